@@ -1,0 +1,49 @@
+// Package inbox holds the values that Postern stores and delivers. The
+// packages below it open a store.
+package inbox
+
+import (
+	"net/http"
+	"time"
+)
+
+// An Event is one verified callback, stored once however often it was sent.
+type Event struct {
+	// ID is Postern's name for the event. It is the webhook-id of every
+	// delivery and never changes.
+	ID     string
+	Source string
+	// EventID is the provider's name for it, for people to read. It need not
+	// be unique.
+	EventID string
+	Type    string
+
+	// Object names the payment that the event concerns, if any. Sequence
+	// numbers one object's events from 1, in the order that they were stored.
+	Object   string
+	Status   string
+	Sequence int64
+
+	ReceivedAt time.Time
+	KeyID      string
+	TraceID    string
+
+	// Body is the bytes that were verified.
+	Body        []byte
+	ContentType string
+	// Header holds those of the provider's headers that its preset passes on.
+	// Most are not signed.
+	Header http.Header
+}
+
+// A Delivery is one attempt to give an event to a destination. An event may be
+// delivered more than once, always under the same ID.
+type Delivery struct {
+	Event
+	Destination string
+	// Attempt counts from 1, across redeliveries.
+	Attempt int
+	// Stale is set if the destination has already been given a higher-ranking
+	// status of the same object.
+	Stale bool
+}

@@ -1,0 +1,140 @@
+-- +goose Up
+
+-- Times are Unix milliseconds unless a comment says otherwise. Digests are
+-- SHA-256 cut to 16 bytes.
+
+CREATE TABLE sources (
+    id   INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    -- Mixed into the source's digests, so that two sources, or two inboxes,
+    -- never give different events one id.
+    salt BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE destinations (
+    id      INTEGER PRIMARY KEY,
+    source  INTEGER NOT NULL,
+    name    TEXT NOT NULL,
+    types   TEXT NOT NULL, -- JSON list of patterns; empty takes every event
+    removed INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (source, name)
+) STRICT;
+
+-- What was signed, for every verified request. signed_at is in seconds, and 0
+-- where no time is signed; it leads the key so that old rows go by range.
+CREATE TABLE fingerprints (
+    source    INTEGER NOT NULL,
+    signed_at INTEGER NOT NULL,
+    digest    BLOB NOT NULL,
+    seen_at   INTEGER NOT NULL,
+    PRIMARY KEY (source, signed_at, digest)
+) STRICT, WITHOUT ROWID;
+
+-- One row for each event ever accepted. The digest is also the event's id.
+-- After pruning, event may name another row, so joins compare the digest too.
+CREATE TABLE identities (
+    digest  BLOB PRIMARY KEY,
+    event   INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- Payments. They outlive their events, so that numbering never starts again.
+CREATE TABLE objects (
+    id         INTEGER PRIMARY KEY,
+    digest     BLOB NOT NULL UNIQUE,
+    source     INTEGER NOT NULL,
+    kind       TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    sequence   INTEGER NOT NULL, -- of its latest event
+    status     TEXT NOT NULL,    -- of its latest event that was not outranked
+    rank       INTEGER NOT NULL,
+    final      INTEGER NOT NULL,
+    last_event INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE events (
+    seq         INTEGER PRIMARY KEY,
+    digest      BLOB NOT NULL,
+    source      INTEGER NOT NULL,
+    received_at INTEGER NOT NULL,
+    event_id    TEXT NOT NULL,
+    type        TEXT NOT NULL,
+    object      INTEGER,
+    sequence    INTEGER NOT NULL,
+    status      TEXT NOT NULL,
+    rank        INTEGER NOT NULL, -- 0 is never stale
+    key_id      TEXT NOT NULL,
+    trace_id    TEXT NOT NULL,
+    body_digest BLOB NOT NULL,
+    body_bytes  INTEGER NOT NULL,
+    duplicates  INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE payloads (
+    event        INTEGER PRIMARY KEY,
+    content_type TEXT NOT NULL,
+    header       TEXT NOT NULL, -- JSON, or empty
+    body         BLOB NOT NULL
+) STRICT;
+
+-- Duplicates whose body differs from the event's.
+CREATE TABLE variants (
+    event       INTEGER NOT NULL,
+    number      INTEGER NOT NULL,
+    body_digest BLOB NOT NULL,
+    facts       TEXT NOT NULL, -- JSON
+    body        BLOB NOT NULL,
+    PRIMARY KEY (event, number)
+) STRICT;
+
+-- Deliveries that are not settled. Of one destination's rows for one object,
+-- exactly one has a due_at; the others wait for it. A leased row is due again
+-- when its lease ends, and attempts is its fencing token.
+CREATE TABLE queue (
+    destination INTEGER NOT NULL,
+    event       INTEGER NOT NULL,
+    object      INTEGER,
+    due_at      INTEGER,
+    leased_at   INTEGER,
+    attempts    INTEGER NOT NULL,
+    failures    INTEGER NOT NULL DEFAULT 0, -- since it was last queued
+    PRIMARY KEY (destination, event)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX queue_due ON queue (destination, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX queue_object ON queue (destination, object) WHERE object IS NOT NULL;
+
+CREATE TABLE outcomes (
+    event       INTEGER NOT NULL,
+    destination INTEGER NOT NULL,
+    state       TEXT NOT NULL, -- delivered, dead, skipped or dropped
+    attempts    INTEGER NOT NULL,
+    PRIMARY KEY (event, destination)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX outcomes_dead ON outcomes (destination) WHERE state = 'dead';
+
+CREATE TABLE attempts (
+    event       INTEGER NOT NULL,
+    destination INTEGER NOT NULL,
+    number      INTEGER NOT NULL,
+    started_at  INTEGER NOT NULL,
+    duration    INTEGER NOT NULL,
+    http_status INTEGER NOT NULL,
+    error       TEXT NOT NULL,
+    response    TEXT NOT NULL,
+    PRIMARY KEY (event, destination, number)
+) STRICT, WITHOUT ROWID;
+
+-- The highest rank of each object that each destination has been given.
+CREATE TABLE progress (
+    object      INTEGER NOT NULL,
+    destination INTEGER NOT NULL,
+    rank        INTEGER NOT NULL,
+    PRIMARY KEY (object, destination)
+) STRICT, WITHOUT ROWID;
+
+-- Written to learn whether commits work.
+CREATE TABLE probe (
+    id   INTEGER PRIMARY KEY,
+    fill BLOB NOT NULL
+) STRICT;

@@ -1,0 +1,124 @@
+// Package sqlite keeps the inbox in one SQLite file.
+//
+// One process at a time may use a file, and the file must be on a local disk.
+// Every commit is synced before it is reported.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/driver"
+	"github.com/pressly/goose/v3"
+
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+const maxReaders = 4
+
+// Open opens the inbox at path, creating it or bringing its format up to date.
+// It refuses a file that another process holds or that a newer Postern wrote.
+func Open(ctx context.Context, path string) (*sqlstore.Store, error) {
+	store, err := open(ctx, path)
+	if err != nil {
+		return nil, fmt.Errorf("open store %s: %w", path, err)
+	}
+	return store, nil
+}
+
+func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
+	if path, err = create(path); err != nil {
+		return nil, err
+	}
+	lock := flock.New(path + ".lock")
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, errors.New("it is in use by another process; stop that one, or give this one its own store")
+	}
+	db := sqlstore.Database{Release: lock.Close}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, db.Close())
+		}
+	}()
+
+	if db.Writer, err = driver.Open(uri(path, "journal_mode(wal)", "synchronous(full)", "fullfsync(on)",
+		"cache_size(-32768)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)), boundWAL); err != nil {
+		return nil, err
+	}
+	db.Writer.SetMaxOpenConns(1)
+	if err := migrate(ctx, db.Writer); err != nil {
+		return nil, err
+	}
+	if db.Reader, err = driver.Open(uri(path, "query_only(on)")); err != nil {
+		return nil, err
+	}
+	db.Reader.SetMaxOpenConns(maxReaders)
+	return sqlstore.OpenExclusive(ctx, db)
+}
+
+// create makes the file, for its owner alone, and returns its real path: two
+// names for one file must meet at one lock.
+func create(path string) (string, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return "", err
+	}
+	if err := file.Close(); err != nil {
+		return "", err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func uri(path string, pragmas ...string) string {
+	query := url.Values{"_pragma": append([]string{fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())}, pragmas...)}
+	// modeof gives the WAL the database's permissions.
+	query.Set("modeof", path)
+	// SQLite does not read "+" as a space.
+	name := &url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: strings.ReplaceAll(query.Encode(), "+", "%20")}
+	return name.String()
+}
+
+func migrate(ctx context.Context, db *sql.DB) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files,
+		goose.WithTableName("postern_migrations"), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	stored, known, err := provider.GetVersions(ctx)
+	if errors.Is(err, sqlite3.NOTADB) {
+		return errors.New("it is not a SQLite database; point store at another file")
+	}
+	if err != nil {
+		return err
+	}
+	if stored > known {
+		return fmt.Errorf("its format is version %d, and this Postern reads up to version %d; use a newer Postern", stored, known)
+	}
+	_, err = provider.Up(ctx)
+	return err
+}

@@ -1,0 +1,41 @@
+package sqlite
+
+import (
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+const (
+	// checkpointPages is large so that a page which changes in every commit
+	// is copied to the database once, not each time.
+	checkpointPages = 8192
+	walSizeLimit    = 64 << 20
+
+	busyTimeout = 2 * time.Second
+	// readerWait is how long a checkpoint may hold up commits.
+	readerWait = 250 * time.Millisecond
+)
+
+// boundWAL replaces SQLite's automatic checkpoint, which never waits: readers
+// that overlap one another would let the WAL grow without end.
+func boundWAL(conn *sqlite3.Conn) error {
+	next := checkpointPages
+	conn.WALHook(func(conn *sqlite3.Conn, schema string, pages int) error {
+		if pages < next {
+			if pages < checkpointPages {
+				next = checkpointPages
+			}
+			return nil
+		}
+		// The commit is already on disk, so a failure here is not its failure.
+		// Some other program's long read must not slow every commit, so the
+		// next try waits for more pages.
+		_ = conn.BusyTimeout(readerWait)
+		_, _, _ = conn.WALCheckpoint(schema, sqlite3.CHECKPOINT_RESTART)
+		_ = conn.BusyTimeout(busyTimeout)
+		next = pages + checkpointPages/2
+		return nil
+	})
+	return nil
+}

@@ -1,0 +1,154 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+const (
+	// MaxPage is the most events that one request returns.
+	MaxPage       = 1000
+	defaultPage   = 50
+	searchTimeout = 20 * time.Second
+)
+
+// A Page is a part of a list of events, newest first.
+type Page struct {
+	Events []sqlstore.Summary `json:"events"`
+	// NextCursor is empty on the last page.
+	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+func (s *server) listEvents(r *http.Request) (Page, error) {
+	q := readQuery(r, append(filterNames(), "limit", "cursor")...)
+	filter, limit, cursor := q.filter(), int(q.number("limit", defaultPage, MaxPage)), q.number("cursor", 0, math.MaxInt64)
+	if q.err != nil {
+		return Page{}, q.err
+	}
+	events, err := s.search(r.Context(), filter, cursor, limit+1)
+	page := Page{Events: append([]sqlstore.Summary{}, events...)}
+	if len(events) > limit {
+		page.Events, page.NextCursor = events[:limit], strconv.FormatInt(events[limit-1].Cursor, 10)
+	}
+	return page, err
+}
+
+func (s *server) search(ctx context.Context, f sqlstore.Filter, cursor int64, limit int) ([]sqlstore.Summary, error) {
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+	events, err := s.store.Events(ctx, f, cursor, limit)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("the search was stopped after %s", searchTimeout)
+	}
+	return events, err
+}
+
+// An Event is an event with its payload and every attempt.
+type Event struct {
+	sqlstore.Detail
+	// Text is the body, if that is valid UTF-8. body_b64 always has it.
+	Text *string `json:"body,omitempty"`
+}
+
+func (s *server) showEvent(r *http.Request) (Event, error) {
+	if q := readQuery(r); q.err != nil {
+		return Event{}, q.err
+	}
+	detail, err := s.find(r.Context(), r.PathValue("id"))
+	event := Event{Detail: detail}
+	if utf8.Valid(detail.Body) {
+		event.Text = new(string(detail.Body))
+	}
+	return event, err
+}
+
+// find takes our id, or the provider's, which is what an operator often has.
+func (s *server) find(ctx context.Context, id string) (sqlstore.Detail, error) {
+	detail, notFound := s.store.Event(ctx, id)
+	if !errors.Is(notFound, sqlstore.ErrNotFound) {
+		return detail, notFound
+	}
+	switch events, err := s.search(ctx, sqlstore.Filter{EventID: id}, 0, 2); {
+	case err != nil:
+		return detail, err
+	case len(events) == 0:
+		return detail, notFound
+	case len(events) > 1:
+		return detail, sqlstore.Refusal("several events have that provider's id; list them by event_id and use the id that starts with msg_")
+	default:
+		return s.store.Event(ctx, events[0].ID)
+	}
+}
+
+// A Redelivery is the result of asking for one.
+type Redelivery struct {
+	// ID is set if one event was named.
+	ID string `json:"id,omitempty"`
+	sqlstore.Redelivered
+	DryRun bool `json:"dry_run,omitempty"`
+}
+
+func (s *server) redeliverSet(r *http.Request) (Redelivery, error) {
+	q := readQuery(r, append(filterNames(), "all", "dry_run")...)
+	filter, all, dryRun := q.filter(), q.flag("all"), q.flag("dry_run")
+	if filter == (sqlstore.Filter{}) && !all {
+		q.fail("name an event or a filter; to redeliver every event, ask for all")
+	}
+	if q.err != nil {
+		return Redelivery{}, q.err
+	}
+	return s.redeliver(r, filter, dryRun)
+}
+
+func (s *server) redeliverOne(r *http.Request) (Redelivery, error) {
+	q := readQuery(r, "destination", "state", "variant", "dry_run")
+	filter, variant, dryRun := q.filter(), int(q.number("variant", 0, math.MaxInt32)), q.flag("dry_run")
+	if variant > 0 && len(q.Values) > 1 {
+		q.fail("variant cannot be combined with other options")
+	}
+	if q.err != nil {
+		return Redelivery{}, q.err
+	}
+	event, err := s.find(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return Redelivery{}, err
+	}
+	if variant > 0 {
+		return s.promote(r.Context(), event.ID, variant)
+	}
+	filter.ID = event.ID
+	result, err := s.redeliver(r, filter, dryRun)
+	if err == nil && result.Deliveries == 0 {
+		err = sqlstore.Refusal("no destination of its source takes this event, or none matches the options")
+	}
+	return result, err
+}
+
+func (s *server) redeliver(r *http.Request, f sqlstore.Filter, dryRun bool) (Redelivery, error) {
+	count, err := s.store.Redeliver(r.Context(), f, dryRun)
+	if !dryRun {
+		s.log.Info("redelivery requested", "id", f.ID, "filter", r.URL.RawQuery, "events", count.Events, "deliveries", count.Deliveries)
+	}
+	if err != nil {
+		err = fmt.Errorf("stopped after %d events: %w", count.Events, err)
+	}
+	return Redelivery{ID: f.ID, Redelivered: count, DryRun: dryRun}, err
+}
+
+func (s *server) promote(ctx context.Context, id string, variant int) (Redelivery, error) {
+	promoted, err := s.store.Promote(ctx, id, variant)
+	if err != nil {
+		return Redelivery{}, err
+	}
+	s.log.Info("variant made an event of its own", "from", id, "variant", variant, "id", promoted)
+	event, err := s.store.Event(ctx, promoted)
+	return Redelivery{ID: promoted, Redelivered: sqlstore.Redelivered{Events: 1, Deliveries: len(event.Deliveries)}}, err
+}

@@ -1,0 +1,100 @@
+package body
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+)
+
+var (
+	// ErrTooLarge means that the body, or what it inflates to, is over the limit.
+	ErrTooLarge = errors.New("the body is too large")
+	// ErrEncoding means a Content-Encoding other than gzip.
+	ErrEncoding = errors.New("the content encoding is not gzip")
+	// ErrCorrupt means that the body claims to be gzip and is not.
+	ErrCorrupt = errors.New("the body is not valid gzip")
+	// ErrStalled means that the sender stopped before the end.
+	ErrStalled = errors.New("the body did not arrive in time")
+	// ErrConsumed means that other code in this process read the body first.
+	ErrConsumed = errors.New("the request's body was already read, probably by a middleware; " +
+		"mount this handler before it, or have it restore the body")
+)
+
+// Read returns a request's whole body as sent, never a part of it.
+func (h *Hold) Read(r *http.Request, limit int) ([]byte, error) {
+	if r.ContentLength > int64(limit) {
+		return nil, ErrTooLarge
+	}
+	if r.Body == nil {
+		return nil, nil
+	}
+	data, err := h.readAll(r.Body, int(r.ContentLength), limit)
+	switch cut := h.finish(); {
+	case err != nil && cut:
+		return nil, ErrBusy
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, ErrStalled
+	case errors.Is(err, http.ErrBodyReadAfterClose), err == nil && len(data) == 0 && r.ContentLength > 0,
+		// A drained form has no length to give it away if it came in chunks.
+		err == nil && len(data) == 0 && len(r.PostForm) > 0:
+		return nil, ErrConsumed
+	}
+	return data, err
+}
+
+// Inflate undoes a request's content encoding. If there was one, compressed is
+// the body as sent.
+func (h *Hold) Inflate(header http.Header, sent []byte, limit int) (body, compressed []byte, err error) {
+	switch strings.ToLower(strings.Join(header["Content-Encoding"], ",")) {
+	case "", "identity":
+		return sent, nil, nil
+	case "gzip", "x-gzip":
+	default:
+		return nil, nil, ErrEncoding
+	}
+	defer h.finish()
+	inflater, err := gzip.NewReader(bytes.NewReader(sent))
+	if err == nil {
+		body, err = h.readAll(inflater, -1, limit)
+	}
+	if err != nil && !errors.Is(err, ErrTooLarge) && !errors.Is(err, ErrBusy) {
+		err = ErrCorrupt
+	}
+	return body, sent, err
+}
+
+// readAll takes memory only as bytes arrive, whatever length was announced.
+func (h *Hold) readAll(r io.Reader, announced, limit int) ([]byte, error) {
+	// One spare byte shows whether the body goes on.
+	most := limit + 1
+	if announced > 0 {
+		most = announced + 1
+	}
+	data := make([]byte, 0, min(most, freeBytes))
+	for {
+		if len(data) == cap(data) {
+			if len(data) == most {
+				most = limit + 1 // A middleware has replaced the body with a longer one.
+			}
+			size := min(most, 4*len(data))
+			if err := h.grow(size - len(data)); err != nil {
+				return nil, err
+			}
+			data = append(make([]byte, 0, size), data...)
+		}
+		n, err := r.Read(data[len(data):cap(data)])
+		switch data = data[:len(data)+n]; {
+		case len(data) > limit:
+			return nil, ErrTooLarge
+		case errors.Is(err, io.EOF):
+			return data, nil
+		case err != nil:
+			return nil, fmt.Errorf("read the body: %w", err)
+		}
+	}
+}

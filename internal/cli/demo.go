@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/scheme"
+)
+
+const demoPause = 300 * time.Millisecond
+
+// playDemo posts real requests to each source that it can sign for.
+func playDemo(ctx context.Context, out io.Writer, g *gateway.Gateway) {
+	c := g.Config()
+	for i := range c.Sources {
+		source := &c.Sources[i]
+		if err := playSource(ctx, out, c, source, sourceURL(c, g.Addr(), source.Name)); err != nil && ctx.Err() == nil {
+			fmt.Fprintf(out, "No demo for %s: %v\n", source.Name, err)
+		}
+	}
+}
+
+func playSource(ctx context.Context, out io.Writer, c *config.Config, source *config.Source, target string) error {
+	s := source.Verifier.Scheme()
+	sign := func(id string, age time.Duration) (scheme.Request, error) {
+		body, header := s.Sample(id)
+		return signFor(source, target, scheme.Request{Body: body, Header: header, At: time.Now().Add(-age)}, "")
+	}
+	id := rand.Text()[:10]
+	first, err := sign(id, 2*time.Second)
+	if err != nil {
+		return err
+	}
+	retry, _ := sign(id, 0) // These cannot fail where the first did not.
+	second, _ := sign(rand.Text()[:10], 0)
+	late, _ := sign(rand.Text()[:10], time.Hour)
+	forged := first
+	forged.Body = slices.Clone(first.Body)
+	if digit := slices.IndexFunc(forged.Body, func(b byte) bool { return '1' <= b && b <= '8' }); digit >= 0 {
+		forged.Body[digit]++
+	}
+
+	type scene struct {
+		caption string
+		request scheme.Request
+	}
+	scenes := []scene{
+		{"a new event", first}, {"the provider retries it", retry}, {"someone replays the first request", first},
+		{"another event", second}, {"someone alters the body", forged},
+	}
+	if source.Verifier.Tolerance() > 0 {
+		scenes = append(scenes, scene{"a request that was signed an hour ago", late})
+	}
+	for _, scene := range scenes {
+		fmt.Fprintf(out, "# %s\n", scene.caption)
+		if _, err := post(ctx, c, target, scene.request); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(demoPause):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+func (a *app) devCommand() *cobra.Command {
+	var starter config.Starter
+	var demo bool
+	command := &cobra.Command{
+		Use:   "dev",
+		Short: "Run a gateway on this machine and show each event",
+		Long: "Run a real gateway and show each event as it passes, with the cause of each refusal.\n" +
+			"If there is no configuration, a starter that listens on loopback is written first.",
+		Example: "  postern dev --provider stripe --forward http://127.0.0.1:3000/hooks",
+		Args:    cobra.NoArgs,
+	}
+	command.RunE = run(func(ctx context.Context, _ []string) error {
+		if err := a.prepareDev(command, starter); err != nil {
+			return err
+		}
+		out := telemetry.NewOutput(a.stdout, func(dropped int) []byte { return fmt.Appendf(nil, "(%d lines left out)\n", dropped) })
+		defer out.Flush(flushWait)
+		refused := make(chan refusal, 1)
+		keep := func(source string, r scheme.Request) {
+			select {
+			case refused <- refusal{source, r}:
+			default:
+			}
+		}
+		return a.serve(ctx, slog.New(readableLog{out: out}), keep, func(ctx context.Context, g *gateway.Gateway) {
+			a.printWelcome(out, g)
+			var playing sync.WaitGroup
+			defer playing.Wait()
+			if demo {
+				playing.Go(func() { playDemo(ctx, out, g) })
+			}
+			explainRefusals(ctx, out, g, refused)
+		})
+	})
+	starterFlags(command, &starter, "127.0.0.1:8080")
+	command.Flags().BoolVar(&demo, "demo", false, "play sample traffic: events, a retry, a replay and a forgery")
+	return command
+}
+
+func (a *app) prepareDev(command *cobra.Command, starter config.Starter) error {
+	err := a.writeStarter(starter)
+	if err == nil {
+		fmt.Fprintf(a.stdout, "Wrote %s, with new secrets in it.\n", a.configFile)
+	}
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	for _, flag := range []string{"provider", "source", "forward", "listen", "admin-listen"} {
+		if command.Flags().Changed(flag) {
+			fmt.Fprintf(a.stdout, "Using %s as it is: --%s shapes only a new one. Edit the file, or delete it to start again.\n", a.configFile, flag)
+		}
+	}
+	return nil
+}
+
+// command returns a command line that the user can paste.
+func (a *app) command(args string) string {
+	program := os.Args[0]
+	if strings.Contains(program, "go-build") {
+		program = "go run ./cmd/postern"
+	}
+	if a.configFile != config.DefaultFile {
+		args += " -c " + shellWord(a.configFile)
+	}
+	return program + " " + args
+}
+
+func shellWord(word string) string {
+	if strings.ContainsAny(word, " \t\"'$`\\&;|<>()*?#") {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return word
+}
+
+func (a *app) printWelcome(out io.Writer, g *gateway.Gateway) {
+	c := g.Config()
+	var b strings.Builder
+	b.WriteString("Postern is running. Stop it with Ctrl-C.\n\n")
+	t := newTable(&b)
+	for _, s := range c.Sources {
+		var names []string
+		for _, d := range s.Destinations {
+			names = append(names, d.Name)
+		}
+		fate := "delivered to " + strings.Join(names, ", ")
+		if names == nil {
+			fate = "stored only"
+		}
+		t.row("  "+s.Name, sourceURL(c, g.Addr(), s.Name), s.Provider()+", "+fate)
+	}
+	t.row("  metrics", "http://"+config.Reachable(g.AdminAddr())+"/metrics")
+	t.row("  secrets", a.configFile)
+	fmt.Fprint(t, "\nTry, in another terminal:\n\n")
+	if first := c.Sources[0]; first.Verifier.Scheme().TakesSecret() {
+		t.row("  "+a.command("send --source "+first.Name), "# sign and post a sample event")
+	}
+	t.row("  "+a.command("events list"), "# see what is stored")
+	_ = t.Flush() // A builder cannot fail.
+	fmt.Fprintln(out, b.String())
+}
+
+// A refusal is a request that did not verify.
+type refusal struct {
+	source  string
+	request scheme.Request
+}
+
+// explainRefusals does the explaining away from the receiving path, one at a
+// time, and passes over those that come meanwhile.
+func explainRefusals(ctx context.Context, out io.Writer, g *gateway.Gateway, refused <-chan refusal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case r := <-refused:
+			c := g.Config()
+			if source := c.Source(r.source); source != nil {
+				// Let the request's own line come first.
+				time.Sleep(10 * time.Millisecond)
+				if hint := explain(ctx, c, source, r.request); hint != "" {
+					fmt.Fprintf(out, "%9s%s  why: %s\n", "", r.source, safetext.Line(hint))
+				}
+			}
+		}
+	}
+}

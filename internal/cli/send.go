@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/scheme"
+)
+
+type sendOptions struct {
+	source, url, key string
+	headers          []string
+	print            bool
+}
+
+func (a *app) sendCommand() *cobra.Command {
+	var o sendOptions
+	command := &cobra.Command{
+		Use:   "send --source NAME [FILE]",
+		Short: "Sign a body as a source's provider would, and post it",
+		Long: "Sign the bytes of FILE as the source's provider would, and post them to the gateway.\n" +
+			"FILE may be - for standard input. Without it, a new sample event is sent.",
+		Example: "  postern send --source shop event.json\n  postern send --source shop --url http://127.0.0.1:3000/stripe",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    run(func(ctx context.Context, args []string) error { return a.send(ctx, o, args) }),
+	}
+	a.sourceFlag(command, &o.source, "the source to sign for; optional if there is one")
+	a.jsonFlag(command)
+	flags := command.Flags()
+	flags.StringVar(&o.url, "url", "", "post to this `URL` instead of the gateway")
+	flags.StringVar(&o.key, "key", "", "sign with the key of this `ID` (default: the last that is valid)")
+	flags.StringArrayVarP(&o.headers, "header", "H", nil, "add a `\"Name: value\"` header")
+	flags.BoolVar(&o.print, "print", false, "print the raw request instead of posting it")
+	return command
+}
+
+func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
+	c, source, err := a.loadSource(o.source)
+	if err != nil {
+		return err
+	}
+	r := scheme.Request{At: time.Now()}
+	r.Body, r.Header = source.Verifier.Scheme().Sample(rand.Text()[:10])
+	if len(args) == 1 {
+		if r.Body, err = a.readInput(args[0]); err != nil {
+			return err
+		}
+	}
+	for _, line := range o.headers {
+		name, value, ok := strings.Cut(line, ":")
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return usagef(`--header must be "Name: value"`)
+		}
+		r.Header.Set(name, strings.TrimSpace(value))
+	}
+	target := cmp.Or(o.url, sourceURL(c, c.Listen, source.Name))
+	if r, err = signFor(source, target, r, o.key); err != nil {
+		return usagef("cannot sign for %s: %w", source.Name, err)
+	}
+	if o.print {
+		return a.printRequest(ctx, target, r)
+	}
+
+	answer, err := post(ctx, c, target, r)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		err = printJSON(a.stdout, answer)
+	} else {
+		_, err = fmt.Fprintln(a.stdout, answer.Status, safetext.Line(strings.TrimSpace(answer.Body)))
+	}
+	if err == nil && answer.Status/100 != 2 {
+		return errors.New("the event was not accepted; the receiver's log has the reason")
+	}
+	return err
+}
+
+func sourceURL(c *config.Config, address, source string) string {
+	protocol := "http://"
+	if c.TLS != nil {
+		protocol = "https://"
+	}
+	return protocol + config.Reachable(address) + "/hooks/" + source
+}
+
+// signFor completes a request that has a body, headers and a time.
+func signFor(source *config.Source, target string, r scheme.Request, keyID string) (scheme.Request, error) {
+	u, err := url.Parse(target)
+	if err != nil || u.Host == "" {
+		return r, errors.New("--url must be a URL such as http://127.0.0.1:3000/hooks")
+	}
+	r.Method, r.URL = http.MethodPost, scheme.ArrivedAt(u.Host, u.RequestURI())
+	switch {
+	case r.Header.Get("Content-Type") != "":
+	case json.Valid(r.Body):
+		r.Header.Set("Content-Type", "application/json")
+	case bytes.Contains(r.Body, []byte("=")):
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	default:
+		r.Header.Set("Content-Type", "application/octet-stream")
+	}
+	return source.Verifier.Sign(r, keyID)
+}
+
+func newRequest(ctx context.Context, target string, r scheme.Request) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, r.Method, target, bytes.NewReader(r.Body))
+	if err == nil {
+		request.Header = r.Header
+	}
+	return request, err
+}
+
+func (a *app) printRequest(ctx context.Context, target string, r scheme.Request) error {
+	request, err := newRequest(ctx, target, r)
+	if err != nil {
+		return err
+	}
+	return request.Write(a.stdout)
+}
+
+type answer struct {
+	Status int    `json:"status"`
+	Body   string `json:"body"`
+}
+
+func post(ctx context.Context, c *config.Config, target string, r scheme.Request) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	request, err := newRequest(ctx, target, r)
+	if err != nil {
+		return answer{}, err
+	}
+	transport := &http.Transport{DisableKeepAlives: true}
+	if c.TLS != nil && request.URL.Host == config.Reachable(c.Listen) {
+		transport.TLSClientConfig = trustOnly(c.TLS)
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return answer{}, fmt.Errorf("post to %s: %w; is it running?", request.URL.Host, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, 4<<10))
+	return answer{response.StatusCode, string(body)}, err
+}
+
+// trustOnly knows our own gateway by its certificate, which is issued for the
+// public name and not for the local address.
+func trustOnly(own *tls.Certificate) *tls.Config {
+	return &tls.Config{
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection pins the certificate instead.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !state.PeerCertificates[0].Equal(own.Leaf) {
+				return errors.New("the server's certificate is not the one in the configuration")
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/telemetry"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+const (
+	watchEvery  = 500 * time.Millisecond
+	reloadRetry = 10 * time.Second
+	flushWait   = time.Second
+
+	// memoryLimit makes the collector keep up under a flood of large bodies.
+	// SQLite's own memory is outside it.
+	memoryLimit = 160 << 20
+	// gcPercent spends memory on speed: the live heap is a few megabytes, and
+	// at the default it would be collected hundreds of times a second.
+	gcPercent = 400
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "serve",
+		Short: "Run the gateway for production",
+		Long: "Run the gateway, with JSON logs on standard error.\n" +
+			"It reloads on SIGHUP, or when the configuration or a file that it names changes. SIGTERM stops it cleanly.",
+		Args: cobra.NoArgs,
+		RunE: run(func(ctx context.Context, _ []string) error {
+			output := telemetry.NewOutput(a.stderr, func(dropped int) []byte {
+				return fmt.Appendf(nil, `{"time":%q,"level":"ERROR","msg":"log lines dropped: the log was blocked","left_out":%d}`+"\n",
+					time.Now().Format(time.RFC3339Nano), dropped)
+			})
+			defer output.Flush(flushWait)
+			log := slog.New(slog.NewJSONHandler(output, nil))
+			return a.serve(ctx, log, nil, func(_ context.Context, g *gateway.Gateway) {
+				log.Info("listening", "listen", g.Addr(), "admin_listen", g.AdminAddr(), "store", g.Config().Store, "version", version())
+			})
+		}),
+	}
+}
+
+// serve runs the gateway until a signal. Started runs beside it.
+func (a *app) serve(ctx context.Context, log *slog.Logger, rejected ingress.RejectedFunc, started func(context.Context, *gateway.Gateway)) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// After the first signal, a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	// A log collector that dies must not take the gateway with it.
+	signal.Ignore(syscall.SIGPIPE)
+	tuneRuntime()
+
+	loader := a.loader()
+	c, err := loader.Load()
+	if err != nil {
+		return usage(err)
+	}
+	g, err := gateway.Open(ctx, c, log, rejected)
+	if isFinal(err) {
+		return usage(err)
+	} else if err != nil {
+		return err
+	}
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	defer stop()
+	beside.Go(func() { watch(ctx, g, loader, hangups) })
+	beside.Go(func() { started(ctx, g) })
+	return g.Run(ctx)
+}
+
+func tuneRuntime() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+}
+
+// watch polls, since file notifications miss the symlink swaps by which
+// Kubernetes updates a mounted secret.
+func watch(ctx context.Context, g *gateway.Gateway, loader *config.Loader, hangups <-chan os.Signal) {
+	ticker := time.NewTicker(watchEvery)
+	defer ticker.Stop()
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+		case <-retry:
+		case <-ticker.C:
+			if !loader.Changed() {
+				continue
+			}
+		}
+		// A good file that met a failing store is not lost.
+		retry = nil
+		if err := g.Reload(ctx, loader.Load); err != nil && !isFinal(err) {
+			retry = time.After(reloadRetry)
+		}
+	}
+}
+
+// isFinal reports whether only a change to the configuration can mend err.
+func isFinal(err error) bool {
+	_, located := errors.AsType[yamlread.Problems](err)
+	_, refused := errors.AsType[sqlstore.Refusal](err)
+	return located || refused
+}

@@ -1,0 +1,76 @@
+package config
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/keyring"
+)
+
+// Admin is where the admin side listens and how it is entered.
+type Admin struct {
+	Listen string
+	// TokenFile is set if the configuration gives no token.
+	TokenFile string
+	token     string
+}
+
+func (l *Loader) readAdmin(o yamlread.Object) Admin {
+	a := Admin{Listen: readAddress(o.Get("admin_listen"), "127.0.0.1:8081"), token: o.Get("admin_token").Word("")}
+	if host, _, _ := net.SplitHostPort(a.Listen); !isLoopback(host) {
+		o.Get("admin_listen").Warnf("is reachable from other machines over plain HTTP; keep it to a private network")
+	}
+	if a.token == "" {
+		a.TokenFile = strings.TrimSuffix(l.file, filepath.Ext(l.file)) + ".token"
+	} else if len(a.token) < 16 {
+		o.Get("admin_token").Warnf("is short enough to guess; use 16 characters or more")
+	}
+	return a
+}
+
+// Token returns the token that the configuration or its token file holds.
+func (a Admin) Token() (keyring.Secret, error) {
+	if a.TokenFile == "" {
+		return keyring.NewSecret(a.token), nil
+	}
+	raw, err := os.ReadFile(a.TokenFile)
+	if err != nil {
+		return keyring.Secret{}, fmt.Errorf("read the admin token, which the gateway writes when it first starts: %w", err)
+	}
+	token := strings.TrimSpace(fileText(raw))
+	if token == "" {
+		return keyring.Secret{}, fmt.Errorf("%s is empty; delete it to have a new admin token made", a.TokenFile)
+	}
+	return keyring.NewSecret(token), nil
+}
+
+// EnsureToken is Token, but first makes the token file if there is none.
+func (a Admin) EnsureToken() (keyring.Secret, error) {
+	if token, err := a.Token(); !errors.Is(err, fs.ErrNotExist) {
+		return token, err
+	}
+	if err := WriteNew(a.TokenFile, rand.Text()+"\n"); err != nil && !errors.Is(err, fs.ErrExist) {
+		return keyring.Secret{}, fmt.Errorf("make the admin token (set admin_token if the folder is read-only): %w", err)
+	}
+	return a.Token()
+}
+
+// WriteNew writes a file that only its owner can read, and replaces none.
+func WriteNew(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+// Package config reads postern.yaml into values that are ready to run. It fails
+// closed, and reports every problem at once with its file and line.
+package config
+
+import (
+	"crypto/tls"
+	"encoding/base64"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/yamlread"
+)
+
+const (
+	defaultRetention = 30 * 24 * time.Hour
+	// DefaultFile is read when no other is named.
+	DefaultFile = "postern.yaml"
+)
+
+// A Config is a whole, valid configuration.
+type Config struct {
+	Listen string
+	// TLS is nil for plain HTTP.
+	TLS            *tls.Certificate
+	TrustedProxies []netip.Prefix
+	Admin          Admin
+	// Store is the path of the SQLite file.
+	Store     string
+	Retention time.Duration
+	// IdentityRetention is 0 to keep identities for ever.
+	IdentityRetention time.Duration
+	ShutdownTimeout   time.Duration
+	Sources           []Source
+
+	Warnings yamlread.Problems
+}
+
+// Source returns the source with that name, or nil.
+func (c *Config) Source(name string) *Source {
+	for i := range c.Sources {
+		if c.Sources[i].Name == name {
+			return &c.Sources[i]
+		}
+	}
+	return nil
+}
+
+func topFields() []string {
+	return []string{
+		"listen", "tls", "trusted_proxies", "admin_listen", "admin_token", "store", "retention", "identity_retention",
+		"shutdown_timeout", "sources", "master_key", "replay_cache", "apis",
+	}
+}
+
+func (l *Loader) readConfig(top yamlread.Value) *Config {
+	o := top.Object(topFields()...)
+	c := &Config{
+		Listen:            readAddress(o.Get("listen"), ":8080"),
+		TLS:               l.readTLS(o.Get("tls")),
+		Admin:             l.readAdmin(o),
+		Store:             l.readStore(o.Get("store")),
+		Retention:         o.Get("retention").Duration(defaultRetention),
+		IdentityRetention: o.Get("identity_retention").Duration(0),
+		ShutdownTimeout:   o.Get("shutdown_timeout").Duration(10 * time.Second),
+	}
+	if c.Listen == c.Admin.Listen && !strings.HasSuffix(c.Listen, ":0") {
+		o.Get("listen").Errorf("is the same as admin_listen; the admin side must not be reachable on the public address")
+	}
+	if c.IdentityRetention != 0 && c.IdentityRetention < c.Retention {
+		o.Get("identity_retention").Errorf("must be at least retention: an identity outlives its payload")
+	}
+	for _, proxy := range o.Get("trusted_proxies").List() {
+		network := proxy.Network()
+		if network.Bits() == 0 {
+			proxy.Warnf("trusts every peer as a proxy; list only your own proxies")
+		}
+		c.TrustedProxies = append(c.TrustedProxies, network)
+	}
+	c.Sources = l.readSources(o.Get("sources"))
+	if len(c.Sources) == 0 && !o.Failed() {
+		o.Get("sources").Errorf(`needs at least one source; "postern init" writes an example`)
+	}
+	readUnused(o)
+	return c
+}
+
+// readUnused deals with settings that this version has no use for.
+func readUnused(o yamlread.Object) {
+	if v := o.Get("master_key"); v.Present() {
+		if key, err := base64.StdEncoding.DecodeString(v.Word("")); err != nil || len(key) != 32 {
+			v.Errorf(`must be 32 bytes in base64; make one with "openssl rand -base64 32"`)
+		}
+		v.Warnf("has no effect: this version keeps no keys in the store")
+	}
+	if v := o.Get("replay_cache"); v.Present() {
+		v.Warnf("has no effect: this version answers every repeat from the store")
+	}
+	if v := o.Get("apis"); v.Present() {
+		v.Errorf("this version cannot guard APIs; remove the section")
+	}
+}
+
+func readAddress(v yamlread.Value, def string) string {
+	address := v.Word(def)
+	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
+		// A port alone keeps the default's host, so it widens nothing.
+		host, _, _ := net.SplitHostPort(def)
+		return net.JoinHostPort(host, address)
+	}
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		v.Errorf("must be a host and port such as 127.0.0.1:8080, or :8080 for every interface")
+	}
+	return address
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && addr.IsLoopback()
+}
+
+// Reachable turns an address that is listened on into one to connect to.
+func Reachable(address string) string {
+	host, port, _ := net.SplitHostPort(address)
+	if addr, err := netip.ParseAddr(host); host == "" || err == nil && addr.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, port)
+}
+
+func (l *Loader) readStore(v yamlread.Value) string {
+	store := v.Word("postern.db")
+	if strings.Contains(store, "://") || strings.HasPrefix(store, "file:") || store == ":memory:" {
+		v.Errorf("must be the path of a SQLite file, such as postern.db; this version has no other store")
+	}
+	return l.path(store)
+}
+
+func (l *Loader) readTLS(v yamlread.Value) *tls.Certificate {
+	if !v.Present() {
+		return nil
+	}
+	o := v.Object("cert_file", "key_file")
+	chain := l.readFile(o.Require("cert_file", "name the PEM certificate chain"))
+	key := l.readFile(o.Require("key_file", "name the PEM private key"))
+	if o.Failed() {
+		return nil
+	}
+	certificate, err := tls.X509KeyPair([]byte(chain), []byte(key))
+	if err != nil {
+		v.Errorf("cert_file and key_file are not a PEM certificate and its key: %v", err)
+		return nil
+	}
+	if end := certificate.Leaf.NotAfter; time.Now().After(end) {
+		o.Get("cert_file").Warnf("the certificate expired on %s; providers will not connect until it is renewed", end.Format(time.DateOnly))
+	}
+	return &certificate
+}

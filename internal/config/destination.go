@@ -1,0 +1,157 @@
+package config
+
+import (
+	"encoding/base64"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/keyring"
+)
+
+// A Destination is one app that a source's events go to.
+type Destination struct {
+	Name        string
+	RenamedFrom string
+	URL         string
+	// SigningKey holds the decoded bytes, and is empty only for
+	// insecure_unsigned.
+	SigningKey  keyring.Secret
+	CloudEvents bool
+
+	Types     []string
+	SkipStale bool
+	Paused    bool
+
+	// Retry holds the waits between attempts.
+	Retry       []time.Duration
+	Timeout     time.Duration
+	Concurrency int
+	// Rate is in attempts a second, and 0 for no limit.
+	Rate float64
+	// The breaker opens for BreakerCooldown once the first attempts of
+	// BreakerFailures events in a row have failed.
+	BreakerFailures int
+	BreakerCooldown time.Duration
+}
+
+// defaultRetry spans three days, so that an outage over a weekend loses nothing.
+func defaultRetry() []time.Duration {
+	const s, m, h = time.Second, time.Minute, time.Hour
+	return []time.Duration{2 * s, 10 * s, m, 5 * m, 15 * m, 40 * m, h, 2 * h, 4 * h, 8 * h, 8 * h, 12 * h, 12 * h, 24 * h}
+}
+
+func (l *Loader) readDestinations(v yamlread.Value, s *scheme.Scheme) []Destination {
+	var destinations []Destination
+	var renames []yamlread.Value
+	taken := map[string]bool{}
+	items := v.List()
+	for _, item := range items {
+		o := item.Object("name", "url", "secret", "secret_file", "insecure_unsigned", "types", "retry", "format", "on_stale",
+			"paused", "timeout", "concurrency", "rate_limit", "breaker", "renamed_from")
+		d := l.readDestination(o)
+		if len(items) > 1 {
+			o.Require("name", "each of several destinations needs one, as its queue is kept under it")
+		}
+		if taken[d.Name] {
+			o.Get("name").Errorf("is that of an earlier destination; give each its own")
+		}
+		if d.Types != nil && s != nil && !s.HasEventType() {
+			o.Get("types").Errorf("cannot match, as these events have no type; set event_type on the source")
+		}
+		taken[d.Name] = true
+		destinations, renames = append(destinations, d), append(renames, o.Get("renamed_from"))
+	}
+	for i, rename := range renames {
+		destinations[i].RenamedFrom = readRename(rename, taken)
+	}
+	return destinations
+}
+
+func (l *Loader) readDestination(o yamlread.Object) Destination {
+	breaker := o.Get("breaker").Object("failures", "cooldown")
+	d := Destination{
+		Name:            readName(o.Get("name"), "app"),
+		SigningKey:      l.readSigningKey(o),
+		CloudEvents:     o.Get("format").OneOf("raw", "cloudevents") == "cloudevents",
+		Types:           readTypes(o.Get("types")),
+		SkipStale:       o.Get("on_stale").OneOf("flag", "skip") == "skip",
+		Paused:          o.Get("paused").Bool(),
+		Retry:           defaultRetry(),
+		Timeout:         o.Get("timeout").Duration(15 * time.Second),
+		Concurrency:     o.Get("concurrency").Int(32, 1, 1024),
+		Rate:            readRate(o.Get("rate_limit")),
+		BreakerFailures: breaker.Get("failures").Int(10, 1, 1_000_000),
+		BreakerCooldown: breaker.Get("cooldown").Duration(5 * time.Second),
+	}
+	if u := readHTTPURL(o.Require("url", "give your app's, such as http://127.0.0.1:3000/hooks"), "your app's URL"); u != nil {
+		d.URL = u.String()
+	}
+	if retry := o.Get("retry"); retry.Present() {
+		if d.Retry = nil; retry.Blank() {
+			retry.Errorf("has no value; write [] for no retries, or remove it for the default")
+		}
+		for _, wait := range retry.List() {
+			d.Retry = append(d.Retry, wait.Duration(0))
+		}
+	}
+	return d
+}
+
+func readTypes(v yamlread.Value) []string {
+	types := v.Words()
+	if v.Present() && types == nil {
+		v.Errorf("is empty, which could mean no events or all; list patterns, or remove it to take all")
+	}
+	for _, item := range v.List() {
+		if strings.Contains(item.Word(""), ",") {
+			item.Errorf("holds a comma, so it would match nothing; write several patterns as [a, b]")
+		}
+	}
+	return types
+}
+
+func (l *Loader) readSigningKey(o yamlread.Object) keyring.Secret {
+	const advice = `make one with: echo "whsec_$(openssl rand -base64 32)"`
+	v, file := o.Get("secret"), o.Get("secret_file")
+	text, unsigned := v.Word(""), o.Get("insecure_unsigned").Bool()
+	switch {
+	case v.Present() && file.Present():
+		file.Errorf("cannot stand beside secret; keep one")
+	case file.Present():
+		v, text = file, strings.TrimSpace(l.readFile(file))
+	case !v.Present():
+		if !unsigned {
+			o.Require("secret", "your app needs it to tell our deliveries from a stranger's; "+advice+", or set insecure_unsigned: true")
+		}
+		return keyring.Secret{}
+	}
+	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(text, "whsec_"), "="))
+	switch {
+	case strings.HasPrefix(text, "v1,"):
+		v.Errorf(`starts with "v1,", which belongs to signatures; keep only the part from whsec_ on`)
+	case strings.ContainsAny(text, `"'`):
+		v.Errorf("still has its quotes; remove them")
+	case err != nil || len(key) == 0:
+		v.Errorf("must be whsec_ followed by base64; %s", advice)
+	case len(key) < 24:
+		v.Warnf("holds fewer than the 24 bytes that Standard Webhooks asks for; %s", advice)
+	}
+	return keyring.NewSecret(string(key))
+}
+
+func readRate(v yamlread.Value) float64 {
+	if !v.Present() {
+		return 0
+	}
+	count, unit, _ := strings.Cut(strings.ReplaceAll(v.Word(""), " ", ""), "/")
+	n, err := strconv.ParseUint(count, 10, 32)
+	seconds := map[string]float64{"": 1, "s": 1, "m": 60, "h": 3600}[unit]
+	if err != nil || n == 0 || seconds == 0 {
+		v.Errorf("must be a number of attempts such as 50/s, 600/m or 1000/h")
+		return 0
+	}
+	return float64(n) / seconds
+}

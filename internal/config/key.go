@@ -1,0 +1,124 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/keyring"
+)
+
+// maxKeys bounds the signatures computed for one forged request.
+const maxKeys = 16
+
+func (l *Loader) readKeys(v yamlread.Value, s *scheme.Scheme) []keyring.Key {
+	var keys []keyring.Key
+	items := v.List()
+	if len(items) == 0 || len(items) > maxKeys {
+		v.Errorf("must list 1 to %d keys", maxKeys)
+	}
+	for _, item := range items {
+		k := l.readKey(item, s)
+		if k.ID != "" && slices.ContainsFunc(keys, func(other keyring.Key) bool { return other.ID == k.ID }) {
+			item.Errorf("has the id of an earlier key; give each its own")
+		}
+		keys = append(keys, k)
+	}
+	if !v.Failed() && !slices.ContainsFunc(keys, func(k keyring.Key) bool { return k.ActiveAt(time.Now()) }) {
+		v.Warnf("no key is valid now, so every callback will be refused; add a key, or move not_after or not_before")
+	}
+	return keys
+}
+
+func (l *Loader) readKey(v yamlread.Value, s *scheme.Scheme) keyring.Key {
+	kinds := []string{"secret", "secret_file", "public_key", "public_key_file", "jwks_url"}
+	o := v.Object(append([]string{"id", "not_before", "not_after"}, kinds...)...)
+	k := keyring.Key{
+		ID:        readName(o.Require("id", "name the key, such as v1"), ""),
+		NotBefore: o.Get("not_before").Time(),
+		NotAfter:  o.Get("not_after").Time(),
+	}
+	if !k.NotAfter.IsZero() && !k.NotAfter.After(k.NotBefore) {
+		o.Get("not_after").Errorf("must be later than not_before")
+	}
+	given := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return !o.Get(kind).Present() })
+	if len(given) != 1 {
+		if len(given) > 1 || !o.Failed() {
+			v.Errorf("needs exactly one of secret, secret_file, public_key, public_key_file and jwks_url")
+		}
+		return k
+	}
+	material := o.Get(given[0])
+	switch given[0] {
+	case "secret":
+		k.Secret = keyring.NewSecret(material.Text())
+	case "secret_file":
+		k.Secret = keyring.NewSecret(l.readFile(material))
+	case "public_key":
+		k.PublicKey = material.JSONOrText()
+	case "public_key_file":
+		k.PublicKey = l.readFile(material)
+	default:
+		k.Set = l.readKeySet(material)
+	}
+	if s == nil || material.Failed() {
+		return k
+	}
+	if err := s.CheckKey(k); err != nil {
+		material.Errorf("%v", err)
+	} else if warning := s.SecretWarning(k.Secret); warning != "" {
+		material.Warnf("%s", warning)
+	}
+	return k
+}
+
+func (l *Loader) readKeySet(v yamlread.Value) *keyring.KeySet {
+	u := readHTTPURL(v, "the URL of the provider's JWKS")
+	if u == nil {
+		return nil
+	}
+	if !isSecure(u) {
+		v.Errorf("must be https: over plain HTTP, anyone on the path could supply a key")
+	}
+	if l.keySets[u.String()] == nil {
+		l.keySets[u.String()] = keyring.NewKeySet(func(ctx context.Context) ([]byte, error) { return fetchKeySet(ctx, u) })
+	}
+	return l.keySets[u.String()]
+}
+
+func isSecure(u *url.URL) bool { return u.Scheme == "https" || isLoopback(u.Hostname()) }
+
+const maxKeySetBytes = 1 << 20
+
+func fetchKeySet(ctx context.Context, u *url.URL) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	client := http.Client{CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+		if next.URL.Scheme != u.Scheme || !isSecure(next.URL) || len(earlier) > 3 {
+			return errors.New("it redirects away from https, or too often")
+		}
+		return nil
+	}}
+	response, err := client.Do(request)
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		// The URL may hold a credential.
+		return nil, urlErr.Err
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the server answered %d", response.StatusCode)
+	}
+	return io.ReadAll(io.LimitReader(response.Body, maxKeySetBytes))
+}

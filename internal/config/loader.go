@@ -1,0 +1,131 @@
+package config
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/keyring"
+)
+
+// A Loader reads one configuration file, again and again. It is not safe for
+// concurrent use.
+type Loader struct {
+	file string
+	env  func(string) (string, bool)
+	// loaded is the state of the files that the last Load read, and polled
+	// their state at the last call of Changed.
+	loaded, polled fileStates
+	// keySets outlive a load, so that a reload keeps their caches.
+	keySets map[string]*keyring.KeySet
+}
+
+// fileStates maps a path to the digest of its contents.
+type fileStates map[string][sha256.Size]byte
+
+// NewLoader returns a loader that looks up ${NAME} with env.
+func NewLoader(file string, env func(string) (string, bool)) *Loader {
+	return &Loader{file: file, env: env, keySets: map[string]*keyring.KeySet{}}
+}
+
+// Load reads the configuration and every file that it names. It writes nothing.
+// Faults in the file come as [yamlread.Problems].
+func (l *Loader) Load() (*Config, error) {
+	doc, top, err := l.parse()
+	if err != nil {
+		return nil, err
+	}
+	c := l.readConfig(top)
+	if err := doc.Err(); err != nil {
+		return nil, err
+	}
+	c.Warnings = doc.Warnings()
+	return c, nil
+}
+
+// LoadAdmin reads only what is needed to call the admin API, so that an
+// operator's shell needs none of the providers' secrets.
+func (l *Loader) LoadAdmin() (Admin, error) {
+	doc, top, err := l.parse()
+	if err != nil {
+		return Admin{}, err
+	}
+	admin := l.readAdmin(top.Object(topFields()...))
+	return admin, doc.Err()
+}
+
+func (l *Loader) parse() (*yamlread.Document, yamlread.Value, error) {
+	l.loaded = fileStates{}
+	text, err := l.read(l.file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, yamlread.Value{}, fmt.Errorf(`%s does not exist; write one with "postern init", or name yours with -c`, l.file)
+	}
+	if err != nil {
+		return nil, yamlread.Value{}, err
+	}
+	return yamlread.Parse(l.file, text, l.env)
+}
+
+// Changed reports whether a file that the last Load read has changed, and has
+// stayed the same since the call before: one that is half written must not be
+// taken for a smaller configuration.
+func (l *Loader) Changed() bool {
+	now := fileStates{}
+	for path := range l.loaded {
+		text, _ := os.ReadFile(path) // An unreadable file counts as empty.
+		now[path] = sha256.Sum256(text)
+	}
+	settled := maps.Equal(now, l.polled)
+	l.polled = now
+	return settled && !maps.Equal(now, l.loaded)
+}
+
+func (l *Loader) read(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	// A pipe can be read only once, so only ordinary files are watched.
+	if info, statErr := os.Stat(path); statErr != nil || info.Mode().IsRegular() {
+		l.loaded[path] = sha256.Sum256(text)
+	}
+	return text, err
+}
+
+func (l *Loader) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(l.file), name)
+}
+
+// readFile returns the text of the file that v names.
+func (l *Loader) readFile(v yamlread.Value) string {
+	name := v.Word("")
+	if name == "" {
+		return ""
+	}
+	raw, err := l.read(l.path(name))
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		// The name is left out: it may be a secret given under the wrong field.
+		v.Errorf("cannot read the file: %v; a relative path starts at the configuration's folder", pathErr.Err)
+		return ""
+	}
+	text := fileText(raw)
+	if strings.TrimSpace(text) == "" {
+		v.Errorf("the file is empty")
+	}
+	return text
+}
+
+// fileText drops what editors add: a byte order mark and the last line ending.
+func fileText(raw []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw) // Decoders replace what they cannot read.
+	return strings.TrimRight(string(text), "\r\n")
+}

@@ -1,0 +1,88 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/postern/postern/internal/scheme"
+)
+
+// A Starter shapes a first configuration.
+type Starter struct {
+	Provider string
+	Source   string
+	// Forward is the app's URL, or empty to store events only.
+	Forward string
+	// Listen and AdminListen are the two addresses.
+	Listen, AdminListen string
+}
+
+// Text returns the configuration, with fresh secrets in it, so that it runs as
+// it is for any provider that signs with a secret.
+func (st Starter) Text() (string, error) {
+	s, err := scheme.Preset(st.Provider)
+	if err != nil {
+		return "", fmt.Errorf("--provider: %w", err)
+	}
+	app, err := scheme.Preset("standard-webhooks")
+	if err != nil {
+		return "", err
+	}
+	if !CheckName(st.Source) {
+		return "", fmt.Errorf("--source must be %s", NameRule)
+	}
+	if st.Forward != "" && parseHTTPURL(st.Forward) == nil {
+		return "", errors.New("--forward must be a URL such as http://127.0.0.1:3000/hooks")
+	}
+
+	var b strings.Builder
+	fmt.Fprintf(&b, `# This file holds secrets. Before you commit it, replace each with ${NAME},
+# which is read from the environment. Changes apply while the gateway runs.
+listen: %s
+admin_listen: %s
+store: postern.db
+
+sources:
+  %s: # POST /hooks/%[3]s
+    provider: %s
+    keys:
+      - id: v1
+`, scalar(st.Listen), scalar(st.AdminListen), st.Source, s.Name)
+	if s.TakesSecret() {
+		fmt.Fprintf(&b, "        # Made up for trying things out. Put the provider's own here.\n        secret: %s\n", scalar(s.NewSecret()))
+	} else {
+		fmt.Fprintf(&b, "        # Save the provider's public key in this file.\n        public_key_file: %s.pem\n", st.Source)
+	}
+	if s.SignsURL() {
+		fmt.Fprintf(&b, "    # Signed by the provider: exactly the URL that you registered.\n    public_url: http://%s/hooks/%s\n", Reachable(st.Listen), st.Source)
+	}
+	if field := s.AccountField(); field != "" {
+		fmt.Fprintf(&b, "    # All customers share the provider's key, so pin your account.\n    expect:\n      %s: ${POSTERN_ACCOUNT}\n", field)
+	}
+	indent, forward := "    ", st.Forward
+	if forward == "" {
+		b.WriteString("    # Events are only stored until a destination is added:\n")
+		indent, forward = "    # ", "http://127.0.0.1:3000/hooks"
+	}
+	for _, line := range []string{
+		"deliver:", "  - name: app", "    url: " + scalar(forward),
+		"    # Your app checks deliveries with this and any Standard Webhooks library.",
+		"    secret: " + app.NewSecret(),
+	} {
+		b.WriteString(indent + line + "\n")
+	}
+	return b.String(), nil
+}
+
+// scalar quotes text unless it is plainly safe in YAML.
+func scalar(text string) string {
+	if plainScalar.MatchString(text) {
+		return text
+	}
+	return strconv.Quote(strings.ReplaceAll(text, "${", "$${"))
+}
+
+var plainScalar = regexp.MustCompile(`^[\w:][\w:/.+=?&%-]*[\w/=]$`)

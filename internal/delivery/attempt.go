@@ -1,0 +1,53 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+// maxRetryAfter keeps one wrong header from parking a payment for ever.
+const maxRetryAfter = 24 * time.Hour
+
+// attempt makes one attempt and decides what follows.
+func attempt(abort context.Context, target *Target, lease *sqlstore.Lease) (sqlstore.Outcome, Result) {
+	o := sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered}
+	if lease.Stale && target.SkipStale {
+		o.State, o.Attempt.Error = sqlstore.Skipped, "not sent: the destination already has a later status"
+		target.Reporter.Report(abort, o, 0)
+		return o, Result{}
+	}
+
+	ctx, cancel := context.WithTimeout(abort, target.Timeout)
+	defer cancel()
+	start := time.Now()
+	result := target.Sender.Send(ctx, &lease.Delivery)
+	took := time.Since(start)
+
+	o.Attempt = sqlstore.Attempt{DurationMS: took.Milliseconds(), HTTPStatus: result.HTTPStatus, Response: result.Response}
+	switch {
+	case result.Err == nil:
+	case abort.Err() != nil:
+		o.State, o.Attempt.Error = sqlstore.Pending, "cut short by shutdown"
+	default:
+		o.State, o.Failed, o.Attempt.Error = sqlstore.Dead, true, result.Err.Error()
+		if ctx.Err() != nil && result.HTTPStatus == 0 {
+			o.Attempt.Error = fmt.Sprintf("no answer within %s", target.Timeout)
+		}
+		if lease.Failures < len(target.Retry) {
+			o.State, o.RetryIn = sqlstore.Pending, backoff(target.Retry[lease.Failures], result.RetryAfter)
+		}
+	}
+	target.Reporter.Report(abort, o, took)
+	return o, result
+}
+
+// backoff adds up to a fifth at random, so that events which failed together do
+// not all come back together. It never shortens a wait.
+func backoff(scheduled, asked time.Duration) time.Duration {
+	wait := max(scheduled, min(asked, maxRetryAfter))
+	return wait + rand.N(wait/5+1)
+}

@@ -1,0 +1,101 @@
+// Package delivery takes leases from the inbox and makes the attempts. It
+// decides when to retry, give up or hold back; each kind of destination is a
+// [Sender] in a package below this one.
+package delivery
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+// A Queue leases deliveries.
+type Queue interface {
+	// Exchange records outcomes and leases more, in one commit. After an
+	// error the outcomes may be given again.
+	Exchange(ctx context.Context, outcomes []sqlstore.Outcome, demand sqlstore.Demand) (sqlstore.Grant, error)
+	Wakeups(id sqlstore.DestinationID) <-chan struct{}
+}
+
+// A Sender makes one attempt. It must return soon after ctx ends.
+type Sender interface {
+	Send(ctx context.Context, d *inbox.Delivery) Result
+}
+
+// A Result is how an attempt went.
+type Result struct {
+	// Err is nil only if the destination has taken the event.
+	Err error
+	// Refused is set if the destination is working and turned down this one
+	// event, which says nothing against the others.
+	Refused bool
+	// RetryAfter is the least wait that the destination asked for.
+	RetryAfter time.Duration
+
+	HTTPStatus int
+	Response   string
+}
+
+// A Target is a destination, ready to be sent to.
+type Target struct {
+	config.Destination
+	ID       sqlstore.DestinationID
+	Sender   Sender
+	Reporter *telemetry.Destination
+}
+
+// A Dispatcher runs a worker for each target. They share nothing but the
+// store, so a slow one starves no other.
+type Dispatcher struct {
+	queue   Queue
+	targets chan []Target
+}
+
+// New returns a dispatcher that has no targets yet.
+func New(queue Queue) *Dispatcher {
+	return &Dispatcher{queue: queue, targets: make(chan []Target, 1)}
+}
+
+// Configure replaces the targets. Attempts under way finish as they began.
+// Calls must not overlap.
+func (d *Dispatcher) Configure(targets []Target) { replace(d.targets, targets) }
+
+// replace leaves value as the only one in a channel that has one sender.
+func replace[T any](latest chan T, value T) {
+	select {
+	case <-latest:
+	default:
+	}
+	latest <- value
+}
+
+// Run delivers until stop ends, then lets the attempts under way finish until
+// abort ends. Those cut short are due again at once and use up no retry.
+func (d *Dispatcher) Run(stop, abort context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	workers := map[sqlstore.DestinationID]*worker{}
+	for {
+		select {
+		case <-stop.Done():
+			return
+		case targets := <-d.targets:
+			next := map[sqlstore.DestinationID]*Target{}
+			for i, t := range targets {
+				if next[t.ID] = &targets[i]; workers[t.ID] == nil {
+					w := newWorker(d.queue, next[t.ID])
+					workers[t.ID] = w
+					running.Go(func() { w.run(stop, abort) })
+				}
+			}
+			for id, w := range workers {
+				replace(w.updates, next[id])
+			}
+		}
+	}
+}

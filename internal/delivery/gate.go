@@ -1,0 +1,97 @@
+package delivery
+
+import (
+	"errors"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+// A gate is a destination's rate limit and circuit breaker. It is asked before
+// a lease is taken, so what it holds back uses up no attempts.
+type gate struct {
+	target  *Target
+	limiter *rate.Limiter // nil for no limit
+	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
+}
+
+// errNoEvidence marks an attempt that says nothing of the destination's health.
+var errNoEvidence = errors.New("no evidence")
+
+// configure keeps the state of whatever the new settings leave as it was.
+func (g *gate) configure(target *Target) {
+	old := g.target
+	g.target = target
+	if old == nil || old.Rate != target.Rate {
+		if g.limiter = nil; target.Rate > 0 {
+			// A twentieth of a second's worth lets a fast rate share commits.
+			g.limiter = rate.NewLimiter(rate.Limit(target.Rate), max(int(target.Rate/20), 1))
+		}
+	}
+	if old != nil && old.URL == target.URL && old.BreakerFailures == target.BreakerFailures && old.BreakerCooldown == target.BreakerCooldown {
+		return
+	}
+	if old != nil && g.breaker.State() != gobreaker.StateClosed {
+		old.Reporter.BreakerClosed()
+	}
+	var breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
+	breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+		Timeout:     target.BreakerCooldown,
+		ReadyToTrip: func(counts gobreaker.Counts) bool { return int(counts.ConsecutiveFailures) >= target.BreakerFailures },
+		IsExcluded:  func(err error) bool { return errors.Is(err, errNoEvidence) },
+		OnStateChange: func(_ string, from, to gobreaker.State) {
+			switch {
+			case breaker != g.breaker: // It has been replaced.
+			case from == gobreaker.StateClosed:
+				g.target.Reporter.BreakerOpened()
+			case to == gobreaker.StateClosed:
+				g.target.Reporter.BreakerClosed()
+			}
+		},
+	})
+	g.breaker = breaker
+}
+
+// admit returns how many of the free slots may be filled, or else how long to
+// wait before asking again.
+func (g *gate) admit(free, inFlight int) (room int, wait time.Duration) {
+	switch state := g.breaker.State(); {
+	case state == gobreaker.StateClosed:
+	case state == gobreaker.StateHalfOpen && inFlight == 0:
+		free = 1
+	default:
+		return 0, max(min(g.target.BreakerCooldown/10, time.Second), time.Millisecond)
+	}
+	if g.limiter == nil {
+		return free, 0
+	}
+	tokens := g.limiter.Tokens()
+	if tokens < 1 {
+		return 0, time.Duration((1-tokens)/g.target.Rate*float64(time.Second)) + time.Microsecond
+	}
+	return min(free, int(tokens)), 0
+}
+
+// enter accounts for an attempt, and returns the function to tell its result to.
+func (g *gate) enter(lease *sqlstore.Lease) func(sqlstore.Outcome, Result) {
+	if g.limiter != nil {
+		g.limiter.Reserve()
+	}
+	trial := g.breaker.State() != gobreaker.StateClosed
+	done, err := g.breaker.Allow()
+	return func(o sqlstore.Outcome, result Result) {
+		switch {
+		case err != nil:
+		case o.State == sqlstore.Delivered || result.Refused:
+			done(nil)
+		case o.Failed && (trial || lease.Failures == 0):
+			done(result.Err)
+		default:
+			// An event that keeps failing must not open the breaker on the rest.
+			done(errNoEvidence)
+		}
+	}
+}

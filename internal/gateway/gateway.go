@@ -1,0 +1,158 @@
+// Package gateway assembles the parts and runs them.
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/postern/postern/inbox/sqlite"
+	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/delivery/httpdest"
+	"github.com/postern/postern/internal/httpserver"
+	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/telemetry"
+	"github.com/postern/postern/keyring"
+)
+
+// bodyBudget has room for the largest body, both as sent and inflated.
+const bodyBudget = 2 * scheme.LargestBody
+
+// A Gateway receives, stores and delivers.
+type Gateway struct {
+	store      *sqlstore.Store
+	telemetry  *telemetry.Telemetry
+	ingress    *ingress.Handler
+	dispatcher *delivery.Dispatcher
+	client     *http.Client
+
+	public, admin *httpserver.Server
+
+	reloading sync.Mutex
+	running   atomic.Pointer[running]
+	stopping  atomic.Bool
+}
+
+// running is the configuration in force.
+type running struct {
+	*config.Config
+	token keyring.Secret
+}
+
+// Open opens the store and binds the addresses. Nothing is served until Run,
+// which also releases them. Rejected may be nil.
+func Open(ctx context.Context, c *config.Config, log *slog.Logger, rejected ingress.RejectedFunc) (*Gateway, error) {
+	store, err := sqlite.Open(ctx, c.Store)
+	if err != nil {
+		return nil, err
+	}
+	g := &Gateway{store: store, telemetry: telemetry.New(log), dispatcher: delivery.New(store), client: httpdest.NewClient()}
+	g.ingress = ingress.New(store, g.telemetry, body.NewBudget(bodyBudget), rejected)
+	g.telemetry.WatchBacklog(store.Backlogs)
+	if err = g.listen(ctx, c); err == nil {
+		err = g.apply(ctx, c)
+	}
+	if err != nil {
+		for _, server := range []*httpserver.Server{g.public, g.admin} {
+			if server != nil {
+				err = errors.Join(err, server.Close())
+			}
+		}
+		return nil, errors.Join(err, store.Close())
+	}
+	return g, nil
+}
+
+func (g *Gateway) listen(ctx context.Context, c *config.Config) (err error) {
+	var certificate func() *tls.Certificate
+	if c.TLS != nil {
+		certificate = func() *tls.Certificate { return g.running.Load().TLS }
+	}
+	if g.public, err = httpserver.Listen(ctx, c.Listen, certificate); err != nil {
+		return fmt.Errorf("%w; free the address, or change listen", err)
+	}
+	if g.admin, err = httpserver.Listen(ctx, c.Admin.Listen, nil); err != nil {
+		return fmt.Errorf("%w; free the address, or change admin_listen", err)
+	}
+	return nil
+}
+
+// Addr returns the public address, with its real port.
+func (g *Gateway) Addr() string { return g.public.Addr() }
+
+// AdminAddr returns the admin address, with its real port.
+func (g *Gateway) AdminAddr() string { return g.admin.Addr() }
+
+// Config returns the configuration in force.
+func (g *Gateway) Config() *config.Config { return g.running.Load().Config }
+
+// Run serves until ctx ends. It then finishes the requests and attempts under
+// way, within the shutdown timeout, and closes the store.
+func (g *Gateway) Run(ctx context.Context) error {
+	log := g.telemetry.Log
+	group, stop := errgroup.WithContext(ctx)
+	abort, abortNow := context.WithCancel(context.WithoutCancel(ctx))
+	defer abortNow()
+	group.Go(func() error {
+		<-stop.Done()
+		g.stopping.Store(true)
+		timeout := g.Config().ShutdownTimeout
+		log.Info("stopping", "timeout", timeout.String())
+		time.AfterFunc(timeout, abortNow)
+		return nil
+	})
+	group.Go(func() error { return g.public.Run(stop, abort, g.ingress, log) })
+	group.Go(func() error {
+		return g.admin.Run(stop, abort, admin.NewHandler(g.store, g, g.telemetry.Handler(), log), log)
+	})
+	group.Go(func() error {
+		g.dispatcher.Run(stop, abort)
+		return nil
+	})
+	group.Go(func() error {
+		g.keepHouse(stop)
+		return nil
+	})
+	err := group.Wait()
+	g.client.CloseIdleConnections()
+	g.telemetry.Flush()
+	return errors.Join(err, g.store.Close())
+}
+
+// Ready returns nil if the gateway can store events.
+func (g *Gateway) Ready(ctx context.Context) error {
+	if g.stopping.Load() {
+		return errors.New("shutting down")
+	}
+	return g.store.Ready(ctx)
+}
+
+// Token returns the admin token in force.
+func (g *Gateway) Token() keyring.Secret { return g.running.Load().token }
+
+// Condition returns "active", "paused", or "" for a route that is not configured.
+func (g *Gateway) Condition(route sqlstore.Route) string {
+	if source := g.Config().Source(route.Source); source != nil {
+		for _, d := range source.Destinations {
+			if d.Name == route.Destination && d.Paused {
+				return "paused"
+			} else if d.Name == route.Destination {
+				return "active"
+			}
+		}
+	}
+	return ""
+}

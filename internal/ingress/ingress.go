@@ -1,0 +1,165 @@
+// Package ingress takes a provider's request to a verdict, a commit and an
+// answer, in that order.
+package ingress
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+// commitWait ends before the five seconds that many providers allow, so that
+// they see our 503 and not their own timeout.
+const commitWait = 4 * time.Second
+
+// An Inbox stores events.
+type Inbox interface {
+	// Accept returns nil only once the event survives a crash.
+	Accept(ctx context.Context, a sqlstore.Arrival) (sqlstore.Receipt, error)
+}
+
+// A Handler serves /hooks/{source}.
+type Handler struct {
+	inbox     Inbox
+	telemetry *telemetry.Telemetry
+	budget    *body.Budget
+	rejected  RejectedFunc
+	routes    atomic.Pointer[routes]
+}
+
+// A RejectedFunc is shown each request that verification refused. It runs
+// before the answer, so it must not block.
+type RejectedFunc func(source string, r scheme.Request)
+
+type routes struct {
+	sources map[string]*source
+	proxies proxies
+}
+
+type source struct {
+	*config.Source
+	reporter *telemetry.Source
+}
+
+// New returns a handler that has no sources yet. Rejected may be nil.
+func New(inbox Inbox, t *telemetry.Telemetry, budget *body.Budget, rejected RejectedFunc) *Handler {
+	h := &Handler{inbox: inbox, telemetry: t, budget: budget, rejected: rejected}
+	h.routes.Store(&routes{})
+	return h
+}
+
+// Configure replaces the sources. Requests under way finish under the old ones.
+func (h *Handler) Configure(sources []config.Source, trustedProxies []netip.Prefix) {
+	next := &routes{sources: map[string]*source{}, proxies: newProxies(trustedProxies)}
+	for i := range sources {
+		s := &source{Source: &sources[i]}
+		s.reporter = h.telemetry.Source(s.Provider(), s.Name, s.Verifier.KeyIDs())
+		next.sources[s.Name] = s
+		if s.RenamedFrom != "" {
+			// The provider goes on posting to the old URL until it is told.
+			next.sources[s.RenamedFrom] = s
+		}
+	}
+	h.routes.Store(next)
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	routes := h.routes.Load()
+	client := routes.proxies.client(r)
+	// Not http.ServeMux: it redirects unclean paths, and providers count a
+	// redirect as a failure, or follow it with a GET.
+	name, ok := strings.CutPrefix(r.URL.Path, "/hooks/")
+	s := routes.sources[strings.TrimSuffix(name, "/")]
+	if !ok || s == nil {
+		h.telemetry.Unrouted(r.URL.Path, client.String())
+		answerText(w, http.StatusNotFound, "no such source")
+		return
+	}
+	if r.Method == http.MethodHead && s.Verifier.Scheme().AnswersHead && s.allows(client) {
+		w.WriteHeader(http.StatusOK)
+		return
+	}
+
+	report := telemetry.Request{ReceivedAt: time.Now(), RemoteAddr: client.String(), TraceID: newTraceID()}
+	hold := h.budget.Hold(w)
+	defer hold.Release()
+	if err := h.receive(r, s, client, hold, &report); err != nil {
+		refuse(w, err, &report)
+	} else {
+		acknowledge(w, s.Verifier.Scheme().Answer, &report)
+	}
+	s.reporter.Report(r.Context(), &report)
+}
+
+func (s *source) allows(client netip.Addr) bool {
+	return len(s.AllowIPs) == 0 || slices.ContainsFunc(s.AllowIPs, func(p netip.Prefix) bool { return p.Contains(client) })
+}
+
+// receive returns nil only once the event is on disk.
+func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *body.Hold, report *telemetry.Request) error {
+	if !s.allows(client) {
+		return errAddress
+	}
+	if r.Method != http.MethodPost {
+		return errMethod
+	}
+	report.BodyBytes = int(max(r.ContentLength, 0))
+	request, err := scheme.ReadRequest(r, hold, s.MaxBody)
+	if err != nil {
+		return err
+	}
+	report.BodyBytes = len(request.Body)
+
+	// A sender that hangs up may never try again, so the work goes on.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), commitWait)
+	defer cancel()
+	proof, err := s.Verifier.Verify(ctx, request)
+	report.KeyID, report.Timestamp, report.SignaturePrefix = proof.KeyID, proof.Timestamp, proof.SignaturePrefix
+	if err != nil {
+		digest := sha256.Sum256(request.Body)
+		report.BodyDigest, report.WebhookID = digest[:], s.Verifier.Scheme().ClaimedID(r.Header)
+		if h.rejected != nil {
+			h.rejected(s.Name, request)
+		}
+		return err
+	}
+
+	e := proof.Event()
+	report.BodyDigest, report.WebhookID = e.BodyDigest[:], cmp.Or(e.DeliveryID, e.ID)
+	report.Type, report.Object, report.Status = e.Type, e.Object, e.Status
+	receipt, err := h.inbox.Accept(ctx, sqlstore.Arrival{
+		Source: s.Name, Identity: e.Identity, Fingerprint: e.Fingerprint, SignedAt: e.SignedAt,
+		EventID: e.ID, Type: e.Type,
+		Object: e.Object, ObjectKind: e.ObjectKind, ObjectKey: e.ObjectKey[:], Status: e.Status, Rank: e.Rank, Final: e.Final,
+		ReceivedAt: report.ReceivedAt, KeyID: proof.KeyID, TraceID: report.TraceID,
+		ContentType: e.ContentType, Header: e.Header, Body: request.Body, BodyDigest: e.BodyDigest,
+	})
+	report.ID = receipt.ID
+	report.Result = [...]telemetry.Result{
+		sqlstore.New: telemetry.Verified, sqlstore.Duplicate: telemetry.Duplicate, sqlstore.Replay: telemetry.Replay,
+	}[receipt.Novelty]
+	return err
+}
+
+// newTraceID ignores any traceparent in the request, which nothing signs.
+func newTraceID() string {
+	var id [16]byte
+	binary.BigEndian.PutUint64(id[:8], rand.Uint64())
+	binary.BigEndian.PutUint64(id[8:], rand.Uint64())
+	return hex.EncodeToString(id[:])
+}

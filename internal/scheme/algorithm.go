@@ -1,0 +1,181 @@
+package scheme
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/md5" //nolint:gosec // Cryptomus and Heleket sign with it.
+	"crypto/rsa"
+	"crypto/sha1" //nolint:gosec // Plisio signs with its HMAC.
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"hash"
+	"slices"
+
+	"github.com/go-jose/go-jose/v4"
+	"golang.org/x/crypto/sha3"
+)
+
+// An algorithm checks signatures with either a shared secret or a public key.
+type algorithm struct {
+	name string
+	// size is the length of a signature, or 0 if it varies.
+	size int
+
+	hash func() hash.Hash
+	// plainHash means hash(message + secret) in place of an HMAC.
+	plainHash bool
+
+	// keyKind describes the public keys that fits accepts.
+	keyKind string
+	fits    func(crypto.PublicKey) bool
+	// prepare does the part of the work that all keys and signatures share.
+	prepare func(message) []byte
+	verify  func(key crypto.PublicKey, prepared, signature []byte) bool
+	// jws is set if the signature is a detached JWS and so not encoded.
+	jws jose.SignatureAlgorithm
+}
+
+func (a *algorithm) public() bool { return a.hash == nil }
+
+func algorithms() []*algorithm {
+	doubleSHA256 := func(m message) []byte { return digestOf(crypto.SHA256)(message{body: digestOf(crypto.SHA256)(m)}) }
+	return []*algorithm{
+		{name: "hmac-sha256", hash: sha256.New, size: sha256.Size},
+		{name: "hmac-sha1", hash: sha1.New, size: sha1.Size},
+		{name: "hmac-sha512", hash: sha512.New, size: sha512.Size},
+		{name: "md5", hash: md5.New, size: md5.Size, plainHash: true},
+		{name: "sha256", hash: sha256.New, size: sha256.Size, plainHash: true},
+		{name: "keccak-256", hash: sha3.NewLegacyKeccak256, size: 32, plainHash: true},
+		ed25519Over("ed25519", message.bytes),
+		ed25519Over("ed25519-double-sha256", doubleSHA256),
+		{name: "ecdsa-p256-sha256", keyKind: "a P-256 key", fits: isP256, prepare: digestOf(crypto.SHA256), verify: verifyECDSA},
+		rsaWith("rsa-sha256", crypto.SHA256),
+		rsaWith("rsa-sha512", crypto.SHA512),
+		rsaJWS("jws-rs256", jose.RS256),
+		rsaJWS("jws-rs512", jose.RS512),
+	}
+}
+
+func algorithmNames() []string {
+	var names []string
+	for _, a := range algorithms() {
+		names = append(names, a.name)
+	}
+	return names
+}
+
+// findAlgorithm takes one of algorithmNames.
+func findAlgorithm(name string) *algorithm { return algorithms()[slices.Index(algorithmNames(), name)] }
+
+func digestOf(function crypto.Hash) func(message) []byte {
+	return func(m message) []byte {
+		h := function.New()
+		m.writeTo(h)
+		return h.Sum(nil)
+	}
+}
+
+func ed25519Over(name string, prepare func(message) []byte) *algorithm {
+	return &algorithm{
+		name: name, size: ed25519.SignatureSize, keyKind: "an Ed25519 key", prepare: prepare,
+		fits: func(key crypto.PublicKey) bool {
+			_, ok := key.(ed25519.PublicKey)
+			return ok
+		},
+		verify: func(key crypto.PublicKey, prepared, signature []byte) bool {
+			public, ok := key.(ed25519.PublicKey)
+			return ok && ed25519.Verify(public, prepared, signature)
+		},
+	}
+}
+
+func isP256(key crypto.PublicKey) bool {
+	public, ok := key.(*ecdsa.PublicKey)
+	return ok && public.Curve == elliptic.P256()
+}
+
+func verifyECDSA(key crypto.PublicKey, digest, signature []byte) bool {
+	public, ok := key.(*ecdsa.PublicKey)
+	return ok && ecdsa.VerifyASN1(public, digest, signature)
+}
+
+const rsaKeyKind = "an RSA key of at least 2048 bits"
+
+func isRSA(key crypto.PublicKey) bool {
+	public, ok := key.(*rsa.PublicKey)
+	return ok && public.N.BitLen() >= 2048
+}
+
+func rsaWith(name string, function crypto.Hash) *algorithm {
+	return &algorithm{
+		name: name, keyKind: rsaKeyKind, fits: isRSA, prepare: digestOf(function),
+		verify: func(key crypto.PublicKey, digest, signature []byte) bool {
+			public, ok := key.(*rsa.PublicKey)
+			return ok && rsa.VerifyPKCS1v15(public, function, digest, signature) == nil
+		},
+	}
+}
+
+// rsaJWS binds the algorithm to the scheme, whatever the JWS header claims.
+func rsaJWS(name string, alg jose.SignatureAlgorithm) *algorithm {
+	return &algorithm{
+		name: name, keyKind: rsaKeyKind, fits: isRSA, prepare: message.bytes, jws: alg,
+		verify: func(key crypto.PublicKey, payload, signature []byte) bool {
+			jws, err := parseJWS(string(signature), alg)
+			return err == nil && jws.DetachedVerify(payload, key) == nil
+		},
+	}
+}
+
+func parseJWS(text string, alg jose.SignatureAlgorithm) (*jose.JSONWebSignature, error) {
+	return jose.ParseDetached(text, []byte{}, []jose.SignatureAlgorithm{alg})
+}
+
+// An encoding turns a signature into text.
+type encoding string
+
+const (
+	encodingHex       encoding = "hex"
+	encodingBase64    encoding = "base64"
+	encodingBase64URL encoding = "base64url"
+)
+
+func encodingNames() []string {
+	return []string{string(encodingHex), string(encodingBase64), string(encodingBase64URL)}
+}
+
+func (e encoding) base64(text string) *base64.Encoding {
+	padded := len(text)%4 == 0
+	switch {
+	case e == encodingBase64URL && padded:
+		return base64.URLEncoding
+	case e == encodingBase64URL:
+		return base64.RawURLEncoding
+	case padded:
+		return base64.StdEncoding
+	default:
+		return base64.RawStdEncoding
+	}
+}
+
+func (e encoding) decode(text string) ([]byte, error) {
+	if e == encodingHex {
+		return hex.DecodeString(text)
+	}
+	return e.base64(text).DecodeString(text)
+}
+
+func (e encoding) encode(signature []byte) string {
+	switch e {
+	case encodingBase64:
+		return base64.StdEncoding.EncodeToString(signature)
+	case encodingBase64URL:
+		return base64.RawURLEncoding.EncodeToString(signature)
+	default:
+		return hex.EncodeToString(signature)
+	}
+}

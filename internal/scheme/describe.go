@@ -1,0 +1,178 @@
+package scheme
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A Description says in words what a scheme does, and what it cannot vouch for.
+// All of it is derived from the scheme, so it cannot drift from it.
+type Description struct {
+	Name         string   `json:"name"`
+	Title        string   `json:"title"`
+	Algorithm    string   `json:"algorithm"`
+	Key          string   `json:"key"`
+	Signature    string   `json:"signature"`
+	Signs        string   `json:"signs"`
+	Unsigned     []string `json:"unsigned"`
+	Window       string   `json:"window"`
+	Identity     string   `json:"dedupes_on"`
+	EventType    string   `json:"event_type,omitempty"`
+	Object       string   `json:"object_id,omitempty"`
+	Status       string   `json:"status,omitempty"`
+	Ranks        string   `json:"ranks,omitempty"`
+	Final        []string `json:"final,omitempty"`
+	AfterFinal   []string `json:"after_final,omitempty"`
+	Answer       string   `json:"answer"`
+	Refuses      string   `json:"refuses,omitempty"`
+	MaxBody      string   `json:"max_body"`
+	Addresses    []string `json:"published_addresses,omitempty"`
+	Forwarded    []string `json:"forwarded_headers,omitempty"`
+	WeakEvidence string   `json:"weak_evidence,omitempty"`
+	Notes        []string `json:"notes,omitempty"`
+}
+
+// Describe returns the scheme's description.
+func (s *Scheme) Describe() Description {
+	d := Description{
+		Name: s.Name, Title: s.Title, WeakEvidence: s.WeakEvidence, Notes: s.Notes,
+		Algorithm: s.methods[0].name, Key: s.describeKey(), Signs: s.describeSigned(), Unsigned: s.describeUnsigned(),
+		Signature: cmp.Or(s.signature.header.shown, "body field "+s.signatureField) + ": " + s.signatureForm(),
+		Window:    "none", Identity: s.describeIdentity(), Answer: s.describeAnswer(), MaxBody: humanize.IBytes(uint64(s.MaxBody)),
+		EventType: describeFields(s.fields.eventType), Object: describeFields(s.fields.objectID), Status: describeFields(s.fields.status),
+		Final: s.fields.statuses.final, AfterFinal: s.fields.statuses.afterFinal,
+	}
+	if window := s.Window(); window > 0 {
+		d.Window = strings.Replace(window.String(), "m0s", "m", 1)
+	}
+	if d.EventType == "" && s.unsigned.eventType.set() {
+		d.EventType = "the unsigned header " + s.unsigned.eventType.shown
+	}
+	if s.fields.objectKind != nil {
+		d.Object += ", of the kind in " + describeFields(s.fields.objectKind)
+	}
+	var steps []string
+	for _, step := range s.fields.statuses.steps {
+		steps = append(steps, strings.Join(step, ", "))
+	}
+	d.Ranks = strings.Join(steps, " < ")
+	if s.decision != nil {
+		d.Refuses = s.decision.name + ", which asks for a decision"
+	}
+	for _, network := range s.Addresses {
+		d.Addresses = append(d.Addresses, strings.TrimSuffix(network.String(), "/32"))
+	}
+	for _, name := range s.forward {
+		d.Forwarded = append(d.Forwarded, name.shown)
+	}
+	return d
+}
+
+// Rows returns the description's facts with their labels, in reading order.
+func (d Description) Rows() [][2]string {
+	list := func(words []string) string { return strings.Join(words, ", ") }
+	return slices.DeleteFunc([][2]string{
+		{"Weak evidence", d.WeakEvidence}, {"Key", d.Key}, {"Signature", d.Signature}, {"Signs", d.Signs},
+		{"Unsigned", strings.Join(d.Unsigned, "; ")}, {"Time window", d.Window}, {"Dedupes on", d.Identity},
+		{"Event type", d.EventType}, {"Object", d.Object}, {"Status", d.Status}, {"Ranks", d.Ranks},
+		{"Final", list(d.Final)}, {"May follow", list(d.AfterFinal)}, {"Answer", d.Answer}, {"Refuses", d.Refuses},
+		{"Body limit", d.MaxBody}, {"Addresses", list(d.Addresses)}, {"Passes on", list(d.Forwarded)},
+	}, func(row [2]string) bool { return row[1] == "" })
+}
+
+func describeFields(fields []field) string {
+	texts := make([]string, len(fields))
+	for i, f := range fields {
+		texts[i] = f.text
+	}
+	return strings.Join(texts, " + ")
+}
+
+func (s *Scheme) describeKey() string {
+	var kinds []string
+	for _, m := range s.methods {
+		if m.public() {
+			kinds = append(kinds, "public_key: "+m.keyKind)
+		} else {
+			kinds = append(kinds, "secret: "+s.secret.describe())
+		}
+	}
+	text := strings.Join(kinds, ", or ")
+	if s.accountFields != nil {
+		text += "; all customers share it, so expect must pin " + strings.Join(s.accountFields, " or ")
+	}
+	return text
+}
+
+func (s *Scheme) describeSigned() string {
+	text := fmt.Sprintf("%+q", s.signed.text)
+	if s.rewrite != nil {
+		text += ", where the body is " + s.rewrite.Description
+	}
+	return text
+}
+
+func (s *Scheme) describeUnsigned() []string {
+	var unsigned []string
+	if !s.signed.hasBody {
+		unsigned = append(unsigned, "the body")
+	}
+	if s.rewrite != nil {
+		unsigned = append(unsigned, s.rewrite.Unsigned)
+	}
+	if !s.signsTimestamp() {
+		unsigned = append(unsigned, "the send time")
+	}
+	if !s.SignsURL() {
+		unsigned = append(unsigned, "the URL")
+	}
+	var signed, named []string
+	for _, name := range s.signed.headers() {
+		signed = append(signed, name.shown)
+	}
+	if s.signsTimestamp() {
+		signed = append(signed, "the timestamp")
+	}
+	if s.headerList.header.set() {
+		signed = append(signed, "those that the signature lists")
+	}
+	for _, name := range slices.Concat([]headerName{s.unsigned.identity, s.unsigned.fingerprint, s.unsigned.eventType, s.keyID.header}, s.forward) {
+		if name.set() && !s.signsHeader(name) && !slices.Contains(named, name.shown) {
+			named = append(named, name.shown)
+		}
+	}
+	headers := "every header"
+	if signed != nil {
+		headers += " but " + strings.Join(signed, " and ")
+	}
+	if named != nil {
+		headers += ", including " + strings.Join(named, ", ")
+	}
+	return append(unsigned, headers)
+}
+
+func (s *Scheme) describeIdentity() string {
+	text := "the body's digest"
+	if s.unsigned.identity.set() {
+		text += " with the unsigned " + s.unsigned.identity.shown
+	}
+	if s.fields.eventID != nil {
+		text = describeFields(s.fields.eventID) + "; failing that, " + text
+	}
+	return text
+}
+
+func (s *Scheme) describeAnswer() string {
+	text := "200 ok, or 200 duplicate"
+	if s.Answer != nil {
+		text = fmt.Sprintf("%d %s", s.Answer.Status, cmp.Or(s.Answer.Body, "with no body"))
+	}
+	if s.AnswersHead {
+		text += "; 200 to HEAD"
+	}
+	return text
+}

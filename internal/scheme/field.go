@@ -1,0 +1,181 @@
+package scheme
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// A field names a signed value. It is written as a dotted path or
+// "header:Name"; "a|b" takes the first that is there, and a final "?" makes it
+// optional.
+type field struct {
+	text     string
+	paths    []path
+	optional bool
+}
+
+// A path is one place where a field may be.
+type path struct {
+	text string
+	// steps are member names, and stepEach, stepLast or stepWhole.
+	steps  []string
+	header headerName
+}
+
+const (
+	stepEach  = "[]"
+	stepLast  = "[-1]"
+	stepWhole = "*"
+)
+
+var (
+	pathSyntax = regexp.MustCompile(`^([^\s.\[\]*?$:{}]+|\[(-1)?\])(\.[^\s.\[\]*?]+|\[(-1)?\])*(\.\*)?$`)
+	pathStep   = regexp.MustCompile(`\[(-1)?\]|[^.\[]+`)
+)
+
+func (s *Scheme) parseField(text string) (field, error) {
+	rest, optional := strings.CutSuffix(text, "?")
+	f := field{text: text, optional: optional}
+	for alternative := range strings.SplitSeq(rest, "|") {
+		p, err := s.parsePath(strings.TrimSpace(alternative))
+		if err != nil {
+			return f, err
+		}
+		f.paths = append(f.paths, p)
+	}
+	return f, nil
+}
+
+func (s *Scheme) parsePath(text string) (path, error) {
+	if name, ok := strings.CutPrefix(text, "header:"); ok {
+		header, ok := parseHeaderName(name)
+		if !ok {
+			return path{}, errors.New("header: needs a header name, as in header:X-Nonce")
+		}
+		if !s.signsHeader(header) {
+			return path{}, fmt.Errorf("the header %s is not signed, so anyone could change it; use a field of the body", header.shown)
+		}
+		// Read it under the same names as the signature does.
+		for _, signed := range s.signed.headers() {
+			if signed.is(header) {
+				header = signed
+			}
+		}
+		if s.timestamp != nil && s.timestamp.header.is(header) {
+			header = s.timestamp.header
+		}
+		return path{text: "header:" + strings.ToLower(header.shown), header: header}, nil
+	}
+	if !pathSyntax.MatchString(text) {
+		return path{}, errors.New("must be a path such as data.object.id or events[].id, or header:Name; write several as [a, b]")
+	}
+	if s.rewrite != nil && s.rewrite.Signed != nil && !slices.Contains(s.rewrite.Signed, text) {
+		return path{}, fmt.Errorf("this provider does not sign that field, so anyone could change it; it signs %s", strings.Join(s.rewrite.Signed, ", "))
+	}
+	return path{text: text, steps: pathStep.FindAllString(text, -1)}, nil
+}
+
+func (s *Scheme) readFieldList(v yamlread.Value) []field {
+	var fields []field
+	for _, item := range v.List() {
+		f, err := s.parseField(item.Word(""))
+		if err != nil {
+			item.Errorf("%v", err)
+		}
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// A fieldSet says how to name an event and the payment that it concerns.
+type fieldSet struct {
+	eventID, eventType, objectID, objectKind, status []field
+	statuses                                         statuses
+}
+
+// FieldNames lists the settings that [Scheme.ReadFields] reads.
+func FieldNames() []string {
+	return []string{"event_id", "event_type", "object_id", "object_kind", "status", "statuses"}
+}
+
+// ReadFields replaces those of the scheme's fields that o sets.
+func (s *Scheme) ReadFields(o yamlread.Object) {
+	if o.Get("object_id").Present() {
+		// A preset's kind belongs to the preset's object. With another id,
+		// it would split one order's events into several lines.
+		s.fields.objectKind = nil
+	}
+	for name, fields := range map[string]*[]field{
+		"event_id": &s.fields.eventID, "event_type": &s.fields.eventType,
+		"object_id": &s.fields.objectID, "object_kind": &s.fields.objectKind, "status": &s.fields.status,
+	} {
+		if v := o.Get(name); v.Present() {
+			*fields = s.readFieldList(v)
+		}
+	}
+	if v := o.Get("statuses"); v.Present() {
+		s.fields.statuses = readStatuses(v)
+	}
+}
+
+func (s *Scheme) allFields(policy Policy) []field {
+	f := s.fields
+	fields := slices.Concat(f.eventID, f.eventType, f.objectID, f.objectKind, f.status)
+	if s.decision != nil {
+		fields = slices.Concat(fields, s.decision.has, s.decision.lacks)
+	}
+	for _, e := range policy.Expect {
+		fields = append(fields, e.field)
+	}
+	return fields
+}
+
+// statuses ranks the statuses of a payment. Case is ignored.
+type statuses struct {
+	// steps rise in rank; the statuses within one are equal.
+	steps [][]string
+	// final statuses rank above every step.
+	final []string
+	// afterFinal statuses may follow any other. Like unknown ones they have
+	// no rank: they are never stale, and make no other stale.
+	afterFinal []string
+}
+
+// Stored ranks are compared across versions of a preset, so they leave room.
+const (
+	rankStep  = 10
+	rankFinal = 1000
+)
+
+func readStatuses(v yamlread.Value) statuses {
+	o := v.Object("ranks", "final", "after_final")
+	st := statuses{final: o.Get("final").Words(), afterFinal: o.Get("after_final").Words()}
+	for _, step := range o.Get("ranks").List() {
+		st.steps = append(st.steps, step.Words())
+	}
+	if len(st.steps) >= rankFinal/rankStep {
+		o.Get("ranks").Errorf("has more than %d steps", rankFinal/rankStep-1)
+	}
+	seen := map[string]bool{}
+	for _, status := range slices.Concat(slices.Concat(st.steps...), st.final, st.afterFinal) {
+		if seen[strings.ToLower(status)] {
+			v.Errorf("lists %q twice; a status has one rank", status)
+		}
+		seen[strings.ToLower(status)] = true
+	}
+	return st
+}
+
+func (st statuses) rank(status string) (rank int, final bool) {
+	is := func(s string) bool { return strings.EqualFold(s, status) }
+	if slices.ContainsFunc(st.final, is) {
+		return rankFinal, true
+	}
+	step := slices.IndexFunc(st.steps, func(step []string) bool { return slices.ContainsFunc(step, is) })
+	return (step + 1) * rankStep, false
+}

@@ -1,0 +1,156 @@
+package scheme
+
+import (
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/postern/postern/internal/scheme/rewrite"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// Read reads a scheme and records its problems in v's document. The result
+// may be used only if there were none.
+func Read(v yamlread.Value) *Scheme {
+	o := v.Object(append(FieldNames(),
+		"title", "notes", "weak_evidence", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
+		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions",
+		"answer", "answer_head", "max_body", "addresses", "forward_headers", "sample",
+		"insecure_unsigned_body", "insecure_unsigned_timestamp", "insecure_unsigned_headers")...)
+	s := &Scheme{
+		Name:            Custom,
+		Title:           o.Get("title").Word(""),
+		Notes:           o.Get("notes").Words(),
+		WeakEvidence:    o.Get("weak_evidence").Word(""),
+		MaxBody:         o.Get("max_body").Size(DefaultMaxBody, LargestBody),
+		Answer:          readAnswer(o.Get("answer")),
+		AnswersHead:     o.Get("answer_head").Bool(),
+		secret:          readSecretFormat(o.Get("secret")),
+		signed:          readTemplate(o.Require("signed", `say what is signed, such as "{timestamp}.{body}"`)),
+		signsCompressed: o.Get("gzip").OneOf("inflated", "compressed") == "compressed",
+		timestamp:       readClock(o.Get("timestamp")),
+		keyID:           readLocator(o.Get("key_id").Object(locatorFields()...)),
+		headerList:      readLocator(o.Get("header_list").Object(locatorFields()...)),
+		accountFields:   o.Get("shared_key").Words(),
+		sample:          readSample(o.Get("sample")),
+	}
+	if name := o.Get("rewrite"); name.Present() {
+		s.rewrite = rewrite.Find(name.OneOf(rewrite.Names()...))
+	}
+	for _, address := range o.Get("addresses").List() {
+		s.Addresses = append(s.Addresses, address.Network())
+	}
+	s.readSignature(o)
+	s.readHeaderUses(o)
+	s.checkCoverage(o)
+	s.ReadFields(o)
+	if rule := o.Get("decisions").Object("name", "has", "lacks"); rule.Present() {
+		s.decision = &decision{
+			name:  rule.Require("name", "say what the provider calls these requests").Word(""),
+			has:   s.readFieldList(rule.Require("has", "list fields that such a request has")),
+			lacks: s.readFieldList(rule.Get("lacks")),
+		}
+	}
+	return s
+}
+
+func (s *Scheme) readSignature(o yamlread.Object) {
+	signature := o.Require("signature", "say where it is, such as {header: X-Signature, encoding: hex}").
+		Object("header", "field", "separator", "prefix", "encoding")
+	s.encoding = encoding(signature.Get("encoding").OneOf(encodingNames()...))
+	s.signatureField = signature.Get("field").Word("")
+	s.signature = locator{header: readHeaderName(signature.Get("header")), separator: signature.Get("separator").AnyText()}
+	switch {
+	case signature.Present() && s.signature.header.set() == (s.signatureField != ""):
+		signature.Errorf("needs either header or field")
+	case s.signatureField != "" && s.rewrite == nil:
+		signature.Get("field").Errorf("a signature inside the body cannot cover that body as it is; set rewrite")
+	}
+
+	first := readMethod(o.Require("algorithm", "write one such as hmac-sha256"), signature.Get("prefix"))
+	s.methods = []method{first}
+	if second := o.Get("public_key").Object("algorithm", "prefix"); second.Present() {
+		s.methods = append(s.methods, readMethod(second.Require("algorithm", "write one such as ed25519"), second.Get("prefix")))
+		if first.public() || !s.methods[1].public() {
+			second.Errorf("adds a public-key algorithm beside one that takes a secret; otherwise set algorithm alone")
+		}
+	}
+}
+
+func readMethod(name, prefixes yamlread.Value) method {
+	m := method{algorithm: findAlgorithm(name.OneOf(algorithmNames()...))}
+	for _, prefix := range prefixes.List() {
+		m.prefixes = append(m.prefixes, prefix.AnyText())
+	}
+	if m.prefixes == nil {
+		m.prefixes = []string{""}
+	}
+	return m
+}
+
+func (s *Scheme) readHeaderUses(o yamlread.Object) {
+	unsigned := o.Get("insecure_unsigned_headers").Object("identity", "fingerprint", "event_type")
+	s.unsigned = unsignedHeaders{
+		identity:    readHeaderName(unsigned.Get("identity")),
+		fingerprint: readHeaderName(unsigned.Get("fingerprint")),
+		eventType:   readHeaderName(unsigned.Get("event_type")),
+	}
+	for _, item := range o.Get("forward_headers").List() {
+		name := readHeaderName(item)
+		if name.set() && reservedHeader(name.keys[0]) {
+			item.Errorf("is a header that Postern or HTTP itself sets, so a sender may not")
+		}
+		s.forward = append(s.forward, name)
+	}
+}
+
+func reservedHeader(key string) bool {
+	key = strings.ReplaceAll(strings.ToLower(key), "_", "-")
+	for _, prefix := range []string{"postern-", "webhook-", "svix-", "content-", "x-forwarded-", "trace"} {
+		if strings.HasPrefix(key, prefix) {
+			return true
+		}
+	}
+	// The headers that HTTP bars from trailers are those that frame, route or
+	// authenticate a request.
+	return key == "upgrade" || key == "user-agent" || !httpguts.ValidTrailerHeader(key)
+}
+
+// checkCoverage refuses a scheme whose signature would prove less than its
+// author is likely to think.
+func (s *Scheme) checkCoverage(o yamlread.Object) {
+	signed := o.Get("signed")
+	if signed.Failed() {
+		return
+	}
+	anyBody, anyTime := o.Get("insecure_unsigned_body").Bool(), o.Get("insecure_unsigned_timestamp").Bool()
+	switch m := s.methods[0]; {
+	case !s.signed.hasBody && (!anyBody || s.rewrite != nil):
+		signed.Errorf("leaves the body unsigned, so anyone could change it; add {body}, or set insecure_unsigned_body: true")
+	case s.signed.uses(partTimestamp) && s.timestamp == nil:
+		signed.Errorf("uses {timestamp}; say where it is, such as timestamp: {header: X-Timestamp, format: unix}")
+	case s.timestamp != nil && !s.signsTimestamp() && !anyTime:
+		signed.Errorf("leaves the timestamp unsigned, so anyone could renew it; add {timestamp}, or set insecure_unsigned_timestamp: true")
+	case s.signed.uses(partHeaderValues) != s.headerList.header.set() || s.signed.uses(partHeaderNames) != s.headerList.header.set():
+		signed.Errorf("{header_names}, {header_values} and header_list go together")
+	case m.plainHash != s.signed.endsInSecret:
+		signed.Errorf("must end in {secret} if, and only if, the algorithm is a plain hash")
+	case s.rewrite != nil && s.rewrite.Signed != nil && s.signatureField == "":
+		o.Get("rewrite").Errorf("signs each item by itself; set signature.field")
+	case s.rewrite != nil && s.signsCompressed:
+		o.Get("gzip").Errorf("a rewritten body is always signed inflated")
+	}
+}
+
+func readAnswer(v yamlread.Value) *Answer {
+	if !v.Present() {
+		return nil
+	}
+	o := v.Object("status", "content_type", "body")
+	return &Answer{
+		Status:      o.Get("status").Int(http.StatusOK, 200, 299),
+		ContentType: o.Get("content_type").Word("text/plain; charset=utf-8"),
+		Body:        o.Get("body").AnyText(),
+	}
+}

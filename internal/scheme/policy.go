@@ -1,0 +1,104 @@
+package scheme
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/wildcard"
+)
+
+// A Policy is what one source asks of a request beyond its signature.
+type Policy struct {
+	// Tolerance is the window on both sides of now. Zero means the scheme's.
+	Tolerance time.Duration
+	// ToleranceByType narrows it for types that match a pattern.
+	ToleranceByType map[string]time.Duration
+	Expect          []Expectation
+	// PublicURL is the URL as registered with the provider.
+	PublicURL string
+	// InsecureAnyAccount admits the events of all who share a provider's key.
+	InsecureAnyAccount bool
+}
+
+func (p *Policy) needsTime() bool { return p.Tolerance > 0 || len(p.ToleranceByType) > 0 }
+
+// An Expectation pins a signed field to one of a few values.
+type Expectation struct {
+	field  field
+	values []string
+}
+
+// Expect returns the expectation that a field holds one of the values.
+func (s *Scheme) Expect(name string, values []string) (Expectation, error) {
+	f, err := s.parseField(name)
+	if err == nil && f.optional {
+		err = errors.New("a pinned field cannot be optional")
+	}
+	if err == nil && len(values) == 0 {
+		err = errors.New("has no value; give the one that the field must hold")
+	}
+	return Expectation{field: f, values: values}, err
+}
+
+// CheckAccount refuses a policy that would admit other customers' events.
+func (s *Scheme) CheckAccount(policy Policy) error {
+	pinsAccount := func(e Expectation) bool {
+		return !slices.ContainsFunc(e.field.paths, func(p path) bool { return !slices.Contains(s.accountFields, p.text) })
+	}
+	if s.accountFields == nil || policy.InsecureAnyAccount || slices.ContainsFunc(policy.Expect, pinsAccount) {
+		return nil
+	}
+	return fmt.Errorf("this provider signs every customer's events with the same key; pin yours with expect on %s, or set insecure_any_account: true",
+		strings.Join(s.accountFields, " or "))
+}
+
+func (p *Proof) applyPolicy() error {
+	if err := p.checkWindow(); err != nil {
+		return err
+	}
+	if d := p.verifier.scheme.decision; d != nil && slices.ContainsFunc(d.has, p.mentions) && !slices.ContainsFunc(d.lacks, p.mentions) {
+		return reject(UnexpectedValue, "this is %s, which asks for a decision, and an automatic answer would approve it; point those at your app", d.name)
+	}
+	for _, e := range p.verifier.policy.Expect {
+		found, _ := p.lookup(e.field)
+		if found.unreadable || len(found.values) == 0 {
+			return reject(UnexpectedValue, "expect pins %s, but that field is absent, repeated or unreadable", e.field.text)
+		}
+		if slices.ContainsFunc(found.values, func(v value) bool { return v.absent() || !slices.Contains(e.values, v.text) }) {
+			return reject(UnexpectedValue, "%s does not hold the value that expect pins", e.field.text)
+		}
+	}
+	return nil
+}
+
+func (p *Proof) checkWindow() error {
+	policy := &p.verifier.policy
+	if p.verifier.scheme.timestamp == nil || !policy.needsTime() {
+		return nil
+	}
+	window := policy.Tolerance
+	for pattern, narrower := range policy.ToleranceByType {
+		if (window == 0 || narrower < window) && wildcard.Match(pattern, p.eventType()) {
+			window = narrower
+		}
+	}
+	switch at := p.request.At; {
+	case window == 0:
+		return nil
+	case p.SentAt.Before(at.Add(-window)):
+		return reject(StaleTimestamp, "signed %s ago, and the window is %s", span(at.Sub(p.SentAt)), window)
+	case p.SentAt.After(at.Add(window)):
+		return reject(FutureTimestamp, "signed %s ahead of our clock, and the window is %s", span(p.SentAt.Sub(at)), window)
+	}
+	return nil
+}
+
+func span(d time.Duration) string {
+	if d > 365*24*time.Hour {
+		return "more than a year"
+	}
+	return d.Round(time.Second).String()
+}

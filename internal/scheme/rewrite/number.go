@@ -1,0 +1,84 @@
+package rewrite
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// These recipes pass numbers through a double, and must be followed to check
+// the signature. The result is only ever hashed.
+
+func verbatimNumber(literal string) (string, bool) { return literal, true }
+
+func jsNumber(literal string) (string, bool) {
+	f, ok := toDouble(literal)
+	switch size := math.Abs(f); {
+	case f == 0:
+		return "0", ok
+	case size < 1e-6 || size >= 1e21:
+		mantissa, sign, exponent := scientific(f)
+		return mantissa + "e" + sign + strings.TrimLeft(exponent, "0"), ok
+	default:
+		return strconv.FormatFloat(f, 'f', -1, 64), ok
+	}
+}
+
+func phpNumber(literal string) (string, bool) {
+	if _, err := strconv.ParseInt(literal, 10, 64); err == nil {
+		return literal, true
+	}
+	f, ok := toDouble(literal)
+	if size := math.Abs(f); f == 0 || size >= 1e-4 && size < 1e17 {
+		return strconv.FormatFloat(f, 'f', -1, 64), ok
+	}
+	mantissa, sign, exponent := scientific(f)
+	return withFraction(mantissa) + "e" + sign + strings.TrimLeft(exponent, "0"), ok
+}
+
+func pythonNumber(literal string) (string, bool) {
+	if literal == "-0" {
+		return "0", true
+	}
+	if isInteger(literal) {
+		return literal, true
+	}
+	f, ok := toDouble(literal)
+	if size := math.Abs(f); f == 0 || size >= 1e-4 && size < 1e16 {
+		return withFraction(strconv.FormatFloat(f, 'f', -1, 64)), ok
+	}
+	return strconv.FormatFloat(f, 'e', -1, 64), ok
+}
+
+// toDouble returns false for a number that overflows or vanishes, and for a
+// whole number of an id's size that rounds: whoever altered its last digits
+// would point the app at another payment.
+func toDouble(literal string) (float64, bool) {
+	const longestID = len("18446744073709551615")
+	f, err := strconv.ParseFloat(literal, 64)
+	digits, _, _ := strings.Cut(strings.ToLower(literal), "e")
+	switch {
+	case err != nil:
+		return 0, false
+	case f == 0:
+		return f, !strings.ContainsAny(digits, "123456789")
+	case isInteger(literal) && len(literal) <= longestID:
+		return f, strconv.FormatFloat(f, 'f', -1, 64) == literal
+	default:
+		return f, true
+	}
+}
+
+func isInteger(literal string) bool { return !strings.ContainsAny(literal, ".eE") }
+
+func scientific(f float64) (mantissa, sign, exponent string) {
+	mantissa, exponent, _ = strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e")
+	return mantissa, exponent[:1], exponent[1:]
+}
+
+func withFraction(digits string) string {
+	if strings.Contains(digits, ".") {
+		return digits
+	}
+	return digits + ".0"
+}

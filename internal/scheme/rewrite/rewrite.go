@@ -1,0 +1,97 @@
+// Package rewrite holds the recipes of providers that sign something other
+// than the body's own bytes. A scheme names one under "rewrite".
+//
+// Each recipe parses text that nobody has vouched for yet, and the app will
+// parse the same text again with another parser. So a recipe refuses whatever
+// two parsers could read differently.
+package rewrite
+
+import (
+	"maps"
+	"slices"
+)
+
+// Media types that a recipe can report.
+const (
+	JSON      = "application/json"
+	Form      = "application/x-www-form-urlencoded"
+	Multipart = "multipart/form-data"
+)
+
+// A Result is a body as its provider signs it.
+type Result struct {
+	// Items each carry a signature of their own. All must verify.
+	Items []Item
+	// Fields holds the signed values as JSON or a form. If nil, they are read
+	// from the form that matched.
+	Fields []byte
+	// ContentType is the format in which the body was understood.
+	ContentType string
+}
+
+// An Item is one signed part of a body.
+type Item struct {
+	// Forms are the texts that the provider may have signed; its own code
+	// does not always agree. The first is the one that we sign.
+	Forms [][]byte
+	// Signature is set if the body carries it.
+	Signature string
+}
+
+// A Recipe is one provider's way of rewriting a body. Its field argument names
+// the member that carries the signature, or is empty if a header does.
+type Recipe struct {
+	// Description completes "signs …".
+	Description string
+	// Unsigned says what the rewriting leaves outside the signature.
+	Unsigned string
+	// Apply returns an error if the body is malformed or ambiguous.
+	Apply func(body []byte, field string) (Result, error)
+	// Embed returns body with one signature for each item in place.
+	Embed func(body []byte, field string, signatures []string) ([]byte, error)
+	// Signed lists the only fields that are signed. Nil means all.
+	Signed []string
+}
+
+func recipes() map[string]Recipe {
+	const layout = "white space, escape style, and digits of a bare number beyond the 17th"
+	return map[string]Recipe{
+		"sorted-json": {
+			Description: "JSON with sorted keys, as JavaScript, PHP or Python writes it",
+			Unsigned:    "key order, " + layout + "; whether a list is written as an object keyed 0, 1, …",
+			Apply:       applyJSON(sortedDialects), Embed: embedJSON,
+		},
+		"php-json": {
+			Description: "JSON as PHP writes it",
+			Unsigned:    layout + "; whether an empty value is {} or []",
+			Apply:       applyJSON(phpDialects), Embed: embedJSON,
+		},
+		"compact-json": {
+			Description: "compact JSON, as Python or JavaScript writes it",
+			Unsigned:    layout,
+			Apply:       applyJSON(compactDialects), Embed: embedJSON,
+		},
+		"php-serialize": {
+			Description: "the form's sorted fields in PHP's serialize format",
+			Unsigned:    "field order, percent-encoding style, and HTML entities in tx_urls",
+			Apply:       applySerialize, Embed: embedForm,
+		},
+		"adyen-fields": {
+			Description: "eight fields of each item, joined by colons",
+			Unsigned: "everything but pspReference, originalReference, merchantAccountCode, merchantReference, " +
+				"amount, eventCode and success; which items share a batch",
+			Apply: applyAdyen, Embed: embedAdyen, Signed: adyenSignedFields(),
+		},
+	}
+}
+
+// Names lists the recipes.
+func Names() []string { return slices.Sorted(maps.Keys(recipes())) }
+
+// Find returns a recipe by name, or nil.
+func Find(name string) *Recipe {
+	if recipe, ok := recipes()[name]; ok {
+		return &recipe
+	}
+	return nil
+}

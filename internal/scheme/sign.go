@@ -1,0 +1,134 @@
+package scheme
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/scheme/rewrite"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// Sign returns r as the provider would send it at r.At, signed with the key
+// that has the given id or, if that is empty, the last active secret. Signed
+// headers that r lacks get random values.
+func (v *Verifier) Sign(r Request, keyID string) (Request, error) {
+	s := v.scheme
+	k, err := v.signingKey(r, keyID)
+	if err != nil {
+		return r, err
+	}
+	r.URL = cmp.Or(v.policy.PublicURL, r.URL)
+	var timestamp string
+	if s.timestamp != nil {
+		timestamp = s.timestamp.format(r.At)
+	}
+	r.Header = s.signingHeader(r.Header, k.ID, timestamp)
+	frame, err := s.frame(&r, timestamp)
+	if err != nil {
+		return r, err
+	}
+
+	items := []rewrite.Item{{Forms: [][]byte{r.Body}}}
+	if s.rewrite != nil {
+		result, err := s.rewrite.Apply(r.Body, s.signatureField)
+		if err != nil {
+			return r, err
+		}
+		items = result.Items
+	}
+	signatures := make([]string, len(items))
+	for i, it := range items {
+		signatures[i] = k.method.prefixes[0] + s.encoding.encode(k.sign(s.signed.around(frame, it.Forms[0])))
+	}
+	if s.signatureField != "" {
+		r.Body, err = s.rewrite.Embed(r.Body, s.signatureField, signatures)
+		return r, err
+	}
+	s.signature.write(r.Header, signatures[0])
+	return r, nil
+}
+
+func (v *Verifier) signingKey(r Request, id string) (*key, error) {
+	for i, k := range slices.Backward(v.keys) {
+		if k.macs != nil && (k.ID == id || id == "" && k.ActiveAt(r.At)) {
+			return &v.keys[i], nil
+		}
+	}
+	switch {
+	case !slices.ContainsFunc(v.keys, func(k key) bool { return k.macs != nil }):
+		return nil, errors.New("only the provider can sign: this source has public keys alone")
+	case id != "":
+		return nil, fmt.Errorf("no secret has the id %q; the keys are %s", id, strings.Join(v.KeyIDs(), ", "))
+	default:
+		return nil, errors.New("no secret is valid now; add a key or move not_after")
+	}
+}
+
+// signingHeader returns a copy of header with all that the scheme needs but
+// the signature.
+func (s *Scheme) signingHeader(given http.Header, keyID, timestamp string) http.Header {
+	header := given.Clone()
+	if header == nil {
+		header = http.Header{}
+	}
+	if s.signature.header.set() {
+		header.Del(s.signature.header.keys[0])
+	}
+	if s.timestamp != nil {
+		s.timestamp.write(header, timestamp)
+	}
+	if s.keyID.header.set() {
+		s.keyID.write(header, keyID)
+	}
+	needed := s.signed.headers()
+	if !s.unsigned.identity.is(s.unsigned.fingerprint) {
+		needed = append(needed, s.unsigned.identity)
+	}
+	var listed []string
+	for _, f := range s.allFields(Policy{}) {
+		for _, p := range f.paths {
+			if p.header.set() {
+				needed, listed = append(needed, p.header), append(listed, strings.ToLower(p.header.shown))
+			}
+		}
+	}
+	for _, name := range needed {
+		if name.set() && name.lines(header) == nil {
+			header.Set(name.keys[0], rand.Text())
+		}
+	}
+	if s.headerList.header.set() {
+		slices.Sort(listed)
+		s.headerList.write(header, strings.Join(slices.Compact(listed), " "))
+	}
+	return header
+}
+
+// A sample is an event to try a scheme with.
+type sample struct {
+	body   string
+	header http.Header
+}
+
+func readSample(v yamlread.Value) sample {
+	o := v.Object("body", "headers")
+	s := sample{body: o.Get("body").Word(`{"event_id":"evt_{id}","type":"payment.finished"}`), header: http.Header{}}
+	for _, header := range o.Get("headers").Entries() {
+		s.header.Set(header.Name, header.Word(""))
+	}
+	return s
+}
+
+// Sample returns an invented event, unsigned. Equal ids give the same event.
+func (s *Scheme) Sample(id string) (body []byte, header http.Header) {
+	header = http.Header{}
+	for name := range s.sample.header {
+		header.Set(name, strings.ReplaceAll(s.sample.header.Get(name), "{id}", id))
+	}
+	return []byte(strings.ReplaceAll(s.sample.body, "{id}", id)), header
+}

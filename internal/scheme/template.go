@@ -1,0 +1,207 @@
+package scheme
+
+import (
+	"encoding/base64"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/yamlread"
+)
+
+type partKind int
+
+const (
+	partText partKind = iota
+	partTimestamp
+	partHeader
+	partMethod
+	partURL
+	partHeaderNames
+	partHeaderValues
+)
+
+type part struct {
+	kind   partKind
+	text   string
+	header headerName
+	// joined is set if no text stands between this part and the next.
+	joined bool
+}
+
+// A template is the "signed" line of a scheme, cut at the body so that the
+// body is hashed where it lies.
+type template struct {
+	text          string
+	before, after []part
+	hasBody       bool
+	base64Body    bool
+	endsInSecret  bool
+}
+
+var placeholder = regexp.MustCompile(`\{[^{}]*\}|[^{]+|\{`)
+
+func readTemplate(v yamlread.Value) template {
+	t := template{text: v.Text()}
+	rest, endsInSecret := strings.CutSuffix(t.text, "{secret}")
+	t.endsInSecret = endsInSecret
+	kinds := map[string]partKind{
+		"{timestamp}": partTimestamp, "{method}": partMethod, "{url}": partURL,
+		"{header_names}": partHeaderNames, "{header_values}": partHeaderValues,
+	}
+	parts := &t.before
+	tokens := placeholder.FindAllString(rest, -1)
+	for i, token := range tokens {
+		p := part{kind: kinds[token], joined: i+1 < len(tokens) && tokens[i+1][0] == '{'}
+		name, isHeader := strings.CutPrefix(token, "{header:")
+		switch {
+		case token[0] != '{':
+			p.text = token
+		case (token == "{body}" || token == "{body:base64}") && !t.hasBody:
+			t.hasBody, t.base64Body, parts = true, token != "{body}", &t.after
+			continue
+		case isHeader:
+			var ok bool
+			if p.header, ok = parseHeaderName(strings.TrimSuffix(name, "}")); !ok {
+				v.Errorf("{header:…} needs a header name, as in {header:X-Nonce}")
+			}
+			p.kind = partHeader
+		case p.kind == partText:
+			v.Errorf("has an unknown or misplaced placeholder; use {body} once, {timestamp}, {header:Name}, {method}, {url}, or {secret} at the end")
+		}
+		*parts = append(*parts, p)
+	}
+	return t
+}
+
+func (t template) has(match func(part) bool) bool {
+	return slices.ContainsFunc(t.before, match) || slices.ContainsFunc(t.after, match)
+}
+
+func (t template) uses(kind partKind) bool { return t.has(func(p part) bool { return p.kind == kind }) }
+
+func (t template) usesHeader(name headerName) bool {
+	return t.has(func(p part) bool { return p.header.is(name) })
+}
+
+// headers lists the headers that are always signed.
+func (t template) headers() []headerName {
+	var names []headerName
+	for _, p := range slices.Concat(t.before, t.after) {
+		if p.kind == partHeader {
+			names = append(names, p.header)
+		}
+	}
+	return names
+}
+
+// A message is the text that a signature covers, less any secret.
+type message struct{ head, body, tail []byte }
+
+// writeTo is for hashes, which cannot fail.
+func (m message) writeTo(w io.Writer) {
+	_, _ = w.Write(m.head)
+	_, _ = w.Write(m.body)
+	_, _ = w.Write(m.tail)
+}
+
+func (m message) bytes() []byte { return slices.Concat(m.head, m.body, m.tail) }
+
+// around returns m with a body in its place.
+func (t template) around(m message, body []byte) message {
+	if t.base64Body {
+		m.body = base64.StdEncoding.AppendEncode(nil, body)
+	} else if t.hasBody {
+		m.body = body
+	}
+	return m
+}
+
+// frame renders all of the message but the body.
+func (s *Scheme) frame(r *Request, timestamp string) (m message, err error) {
+	if m.head, err = s.render(s.signed.before, r, timestamp); err != nil {
+		return m, err
+	}
+	m.tail, err = s.render(s.signed.after, r, timestamp)
+	return m, err
+}
+
+func (s *Scheme) render(parts []part, r *Request, timestamp string) ([]byte, error) {
+	if len(parts) == 0 {
+		return nil, nil
+	}
+	out := make([]byte, 0, 64)
+	for _, p := range parts {
+		text := p.text
+		var err error
+		switch p.kind {
+		case partText:
+		case partTimestamp:
+			text = timestamp
+		case partMethod:
+			text = r.Method
+		case partURL:
+			text = r.URL
+		case partHeader:
+			text, err = signedHeader(r, p.header)
+			// With nothing to mark its end, a header could swallow the start
+			// of the body and the signature would still hold.
+			if p.joined && strings.ContainsAny(text, "{[") {
+				err = reject(MalformedSignature, "the signed header %s holds part of a body", p.header.shown)
+			}
+		case partHeaderNames:
+			text, err = s.listedNames(r)
+		case partHeaderValues:
+			text, err = s.listedValues(r)
+		}
+		if err != nil {
+			return nil, err
+		}
+		out = append(out, text...)
+	}
+	return out, nil
+}
+
+func signedHeader(r *Request, name headerName) (string, error) {
+	value, ok := locator{header: name}.sole(r.Header)
+	if ok {
+		return value, nil
+	}
+	if name.lines(r.Header) == nil {
+		return "", missingHeader(name)
+	}
+	return "", reject(MalformedSignature, "the signed header %s is given twice with different values", name.shown)
+}
+
+// maxListedHeaders bounds how often a sender can make us copy one header.
+const maxListedHeaders = 16
+
+func (s *Scheme) listedNames(r *Request) (string, error) {
+	names, ok := s.headerList.sole(r.Header)
+	if !ok || strings.Count(names, " ") >= maxListedHeaders {
+		return "", reject(MalformedSignature, "%s needs one %q item that lists at most %d headers",
+			s.headerList.header.shown, s.headerList.prefix, maxListedHeaders)
+	}
+	return names, nil
+}
+
+func (s *Scheme) listedValues(r *Request) (string, error) {
+	names, err := s.listedNames(r)
+	if err != nil {
+		return "", err
+	}
+	var values []string
+	for name := range strings.FieldsSeq(names) {
+		header, ok := parseHeaderName(name)
+		if !ok || len(header.keys) > 1 || len(name) > 64 {
+			return "", reject(MalformedSignature, "%s lists something that is not a header", s.headerList.header.shown)
+		}
+		value, err := signedHeader(r, header)
+		if err != nil {
+			return "", err
+		}
+		values = append(values, value)
+	}
+	return strings.Join(values, "."), nil
+}

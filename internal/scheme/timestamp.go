@@ -1,0 +1,89 @@
+package scheme
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/postern/postern/internal/yamlread"
+)
+
+const (
+	formatUnix    = "unix"
+	formatUnixMS  = "unix-ms"
+	formatRFC3339 = "rfc3339"
+	formatISO8601 = "iso8601"
+
+	// firstMillis divides the two units: as seconds it is in the year 5138,
+	// as milliseconds in 1973.
+	firstMillis = 100_000_000_000
+	// farthest, in either unit, is outside every window and cannot overflow.
+	farthest = 1 << 50
+
+	zonelessLayout = "2006-01-02T15:04:05"
+)
+
+// A clock says where a request's send time is and how it is written.
+type clock struct {
+	locator
+	formats []string
+	// window is 0 if a retry may keep its first timestamp.
+	window time.Duration
+}
+
+func readClock(v yamlread.Value) *clock {
+	if !v.Present() {
+		return nil
+	}
+	o := v.Object(append(locatorFields(), "format", "window")...)
+	c := &clock{locator: readLocator(o)}
+	for _, format := range o.Get("format").List() {
+		c.formats = append(c.formats, format.OneOf(formatUnix, formatUnixMS, formatRFC3339, formatISO8601))
+	}
+	if c.formats == nil {
+		c.formats = []string{formatUnix}
+	}
+	if window := o.Get("window"); window.Word("") != "none" {
+		c.window = window.Duration(defaultWindow)
+	}
+	return c
+}
+
+func (c *clock) takes(format string) bool { return slices.Contains(c.formats, format) }
+
+func (c *clock) parse(text string) (time.Time, bool) {
+	if seconds, millis := c.takes(formatUnix), c.takes(formatUnixMS); seconds || millis {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			n = min(max(n, -farthest), farthest)
+			if millis && (!seconds || n >= firstMillis) {
+				return time.UnixMilli(n), true
+			}
+			return time.Unix(n, 0), true
+		}
+	}
+	var layouts []string
+	if c.takes(formatISO8601) {
+		layouts = []string{time.RFC3339, zonelessLayout, zonelessLayout + "Z0700", zonelessLayout + "Z07", "20060102T150405Z0700"}
+	} else if c.takes(formatRFC3339) {
+		layouts = []string{time.RFC3339}
+	}
+	for _, layout := range layouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
+
+func (c *clock) format(t time.Time) string {
+	switch c.formats[0] {
+	case formatUnixMS:
+		return strconv.FormatInt(t.UnixMilli(), 10)
+	case formatRFC3339:
+		return t.UTC().Format(time.RFC3339)
+	case formatISO8601:
+		return t.UTC().Format(zonelessLayout)
+	default:
+		return strconv.FormatInt(t.Unix(), 10)
+	}
+}

@@ -1,0 +1,244 @@
+package scheme
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/scheme/rewrite"
+	"github.com/postern/postern/keyring"
+)
+
+// A Request is a callback as it arrived.
+type Request struct {
+	Method string
+	// URL is the address as it reached us. A policy's PublicURL replaces it.
+	URL    string
+	Header http.Header
+	// Body is inflated if the request came gzipped, and Compressed then holds
+	// the bytes as sent.
+	Body       []byte
+	Compressed []byte
+	// At is the time against which keys and the window are judged.
+	At time.Time
+}
+
+// A Verifier judges the requests of one source. It is safe for concurrent use.
+type Verifier struct {
+	scheme *Scheme
+	keys   []key
+	policy Policy
+	reader *fieldReader
+}
+
+// NewVerifier refuses keys that do not fit the scheme and a policy that would
+// not do what it says.
+func NewVerifier(s *Scheme, keys []keyring.Key, policy Policy) (*Verifier, error) {
+	if len(keys) == 0 {
+		return nil, errors.New("no key is given")
+	}
+	if err := s.CheckAccount(policy); err != nil {
+		return nil, err
+	}
+	if policy.Tolerance == 0 || s.timestamp == nil {
+		policy.Tolerance = s.Window()
+	}
+	v := &Verifier{scheme: s, policy: policy, reader: newFieldReader(s.allFields(policy))}
+	for _, k := range keys {
+		prepared, err := s.prepareKey(k)
+		if err != nil {
+			return nil, fmt.Errorf("key %q: %w", k.ID, err)
+		}
+		v.keys = append(v.keys, prepared)
+	}
+	return v, nil
+}
+
+// Scheme returns the scheme that v follows.
+func (v *Verifier) Scheme() *Scheme { return v.scheme }
+
+// Tolerance returns the widest window that v enforces, or 0 for none.
+func (v *Verifier) Tolerance() time.Duration { return v.policy.Tolerance }
+
+// KeyIDs lists the keys in the order given.
+func (v *Verifier) KeyIDs() []string {
+	ids := make([]string, len(v.keys))
+	for i, k := range v.keys {
+		ids[i] = k.ID
+	}
+	return ids
+}
+
+// A Proof is what verification found. After an error it holds what was learnt
+// up to then, for the log alone.
+type Proof struct {
+	// KeyID is always one of the verifier's own.
+	KeyID string
+	// Timestamp is the text sent, and SentAt its meaning if it has one.
+	Timestamp string
+	SentAt    time.Time
+	// SignaturePrefix is enough to find the request in a provider's log.
+	SignaturePrefix string
+
+	verifier *Verifier
+	request  Request
+	// signed is what the first item's signature covers.
+	signed    message
+	rewritten rewrite.Result
+	// document holds the fields, which are read at most once.
+	document []byte
+	found    []finding
+}
+
+// Verify checks the signature, then the key's dates, the window and the
+// policy. The error is a [*Rejection], unless a key set could not be fetched:
+// then there is no verdict and the sender should try again.
+func (v *Verifier) Verify(ctx context.Context, r Request) (Proof, error) {
+	p := Proof{verifier: v, request: r}
+	if v.policy.PublicURL != "" {
+		p.request.URL = v.policy.PublicURL
+	}
+	if err := p.authenticate(ctx); err != nil {
+		return p, err
+	}
+	return p, p.applyPolicy()
+}
+
+func (p *Proof) authenticate(ctx context.Context) error {
+	s, r := p.verifier.scheme, &p.request
+	var signatures []signature
+	var err error
+	if s.signatureField == "" {
+		if signatures, err = s.headerSignatures(r.Header); err != nil {
+			return err
+		}
+		p.noteSignature(signatures[0])
+	}
+	if err := p.readTimestamp(); err != nil {
+		return err
+	}
+	frame, err := s.frame(r, p.Timestamp)
+	if err != nil {
+		return err
+	}
+	keys, err := p.chooseKeys()
+	if err != nil {
+		return err
+	}
+
+	body := r.Body
+	if s.signsCompressed && r.Compressed != nil {
+		body = r.Compressed
+	}
+	items := []item{{forms: [][]byte{body}, signatures: signatures}}
+	if s.rewrite != nil {
+		if items, p.rewritten, err = s.rewrittenItems(body, signatures); err != nil {
+			return err
+		}
+		p.noteSignature(items[0].signatures[0])
+	}
+	return p.authenticateItems(ctx, keys, frame, items)
+}
+
+func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame message, items []item) error {
+	s := p.verifier.scheme
+	var inactive *key
+	for i, it := range items {
+		k, form, err := s.signer(ctx, keys, frame, it, p.request.At)
+		if err != nil {
+			return err
+		}
+		if !k.ActiveAt(p.request.At) {
+			inactive = k
+		}
+		if i > 0 {
+			continue
+		}
+		p.KeyID, p.signed, p.document = k.ID, s.signed.around(frame, form), p.request.Body
+		if p.rewritten.Fields != nil {
+			p.document = p.rewritten.Fields
+		} else if s.rewrite != nil {
+			p.document = form
+		}
+	}
+	switch {
+	case inactive == nil:
+		return nil
+	case p.request.At.Before(inactive.NotBefore):
+		return reject(ExpiredKey, "signed with key %q, which is not valid until %s; move not_before", inactive.ID, utc(inactive.NotBefore))
+	default:
+		return reject(ExpiredKey, "signed with key %q, which expired at %s; move not_after, or give the provider the new key", inactive.ID, utc(inactive.NotAfter))
+	}
+}
+
+func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// signer finds the key that signed an item, an active one if there is one, and
+// the form that it signed.
+func (s *Scheme) signer(ctx context.Context, keys []key, frame message, it item, at time.Time) (*key, []byte, error) {
+	var unavailable error
+	for _, active := range [...]bool{true, false} {
+		for i := range keys {
+			k := &keys[i]
+			if k.ActiveAt(at) != active || !active && k.Set != nil {
+				continue
+			}
+			for _, form := range it.forms {
+				ok, err := k.signed(ctx, s.signed.around(frame, form), it.signatures)
+				if ok {
+					return k, form, nil
+				}
+				if err != nil {
+					unavailable = fmt.Errorf("key %q: %w", k.ID, err)
+				}
+			}
+		}
+		if unavailable != nil {
+			return nil, nil, unavailable
+		}
+	}
+	if it.unknownKid() {
+		return nil, nil, &Rejection{UnknownKey, "the signature names a key that is not in the key set"}
+	}
+	return nil, nil, &Rejection{BadSignature, "the signature matches no key"}
+}
+
+func (p *Proof) noteSignature(s signature) {
+	p.SignaturePrefix = s.text[:min(8, len(s.text)/2)]
+}
+
+func (p *Proof) readTimestamp() error {
+	c := p.verifier.scheme.timestamp
+	if c == nil {
+		return nil
+	}
+	if c.header.lines(p.request.Header) == nil {
+		return missingHeader(c.header)
+	}
+	text, found := c.sole(p.request.Header)
+	sentAt, readable := c.parse(text)
+	p.Timestamp, p.SentAt = text, sentAt
+	// Where no window depends on it, a signed time may be any text.
+	if !found || !readable && p.verifier.policy.needsTime() {
+		return reject(MalformedTimestamp, "%s must hold one timestamp of the form %s<%s>", c.header.shown, c.prefix, strings.Join(c.formats, " or "))
+	}
+	return nil
+}
+
+func (p *Proof) chooseKeys() ([]key, error) {
+	v := p.verifier
+	id, _ := v.scheme.keyID.sole(p.request.Header)
+	if id == "" {
+		return v.keys, nil
+	}
+	i := slices.IndexFunc(v.keys, func(k key) bool { return k.ID == id })
+	if i < 0 {
+		return nil, reject(UnknownKey, "%s names none of this source's keys (%s)", v.scheme.keyID.header.shown, strings.Join(v.KeyIDs(), ", "))
+	}
+	p.KeyID = v.keys[i].ID
+	return v.keys[i : i+1], nil
+}

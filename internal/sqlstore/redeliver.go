@@ -1,0 +1,138 @@
+package sqlstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// Redelivered counts what a redelivery matched.
+type Redelivered struct {
+	Events     int `json:"events"`
+	Deliveries int `json:"deliveries"`
+}
+
+// Redeliver queues the filter's events again, oldest first, with their retries
+// renewed. A filter's Destination and State also choose among an event's
+// deliveries. A destination added since an event arrived gets it too, if it
+// takes that type. A dry run only counts.
+//
+// It commits in parts. After an error, those counted have been queued.
+func (s *Store) Redeliver(ctx context.Context, f Filter, dryRun bool) (Redelivered, error) {
+	search := f
+	if f.State == "" {
+		search.Destination = ""
+	}
+	where, args := search.where()
+	var total Redelivered
+	all, err := s.span(ctx, f)
+	for ; err == nil && all.low <= all.high; all.low += scanRows {
+		var events []int64
+		if events, err = collect(ctx, s.db.Reader, scanInt, `SELECT e.seq FROM events e WHERE `+where+` AND e.seq BETWEEN ? AND ? ORDER BY e.seq`,
+			append(slices.Clip(args), all.low, min(all.low+scanRows-1, all.high))...); err != nil {
+			break
+		}
+		for chunk := range slices.Chunk(events, chunkRows) {
+			var part Redelivered
+			if part, err = write(ctx, s, func(t *tx) (Redelivered, error) { return t.redeliver(chunk, f, dryRun) }); err != nil {
+				break
+			}
+			total.Events += part.Events
+			total.Deliveries += part.Deliveries
+		}
+	}
+	if err != nil {
+		return total, fmt.Errorf("redeliver: %w", err)
+	}
+	return total, nil
+}
+
+func (t *tx) redeliver(events []int64, f Filter, dryRun bool) (count Redelivered, err error) {
+	for _, seq := range events {
+		row := queueRow{event: seq}
+		var sourceName, eventType string
+		found, err := t.row([]any{&sourceName, &eventType, &row.object},
+			`SELECT s.name, e.type, coalesce(e.object, 0) FROM events e JOIN sources s ON s.id = e.source WHERE e.seq = ?`, seq)
+		if err != nil {
+			return count, err
+		}
+		if !found {
+			continue
+		}
+		source, err := t.source(sourceName)
+		if err != nil {
+			return count, err
+		}
+		before := count.Deliveries
+		for _, d := range source.destinations {
+			var state State
+			row.destination = d.id
+			if _, err := t.row([]any{&state, &row.attempts}, `
+				SELECT coalesce(`+deliveryState+`, ''), coalesce(x.attempts, 0) FROM events e JOIN `+deliveryTables+`
+				WHERE e.seq = ? AND d.id = ?`, seq, int64(d.id)); err != nil {
+				return count, err
+			}
+			if f.Destination != "" && f.Destination != d.name || f.State != "" && f.State != state || state == "" && !d.takes(eventType) {
+				continue
+			}
+			if count.Deliveries++; dryRun {
+				continue
+			}
+			if err := t.requeue(row, state); err != nil {
+				return count, err
+			}
+		}
+		count.Events += min(count.Deliveries-before, 1)
+	}
+	return count, nil
+}
+
+func (t *tx) requeue(row queueRow, state State) error {
+	if state == Pending {
+		// It keeps its place in its object's line, and an attempt under way
+		// keeps its lease.
+		t.queued[row.destination] = true
+		_, err := t.exec(`
+			UPDATE queue SET failures = 0, due_at = CASE WHEN leased_at IS NULL THEN min(due_at, ?) ELSE due_at END
+			WHERE destination = ? AND event = ?`, t.now, int64(row.destination), row.event)
+		return err
+	}
+	if _, err := t.exec(`DELETE FROM outcomes WHERE event = ? AND destination = ?`, row.event, int64(row.destination)); err != nil {
+		return err
+	}
+	return t.enqueue(row, false)
+}
+
+// Promote makes a variant an event of its own, queues it, and returns its id.
+// The id is new, since the app would drop it under the old one. Promoting a
+// variant again changes nothing.
+func (s *Store) Promote(ctx context.Context, id string, number int) (string, error) {
+	return write(ctx, s, func(t *tx) (string, error) {
+		var a Arrival
+		var facts []byte
+		found, err := t.row([]any{&a.Source, &facts, &a.Body}, `
+			SELECT s.name, v.facts, v.body FROM identities i
+			JOIN events e ON e.seq = i.event AND e.digest = i.digest
+			JOIN sources s ON s.id = e.source JOIN variants v ON v.event = e.seq
+			WHERE i.digest = ? AND v.number = ?`, parseID(id), number)
+		if err != nil {
+			return "", err
+		}
+		if !found {
+			return "", fmt.Errorf("variant %d of that event: %w", number, ErrNotFound)
+		}
+		if err := json.Unmarshal(facts, &a); err != nil {
+			return "", err
+		}
+		source, err := t.source(a.Source)
+		if err != nil {
+			return "", err
+		}
+		a.Body, a.BodyDigest = append([]byte{}, a.Body...), sha256.Sum256(a.Body)
+		identity := salted(parseID(id), a.BodyDigest)
+		_, err = t.store(source, identity, &a)
+		return formatID(identity[:]), err
+	})
+}

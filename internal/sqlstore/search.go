@@ -1,0 +1,170 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Filter chooses events. Zero fields choose everything.
+type Filter struct {
+	// ID is ours and EventID the provider's.
+	ID, EventID    string
+	Source, Object string
+	// Type is a pattern, in which * stands for any text.
+	Type string
+	// With both set, it is the delivery to Destination that must be in State.
+	Destination string
+	State       State
+	// Since is included and Until is not.
+	Since, Until time.Time
+}
+
+// where returns a condition on "events e".
+func (f Filter) where() (string, []any) {
+	terms, args := []string{"1"}, []any{}
+	add := func(set bool, term string, values ...any) {
+		if set {
+			terms, args = append(terms, term), append(args, values...)
+		}
+	}
+	add(f.ID != "", `e.digest = ?`, parseID(f.ID))
+	add(f.EventID != "", `e.event_id = ?`, f.EventID)
+	add(f.Source != "", `e.source = (SELECT id FROM sources WHERE name = ?)`, f.Source)
+	add(f.Object != "", `(SELECT name FROM objects WHERE id = e.object) = ?`, f.Object)
+	add(f.Type != "", `e.type GLOB ?`, strings.NewReplacer("[", "[[]", "?", "[?]").Replace(f.Type))
+	add(!f.Since.IsZero(), `e.received_at >= ?`, f.Since.UnixMilli())
+	add(!f.Until.IsZero(), `e.received_at < ?`, f.Until.UnixMilli())
+	add(f.Destination != "" || f.State != "", `EXISTS (SELECT 1 FROM `+deliveryTables+`
+		WHERE d.source = e.source AND ? IN ('', d.name) AND `+deliveryState+` IS NOT NULL AND ? IN ('', `+deliveryState+`))`,
+		f.Destination, string(f.State))
+	return strings.Join(terms, " AND "), args
+}
+
+// deliveryTables pairs each destination with the delivery of event e to it.
+const (
+	deliveryTables = `destinations d
+		LEFT JOIN queue q ON q.destination = d.id AND q.event = e.seq
+		LEFT JOIN outcomes x ON x.event = e.seq AND x.destination = d.id`
+	deliveryState = `CASE WHEN q.event IS NOT NULL THEN 'pending' ELSE x.state END`
+)
+
+// A span is a range of events, both ends included.
+type span struct{ low, high int64 }
+
+// scanRows bounds what one read passes over. A longer one would hold its
+// snapshot, and so keep the log of writes from being reused.
+const scanRows = 10_000
+
+// chunkRows bounds what one job of a long task changes, so that arrivals never
+// wait long behind it.
+const chunkRows = 200
+
+// span returns the events that a filter could match.
+func (s *Store) span(ctx context.Context, f Filter) (all span, err error) {
+	query, args := `SELECT coalesce((SELECT min(seq) FROM events), 1), coalesce((SELECT max(seq) FROM events), 0)`, []any{}
+	if f.ID != "" {
+		query, args = `SELECT coalesce(min(event), 1), coalesce(min(event), 0) FROM identities WHERE digest = ?`, []any{parseID(f.ID)}
+	}
+	err = s.db.Reader.QueryRowContext(ctx, query, args...).Scan(&all.low, &all.high)
+	return all, err
+}
+
+// A Summary is an event without its payload.
+type Summary struct {
+	ID         string    `json:"id"`
+	Source     string    `json:"source"`
+	EventID    string    `json:"event_id"`
+	Type       string    `json:"event_type"`
+	Object     string    `json:"object_id"`
+	Status     string    `json:"status"`
+	Sequence   int64     `json:"sequence,omitempty"`
+	ReceivedAt time.Time `json:"received_at"`
+	KeyID      string    `json:"key_id"`
+	TraceID    string    `json:"trace_id"`
+	BodySHA256 string    `json:"body_sha256"`
+	BodyBytes  int       `json:"body_bytes"`
+	Duplicates int       `json:"duplicates"`
+	// State is that of the delivery that most needs attention, or "stored"
+	// if there is none.
+	State      State      `json:"state"`
+	Deliveries []Delivery `json:"deliveries"`
+
+	// Cursor continues a list after this event.
+	Cursor int64 `json:"-"`
+}
+
+// A Delivery is where an event stands with one destination.
+type Delivery struct {
+	Destination string `json:"destination"`
+	State       State  `json:"state"`
+	Attempts    int    `json:"attempts"`
+	// NextAttemptAt is zero while an attempt is under way, or the event waits
+	// behind another of its object.
+	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`
+	// History is filled in by [Store.Event] alone.
+	History []Attempt `json:"history,omitempty"`
+
+	id DestinationID
+}
+
+// Events returns up to limit events, newest first, that come after the cursor
+// unless that is 0.
+func (s *Store) Events(ctx context.Context, f Filter, cursor int64, limit int) ([]Summary, error) {
+	all, err := s.span(ctx, f)
+	if cursor > 0 {
+		all.high = min(all.high, cursor-1)
+	}
+	where, args := f.where()
+	var events []Summary
+	for ; err == nil && all.high >= all.low && len(events) < limit; all.high -= scanRows {
+		var more []Summary
+		more, err = collect(ctx, s.db.Reader, scanSummary, `
+			SELECT e.seq, e.digest, (SELECT name FROM sources WHERE id = e.source), e.event_id, e.type,
+				coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.status, e.sequence,
+				e.received_at, e.key_id, e.trace_id, lower(hex(e.body_digest)), e.body_bytes, e.duplicates
+			FROM events e WHERE `+where+` AND e.seq BETWEEN ? AND ? ORDER BY e.seq DESC LIMIT ?`,
+			append(slices.Clip(args), max(all.high-scanRows+1, all.low), all.high, limit-len(events))...)
+		events = append(events, more...)
+	}
+	for i := 0; err == nil && i < len(events); i++ {
+		err = s.addDeliveries(ctx, &events[i])
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list events: %w", err)
+	}
+	return events, nil
+}
+
+func scanSummary(rows *sql.Rows) (e Summary, err error) {
+	var identity []byte
+	var receivedAt int64
+	err = rows.Scan(&e.Cursor, &identity, &e.Source, &e.EventID, &e.Type, &e.Object, &e.Status, &e.Sequence,
+		&receivedAt, &e.KeyID, &e.TraceID, &e.BodySHA256, &e.BodyBytes, &e.Duplicates)
+	e.ID, e.ReceivedAt = formatID(identity), fromMillis(receivedAt)
+	return e, err
+}
+
+func (s *Store) addDeliveries(ctx context.Context, e *Summary) error {
+	deliveries, err := collect(ctx, s.db.Reader, func(rows *sql.Rows) (d Delivery, err error) {
+		var dueAt sql.NullInt64
+		if err = rows.Scan(&d.id, &d.Destination, &d.State, &d.Attempts, &dueAt); dueAt.Valid {
+			d.NextAttemptAt = fromMillis(dueAt.Int64)
+		}
+		return d, err
+	}, `
+		SELECT d.id, d.name, `+deliveryState+` AS delivery_state, coalesce(q.attempts, x.attempts),
+			CASE WHEN q.leased_at IS NULL THEN q.due_at END
+		FROM events e JOIN `+deliveryTables+`
+		WHERE e.seq = ? AND d.source = e.source AND delivery_state IS NOT NULL ORDER BY d.name`, e.Cursor)
+	e.Deliveries, e.State = append([]Delivery{}, deliveries...), "stored"
+	for _, state := range []State{Dropped, Skipped, Delivered, Pending, Dead} {
+		if slices.ContainsFunc(deliveries, func(d Delivery) bool { return d.State == state }) {
+			e.State = state
+		}
+	}
+	return err
+}

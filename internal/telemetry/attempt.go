@@ -1,0 +1,102 @@
+package telemetry
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+// AttemptMessage is the message of the log line that each attempt gets.
+const AttemptMessage = "attempt"
+
+// An attempt's result, as logged and counted.
+const (
+	attemptDelivered   = "delivered"
+	attemptFailed      = "failed"
+	attemptDead        = "dead"
+	attemptSkipped     = "skipped"
+	attemptInterrupted = "interrupted"
+)
+
+type attemptMetrics struct {
+	total    *prometheus.CounterVec
+	duration *prometheus.HistogramVec
+	breaker  *prometheus.GaugeVec
+}
+
+func (t *Telemetry) newAttemptMetrics() attemptMetrics {
+	return attemptMetrics{
+		total:    t.counter("postern_delivery_attempts_total", "Attempts at delivery.", "source", "destination", "result"),
+		duration: t.histogram("postern_delivery_duration_seconds", "Time that an attempt took.", "source", "destination"),
+		breaker: t.factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "postern_breaker_open", Help: "1 while a destination's circuit breaker holds back attempts.",
+		}, []string{"source", "destination"}),
+	}
+}
+
+// A Destination reports the attempts at one destination.
+type Destination struct {
+	// Log carries the source and destination.
+	Log      *slog.Logger
+	byResult map[string]prometheus.Counter
+	duration prometheus.Observer
+	breaker  prometheus.Gauge
+}
+
+// Destination returns the reporter for a route, and starts its series at zero.
+func (t *Telemetry) Destination(route sqlstore.Route) *Destination {
+	d := &Destination{
+		Log:      t.Log.With("source", route.Source, "destination", route.Destination),
+		byResult: map[string]prometheus.Counter{},
+		duration: t.attempts.duration.WithLabelValues(route.Source, route.Destination),
+		breaker:  t.attempts.breaker.WithLabelValues(route.Source, route.Destination),
+	}
+	for _, result := range []string{attemptDelivered, attemptFailed, attemptDead, attemptSkipped, attemptInterrupted} {
+		d.byResult[result] = t.attempts.total.WithLabelValues(route.Source, route.Destination, result)
+	}
+	return d
+}
+
+// Report counts an attempt and logs it.
+func (d *Destination) Report(ctx context.Context, o sqlstore.Outcome, took time.Duration) {
+	level, result := slog.LevelInfo, attemptDelivered
+	attrs := append(make([]slog.Attr, 0, 10),
+		slog.String("id", o.Lease.ID), slog.String("trace_id", o.Lease.TraceID), slog.Int("attempt", o.Lease.Attempt),
+		slog.Int("http_status", o.Attempt.HTTPStatus), slog.Int64("duration_ms", o.Attempt.DurationMS))
+	switch {
+	case o.State == sqlstore.Skipped:
+		result = attemptSkipped
+	case o.State == sqlstore.Dead:
+		level, result = slog.LevelError, attemptDead
+	case o.Failed:
+		level, result = slog.LevelWarn, attemptFailed
+		attrs = append(attrs, slog.String("retry_in", o.RetryIn.Round(time.Millisecond).String()))
+	case o.State == sqlstore.Pending:
+		level, result = slog.LevelWarn, attemptInterrupted
+	}
+	if o.Attempt.Error != "" {
+		attrs = append(attrs, slog.String("error", shorten(o.Attempt.Error)))
+	}
+	if o.Lease.Stale {
+		attrs = append(attrs, slog.Bool("stale", true))
+	}
+	d.byResult[result].Inc()
+	d.duration.Observe(took.Seconds())
+	d.Log.LogAttrs(ctx, level, AttemptMessage, append(attrs, slog.String("result", result))...)
+}
+
+// BreakerOpened reports that attempts are being held back.
+func (d *Destination) BreakerOpened() {
+	d.breaker.Set(1)
+	d.Log.Warn("the destination is failing; its breaker is open, and holds back deliveries until a trial succeeds")
+}
+
+// BreakerClosed reports that attempts flow again.
+func (d *Destination) BreakerClosed() {
+	d.breaker.Set(0)
+	d.Log.Info("the destination's breaker is closed again")
+}

@@ -1,0 +1,124 @@
+// Package yamlread reads YAML that people write by hand. It collects every
+// problem with its line instead of stopping at the first, and it never quotes
+// a value, because any value may be a secret.
+//
+// Start at [Parse], walk the [Value] it returns, then ask the [Document] for
+// its problems.
+package yamlread
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// A Problem is one thing to fix, and where.
+type Problem struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+	Path string `json:"path,omitempty"`
+	Text string `json:"message"`
+}
+
+func (p Problem) String() string {
+	if p.Path == "" {
+		return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Text)
+	}
+	return fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Path, p.Text)
+}
+
+// Problems is an error that lists one problem a line.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// A Document collects what is found while its values are read.
+type Document struct {
+	file     string
+	env      func(name string) (string, bool)
+	errors   Problems
+	warnings Problems
+}
+
+// Parse returns the document's top value, which is absent if the text is
+// empty. With a non-nil env, ${NAME} in a value is replaced as it is read.
+// The error is a [Problems].
+func Parse(file string, text []byte, env func(string) (string, bool)) (*Document, Value, error) {
+	doc := &Document{file: file, env: env}
+	top := Value{doc: doc, line: 1}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var root yaml.Node
+		err := decoder.Decode(&root)
+		if errors.Is(err, io.EOF) {
+			return doc, top, nil
+		}
+		if err != nil {
+			return nil, Value{}, Problems{syntaxProblem(file, text, err)}
+		}
+		if len(root.Content) == 0 || isNull(root.Content[0]) {
+			continue
+		}
+		if top.node != nil {
+			return nil, Value{}, Problems{{File: file, Line: root.Line, Text: "a second YAML document starts here; remove the --- line"}}
+		}
+		top.node, top.line = root.Content[0], root.Content[0].Line
+	}
+}
+
+// Err returns the errors so far as [Problems] in line order, or nil.
+func (d *Document) Err() error {
+	if len(d.errors) == 0 {
+		return nil
+	}
+	return byLine(d.errors)
+}
+
+// Warnings returns what is allowed but probably not meant, in line order.
+func (d *Document) Warnings() Problems { return byLine(d.warnings) }
+
+func byLine(ps Problems) Problems {
+	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return ps
+}
+
+var (
+	// The parser quotes anchor names, and a secret that starts with * is one.
+	quotedWord     = regexp.MustCompile(`'[^' ]{2,}'|"[^" ]{2,}"`)
+	bracedVariable = regexp.MustCompile(`[\[{].*[^"']\$\{`)
+)
+
+func syntaxProblem(file string, text []byte, err error) Problem {
+	problem := Problem{File: file, Line: 1, Text: "not valid YAML"}
+	loadErr, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return problem
+	}
+	problem.Line = max(loadErr.Mark.Line, 1)
+	problem.Text += ": " + quotedWord.ReplaceAllString(loadErr.Message, "(not shown)")
+
+	lines := bytes.Split(text, []byte("\n"))
+	line := lines[min(problem.Line, len(lines))-1]
+	switch {
+	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+		problem.Text += "; indent with spaces, not tabs"
+	case bracedVariable.Match(line):
+		problem.Text += `; inside { } or [ ], write "${NAME}" in quotes`
+	default:
+		problem.Text += "; check the indentation, and quote values that hold any of : # * & ! @ { ["
+	}
+	return problem
+}

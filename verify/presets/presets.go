@@ -1,0 +1,27 @@
+// Package presets holds the built-in providers, one YAML file each, in the
+// language that users write under "scheme:". Copy one to start your own.
+package presets
+
+import (
+	"embed"
+	"strings"
+)
+
+//go:embed *.yaml
+var files embed.FS
+
+// Names lists the presets.
+func Names() []string {
+	entries, _ := files.ReadDir(".") // An embedded folder always opens.
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = strings.TrimSuffix(entry.Name(), ".yaml")
+	}
+	return names
+}
+
+// Source returns a preset's YAML.
+func Source(name string) (text []byte, ok bool) {
+	text, err := files.ReadFile(name + ".yaml")
+	return text, err == nil
+}

@@ -1,0 +1,25 @@
+title: Stripe
+algorithm: hmac-sha256
+secret:
+  prefix: whsec_
+  mistakes:
+    sk_: &api-key a Stripe API key; use the endpoint's signing secret, which starts with whsec_
+    rk_: *api-key
+    pk_: *api-key
+signed: "{timestamp}.{body}"
+signature: {header: Stripe-Signature, separator: ",", prefix: "v1=", encoding: hex}
+timestamp: {header: Stripe-Signature, separator: ",", prefix: "t=", format: unix}
+event_id: id
+event_type: type
+# A Stripe id starts with its kind.
+object_id: data.object.id
+status: data.object.status
+statuses:
+  # A failed attempt takes a payment back to an earlier status, so these are equal.
+  ranks: [[requires_payment_method, requires_confirmation, requires_action, processing, requires_capture, pending, in_transit, draft, open]]
+  final: [succeeded, canceled, failed, paid, void, complete, expired]
+notes:
+  - "Each endpoint has its own secret, in test mode and in live mode. Pin the mode with expect: {livemode: true}."
+  - Stripe retries for three days, and resends by hand for 30.
+sample:
+  body: '{"id":"evt_{id}","object":"event","type":"payment_intent.succeeded","livemode":false,"data":{"object":{"id":"pi_{id}","object":"payment_intent","amount":2000,"currency":"usd","status":"succeeded"}}}'
