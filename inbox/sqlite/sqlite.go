@@ -56,15 +56,15 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 		}
 	}()
 
-	if db.Writer, err = driver.Open(uri(path, "journal_mode(wal)", "synchronous(full)", "fullfsync(on)",
-		"cache_size(-32768)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)), boundWAL); err != nil {
+	if db.Writer, err = driver.Open(uri(path, gatherVFS(), "journal_mode(wal)", "synchronous(full)", "fullfsync(on)",
+		"cache_size(-8192)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)), boundWAL); err != nil {
 		return nil, err
 	}
 	db.Writer.SetMaxOpenConns(1)
 	if err := migrate(ctx, db.Writer); err != nil {
 		return nil, err
 	}
-	if db.Reader, err = driver.Open(uri(path, "query_only(on)")); err != nil {
+	if db.Reader, err = driver.Open(uri(path, "os", "query_only(on)")); err != nil {
 		return nil, err
 	}
 	db.Reader.SetMaxOpenConns(maxReaders)
@@ -90,8 +90,8 @@ func create(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-func uri(path string, pragmas ...string) string {
-	query := url.Values{"_pragma": append([]string{fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())}, pragmas...)}
+func uri(path, fileSystem string, pragmas ...string) string {
+	query := url.Values{"vfs": {fileSystem}, "_pragma": append([]string{fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())}, pragmas...)}
 	// modeof gives the WAL the database's permissions.
 	query.Set("modeof", path)
 	// SQLite does not read "+" as a space.

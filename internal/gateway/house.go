@@ -7,16 +7,18 @@ import (
 	"time"
 )
 
-// fingerprintMargin keeps a fingerprint well past its window, in case the
-// window is widened or the clock is set back.
-const fingerprintMargin = 7 * 24 * time.Hour
+// Sweeping marks reads them all, so it is done seldom, and not at once on starting.
+const (
+	sweepEvery = 24 * time.Hour
+	firstSweep = time.Hour
+)
 
 // keepHouse prunes, and repeats its warnings, until ctx ends.
 func (g *Gateway) keepHouse(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	var prunedAt, sweptAt time.Time
-	reportedAt := time.Now()
+	var prunedAt time.Time
+	sweptAt, reportedAt := time.Now().Add(firstSweep-sweepEvery), time.Now()
 	due := func(last *time.Time, every time.Duration) bool {
 		if time.Since(*last) < every {
 			return false
@@ -33,10 +35,17 @@ func (g *Gateway) keepHouse(ctx context.Context) {
 		c := g.Config()
 		var err error
 		if due(&prunedAt, min(c.Retention/10, time.Minute)) {
-			err = g.prune(ctx)
+			var pruned int
+			if pruned, err = g.store.PruneEvents(ctx, time.Now().Add(-c.Retention)); pruned > 0 {
+				g.telemetry.Log.Info("pruned settled events", "events", pruned)
+			}
 		}
-		if c.IdentityRetention > 0 && due(&sweptAt, min(c.IdentityRetention/10, 24*time.Hour)) {
-			err = errors.Join(err, g.store.PruneIdentities(ctx, time.Now().Add(-c.IdentityRetention)))
+		every, before := sweepEvery, time.Time{}
+		if c.IdentityRetention > 0 {
+			every, before = min(every, c.IdentityRetention/10), time.Now().Add(-c.IdentityRetention)
+		}
+		if due(&sweptAt, every) {
+			err = errors.Join(err, g.store.PruneMarks(ctx, before))
 		}
 		if err != nil && ctx.Err() == nil {
 			g.telemetry.Log.Error("pruning failed and will be tried again", "error", err)
@@ -45,21 +54,6 @@ func (g *Gateway) keepHouse(ctx context.Context) {
 			g.reportUnconfigured(ctx)
 		}
 	}
-}
-
-func (g *Gateway) prune(ctx context.Context) error {
-	c := g.Config()
-	pruned, err := g.store.PruneEvents(ctx, time.Now().Add(-c.Retention))
-	if pruned > 0 {
-		g.telemetry.Log.Info("pruned settled events", "events", pruned)
-	}
-	for _, source := range c.Sources {
-		// Without a window, only its fingerprint keeps an old request out.
-		if window := source.Verifier.Tolerance(); err == nil && window > 0 {
-			err = g.store.PruneFingerprints(ctx, source.Name, time.Now().Add(-window-fingerprintMargin))
-		}
-	}
-	return err
 }
 
 // reportUnconfigured names the queues that nothing is serving.

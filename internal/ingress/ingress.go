@@ -143,7 +143,7 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 	report.BodyDigest, report.WebhookID = e.BodyDigest[:], cmp.Or(e.DeliveryID, e.ID)
 	report.Type, report.Object, report.Status = e.Type, e.Object, e.Status
 	receipt, err := h.inbox.Accept(ctx, sqlstore.Arrival{
-		Source: s.Name, Identity: e.Identity, Fingerprint: e.Fingerprint, SignedAt: e.SignedAt,
+		Source: s.Name, Identity: e.Identity, Fingerprint: e.Fingerprint, FingerprintUntil: s.forgetAfter(e.SignedAt),
 		EventID: e.ID, Type: e.Type,
 		Object: e.Object, ObjectKind: e.ObjectKind, ObjectKey: e.ObjectKey[:], Status: e.Status, Rank: e.Rank, Final: e.Final,
 		ReceivedAt: report.ReceivedAt, KeyID: proof.KeyID, TraceID: report.TraceID,
@@ -154,6 +154,18 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 		sqlstore.New: telemetry.Verified, sqlstore.Duplicate: telemetry.Duplicate, sqlstore.Replay: telemetry.Replay,
 	}[receipt.Novelty]
 	return err
+}
+
+// fingerprintMargin keeps a fingerprint well past its window, in case the
+// window is widened or the clock is set back.
+const fingerprintMargin = 7 * 24 * time.Hour
+
+// forgetAfter returns zero where no window would keep an old request out.
+func (s *source) forgetAfter(signedAt time.Time) time.Time {
+	if signedAt.IsZero() || s.Verifier.Tolerance() == 0 {
+		return time.Time{}
+	}
+	return signedAt.Add(s.Verifier.Tolerance() + fingerprintMargin)
 }
 
 // newTraceID ignores any traceparent in the request, which nothing signs.

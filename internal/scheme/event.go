@@ -60,13 +60,13 @@ func (p *Proof) Event() Event {
 	e.Fingerprint = p.fingerprint(e.BodyDigest)
 	e.ID, e.Identity = p.identity(&e)
 
-	if id, ok := p.name(s.fields.objectID); ok {
-		kind, _ := p.name(s.fields.objectKind)
-		e.Object, e.ObjectKind = id.shown, kind.shown
-		e.ObjectKey = sha256.Sum256(appendFramed(appendFramed(nil, kind.shown), string(id.untyped)))
+	key := make([]byte, 0, 128)
+	if id, ok := p.name(s.fields.objectID, func(at string, values []value) { key = appendValues(key, at, values, false) }); ok {
+		e.Object = id
+		e.ObjectKind, _ = p.name(s.fields.objectKind, nil)
+		e.ObjectKey = sha256.Sum256(appendFramed(key, e.ObjectKind))
 	}
-	status, _ := p.name(s.fields.status)
-	e.Status = status.shown
+	e.Status, _ = p.name(s.fields.status, nil)
 	e.Rank, e.Final = s.fields.statuses.rank(e.Status)
 
 	for _, name := range s.forward {
@@ -101,8 +101,9 @@ func (p *Proof) fingerprint(bodyDigest [sha256.Size]byte) (sum [sha256.Size]byte
 
 func (p *Proof) identity(e *Event) (string, [sha256.Size]byte) {
 	s := p.verifier.scheme
-	if id, ok := p.name(s.fields.eventID); ok {
-		return id.shown, sha256.Sum256(append([]byte("fields"), id.typed...))
+	key := append(make([]byte, 0, 128), "fields"...)
+	if id, ok := p.name(s.fields.eventID, func(at string, values []value) { key = appendValues(key, at, values, true) }); ok {
+		return id, sha256.Sum256(key)
 	}
 	digest := e.BodyDigest
 	if s.rewrite != nil {
@@ -119,8 +120,8 @@ func (p *Proof) eventType() string {
 	if s.fields.eventType == nil {
 		return s.unsigned.eventType.first(p.request.Header)
 	}
-	name, _ := p.name(s.fields.eventType)
-	return name.shown
+	name, _ := p.name(s.fields.eventType, nil)
+	return name
 }
 
 // contentType keeps a sender from choosing the app's parser for a body whose
@@ -137,38 +138,52 @@ func (p *Proof) contentType() string {
 	return parsed
 }
 
-// A name is the joint value of a list of fields.
-type name struct {
-	shown string
-	// Both are framed without ambiguity. In typed, 1 and "1" differ.
-	typed, untyped []byte
-}
-
-// name returns false if a required field cannot be used.
-func (p *Proof) name(fields []field) (n name, ok bool) {
-	var shown []string
+// name returns the joint value of a list of fields, for people to read, or
+// false if a required one cannot be used. It passes each field that holds
+// something to frame, if that is not nil.
+func (p *Proof) name(fields []field, frame func(at string, values []value)) (shown string, ok bool) {
 	for _, f := range fields {
 		found, at := p.lookup(f)
 		if found.unreadable || !f.optional && !found.usable() {
-			return name{}, false
+			return "", false
 		}
 		if !slices.ContainsFunc(found.values, func(v value) bool { return !v.absent() && v.text != "" }) {
 			continue
 		}
-		n.untyped = binary.AppendUvarint(appendFramed(n.untyped, at), uint64(len(found.values)))
-		n.typed = binary.AppendUvarint(appendFramed(n.typed, at), uint64(len(found.values)))
-		var texts []string
-		for _, v := range found.values {
-			n.untyped = appendFramed(n.untyped, v.text)
-			n.typed = appendFramed(append(n.typed, byte(v.kind)), v.text)
+		if frame != nil {
+			frame(at, found.values)
+		}
+		separator := ":"
+		for i, v := range found.values {
 			// True and false alone cannot tell events apart.
 			ok = ok || v.kind != 't' && v.kind != 'f'
-			texts = append(texts, v.shown())
+			if shown == "" {
+				shown = v.shown()
+			} else if len(shown) < maxShown && (i == 0 || v != found.values[i-1]) {
+				shown += separator + v.shown()
+			}
+			separator = ","
 		}
-		shown = append(shown, strings.Join(slices.Compact(texts), ","))
 	}
-	n.shown = strings.Join(shown, ":")
-	return n, ok
+	if !ok {
+		return "", false
+	}
+	return shown, true
+}
+
+// maxShown ends the name of a long batch. Its identity has every item.
+const maxShown = 1024
+
+// appendValues frames a field without ambiguity. If typed, 1 and "1" differ.
+func appendValues(b []byte, at string, values []value, typed bool) []byte {
+	b = binary.AppendUvarint(appendFramed(b, at), uint64(len(values)))
+	for _, v := range values {
+		if typed {
+			b = append(b, byte(v.kind))
+		}
+		b = appendFramed(b, v.text)
+	}
+	return b
 }
 
 func (v value) shown() string {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -14,10 +15,11 @@ import (
 type Arrival struct {
 	Source string `json:"-"`
 	// Identity is equal for all attempts at one event, and Fingerprint for
-	// all copies of one attempt. SignedAt is zero unless Fingerprint covers it.
-	Identity    [sha256.Size]byte `json:"-"`
-	Fingerprint [sha256.Size]byte `json:"-"`
-	SignedAt    time.Time         `json:"-"`
+	// all copies of one attempt. The fingerprint may be forgotten after
+	// FingerprintUntil; if that is zero, it lasts as long as identities do.
+	Identity         [sha256.Size]byte `json:"-"`
+	Fingerprint      [sha256.Size]byte `json:"-"`
+	FingerprintUntil time.Time         `json:"-"`
 
 	EventID string `json:"event_id"`
 	Type    string `json:"type"`
@@ -73,77 +75,105 @@ func (s *Store) Accept(ctx context.Context, a Arrival) (Receipt, error) {
 	return receipt, nil
 }
 
-func (t *tx) accept(a *Arrival) (Receipt, error) {
-	source, err := t.source(a.Source)
-	if err != nil {
-		return Receipt{}, err
-	}
-	identity, fingerprint := salted(source.salt, a.Identity), salted(source.salt, a.Fingerprint)
-	var signedAt int64
-	if !a.SignedAt.IsZero() {
-		signedAt = a.SignedAt.Unix()
-	}
-	fresh, err := t.exec(`INSERT OR IGNORE INTO fingerprints (source, signed_at, digest, seen_at) VALUES (?, ?, ?, ?)`,
-		source.id, signedAt, fingerprint[:], t.now)
-	if err != nil {
-		return Receipt{}, err
-	}
-	receipt := Receipt{ID: formatID(identity[:])}
-	if fresh == 0 {
-		known, err := t.number(`SELECT 1 FROM identities WHERE digest = ?`, identity[:])
-		if receipt.Novelty = Replay; known == 0 {
-			receipt.ID = ""
-		}
-		return receipt, err
-	}
-	stored, err := t.store(source, identity, a)
-	if err != nil || stored {
-		return receipt, err
-	}
-	receipt.Novelty = Duplicate
-	return receipt, t.noteDuplicate(identity, a)
+// An arrival's digests, by their place in keys and refs.
+const (
+	byIdentity = iota
+	byFingerprint
+	byObject
+)
+
+// A claim is an arrival with its digests and what the store knows of each.
+type claim struct {
+	*Arrival
+	source *source
+	keys   [3]digest
+	refs   [3]int64
 }
 
-// store returns false if the identity is taken.
-func (t *tx) store(source *source, identity digest, a *Arrival) (stored bool, err error) {
+// claim takes the salt of the identity apart from the source's, for variants.
+func (t *tx) claim(a *Arrival, identitySalt []byte) (c *claim, err error) {
+	c = &claim{Arrival: a}
+	if c.source, err = t.source(a.Source); err != nil {
+		return nil, err
+	}
+	if identitySalt == nil {
+		identitySalt = c.source.salt
+	}
+	c.keys = [3]digest{
+		byIdentity:    salted(identityMark, identitySalt, a.Identity[:]),
+		byFingerprint: salted(fingerprintMark, c.source.salt, a.Fingerprint[:]),
+		byObject:      salted(objectMark, c.source.salt, a.ObjectKey),
+	}
+	c.refs, err = t.refs(&c.keys)
+	return c, err
+}
+
+func (t *tx) accept(a *Arrival) (Receipt, error) {
+	c, err := t.claim(a, nil)
+	if err != nil {
+		return Receipt{}, err
+	}
+	id, known := formatID(c.keys[byIdentity][:]), c.refs[byIdentity] != unknown
+	if c.refs[byFingerprint] != unknown {
+		if !known {
+			id = ""
+		}
+		return Receipt{Replay, id}, nil
+	}
+	t.mark(c.keys[byFingerprint], fingerprintMark, max(a.FingerprintUntil.UnixMilli(), 0))
+	if known {
+		return Receipt{Duplicate, id}, t.noteDuplicate(c)
+	}
+	return Receipt{New, id}, t.store(c)
+}
+
+var (
+	insertEvent = newInserter(`
+		INSERT OR FAIL INTO events (seq, digest, source, received_at, event_id, type, object, sequence, status, rank, key_id, trace_id, body_digest, body_bytes)`,
+		`(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+	insertPayload = newInserter(`INSERT OR FAIL INTO payloads (event, content_type, header, body)`, `(?, ?, ?, ?)`)
+	insertObject  = newInserter(`
+		INSERT OR FAIL INTO objects (id, source, kind, name, sequence, status, rank, final, last_event, updated_at)`,
+		`(?, ?, ?, ?, 1, ?, ?, ?, ?, ?)`)
+)
+
+// orNull turns 0 into NULL.
+func orNull(n int64) driver.Value {
+	if n == 0 {
+		return nil
+	}
+	return n
+}
+
+func (t *tx) store(c *claim) (err error) {
 	if t.lastSeq == 0 {
-		if t.lastSeq, err = t.number(`SELECT coalesce(max(seq), 0) FROM events`); err != nil {
-			return false, err
+		if _, err := t.row([]any{&t.lastSeq, &t.lastObject},
+			`SELECT coalesce((SELECT max(seq) FROM events), 0), coalesce((SELECT max(id) FROM objects), 0)`); err != nil {
+			return err
 		}
 	}
-	seq := t.lastSeq + 1
-	claimed, err := t.exec(`INSERT OR IGNORE INTO identities (digest, event, seen_at) VALUES (?, ?, ?)`, identity[:], seq, t.now)
-	if err != nil || claimed == 0 {
-		return false, err
-	}
-	t.lastSeq = seq
+	t.lastSeq++
+	a, source, identity, seq := c.Arrival, c.source, c.keys[byIdentity][:], t.lastSeq
+	t.mark(c.keys[byIdentity], identityMark, seq)
 
 	row := queueRow{event: seq}
 	var sequence int64
 	if a.Object != "" {
-		if row.object, sequence, err = t.advanceObject(source, seq, a); err != nil {
-			return false, err
+		if row.object, sequence, err = t.advanceObject(c, seq); err != nil {
+			return err
 		}
 	}
-	if _, err := t.exec(`
-		INSERT INTO events (seq, digest, source, received_at, event_id, type, object, sequence, status, rank, key_id, trace_id, body_digest, body_bytes)
-		VALUES (?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?)`,
-		seq, identity[:], source.id, a.ReceivedAt.UnixMilli(), a.EventID, a.Type, row.object, sequence, a.Status, a.Rank,
-		a.KeyID, a.TraceID, a.BodyDigest[:], len(a.Body)); err != nil {
-		return false, err
-	}
-	if _, err := t.exec(`INSERT INTO payloads (event, content_type, header, body) VALUES (?, ?, ?, ?)`,
-		seq, a.ContentType, encodeHeader(a.Header), a.Body); err != nil {
-		return false, err
-	}
+	t.insert(insertEvent, seq, identity, source.id, a.ReceivedAt.UnixMilli(), a.EventID, a.Type, orNull(row.object), sequence,
+		a.Status, a.Rank, a.KeyID, a.TraceID, a.BodyDigest[:], len(a.Body))
+	t.insert(insertPayload, seq, a.ContentType, encodeHeader(a.Header), a.Body)
 	for _, d := range source.destinations {
 		if row.destination = d.id; d.takes(a.Type) {
 			if err := t.enqueue(row, sequence == 1); err != nil {
-				return false, err
+				return err
 			}
 		}
 	}
-	return true, nil
+	return nil
 }
 
 func encodeHeader(header http.Header) string {
@@ -162,27 +192,19 @@ func decodeHeader(text string) (header http.Header, err error) {
 }
 
 // advanceObject numbers an event within its object.
-func (t *tx) advanceObject(source *source, seq int64, a *Arrival) (object, sequence int64, err error) {
-	key := salted(source.salt, sha256.Sum256(a.ObjectKey))
-	result, err := t.run(`
-		INSERT OR IGNORE INTO objects (digest, source, kind, name, sequence, status, rank, final, last_event, updated_at)
-		VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?)`,
-		key[:], source.id, a.ObjectKind, a.Object, a.Status, a.Rank, a.Final, seq, t.now)
-	if err != nil {
-		return 0, 0, err
+func (t *tx) advanceObject(c *claim, seq int64) (object, sequence int64, err error) {
+	if object = c.refs[byObject]; object != unknown {
+		_, err = t.row([]any{&sequence}, `
+			UPDATE objects SET sequence = sequence + 1, last_event = ?1, updated_at = ?2,
+				status = CASE WHEN ?3 <> '' AND (?4 = 0 OR ?4 >= rank) THEN ?3 ELSE status END,
+				rank = max(rank, ?4), final = max(final, ?5)
+			WHERE id = ?6 RETURNING sequence`, seq, t.now, c.Status, c.Rank, c.Final, object)
+		return object, sequence, err
 	}
-	if created, err := result.RowsAffected(); err != nil {
-		return 0, 0, err
-	} else if created == 1 {
-		object, err = result.LastInsertId()
-		return object, 1, err
-	}
-	_, err = t.row([]any{&object, &sequence}, `
-		UPDATE objects SET sequence = sequence + 1, last_event = ?1, updated_at = ?2,
-			status = CASE WHEN ?3 <> '' AND (?4 = 0 OR ?4 >= rank) THEN ?3 ELSE status END,
-			rank = max(rank, ?4), final = max(final, ?5)
-		WHERE digest = ?6 RETURNING id, sequence`, seq, t.now, a.Status, a.Rank, a.Final, key[:])
-	return object, sequence, err
+	t.lastObject++
+	t.insert(insertObject, t.lastObject, c.source.id, c.ObjectKind, c.Object, c.Status, c.Rank, c.Final, seq, t.now)
+	t.mark(c.keys[byObject], objectMark, t.lastObject)
+	return t.lastObject, 1, nil
 }
 
 // maxVariants bounds the differing duplicates that are kept with one event.
@@ -190,13 +212,11 @@ const maxVariants = 8
 
 // noteDuplicate keeps a duplicate whose body differs. If event_id is badly
 // chosen it is really another event, and an operator can still deliver it.
-func (t *tx) noteDuplicate(identity digest, a *Arrival) error {
-	var seq int64
+func (t *tx) noteDuplicate(c *claim) error {
+	a, seq := c.Arrival, c.refs[byIdentity]
 	var bodyDigest []byte
-	found, err := t.row([]any{&seq, &bodyDigest}, `
-		UPDATE events SET duplicates = duplicates + 1
-		WHERE seq = (SELECT event FROM identities WHERE digest = ?1) AND digest = ?1
-		RETURNING seq, body_digest`, identity[:])
+	found, err := t.row([]any{&bodyDigest}, `UPDATE events SET duplicates = duplicates + 1 WHERE seq = ? AND digest = ? RETURNING body_digest`,
+		seq, c.keys[byIdentity][:])
 	if err != nil || !found || bytes.Equal(bodyDigest, a.BodyDigest[:]) {
 		return err
 	}

@@ -47,13 +47,13 @@ func (s *Store) Event(ctx context.Context, id string) (Detail, error) {
 }
 
 func (s *Store) absent(ctx context.Context, id string) error {
-	seen, err := collect(ctx, s.db.Reader, scanInt, `SELECT seen_at FROM identities WHERE digest = ?`, parseID(id))
+	identity, seen, err := s.identity(ctx, id)
 	switch {
 	case err != nil:
 		return err
-	case len(seen) > 0:
+	case seen:
 		return fmt.Errorf("event %w: it was received on %s and has been pruned; a repeat of it is still recognised",
-			ErrNotFound, fromMillis(seen[0]).Format(time.DateOnly))
+			ErrNotFound, fromMillis(identity.seenAt).Format(time.DateOnly))
 	default:
 		return fmt.Errorf("event %w", ErrNotFound)
 	}

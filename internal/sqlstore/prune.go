@@ -62,77 +62,49 @@ func (t *tx) deleteEvents(events []int64) error {
 	return nil
 }
 
-// PruneFingerprints deletes a source's fingerprints whose signed time is before
-// the given one. The caller must be refusing requests as old as that.
-func (s *Store) PruneFingerprints(ctx context.Context, source string, before time.Time) error {
-	for {
-		n, err := write(ctx, s, func(t *tx) (int64, error) {
-			return t.exec(`
-				DELETE FROM fingerprints WHERE (source, signed_at, digest) IN (
-					SELECT source, signed_at, digest FROM fingerprints
-					WHERE source = (SELECT id FROM sources WHERE name = ?) AND signed_at > 0 AND signed_at < ? LIMIT ?)`,
-				source, before.Unix(), chunkRows)
-		})
-		if err != nil {
-			return fmt.Errorf("prune fingerprints: %w", err)
-		}
-		if n < chunkRows {
-			return nil
-		}
-	}
-}
+// sweepRows marks are looked at in one job.
+const sweepRows = 1000
 
-// PruneIdentities forgets the pruned events and the payments that were last
-// seen before a time. A repeat of one is then a new event.
+// PruneMarks forgets the fingerprints whose time is up. Unless before is zero,
+// it also forgets the pruned events and the payments that were last seen before
+// it; a repeat of one is then a new event.
 //
-// No index gives these rows by age, since every arrival would pay for it, so
-// it walks their tables whole.
-func (s *Store) PruneIdentities(ctx context.Context, before time.Time) error {
-	const (
-		identities = `DELETE FROM identities WHERE digest > ?1 AND digest <= ?2 AND seen_at < ?3
-			AND NOT EXISTS (SELECT 1 FROM events WHERE seq = identities.event AND digest = identities.digest)`
-		// An old event may still be queued when newer ones are long gone, so
-		// an object goes only once all events up to its last have.
-		oldObjects = `FROM objects WHERE digest > ?1 AND digest <= ?2 AND updated_at < ?3
-			AND last_event < coalesce((SELECT min(seq) FROM events), last_event + 1)`
-	)
-	err := s.sweep(ctx, `identities WHERE`, before, identities)
-	if err == nil {
-		err = s.sweep(ctx, `objects WHERE`, before, `DELETE FROM progress WHERE object IN (SELECT id `+oldObjects+`)`, `DELETE `+oldObjects)
-	}
-	var sources []int64
-	if err == nil {
-		sources, err = collect(ctx, s.db.Reader, scanInt, `SELECT id FROM sources`)
-	}
-	for i := 0; err == nil && i < len(sources); i++ {
-		untimed := fmt.Sprintf(`fingerprints WHERE source = %d AND signed_at = 0 AND`, sources[i])
-		err = s.sweep(ctx, untimed, before, `DELETE FROM `+untimed+` digest > ?1 AND digest <= ?2 AND seen_at < ?3`)
+// No index gives marks by age, since every arrival would pay for it, so it
+// walks them all.
+func (s *Store) PruneMarks(ctx context.Context, before time.Time) error {
+	// Otherwise a restart would bring back from the journal what is deleted here.
+	err := s.fileAll(ctx)
+	for low := []byte{}; err == nil && low != nil; {
+		from := low
+		low, err = write(ctx, s, func(t *tx) ([]byte, error) { return t.sweep(from, before.UnixMilli()) })
 	}
 	if err != nil {
-		return fmt.Errorf("prune identities: %w", err)
+		return fmt.Errorf("prune marks: %w", err)
 	}
 	return nil
 }
 
-// sweep runs deletions over each range of digests in turn. Rows is a table and
-// the start of a condition.
-func (s *Store) sweep(ctx context.Context, rows string, before time.Time, deletions ...string) error {
-	for low := []byte{}; low != nil; {
-		high, err := write(ctx, s, func(t *tx) (high []byte, err error) {
-			if _, err := t.row([]any{&high}, `SELECT max(digest) FROM (SELECT digest FROM `+rows+` digest > ? ORDER BY digest LIMIT ?)`, low, chunkRows); err != nil || high == nil {
-				return nil, err
-			}
-			for _, deletion := range deletions {
-				if _, err := t.exec(deletion, low, high, before.UnixMilli()); err != nil {
-					return nil, err
-				}
-			}
-			return high, nil
-		})
-		if err != nil {
-			return err
-		}
-		low = high
+// sweep prunes some marks after low, and returns where to go on, or nil.
+func (t *tx) sweep(low []byte, before int64) (high []byte, err error) {
+	if _, err := t.row([]any{&high}, `SELECT max(digest) FROM (SELECT digest FROM marks WHERE digest > ? ORDER BY digest LIMIT ?)`, low, sweepRows); err != nil || high == nil {
+		return nil, err
 	}
-	return nil
+	// An old event may still be queued when newer ones are long gone, so an
+	// object goes only once all events up to its last have.
+	objects, err := rowsOf(t, scanInt, `
+		DELETE FROM marks WHERE digest > ?1 AND digest <= ?2 AND CASE kind
+			WHEN 1 THEN seen_at < ?3 AND NOT EXISTS (SELECT 1 FROM events WHERE seq = ref AND digest = marks.digest)
+			WHEN 2 THEN CASE ref WHEN 0 THEN seen_at < ?3 ELSE ref < ?4 END
+			WHEN 3 THEN seen_at < ?3 AND EXISTS (SELECT 1 FROM objects WHERE id = ref AND updated_at < ?3
+				AND last_event < coalesce((SELECT min(seq) FROM events), last_event + 1))
+			END
+		RETURNING CASE kind WHEN 3 THEN ref ELSE 0 END`, low, high, before, t.now)
+	for _, object := range objects {
+		if err == nil && object != 0 {
+			if _, err = t.exec(`DELETE FROM progress WHERE object = ?`, object); err == nil {
+				_, err = t.exec(`DELETE FROM objects WHERE id = ?`, object)
+			}
+		}
+	}
+	return high, err
 }

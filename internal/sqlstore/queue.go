@@ -107,20 +107,24 @@ type queueRow struct {
 	attempts      int
 }
 
+var insertQueued = newInserter(`INSERT OR FAIL INTO queue (destination, event, object, due_at, attempts)`, `(?, ?, ?, ?, ?)`)
+
 // enqueue makes a delivery due now, or has it wait if its object has another.
 // That cannot be so for an object's first event.
-func (t *tx) enqueue(row queueRow, first bool) (err error) {
-	var behind int64
+func (t *tx) enqueue(row queueRow, first bool) error {
+	dueAt := t.now
 	if row.object != 0 && !first {
-		behind, err = t.number(`SELECT 1 FROM queue INDEXED BY queue_object WHERE destination = ? AND object = ? LIMIT 1`, int64(row.destination), row.object)
+		behind, err := t.number(`SELECT 1 FROM queue INDEXED BY queue_object WHERE destination = ? AND object = ? LIMIT 1`, int64(row.destination), row.object)
 		if err != nil {
 			return err
 		}
+		if behind != 0 {
+			dueAt = 0
+		}
 	}
 	t.queued[row.destination] = true
-	_, err = t.exec(`INSERT INTO queue (destination, event, object, due_at, attempts) VALUES (?, ?, nullif(?, 0), CASE WHEN ? = 0 THEN ? END, ?)`,
-		int64(row.destination), row.event, row.object, behind, t.now, row.attempts)
-	return err
+	t.insert(insertQueued, int64(row.destination), row.event, orNull(row.object), orNull(dueAt), row.attempts)
+	return nil
 }
 
 func (t *tx) finish(o Outcome) error {

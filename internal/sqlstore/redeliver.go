@@ -109,14 +109,18 @@ func (t *tx) requeue(row queueRow, state State) error {
 // The id is new, since the app would drop it under the old one. Promoting a
 // variant again changes nothing.
 func (s *Store) Promote(ctx context.Context, id string, number int) (string, error) {
+	original, _, err := s.identity(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	key, _ := parseID(id)
 	return write(ctx, s, func(t *tx) (string, error) {
 		var a Arrival
 		var facts []byte
 		found, err := t.row([]any{&a.Source, &facts, &a.Body}, `
-			SELECT s.name, v.facts, v.body FROM identities i
-			JOIN events e ON e.seq = i.event AND e.digest = i.digest
+			SELECT s.name, v.facts, v.body FROM events e
 			JOIN sources s ON s.id = e.source JOIN variants v ON v.event = e.seq
-			WHERE i.digest = ? AND v.number = ?`, parseID(id), number)
+			WHERE e.seq = ? AND e.digest = ? AND v.number = ?`, original.ref, key[:], number)
 		if err != nil {
 			return "", err
 		}
@@ -126,13 +130,15 @@ func (s *Store) Promote(ctx context.Context, id string, number int) (string, err
 		if err := json.Unmarshal(facts, &a); err != nil {
 			return "", err
 		}
-		source, err := t.source(a.Source)
+		a.Body, a.BodyDigest = append([]byte{}, a.Body...), sha256.Sum256(a.Body)
+		a.Identity = a.BodyDigest
+		c, err := t.claim(&a, key[:])
 		if err != nil {
 			return "", err
 		}
-		a.Body, a.BodyDigest = append([]byte{}, a.Body...), sha256.Sum256(a.Body)
-		identity := salted(parseID(id), a.BodyDigest)
-		_, err = t.store(source, identity, &a)
-		return formatID(identity[:]), err
+		if c.refs[byIdentity] == unknown {
+			err = t.store(c)
+		}
+		return formatID(c.keys[byIdentity][:]), err
 	})
 }

@@ -31,7 +31,8 @@ func (f Filter) where() (string, []any) {
 			terms, args = append(terms, term), append(args, values...)
 		}
 	}
-	add(f.ID != "", `e.digest = ?`, parseID(f.ID))
+	identity, _ := parseID(f.ID)
+	add(f.ID != "", `e.digest = ?`, identity[:])
 	add(f.EventID != "", `e.event_id = ?`, f.EventID)
 	add(f.Source != "", `e.source = (SELECT id FROM sources WHERE name = ?)`, f.Source)
 	add(f.Object != "", `(SELECT name FROM objects WHERE id = e.object) = ?`, f.Object)
@@ -65,11 +66,12 @@ const chunkRows = 200
 
 // span returns the events that a filter could match.
 func (s *Store) span(ctx context.Context, f Filter) (all span, err error) {
-	query, args := `SELECT coalesce((SELECT min(seq) FROM events), 1), coalesce((SELECT max(seq) FROM events), 0)`, []any{}
 	if f.ID != "" {
-		query, args = `SELECT coalesce(min(event), 1), coalesce(min(event), 0) FROM identities WHERE digest = ?`, []any{parseID(f.ID)}
+		identity, _, err := s.identity(ctx, f.ID)
+		return span{identity.ref, identity.ref}, err
 	}
-	err = s.db.Reader.QueryRowContext(ctx, query, args...).Scan(&all.low, &all.high)
+	err = s.db.Reader.QueryRowContext(ctx, `SELECT coalesce((SELECT min(seq) FROM events), 1), coalesce((SELECT max(seq) FROM events), 0)`).
+		Scan(&all.low, &all.high)
 	return all, err
 }
 

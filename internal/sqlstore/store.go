@@ -107,9 +107,9 @@ func (s *Store) wake(id DestinationID) {
 // A digest is a SHA-256 cut to the size that the store keeps.
 type digest [16]byte
 
-func salted(salt []byte, sum [sha256.Size]byte) digest {
+func salted(kind markKind, salt, sum []byte) digest {
 	var input [64]byte
-	full := sha256.Sum256(append(append(input[:0], salt...), sum[:]...))
+	full := sha256.Sum256(append(append(append(input[:0], byte(kind)), salt...), sum...))
 	return digest(full[:])
 }
 
@@ -121,13 +121,12 @@ var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadd
 
 func formatID(identity []byte) string { return idPrefix + idEncoding.EncodeToString(identity) }
 
-// parseID returns a digest that matches nothing if id is not one of ours.
-func parseID(id string) []byte {
-	identity, err := idEncoding.DecodeString(strings.TrimPrefix(id, idPrefix))
-	if err != nil || formatID(identity) != id {
-		return []byte{}
+func parseID(id string) (identity digest, ok bool) {
+	decoded, err := idEncoding.DecodeString(strings.TrimPrefix(id, idPrefix))
+	if err != nil || len(decoded) != len(identity) || formatID(decoded) != id {
+		return identity, false
 	}
-	return identity
+	return digest(decoded), true
 }
 
 // maxLabel bounds the text that is kept to show and filter by. Identity and

@@ -15,6 +15,7 @@ type session struct {
 	db         *sql.DB
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
+	pending    []pendingRows
 }
 
 func (s *session) prepare(query string) (statement *sql.Stmt, err error) {
@@ -34,6 +35,9 @@ func (s *session) prepare(query string) (statement *sql.Stmt, err error) {
 }
 
 func (s *session) run(query string, args ...any) (sql.Result, error) {
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
 	statement, err := s.prepare(query)
 	if err != nil {
 		return nil, err
@@ -52,6 +56,9 @@ func (s *session) exec(query string, args ...any) (int64, error) {
 
 // QueryContext makes a session a querier.
 func (s *session) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
 	statement, err := s.prepare(query)
 	if err != nil {
 		return nil, err
@@ -64,15 +71,10 @@ func (s *session) begin() (*tx, error) {
 		s.reset()
 		return nil, fmt.Errorf("begin: %w", err)
 	}
-	return &tx{session: s, now: time.Now().UnixMilli(), sources: map[string]*source{}, queued: map[DestinationID]bool{}}, nil
-}
-
-func (s *session) commit() error {
-	if _, err := s.run(`COMMIT`); err != nil {
-		s.reset()
-		return fmt.Errorf("commit: %w", err)
-	}
-	return nil
+	return &tx{
+		session: s, now: time.Now().UnixMilli(),
+		sources: map[string]*source{}, marks: map[digest]mark{}, queued: map[DestinationID]bool{},
+	}, nil
 }
 
 // reset rolls back and hands the connection to the pool, which replaces it if
@@ -81,6 +83,7 @@ func (s *session) reset() {
 	if s.conn == nil {
 		return
 	}
+	s.pending = nil
 	_, _ = s.run(`ROLLBACK`)
 	for _, statement := range s.statements {
 		_ = statement.Close()
@@ -94,9 +97,13 @@ type tx struct {
 	*session
 	// now is the store's clock, in Unix milliseconds.
 	now int64
-	// sources and lastSeq are read once for the batch.
-	sources map[string]*source
-	lastSeq int64
+	// These are read once for the batch.
+	sources             map[string]*source
+	lastSeq, lastObject int64
+	// marks are this transaction's own, and fileShards asks it to file older ones.
+	marks      map[digest]mark
+	recent     *recentMarks
+	fileShards int
 	// queued lists the destinations to wake after the commit.
 	queued map[DestinationID]bool
 }

@@ -36,6 +36,7 @@ type job struct {
 // committed at once, and those that arrive meanwhile form the next batch.
 type writer struct {
 	session *session
+	recent  recentMarks
 	wake    func(DestinationID)
 	active  sync.WaitGroup
 
@@ -140,15 +141,28 @@ func (w *writer) commit(batch []*job) (culprit int, err error) {
 	if err != nil {
 		return -1, err
 	}
+	defer func() {
+		if err != nil {
+			w.session.reset()
+		}
+	}()
+	t.recent = &w.recent
+	if err := w.recent.catchUp(t); err != nil {
+		return -1, err
+	}
 	for i, j := range batch {
 		if err := j.run(t); err != nil {
-			w.session.reset()
 			return i, err
 		}
 	}
-	if err := w.session.commit(); err != nil {
+	committed, err := w.recent.prepare(t)
+	if err != nil {
 		return -1, err
 	}
+	if _, err := t.run(`COMMIT`); err != nil {
+		return -1, fmt.Errorf("commit: %w", err)
+	}
+	committed()
 	for id := range t.queued {
 		w.wake(id)
 	}

@@ -20,28 +20,30 @@ CREATE TABLE destinations (
     UNIQUE (source, name)
 ) STRICT;
 
--- What was signed, for every verified request. signed_at is in seconds, and 0
--- where no time is signed; it leads the key so that old rows go by range.
-CREATE TABLE fingerprints (
-    source    INTEGER NOT NULL,
-    signed_at INTEGER NOT NULL,
-    digest    BLOB NOT NULL,
-    seen_at   INTEGER NOT NULL,
-    PRIMARY KEY (source, signed_at, digest)
-) STRICT, WITHOUT ROWID;
-
--- One row for each event ever accepted. The digest is also the event's id.
--- After pruning, event may name another row, so joins compare the digest too.
-CREATE TABLE identities (
+-- Every digest that has been met, by kind:
+--   1 an event's identity, which is also its id; ref is events.seq. After
+--     pruning that may name another row, so readers compare the digest too.
+--   2 the fingerprint of a verified request; ref is when it may be forgotten,
+--     or 0 if it lasts as long as identities do.
+--   3 a payment; ref is objects.id.
+CREATE TABLE marks (
     digest  BLOB PRIMARY KEY,
-    event   INTEGER NOT NULL,
+    kind    INTEGER NOT NULL,
+    ref     INTEGER NOT NULL,
     seen_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- Marks that may not be in the table above yet, a row for each commit. Each
+-- entry is a digest, a byte of kind and a big-endian 64-bit ref.
+CREATE TABLE journal (
+    seq     INTEGER PRIMARY KEY,
+    seen_at INTEGER NOT NULL,
+    marks   BLOB NOT NULL
+) STRICT;
 
 -- Payments. They outlive their events, so that numbering never starts again.
 CREATE TABLE objects (
     id         INTEGER PRIMARY KEY,
-    digest     BLOB NOT NULL UNIQUE,
     source     INTEGER NOT NULL,
     kind       TEXT NOT NULL,
     name       TEXT NOT NULL,
