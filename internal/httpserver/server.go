@@ -91,6 +91,8 @@ func (s *Server) Run(stop, abort context.Context, handler http.Handler, log *slo
 		log.Warn("closing connections that did not finish in time", "listen", s.Addr())
 		_ = server.Close() // The listener is closed already.
 	}
-	<-served
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }

@@ -140,7 +140,7 @@ func (s *Scheme) describeUnsigned() []string {
 	if s.headerList.header.set() {
 		signed = append(signed, "those that the signature lists")
 	}
-	for _, name := range slices.Concat([]headerName{s.unsigned.identity, s.unsigned.fingerprint, s.unsigned.eventType, s.keyID.header}, s.forward) {
+	for _, name := range slices.Concat([]headerName{s.unsigned.identity, s.unsigned.topic, s.unsigned.eventType, s.keyID.header}, s.forward) {
 		if name.set() && !s.signsHeader(name) && !slices.Contains(named, name.shown) {
 			named = append(named, name.shown)
 		}
@@ -162,6 +162,9 @@ func (s *Scheme) describeIdentity() string {
 	}
 	if s.fields.eventID != nil {
 		text = describeFields(s.fields.eventID) + "; failing that, " + text
+	}
+	if s.unsigned.topic.set() {
+		text += ", together with the unsigned " + s.unsigned.topic.shown
 	}
 	return text
 }

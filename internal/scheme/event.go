@@ -59,6 +59,11 @@ func (p *Proof) Event() Event {
 	}
 	e.Fingerprint = p.fingerprint(e.BodyDigest)
 	e.ID, e.Identity = p.identity(&e)
+	if s.unsigned.topic.set() {
+		topic := s.unsigned.topic.first(r.Header)
+		e.Fingerprint = sha256.Sum256(append(e.Fingerprint[:], topic...))
+		e.Identity = sha256.Sum256(append(e.Identity[:], topic...))
+	}
 
 	key := make([]byte, 0, 128)
 	if id, ok := p.name(s.fields.objectID, func(at string, values []value) { key = appendValues(key, at, values, false) }); ok {
@@ -92,9 +97,6 @@ func (p *Proof) fingerprint(bodyDigest [sha256.Size]byte) (sum [sha256.Size]byte
 	h.Sum(sum[:0])
 	if !s.signed.hasBody {
 		sum = sha256.Sum256(append(sum[:], bodyDigest[:]...))
-	}
-	if s.unsigned.fingerprint.set() {
-		sum = sha256.Sum256(append(sum[:], s.unsigned.fingerprint.first(p.request.Header)...))
 	}
 	return sum
 }
@@ -155,8 +157,8 @@ func (p *Proof) name(fields []field, frame func(at string, values []value)) (sho
 		}
 		separator := ":"
 		for i, v := range found.values {
-			// True and false alone cannot tell events apart.
-			ok = ok || v.kind != 't' && v.kind != 'f'
+			// True and false alone cannot tell events or payments apart.
+			ok = ok || frame == nil || v.kind != 't' && v.kind != 'f'
 			if shown == "" {
 				shown = v.shown()
 			} else if len(shown) < maxShown && (i == 0 || v != found.values[i-1]) {

@@ -90,11 +90,11 @@ func readMethod(name, prefixes yamlread.Value) method {
 }
 
 func (s *Scheme) readHeaderUses(o yamlread.Object) {
-	unsigned := o.Get("insecure_unsigned_headers").Object("identity", "fingerprint", "event_type")
+	unsigned := o.Get("insecure_unsigned_headers").Object("identity", "topic", "event_type")
 	s.unsigned = unsignedHeaders{
-		identity:    readHeaderName(unsigned.Get("identity")),
-		fingerprint: readHeaderName(unsigned.Get("fingerprint")),
-		eventType:   readHeaderName(unsigned.Get("event_type")),
+		identity:  readHeaderName(unsigned.Get("identity")),
+		topic:     readHeaderName(unsigned.Get("topic")),
+		eventType: readHeaderName(unsigned.Get("event_type")),
 	}
 	for _, item := range o.Get("forward_headers").List() {
 		name := readHeaderName(item)

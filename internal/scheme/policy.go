@@ -21,6 +21,9 @@ type Policy struct {
 	PublicURL string
 	// InsecureAnyAccount admits the events of all who share a provider's key.
 	InsecureAnyAccount bool
+	// Decides is set if the caller writes its own answers, and so may be given
+	// requests that ask for a decision.
+	Decides bool
 }
 
 func (p *Policy) needsTime() bool { return p.Tolerance > 0 || len(p.ToleranceByType) > 0 }
@@ -59,7 +62,8 @@ func (p *Proof) applyPolicy() error {
 	if err := p.checkWindow(); err != nil {
 		return err
 	}
-	if d := p.verifier.scheme.decision; d != nil && slices.ContainsFunc(d.has, p.mentions) && !slices.ContainsFunc(d.lacks, p.mentions) {
+	if d := p.verifier.scheme.decision; d != nil && !p.verifier.policy.Decides &&
+		slices.ContainsFunc(d.has, p.mentions) && !slices.ContainsFunc(d.lacks, p.mentions) {
 		return reject(UnexpectedValue, "this is %s, which asks for a decision, and an automatic answer would approve it; point those at your app", d.name)
 	}
 	for _, e := range p.verifier.policy.Expect {

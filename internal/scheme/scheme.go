@@ -87,10 +87,10 @@ type method struct {
 type unsignedHeaders struct {
 	// identity joins the body's digest when event_id cannot be read.
 	identity headerName
-	// fingerprint tells apart equal bodies, at the price that whoever holds
-	// one signed request can replay it once under each value.
-	fingerprint headerName
-	eventType   headerName
+	// topic joins identity and fingerprint to tell equal bodies apart, at the
+	// price that whoever holds one signed request can replay it under each value.
+	topic     headerName
+	eventType headerName
 }
 
 // A decision describes requests that a success answer would approve: those

@@ -85,10 +85,7 @@ func (s *Scheme) signingHeader(given http.Header, keyID, timestamp string) http.
 	if s.keyID.header.set() {
 		s.keyID.write(header, keyID)
 	}
-	needed := s.signed.headers()
-	if !s.unsigned.identity.is(s.unsigned.fingerprint) {
-		needed = append(needed, s.unsigned.identity)
-	}
+	needed := append(s.signed.headers(), s.unsigned.identity)
 	var listed []string
 	for _, f := range s.allFields(Policy{}) {
 		for _, p := range f.paths {

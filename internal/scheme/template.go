@@ -51,15 +51,15 @@ func readTemplate(v yamlread.Value) template {
 		"{header_names}": partHeaderNames, "{header_values}": partHeaderValues,
 	}
 	parts := &t.before
-	tokens := placeholder.FindAllString(rest, -1)
-	for i, token := range tokens {
-		p := part{kind: kinds[token], joined: i+1 < len(tokens) && tokens[i+1][0] == '{'}
-		name, isHeader := strings.CutPrefix(token, "{header:")
+	pieces := placeholder.FindAllString(rest, -1)
+	for i, piece := range pieces {
+		p := part{kind: kinds[piece], joined: i+1 < len(pieces) && pieces[i+1][0] == '{'}
+		name, isHeader := strings.CutPrefix(piece, "{header:")
 		switch {
-		case token[0] != '{':
-			p.text = token
-		case (token == "{body}" || token == "{body:base64}") && !t.hasBody:
-			t.hasBody, t.base64Body, parts = true, token != "{body}", &t.after
+		case piece[0] != '{':
+			p.text = piece
+		case (piece == "{body}" || piece == "{body:base64}") && !t.hasBody:
+			t.hasBody, t.base64Body, parts = true, piece != "{body}", &t.after
 			continue
 		case isHeader:
 			var ok bool
@@ -145,15 +145,15 @@ func (s *Scheme) render(parts []part, r *Request, timestamp string) ([]byte, err
 			text = r.URL
 		case partHeader:
 			text, err = signedHeader(r, p.header)
-			// With nothing to mark its end, a header could swallow the start
-			// of the body and the signature would still hold.
-			if p.joined && strings.ContainsAny(text, "{[") {
-				err = reject(MalformedSignature, "the signed header %s holds part of a body", p.header.shown)
-			}
 		case partHeaderNames:
 			text, err = s.listedNames(r)
 		case partHeaderValues:
 			text, err = s.listedValues(r)
+		}
+		// With nothing sure to mark its end, a header could swallow the start
+		// of the body and the signature would still hold.
+		if (p.kind == partHeader && p.joined || p.kind == partHeaderValues) && strings.ContainsAny(text, "{[") {
+			err = reject(MalformedSignature, "a signed header holds part of a body")
 		}
 		if err != nil {
 			return nil, err

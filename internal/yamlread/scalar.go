@@ -134,12 +134,12 @@ func (v Value) Duration(def time.Duration) time.Duration {
 func ParseDuration(text string) (time.Duration, bool) {
 	const century = 100 * 366 * 24 * time.Hour
 	text = strings.ReplaceAll(text, " ", "")
-	scale := time.Duration(1)
+	var scale int64 = 1
 	if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
 		text, scale = days+"h", 24
 	}
 	d, err := time.ParseDuration(text)
-	return d * scale, err == nil && d > 0 && d <= century/scale
+	return time.Duration(int64(d) * scale), err == nil && d > 0 && int64(d) <= int64(century)/scale
 }
 
 // Size reads a number of bytes from 1 to limit.

@@ -4,6 +4,7 @@ package presets
 
 import (
 	"embed"
+	"slices"
 	"strings"
 )
 
@@ -17,6 +18,7 @@ func Names() []string {
 	for i, entry := range entries {
 		names[i] = strings.TrimSuffix(entry.Name(), ".yaml")
 	}
+	slices.Sort(names)
 	return names
 }
 

@@ -1,0 +1,174 @@
+package sqlite_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/postern/postern/inbox/sqlite"
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/sqlstore/storetest"
+	"github.com/postern/postern/internal/testenv"
+)
+
+func TestConformance(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) func() (*sqlstore.Store, error) {
+		path := filepath.Join(t.TempDir(), "inbox.db")
+		return func() (*sqlstore.Store, error) { return sqlite.Open(t.Context(), path) }
+	})
+}
+
+func open(t *testing.T, path string) (*sqlstore.Store, sqlstore.DestinationID) {
+	t.Helper()
+	store := testenv.Must(sqlite.Open(t.Context(), path))(t)
+	routes := testenv.Must(store.Register(t.Context(), []sqlstore.Source{{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}}}))(t)
+	return store, routes[sqlstore.Route{Source: "shop", Destination: "app"}]
+}
+
+func event(n int64, size int) sqlstore.Arrival {
+	name := strconv.FormatInt(n, 10)
+	digest := sha256.Sum256([]byte(name))
+	return sqlstore.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, ReceivedAt: time.Now(), Body: make([]byte, size)}
+}
+
+func wantRefusal(t *testing.T, path, want string) {
+	t.Helper()
+	if _, err := sqlite.Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("Open(%s) = %v, want an error with %q", filepath.Base(path), err, want)
+	}
+}
+
+func TestOneUserAtATime(t *testing.T) {
+	dir := t.TempDir()
+	path, link := filepath.Join(dir, "a b?#%.db"), filepath.Join(dir, "link.db")
+	store, _ := open(t, path)
+	testenv.Check(t, os.Symlink(path, link))
+	wantRefusal(t, path, "in use by another process")
+	wantRefusal(t, link, "in use by another process")
+	for _, name := range []string{path, path + "-wal"} {
+		if mode := testenv.Must(os.Stat(name))(t).Mode().Perm(); mode != 0o600 {
+			t.Errorf("%s has mode %o, want 600", filepath.Base(name), mode)
+		}
+	}
+	testenv.Check(t, store.Close())
+	store, _ = open(t, link)
+	testenv.Check(t, store.Close())
+}
+
+func TestForeignFormats(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	store, _ := open(t, path)
+	testenv.Check(t, store.Close())
+	conn := testenv.Must(sqlite3.Open(path))(t)
+	testenv.Check(t, conn.Exec(`INSERT INTO postern_migrations (version_id, is_applied) VALUES (999, 1)`))
+	testenv.Check(t, conn.Close())
+	wantRefusal(t, path, "its format is version 999")
+
+	text := strings.Repeat("sources: {}\n", 100)
+	testenv.Check(t, os.WriteFile(path, []byte(text), 0o600))
+	wantRefusal(t, path, "not a SQLite database")
+	if string(testenv.Must(os.ReadFile(path))(t)) != text {
+		t.Error("the file was changed")
+	}
+}
+
+// 50 senders run beside a worker, pruning and readers that always overlap.
+func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
+	const events, size = 800, 256 << 10
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	store, app := open(t, path)
+	defer func() { testenv.Check(t, store.Close()) }()
+
+	sending, stop := context.WithCancel(t.Context())
+	var senders, others sync.WaitGroup
+	repeat := func(work func() error) {
+		others.Go(func() {
+			for sending.Err() == nil {
+				if err := work(); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	var outcomes []sqlstore.Outcome
+	repeat(func() error {
+		grant, err := store.Exchange(t.Context(), outcomes, sqlstore.Demand{Destination: app, Count: 8, Bytes: 1 << 20, Duration: time.Hour})
+		outcomes = nil
+		for _, lease := range grant.Leases {
+			outcomes = append(outcomes, sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered})
+		}
+		return err
+	})
+	repeat(func() error {
+		_, err := store.PruneEvents(t.Context(), time.Now())
+		return err
+	})
+	for range 2 {
+		repeat(func() error {
+			_, err := store.Events(t.Context(), sqlstore.Filter{Type: "*"}, 0, 100)
+			return err
+		})
+	}
+	var largest int64
+	repeat(func() error {
+		time.Sleep(time.Millisecond)
+		info, err := os.Stat(path + "-wal")
+		if err == nil {
+			largest = max(largest, info.Size())
+		}
+		return err
+	})
+	var next atomic.Int64
+	for range 50 {
+		senders.Go(func() {
+			for n := next.Add(1); n <= events; n = next.Add(1) {
+				if _, err := store.Accept(t.Context(), event(n, size)); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	senders.Wait()
+	stop()
+	others.Wait()
+	if written := int64(events * size); largest == 0 || largest > written*2/3 {
+		t.Errorf("the WAL reached %d MiB while %d MiB were written", largest>>20, written>>20)
+	}
+}
+
+// More marks than memory holds are filed as they come, and none is lost between
+// the journal and its table.
+func TestManyMarks(t *testing.T) {
+	const events = 24_000
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	for _, want := range []sqlstore.Novelty{sqlstore.New, sqlstore.Replay} {
+		store := testenv.Must(sqlite.Open(t.Context(), path))(t)
+		testenv.Must(store.Register(t.Context(), []sqlstore.Source{{Name: "shop"}}))(t)
+		var next atomic.Int64
+		var senders sync.WaitGroup
+		for range 200 {
+			senders.Go(func() {
+				for n := next.Add(1); n <= events; n = next.Add(1) {
+					a := event(n, 0)
+					a.Object, a.ObjectKey = a.EventID, []byte(a.EventID)
+					if got, err := store.Accept(t.Context(), a); err != nil || got.Novelty != want || got.ID == "" {
+						t.Errorf("event %d: got %+v, %v; want novelty %d and an id", n, got, err, want)
+						return
+					}
+				}
+			})
+		}
+		senders.Wait()
+		testenv.Check(t, store.Close())
+	}
+}

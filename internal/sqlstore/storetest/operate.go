@@ -1,0 +1,146 @@
+package storetest
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/testenv"
+)
+
+func testRedelivery(f *fixture) {
+	f.add(typed("a", "x"), typed("b", "y"), typed("c", "x"))
+	first := f.lease("app", "a", "b", "c")
+	f.finish(sqlstore.Dead, first[0], first[1])
+	f.finish(sqlstore.Delivered, first[2])
+	redeliver := func(filter sqlstore.Filter, dryRun bool, want int) {
+		f.Helper()
+		equal(f, "deliveries", testenv.Must(f.store.Redeliver(f.Context(), filter, dryRun))(f).Deliveries, want)
+	}
+	redeliver(sqlstore.Filter{State: sqlstore.Dead}, true, 2)
+	f.lease("app")
+
+	redeliver(sqlstore.Filter{State: sqlstore.Dead, Type: "x"}, false, 1)
+	if lease := f.lease("app", "a")[0]; lease.ID != first[0].ID || lease.Attempt != 2 || lease.Failures != 0 {
+		f.Errorf("got %s, attempt %d, %d failures; want the old id, attempt 2, and retries renewed", lease.ID, lease.Attempt, lease.Failures)
+	}
+	// An attempt under way is not doubled.
+	redeliver(sqlstore.Filter{ID: first[0].ID}, false, 1)
+	f.lease("app")
+
+	f.register(sqlstore.Source{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}, {Name: "late", Types: []string{"x"}}}})
+	redeliver(sqlstore.Filter{Destination: "late"}, false, 2)
+	f.lease("late", "a", "c")
+	f.lease("app")
+	redeliver(sqlstore.Filter{ID: "msg_nonsense"}, false, 0)
+}
+
+func testSearch(f *fixture) {
+	f.add(typed("a", "payout.paid"), about("p", "b", 0))
+	time.Sleep(time.Hour)
+	f.add(typed("c", "payment[1]?"))
+	f.finish(sqlstore.Dead, f.lease("app", "a", "b", "c")[1])
+
+	f.listed(sqlstore.Filter{}, "c", "b", "a")
+	f.listed(sqlstore.Filter{Type: "pay*"}, "c", "a")
+	f.listed(sqlstore.Filter{Type: "payment[1]?"}, "c")
+	f.listed(sqlstore.Filter{Type: "payout?paid"})
+	f.listed(sqlstore.Filter{Object: "p"}, "b")
+	f.listed(sqlstore.Filter{EventID: "a"}, "a")
+	f.listed(sqlstore.Filter{EventID: "' OR 1=1 --"})
+	f.listed(sqlstore.Filter{Source: "other"})
+	f.listed(sqlstore.Filter{State: sqlstore.Dead, Destination: "app"}, "b")
+	f.listed(sqlstore.Filter{Since: time.Now()}, "c")
+	f.listed(sqlstore.Filter{Until: time.Now()}, "b", "a")
+
+	page := testenv.Must(f.store.Events(f.Context(), sqlstore.Filter{}, 0, 2))(f)
+	equal(f, "next page", testenv.Must(f.store.Events(f.Context(), sqlstore.Filter{}, page[1].Cursor, 2))(f)[0].EventID, "a")
+	equal(f, "backlogs", testenv.Must(f.store.Backlogs(f.Context()))(f), []sqlstore.Backlog{{
+		Route: sqlstore.Route{Source: "shop", Destination: "app"}, Pending: 2, Dead: 1, Oldest: time.Now().Add(-time.Hour),
+	}})
+}
+
+func (f *fixture) refused(what string, err error) {
+	f.Helper()
+	if _, ok := errors.AsType[sqlstore.Refusal](err); !ok {
+		f.Fatalf("%s: got %v, want a refusal", what, err)
+	}
+}
+
+func testSmallerConfiguration(f *fixture) {
+	route := sqlstore.Route{Source: "shop", Destination: "app"}
+	testenv.Must(f.store.Register(f.Context(), []sqlstore.Source{{Name: "shop"}}))(f)
+	f.add(about("p", "a", 0), about("p", "b", 0), about("p", "c", 0))
+	f.finish(sqlstore.Dead, f.lease("app", "a")...)
+
+	_, err := f.store.RemoveDestination(f.Context(), route, false)
+	f.refused("removal with work pending", err)
+	f.listed(sqlstore.Filter{State: sqlstore.Pending}, "c", "b")
+
+	equal(f, "dropped", testenv.Must(f.store.RemoveDestination(f.Context(), route, true))(f), 3)
+	f.add(arrival("d", ""))
+	f.lease("app")
+	f.listed(sqlstore.Filter{State: sqlstore.Dropped}, "c", "b", "a")
+}
+
+func testRenames(f *fixture) {
+	id := f.accept(arrival("a", "1"), sqlstore.New)
+	renamed := sqlstore.Source{Name: "store", RenamedFrom: "shop", Destinations: []sqlstore.Destination{{Name: "api", RenamedFrom: "app"}}}
+	f.register(renamed)
+	f.register(renamed)
+	retry := arrival("a", "2")
+	retry.Source = "store"
+	equal(f, "id", f.accept(retry, sqlstore.Duplicate), id)
+	equal(f, "source", f.lease("api", "a")[0].Source, "store")
+
+	f.register(sqlstore.Source{Name: "shop"})
+	_, err := f.store.Register(f.Context(), []sqlstore.Source{renamed})
+	f.refused("a rename onto another history", err)
+}
+
+const month = 30 * 24 * time.Hour
+
+func testPruning(f *fixture) {
+	f.add(about("p", "delivered", 0), arrival("dead", ""), arrival("pending", ""))
+	leases := f.lease("app", "delivered", "dead", "pending")
+	f.finish(sqlstore.Delivered, leases[0])
+	f.finish(sqlstore.Dead, leases[1])
+	time.Sleep(month + time.Hour)
+	f.add(arrival("young", ""))
+	f.finish(sqlstore.Delivered, f.lease("app", "pending", "young")[1])
+
+	equal(f, "pruned", testenv.Must(f.store.PruneEvents(f.Context(), time.Now().Add(-month)))(f), 1)
+	testenv.Check(f, f.store.PruneMarks(f.Context(), time.Time{}))
+	f.restart()
+	f.listed(sqlstore.Filter{}, "young", "pending", "dead")
+	if _, err := f.store.Event(f.Context(), leases[0].ID); !errors.Is(err, sqlstore.ErrNotFound) || !strings.Contains(err.Error(), "pruned") {
+		f.Errorf("got %v, want to hear that it was pruned", err)
+	}
+	f.accept(about("p", "delivered", 0), sqlstore.Replay)
+	equal(f, "id", f.accept(arrival("delivered", "retry"), sqlstore.Duplicate), leases[0].ID)
+	equal(f, "sequence", f.event(f.accept(about("p", "next", 0), sqlstore.New)).Sequence, 2)
+}
+
+func testForgettingIdentities(f *fixture) {
+	f.add(about("p", "settled", 0), about("q", "pending", 0))
+	f.finish(sqlstore.Delivered, f.lease("app", "settled", "pending")[0])
+	time.Sleep(2 * month)
+	testenv.Must(f.store.PruneEvents(f.Context(), time.Now().Add(-month)))(f)
+	testenv.Check(f, f.store.PruneMarks(f.Context(), time.Now().Add(-month)))
+	f.restart()
+	equal(f, "sequence of a forgotten object", f.event(f.accept(about("p", "settled", 0), sqlstore.New)).Sequence, 1)
+	f.accept(arrival("pending", "retry"), sqlstore.Duplicate)
+	equal(f, "sequence of a live object", f.event(f.accept(about("q", "next", 0), sqlstore.New)).Sequence, 2)
+}
+
+func testForgettingFingerprints(f *fixture) {
+	timed := arrival("a", "1")
+	timed.FingerprintUntil = time.Now().Add(time.Hour)
+	f.add(timed)
+	testenv.Check(f, f.store.PruneMarks(f.Context(), time.Time{}))
+	f.accept(timed, sqlstore.Replay)
+	time.Sleep(2 * time.Hour)
+	testenv.Check(f, f.store.PruneMarks(f.Context(), time.Time{}))
+	f.accept(timed, sqlstore.Duplicate)
+}

@@ -1,0 +1,166 @@
+// Package storetest is the suite that the inbox must pass on every database.
+package storetest
+
+import (
+	"crypto/sha256"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/testenv"
+)
+
+// A Database makes an empty database, and returns the function that opens it,
+// each time after the last store on it has been closed.
+type Database func(t *testing.T) (open func() (*sqlstore.Store, error))
+
+// Run runs the suite. Each test has its own database and its own fake clock.
+func Run(t *testing.T, database Database) {
+	for name, test := range map[string]func(*fixture){
+		"repeats":                       testRepeats,
+		"racing repeats":                testRacingRepeats,
+		"sources are apart":             testSourcesAreApart,
+		"any content":                   testAnyContent,
+		"one failure spares its batch":  testFailureSparesBatch,
+		"variants":                      testVariants,
+		"repeats across restarts":       testRepeatsAcrossRestarts,
+		"fan-out":                       testFanOut,
+		"lease limits":                  testLeaseLimits,
+		"fencing":                       testFencing,
+		"leases after a restart":        testLeasesAfterRestart,
+		"order per object":              testOrderPerObject,
+		"staleness":                     testStaleness,
+		"random histories":              testRandomHistories,
+		"redelivery":                    testRedelivery,
+		"search":                        testSearch,
+		"smaller configuration":         testSmallerConfiguration,
+		"renames":                       testRenames,
+		"pruning":                       testPruning,
+		"forgetting identities":         testForgettingIdentities,
+		"forgetting timed fingerprints": testForgettingFingerprints,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				f := &fixture{T: t, open: database(t)}
+				f.store = testenv.Must(f.open())(t)
+				defer func() { testenv.Check(t, f.store.Close()) }()
+				f.register(sqlstore.Source{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}})
+				test(f)
+			})
+		})
+	}
+}
+
+// A fixture is a store that starts with the source "shop" and its destination "app".
+type fixture struct {
+	*testing.T
+	open   func() (*sqlstore.Store, error)
+	store  *sqlstore.Store
+	routes map[sqlstore.Route]sqlstore.DestinationID
+}
+
+func (f *fixture) register(sources ...sqlstore.Source) {
+	f.Helper()
+	f.routes = testenv.Must(f.store.Register(f.Context(), sources))(f)
+}
+
+func (f *fixture) restart() {
+	f.Helper()
+	testenv.Check(f, f.store.Close())
+	f.store = testenv.Must(f.open())(f)
+}
+
+// arrival returns one attempt at an event, whose body is its name.
+func arrival(event, attempt string) sqlstore.Arrival {
+	return withBody(sqlstore.Arrival{
+		Source: "shop", EventID: event, ReceivedAt: time.Now(),
+		Identity: sha256.Sum256([]byte(event)), Fingerprint: sha256.Sum256([]byte(event + "/" + attempt)),
+	}, event)
+}
+
+func withBody(a sqlstore.Arrival, body string) sqlstore.Arrival {
+	a.Body, a.BodyDigest = []byte(body), sha256.Sum256([]byte(body))
+	return a
+}
+
+// about returns an event that concerns an object.
+func about(object, event string, rank int) sqlstore.Arrival {
+	a := arrival(event, "")
+	a.Object, a.ObjectKey, a.Status, a.Rank = object, []byte(object), event, rank
+	return a
+}
+
+// accept returns the event's id.
+func (f *fixture) accept(a sqlstore.Arrival, want sqlstore.Novelty) string {
+	f.Helper()
+	receipt := testenv.Must(f.store.Accept(f.Context(), a))(f)
+	if receipt.Novelty != want {
+		f.Fatalf("event %q has novelty %d, want %d", a.EventID, receipt.Novelty, want)
+	}
+	return receipt.ID
+}
+
+func (f *fixture) add(arrivals ...sqlstore.Arrival) {
+	f.Helper()
+	for _, a := range arrivals {
+		f.accept(a, sqlstore.New)
+	}
+}
+
+const leaseTime = time.Minute
+
+func (f *fixture) demand(destination string) sqlstore.Demand {
+	for route, id := range f.routes {
+		if route.Destination == destination {
+			return sqlstore.Demand{Destination: id, Count: 1000, Bytes: 1 << 20, Duration: leaseTime}
+		}
+	}
+	f.Fatalf("no destination %q", destination)
+	return sqlstore.Demand{}
+}
+
+// lease takes all that is due, which must be the wanted events.
+func (f *fixture) lease(destination string, want ...string) []*sqlstore.Lease {
+	f.Helper()
+	grant := testenv.Must(f.store.Exchange(f.Context(), nil, f.demand(destination)))(f)
+	var got []string
+	for _, lease := range grant.Leases {
+		got = append(got, lease.EventID)
+	}
+	equal(f, "leased events", got, want)
+	return grant.Leases
+}
+
+func (f *fixture) finish(state sqlstore.State, leases ...*sqlstore.Lease) {
+	f.Helper()
+	for _, lease := range leases {
+		outcome := sqlstore.Outcome{Lease: lease, State: state, Failed: state != sqlstore.Delivered, RetryIn: time.Second}
+		testenv.Must(f.store.Exchange(f.Context(), []sqlstore.Outcome{outcome}, sqlstore.Demand{}))(f)
+	}
+}
+
+func (f *fixture) event(id string) sqlstore.Detail {
+	f.Helper()
+	return testenv.Must(f.store.Event(f.Context(), id))(f)
+}
+
+// listed checks which events a filter finds, newest first.
+func (f *fixture) listed(filter sqlstore.Filter, want ...string) {
+	f.Helper()
+	var got []string
+	for _, e := range testenv.Must(f.store.Events(f.Context(), filter, 0, 1000))(f) {
+		got = append(got, e.EventID)
+	}
+	equal(f, "listed events", got, want)
+}
+
+func equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}

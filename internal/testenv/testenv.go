@@ -1,0 +1,64 @@
+// Package testenv gives tests the programs and patience that they need.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+)
+
+// Program returns the path of a program, or skips the test for want of it.
+// Under "make test", which installs them, it fails the test instead.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil && os.Getenv("POSTERN_TEST_STRICT") != "" {
+		t.Fatalf("%s is missing; add it to tools/install-test-programs", name)
+	}
+	if err != nil {
+		Skip(t, name+` is not installed; "make test" installs it`)
+	}
+	return path
+}
+
+// Skip skips a test, and says so on the terminal: without -v, go test shows
+// nothing that a passing package prints.
+func Skip(t testing.TB, why string) {
+	t.Helper()
+	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		_, _ = terminal.WriteString("skipped " + t.Name() + ": " + why + "\n")
+		_ = terminal.Close()
+	}
+	t.Skip(why)
+}
+
+// Eventually waits for something that another process or goroutine will do. The
+// limit only ends a hung test; it asserts nothing about speed.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline, wait := time.Now().Add(2*time.Minute), time.Millisecond; !done(); wait = min(2*wait, 100*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+		time.Sleep(wait)
+	}
+}
+
+// Must returns a call's result, and fails the test if the call did. Write
+// Must(call())(t).
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		Check(t, err)
+		return value
+	}
+}
+
+// Check fails the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,19 @@
+title: Binance Pay
+algorithm: rsa-sha256
+signed: "{timestamp}\n{header:BinancePay-Nonce}\n{body}\n"
+signature: {header: BinancePay-Signature, encoding: base64}
+timestamp: {header: BinancePay-Timestamp, format: unix-ms, window: none}
+# Refunds bear their order's bizId. data is JSON inside a string.
+event_id: [bizType, bizIdStr|bizId, bizStatus, "data.refundInfo.refundRequestId|data.refundRequestId|refundRequestId?"]
+event_type: bizType
+object_id: bizIdStr|bizId
+status: bizStatus
+statuses:
+  final: [PAY_SUCCESS, PAY_CLOSED]
+  after_final: [REFUND_SUCCESS, REFUND_REJECTED]
+answer: {content_type: application/json, body: '{"returnCode":"SUCCESS","returnMessage":null}'}
+weak_evidence: Whether the key differs between merchants is unknown, so check each merchantTradeNo and amount against your own orders.
+notes:
+  - The key is certPublic, from the certificates endpoint of the merchant API.
+sample:
+  body: '{"bizType":"PAY","bizIdStr":"{id}","bizStatus":"PAY_SUCCESS","data":"{\"merchantTradeNo\":\"1001\",\"totalFee\":25.50,\"currency\":\"USDT\"}"}'

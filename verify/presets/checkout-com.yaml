@@ -1,0 +1,17 @@
+title: Checkout.com
+algorithm: hmac-sha256
+signed: "{body}"
+signature: {header: Cko-Signature, encoding: hex}
+event_id: id
+event_type: type
+object_id: data.id
+status: type
+statuses:
+  ranks: [payment_pending, payment_approved]
+  final: [payment_captured, payment_declined, payment_voided, payment_canceled, payment_expired]
+  after_final: [payment_refunded]
+weak_evidence: That the body's id names the event, and that the key is used as shown, are not confirmed.
+notes:
+  - The key is the workflow's signature key.
+sample:
+  body: '{"id":"evt_{id}","type":"payment_captured","data":{"id":"pay_{id}","amount":4200,"currency":"GBP"}}'

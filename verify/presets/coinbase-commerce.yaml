@@ -1,0 +1,17 @@
+title: Coinbase Commerce
+algorithm: hmac-sha256
+signed: "{body}"
+signature: {header: X-CC-Webhook-Signature, encoding: hex}
+# The outer id and attempt_number change with each attempt.
+event_id: event.id
+event_type: event.type
+object_id: event.data.code
+status: event.data.timeline[-1].status
+statuses:
+  ranks: [NEW, PENDING]
+  final: [COMPLETED, EXPIRED, CANCELED]
+  after_final: [UNRESOLVED, RESOLVED]
+notes:
+  - The service is reported as closed. Its successor, Coinbase Business, is coinbase-cdp.
+sample:
+  body: '{"id":"try_{id}","attempt_number":1,"event":{"id":"evt_{id}","type":"charge:confirmed","data":{"code":"{id}","timeline":[{"status":"NEW"},{"status":"COMPLETED"}]}}}'

@@ -1,0 +1,21 @@
+title: CoinPayments, legacy IPN
+algorithm: hmac-sha512
+secret: {trim: true}
+signed: "{body}"
+signature: {header: HMAC, encoding: hex}
+# One chain transaction can pay several deposits or withdrawals, so their own
+# ids count too. ipn_id may change on a resend.
+event_id: [ipn_type, txn_id|id, status, "deposit_id|id?", "address?", "received_amount?"]
+event_type: ipn_type
+object_id: deposit_id|id|txn_id
+object_kind: ipn_type
+status: status
+statuses:
+  ranks: ["0", "1"]
+  final: ["-1", "2", "100"]
+  after_final: ["-2"]
+weak_evidence: The names of the id fields are not confirmed by a source.
+notes:
+  - "A status below 0 is a failure; 2, and 100 or more, mean paid. Pin your account with expect: {merchant: YOUR_ID}."
+sample:
+  body: ipn_version=1.0&ipn_id=try_{id}&ipn_mode=hmac&ipn_type=api&txn_id=CP{id}&status=100&amount1=25.50&currency1=USD

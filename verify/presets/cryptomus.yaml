@@ -1,0 +1,23 @@
+title: Cryptomus
+algorithm: md5
+rewrite: php-json
+signed: "{body:base64}{secret}"
+signature: {field: sign, encoding: hex}
+# The amount keeps successive part payments apart.
+event_id: ["type?", uuid, status, "payment_amount?"]
+event_type: type
+object_id: uuid
+object_kind: type
+status: status
+statuses:
+  ranks: [[check, process, confirm_check, wrong_amount_waiting]]
+  final: [paid, paid_over, wrong_amount, fail, cancel, system_fail, locked]
+  after_final: [refund_process, refund_fail, refund_paid]
+max_body: 256KiB
+addresses: [91.227.144.54]
+weak_evidence: The formula is documented for API requests; that webhooks use it, and the address, come from third parties.
+notes:
+  - Payments are signed with the payment API key and payouts with the payout key. List both to take both.
+  - The signature is a plain MD5, not an HMAC, so consider allow_ips as well.
+sample:
+  body: '{"type":"payment","uuid":"{id}","order_id":"1001","amount":"25.50","payment_amount":"25.50","is_final":true,"status":"paid","currency":"USDT"}'

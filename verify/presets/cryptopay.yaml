@@ -1,0 +1,18 @@
+title: Crypto Pay (Telegram CryptoBot)
+algorithm: hmac-sha256
+secret: {digest: sha256}
+signed: "{body}"
+signature: {header: crypto-pay-api-signature, encoding: hex}
+# update_id is not unique.
+event_id: [update_type, payload.invoice_id, "payload.status?"]
+event_type: update_type
+object_id: payload.invoice_id
+status: payload.status
+statuses:
+  ranks: [active]
+  final: [paid, expired]
+weak_evidence: Every fact comes from third-party clients, which agree with one another.
+notes:
+  - The secret is the app's token, as shown. Postern hashes it.
+sample:
+  body: '{"update_id":1,"update_type":"invoice_paid","request_date":"2026-01-01T00:00:00.000Z","payload":{"invoice_id":"{id}","asset":"USDT","amount":"25.50","status":"paid"}}'

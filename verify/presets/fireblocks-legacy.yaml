@@ -1,0 +1,24 @@
+title: Fireblocks, legacy signature
+algorithm: rsa-sha512
+signed: "{body}"
+signature: {header: Fireblocks-Signature, encoding: base64}
+shared_key: [workspaceId, tenantId, webhookId]
+event_id: id
+event_type: eventType|type
+object_id: data.id|resourceId
+status: data.status
+statuses:
+  ranks:
+    - SUBMITTED
+    # These come in no fixed order.
+    - [QUEUED, PENDING_AML_SCREENING, PENDING_ENRICHMENT, PENDING_AUTHORIZATION, PENDING_SIGNATURE, PENDING_3RD_PARTY_MANUAL_APPROVAL, PENDING_3RD_PARTY]
+    - BROADCASTING
+    - [CONFIRMING, CANCELLING, PARTIALLY_COMPLETED]
+  final: [COMPLETED, CANCELLED, REJECTED, BLOCKED, FAILED, TIMEOUT]
+addresses: [3.135.57.98, 63.179.12.78, 3.77.138.100, 18.117.207.128]
+weak_evidence: The layout of version 1 bodies is known from third parties, and the addresses are those of version 2.
+notes:
+  - Fireblocks has deprecated this signature; prefer the fireblocks preset.
+  - Version 1 bodies have tenantId in place of workspaceId, and no id, so they are known by their digest.
+sample:
+  body: '{"id":"evt_{id}","resourceId":"tx_{id}","workspaceId":"workspace1","eventType":"transaction.status.updated","data":{"id":"tx_{id}","assetId":"ETH","amount":25.5,"status":"COMPLETED"}}'

@@ -1,0 +1,18 @@
+title: OxaPay
+algorithm: hmac-sha512
+signed: "{body}"
+signature: {header: HMAC, encoding: hex}
+event_id: ["type?", track_id|trackId, status, "txs[].tx_hash|tx_hash|txID?"]
+event_type: type
+object_id: track_id|trackId
+object_kind: type
+status: status
+statuses:
+  ranks: [Waiting, [Paying, Confirming]]
+  final: [Paid, Failed, Expired]
+answer: {status: 200, body: ok}
+notes:
+  - Payments are signed with the merchant API key and payouts with the payout key. List both to take both.
+  - If a static address keeps one track_id, the Paying of a later deposit is flagged stale. Paid never is.
+sample:
+  body: '{"track_id":"{id}","status":"Paid","type":"invoice","amount":25.5,"currency":"USDT","order_id":"1001","txs":[{"tx_hash":"0x{id}","confirmations":12}]}'

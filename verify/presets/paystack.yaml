@@ -1,0 +1,19 @@
+title: Paystack
+algorithm: hmac-sha512
+secret:
+  mistakes:
+    pk_: a Paystack public key; use the secret key, which starts with sk_
+signed: "{body}"
+signature: {header: x-paystack-signature, encoding: hex}
+event_type: event
+object_id: data.transfer_code|data.reference
+status: data.status
+statuses:
+  ranks: [[pending, processing]]
+  final: [success, failed]
+  after_final: [reversed]
+weak_evidence: Every fact comes from third-party copies of the documentation.
+notes:
+  - The key is your API secret key itself, which can also move money. Guard this configuration accordingly.
+sample:
+  body: '{"event":"charge.success","data":{"reference":"ref_{id}","status":"success","amount":4200,"currency":"NGN"}}'

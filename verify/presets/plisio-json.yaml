@@ -1,0 +1,18 @@
+title: Plisio, with json=true
+algorithm: hmac-sha1
+rewrite: compact-json
+signed: "{body}"
+signature: {field: verify_hash, encoding: hex}
+event_id: [txn_id, status, "amount?"]
+event_type: ipn_type
+object_id: txn_id
+status: status
+statuses:
+  ranks: [new, pending]
+  final: [completed, mismatch, expired, error, cancelled, cancelled duplicate]
+max_body: 256KiB
+weak_evidence: The provider's samples disagree on escaping text beyond ASCII, so both ways are accepted. Which statuses are final is not confirmed.
+notes:
+  - The key is the secret API key.
+sample:
+  body: '{"txn_id":"{id}","ipn_type":"invoice","amount":"25.50","currency":"ETH","order_number":"1001","confirmations":"12","status":"completed"}'

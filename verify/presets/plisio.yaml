@@ -1,0 +1,18 @@
+title: Plisio, form callbacks
+algorithm: hmac-sha1
+rewrite: php-serialize
+signed: "{body}"
+signature: {field: verify_hash, encoding: hex}
+event_id: [txn_id, status, "amount?"]
+event_type: ipn_type
+object_id: txn_id
+status: status
+statuses:
+  ranks: [new, pending]
+  final: [completed, mismatch, expired, error, cancelled, cancelled duplicate]
+max_body: 256KiB
+weak_evidence: Whether the form is URL-encoded or multipart is unknown, so both are read. Which statuses are final is not confirmed.
+notes:
+  - The key is the secret API key. If your callback URL has json=true, use plisio-json.
+sample:
+  body: txn_id={id}&ipn_type=invoice&amount=25.50&currency=ETH&order_number=1001&confirmations=12&status=completed
