@@ -1,6 +1,6 @@
 LINT := go tool -modfile=tools/go.mod golangci-lint
 
-.PHONY: build test lint fuzz
+.PHONY: build test lint docs fuzz
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o postern ./cmd/postern
@@ -15,6 +15,9 @@ lint:
 	go vet ./...
 	go mod tidy -diff
 	$(LINT) run
+
+docs:
+	go test ./internal/cli -run TestProviderPageIsCurrent -update
 
 FUZZTIME ?= 1m
 fuzz:

@@ -55,6 +55,9 @@ func (s *Scheme) Describe() Description {
 	if s.fields.objectKind != nil {
 		d.Object += ", of the kind in " + describeFields(s.fields.objectKind)
 	}
+	for _, k := range s.fields.kinds {
+		d.Object += "; a " + k.name + " if it has " + k.has.text
+	}
 	var steps []string
 	for _, step := range s.fields.statuses.steps {
 		steps = append(steps, strings.Join(step, ", "))

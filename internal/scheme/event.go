@@ -65,10 +65,11 @@ func (p *Proof) Event() Event {
 		e.Identity = sha256.Sum256(append(e.Identity[:], topic...))
 	}
 
+	// Which field holds the id does not count: a refund names its payment in
+	// another one than the payment does.
 	key := make([]byte, 0, 128)
-	if id, ok := p.name(s.fields.objectID, func(at string, values []value) { key = appendValues(key, at, values, false) }); ok {
-		e.Object = id
-		e.ObjectKind, _ = p.name(s.fields.objectKind, nil)
+	if id, ok := p.name(s.fields.objectID, func(_ string, values []value) { key = appendValues(key, "", values, false) }); ok {
+		e.Object, e.ObjectKind = id, p.objectKind()
 		e.ObjectKey = sha256.Sum256(appendFramed(key, e.ObjectKind))
 	}
 	e.Status, _ = p.name(s.fields.status, nil)
@@ -115,6 +116,17 @@ func (p *Proof) identity(e *Event) (string, [sha256.Size]byte) {
 	// The digest keeps an unsigned id from claiming another body's identity.
 	return cmp.Or(e.DeliveryID, "sha256:"+hex.EncodeToString(digest[:])),
 		sha256.Sum256(appendFramed(append([]byte("digest"), digest[:]...), e.DeliveryID))
+}
+
+func (p *Proof) objectKind() string {
+	fields := &p.verifier.scheme.fields
+	for _, k := range fields.kinds {
+		if found, _ := p.lookup(k.has); found.usable() {
+			return k.name
+		}
+	}
+	name, _ := p.name(fields.objectKind, nil)
+	return name
 }
 
 func (p *Proof) eventType() string {

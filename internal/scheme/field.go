@@ -95,7 +95,15 @@ func (s *Scheme) readFieldList(v yamlread.Value) []field {
 // A fieldSet says how to name an event and the payment that it concerns.
 type fieldSet struct {
 	eventID, eventType, objectID, objectKind, status []field
-	statuses                                         statuses
+	// kinds stands for objectKind where no field spells the kind out.
+	kinds    []kind
+	statuses statuses
+}
+
+// A kind is that of the objects whose events have a certain field.
+type kind struct {
+	name string
+	has  field
 }
 
 // FieldNames lists the settings that [Scheme.ReadFields] reads.
@@ -105,14 +113,23 @@ func FieldNames() []string {
 
 // ReadFields replaces those of the scheme's fields that o sets.
 func (s *Scheme) ReadFields(o yamlread.Object) {
-	if o.Get("object_id").Present() {
+	kinds := o.Get("object_kind")
+	if o.Get("object_id").Present() || kinds.Present() {
 		// A preset's kind belongs to the preset's object. With another id,
 		// it would split one order's events into several lines.
-		s.fields.objectKind = nil
+		s.fields.objectKind, s.fields.kinds = nil, nil
+	}
+	if !kinds.IsMap() {
+		s.fields.objectKind = append(s.fields.objectKind, s.readFieldList(kinds)...)
+	} else {
+		for _, entry := range kinds.Entries() {
+			for _, has := range s.readFieldList(entry.Value) {
+				s.fields.kinds = append(s.fields.kinds, kind{entry.Name, has})
+			}
+		}
 	}
 	for name, fields := range map[string]*[]field{
-		"event_id": &s.fields.eventID, "event_type": &s.fields.eventType,
-		"object_id": &s.fields.objectID, "object_kind": &s.fields.objectKind, "status": &s.fields.status,
+		"event_id": &s.fields.eventID, "event_type": &s.fields.eventType, "object_id": &s.fields.objectID, "status": &s.fields.status,
 	} {
 		if v := o.Get(name); v.Present() {
 			*fields = s.readFieldList(v)
@@ -126,6 +143,9 @@ func (s *Scheme) ReadFields(o yamlread.Object) {
 func (s *Scheme) allFields(policy Policy) []field {
 	f := s.fields
 	fields := slices.Concat(f.eventID, f.eventType, f.objectID, f.objectKind, f.status)
+	for _, k := range f.kinds {
+		fields = append(fields, k.has)
+	}
 	if s.decision != nil {
 		fields = slices.Concat(fields, s.decision.has, s.decision.lacks)
 	}

@@ -7,6 +7,7 @@ signature: {header: x-nowpayments-sig, encoding: hex}
 event_id: [payment_id, payment_status, "actually_paid?"]
 event_type: payment_status|status
 object_id: payment_id|id
+object_kind: {payment: payment_id, payout: id}
 status: payment_status|status
 statuses:
   ranks: [waiting, confirming, confirmed, sending]

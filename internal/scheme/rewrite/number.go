@@ -25,8 +25,8 @@ func jsNumber(literal string) (string, bool) {
 }
 
 func phpNumber(literal string) (string, bool) {
-	if _, err := strconv.ParseInt(literal, 10, 64); err == nil {
-		return literal, true
+	if n, err := strconv.ParseInt(literal, 10, 64); err == nil {
+		return strconv.FormatInt(n, 10), true
 	}
 	f, ok := toDouble(literal)
 	if size := math.Abs(f); f == 0 || size >= 1e-4 && size < 1e17 {

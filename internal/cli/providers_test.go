@@ -1,0 +1,54 @@
+package cli_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/verify/presets"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated page")
+
+const providersIntro = `# Providers
+
+<!-- Generated from verify/presets by "make docs". -->
+
+Name a preset as a source's ` + "`provider`; `postern providers NAME`" + ` prints the same facts. For any other
+sender, [write a scheme](schemes.md), where the notation for fields is also explained.
+
+The presets follow each provider's published code and documentation. None has been tried against a
+live account. *Weak* marks those that rest on third parties or on inference for a fact that matters.
+A status that is not listed is delivered as usual, and is never stale.
+
+| Preset | Provider | Algorithm | Time window | Evidence |
+|---|---|---|---|---|
+`
+
+func TestProviderPageIsCurrent(t *testing.T) {
+	const file = "../../docs/providers.md"
+	escape := strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "*", `\*`, "[", `\[`).Replace
+	var index, sections strings.Builder
+	for _, name := range presets.Names() {
+		d := testenv.Must(scheme.Preset(name))(t).Describe()
+		fmt.Fprintf(&index, "| [%s](#%[1]s) | %s | %s | %s | %s |\n", name, d.Title, d.Algorithm, d.Window, map[bool]string{true: "weak"}[d.WeakEvidence != ""])
+		fmt.Fprintf(&sections, "\n## %s\n\n| | %s |\n|---|---|\n", name, d.Title)
+		for _, row := range d.Rows() {
+			fmt.Fprintf(&sections, "| %s | %s |\n", row[0], escape(row[1]))
+		}
+		if d.Notes != nil {
+			fmt.Fprintf(&sections, "\n- %s\n", escape(strings.Join(d.Notes, "\n- ")))
+		}
+	}
+	page := providersIntro + index.String() + sections.String()
+	if *update {
+		testenv.Check(t, os.WriteFile(file, []byte(page), 0o600))
+	}
+	if string(testenv.Must(os.ReadFile(file))(t)) != page {
+		t.Error(`docs/providers.md is out of date; run "make docs"`)
+	}
+}

@@ -1,0 +1,235 @@
+package config_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/verify/presets"
+)
+
+func lookup(name string) (string, bool) {
+	value, ok := map[string]string{"SECRET": "from: env # whole", "EMPTY": "", "QUOTED": `"hunter2"`, "POSTERN_ACCOUNT": "1"}[name]
+	return value, ok
+}
+
+// write makes a folder with postern.yaml, and other files by name and content.
+func write(t testing.TB, yaml string, files ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for files = append(files, "postern.yaml", yaml); len(files) > 0; files = files[2:] {
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, files[0]), []byte(files[1]), 0o600))
+	}
+	return filepath.Join(dir, "postern.yaml")
+}
+
+func load(t testing.TB, yaml string, files ...string) (*config.Config, error) {
+	t.Helper()
+	return config.NewLoader(write(t, yaml, files...), lookup).Load()
+}
+
+// signature stands for the secret of a configuration's first source.
+func signature(t *testing.T, c *config.Config) string {
+	t.Helper()
+	return testenv.Must(c.Sources[0].Verifier.Sign(scheme.Request{}, ""))(t).Header.Get("X-Hub-Signature-256")
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const clean = "sources:\n  shop:\n    provider: github\n    keys:\n      - id: '1'\n        secret: '0123.10'\n"
+	fromFile := strings.Replace(clean, "secret: '0123.10'", "secret_file: key", 1)
+	utf16 := func(text string) string {
+		return testenv.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))(t)
+	}
+	want := signature(t, testenv.Must(load(t, clean))(t))
+	for name, files := range map[string][2]string{
+		"BOM":              {"\uFEFF" + clean},
+		"CRLF":             {strings.ReplaceAll(clean, "\n", "\r\n")},
+		"UTF-16":           {utf16(clean)},
+		"numbers for text": {strings.ReplaceAll(clean, "'", "")},
+		"document markers": {"---\n" + clean + "---\n"},
+		"JSON with tabs":   {"{\n\t\"sources\": {\"shop\": {\"provider\": \"github\",\n\t\t\"keys\": [{\"id\": 1, \"secret\": 0123.10}]}}\n}"},
+		"one key, no list": {strings.Replace(clean, "- id", "  id", 1)},
+		"a merged map":     {"sources:\n  shop:\n    <<: {provider: github, keys: []}\n    keys: [{id: 1, secret: '0123.10'}]"},
+		"secret with LF":   {fromFile, "0123.10\n"},
+		"secret with CRLF": {fromFile, "\uFEFF0123.10\r\n"},
+		"secret in UTF-16": {fromFile, utf16("0123.10\r\n")},
+	} {
+		c, err := load(t, files[0], "key", files[1])
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if signature(t, c) != want || c.Sources[0].Verifier.KeyIDs()[0] != "1" || len(c.Warnings) > 0 {
+			t.Errorf("%s: got another key, or warnings: %v", name, c.Warnings)
+		}
+	}
+}
+
+func TestVariablesAreReadAfterParsing(t *testing.T) {
+	const yaml = "sources: {shop: {provider: github, keys: [{id: v1, secret: '%s'}]}}"
+	secret := func(text string) string {
+		return signature(t, testenv.Must(load(t, strings.Replace(yaml, "%s", text, 1)))(t))
+	}
+	if secret("${SECRET}") != secret("from: env # whole") || secret("$${SECRET}") == secret("${SECRET}") {
+		t.Error("a variable's text was changed, or $${ was expanded")
+	}
+}
+
+func TestDefaults(t *testing.T) {
+	file := write(t, "sources: {shop: {provider: stripe, keys: [{id: v1, secret: x}], deliver: [{url: 'http://app', insecure_unsigned: true}]}}")
+	c := testenv.Must(config.NewLoader(file, lookup).Load())(t)
+	if c.Listen != ":8080" || c.Admin.Listen != "127.0.0.1:8081" || c.Store != filepath.Join(filepath.Dir(file), "postern.db") || c.Retention != 30*24*time.Hour {
+		t.Errorf("got %+v", c)
+	}
+	var span time.Duration
+	for _, wait := range c.Sources[0].Destinations[0].Retry {
+		span += wait
+	}
+	if s := c.Sources[0]; s.MaxBody != 1<<20 || s.Verifier.Tolerance() != 5*time.Minute || span < 72*time.Hour || span > 73*time.Hour {
+		t.Errorf("max_body %d, tolerance %s, retries over %s", s.MaxBody, s.Verifier.Tolerance(), span)
+	}
+}
+
+// Each case is the settings of a source, from line 3 on. No message may quote hunter2.
+func TestProblems(t *testing.T) {
+	const (
+		stripe = "provider: stripe\n"
+		key    = "keys: [{id: v1, secret: hunter2}]\n"
+		custom = key + "scheme: {algorithm: hmac-sha256, signature: {header: X-Sig}, "
+	)
+	for settings, want := range map[string]string{
+		"provider: strpe\n" + key:                                                      `:3: sources.shop.provider: unknown provider; did you mean "stripe"?`,
+		stripe + key + "tolerence: 5m":                                                 `:5: sources.shop.tolerence: unknown field; did you mean "tolerance"?`,
+		stripe + key + "tolerance: 300":                                                ":5: sources.shop.tolerance: must be a positive duration with its unit",
+		stripe + key + "tolerance_by_type: {a: 1h}":                                    "must be narrower than tolerance",
+		stripe + key + "max_body: 1,5MiB":                                              "must be a size",
+		stripe + key + "allow_ips: []":                                                 "could mean nobody or everybody",
+		stripe + key + "allow_ips: published":                                          "has no published addresses",
+		stripe + key + "event_id: header:X-Id":                                         "X-Id is not signed",
+		stripe + key + "expect: {livemode: }":                                          "has no value",
+		stripe + key + key:                                                             ":5: sources.shop.keys: is already set on line 4",
+		stripe + key + "deliver: [{url: 'http://app'}]":                                "insecure_unsigned",
+		stripe + key + "deliver: [{url: 'app:hunter2@host', insecure_unsigned: true}]": "must start with http://",
+		stripe + key + "deliver: [{url: 'http://app', secret: 'v1,whsec_hunter2'}]":    "belongs to signatures",
+		stripe: "keys: is missing",
+		stripe + "keys: [{id: v1, secret: '${UNSET}'}]":                                                  ":4: sources.shop.keys[0].secret: environment variable UNSET is not set",
+		stripe + "keys: [{id: v1, secret: '${EMPTY}'}]":                                                  "EMPTY is empty",
+		stripe + "keys: [{id: v1, secret: ${SECRET}}]":                                                   `write "${NAME}" in quotes`,
+		stripe + "keys: [{id: v1, secret: ''}]":                                                          "is empty",
+		stripe + "keys: [{id: v1, secret: 'v1,whsec_hunter2'}]":                                          "belongs to signatures",
+		stripe + "keys: [{id: v1, secret: v1,whsec_hunter2}]":                                            "quote values that hold a comma",
+		stripe + "keys: [{id: v1, secret: sk_live_hunter2}]":                                             "a Stripe API key",
+		stripe + "keys: [{id: v1, secret:hunter2}]":                                                      `put a space after "secret:"`,
+		stripe + "keys: [{id: v1, secret: *hunter2}]":                                                    ":4: not valid YAML",
+		stripe + "keys: [{id: v1, secret: !hunter2 }]":                                                   "put it in quotes",
+		stripe + "keys: [{id: v1, secret_file: hunter2}]":                                                "cannot read the file",
+		stripe + "keys: [{id: v1, public_key: hunter2}]":                                                 "signs with a shared secret",
+		stripe + "keys: [{id: v1, secret: a}, {id: v1, secret: b}]":                                      "id of an earlier key",
+		stripe + "keys: [{id: v1, secret: a, not_after: 01/02/2027}]":                                    "must be a time",
+		"provider: adyen\n" + key:                                                                        "must be hex",
+		"provider: adyen\nkeys: [{id: a, secret: 00}]\nevent_id: live":                                   "does not sign that field",
+		"provider: wise\n" + key:                                                                         "give its public key",
+		"provider: cobo\nkeys: {id: a, jwks_url: 'http://keys.example'}":                                 "must be https",
+		"provider: cobo\nexpect: {type: x}\nkeys: {id: a, public_key: " + strings.Repeat("ab", 32) + "}": "pin yours with expect on data.wallet_id",
+		custom + `signed: "{header:X-Id}"}`:                                                              "leaves the body unsigned",
+		custom + `signed: "{body}", timestamp: {header: X-Time}}`:                                        "leaves the timestamp unsigned",
+		custom + `signed: "{timestamp}{body}"}`:                                                          "say where it is",
+		custom + `signed: "{payload}"}`:                                                                  "unknown or misplaced placeholder",
+		custom + `signed: "{body}", forward_headers: Postern-Stale}`:                                     "a sender may not",
+	} {
+		_, err := load(t, "sources:\n  shop:\n    "+strings.ReplaceAll(settings, "\n", "\n    "))
+		if _, located := errors.AsType[yamlread.Problems](err); !located || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s\ngot: %v\nwant: %s", settings, err, want)
+		}
+	}
+}
+
+func TestAllProblemsAtOnce(t *testing.T) {
+	_, err := load(t, `listen: nowhere
+sources:
+  a:
+    provider: nobody
+    keys: [{id: v1, secret: "${UNSET}"}]
+  b/c:
+    provider: stripe
+    keys: [{id: v1, secret: x}]
+    deliver: [{url: "http://app", insecure_unsigned: true, retry: [soon]}]
+`)
+	problems, _ := errors.AsType[yamlread.Problems](err)
+	for i, line := range []int{1, 4, 5, 6, 9} {
+		if len(problems) != 5 || problems[i].Line != line {
+			t.Fatalf("want problems on lines 1, 4, 5, 6 and 9, got:\n%v", err)
+		}
+	}
+}
+
+func TestQuotedSecretWarns(t *testing.T) {
+	c := testenv.Must(load(t, "sources: {shop: {provider: stripe, keys: [{id: v1, secret: '${QUOTED}'}]}}"))(t)
+	if text := c.Warnings.Error(); !strings.Contains(text, "wrapped in quotes") || strings.Contains(text, "hunter2") {
+		t.Errorf("the warnings are %q", text)
+	}
+}
+
+func TestChangeMustSettle(t *testing.T) {
+	file := write(t, "sources: {shop: {provider: stripe, keys: [{id: v1, secret_file: key}]}}", "key", "one")
+	loader := config.NewLoader(file, lookup)
+	testenv.Must(loader.Load())(t)
+	for i, step := range []struct {
+		content string
+		changed bool
+	}{{"one", false}, {"one", false}, {"t", false}, {"two", false}, {"two", true}} {
+		testenv.Check(t, os.WriteFile(filepath.Join(filepath.Dir(file), "key"), []byte(step.content), 0o600))
+		if loader.Changed() != step.changed {
+			t.Errorf("step %d: Changed is not %v", i, step.changed)
+		}
+	}
+}
+
+func TestStartersLoad(t *testing.T) {
+	for _, name := range presets.Names() {
+		starter := config.Starter{Provider: name, Source: "shop", Forward: "http://127.0.0.1:3000/a#b", Listen: ":8080", AdminListen: "[::1]:8081"}
+		c, err := load(t, testenv.Must(starter.Text())(t))
+		if !testenv.Must(scheme.Preset(name))(t).TakesSecret() {
+			if err == nil || !strings.Contains(err.Error(), "public_key_file") {
+				t.Errorf("%s: got %v, want to be asked for the public key", name, err)
+			}
+		} else if err != nil || len(c.Warnings) > 0 || c.Sources[0].Destinations[0].URL != starter.Forward {
+			t.Errorf("%s: got %+v, %v", name, c, err)
+		}
+	}
+}
+
+// A configuration either loads whole or is refused with its lines.
+func FuzzLoad(f *testing.F) {
+	for _, name := range presets.Names() {
+		text, _ := presets.Source(name)
+		f.Add("sources:\n a:\n  keys: {id: a, secret: '00'}\n  scheme:\n   " + strings.ReplaceAll(string(text), "\n", "\n   "))
+	}
+	f.Add("a: &a {<<: *a}\nsources: {a: {provider: stripe, keys: *a, expect: {a: b}, deliver: [{url: 'http://a', rate_limit: 1/s}]}}")
+	file := write(f, "")
+	f.Fuzz(func(t *testing.T, yaml string) {
+		if strings.Contains(yaml, "_file") {
+			t.Skip("it could name any file")
+		}
+		testenv.Check(t, os.WriteFile(file, []byte(yaml), 0o600))
+		c, err := config.NewLoader(file, lookup).Load()
+		if err != nil {
+			if _, located := errors.AsType[yamlread.Problems](err); !located {
+				t.Fatalf("an error without a line: %v", err)
+			}
+			return
+		}
+		for _, source := range c.Sources {
+			if source.Verifier == nil || source.MaxBody <= 0 {
+				t.Fatalf("source %s is incomplete", source.Name)
+			}
+		}
+	})
+}

@@ -1,0 +1,96 @@
+package verify_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/keyring"
+	"github.com/postern/postern/verify"
+)
+
+func keys(secret string) []keyring.Key {
+	return []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}
+}
+
+func TestNewFailsClosed(t *testing.T) {
+	for want, c := range map[string]verify.Config{
+		"one of Provider and Scheme": {Keys: keys("x")},
+		`did you mean "stripe"`:      {Provider: "strype", Keys: keys("x")},
+		"no key":                     {Provider: "stripe"},
+		"exactly one of a secret":    {Provider: "stripe", Keys: keys("")},
+		"a Stripe API key":           {Provider: "stripe", Keys: keys("sk_live_x")},
+		"signs a time":               {Provider: "github", Keys: keys("x"), Tolerance: time.Minute},
+		"has no value":               {Provider: "stripe", Keys: keys("x"), Expect: map[string][]string{"livemode": nil}},
+		"pin yours":                  {Provider: "cobo", Keys: []keyring.Key{{PublicKey: strings.Repeat("ab", 32)}}},
+		"leaves the body unsigned":   {Scheme: "{algorithm: hmac-sha256, signed: '{url}', signature: {header: S}}", Keys: keys("x")},
+	} {
+		if _, err := verify.New(c); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestRefusalProvesNothing(t *testing.T) {
+	v := testenv.Must(verify.New(verify.Config{Provider: "stripe", Keys: keys("x")}))(t)
+	r := testenv.Must(v.Sign(verify.Request{Body: []byte(`{"id":"1"}`), At: time.Now().Add(-time.Hour)}))(t)
+	testenv.Must(v.Verify(t.Context(), r))(t)
+	r.At = time.Time{}
+	proof, err := v.Verify(t.Context(), r)
+	if refusal, ok := errors.AsType[*verify.Error](err); !ok || refusal.Reason != "stale_timestamp" || proof.Event() != (verify.Event{}) {
+		t.Errorf("got %+v, %v", proof.Event(), err)
+	}
+}
+
+func TestMiddleware(t *testing.T) {
+	var log testenv.Log
+	v := testenv.Must(verify.New(verify.Config{Provider: "cloudpayments", Keys: keys("x"), MaxBody: 100, Log: slog.New(slog.NewJSONHandler(&log, nil))}))(t)
+	guarded := v.Middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		e, _ := verify.FromContext(r.Context())
+		_, _ = io.WriteString(w, e.Object+" "+r.PostFormValue("CardType"))
+	}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/drained" {
+			_, _ = io.Copy(io.Discard, r.Body)
+		}
+		guarded.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+
+	// This one asks for a decision, which a handler is free to make.
+	const form = "TransactionId=42&CardType=Visa"
+	header := testenv.Must(v.Sign(verify.Request{Body: []byte(form), Header: testenv.Header("Content-Type", "application/x-www-form-urlencoded")}))(t).Header
+	post := func(path, body string) testenv.Answer {
+		return testenv.Must(testenv.Do(t.Context(), server.Client().Transport, http.MethodPost, server.URL+path, header, strings.NewReader(body)))(t)
+	}
+	post("/", form).Want(t, http.StatusOK, "42 Visa")
+	post("/", form+"!").Want(t, http.StatusUnauthorized, "unauthorized")
+	post("/", strings.Repeat("x", 101)).Want(t, http.StatusRequestEntityTooLarge, "request entity too large")
+	post("/drained", form).Want(t, http.StatusServiceUnavailable, "service unavailable")
+	testenv.Contains(t, log.String(), "bad_signature", "too_large", "already read, probably by a middleware")
+
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	testenv.Must(io.WriteString(w, form))(t)
+	testenv.Check(t, w.Close())
+	header.Set("Content-Encoding", "gzip")
+	post("/", packed.String()).Want(t, http.StatusOK, "42 Visa")
+}
+
+func TestLinksNoDriverBrokerOrExporter(t *testing.T) {
+	linked := testenv.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output())(t)
+	testenv.Contains(t, string(linked), "postern/keyring")
+	if found := regexp.MustCompile(`.*(sql|pgx|redis|valkey|nats|franz|prometheus|opentelemetry|cobra).*`).FindAll(linked, -1); found != nil {
+		t.Errorf("it links %s", found)
+	}
+}
