@@ -124,14 +124,13 @@ func (e *Error) Error() string { return e.Reason + ": " + e.Detail }
 // Verify checks the signature, the key's dates, the time window and the pinned
 // fields. An error that is not an [*Error] means that a key set could not be
 // fetched: answer 503, so that the sender tries again.
-func (v *Verifier) Verify(ctx context.Context, r Request) (Proof, error) {
-	proof, err := v.engine.Verify(ctx, r.engine())
-	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
-		return Proof{}, &Error{Reason: string(rejection.Reason), Detail: rejection.Detail}
-	} else if err != nil {
-		return Proof{}, err
+func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
+	if p.proof, err = v.engine.Verify(ctx, r.engine()); err == nil {
+		p.valid = true
+	} else if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
+		err = &Error{Reason: string(rejection.Reason), Detail: rejection.Detail}
 	}
-	return Proof{proof: proof, valid: true}, nil
+	return p, err
 }
 
 // A Proof stands for a request that verified.
@@ -154,7 +153,7 @@ type Event struct {
 	KeyID  string
 }
 
-// Event reads the event from the request, whose body must not have changed.
+// Event reads the event from the request, which must not have changed since.
 func (p Proof) Event() Event {
 	if !p.valid {
 		return Event{}

@@ -162,11 +162,11 @@ func (e encoding) base64(text string) *base64.Encoding {
 	}
 }
 
-func (e encoding) decode(text string) ([]byte, error) {
+func (e encoding) appendDecoded(to []byte, text string) ([]byte, error) {
 	if e == encodingHex {
-		return hex.DecodeString(text)
+		return hex.AppendDecode(to, []byte(text))
 	}
-	return e.base64(text).DecodeString(text)
+	return e.base64(text).AppendDecode(to, []byte(text))
 }
 
 func (e encoding) encode(signature []byte) string {

@@ -93,7 +93,10 @@ func (p *Proof) fingerprint(bodyDigest [sha256.Size]byte) (sum [sha256.Size]byte
 		// A batch is the set of its items, however they are arranged.
 		_, _ = h.Write(p.document)
 	} else {
-		p.signed.writeTo(h)
+		sc := newScratch()
+		frame, _ := s.frame(sc, &p.request, p.Timestamp) // It did not fail for the signature.
+		s.signed.around(frame, p.form).writeTo(h)
+		sc.release()
 	}
 	h.Sum(sum[:0])
 	if !s.signed.hasBody {
@@ -141,7 +144,7 @@ func (p *Proof) eventType() string {
 // contentType keeps a sender from choosing the app's parser for a body whose
 // signature depends on how we parsed it.
 func (p *Proof) contentType() string {
-	sent, parsed := p.request.Header.Get("Content-Type"), p.rewritten.ContentType
+	sent, parsed := p.request.Header.Get("Content-Type"), p.parsedAs
 	if parsed == "" {
 		return sent
 	}

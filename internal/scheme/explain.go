@@ -139,10 +139,11 @@ func (t trial) otherProvider(ctx context.Context) string {
 	var names []string
 	for _, s := range t.otherSchemes() {
 		if s.signatureField != "" {
-			if _, _, err := s.rewrittenItems(t.request.Body, nil); err == nil {
+			if _, _, err := s.rewrittenItems(new(scratch), t.request.Body, nil); err == nil {
 				names = append(names, s.Name)
 			}
-		} else if _, err := s.headerSignatures(t.request.Header); err == nil && (s.timestamp == nil || s.timestamp.header.lines(t.request.Header) != nil) {
+		} else if _, err := s.headerSignatures(new(scratch), s.signature.header.lines(t.request.Header)); err == nil &&
+			(s.timestamp == nil || s.timestamp.header.lines(t.request.Header) != nil) {
 			names = append(names, s.Name)
 		}
 	}

@@ -90,10 +90,10 @@ func readLocator(o yamlread.Object) locator {
 
 func (l locator) whole() bool { return l.separator == "" && l.prefix == "" }
 
-// items yields what follows the prefix in each item of each line.
-func (l locator) items(header http.Header) iter.Seq[string] {
+// items yields what follows the prefix in each item of the header's lines.
+func (l *locator) items(lines []string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, rest := range l.header.lines(header) {
+		for _, rest := range lines {
 			for more := true; more; {
 				item := rest
 				if more = l.separator != ""; more {
@@ -109,8 +109,8 @@ func (l locator) items(header http.Header) iter.Seq[string] {
 
 // sole returns the one value. Two that differ are not ok, since two readers
 // might each believe another.
-func (l locator) sole(header http.Header) (value string, ok bool) {
-	for item := range l.items(header) {
+func (l *locator) sole(lines []string) (value string, ok bool) {
+	for item := range l.items(lines) {
 		if ok && item != value {
 			return "", false
 		}

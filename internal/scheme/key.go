@@ -60,7 +60,7 @@ func (f secretFormat) key(secret string) ([]byte, error) {
 	key := []byte(secret)
 	if f.encoding != "" {
 		var err error
-		if key, err = f.encoding.decode(strings.TrimPrefix(secret, f.prefix)); err != nil {
+		if key, err = f.encoding.appendDecoded(nil, strings.TrimPrefix(secret, f.prefix)); err != nil {
 			if bare != secret {
 				return nil, errors.New("the secret still has its quotes; remove them")
 			}

@@ -28,7 +28,7 @@ func (v *Verifier) Sign(r Request, keyID string) (Request, error) {
 		timestamp = s.timestamp.format(r.At)
 	}
 	r.Header = s.signingHeader(r.Header, k.ID, timestamp)
-	frame, err := s.frame(&r, timestamp)
+	frame, err := s.frame(new(scratch), &r, timestamp)
 	if err != nil {
 		return r, err
 	}

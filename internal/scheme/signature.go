@@ -1,9 +1,9 @@
 package scheme
 
 import (
-	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/postern/postern/internal/scheme/rewrite"
 )
@@ -29,49 +29,81 @@ type item struct {
 	signatures []signature
 }
 
-func (s *Scheme) headerSignatures(header http.Header) ([]signature, error) {
-	if s.signature.header.lines(header) == nil {
+// A scratch is the memory that checking a signature needs and a proof does not.
+// It is reused, as allocating it would cost a third as much as the HMAC.
+type scratch struct {
+	signatures []signature
+	// bytes holds decoded signatures and the rendered parts of the message.
+	bytes []byte
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func newScratch() *scratch {
+	sc, _ := scratches.Get().(*scratch)
+	return sc
+}
+
+func (sc *scratch) release() {
+	clear(sc.signatures)
+	sc.signatures, sc.bytes = sc.signatures[:0], sc.bytes[:0]
+	scratches.Put(sc)
+}
+
+// keep takes sc.bytes with more appended, and returns what was.
+func (sc *scratch) keep(longer []byte) []byte {
+	start := len(sc.bytes)
+	sc.bytes = longer
+	return longer[start:len(longer):len(longer)]
+}
+
+// headerSignatures takes the lines of the signature's header.
+func (s *Scheme) headerSignatures(sc *scratch, lines []string) ([]signature, error) {
+	if lines == nil {
 		return nil, missingHeader(s.signature.header)
 	}
-	var signatures []signature
-	for text := range s.signature.items(header) {
-		if signatures = s.appendSignature(signatures, text); len(signatures) > maxSignatures {
+	for text := range s.signature.items(lines) {
+		if s.addSignature(sc, text) && len(sc.signatures) > maxSignatures {
 			return nil, reject(MalformedSignature, "%s holds more than %d signatures", s.signature.header.shown, maxSignatures)
 		}
 	}
-	if signatures == nil {
+	if len(sc.signatures) == 0 {
 		return nil, reject(MalformedSignature, "%s holds nothing of the form %s", s.signature.header.shown, s.signatureForm())
 	}
-	return signatures, nil
+	return sc.signatures, nil
 }
 
-// appendSignature passes over text that is not a signature of this scheme:
+// addSignature passes over text that is not a signature of this scheme:
 // providers list other versions and diagnostics beside the one we check.
-func (s *Scheme) appendSignature(signatures []signature, text string) []signature {
+func (s *Scheme) addSignature(sc *scratch, text string) bool {
 	for i := range s.methods {
 		m := &s.methods[i]
 		for _, prefix := range m.prefixes {
-			if text, ok := strings.CutPrefix(text, prefix); ok {
-				if decoded, ok := s.decodeSignature(m, text); ok {
-					return append(signatures, decoded)
-				}
+			if text, ok := strings.CutPrefix(text, prefix); ok && s.decodeSignature(sc, m, text) {
+				return true
 			}
 		}
 	}
-	return signatures
+	return false
 }
 
-func (s *Scheme) decodeSignature(m *method, text string) (signature, bool) {
+func (s *Scheme) decodeSignature(sc *scratch, m *method, text string) bool {
 	if m.jws != "" {
 		jws, err := parseJWS(text, m.jws)
-		if err != nil {
-			return signature{}, false
+		if err == nil {
+			// The part after the header is what differs between requests.
+			sc.signatures = append(sc.signatures, signature{
+				method: m, text: text[strings.LastIndex(text, ".")+1:], bytes: []byte(text), kid: jws.Signatures[0].Header.KeyID,
+			})
 		}
-		// The part after the header is what differs between requests.
-		return signature{method: m, text: text[strings.LastIndex(text, ".")+1:], bytes: []byte(text), kid: jws.Signatures[0].Header.KeyID}, true
+		return err == nil
 	}
-	bytes, err := s.encoding.decode(text)
-	return signature{method: m, text: text, bytes: bytes}, err == nil && len(bytes) > 0 && (m.size == 0 || m.size == len(bytes))
+	longer, err := s.encoding.appendDecoded(sc.bytes, text)
+	if size := len(longer) - len(sc.bytes); err != nil || size == 0 || m.size != 0 && m.size != size {
+		return false
+	}
+	sc.signatures = append(sc.signatures, signature{method: m, text: text, bytes: sc.keep(longer)})
+	return true
 }
 
 func (s *Scheme) signatureForm() string {
@@ -87,7 +119,7 @@ func (s *Scheme) signatureForm() string {
 }
 
 // rewrittenItems returns the items of a body that is not signed as it is.
-func (s *Scheme) rewrittenItems(body []byte, fromHeader []signature) ([]item, rewrite.Result, error) {
+func (s *Scheme) rewrittenItems(sc *scratch, body []byte, fromHeader []signature) ([]item, rewrite.Result, error) {
 	result, err := s.rewrite.Apply(body, s.signatureField)
 	if err != nil {
 		return nil, result, reject(MalformedBody, "%v", err)
@@ -98,9 +130,10 @@ func (s *Scheme) rewrittenItems(body []byte, fromHeader []signature) ([]item, re
 		if s.signatureField == "" {
 			continue
 		}
-		if items[i].signatures = s.appendSignature(nil, rewritten.Signature); items[i].signatures == nil {
+		if !s.addSignature(sc, rewritten.Signature) {
 			return nil, result, reject(MalformedSignature, "the body has no %q field of the form %s", s.signatureField, s.signatureForm())
 		}
+		items[i].signatures = sc.signatures[len(sc.signatures)-1:]
 	}
 	return items, result, nil
 }

@@ -109,7 +109,7 @@ func (m message) writeTo(w io.Writer) {
 func (m message) bytes() []byte { return slices.Concat(m.head, m.body, m.tail) }
 
 // around returns m with a body in its place.
-func (t template) around(m message, body []byte) message {
+func (t *template) around(m message, body []byte) message {
 	if t.base64Body {
 		m.body = base64.StdEncoding.AppendEncode(nil, body)
 	} else if t.hasBody {
@@ -119,20 +119,21 @@ func (t template) around(m message, body []byte) message {
 }
 
 // frame renders all of the message but the body.
-func (s *Scheme) frame(r *Request, timestamp string) (m message, err error) {
-	if m.head, err = s.render(s.signed.before, r, timestamp); err != nil {
+func (s *Scheme) frame(sc *scratch, r *Request, timestamp string) (m message, err error) {
+	if m.head, err = s.render(sc, s.signed.before, r, timestamp); err != nil {
 		return m, err
 	}
-	m.tail, err = s.render(s.signed.after, r, timestamp)
+	m.tail, err = s.render(sc, s.signed.after, r, timestamp)
 	return m, err
 }
 
-func (s *Scheme) render(parts []part, r *Request, timestamp string) ([]byte, error) {
+func (s *Scheme) render(sc *scratch, parts []part, r *Request, timestamp string) ([]byte, error) {
 	if len(parts) == 0 {
 		return nil, nil
 	}
-	out := make([]byte, 0, 64)
-	for _, p := range parts {
+	out := sc.bytes
+	for i := range parts {
+		p := &parts[i]
 		text := p.text
 		var err error
 		switch p.kind {
@@ -160,15 +161,15 @@ func (s *Scheme) render(parts []part, r *Request, timestamp string) ([]byte, err
 		}
 		out = append(out, text...)
 	}
-	return out, nil
+	return sc.keep(out), nil
 }
 
 func signedHeader(r *Request, name headerName) (string, error) {
-	value, ok := locator{header: name}.sole(r.Header)
-	if ok {
+	lines := name.lines(r.Header)
+	if value, ok := new(locator).sole(lines); ok {
 		return value, nil
 	}
-	if name.lines(r.Header) == nil {
+	if lines == nil {
 		return "", missingHeader(name)
 	}
 	return "", reject(MalformedSignature, "the signed header %s is given twice with different values", name.shown)
@@ -178,7 +179,7 @@ func signedHeader(r *Request, name headerName) (string, error) {
 const maxListedHeaders = 16
 
 func (s *Scheme) listedNames(r *Request) (string, error) {
-	names, ok := s.headerList.sole(r.Header)
+	names, ok := s.headerList.sole(s.headerList.header.lines(r.Header))
 	if !ok || strings.Count(names, " ") >= maxListedHeaders {
 		return "", reject(MalformedSignature, "%s needs one %q item that lists at most %d headers",
 			s.headerList.header.shown, s.headerList.prefix, maxListedHeaders)

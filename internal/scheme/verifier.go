@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/scheme/rewrite"
 	"github.com/postern/postern/keyring"
 )
 
@@ -86,9 +85,10 @@ type Proof struct {
 
 	verifier *Verifier
 	request  Request
-	// signed is what the first item's signature covers.
-	signed    message
-	rewritten rewrite.Result
+	// form is the body as the first item's signature covers it.
+	form []byte
+	// parsedAs is the media type of a body that was rewritten.
+	parsedAs string
 	// document holds the fields, which are read at most once.
 	document []byte
 	found    []finding
@@ -97,31 +97,34 @@ type Proof struct {
 // Verify checks the signature, then the key's dates, the window and the
 // policy. The error is a [*Rejection], unless a key set could not be fetched:
 // then there is no verdict and the sender should try again.
-func (v *Verifier) Verify(ctx context.Context, r Request) (Proof, error) {
-	p := Proof{verifier: v, request: r}
+func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
+	p.verifier, p.request = v, r
 	if v.policy.PublicURL != "" {
 		p.request.URL = v.policy.PublicURL
 	}
-	if err := p.authenticate(ctx); err != nil {
-		return p, err
+	if err = p.authenticate(ctx); err == nil {
+		err = p.applyPolicy()
 	}
-	return p, p.applyPolicy()
+	return p, err
 }
 
 func (p *Proof) authenticate(ctx context.Context) error {
 	s, r := p.verifier.scheme, &p.request
+	sc := newScratch()
+	defer sc.release()
 	var signatures []signature
 	var err error
+	lines := s.signature.header.lines(r.Header)
 	if s.signatureField == "" {
-		if signatures, err = s.headerSignatures(r.Header); err != nil {
+		if signatures, err = s.headerSignatures(sc, lines); err != nil {
 			return err
 		}
-		p.noteSignature(signatures[0])
+		p.noteSignature(&signatures[0])
 	}
-	if err := p.readTimestamp(); err != nil {
+	if err := p.readTimestamp(lines); err != nil {
 		return err
 	}
-	frame, err := s.frame(r, p.Timestamp)
+	frame, err := s.frame(sc, r, p.Timestamp)
 	if err != nil {
 		return err
 	}
@@ -134,14 +137,20 @@ func (p *Proof) authenticate(ctx context.Context) error {
 	if s.signsCompressed && r.Compressed != nil {
 		body = r.Compressed
 	}
-	items := []item{{forms: [][]byte{body}, signatures: signatures}}
-	if s.rewrite != nil {
-		if items, p.rewritten, err = s.rewrittenItems(body, signatures); err != nil {
-			return err
-		}
-		p.noteSignature(items[0].signatures[0])
+	if s.rewrite == nil {
+		p.document = r.Body
+		return p.authenticateItems(ctx, keys, frame, []item{{forms: [][]byte{body}, signatures: signatures}})
 	}
-	return p.authenticateItems(ctx, keys, frame, items)
+	items, rewritten, err := s.rewrittenItems(sc, body, signatures)
+	if err != nil {
+		return err
+	}
+	p.noteSignature(&items[0].signatures[0])
+	err = p.authenticateItems(ctx, keys, frame, items)
+	if p.document, p.parsedAs = rewritten.Fields, rewritten.ContentType; p.document == nil {
+		p.document = p.form
+	}
+	return err
 }
 
 func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame message, items []item) error {
@@ -155,14 +164,8 @@ func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame message
 		if !k.ActiveAt(p.request.At) {
 			inactive = k
 		}
-		if i > 0 {
-			continue
-		}
-		p.KeyID, p.signed, p.document = k.ID, s.signed.around(frame, form), p.request.Body
-		if p.rewritten.Fields != nil {
-			p.document = p.rewritten.Fields
-		} else if s.rewrite != nil {
-			p.document = form
+		if i == 0 {
+			p.KeyID, p.form = k.ID, form
 		}
 	}
 	switch {
@@ -207,19 +210,23 @@ func (s *Scheme) signer(ctx context.Context, keys []key, frame message, it item,
 	return nil, nil, &Rejection{BadSignature, "the signature matches no key"}
 }
 
-func (p *Proof) noteSignature(s signature) {
+func (p *Proof) noteSignature(s *signature) {
 	p.SignaturePrefix = s.text[:min(8, len(s.text)/2)]
 }
 
-func (p *Proof) readTimestamp() error {
+// readTimestamp takes the lines of the signature's header, which often holds it.
+func (p *Proof) readTimestamp(lines []string) error {
 	c := p.verifier.scheme.timestamp
 	if c == nil {
 		return nil
 	}
-	if c.header.lines(p.request.Header) == nil {
+	if !slices.Equal(c.header.keys, p.verifier.scheme.signature.header.keys) {
+		lines = c.header.lines(p.request.Header)
+	}
+	if lines == nil {
 		return missingHeader(c.header)
 	}
-	text, found := c.sole(p.request.Header)
+	text, found := c.sole(lines)
 	sentAt, readable := c.parse(text)
 	p.Timestamp, p.SentAt = text, sentAt
 	// Where no window depends on it, a signed time may be any text.
@@ -231,7 +238,7 @@ func (p *Proof) readTimestamp() error {
 
 func (p *Proof) chooseKeys() ([]key, error) {
 	v := p.verifier
-	id, _ := v.scheme.keyID.sole(p.request.Header)
+	id, _ := v.scheme.keyID.sole(v.scheme.keyID.header.lines(p.request.Header))
 	if id == "" {
 		return v.keys, nil
 	}
