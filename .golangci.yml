@@ -41,6 +41,10 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      - path: _test\.go$
+        text: G101 # Tests make up their secrets.
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -104,11 +104,12 @@ type Request struct {
 	At time.Time
 }
 
-func (r Request) engine() scheme.Request {
-	if r.At.IsZero() {
-		r.At = time.Now()
+func (r *Request) engine() scheme.Request {
+	at := r.At
+	if at.IsZero() {
+		at = time.Now()
 	}
-	return scheme.Request{Method: cmp.Or(r.Method, http.MethodPost), URL: r.URL, Header: r.Header, Body: r.Body, At: r.At}
+	return scheme.Request{Method: cmp.Or(r.Method, http.MethodPost), URL: r.URL, Header: r.Header, Body: r.Body, At: at}
 }
 
 // An Error is a final verdict against a request. Log it, and tell the sender
@@ -125,7 +126,7 @@ func (e *Error) Error() string { return e.Reason + ": " + e.Detail }
 // fields. An error that is not an [*Error] means that a key set could not be
 // fetched: answer 503, so that the sender tries again.
 func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
-	if p.proof, err = v.engine.Verify(ctx, r.engine()); err == nil {
+	if err = p.proof.Verify(ctx, v.engine, new(r.engine())); err == nil {
 		p.valid = true
 	} else if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		err = &Error{Reason: string(rejection.Reason), Detail: rejection.Detail}

@@ -57,7 +57,7 @@ func TestMiddleware(t *testing.T) {
 	v := testenv.Must(verify.New(verify.Config{Provider: "cloudpayments", Keys: keys("x"), MaxBody: 100, Log: slog.New(slog.NewJSONHandler(&log, nil))}))(t)
 	guarded := v.Middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e, _ := verify.FromContext(r.Context())
-		_, _ = io.WriteString(w, e.Object+" "+r.PostFormValue("CardType"))
+		_, _ = io.WriteString(w, e.Object+" "+r.PostFormValue("CardType")) //nolint:gosec // No browser reads it.
 	}))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/drained" {

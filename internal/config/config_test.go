@@ -106,7 +106,7 @@ func TestProblems(t *testing.T) {
 	)
 	for settings, want := range map[string]string{
 		"provider: strpe\n" + key:                                                      `:3: sources.shop.provider: unknown provider; did you mean "stripe"?`,
-		stripe + key + "tolerence: 5m":                                                 `:5: sources.shop.tolerence: unknown field; did you mean "tolerance"?`,
+		stripe + key + "tolerance_: 5m":                                                 `:5: sources.shop.tolerance_: unknown field; did you mean "tolerance"?`,
 		stripe + key + "tolerance: 300":                                                ":5: sources.shop.tolerance: must be a positive duration with its unit",
 		stripe + key + "tolerance_by_type: {a: 1h}":                                    "must be narrower than tolerance",
 		stripe + key + "max_body: 1,5MiB":                                              "must be a size",

@@ -88,9 +88,9 @@ func integrations() map[string]integration {
 	}
 }
 
-func startPreset(t *testing.T, name string, s signer, more ...string) *rig {
+func startPreset(t *testing.T, name string, s signer, settings ...string) *rig {
 	t.Helper()
-	settings := append(more, "provider: "+name, "keys: [{id: v1, "+s.key+"}]", "public_url: "+publicURL)
+	settings = append(settings, "provider: "+name, "keys: [{id: v1, "+s.key+"}]", "public_url: "+publicURL)
 	if field := integrations()[name].expect; field != "" {
 		settings = append(settings, "expect: {"+field+": mine}")
 	}

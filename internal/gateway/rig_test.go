@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	secret = "whsec_c2VjcmV0LWZvci10ZXN0cy0wMTIzNDU2Nzg5" //nolint:gosec // Made up.
+	secret = "whsec_c2VjcmV0LWZvci10ZXN0cy0wMTIzNDU2Nzg5"
 	keys   = "keys: [{id: v1, secret: " + secret + "}]"
 )
 

@@ -43,7 +43,7 @@ type signer struct {
 
 const (
 	publicURL = "https://pay.example/h?x=1"
-	hexSecret = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff" //nolint:gosec // Made up.
+	hexSecret = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
 )
 
 var (

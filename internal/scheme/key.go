@@ -139,10 +139,13 @@ type mac struct {
 }
 
 // sum's result is valid until the next call.
-func (m *mac) sum(msg message) []byte {
+func (m *mac) sum(msg *message) []byte {
 	m.Reset()
-	msg.writeTo(m)
-	_, _ = m.Write(m.suffix)
+	for _, part := range [...][]byte{msg.head, msg.body, msg.tail, m.suffix} {
+		if len(part) > 0 {
+			_, _ = m.Write(part)
+		}
+	}
 	m.buffer = m.Sum(m.buffer[:0])
 	return m.buffer
 }
@@ -184,7 +187,7 @@ func (s *Scheme) prepareKey(k keyring.Key) (key, error) {
 	return prepared, err
 }
 
-func (k *key) sign(m message) []byte {
+func (k *key) sign(m *message) []byte {
 	h, _ := k.macs.Get().(*mac)
 	defer k.macs.Put(h)
 	return slices.Clone(h.sum(m))
@@ -192,15 +195,15 @@ func (k *key) sign(m message) []byte {
 
 // signed reports whether any of the signatures is this key's over m. An error
 // means that its key set cannot say now.
-func (k *key) signed(ctx context.Context, m message, signatures []signature) (bool, error) {
+func (k *key) signed(ctx context.Context, m *message, signatures []signature) (bool, error) {
 	if k.macs == nil {
-		return k.signedPublic(ctx, m, signatures)
+		return k.signedPublic(ctx, *m, signatures)
 	}
 	h, _ := k.macs.Get().(*mac)
 	defer k.macs.Put(h)
 	want := h.sum(m)
-	for _, s := range signatures {
-		if s.method == k.method && hmac.Equal(s.bytes, want) {
+	for i := range signatures {
+		if s := &signatures[i]; s.method == k.method && hmac.Equal(s.bytes, want) {
 			return true, nil
 		}
 	}

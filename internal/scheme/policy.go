@@ -90,8 +90,8 @@ func (p *Proof) checkWindow() error {
 		}
 	}
 	switch at := p.request.At; {
-	case window == 0:
-		return nil
+	case window == 0, max(at.Unix()-p.SentAt.Unix(), p.SentAt.Unix()-at.Unix()) < int64(window/time.Second):
+		return nil // Whole seconds settle all but the edge, and cost less.
 	case p.SentAt.Before(at.Add(-window)):
 		return reject(StaleTimestamp, "signed %s ago, and the window is %s", span(at.Sub(p.SentAt)), window)
 	case p.SentAt.After(at.Add(window)):

@@ -33,6 +33,7 @@ type item struct {
 // It is reused, as allocating it would cost a third as much as the HMAC.
 type scratch struct {
 	signatures []signature
+	message    message
 	// bytes holds decoded signatures and the rendered parts of the message.
 	bytes []byte
 }
@@ -46,7 +47,7 @@ func newScratch() *scratch {
 
 func (sc *scratch) release() {
 	clear(sc.signatures)
-	sc.signatures, sc.bytes = sc.signatures[:0], sc.bytes[:0]
+	sc.signatures, sc.message, sc.bytes = sc.signatures[:0], message{}, sc.bytes[:0]
 	scratches.Put(sc)
 }
 

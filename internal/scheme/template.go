@@ -108,8 +108,8 @@ func (m message) writeTo(w io.Writer) {
 
 func (m message) bytes() []byte { return slices.Concat(m.head, m.body, m.tail) }
 
-// around returns m with a body in its place.
-func (t *template) around(m message, body []byte) message {
+// around puts a body in its place in m, and returns m.
+func (t *template) around(m *message, body []byte) *message {
 	if t.base64Body {
 		m.body = base64.StdEncoding.AppendEncode(nil, body)
 	} else if t.hasBody {
@@ -119,18 +119,15 @@ func (t *template) around(m message, body []byte) message {
 }
 
 // frame renders all of the message but the body.
-func (s *Scheme) frame(sc *scratch, r *Request, timestamp string) (m message, err error) {
-	if m.head, err = s.render(sc, s.signed.before, r, timestamp); err != nil {
-		return m, err
+func (s *Scheme) frame(sc *scratch, r *Request, timestamp string) (m *message, err error) {
+	m = &sc.message
+	if m.head, err = s.render(sc, s.signed.before, r, timestamp); err == nil && s.signed.after != nil {
+		m.tail, err = s.render(sc, s.signed.after, r, timestamp)
 	}
-	m.tail, err = s.render(sc, s.signed.after, r, timestamp)
 	return m, err
 }
 
 func (s *Scheme) render(sc *scratch, parts []part, r *Request, timestamp string) ([]byte, error) {
-	if len(parts) == 0 {
-		return nil, nil
-	}
 	out := sc.bytes
 	for i := range parts {
 		p := &parts[i]

@@ -98,14 +98,20 @@ type Proof struct {
 // policy. The error is a [*Rejection], unless a key set could not be fetched:
 // then there is no verdict and the sender should try again.
 func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
-	p.verifier, p.request = v, r
+	err = p.Verify(ctx, v, &r)
+	return p, err
+}
+
+// Verify is [Verifier.Verify] into a zero Proof, which spares a copy.
+func (p *Proof) Verify(ctx context.Context, v *Verifier, r *Request) (err error) {
+	p.verifier, p.request = v, *r
 	if v.policy.PublicURL != "" {
 		p.request.URL = v.policy.PublicURL
 	}
 	if err = p.authenticate(ctx); err == nil {
 		err = p.applyPolicy()
 	}
-	return p, err
+	return err
 }
 
 func (p *Proof) authenticate(ctx context.Context) error {
@@ -153,7 +159,7 @@ func (p *Proof) authenticate(ctx context.Context) error {
 	return err
 }
 
-func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame message, items []item) error {
+func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame *message, items []item) error {
 	s := p.verifier.scheme
 	var inactive *key
 	for i, it := range items {
@@ -182,7 +188,7 @@ func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // signer finds the key that signed an item, an active one if there is one, and
 // the form that it signed.
-func (s *Scheme) signer(ctx context.Context, keys []key, frame message, it item, at time.Time) (*key, []byte, error) {
+func (s *Scheme) signer(ctx context.Context, keys []key, frame *message, it item, at time.Time) (*key, []byte, error) {
 	var unavailable error
 	for _, active := range [...]bool{true, false} {
 		for i := range keys {
@@ -238,6 +244,9 @@ func (p *Proof) readTimestamp(lines []string) error {
 
 func (p *Proof) chooseKeys() ([]key, error) {
 	v := p.verifier
+	if !v.scheme.keyID.header.set() {
+		return v.keys, nil
+	}
 	id, _ := v.scheme.keyID.sole(v.scheme.keyID.header.lines(p.request.Header))
 	if id == "" {
 		return v.keys, nil
