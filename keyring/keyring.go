@@ -51,6 +51,10 @@ type Key struct {
 	PublicKey string
 	Set       *KeySet
 
+	// Algorithm binds the key to one of RFC 9421's, such as "rsa-pss-sha512".
+	// Only RSA keys need it. For a provider's key, the scheme decides instead.
+	Algorithm string
+
 	// The key is valid from NotBefore to NotAfter, both included. A zero time
 	// sets no limit.
 	NotBefore, NotAfter time.Time

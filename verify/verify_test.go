@@ -88,8 +88,8 @@ func TestMiddleware(t *testing.T) {
 }
 
 func TestLinksNoDriverBrokerOrExporter(t *testing.T) {
-	linked := testenv.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output())(t)
-	testenv.Contains(t, string(linked), "postern/keyring")
+	linked := testenv.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "../antireplay").Output())(t)
+	testenv.Contains(t, string(linked), "postern/verify", "postern/antireplay")
 	if found := regexp.MustCompile(`.*(sql|pgx|redis|valkey|nats|franz|prometheus|opentelemetry|cobra).*`).FindAll(linked, -1); found != nil {
 		t.Errorf("it links %s", found)
 	}

@@ -56,6 +56,10 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 		}
 	}()
 
+	// SQLite would make this one readable by all.
+	if _, err := create(path + "-shm"); err != nil {
+		return nil, err
+	}
 	if db.Writer, err = driver.Open(uri(path, gatherVFS(), "journal_mode(wal)", "synchronous(full)", "fullfsync(on)",
 		"cache_size(-8192)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)), boundWAL); err != nil {
 		return nil, err

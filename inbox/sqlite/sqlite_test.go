@@ -14,7 +14,9 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/inbox/sqlite"
+	"github.com/postern/postern/internal/noncetest"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/sqlstore/storetest"
 	"github.com/postern/postern/internal/testenv"
@@ -24,6 +26,23 @@ func TestConformance(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) func() (*sqlstore.Store, error) {
 		path := filepath.Join(t.TempDir(), "inbox.db")
 		return func() (*sqlstore.Store, error) { return sqlite.Open(t.Context(), path) }
+	})
+}
+
+func TestNonceConformance(t *testing.T) {
+	noncetest.Run(t, func(t *testing.T) noncetest.Subject {
+		path := filepath.Join(t.TempDir(), "inbox.db")
+		store, _ := open(t, path)
+		t.Cleanup(func() { testenv.Check(t, store.Close()) })
+		return noncetest.Subject{
+			Store: store,
+			Sweep: func() { testenv.Check(t, store.PruneNonces(t.Context())) },
+			Restart: func() antireplay.Store {
+				testenv.Check(t, store.Close())
+				store, _ = open(t, path)
+				return store
+			},
+		}
 	})
 }
 
@@ -54,7 +73,7 @@ func TestOneUserAtATime(t *testing.T) {
 	testenv.Check(t, os.Symlink(path, link))
 	wantRefusal(t, path, "in use by another process")
 	wantRefusal(t, link, "in use by another process")
-	for _, name := range []string{path, path + "-wal"} {
+	for _, name := range []string{path, path + "-wal", path + "-shm"} {
 		if mode := testenv.Must(os.Stat(name))(t).Mode().Perm(); mode != 0o600 {
 			t.Errorf("%s has mode %o, want 600", filepath.Base(name), mode)
 		}

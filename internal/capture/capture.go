@@ -19,6 +19,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// curl -v adds lines that start with "* ", and these.
+var curlProgress = regexp.MustCompile(`^[{}] \[\d+ bytes data\]$`)
+
 var requestLine = regexp.MustCompile(`^([A-Z]+) +((?:/|https?://)\S*)(?: +HTTP/[\d.]+)?$`)
 
 // Parse reads a request line, which may be absent, then headers, a blank line
@@ -63,7 +66,7 @@ func readHead(r *http.Request, text []byte) (rest []byte, err error) {
 		switch start := requestLine.FindStringSubmatch(line); {
 		case line == "" && started:
 			return text, nil
-		case line == "":
+		case line == "", bytes.HasPrefix(raw, []byte("* ")), !started && curlProgress.MatchString(line):
 			continue
 		case start != nil && !started:
 			if r.URL, err = url.ParseRequestURI(start[2]); err != nil {

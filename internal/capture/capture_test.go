@@ -28,7 +28,7 @@ func captures() map[string]string {
 		"chunked":             crlf + "Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n3\r\n\n\n}\r\n0\r\n\r\n",
 		"already unchunked":   head + "Transfer-Encoding: chunked\n\n" + body,
 		"already inflated":    head + "Content-Encoding: gzip\n\n" + body,
-		"curl -v":             "> " + strings.ReplaceAll(head, "\n", "\n> ") + "\n" + body,
+		"curl -v":             "*   Trying 127.0.0.1...\n} [5 bytes data]\n> " + strings.ReplaceAll(head, "\n", "\n> ") + "\n" + body,
 		"folded header":       strings.Replace(head, ", ", ",\n\t", 1) + "\n" + body,
 		"absolute URL":        "POST https://pay.example/hooks/a?b=1\nx-sig:t=1, v=2\n\n" + body,
 		"HTTP/2":              ":method: POST\n:path: /hooks/a?b=1\n:authority: pay.example\nx-sig: t=1, v=2\n\n" + body,

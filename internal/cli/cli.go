@@ -133,6 +133,9 @@ func (a *app) loadSource(name string) (*config.Config, *config.Source, error) {
 	if source := c.Source(name); source != nil {
 		return c, source, nil
 	}
+	if len(c.Sources) == 0 {
+		return nil, nil, usagef("%s has no sources, only apis", a.configFile)
+	}
 	return nil, nil, usagef("--source must be one of %s", strings.Join(sourceNames(c), ", "))
 }
 

@@ -111,11 +111,17 @@ func (a *app) printWelcome(out io.Writer, g *gateway.Gateway) {
 		}
 		t.row("  "+s.Name, sourceURL(c, g.Addr(), s.Name), s.Provider()+", "+fate)
 	}
+	for _, api := range c.APIs {
+		t.row("  "+api.Name, origin(g.APIAddr(api.Name), api.TLS), "signed requests, passed to "+api.Upstream.String())
+	}
 	t.row("  metrics", "http://"+config.Reachable(g.AdminAddr())+"/metrics")
 	t.row("  secrets", a.configFile)
 	fmt.Fprint(t, "\nTry, in another terminal:\n\n")
-	if first := c.Sources[0]; first.Verifier.Scheme().TakesSecret() {
-		t.row("  "+a.command("send --source "+first.Name), "# sign and post a sample event")
+	if len(c.Sources) > 0 && c.Sources[0].Verifier.Scheme().TakesSecret() {
+		t.row("  "+a.command("send --source "+c.Sources[0].Name), "# sign and post a sample event")
+	}
+	if len(c.APIs) > 0 {
+		t.row("  "+a.command("send --api "+c.APIs[0].Name), "# send a signed request")
 	}
 	t.row("  "+a.command("events list"), "# see what is stored")
 	_ = t.Flush() // A builder cannot fail.

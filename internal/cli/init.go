@@ -81,6 +81,9 @@ func (a *app) checkCommand() *cobra.Command {
 			for _, s := range c.Sources {
 				t.row("  POST /hooks/"+s.Name, s.Provider(), count(len(s.Verifier.KeyIDs()), "key", "keys"), count(len(s.Destinations), "destination", "destinations"))
 			}
+			for _, api := range c.APIs {
+				t.row("  API "+api.Name, api.Listen, count(len(api.Guard.Clients), "client", "clients"), api.Upstream.String())
+			}
 			return t.Flush()
 		}),
 	}

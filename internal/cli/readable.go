@@ -51,6 +51,8 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 			v["source"], "<- " + v["http_status"] + " " + v["verification_result"], v["reject_reason"], v["detail"],
 			v["event_type"], v["webhook_id"], strings.TrimSpace(v["object_id"] + " " + v["status"]), v["id"],
 		}
+	case telemetry.APIMessage:
+		words = []string{v["api"], "<- " + v["verification_result"], v["http_status"], v["reject_reason"], v["detail"], v["client"], v["method"] + " " + v["path"]}
 	case telemetry.AttemptMessage:
 		words = []string{
 			v["source"], "-> " + v["destination"] + " " + v["result"], v["id"], "attempt " + v["attempt"],

@@ -25,20 +25,32 @@ import (
 
 type sendOptions struct {
 	source, url, key string
-	headers          []string
-	print            bool
+	// These are for an API.
+	api, client, method, path string
+	headers                   []string
+	print                     bool
 }
 
 func (a *app) sendCommand() *cobra.Command {
 	var o sendOptions
 	command := &cobra.Command{
-		Use:   "send --source NAME [FILE]",
-		Short: "Sign a body as a source's provider would, and post it",
+		Use:   "send (--source NAME | --api NAME) [FILE]",
+		Short: "Sign a body as a source's provider or an API's client would, and send it",
 		Long: "Sign the bytes of FILE as the source's provider would, and post them to the gateway.\n" +
-			"FILE may be - for standard input. Without it, a new sample event is sent.",
-		Example: "  postern send --source shop event.json\n  postern send --source shop --url http://127.0.0.1:3000/stripe",
-		Args:    cobra.MaximumNArgs(1),
-		RunE:    run(func(ctx context.Context, args []string) error { return a.send(ctx, o, args) }),
+			"FILE may be - for standard input. Without it, a new sample event is sent, or to an API a GET.",
+		Example: "  postern send --source shop event.json\n  postern send --source shop --url http://127.0.0.1:3000/stripe\n" +
+			"  postern send --api payouts --path /v1/payouts payout.json",
+		Args: cobra.MaximumNArgs(1),
+		RunE: run(func(ctx context.Context, args []string) error {
+			switch {
+			case o.api != "":
+				return a.sendAPI(ctx, o, args)
+			case o.client+o.method+o.path != "":
+				return usagef("--client, --method and --path go with --api")
+			default:
+				return a.send(ctx, o, args)
+			}
+		}),
 	}
 	a.sourceFlag(command, &o.source, "the source to sign for; optional if there is one")
 	a.jsonFlag(command)
@@ -47,6 +59,12 @@ func (a *app) sendCommand() *cobra.Command {
 	flags.StringVar(&o.key, "key", "", "sign with the key of this `ID` (default: the last that is valid)")
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "add a `\"Name: value\"` header")
 	flags.BoolVar(&o.print, "print", false, "print the raw request instead of posting it")
+	flags.StringVar(&o.api, "api", "", "sign for the API of this `NAME`")
+	flags.StringVar(&o.client, "client", "", "sign as the API's client of this `NAME`; optional if there is one")
+	flags.StringVarP(&o.method, "method", "X", "", "the API request's `METHOD` (default: POST with a file, else GET)")
+	flags.StringVar(&o.path, "path", "", "the API request's `PATH` and query (default: /)")
+	command.MarkFlagsMutuallyExclusive("source", "api")
+	command.MarkFlagsMutuallyExclusive("url", "path")
 	return command
 }
 
@@ -62,12 +80,8 @@ func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
 			return err
 		}
 	}
-	for _, line := range o.headers {
-		name, value, ok := strings.Cut(line, ":")
-		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return usagef(`--header must be "Name: value"`)
-		}
-		r.Header.Set(name, strings.TrimSpace(value))
+	if err := addHeaders(r.Header, o.headers); err != nil {
+		return usage(err)
 	}
 	target := cmp.Or(o.url, sourceURL(c, c.Listen, source.Name))
 	if r, err = signFor(source, target, r, o.key); err != nil {
@@ -81,23 +95,41 @@ func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
 	if err != nil {
 		return err
 	}
+	return a.printAnswer(answer)
+}
+
+func addHeaders(header http.Header, lines []string) error {
+	for _, line := range lines {
+		name, value, ok := strings.Cut(line, ":")
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return errors.New(`--header must be "Name: value"`)
+		}
+		header.Set(name, strings.TrimSpace(value))
+	}
+	return nil
+}
+
+func (a *app) printAnswer(answer answer) (err error) {
 	if a.json {
 		err = printJSON(a.stdout, answer)
 	} else {
-		_, err = fmt.Fprintln(a.stdout, answer.Status, safetext.Line(strings.TrimSpace(answer.Body)))
+		_, err = fmt.Fprintln(a.stdout, answer.Status, safetext.Block(strings.TrimSpace(answer.Body)))
 	}
 	if err == nil && answer.Status/100 != 2 {
-		return errors.New("the event was not accepted; the receiver's log has the reason")
+		return errors.New("the request was not accepted; the receiver's log has the reason")
 	}
 	return err
 }
 
-func sourceURL(c *config.Config, address, source string) string {
-	protocol := "http://"
-	if c.TLS != nil {
-		protocol = "https://"
+func origin(address string, certificate *tls.Certificate) string {
+	if certificate != nil {
+		return "https://" + config.Reachable(address)
 	}
-	return protocol + config.Reachable(address) + "/hooks/" + source
+	return "http://" + config.Reachable(address)
+}
+
+func sourceURL(c *config.Config, address, source string) string {
+	return origin(address, c.TLS) + "/hooks/" + source
 }
 
 // signFor completes a request that has a body, headers and a time.
@@ -141,22 +173,31 @@ type answer struct {
 }
 
 func post(ctx context.Context, c *config.Config, target string, r scheme.Request) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
 	request, err := newRequest(ctx, target, r)
 	if err != nil {
 		return answer{}, err
 	}
+	return exchange(transportTo(request, c.Listen, c.TLS), request)
+}
+
+// transportTo takes the address and certificate of our own server.
+func transportTo(request *http.Request, listen string, own *tls.Certificate) http.RoundTripper {
 	transport := &http.Transport{DisableKeepAlives: true}
-	if c.TLS != nil && request.URL.Host == config.Reachable(c.Listen) {
-		transport.TLSClientConfig = trustOnly(c.TLS)
+	if own != nil && request.URL.Host == config.Reachable(listen) {
+		transport.TLSClientConfig = trustOnly(own)
 	}
-	response, err := transport.RoundTrip(request)
+	return transport
+}
+
+func exchange(transport http.RoundTripper, request *http.Request) (answer, error) {
+	ctx, cancel := context.WithTimeout(request.Context(), 2*time.Minute)
+	defer cancel()
+	response, err := transport.RoundTrip(request.WithContext(ctx))
 	if err != nil {
-		return answer{}, fmt.Errorf("post to %s: %w; is it running?", request.URL.Host, err)
+		return answer{}, fmt.Errorf("send to %s: %w; is it running?", request.URL.Host, err)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, 4<<10))
+	body, err := io.ReadAll(io.LimitReader(response.Body, scheme.LargestBody))
 	return answer{response.StatusCode, string(body)}, err
 }
 

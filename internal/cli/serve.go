@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/postern/postern/antireplay/redis"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/ingress"
@@ -126,5 +127,5 @@ func watch(ctx context.Context, g *gateway.Gateway, loader *config.Loader, hangu
 func isFinal(err error) bool {
 	_, located := errors.AsType[yamlread.Problems](err)
 	_, refused := errors.AsType[sqlstore.Refusal](err)
-	return located || refused
+	return located || refused || errors.Is(err, redis.ErrMayEvict)
 }

@@ -3,9 +3,7 @@ package cli_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -23,16 +21,9 @@ type vector struct {
 	Body                                        []byte `json:"body_b64"`
 }
 
-// Vectors from providers' own code are not ours to publish. They are read from
-// beside the checkout, if they are there.
 func TestProviderVectors(t *testing.T) {
 	for _, file := range []string{"vectors.jsonl", "disputed.jsonl"} {
-		text, err := os.ReadFile(filepath.Join("..", "..", "..", "shared", "providers", file))
-		if errors.Is(err, fs.ErrNotExist) {
-			testenv.Skip(t, "the external vectors are not beside this checkout")
-		}
-		testenv.Check(t, err)
-		for line := range bytes.Lines(text) {
+		for line := range bytes.Lines(testenv.Vectors(t, file)) {
 			var v vector
 			testenv.Check(t, json.Unmarshal(line, &v))
 			if v.Case == "event-id-changed-v0-still-valid" {

@@ -22,6 +22,7 @@ const (
 
 // A Config is a whole, valid configuration.
 type Config struct {
+	// Listen is empty if only APIs are served.
 	Listen string
 	// TLS is nil for plain HTTP.
 	TLS            *tls.Certificate
@@ -34,6 +35,7 @@ type Config struct {
 	IdentityRetention time.Duration
 	ShutdownTimeout   time.Duration
 	Sources           []Source
+	APIs              []API
 
 	Warnings yamlread.Problems
 }
@@ -80,8 +82,12 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		c.TrustedProxies = append(c.TrustedProxies, network)
 	}
 	c.Sources = l.readSources(o.Get("sources"))
-	if len(c.Sources) == 0 && !o.Failed() {
-		o.Get("sources").Errorf(`needs at least one source; "postern init" writes an example`)
+	if len(c.Sources) == 0 && !o.Get("listen").Present() {
+		c.Listen = ""
+	}
+	c.APIs = l.readAPIs(o.Get("apis"), c)
+	if len(c.Sources)+len(c.APIs) == 0 && !o.Failed() {
+		o.Get("sources").Errorf(`needs at least one source, unless there are apis; "postern init" writes an example`)
 	}
 	readUnused(o)
 	return c
@@ -97,9 +103,6 @@ func readUnused(o yamlread.Object) {
 	}
 	if v := o.Get("replay_cache"); v.Present() {
 		v.Warnf("has no effect: this version answers every repeat from the store")
-	}
-	if v := o.Get("apis"); v.Present() {
-		v.Errorf("this version cannot guard APIs; remove the section")
 	}
 }
 

@@ -106,7 +106,7 @@ func TestProblems(t *testing.T) {
 	)
 	for settings, want := range map[string]string{
 		"provider: strpe\n" + key:                                                      `:3: sources.shop.provider: unknown provider; did you mean "stripe"?`,
-		stripe + key + "tolerance_: 5m":                                                 `:5: sources.shop.tolerance_: unknown field; did you mean "tolerance"?`,
+		stripe + key + "tolerance_: 5m":                                                `:5: sources.shop.tolerance_: unknown field; did you mean "tolerance"?`,
 		stripe + key + "tolerance: 300":                                                ":5: sources.shop.tolerance: must be a positive duration with its unit",
 		stripe + key + "tolerance_by_type: {a: 1h}":                                    "must be narrower than tolerance",
 		stripe + key + "max_body: 1,5MiB":                                              "must be a size",
@@ -122,6 +122,8 @@ func TestProblems(t *testing.T) {
 		stripe + "keys: [{id: v1, secret: '${UNSET}'}]":                                                  ":4: sources.shop.keys[0].secret: environment variable UNSET is not set",
 		stripe + "keys: [{id: v1, secret: '${EMPTY}'}]":                                                  "EMPTY is empty",
 		stripe + "keys: [{id: v1, secret: ${SECRET}}]":                                                   `write "${NAME}" in quotes`,
+		stripe + "keys: [{id: v1, secret: $SECRET}]":                                                     "without its braces",
+		stripe + "keys: [{id: v1, secret: '${whsec_hunter2}'}]":                                          "looks like a secret",
 		stripe + "keys: [{id: v1, secret: ''}]":                                                          "is empty",
 		stripe + "keys: [{id: v1, secret: 'v1,whsec_hunter2'}]":                                          "belongs to signatures",
 		stripe + "keys: [{id: v1, secret: v1,whsec_hunter2}]":                                            "quote values that hold a comma",
@@ -146,6 +148,31 @@ func TestProblems(t *testing.T) {
 	} {
 		_, err := load(t, "sources:\n  shop:\n    "+strings.ReplaceAll(settings, "\n", "\n    "))
 		if _, located := errors.AsType[yamlread.Problems](err); !located || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s\ngot: %v\nwant: %s", settings, err, want)
+		}
+	}
+}
+
+// Each case is the settings of an API, from line 5 on.
+func TestAPIProblems(t *testing.T) {
+	const (
+		key     = "{id: k1, secret: hunter2-hunter2-hunter2}"
+		clients = "clients: {a: {keys: " + key + "}}\n"
+	)
+	public := "public_key: " + strings.Repeat("ab", 32)
+	for settings, want := range map[string]string{
+		"": "clients: is missing",
+		"clients: {a: {keys: {id: k1, secret: hunter2}}}":                                                            ":5: apis.pay.clients.a.keys.secret: key \"k1\": its secret has fewer than 16 bytes",
+		"clients: {a: {keys: " + key + "}, b: {keys: " + key + "}}":                                                  "must be unique",
+		"clients: {a: {keys: {id: k1, " + public + "}}}":                                                             "only RFC 9421",
+		"clients: {a: {keys: {id: k1, algorithm: hmac-sha256, " + public + "}}}\nrfc9421: {public_url: 'https://a'}": "must be ed25519",
+		clients + "rfc9421: {}":                     "public_url: is missing",
+		clients + "window: 30d":                     "from 1s to 24h",
+		clients + "nonces: 'rediss//:hunter2@host'": "must be store, memory, or a URL",
+		clients + "nonce_capacity: 3":               "applies only where nonces is memory",
+	} {
+		_, err := load(t, "apis:\n  pay:\n    listen: :8090\n    upstream: http://app\n    "+strings.ReplaceAll(settings, "\n", "\n    "))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s\ngot: %v\nwant: %s", settings, err, want)
 		}
 	}

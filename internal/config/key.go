@@ -19,28 +19,48 @@ import (
 const maxKeys = 16
 
 func (l *Loader) readKeys(v yamlread.Value, s *scheme.Scheme) []keyring.Key {
+	return readKeyList(v, func(item yamlread.Value) keyring.Key {
+		k, material := l.readKey(item.Object(keyFields()...))
+		if s == nil || !material.Present() || material.Failed() {
+			return k
+		}
+		if err := s.CheckKey(k); err != nil {
+			material.Errorf("%v", err)
+		} else if warning := s.SecretWarning(k.Secret); warning != "" {
+			material.Warnf("%s", warning)
+		}
+		return k
+	})
+}
+
+func readKeyList(v yamlread.Value, read func(yamlread.Value) keyring.Key) []keyring.Key {
 	var keys []keyring.Key
 	items := v.List()
 	if len(items) == 0 || len(items) > maxKeys {
 		v.Errorf("must list 1 to %d keys", maxKeys)
 	}
 	for _, item := range items {
-		k := l.readKey(item, s)
+		k := read(item)
 		if k.ID != "" && slices.ContainsFunc(keys, func(other keyring.Key) bool { return other.ID == k.ID }) {
 			item.Errorf("has the id of an earlier key; give each its own")
 		}
 		keys = append(keys, k)
 	}
 	if !v.Failed() && !slices.ContainsFunc(keys, func(k keyring.Key) bool { return k.ActiveAt(time.Now()) }) {
-		v.Warnf("no key is valid now, so every callback will be refused; add a key, or move not_after or not_before")
+		v.Warnf("no key is valid now, so every request will be refused; add a key, or move not_after or not_before")
 	}
 	return keys
 }
 
-func (l *Loader) readKey(v yamlread.Value, s *scheme.Scheme) keyring.Key {
-	kinds := []string{"secret", "secret_file", "public_key", "public_key_file", "jwks_url"}
-	o := v.Object(append([]string{"id", "not_before", "not_after"}, kinds...)...)
-	k := keyring.Key{
+func keyKinds() []string {
+	return []string{"secret", "secret_file", "public_key", "public_key_file", "jwks_url"}
+}
+
+func keyFields() []string { return append([]string{"id", "not_before", "not_after"}, keyKinds()...) }
+
+// readKey also returns the value that holds the key, which is absent if none does.
+func (l *Loader) readKey(o yamlread.Object) (k keyring.Key, material yamlread.Value) {
+	k = keyring.Key{
 		ID:        readName(o.Require("id", "name the key, such as v1"), ""),
 		NotBefore: o.Get("not_before").Time(),
 		NotAfter:  o.Get("not_after").Time(),
@@ -48,14 +68,14 @@ func (l *Loader) readKey(v yamlread.Value, s *scheme.Scheme) keyring.Key {
 	if !k.NotAfter.IsZero() && !k.NotAfter.After(k.NotBefore) {
 		o.Get("not_after").Errorf("must be later than not_before")
 	}
-	given := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return !o.Get(kind).Present() })
+	given := slices.DeleteFunc(keyKinds(), func(kind string) bool { return !o.Get(kind).Present() })
 	if len(given) != 1 {
 		if len(given) > 1 || !o.Failed() {
-			v.Errorf("needs exactly one of secret, secret_file, public_key, public_key_file and jwks_url")
+			o.Errorf("needs exactly one of secret, secret_file, public_key, public_key_file and jwks_url")
 		}
-		return k
+		return k, o.Get("")
 	}
-	material := o.Get(given[0])
+	material = o.Get(given[0])
 	switch given[0] {
 	case "secret":
 		k.Secret = keyring.NewSecret(material.Text())
@@ -68,15 +88,7 @@ func (l *Loader) readKey(v yamlread.Value, s *scheme.Scheme) keyring.Key {
 	default:
 		k.Set = l.readKeySet(material)
 	}
-	if s == nil || material.Failed() {
-		return k
-	}
-	if err := s.CheckKey(k); err != nil {
-		material.Errorf("%v", err)
-	} else if warning := s.SecretWarning(k.Secret); warning != "" {
-		material.Warnf("%s", warning)
-	}
-	return k
+	return k, material
 }
 
 func (l *Loader) readKeySet(v yamlread.Value) *keyring.KeySet {

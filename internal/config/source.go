@@ -78,7 +78,9 @@ func (l *Loader) readSource(o yamlread.Object) Source {
 	keys := l.readKeys(o.Require("keys", `add one, such as keys: [{id: v1, secret: "${SECRET}"}]`), s)
 	source := Source{MaxBody: o.Get("max_body").Size(0, scheme.LargestBody), AllowIPs: readAllowIPs(o.Get("allow_ips"), s)}
 	if s != nil {
-		s.ReadFields(o)
+		if s.ReadFields(o); s.MergesStatuses() {
+			o.Get("event_id").Warnf("is the same as object_id, so only a payment's first event would be delivered; add its status")
+		}
 	}
 	source.Destinations = l.readDestinations(o.Get("deliver"), s)
 	policy := readPolicy(o, s)

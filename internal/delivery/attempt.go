@@ -12,8 +12,9 @@ import (
 // maxRetryAfter keeps one wrong header from parking a payment for ever.
 const maxRetryAfter = 24 * time.Hour
 
-// attempt makes one attempt and decides what follows.
-func attempt(abort context.Context, target *Target, lease *sqlstore.Lease) (sqlstore.Outcome, Result) {
+// attempt makes one attempt and decides what follows. A trial is one that an
+// open breaker lets through, and uses up no retry.
+func attempt(abort context.Context, target *Target, lease *sqlstore.Lease, trial bool) (sqlstore.Outcome, Result) {
 	o := sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered}
 	if lease.Stale && target.SkipStale {
 		o.State, o.Attempt.Error = sqlstore.Skipped, "not sent: the destination already has a later status"
@@ -37,7 +38,9 @@ func attempt(abort context.Context, target *Target, lease *sqlstore.Lease) (sqls
 		if ctx.Err() != nil && result.HTTPStatus == 0 {
 			o.Attempt.Error = fmt.Sprintf("no answer within %s", target.Timeout)
 		}
-		if lease.Failures < len(target.Retry) {
+		if trial && !result.Refused {
+			o.State, o.Failed, o.RetryIn = sqlstore.Pending, false, backoff(target.BreakerCooldown, result.RetryAfter)
+		} else if lease.Failures < len(target.Retry) {
 			o.State, o.RetryIn = sqlstore.Pending, backoff(target.Retry[lease.Failures], result.RetryAfter)
 		}
 	}

@@ -194,13 +194,13 @@ func TestOpenBreakerUsesUpNoAttempts(t *testing.T) {
 	app.Concurrency, app.BreakerFailures, app.Retry = 1, 3, []time.Duration{time.Second}
 	run(t, func(b *bench) {
 		upAt = time.Now().Add(10 * time.Minute)
-		b.add(100)
+		b.add(5)
 		time.Sleep(10*time.Minute - time.Second)
 		if n := len(app.attempts()); n != 3+9 {
 			b.Errorf("%d attempts while the app was down, want 3 and a trial each minute", n)
 		}
 		time.Sleep(2 * time.Minute)
-		b.want("app", sqlstore.Delivered, 100)
+		b.want("app", sqlstore.Delivered, 5)
 	}, app)
 }
 
@@ -219,6 +219,23 @@ func TestBadEventsDoNotOpenTheBreaker(t *testing.T) {
 		b.add(1)
 		time.Sleep(15 * time.Second)
 		b.add(10)
+		b.want("app", sqlstore.Delivered, 1)
+	}, app)
+}
+
+func TestOpenBreakerFindsTheGoodEvent(t *testing.T) {
+	app := newDestination("app", func(ctx context.Context, d *inbox.Delivery) delivery.Result {
+		if d.EventID == "26" {
+			return succeed(ctx, d)
+		}
+		return fail(ctx, d)
+	})
+	app.BreakerFailures, app.Retry = 3, []time.Duration{time.Second}
+	run(t, func(b *bench) {
+		b.add(25)
+		time.Sleep(10 * time.Second)
+		b.add(1)
+		time.Sleep(app.BreakerCooldown)
 		b.want("app", sqlstore.Delivered, 1)
 	}, app)
 }

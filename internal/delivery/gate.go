@@ -16,6 +16,7 @@ type gate struct {
 	target  *Target
 	limiter *rate.Limiter // nil for no limit
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
+	trials  int
 }
 
 // errNoEvidence marks an attempt that says nothing of the destination's health.
@@ -75,19 +76,29 @@ func (g *gate) admit(free, inFlight int) (room int, wait time.Duration) {
 	return min(free, int(tokens)), 0
 }
 
+// wantsLatest has every other trial take the newest delivery: the oldest may
+// all be events that the app cannot take.
+func (g *gate) wantsLatest() bool {
+	return g.trials%2 == 0 && g.breaker.State() != gobreaker.StateClosed
+}
+
 // enter accounts for an attempt, and returns the function to tell its result to.
-func (g *gate) enter(lease *sqlstore.Lease) func(sqlstore.Outcome, Result) {
+func (g *gate) enter(lease *sqlstore.Lease) (trial bool, tell func(sqlstore.Outcome, Result)) {
 	if g.limiter != nil {
 		g.limiter.Reserve()
 	}
-	trial := g.breaker.State() != gobreaker.StateClosed
+	if trial = g.breaker.State() != gobreaker.StateClosed; trial {
+		g.trials++
+	} else {
+		g.trials = 0
+	}
 	done, err := g.breaker.Allow()
-	return func(o sqlstore.Outcome, result Result) {
+	return trial, func(o sqlstore.Outcome, result Result) {
 		switch {
 		case err != nil:
 		case o.State == sqlstore.Delivered || result.Refused:
 			done(nil)
-		case o.Failed && (trial || lease.Failures == 0):
+		case result.Err != nil && trial, o.Failed && lease.Failures == 0:
 			done(result.Err)
 		default:
 			// An event that keeps failing must not open the breaker on the rest.

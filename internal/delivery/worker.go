@@ -104,6 +104,7 @@ func (w *worker) exchange(ctx, abort context.Context, room int) {
 	target := w.target
 	grant, err := w.queue.Exchange(ctx, w.outcomes, sqlstore.Demand{
 		Destination: target.ID, Count: room, Bytes: maxBytesInFlight - w.bytes, Duration: target.Timeout + leaseMargin,
+		Latest: w.gate.wantsLatest(),
 	})
 	if err != nil {
 		if w.retryAt.IsZero() {
@@ -118,9 +119,9 @@ func (w *worker) exchange(ctx, abort context.Context, room int) {
 	}
 	for _, lease := range grant.Leases {
 		w.inFlight, w.bytes = w.inFlight+1, w.bytes+len(lease.Body)
-		tell := w.gate.enter(lease)
+		trial, tell := w.gate.enter(lease)
 		go func() {
-			outcome, result := attempt(abort, target, lease)
+			outcome, result := attempt(abort, target, lease, trial)
 			w.finished <- finished{outcome, func() { tell(outcome, result) }}
 		}()
 	}

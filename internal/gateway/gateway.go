@@ -39,17 +39,21 @@ type Gateway struct {
 	dispatcher *delivery.Dispatcher
 	client     *http.Client
 
+	// public is nil if only APIs are served.
 	public, admin *httpserver.Server
 
 	reloading sync.Mutex
-	running   atomic.Pointer[running]
-	stopping  atomic.Bool
+	// serve is set by Run. It serves an address until its result is called.
+	serve    func(*httpserver.Server, http.Handler) context.CancelFunc
+	running  atomic.Pointer[running]
+	stopping atomic.Bool
 }
 
 // running is the configuration in force.
 type running struct {
 	*config.Config
 	token keyring.Secret
+	apis  *apiSet
 }
 
 // Open opens the store and binds the addresses. Nothing is served until Run,
@@ -61,6 +65,7 @@ func Open(ctx context.Context, c *config.Config, log *slog.Logger, rejected ingr
 	}
 	g := &Gateway{store: store, telemetry: telemetry.New(log), dispatcher: delivery.New(store), client: httpdest.NewClient()}
 	g.ingress = ingress.New(store, g.telemetry, body.NewBudget(bodyBudget), rejected)
+	g.running.Store(&running{apis: new(apiSet)})
 	g.telemetry.WatchBacklog(store.Backlogs)
 	if err = g.listen(ctx, c); err == nil {
 		err = g.apply(ctx, c)
@@ -81,8 +86,10 @@ func (g *Gateway) listen(ctx context.Context, c *config.Config) (err error) {
 	if c.TLS != nil {
 		certificate = func() *tls.Certificate { return g.running.Load().TLS }
 	}
-	if g.public, err = httpserver.Listen(ctx, c.Listen, certificate); err != nil {
-		return fmt.Errorf("%w; free the address, or change listen", err)
+	if c.Listen != "" {
+		if g.public, err = httpserver.Listen(ctx, c.Listen, certificate); err != nil {
+			return fmt.Errorf("%w; free the address, or change listen", err)
+		}
 	}
 	if g.admin, err = httpserver.Listen(ctx, c.Admin.Listen, nil); err != nil {
 		return fmt.Errorf("%w; free the address, or change admin_listen", err)
@@ -90,8 +97,13 @@ func (g *Gateway) listen(ctx context.Context, c *config.Config) (err error) {
 	return nil
 }
 
-// Addr returns the public address, with its real port.
-func (g *Gateway) Addr() string { return g.public.Addr() }
+// Addr returns the public address, with its real port, or "" if there is none.
+func (g *Gateway) Addr() string {
+	if g.public == nil {
+		return ""
+	}
+	return g.public.Addr()
+}
 
 // AdminAddr returns the admin address, with its real port.
 func (g *Gateway) AdminAddr() string { return g.admin.Addr() }
@@ -108,15 +120,30 @@ func (g *Gateway) Run(ctx context.Context) error {
 	defer abortNow()
 	group.Go(func() error {
 		<-stop.Done()
+		// Under the lock, so that no reload opens a door after this.
+		g.reloading.Lock()
+		defer g.reloading.Unlock()
 		g.stopping.Store(true)
 		timeout := g.Config().ShutdownTimeout
 		log.Info("stopping", "timeout", timeout.String())
 		time.AfterFunc(timeout, abortNow)
 		return nil
 	})
-	group.Go(func() error { return g.public.Run(stop, abort, g.ingress, log) })
+	g.reloading.Lock()
+	g.serve = func(server *httpserver.Server, handler http.Handler) context.CancelFunc {
+		stopThis, shut := context.WithCancel(stop)
+		group.Go(func() error { return server.Run(stopThis, abort, handler, log) })
+		return shut
+	}
+	if g.public != nil {
+		g.serve(g.public, g.ingress)
+	}
+	g.serve(g.admin, admin.NewHandler(g.store, g, g.telemetry.Handler(), log))
+	g.serveDoors(g.running.Load().apis)
+	g.reloading.Unlock()
 	group.Go(func() error {
-		return g.admin.Run(stop, abort, admin.NewHandler(g.store, g, g.telemetry.Handler(), log), log)
+		g.watchRedis(stop)
+		return nil
 	})
 	group.Go(func() error {
 		g.dispatcher.Run(stop, abort)
@@ -127,6 +154,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		return nil
 	})
 	err := group.Wait()
+	g.running.Load().apis.release(new(apiSet))
 	g.client.CloseIdleConnections()
 	g.telemetry.Flush()
 	return errors.Join(err, g.store.Close())

@@ -17,7 +17,7 @@ const (
 func (g *Gateway) keepHouse(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	var prunedAt time.Time
+	var prunedAt, noncesAt time.Time
 	sweptAt, reportedAt := time.Now().Add(firstSweep-sweepEvery), time.Now()
 	due := func(last *time.Time, every time.Duration) bool {
 		if time.Since(*last) < every {
@@ -39,6 +39,9 @@ func (g *Gateway) keepHouse(ctx context.Context) {
 			if pruned, err = g.store.PruneEvents(ctx, time.Now().Add(-c.Retention)); pruned > 0 {
 				g.telemetry.Log.Info("pruned settled events", "events", pruned)
 			}
+		}
+		if due(&noncesAt, 10*time.Second) && len(c.APIs) > 0 {
+			err = errors.Join(err, g.store.PruneNonces(ctx))
 		}
 		every, before := sweepEvery, time.Time{}
 		if c.IdentityRetention > 0 {

@@ -112,6 +112,7 @@ func TestAdminAPI(t *testing.T) {
 		{"GET", "/api/v1/events", token, "", 200}, {"GET", "/api/v1/events/e1", token, "", 200}, {"GET", "/api/v1/events/e9", token, "", 404},
 		{"GET", "/api/v1/events?sorce=shop", token, "", 400}, {"GET", "/api/v1/events?limit=0", token, "", 400},
 		{"GET", "/api/v1/events?since=soon", token, "", 400}, {"POST", "/api/v1/events/e1/redeliver", token, "", 409},
+		{"POST", "/api/v1/events/redeliver?source=shpo", token, "", 404},
 		// None of these may be taken for "everything".
 		{"POST", "/api/v1/events/redeliver", token, "", 400}, {"POST", "/api/v1/events/redeliver?source=", token, "", 400},
 		{"POST", "/api/v1/events/redeliver?all=true", token, `{"state":"dead"}`, 400},

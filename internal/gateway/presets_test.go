@@ -202,14 +202,25 @@ func TestNearTwins(t *testing.T) {
 func TestDecisionsAreNeverApproved(t *testing.T) {
 	t.Parallel()
 	signers := allSigners(t)
-	for provider, body := range map[string]string{
-		"cobo":          `{"transaction_id":"42","request_id":"r1","data":{"wallet_id":"mine"},"status":"PendingSignature"}`,
-		"cloudpayments": "TransactionId=42&Amount=1&PaymentAmount=1&CardFirstSix=411111&CardLastFour=1111&Status=Completed",
+	const check = "TransactionId=42&Amount=1&PaymentAmount=1&CardFirstSix=411111&CardLastFour=1111&Status=Completed"
+	for provider, bodies := range map[string][]string{
+		"cobo":          {`{"transaction_id":"42","request_id":"r1","data":{"wallet_id":"mine"},"status":"PendingSignature"}`},
+		"cloudpayments": {check, check + "&AuthCode=", check + "&Description=a;b", check + "&Description=100%", check + `&Data={"a":1}`},
 	} {
 		r := startPreset(t, provider, signers[provider])
-		header, body := signers[provider].sign("", body, time.Now())
-		testenv.Contains(t, r.refuses(header, body, "unexpected_value")["detail"], "asks for a decision")
+		for _, body := range bodies {
+			header, _ := signers[provider].sign("", body, time.Now())
+			testenv.Contains(t, r.refuses(header, body, "unexpected_value")["detail"], "asks for a decision")
+		}
 	}
+}
+
+func TestBTCPayRedeliveryAcrossItsUpgrade(t *testing.T) {
+	t.Parallel()
+	s := secretSigners(t)["btcpay"]
+	r := startPreset(t, "btcpay", s)
+	r.post(s.sign("", `{"deliveryId":"1","orignalDeliveryId":"1"}`, time.Now())).Want(t, http.StatusOK, "ok")
+	r.post(s.sign("", `{"deliveryId":"2","originalDeliveryId":"1"}`, time.Now())).Want(t, http.StatusOK, "duplicate")
 }
 
 func TestCircleProbe(t *testing.T) {
@@ -246,7 +257,8 @@ func TestRewrittenBodies(t *testing.T) {
 		{"nowpayments", `{"a":1.5}`, `{`, `{"a":1000,`, "malformed_body"},
 		{"nowpayments", `{"a":1.5}`, `{`, `{"\u0061":1000,`, "malformed_body"},
 		{"nowpayments", `{"a":1.5}`, `}`, `}{"a":1000}`, "malformed_body"},
-		{"nowpayments", `{"a":9007199254740992}`, `992`, `993`, "bad_signature"},
+		{"nowpayments", `{"a":9007199254740992}`, `992}`, `993}`, "bad_signature"},
+		{"nowpayments", `{"a":9007199254740992}`, `992}`, `993.0}`, "malformed_body"},
 		{"nowpayments", `{"a":0}`, `0`, `1e-999`, "malformed_body"},
 		{"nowpayments", `{"a":null}`, `null`, `1e999`, "malformed_body"},
 		{"cryptomus", `{"a":"1"}`, `"a":`, `"a":"1000","a":`, "malformed_body"},

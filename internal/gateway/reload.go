@@ -11,10 +11,14 @@ import (
 )
 
 // Reload puts a new configuration in force, whole or not at all, and reports
-// the result. No request is dropped. Addresses and the store stay as they are.
+// the result. No request is dropped. The store, and the addresses of all but
+// APIs, stay as they are.
 func (g *Gateway) Reload(ctx context.Context, load func() (*config.Config, error)) error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
+	if g.stopping.Load() {
+		return errors.New("shutting down")
+	}
 	c, err := load()
 	if err == nil {
 		err = g.keepFixed(c)
@@ -26,12 +30,14 @@ func (g *Gateway) Reload(ctx context.Context, load func() (*config.Config, error
 	return err
 }
 
+var errTLSChange = errors.New("turning tls on or off needs a restart")
+
 // keepFixed lets the rest of a change apply: a new key should not wait because
 // an address changed with it.
 func (g *Gateway) keepFixed(c *config.Config) error {
 	old := g.Config()
 	if (c.TLS == nil) != (old.TLS == nil) {
-		return errors.New("turning tls on or off needs a restart")
+		return errTLSChange
 	}
 	keep := func(name string, next *string, current string) {
 		if *next != current {
@@ -50,9 +56,15 @@ func (g *Gateway) apply(ctx context.Context, c *config.Config) error {
 	if err != nil {
 		return err
 	}
-	// The store learns of a destination before any event can be meant for it.
-	ids, err := g.store.Register(ctx, registration(c))
+	oldAPIs := g.running.Load().apis
+	apis, err := g.prepareAPIs(ctx, c, oldAPIs)
+	var ids map[sqlstore.Route]sqlstore.DestinationID
+	if err == nil {
+		// The store learns of a destination before any event can be meant for it.
+		ids, err = g.store.Register(ctx, registration(c))
+	}
 	if err != nil {
+		apis.release(oldAPIs)
 		return err
 	}
 	var targets []delivery.Target
@@ -64,7 +76,12 @@ func (g *Gateway) apply(ctx context.Context, c *config.Config) error {
 			})
 		}
 	}
-	g.running.Store(&running{Config: c, token: token})
+	g.running.Store(&running{Config: c, token: token, apis: apis})
+	for _, a := range apis.apis {
+		a.door.api.Store(a)
+	}
+	g.serveDoors(apis)
+	oldAPIs.release(apis)
 	g.ingress.Configure(c.Sources, c.TrustedProxies)
 	g.dispatcher.Configure(targets)
 

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -89,6 +90,22 @@ func TestDifferentEventsNeverMerge(t *testing.T) {
 		"a=1&b=2&b=3", "a=1&b=2&b=4",
 	} {
 		r.post(generic(secret, now(0), body, "X-Webhook-Id", "same"), body).Want(t, http.StatusOK, "ok")
+	}
+}
+
+func TestWrongMergeIsReportedAndCanBeDelivered(t *testing.T) {
+	t.Parallel()
+	app := testenv.NewApp(t, nil)
+	r := start(t, source("provider: generic", keys, "event_id: invoice", "object_id: invoice", to(app, "")))
+	r.accepts(payment("A", "confirming"))
+	finished := payment("A", "finished")
+	r.repeats(generic(secret, now(0), finished), finished, "duplicate")
+	testenv.Contains(t, r.log.String(), "is the same as object_id", "event_id may merge different events")
+	testenv.Contains(t, r.metrics(), `postern_suspect_duplicates_total{provider="generic",source="shop"} 1`)
+
+	testenv.Must(r.admin().Redeliver(t.Context(), "A", url.Values{"variant": {"1"}}))(t)
+	if got := app.Await(2); got[1].Body != finished || got[1].ID() == got[0].ID() {
+		t.Errorf("the app got %+v", got)
 	}
 }
 

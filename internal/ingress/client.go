@@ -24,6 +24,9 @@ func newProxies(trusted []netip.Prefix) proxies {
 	return proxies{trusted, realclientip.Must(realclientip.NewRightmostTrustedRangeStrategy("X-Forwarded-For", networks))}
 }
 
+// Sender returns the function that finds a request's true address.
+func Sender(trusted []netip.Prefix) func(*http.Request) netip.Addr { return newProxies(trusted).client }
+
 func (p proxies) client(r *http.Request) netip.Addr {
 	peerAndPort, _ := netip.ParseAddrPort(r.RemoteAddr) // The zero address is in no range.
 	peer := plain(peerAndPort.Addr())

@@ -149,7 +149,7 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 		ReceivedAt: report.ReceivedAt, KeyID: proof.KeyID, TraceID: report.TraceID,
 		ContentType: e.ContentType, Header: e.Header, Body: request.Body, BodyDigest: e.BodyDigest,
 	})
-	report.ID = receipt.ID
+	report.ID, report.Suspect = receipt.ID, receipt.Suspect
 	report.Result = [...]telemetry.Result{
 		sqlstore.New: telemetry.Verified, sqlstore.Duplicate: telemetry.Duplicate, sqlstore.Replay: telemetry.Replay,
 	}[receipt.Novelty]

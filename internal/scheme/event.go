@@ -1,6 +1,7 @@
 package scheme
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
@@ -124,7 +125,7 @@ func (p *Proof) identity(e *Event) (string, [sha256.Size]byte) {
 func (p *Proof) objectKind() string {
 	fields := &p.verifier.scheme.fields
 	for _, k := range fields.kinds {
-		if found, _ := p.lookup(k.has); found.usable() {
+		if p.holds(k.has) {
 			return k.name
 		}
 	}
@@ -160,7 +161,7 @@ func (p *Proof) contentType() string {
 // something to frame, if that is not nil.
 func (p *Proof) name(fields []field, frame func(at string, values []value)) (shown string, ok bool) {
 	for _, f := range fields {
-		found, at := p.lookup(f)
+		found := p.lookup(f)
 		if found.unreadable || !f.optional && !found.usable() {
 			return "", false
 		}
@@ -168,7 +169,7 @@ func (p *Proof) name(fields []field, frame func(at string, values []value)) (sho
 			continue
 		}
 		if frame != nil {
-			frame(at, found.values)
+			frame(f.paths[0].text, found.values)
 		}
 		separator := ":"
 		for i, v := range found.values {
@@ -215,25 +216,34 @@ func appendFramed(b []byte, text string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
 
-// lookup returns what the first of a field's paths that holds anything holds,
-// and which path that is.
-func (p *Proof) lookup(f field) (found finding, at string) {
+// lookup returns what the first of a field's paths that holds anything holds.
+// They are names for one thing, so it does not matter which.
+func (p *Proof) lookup(f field) (found finding) {
 	for _, path := range f.paths {
 		candidate := p.find(path)
 		if candidate.unreadable || candidate.usable() {
-			return candidate, path.text
+			return candidate
 		}
 		if len(found.values) == 0 {
-			found, at = candidate, path.text
+			found = candidate
 		}
 	}
-	return found, at
+	return found
 }
 
-// mentions reports whether a request has a field at all, even an empty one.
+// holds reports whether a request has a usable value in a field.
+func (p *Proof) holds(f field) bool {
+	return p.lookup(f).usable()
+}
+
+// mentions reports whether a request may have a field, even an empty one. In a
+// body that cannot be read, its name alone counts.
 func (p *Proof) mentions(f field) bool {
-	found, _ := p.lookup(f)
-	return found.unreadable || slices.ContainsFunc(found.values, func(v value) bool { return !v.absent() })
+	found := p.lookup(f)
+	if found.unreadable {
+		return slices.ContainsFunc(f.paths, func(at path) bool { return len(at.steps) > 0 && bytes.Contains(p.document, []byte(at.steps[0])) })
+	}
+	return slices.ContainsFunc(found.values, func(v value) bool { return !v.absent() })
 }
 
 func (p *Proof) find(at path) finding {

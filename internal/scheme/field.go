@@ -140,6 +140,11 @@ func (s *Scheme) ReadFields(o yamlread.Object) {
 	}
 }
 
+// MergesStatuses reports whether events are known by their payment alone.
+func (s *Scheme) MergesStatuses() bool {
+	return s.fields.eventID != nil && describeFields(s.fields.eventID) == describeFields(s.fields.objectID)
+}
+
 func (s *Scheme) allFields(policy Policy) []field {
 	f := s.fields
 	fields := slices.Concat(f.eventID, f.eventType, f.objectID, f.objectKind, f.status)

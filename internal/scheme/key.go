@@ -108,9 +108,11 @@ func (s *Scheme) SecretWarning(secret keyring.Secret) string {
 	text := secret.Reveal()
 	switch trimmed := strings.TrimSpace(text); {
 	case unquote(text) != trimmed:
-		return "the secret is wrapped in quotes, which count as part of it; remove them unless the provider shows them too"
+		return "the secret is wrapped in quotes, which count as part of it; remove them unless the sender has them too"
 	case trimmed != text && !s.secret.trim && s.secret.encoding == "":
-		return "the secret starts or ends with white space, which counts as part of it; remove it unless the provider has it too"
+		return "the secret starts or ends with white space, which counts as part of it; remove it unless the sender has it too"
+	case s.secret.encoding == "" && text != "" && !strings.HasPrefix(trimmed, s.secret.prefix):
+		return "this provider's secrets start with " + s.secret.prefix + ", which is part of them; paste the whole signing secret"
 	}
 	return ""
 }

@@ -63,11 +63,11 @@ func (p *Proof) applyPolicy() error {
 		return err
 	}
 	if d := p.verifier.scheme.decision; d != nil && !p.verifier.policy.Decides &&
-		slices.ContainsFunc(d.has, p.mentions) && !slices.ContainsFunc(d.lacks, p.mentions) {
+		slices.ContainsFunc(d.has, p.mentions) && !slices.ContainsFunc(d.lacks, p.holds) {
 		return reject(UnexpectedValue, "this is %s, which asks for a decision, and an automatic answer would approve it; point those at your app", d.name)
 	}
 	for _, e := range p.verifier.policy.Expect {
-		found, _ := p.lookup(e.field)
+		found := p.lookup(e.field)
 		if found.unreadable || len(found.values) == 0 {
 			return reject(UnexpectedValue, "expect pins %s, but that field is absent, repeated or unreadable", e.field.text)
 		}

@@ -83,6 +83,18 @@ func TestHeaderCannotSwallowTheBody(t *testing.T) {
 	}
 }
 
+func TestTextCannotMoveBetweenHeaders(t *testing.T) {
+	const names = "x-event-id x-event-type"
+	signature := "t=1800000000,h=" + names + ",v1=" + hex.EncodeToString(mac("key", "1800000000."+names+".e1.payments.paid.{}"))
+	v := verifier(t, "coinbase-cdp", secret("v1", "key"))
+	for id, eventType := range map[string]string{"e1": "payments.paid", "e1.payments": "paid"} {
+		header := testenv.Header("X-Webhook-Signature", signature, "X-Event-Type", eventType, "X-Event-Id", id)
+		if _, err := v.Verify(t.Context(), scheme.Request{Header: header, Body: []byte("{}"), At: arrival}); (err == nil) != (id == "e1") {
+			t.Errorf("id %q: got %v", id, err)
+		}
+	}
+}
+
 const plain = "algorithm: hmac-sha256\nsigned: '{body}'\nsignature: {header: X-Sig}\n"
 
 func eventOf(t testing.TB, v *scheme.Verifier, body string) scheme.Event {
@@ -188,6 +200,7 @@ func signedSamples(t testing.TB) (samples []signedSample) {
 			v := verifier(t, name, secret("v1", "00112233"))
 			r := scheme.Request{Method: http.MethodPost, URL: "https://pay.example/h", At: arrival}
 			r.Body, r.Header = s.Sample("1")
+			r.Header.Set("X-QN-Nonce", "n") // Fuzzing's processes must agree on it.
 			r = testenv.Must(v.Sign(r, ""))(t)
 			proof := testenv.Must(v.Verify(t.Context(), r))(t)
 			samples = append(samples, signedSample{v, r, proof.Event()})

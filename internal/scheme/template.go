@@ -199,6 +199,11 @@ func (s *Scheme) listedValues(r *Request) (string, error) {
 		if err != nil {
 			return "", err
 		}
+		// Dots join the values, so with one in any but the last, text could be
+		// moved from one header to the next.
+		if len(values) > 0 && strings.Contains(values[len(values)-1], ".") {
+			return "", reject(MalformedSignature, "of the headers that %s lists, only the last may hold a dot", s.headerList.header.shown)
+		}
 		values = append(values, value)
 	}
 	return strings.Join(values, "."), nil

@@ -56,6 +56,8 @@ type Receipt struct {
 	Novelty Novelty
 	// ID is empty for a replay whose identity has been altered.
 	ID string
+	// Suspect is set for a duplicate whose type or status is not its event's.
+	Suspect bool
 }
 
 // Accept stores an arrival, unless it is known, and queues its deliveries in
@@ -118,13 +120,14 @@ func (t *tx) accept(a *Arrival) (Receipt, error) {
 		if !known {
 			id = ""
 		}
-		return Receipt{Replay, id}, nil
+		return Receipt{Novelty: Replay, ID: id}, nil
 	}
 	t.mark(c.keys[byFingerprint], fingerprintMark, max(a.FingerprintUntil.UnixMilli(), 0))
 	if known {
-		return Receipt{Duplicate, id}, t.noteDuplicate(c)
+		suspect, err := t.noteDuplicate(c)
+		return Receipt{Novelty: Duplicate, ID: id, Suspect: suspect}, err
 	}
-	return Receipt{New, id}, t.store(c)
+	return Receipt{Novelty: New, ID: id}, t.store(c)
 }
 
 var (
@@ -155,6 +158,12 @@ func (t *tx) store(c *claim) (err error) {
 	t.lastSeq++
 	a, source, identity, seq := c.Arrival, c.source, c.keys[byIdentity][:], t.lastSeq
 	t.mark(c.keys[byIdentity], identityMark, seq)
+	if !source.used {
+		if _, err := t.exec(`UPDATE sources SET used = 1 WHERE id = ?`, source.id); err != nil {
+			return err
+		}
+		source.used = true
+	}
 
 	row := queueRow{event: seq}
 	var sequence int64
@@ -212,22 +221,23 @@ const maxVariants = 8
 
 // noteDuplicate keeps a duplicate whose body differs. If event_id is badly
 // chosen it is really another event, and an operator can still deliver it.
-func (t *tx) noteDuplicate(c *claim) error {
+func (t *tx) noteDuplicate(c *claim) (suspect bool, err error) {
 	a, seq := c.Arrival, c.refs[byIdentity]
 	var bodyDigest []byte
-	found, err := t.row([]any{&bodyDigest}, `UPDATE events SET duplicates = duplicates + 1 WHERE seq = ? AND digest = ? RETURNING body_digest`,
-		seq, c.keys[byIdentity][:])
+	found, err := t.row([]any{&bodyDigest, &suspect}, `
+		UPDATE events SET duplicates = duplicates + 1 WHERE seq = ? AND digest = ? RETURNING body_digest, type <> ? OR status <> ?`,
+		seq, c.keys[byIdentity][:], a.Type, a.Status)
 	if err != nil || !found || bytes.Equal(bodyDigest, a.BodyDigest[:]) {
-		return err
+		return false, err
 	}
 	facts, err := json.Marshal(a)
 	if err != nil {
-		return err
+		return false, err
 	}
 	_, err = t.exec(`
 		INSERT INTO variants (event, number, body_digest, facts, body)
 		SELECT ?1, count(*) + 1, ?2, ?3, ?4 FROM variants WHERE event = ?1
 		HAVING count(*) < ?5 AND count(*) FILTER (WHERE body_digest = ?2) = 0`,
 		seq, a.BodyDigest[:], string(facts), a.Body, maxVariants)
-	return err
+	return suspect, err
 }

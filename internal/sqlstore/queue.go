@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/postern/postern/inbox"
@@ -70,6 +71,8 @@ type Demand struct {
 	// At most Count are given, and no more once their bodies reach Bytes.
 	Count, Bytes int
 	Duration     time.Duration
+	// Latest asks first for the delivery that most recently fell due.
+	Latest bool
 }
 
 // A Grant answers a demand.
@@ -187,14 +190,20 @@ type head struct {
 }
 
 func (t *tx) grant(demand Demand) (Grant, error) {
-	heads, err := rowsOf(t, func(rows *sql.Rows) (h head, err error) {
+	const query = `
+		SELECT event, coalesce(object, 0), attempts, due_at, coalesce(leased_at, 0), failures
+		FROM queue INDEXED BY queue_due WHERE destination = ? AND `
+	scan := func(rows *sql.Rows) (h head, err error) {
 		h.destination = demand.Destination
 		err = rows.Scan(&h.event, &h.object, &h.attempts, &h.dueAt, &h.leasedAt, &h.failures)
 		return h, err
-	}, `
-		SELECT event, coalesce(object, 0), attempts, due_at, coalesce(leased_at, 0), failures
-		FROM queue INDEXED BY queue_due WHERE destination = ? AND due_at IS NOT NULL
-		ORDER BY due_at, event LIMIT ?`, int64(demand.Destination), demand.Count+1)
+	}
+	heads, err := rowsOf(t, scan, query+`due_at IS NOT NULL ORDER BY due_at, event LIMIT ?`, int64(demand.Destination), demand.Count+1)
+	if err == nil && demand.Latest {
+		var latest []head
+		latest, err = rowsOf(t, scan, query+`due_at <= ? ORDER BY due_at DESC, event DESC LIMIT 1`, int64(demand.Destination), t.now)
+		heads = append(latest, slices.DeleteFunc(heads, func(h head) bool { return slices.Contains(latest, h) })...)
+	}
 	if err != nil {
 		return Grant{}, err
 	}

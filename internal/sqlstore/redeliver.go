@@ -27,6 +27,10 @@ func (s *Store) Redeliver(ctx context.Context, f Filter, dryRun bool) (Redeliver
 	}
 	where, args := search.where()
 	var total Redelivered
+	known, err := collect(ctx, s.db.Reader, scanInt, `SELECT id FROM sources WHERE name = ?`, f.Source)
+	if err == nil && f.Source != "" && len(known) == 0 {
+		return total, fmt.Errorf("source %q: %w", f.Source, ErrNotFound)
+	}
 	all, err := s.span(ctx, f)
 	for ; err == nil && all.low <= all.high; all.low += scanRows {
 		var events []int64

@@ -44,7 +44,7 @@ func (s *Store) Register(ctx context.Context, sources []Source) (map[Route]Desti
 		clear(t.sources)
 		ids := map[Route]DestinationID{}
 		for _, source := range sources {
-			sourceID, err := t.registerSource(source)
+			sourceID, err := t.registerSource(source, sources)
 			if err != nil {
 				return nil, fmt.Errorf("source %q: %w", source.Name, err)
 			}
@@ -58,27 +58,57 @@ func (s *Store) Register(ctx context.Context, sources []Source) (map[Route]Desti
 	})
 }
 
-func (t *tx) registerSource(s Source) (int64, error) {
-	const find = `SELECT id FROM sources WHERE name = ?`
-	id, err := t.number(find, s.Name)
-	if err != nil {
+func (t *tx) registerSource(s Source, all []Source) (int64, error) {
+	var id int64
+	var used bool
+	if _, err := t.row([]any{&id, &used}, `SELECT id, used FROM sources WHERE name = ?`, s.Name); err != nil {
 		return 0, err
 	}
-	old, err := t.number(find, s.RenamedFrom)
+	old, err := t.number(`SELECT id FROM sources WHERE name = ?`, s.RenamedFrom)
+	if err == nil && id == 0 && old == 0 {
+		old, err = t.renamedAway(s.Name, all)
+	}
 	switch {
 	case err != nil:
 		return 0, err
-	case id != 0 && old != 0:
+	case old != 0 && used:
 		return 0, bothHaveHistory(s.RenamedFrom)
+	case old != 0:
+		return old, t.renameSource(old, s.Name)
 	case id != 0:
 		return id, nil
-	case old != 0:
-		_, err := t.exec(`UPDATE sources SET name = ? WHERE id = ?`, s.Name, old)
-		return old, err
 	}
 	salt := make([]byte, 16)
 	_, _ = rand.Read(salt) // It never fails.
 	return t.number(`INSERT INTO sources (name, salt) VALUES (?, ?) RETURNING id`, s.Name, salt)
+}
+
+// renamedAway finds the source that once had a name, unless the configuration
+// has it under its new one. Then the configuration is from before the rename.
+func (t *tx) renamedAway(name string, all []Source) (id int64, err error) {
+	var current string
+	_, err = t.row([]any{&id, &current}, `SELECT s.id, s.name FROM former_names f JOIN sources s ON s.id = f.source WHERE f.name = ?`, name)
+	if slices.ContainsFunc(all, func(s Source) bool { return s.Name == current || s.RenamedFrom == current }) {
+		return 0, err
+	}
+	return id, err
+}
+
+// renameSource replaces any source of that name, which must have had no event.
+func (t *tx) renameSource(id int64, name string) error {
+	for _, query := range []string{
+		`DELETE FROM destinations WHERE source = (SELECT id FROM sources WHERE name = ?2 AND id <> ?1)`,
+		`DELETE FROM former_names WHERE source = (SELECT id FROM sources WHERE name = ?2 AND id <> ?1)`,
+		`DELETE FROM sources WHERE name = ?2 AND id <> ?1`,
+		`INSERT INTO former_names (name, source) SELECT name, id FROM sources WHERE id = ?1 AND name <> ?2
+			ON CONFLICT (name) DO UPDATE SET source = excluded.source`,
+		`UPDATE sources SET name = ?2 WHERE id = ?1`,
+	} {
+		if _, err := t.exec(query, id, name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func bothHaveHistory(old string) error {
@@ -117,6 +147,7 @@ func (t *tx) registerDestination(source int64, d Destination) (DestinationID, er
 type source struct {
 	id           int64
 	salt         []byte
+	used         bool
 	destinations []destination
 }
 
@@ -136,8 +167,8 @@ func (t *tx) source(name string) (*source, error) {
 	}
 	found, err := rowsOf(t, func(rows *sql.Rows) (*source, error) {
 		s := new(source)
-		return s, rows.Scan(&s.id, &s.salt)
-	}, `SELECT id, salt FROM sources WHERE name = ?`, name)
+		return s, rows.Scan(&s.id, &s.salt, &s.used)
+	}, `SELECT id, salt, used FROM sources WHERE name = ?`, name)
 	if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func (d *Destination) Report(ctx context.Context, o sqlstore.Outcome, took time.
 		result = attemptSkipped
 	case o.State == sqlstore.Dead:
 		level, result = slog.LevelError, attemptDead
-	case o.Failed:
+	case o.Failed || o.RetryIn > 0:
 		level, result = slog.LevelWarn, attemptFailed
 		attrs = append(attrs, slog.String("retry_in", o.RetryIn.Round(time.Millisecond).String()))
 	case o.State == sqlstore.Pending:

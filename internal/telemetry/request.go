@@ -44,11 +44,13 @@ type Request struct {
 	// BodyDigest is nil if the body was not read.
 	BodyDigest []byte
 	BodyBytes  int
+	// Suspect marks a duplicate that may really be another event.
+	Suspect bool
 }
 
 type requestMetrics struct {
-	total, verified, repeats, signatures, timestamps, rejections, errors *prometheus.CounterVec
-	ack                                                                  *prometheus.HistogramVec
+	total, verified, repeats, signatures, timestamps, rejections, errors, suspects *prometheus.CounterVec
+	ack                                                                            *prometheus.HistogramVec
 }
 
 func (t *Telemetry) newRequestMetrics() requestMetrics {
@@ -63,6 +65,7 @@ func (t *Telemetry) newRequestMetrics() requestMetrics {
 		timestamps: counter("webhook_timestamp_reject_total", "Genuine requests outside the time window."),
 		rejections: counter("postern_rejections_total", "Refused requests, for every reason.", "reason"),
 		errors:     counter("postern_unavailable_total", "Requests answered 503."),
+		suspects:   counter("postern_suspect_duplicates_total", "Duplicates whose type or status is not their event's."),
 		ack:        t.histogram("webhook_ack_duration_seconds", "Time from a request's headers to its acknowledgement.", "provider", "source"),
 	}
 }
@@ -71,12 +74,12 @@ func (t *Telemetry) newRequestMetrics() requestMetrics {
 type Source struct {
 	log *slog.Logger
 
-	total, errors prometheus.Counter
-	ack           prometheus.Observer
-	byKey         map[string]prometheus.Counter
-	repeats       map[Result]prometheus.Counter
-	byReason      map[scheme.Reason][]prometheus.Counter
-	samplers      map[string]*sampler
+	total, errors, suspects prometheus.Counter
+	ack                     prometheus.Observer
+	byKey                   map[string]prometheus.Counter
+	repeats                 map[Result]prometheus.Counter
+	byReason                map[scheme.Reason][]prometheus.Counter
+	samplers                map[string]*sampler
 }
 
 // Source returns the reporter for a source, and starts its series at zero.
@@ -86,6 +89,7 @@ func (t *Telemetry) Source(provider, name string, keyIDs []string) *Source {
 		log:      t.Log.With("provider", provider, "source", name),
 		total:    m.total.WithLabelValues(provider, name),
 		errors:   m.errors.WithLabelValues(provider, name),
+		suspects: m.suspects.WithLabelValues(provider, name),
 		ack:      m.ack.WithLabelValues(provider, name),
 		byKey:    map[string]prometheus.Counter{},
 		repeats:  map[Result]prometheus.Counter{},
@@ -140,6 +144,10 @@ func (s *Source) Report(ctx context.Context, r *Request) {
 	now := time.Now()
 	if level == slog.LevelInfo {
 		s.ack.Observe(now.Sub(r.ReceivedAt).Seconds())
+	}
+	if r.Suspect {
+		s.suspects.Inc()
+		level, r.Detail = slog.LevelWarn, `its type or status differs from the stored event's, so event_id may merge different events; see "postern events show"`
 	}
 	if !s.log.Enabled(ctx, level) || r.Result != Verified && !s.samplers[kind].allow() {
 		return

@@ -24,6 +24,7 @@ type Telemetry struct {
 
 	requests requestMetrics
 	attempts attemptMetrics
+	apis     apiMetrics
 	reloads  *prometheus.CounterVec
 	unrouted prometheus.Counter
 
@@ -38,7 +39,7 @@ func New(log *slog.Logger) *Telemetry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	t := &Telemetry{Log: log, registry: registry, factory: promauto.With(registry), samplers: map[sampleKey]*sampler{}}
-	t.requests, t.attempts = t.newRequestMetrics(), t.newAttemptMetrics()
+	t.requests, t.attempts, t.apis = t.newRequestMetrics(), t.newAttemptMetrics(), t.newAPIMetrics()
 	t.unrouted = t.counter("postern_unrouted_requests_total", "Requests for a path that no source has.").WithLabelValues()
 	t.reloads = t.counter("postern_config_reloads_total", "Reloads of the configuration.", "result")
 	t.reloads.WithLabelValues("ok")

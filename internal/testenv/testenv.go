@@ -2,8 +2,12 @@
 package testenv
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 )
@@ -31,6 +35,19 @@ func Skip(t testing.TB, why string) {
 		_ = terminal.Close()
 	}
 	t.Skip(why)
+}
+
+// Vectors returns a file of providers' test vectors. They are not ours to
+// publish, so they are read from beside the checkout, if they are there.
+func Vectors(t testing.TB, name string) []byte {
+	t.Helper()
+	_, here, _, _ := runtime.Caller(0)
+	text, err := os.ReadFile(filepath.Join(here, "../../../../shared/providers", name))
+	if errors.Is(err, fs.ErrNotExist) {
+		Skip(t, "the external vectors are not beside this checkout")
+	}
+	Check(t, err)
+	return text
 }
 
 // Eventually waits for something that another process or goroutine will do. The

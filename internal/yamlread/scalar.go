@@ -14,6 +14,7 @@ import (
 )
 
 var variable = regexp.MustCompile(`\$?\$\{[^}]*\}?`)
+var bareVariable = regexp.MustCompile(`^\$[A-Z_][A-Z0-9_]*$`)
 var variableName = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*)\}$`)
 
 // AnyText returns a scalar exactly as written, so 007 and 1.10 stay text. It
@@ -33,6 +34,10 @@ func (v Value) AnyText() string {
 		return ""
 	case v.doc.env == nil:
 		return v.node.Value
+	case bareVariable.MatchString(v.node.Value):
+		// Taken as text, it would be a secret that anyone could guess.
+		v.Errorf("looks like a variable without its braces; write ${NAME}")
+		return ""
 	}
 	return variable.ReplaceAllStringFunc(v.node.Value, v.expand)
 }
@@ -47,7 +52,9 @@ func (v Value) expand(reference string) string {
 		return ""
 	}
 	value, set := v.doc.env(match[1])
-	if !set {
+	if name := match[1]; !set && name != strings.ToUpper(name) && strings.ContainsAny(name, "0123456789") {
+		v.Errorf("that environment variable is not set; its name is not shown, as it looks like a secret, which needs no ${ }")
+	} else if !set {
 		v.Errorf("environment variable %s is not set; export it before starting", match[1])
 	} else if value == "" {
 		v.Errorf("environment variable %s is empty; give it a value", match[1])

@@ -15,7 +15,9 @@ status: [*code, *success]
 max_body: 256KiB
 notes:
   - Your app must trust only the eight signed fields. In particular, live, reason and additionalData are unsigned.
-  - A batch is one event, and every item must verify.
+  - >-
+    A batch is one event, and every item must verify. Whoever captures items can send them again in
+    other batches, so have your app skip an item whose pspReference, eventCode and success it has seen.
   - Queued events keep the old key's signature, so list an old key for 30 days after a rotation.
   - Set the webhook to accept any 2xx status; Postern does not answer [accepted].
 sample:

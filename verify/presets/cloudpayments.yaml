@@ -14,7 +14,7 @@ decisions:
   has: [PaymentAmount, CardFirstSix, CardLastFour, CardType]
   lacks: [AuthCode, GatewayName, TotalFee, ReasonCode, PaymentTransactionId]
 answer: {content_type: application/json, body: '{"code":0}'}
-weak_evidence: Only the URL tells the kinds of notification apart. A Check is recognised by its fields, which is not confirmed against a live account.
+weak_evidence: Only the URL tells the kinds of notification apart. A Check is recognised only if it has card fields and none of a result, which is not confirmed against a live account.
 notes:
   - Never give Postern's URL for Check notifications. They ask for a decision, and must go to your app.
   - The key is the API secret. Choose POST, and give each kind of notification a source of its own.

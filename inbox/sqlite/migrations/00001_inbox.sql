@@ -8,7 +8,14 @@ CREATE TABLE sources (
     name TEXT NOT NULL UNIQUE,
     -- Mixed into the source's digests, so that two sources, or two inboxes,
     -- never give different events one id.
-    salt BLOB NOT NULL
+    salt BLOB NOT NULL,
+    used INTEGER NOT NULL DEFAULT 0 -- set by its first event
+) STRICT;
+
+-- Names that sources have had, so that a rollback finds their history.
+CREATE TABLE former_names (
+    name   TEXT PRIMARY KEY,
+    source INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE destinations (
@@ -134,6 +141,22 @@ CREATE TABLE progress (
     rank        INTEGER NOT NULL,
     PRIMARY KEY (object, destination)
 ) STRICT, WITHOUT ROWID;
+
+-- The nonces of signed API requests, until they expire.
+CREATE TABLE nonces (
+    digest     BLOB PRIMARY KEY,
+    audience   TEXT NOT NULL,
+    signed_at  INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX nonces_expiry ON nonces (expires_at);
+
+-- The latest timestamp of a nonce that was dropped. It keeps a wider window, or
+-- a clock set back, from reviving one.
+CREATE TABLE forgotten_nonces (
+    audience  TEXT PRIMARY KEY,
+    signed_at INTEGER NOT NULL
+) STRICT;
 
 -- Written to learn whether commits work.
 CREATE TABLE probe (

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"math"
+	"math/big"
 	"strconv"
 	"strings"
 )
@@ -51,10 +52,9 @@ func pythonNumber(literal string) (string, bool) {
 }
 
 // toDouble returns false for a number that overflows or vanishes, and for a
-// whole number of an id's size that rounds: whoever altered its last digits
+// number of an id's size that rounds: whoever altered its last digits
 // would point the app at another payment.
 func toDouble(literal string) (float64, bool) {
-	const longestID = len("18446744073709551615")
 	f, err := strconv.ParseFloat(literal, 64)
 	digits, _, _ := strings.Cut(strings.ToLower(literal), "e")
 	switch {
@@ -62,8 +62,10 @@ func toDouble(literal string) (float64, bool) {
 		return 0, false
 	case f == 0:
 		return f, !strings.ContainsAny(digits, "123456789")
-	case isInteger(literal) && len(literal) <= longestID:
-		return f, strconv.FormatFloat(f, 'f', -1, 64) == literal
+	case math.Abs(f) >= 1<<53 && math.Abs(f) < 1e20:
+		written, ok := new(big.Rat).SetString(literal)
+		shortest, _ := new(big.Rat).SetString(strconv.FormatFloat(f, 'f', -1, 64))
+		return f, ok && written.Cmp(shortest) == 0
 	default:
 		return f, true
 	}

@@ -43,8 +43,9 @@ func embedForm(body []byte, field string, signatures []string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	form.Set(field, signatures[0])
-	return []byte(form.Encode()), nil
+	// First, so that no name can make the result start as multipart does.
+	form.Del(field)
+	return []byte(url.Values{field: signatures}.Encode() + "&" + form.Encode()), nil
 }
 
 func parseForm(body []byte) (form url.Values, contentType string, err error) {

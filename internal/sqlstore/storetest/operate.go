@@ -94,7 +94,18 @@ func testRenames(f *fixture) {
 	equal(f, "id", f.accept(retry, sqlstore.Duplicate), id)
 	equal(f, "source", f.lease("api", "a")[0].Source, "store")
 
+	// A rollback of the configuration finds the history again.
 	f.register(sqlstore.Source{Name: "shop"})
+	equal(f, "id after a rollback", f.accept(arrival("a", "3"), sqlstore.Duplicate), id)
+
+	// The new name may come first and renamed_from later, if no event came between.
+	f.register(sqlstore.Source{Name: "store"}, sqlstore.Source{Name: "shop"})
+	f.register(renamed)
+	f.accept(retry, sqlstore.Replay)
+
+	// Beside the new name, the old one is a new source.
+	f.register(sqlstore.Source{Name: "shop"}, sqlstore.Source{Name: "store"})
+	f.accept(arrival("a", "1"), sqlstore.New)
 	_, err := f.store.Register(f.Context(), []sqlstore.Source{renamed})
 	f.refused("a rename onto another history", err)
 }

@@ -1,0 +1,139 @@
+package antireplay
+
+import (
+	"bytes"
+	"cmp"
+	"crypto"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/httpsig"
+	"github.com/postern/postern/keyring"
+)
+
+// A Signer says how a client signs.
+type Signer struct {
+	// Audience is the API's. RFC 9421 has no use for it.
+	Audience string
+	// Key needs an ID, and a Secret unless there is a PrivateKey.
+	Key keyring.Key
+	// RFC9421 signs as HTTP Message Signatures, which PrivateKey needs.
+	RFC9421    bool
+	PrivateKey crypto.Signer
+}
+
+type transport struct {
+	base     http.RoundTripper
+	audience string
+	key      *key
+	rfc9421  bool
+}
+
+// NewTransport returns a transport that signs each request afresh, and sends it
+// with base, or with [http.DefaultTransport] if that is nil. Put retries above
+// it: one made below would repeat the nonce, and get 409.
+//
+// Once a redirect has left the first request's scheme and host, nothing more is
+// signed. Bodies are read into memory.
+func NewTransport(s Signer, base http.RoundTripper) (http.RoundTripper, error) {
+	t := &transport{base: base, audience: s.Audience, rfc9421: s.RFC9421, key: &key{Key: s.Key}}
+	if base == nil {
+		t.base = http.DefaultTransport
+	}
+	var err error
+	switch {
+	case !s.RFC9421 && !isName(s.Audience):
+		err = errors.New("the audience must be " + nameRule)
+	case s.PrivateKey == nil && s.Key.Secret.Reveal() != "":
+		t.key, err = prepareKey(s.Key)
+	case s.PrivateKey == nil || !s.RFC9421 || !isName(s.Key.ID):
+		err = errors.New("the key needs an id, and a secret or, with RFC 9421, a private key")
+	default:
+		t.key.rfc9421, err = httpsig.PrivateKey(s.PrivateKey, s.Key.Algorithm)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("antireplay: %w", err)
+	}
+	return t, nil
+}
+
+func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	sent := r
+	if staysHome(r) {
+		if sent, err = t.sign(r); err != nil {
+			return nil, fmt.Errorf("antireplay: sign the request: %w", err)
+		}
+	}
+	if response, err = t.base.RoundTrip(sent); err == nil {
+		response.Request = r
+	}
+	return response, err
+}
+
+// staysHome reports whether every redirect that led to r kept to one origin.
+// Otherwise a stranger would get a signed request, or choose what is signed.
+func staysHome(r *http.Request) bool {
+	for hop := r; hop.Response != nil; {
+		if hop = hop.Response.Request; hop == nil || hop.URL.Scheme != r.URL.Scheme || !strings.EqualFold(hop.URL.Host, r.URL.Host) {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *transport) sign(original *http.Request) (*http.Request, error) {
+	r := original.Clone(original.Context())
+	var body []byte
+	if r.Body != nil {
+		var err error
+		body, err = io.ReadAll(r.Body)
+		if err = errors.Join(err, r.Body.Close()); err != nil {
+			return nil, err
+		}
+	}
+	r.Body, r.GetBody, r.ContentLength = http.NoBody, nil, int64(len(body))
+	if len(body) > 0 {
+		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		r.Body, _ = r.GetBody()
+	}
+	if r.Method = cmp.Or(r.Method, http.MethodGet); r.Header == nil {
+		r.Header = http.Header{}
+	}
+	nonce := rand.Text()
+	if t.rfc9421 {
+		return r, t.signRFC9421(r, nonce, body)
+	}
+	s := statement{
+		audience: t.audience, keyID: t.key.ID, timestamp: strconv.FormatInt(time.Now().UnixMilli(), 10), nonce: nonce,
+		method: r.Method, target: r.URL.RequestURI(),
+		contentType: strings.TrimSpace(r.Header.Get(headerContentType)), idempotencyKey: strings.TrimSpace(r.Header.Get(headerIdempotency)),
+	}
+	signature := s.sign(t.key, new(sha256.Sum256(body)))
+	r.Header.Set(headerKeyID, s.keyID)
+	r.Header.Set(headerTimestamp, s.timestamp)
+	r.Header.Set(headerNonce, nonce)
+	r.Header.Set(headerSignature, hex.EncodeToString(signature[:]))
+	return r, nil
+}
+
+func (t *transport) signRFC9421(r *http.Request, nonce string, body []byte) error {
+	if err := httpsig.SetDigest(r.Header, body); err != nil {
+		return err
+	}
+	components := []string{"@method", "@authority", "@path", "@query", "content-digest"}
+	for _, name := range []string{headerContentType, headerIdempotency} {
+		if r.Header[name] != nil {
+			components = append(components, strings.ToLower(name))
+		}
+	}
+	message := httpsig.Message{Method: r.Method, Scheme: r.URL.Scheme, Host: cmp.Or(r.Host, r.URL.Host), Target: r.URL.RequestURI(), Header: r.Header}
+	return httpsig.Sign(message, t.key.rfc9421, t.key.ID, nonce, time.Now(), components)
+}

@@ -1,0 +1,30 @@
+"""python3 sign.py BASE_URL METHOD TARGET BODY, with AUDIENCE, KEY_ID and SECRET set."""
+import hashlib
+import hmac
+import os
+import secrets
+import sys
+import time
+import urllib.request
+
+
+def signed_request(base: str, method: str, target: str, body: bytes, idempotency_key: str = "") -> urllib.request.Request:
+    """Call it anew for each attempt. The target is the path and query, already percent-encoded."""
+    key_id, content_type = os.environ["KEY_ID"], "application/json"
+    timestamp, nonce = str(time.time_ns() // 1_000_000), secrets.token_hex(16)
+    signed = "\n".join(["postern-v1", os.environ["AUDIENCE"], key_id, timestamp, nonce, method.upper(), target,
+                        content_type, idempotency_key, hashlib.sha256(body).hexdigest()])
+    headers = {"Content-Type": content_type, "X-Key-Id": key_id, "X-Timestamp": timestamp, "X-Nonce": nonce,
+               "X-Signature": hmac.new(os.environ["SECRET"].encode(), signed.encode(), "sha256").hexdigest()}
+    if idempotency_key:
+        headers["Idempotency-Key"] = idempotency_key
+    request = urllib.request.Request(base + target, data=body or None, method=method.upper())
+    for name, value in headers.items():
+        request.add_unredirected_header(name, value)
+    return request
+
+
+if __name__ == "__main__":
+    base, method, target, body = sys.argv[1:]
+    with urllib.request.urlopen(signed_request(base, method, target, body.encode(), os.environ.get("IDEMPOTENCY_KEY", ""))) as response:
+        sys.stdout.buffer.write(response.read())

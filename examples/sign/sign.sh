@@ -1,0 +1,14 @@
+#!/bin/sh
+# sign.sh BASE_URL METHOD TARGET BODY, with AUDIENCE, KEY_ID and SECRET set.
+# openssl shows the secret in the list of processes, so keep this to your own machine.
+set -eu
+base=$1 method=$2 target=$3 body=$4 type=application/json idempotency=${IDEMPOTENCY_KEY:-}
+timestamp=$(date +%s)
+nonce=$(openssl rand -hex 16)
+digest=$(printf %s "$body" | openssl dgst -sha256 -r | cut -d' ' -f1)
+signature=$(printf 'postern-v1\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%s' \
+	"$AUDIENCE" "$KEY_ID" "$timestamp" "$nonce" "$method" "$target" "$type" "$idempotency" "$digest" |
+	openssl dgst -sha256 -hmac "$SECRET" -r | cut -d' ' -f1)
+printf %s "$body" | curl -sS --fail-with-body --globoff --path-as-is -X "$method" "$base$target" --data-binary @- \
+	-H "Content-Type: $type" -H "Idempotency-Key: $idempotency" \
+	-H "X-Key-Id: $KEY_ID" -H "X-Timestamp: $timestamp" -H "X-Nonce: $nonce" -H "X-Signature: $signature"

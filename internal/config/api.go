@@ -1,0 +1,179 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/antireplay"
+	"github.com/postern/postern/antireplay/redis"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/keyring"
+)
+
+// An API is a reverse proxy that admits each signed request once.
+type API struct {
+	Name     string
+	Listen   string
+	TLS      *tls.Certificate
+	Upstream *url.URL
+	// Timeout is how long the upstream may take to begin its answer.
+	Timeout time.Duration
+	// Guard lacks its Store and Report.
+	Guard  antireplay.Config
+	Nonces Nonces
+}
+
+// Nonces says where an API's nonces are kept. With neither Memory nor a Redis
+// URL, that is the inbox.
+type Nonces struct {
+	Memory   bool
+	InMemory antireplay.MemoryConfig
+	Redis    redis.Config
+}
+
+// API returns the API with that name, or nil.
+func (c *Config) API(name string) *API {
+	for i := range c.APIs {
+		if c.APIs[i].Name == name {
+			return &c.APIs[i]
+		}
+	}
+	return nil
+}
+
+func (l *Loader) readAPIs(v yamlread.Value, c *Config) []API {
+	var apis []API
+	addresses := map[string]string{c.Listen: "listen", c.Admin.Listen: "admin_listen"}
+	for _, entry := range v.Entries() {
+		if !CheckName(entry.Name) {
+			entry.Errorf("an API's name must be %s", NameRule)
+		}
+		o := entry.Object("listen", "tls", "upstream", "timeout", "audience", "window", "max_drift", "max_body", "rfc9421", "clients",
+			"nonces", "nonce_capacity", "wait_out_drift", "nonce_cache", "insecure_allow_eviction")
+		api := l.readAPI(entry.Name, o)
+		if other, taken := addresses[api.Listen]; taken && api.Listen != "" && !strings.HasSuffix(api.Listen, ":0") {
+			o.Get("listen").Errorf("is also the address of %s; give each its own", other)
+		}
+		addresses[api.Listen], apis = entry.Name, append(apis, api)
+	}
+	return apis
+}
+
+func (l *Loader) readAPI(name string, o yamlread.Object) API {
+	api := API{
+		Name:     name,
+		Listen:   readAddress(o.Require("listen", "give the address that clients call, such as :8090"), ":0"),
+		TLS:      l.readTLS(o.Get("tls")),
+		Upstream: readHTTPURL(o.Require("upstream", "give your API's URL, such as http://127.0.0.1:4000"), "your API's URL"),
+		Timeout:  o.Get("timeout").Duration(time.Minute),
+		Nonces:   readNonces(o),
+		Guard: antireplay.Config{
+			Audience: o.Get("audience").Word(name),
+			Window:   o.Get("window").Duration(0),
+			MaxDrift: readDrift(o.Get("max_drift")),
+			MaxBody:  o.Get("max_body").Size(0, scheme.LargestBody),
+			Clients:  map[string][]keyring.Key{},
+		},
+	}
+	if u := api.Upstream; u != nil && (u.RawQuery != "" || u.User != nil) {
+		o.Get("upstream").Errorf("must have no query and no credentials, since each request brings its own")
+	}
+	if api.Timeout > maxUpstreamWait {
+		o.Get("timeout").Errorf("must be at most %s", maxUpstreamWait)
+	}
+	if profile := o.Get("rfc9421").Object("public_url", "require"); profile.Present() {
+		public := profile.Require("public_url", "give the URL that clients sign, such as https://api.example")
+		readHTTPURL(public, "the URL that clients sign")
+		api.Guard.RFC9421 = &antireplay.RFC9421{PublicURL: public.Word(""), Require: profile.Get("require").Words()}
+	}
+
+	clients := o.Require("clients", `add one, such as billing: {keys: [{id: billing-1, secret: "${SECRET}"}]}`)
+	for _, client := range clients.Entries() {
+		if !CheckName(client.Name) {
+			client.Errorf("a client's name must be %s", NameRule)
+		}
+		keys := client.Object("keys").Require("keys", "add one")
+		api.Guard.Clients[client.Name] = readKeyList(keys, func(v yamlread.Value) keyring.Key { return l.readClientKey(v, api.Guard.RFC9421 != nil) })
+	}
+	if !o.Failed() {
+		checkGuard(o.Value, api.Guard, "")
+	}
+	return api
+}
+
+// maxUpstreamWait leaves time to answer within the server's own limit.
+const maxUpstreamWait = 100 * time.Second
+
+func readDrift(v yamlread.Value) time.Duration {
+	if word := v.Word(""); word == "0" || word == "0s" {
+		return time.Nanosecond // To the guard, zero is the default.
+	}
+	return v.Duration(0)
+}
+
+func (l *Loader) readClientKey(v yamlread.Value, rfc9421 bool) keyring.Key {
+	o := v.Object(append(keyFields(), "algorithm", "encoding")...)
+	k, material := l.readKey(o)
+	k.Algorithm = o.Get("algorithm").Word("")
+	if o.Get("encoding").OneOf("text", "base64") == "base64" {
+		decoded, err := base64.StdEncoding.DecodeString(k.Secret.Reveal())
+		if k.Secret = keyring.NewSecret(string(decoded)); err != nil {
+			material.Errorf("must be base64, as encoding says")
+		}
+	} else if warning := new(scheme.Scheme).SecretWarning(k.Secret); warning != "" {
+		material.Warnf("%s", warning)
+	}
+	if !v.Failed() {
+		// Alone, so that its problem is given with its own line.
+		alone := antireplay.Config{Audience: "a", Clients: map[string][]keyring.Key{"a": {k}}}
+		if rfc9421 {
+			alone.RFC9421 = &antireplay.RFC9421{PublicURL: "https://a"}
+		}
+		checkGuard(material, alone, `client "a": `)
+	}
+	return k
+}
+
+// checkGuard reports what the guard itself would refuse.
+func checkGuard(v yamlread.Value, c antireplay.Config, noise string) {
+	c.Store = noStore{}
+	if _, err := antireplay.New(c); err != nil {
+		v.Errorf("%s", strings.TrimPrefix(cmp.Or(errors.Unwrap(err), err).Error(), noise))
+	}
+}
+
+type noStore struct{}
+
+func (noStore) Claim(context.Context, antireplay.Nonce) error { return errors.ErrUnsupported }
+
+func readNonces(o yamlread.Object) (n Nonces) {
+	v := o.Get("nonces")
+	switch kind := v.Word("store"); kind {
+	case "store":
+	case "memory":
+		n.Memory = true
+		n.InMemory = antireplay.MemoryConfig{Capacity: o.Get("nonce_capacity").Int(0, 1, 1<<30), WaitOutDrift: o.Get("wait_out_drift").Bool()}
+	default:
+		n.Redis = redis.Config{URL: kind, CacheSize: o.Get("nonce_cache").Int(0, 0, 1<<24), InsecureAllowEviction: o.Get("insecure_allow_eviction").Bool()}
+		if _, err := redis.New(redis.Config{URL: kind}); err != nil {
+			v.Errorf("must be store, memory, or a URL such as redis://127.0.0.1:6379")
+		}
+	}
+	only := func(applies bool, kind string, names ...string) {
+		for _, name := range names {
+			if o.Get(name).Present() && !applies {
+				o.Get(name).Errorf("applies only where nonces is %s", kind)
+			}
+		}
+	}
+	only(n.Memory, "memory", "nonce_capacity", "wait_out_drift")
+	only(n.Redis.URL != "", "a Redis URL", "nonce_cache", "insecure_allow_eviction")
+	return n
+}

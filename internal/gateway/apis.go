@@ -1,0 +1,177 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/postern/postern/antireplay"
+	"github.com/postern/postern/antireplay/redis"
+	"github.com/postern/postern/internal/apiproxy"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/httpserver"
+	"github.com/postern/postern/internal/ingress"
+)
+
+// An apiSet is the APIs of one configuration. It takes over the doors and nonce
+// stores that it has in common with the set before it.
+type apiSet struct {
+	apis   map[string]*api
+	doors  map[string]*door
+	stores map[config.Nonces]antireplay.Store
+}
+
+type api struct {
+	*config.API
+	proxy *apiproxy.Proxy
+	door  *door
+}
+
+// A door is an API's address. It stays open while reloads change what is behind it.
+type door struct {
+	server *httpserver.Server
+	tls    bool
+	api    atomic.Pointer[api]
+	// shut is nil until the door is served.
+	shut context.CancelFunc
+}
+
+func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.api.Load().proxy.ServeHTTP(w, r) }
+
+// prepareAPIs changes nothing that is running. Its result, even beside an error,
+// must be put in force or released.
+func (g *Gateway) prepareAPIs(ctx context.Context, c *config.Config, old *apiSet) (*apiSet, error) {
+	next := &apiSet{apis: map[string]*api{}, doors: map[string]*door{}, stores: map[config.Nonces]antireplay.Store{}}
+	sender := ingress.Sender(c.TrustedProxies)
+	for i := range c.APIs {
+		a := &api{API: &c.APIs[i]}
+		store, err := g.nonceStore(ctx, a.Nonces, old, next)
+		if err == nil {
+			a.door, err = openDoor(ctx, a.API, old, next)
+		}
+		if err == nil {
+			a.proxy, err = apiproxy.New(a.API, store, g.telemetry.API(a.Name, a.Guard.Clients), sender)
+		}
+		if err != nil {
+			return next, fmt.Errorf("api %q: %w", a.Name, err)
+		}
+		next.apis[a.Name] = a
+	}
+	return next, nil
+}
+
+func openDoor(ctx context.Context, a *config.API, old, next *apiSet) (d *door, err error) {
+	key := a.Listen
+	if strings.HasSuffix(key, ":0") {
+		key += a.Name
+	}
+	if d = old.doors[key]; d == nil {
+		d = &door{tls: a.TLS != nil}
+		var certificate func() *tls.Certificate
+		if d.tls {
+			certificate = func() *tls.Certificate { return d.api.Load().TLS }
+		}
+		if d.server, err = httpserver.Listen(ctx, a.Listen, certificate); err != nil {
+			return nil, fmt.Errorf("%w; free the address, or change its listen", err)
+		}
+	}
+	if d.tls != (a.TLS != nil) {
+		return nil, errTLSChange
+	}
+	next.doors[key] = d
+	return d, nil
+}
+
+func (g *Gateway) nonceStore(ctx context.Context, n config.Nonces, old, next *apiSet) (store antireplay.Store, err error) {
+	switch {
+	case next.stores[n] != nil:
+		store = next.stores[n]
+	case old.stores[n] != nil:
+		store = old.stores[n]
+	case n.Memory:
+		store, err = antireplay.NewMemory(n.InMemory)
+		// A timestamp in seconds would seem to be from before the start.
+		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+	case n.Redis.URL != "":
+		server, err := redis.New(n.Redis)
+		if err != nil {
+			return nil, err
+		}
+		// A server that is away must not keep callbacks from being received.
+		if err := server.Check(ctx); errors.Is(err, redis.ErrMayEvict) {
+			return nil, errors.Join(fmt.Errorf("%w, or set insecure_allow_eviction: true", err), server.Close())
+		}
+		store = server
+	default:
+		store = g.store
+	}
+	next.stores[n] = store
+	return store, err
+}
+
+// release closes what s has and kept lacks.
+func (s *apiSet) release(kept *apiSet) {
+	for key, d := range s.doors {
+		switch {
+		case kept.doors[key] == d:
+		case d.shut != nil:
+			d.shut()
+		default:
+			_ = d.server.Close() // It has served nobody.
+		}
+	}
+	for _, a := range s.apis {
+		a.proxy.Close()
+	}
+	for n, store := range s.stores {
+		if server, ok := store.(*redis.Store); ok && kept.stores[n] != store {
+			_ = server.Close() // It cannot fail.
+		}
+	}
+}
+
+// serveDoors starts those that are not yet served. It needs the reloading lock.
+func (g *Gateway) serveDoors(s *apiSet) {
+	for name, a := range s.apis {
+		if d := a.door; d.shut == nil && g.serve != nil {
+			d.shut = g.serve(d.server, d)
+			g.telemetry.Log.Info("api listening", "api", name, "listen", d.server.Addr())
+		}
+	}
+}
+
+// APIAddr returns an API's address, with its real port.
+func (g *Gateway) APIAddr(name string) string {
+	return g.running.Load().apis.apis[name].door.server.Addr()
+}
+
+// watchRedis has a loss of data noticed when it happens, and not at the next
+// request, and logs each change of a server's health.
+func (g *Gateway) watchRedis(ctx context.Context) {
+	failing := map[string]bool{}
+	for ticker := time.Tick(time.Second); ctx.Err() == nil; {
+		set := g.running.Load().apis
+		for name, a := range set.apis {
+			server, ok := set.stores[a.Nonces].(*redis.Store)
+			if !ok {
+				continue
+			}
+			err := server.Check(ctx)
+			if err != nil && !failing[name] && ctx.Err() == nil {
+				g.telemetry.Log.Error("the nonce store cannot be used, so requests get 503", "api", name, "error", err)
+			} else if err == nil && failing[name] {
+				g.telemetry.Log.Info("the nonce store answers again", "api", name)
+			}
+			failing[name] = err != nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-ticker:
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package testenv
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// A Redis is a redis-server of the test's own.
+type Redis struct {
+	Address, URL string
+
+	t       testing.TB
+	args    []string
+	process *exec.Cmd
+}
+
+// NewRedis starts a server with those lines of configuration. It saves nothing
+// unless it is told to.
+func NewRedis(t testing.TB, settings ...string) *Redis {
+	t.Helper()
+	dir := t.TempDir()
+	r := &Redis{t: t, Address: FreeAddress(t), args: []string{filepath.Join(dir, "redis.conf")}}
+	r.URL = "redis://" + r.Address
+	if len(settings) > 0 && strings.HasPrefix(settings[0], "sentinel ") {
+		r.args = append(r.args, "--sentinel")
+	} else {
+		settings = append(settings, `save ""`, "repl-diskless-sync-delay 0")
+	}
+	Check(t, os.WriteFile(r.args[0], fmt.Appendf(nil, "bind 127.0.0.1\nport %s\ndir %q\n%s\n", r.Port(), dir, strings.Join(settings, "\n")), 0o600))
+	r.Start()
+	t.Cleanup(r.Kill)
+	return r
+}
+
+// Port returns the server's port.
+func (r *Redis) Port() string { return strings.TrimPrefix(r.Address, "127.0.0.1:") }
+
+// Start starts a server that has been killed.
+func (r *Redis) Start() {
+	r.t.Helper()
+	r.process = exec.CommandContext(r.t.Context(), Program(r.t, "redis-server"), r.args...) //nolint:gosec // The test's own arguments.
+	Check(r.t, r.process.Start())
+	Eventually(r.t, "redis-server", func() bool { return r.Do("PING") == "+PONG" })
+}
+
+// Signal sends the server a signal.
+func (r *Redis) Signal(signal os.Signal) { Check(r.t, r.process.Process.Signal(signal)) }
+
+// Kill ends the server at once.
+func (r *Redis) Kill() {
+	_ = r.process.Process.Kill() // It may have ended already.
+	_ = r.process.Wait()
+}
+
+// Do runs an inline command, and returns a bulk reply or the first line of any
+// other. It returns "" if there is none.
+func (r *Redis) Do(command string) string {
+	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", r.Address)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = conn.Close() }()
+	fmt.Fprintf(conn, "%s\r\n", command)
+	reply := bufio.NewReader(conn)
+	line, _ := reply.ReadString('\n')
+	line = strings.TrimSpace(line)
+	if size, err := strconv.ParseInt(strings.TrimPrefix(line, "$"), 10, 64); err == nil {
+		bulk, _ := io.ReadAll(io.LimitReader(reply, size))
+		return string(bulk)
+	}
+	return line
+}
