@@ -34,7 +34,8 @@ func (g *Guard) Middleware(next http.Handler) http.Handler {
 		}
 		r = r.WithContext(context.WithValue(r.Context(), clientKey{}, a.key))
 		if r.Body = http.NoBody; len(a.body) > 0 {
-			r.Body = io.NopCloser(bytes.NewReader(a.body))
+			a.restored.Reset(a.body)
+			r.Body = &a.restored
 		}
 		r.ContentLength, r.TransferEncoding = int64(len(a.body)), nil
 		next.ServeHTTP(w, r)
@@ -50,7 +51,15 @@ type admission struct {
 	signedAt time.Time
 	// notAfter is the end that the signer set, if any.
 	notAfter time.Time
+
+	// These are here to share one allocation.
+	statement statement
+	restored  restoredBody
 }
+
+type restoredBody struct{ bytes.Reader }
+
+func (*restoredBody) Close() error { return nil }
 
 // A signature is a request's proof in one wire format, read but not yet checked.
 type signature interface {

@@ -59,7 +59,8 @@ func (s *statement) check(r *http.Request, a *admission) error {
 }
 
 func (g *Guard) readHeaders(header http.Header, a *admission) (signature, error) {
-	s := &statement{audience: g.config.Audience}
+	s := &a.statement
+	s.audience = g.config.Audience
 	var encoded string
 	for _, field := range [...]struct {
 		name     string
