@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bufio"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -114,8 +115,8 @@ func TestReloadOpensAndClosesAPIs(t *testing.T) {
 	address := r.APIAddr("payouts")
 
 	transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{RFC9421: true, Key: keyring.Key{ID: "v1", Secret: keyring.NewSecret(secret)}},
-		&http.Transport{DisableKeepAlives: true, Dial: func(network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(t.Context(), network, address)
+		&http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, address)
 		}}))(t)
 	get := func() (testenv.Answer, error) {
 		return testenv.Do(t.Context(), transport, http.MethodGet, "http://api.example/a", nil, nil)

@@ -202,7 +202,7 @@ func (t *tx) grant(demand Demand) (Grant, error) {
 	if err == nil && demand.Latest {
 		var latest []head
 		latest, err = rowsOf(t, scan, query+`due_at <= ? ORDER BY due_at DESC, event DESC LIMIT 1`, int64(demand.Destination), t.now)
-		heads = append(latest, slices.DeleteFunc(heads, func(h head) bool { return slices.Contains(latest, h) })...)
+		heads = slices.Concat(latest, slices.DeleteFunc(heads, func(h head) bool { return slices.Contains(latest, h) }))
 	}
 	if err != nil {
 		return Grant{}, err
