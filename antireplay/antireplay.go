@@ -95,7 +95,7 @@ func New(c Config) (*Guard, error) {
 	if c.Report == nil {
 		c.Report = logRefusal
 	}
-	g := &Guard{config: c, keys: map[string]*key{}, budget: body.NewBudget(max(2*c.MaxBody, 16<<20))}
+	g := &Guard{config: c, keys: map[string]*key{}, budget: body.NewBudget(2 * largestBody)}
 	err := c.check()
 	if err == nil && c.RFC9421 != nil {
 		g.profile, err = newProfile(*c.RFC9421)

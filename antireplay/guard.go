@@ -8,15 +8,17 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/httpsig"
 )
 
 // Middleware passes on each genuine request once, with its body readable from
 // the start and its client's name in the context. The others get 400 for a
-// missing or malformed header, 401 for time, key or signature, 409 for a replay,
+// missing or malformed header or a broken body, 401 for time, key or signature, 409 for a replay,
 // 413 for size, and 503 if the store cannot say.
 //
 // The path is checked as it was in the request line, so a router may strip a
@@ -66,13 +68,8 @@ type signature interface {
 	check(r *http.Request, a *admission) error
 }
 
-func (g *Guard) admit(w http.ResponseWriter, r *http.Request, a *admission) (err error) {
-	var proof signature
-	if r.Header[headerSignature] == nil && r.Header["Signature-Input"] != nil && g.profile != nil {
-		proof, err = g.readRFC9421(r.Header, a)
-	} else {
-		proof, err = g.readHeaders(r.Header, a)
-	}
+func (g *Guard) admit(w http.ResponseWriter, r *http.Request, a *admission) error {
+	proof, err := g.readSignature(r.Header, a)
 	if err != nil {
 		return err
 	}
@@ -91,11 +88,35 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, a *admission) (err
 	return g.checkWindow(a, time.Now())
 }
 
+func (g *Guard) readSignature(header http.Header, a *admission) (signature, error) {
+	switch own := header[headerSignature] != nil; {
+	case header["Signature-Input"] == nil:
+	case !own && g.profile == nil:
+		return nil, refusal{missingHeader, "the request has no " + headerSignature + " header, and this API does not take RFC 9421 signatures"}
+	case !own:
+		return g.readRFC9421(header, a)
+	case g.profile != nil:
+		if signatures, err := httpsig.Parse(header); err != nil {
+			return nil, refusal{malformedHeader, err.Error()}
+		} else if slices.ContainsFunc(signatures, func(s httpsig.Signature) bool { return g.keys[s.KeyID] != nil }) {
+			return nil, errSeveral
+		}
+	}
+	return g.readHeaders(header, a)
+}
+
+// With two signatures of ours, whoever captured the request could send it once
+// under each.
+var errSeveral = refusal{malformedHeader, "the request must carry one signature for this API, not several"}
+
 func (g *Guard) authenticate(w http.ResponseWriter, r *http.Request, proof signature, a *admission) (err error) {
 	hold := g.budget.Hold(w)
 	defer hold.Release()
-	if a.body, err = hold.Read(r, g.config.MaxBody); err != nil {
+	switch a.body, err = hold.Read(r, g.config.MaxBody); {
+	case errors.Is(err, body.ErrTooLarge), errors.Is(err, body.ErrBusy), errors.Is(err, body.ErrConsumed):
 		return err
+	case err != nil:
+		return refusal{incompleteBody, "the body did not arrive whole"}
 	}
 	a.BodyBytes, a.BodySHA256 = len(a.body), sha256.Sum256(a.body)
 	if a.key == nil {

@@ -17,13 +17,13 @@ import (
 
 // RFC9421 is the profile for HTTP Message Signatures. A signature must have
 // created, keyid and nonce. It must cover @method, @authority, @path and @query,
-// and content-digest if there is a body.
+// content-digest if there is a body, and idempotency-key if that is present.
 type RFC9421 struct {
 	// PublicURL is where clients send requests, with any prefix that a proxy
 	// strips. It takes the audience's part, which that format does not sign:
 	// the Host header would let a request for another API name its own.
 	PublicURL string
-	// Require lists headers that must be covered whenever a request has them.
+	// Require lists more headers that must be covered whenever a request has them.
 	Require []string
 }
 
@@ -37,7 +37,7 @@ func newProfile(c RFC9421) (*profile, error) {
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" {
 		return nil, errors.New("RFC 9421 needs the API's public URL, such as https://api.example")
 	}
-	p := &profile{base: base}
+	p := &profile{base: base, require: []string{"idempotency-key"}}
 	for _, name := range c.Require {
 		if !httpguts.ValidHeaderFieldName(name) {
 			return nil, fmt.Errorf("%q is not a header's name", name)
@@ -60,12 +60,11 @@ func (g *Guard) readRFC9421(header http.Header, a *admission) (signature, error)
 	if len(signatures) == 0 {
 		return nil, refusal{missingHeader, "the Signature-Input header is empty"}
 	}
-	// Others' signatures, such as a proxy's, are passed over. With two of ours,
-	// whoever captured the request could send it once under each.
+	// Others' signatures, such as a proxy's, are passed over.
 	s := &messageSignature{Signature: signatures[0], profile: g.profile}
 	for _, candidate := range signatures {
 		if k := g.keys[candidate.KeyID]; k != nil && a.key != nil {
-			return nil, refusal{malformedHeader, "the request must carry one signature for this API, not several"}
+			return nil, errSeveral
 		} else if k != nil {
 			a.key, s.Signature = k, candidate
 		}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/httponce"
 	"github.com/postern/postern/internal/httpsig"
 	"github.com/postern/postern/keyring"
 )
@@ -39,7 +40,8 @@ type transport struct {
 
 // NewTransport returns a transport that signs each request afresh, and sends it
 // with base, or with [http.DefaultTransport] if that is nil. Put retries above
-// it: one made below would repeat the nonce, and get 409.
+// it: one made below would repeat the nonce, and get 409. For that reason
+// net/http's own retry on a connection that breaks is turned off.
 //
 // Once a redirect has left the first request's scheme and host, nothing more is
 // signed. Bodies are read into memory.
@@ -71,6 +73,7 @@ func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err err
 		if sent, err = t.sign(r); err != nil {
 			return nil, fmt.Errorf("antireplay: sign the request: %w", err)
 		}
+		httponce.Forbid(sent)
 	}
 	if response, err = t.base.RoundTrip(sent); err == nil {
 		response.Request = r
@@ -99,10 +102,9 @@ func (t *transport) sign(original *http.Request) (*http.Request, error) {
 			return nil, err
 		}
 	}
-	r.Body, r.GetBody, r.ContentLength = http.NoBody, nil, int64(len(body))
+	r.Body, r.ContentLength = http.NoBody, int64(len(body))
 	if len(body) > 0 {
-		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		r.Body, _ = r.GetBody()
+		r.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	if r.Method = cmp.Or(r.Method, http.MethodGet); r.Header == nil {
 		r.Header = http.Header{}

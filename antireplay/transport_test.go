@@ -13,10 +13,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/postern/postern/antireplay"
@@ -102,6 +104,29 @@ func TestRedirects(t *testing.T) {
 	}
 }
 
+func TestBrokenConnectionRepeatsNoNonce(t *testing.T) {
+	t.Parallel()
+	url := listen(t, config(t), func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/crash" {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{Audience: "payouts", Key: key("billing-1", secret)}, new(http.Transport)))(t)
+	for _, c := range []struct{ method, body string }{{"POST", "x"}, {"POST", ""}, {"GET", ""}} {
+		header := testenv.Header("Idempotency-Key", "i1")
+		testenv.Must(testenv.Do(t.Context(), transport, c.method, url, header, strings.NewReader(c.body)))(t).Want(t, http.StatusOK, "")
+		if answer, err := testenv.Do(t.Context(), transport, c.method, url+"/crash", header, strings.NewReader(c.body)); err == nil {
+			t.Errorf("%v: got %d, want the connection's error", c, answer.Status)
+		}
+	}
+}
+
+func TestBrokenBodyIsTheSendersFault(t *testing.T) {
+	r := newCall(0).request()
+	r.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))
+	serve(t, config(t)).want(r, 400, "incomplete_body")
+}
+
 // messageSigned writes the signature base out by hand.
 func messageSigned(components, params, body string) *http.Request {
 	toBase64, digest := base64.StdEncoding.EncodeToString, sha256.Sum256([]byte(body))
@@ -127,8 +152,8 @@ func TestRFC9421Profile(t *testing.T) {
 		params = `;created=NOW;keyid="billing-1";nonce=NONCE`
 	)
 	c := config(t)
-	serve(t, c).want(messageSigned(all, params, "x"), 400, "missing_header")
-	c.RFC9421 = &antireplay.RFC9421{PublicURL: "https://API.example:443/v1/", Require: []string{"Idempotency-Key"}}
+	testenv.Contains(t, serve(t, c).want(messageSigned(all, params, "x"), 400, "missing_header"), "does not take RFC 9421")
+	c.RFC9421 = &antireplay.RFC9421{PublicURL: "https://API.example:443/v1/"}
 	s := serve(t, c)
 
 	for component := range strings.FieldsSeq(all) {
@@ -156,6 +181,16 @@ func TestRFC9421Profile(t *testing.T) {
 	send("x", 409, "replay")
 	r.Header["Signature-Input"][1] = `proxy=("@method");keyid="support-1"`
 	send("x", 400, "malformed_header")
+
+	// Nor may it be signed in both formats.
+	both := newCall(0).request()
+	maps.Copy(both.Header, messageSigned(all, params, "x").Header)
+	testenv.Contains(t, s.want(both, 400, "malformed_header"), "not several")
+
+	c.RFC9421.Require = []string{"X-Account"}
+	r = messageSigned(all, params, "x")
+	r.Header.Set("X-Account", "1")
+	testenv.Contains(t, serve(t, c).want(r, 400, "malformed_header"), "must cover x-account")
 
 	// Another API with the same client is not fooled by the Host header.
 	c.RFC9421 = &antireplay.RFC9421{PublicURL: "https://other.example/v1"}

@@ -16,7 +16,7 @@ type Verdict struct {
 	// Err is nil if the request was admitted. Otherwise Status is its answer,
 	// and Reason is one of missing_header, malformed_header, unknown_key,
 	// expired_key, bad_signature, stale_timestamp, future_timestamp, too_large,
-	// replay and unavailable.
+	// incomplete_body, replay, busy and unavailable.
 	Err    error
 	Status int
 	Reason string
@@ -36,6 +36,7 @@ type Verdict struct {
 const (
 	missingHeader   = "missing_header"
 	malformedHeader = "malformed_header"
+	incompleteBody  = "incomplete_body"
 	unknownKey      = "unknown_key"
 	expiredKey      = "expired_key"
 	badSignature    = "bad_signature"
@@ -53,7 +54,7 @@ func (r refusal) Error() string { return r.detail }
 func classify(err error) (status int, reason string) {
 	r, refused := errors.AsType[refusal](err)
 	switch {
-	case r.reason == missingHeader || r.reason == malformedHeader:
+	case r.reason == missingHeader || r.reason == malformedHeader || r.reason == incompleteBody:
 		return http.StatusBadRequest, r.reason
 	case refused:
 		return http.StatusUnauthorized, r.reason
@@ -61,6 +62,8 @@ func classify(err error) (status int, reason string) {
 		return http.StatusConflict, "replay"
 	case errors.Is(err, body.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge, "too_large"
+	case errors.Is(err, body.ErrBusy):
+		return http.StatusServiceUnavailable, "busy"
 	default:
 		return http.StatusServiceUnavailable, "unavailable"
 	}

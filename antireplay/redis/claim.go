@@ -115,8 +115,11 @@ func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error
 	// took them, and that it had lost nothing since the epoch began.
 	replies := client.DoMulti(ctx, append(commands, client.B().Get().Key(epochKey).Build(), client.B().ClientGetname().Build())...)
 	record, err := replies[len(sent)].ToString()
+	if err != nil && !valkey.IsValkeyNil(err) {
+		return err
+	}
 	if name, _ := replies[len(sent)+1].ToString(); record != e.record || name != e.connection {
-		return errors.Join(errChanged, err)
+		return errChanged
 	}
 	for i, c := range sent {
 		failure := replies[i].Error()

@@ -50,11 +50,12 @@ func (e *epoch) covers(n antireplay.Nonce) error {
 	return nil
 }
 
-// joinEpoch takes the server's run id, the time and a lifetime.
+// joinEpoch takes the server's run id, the time, a lifetime, and how many keys
+// the server has evicted, or nothing if that is no concern.
 const joinEpoch = `
-local run, since, lifetime, widened = string.match(redis.call('GET', KEYS[1]) or '', '^(%x+) (%d+) (%d+) (%d+)$')
-if run ~= ARGV[1] then
-	since, lifetime, widened = ARGV[2], lifetime or '0', '0'
+local run, since, lifetime, widened, evicted = string.match(redis.call('GET', KEYS[1]) or '', '^(%x+) (%d+) (%d+) (%d+) (%d+)$')
+if run ~= ARGV[1] or ARGV[4] ~= '' and ARGV[4] ~= evicted then
+	since, lifetime, widened, evicted = ARGV[2], lifetime or '0', '0', ARGV[4] ~= '' and ARGV[4] or '0'
 end
 if tonumber(ARGV[3]) > tonumber(lifetime) then
 	if lifetime ~= '0' then
@@ -62,11 +63,15 @@ if tonumber(ARGV[3]) > tonumber(lifetime) then
 	end
 	lifetime = ARGV[3]
 end
-local record = table.concat({ARGV[1], since, lifetime, widened}, ' ')
+local record = table.concat({ARGV[1], since, lifetime, widened, evicted}, ' ')
 redis.call('SET', KEYS[1], record)
 return record`
 
-var runID, evictionPolicy = regexp.MustCompile(`run_id:(\w+)`), regexp.MustCompile(`maxmemory_policy:(\S+)`)
+var (
+	runID          = regexp.MustCompile(`run_id:(\w+)`)
+	evictionPolicy = regexp.MustCompile(`maxmemory_policy:(\S+)`)
+	evictedKeys    = regexp.MustCompile(`\bevicted_keys:(\d+)`)
+)
 
 // Check returns nil if the server can take nonces. Claims make their own checks,
 // but the refusals that follow a loss of data last from when it is noticed, so
@@ -101,7 +106,7 @@ func (s *Store) join(ctx context.Context, lifetime string) (*epoch, error) {
 	if err != nil {
 		return nil, err
 	}
-	run, err := s.inspect(c.Do(ctx, c.B().Info().Build()))
+	run, _, err := s.inspect(c.Do(ctx, c.B().Info().Build()))
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +114,8 @@ func (s *Store) join(ctx context.Context, lifetime string) (*epoch, error) {
 	// connection may have been replaced.
 	e := &epoch{client: c, connection: "postern-" + run, checkedAt: time.Now()}
 	replies := c.DoMulti(ctx, c.B().ClientSetname().ConnectionName(e.connection).Build(), c.B().Info().Build())
-	if again, err := s.inspect(replies[1]); err != nil || again != run {
+	again, evicted, err := s.inspect(replies[1])
+	if err != nil || again != run {
 		c.Do(ctx, c.B().ClientSetname().ConnectionName("postern").Build())
 		return nil, errors.Join(errors.New("the server changed during a check"), err)
 	}
@@ -117,7 +123,7 @@ func (s *Store) join(ctx context.Context, lifetime string) (*epoch, error) {
 		return nil, err
 	}
 	now := strconv.FormatInt(time.Now().UnixMilli()+1, 10)
-	if e.record, err = c.Do(ctx, c.B().Eval().Script(joinEpoch).Numkeys(1).Key(epochKey).Arg(run, now, lifetime).Build()).ToString(); err != nil {
+	if e.record, err = c.Do(ctx, c.B().Eval().Script(joinEpoch).Numkeys(1).Key(epochKey).Arg(run, now, lifetime, evicted).Build()).ToString(); err != nil {
 		return nil, err
 	}
 	var since, life, widened int64
@@ -128,17 +134,20 @@ func (s *Store) join(ctx context.Context, lifetime string) (*epoch, error) {
 	return e, nil
 }
 
-// inspect returns the run id in a reply to INFO.
-func (s *Store) inspect(reply valkey.ValkeyResult) (string, error) {
+// inspect returns the run id in a reply to INFO and, unless eviction is allowed,
+// the count of evicted keys: the policy may have been another for a while.
+func (s *Store) inspect(reply valkey.ValkeyResult) (run, evicted string, err error) {
 	info, err := reply.ToString()
-	run, policy := runID.FindStringSubmatch(info), evictionPolicy.FindStringSubmatch(info)
-	switch {
+	field := func(pattern *regexp.Regexp) string { return append(pattern.FindStringSubmatch(info), "", "")[1] }
+	switch run = field(runID); {
 	case err != nil:
-		return "", err
-	case run == nil:
-		return "", errors.New("INFO gives no run_id, so a restart could not be noticed")
-	case !s.allowEviction && (policy == nil || policy[1] != "noeviction"):
-		return "", ErrMayEvict
+		return "", "", err
+	case run == "":
+		return "", "", errors.New("INFO gives no run_id, so a restart could not be noticed")
+	case s.allowEviction:
+		return run, "", nil
+	case field(evictionPolicy) != "noeviction":
+		return "", "", ErrMayEvict
 	}
-	return run[1], nil
+	return run, field(evictedKeys), nil
 }

@@ -133,6 +133,19 @@ func TestEvictingServerIsRefused(t *testing.T) {
 	noncetest.Admit(t, open(t, redis.Config{URL: server.URL, InsecureAllowEviction: true}), "b", time.Hour)
 }
 
+func TestEvictionUnderAPassingPolicy(t *testing.T) {
+	t.Parallel()
+	server := testenv.NewRedis(t)
+	store := open(t, redis.Config{URL: server.URL})
+	n := noncetest.Admit(t, store, "n", time.Hour)
+	server.Do("CONFIG SET maxmemory-policy volatile-lru maxmemory 1")
+	testenv.Eventually(t, "eviction", func() bool { return strings.Contains(server.Do("INFO"), "evicted_keys:1") })
+	server.Do("CONFIG SET maxmemory-policy noeviction maxmemory 0")
+	testenv.Check(t, store.Check(t.Context()))
+	unavailable(t, store, n, "may have lost data")
+	noncetest.Admit(t, store, "new", time.Hour)
+}
+
 func TestNarrowNodeKeepsNoncesForAWideOne(t *testing.T) {
 	t.Parallel()
 	server := testenv.NewRedis(t)

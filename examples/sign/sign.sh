@@ -2,7 +2,8 @@
 # sign.sh BASE_URL METHOD TARGET BODY, with AUDIENCE, KEY_ID and SECRET set.
 # openssl shows the secret in the list of processes, so keep this to your own machine.
 set -eu
-base=$1 method=$2 target=$3 body=$4 type=application/json idempotency=${IDEMPOTENCY_KEY:-}
+method=$(printf %s "$2" | tr a-z A-Z)
+base=$1 target=$3 body=$4 type=application/json idempotency=${IDEMPOTENCY_KEY:-}
 timestamp=$(date +%s)
 nonce=$(openssl rand -hex 16)
 digest=$(printf %s "$body" | openssl dgst -sha256 -r | cut -d' ' -f1)

@@ -11,9 +11,11 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/httponce"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -44,6 +46,7 @@ func New(api *config.API, store antireplay.Store, reporter *telemetry.API, sende
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL, r.Out.Host = upstreamURL(api.Upstream, r.In), ""
 			setHeaders(r, sender(r.In))
+			httponce.Forbid(r.Out)
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			status := http.StatusBadGateway
@@ -83,23 +86,30 @@ func upstreamURL(base *url.URL, r *http.Request) *url.URL {
 
 func setHeaders(r *httputil.ProxyRequest, sender netip.Addr) {
 	for name := range r.Out.Header {
-		// CGI and its heirs read an underscore as a hyphen.
-		plain := strings.ToLower(strings.ReplaceAll(name, "_", "-"))
-		if strings.HasPrefix(plain, "postern-") || strings.Contains(name, "_") && (plain == "idempotency-key" || plain == "content-type") ||
-			// These would replace the method or path that was signed.
-			plain == "x-http-method-override" || plain == "x-http-method" || plain == "x-method-override" || plain == "x-original-url" || plain == "x-rewrite-url" {
+		if misleads(name) {
 			delete(r.Out.Header, name)
 		}
 	}
-	// Seeing one of these, net/http would send a request without a body again
-	// if the upstream hung up on it. It looks for this spelling alone.
-	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if lines := r.Out.Header[name]; lines != nil && r.Out.ContentLength == 0 {
-			delete(r.Out.Header, name)
-			r.Out.Header[strings.ToLower(name)] = lines
-		}
-	}
-	r.SetXForwarded()
 	r.Out.Header.Set("X-Forwarded-For", sender.String())
+	r.Out.Header.Set("X-Forwarded-Proto", map[bool]string{false: "http", true: "https"}[r.In.TLS != nil])
 	r.Out.Header.Set("Postern-Client", antireplay.Client(r.In.Context()))
+}
+
+// misleads reports whether an unsigned header could pass for a signed one or for
+// ours, or replace the method, host or path that was signed.
+func misleads(name string) bool {
+	// CGI and its heirs read any punctuation as a hyphen.
+	plain := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return '-'
+	}, name)
+	switch plain {
+	case "idempotency-key", "content-type":
+		return !strings.EqualFold(plain, name)
+	case "x-http-method-override", "x-http-method", "x-method-override", "x-rewrite-url", "x-real-ip":
+		return true
+	}
+	return strings.HasPrefix(plain, "postern-") || strings.HasPrefix(plain, "x-forwarded-") || strings.HasPrefix(plain, "x-original-")
 }

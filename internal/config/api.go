@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,9 +62,51 @@ func (l *Loader) readAPIs(v yamlread.Value, c *Config) []API {
 		if other, taken := addresses[api.Listen]; taken && api.Listen != "" && !strings.HasSuffix(api.Listen, ":0") {
 			o.Get("listen").Errorf("is also the address of %s; give each its own", other)
 		}
+		for i := range apis {
+			if conflict := api.conflict(&apis[i]); conflict != "" {
+				entry.Errorf("could admit a request that %s has admitted, as %s", apis[i].Name, conflict)
+			}
+		}
 		addresses[api.Listen], apis = entry.Name, append(apis, api)
 	}
 	return apis
+}
+
+// Audiences returns the names that a request for the API is signed with: its
+// audience and, for RFC 9421, its public URL.
+func (a *API) Audiences() []string {
+	names := []string{a.Guard.Audience}
+	if a.Guard.RFC9421 != nil {
+		if u := parseHTTPURL(a.Guard.RFC9421.PublicURL); u != nil {
+			// The scheme need not be signed, and its own port is not.
+			host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+			names = append(names, " "+host+strings.TrimSuffix(u.EscapedPath(), "/"))
+		}
+	}
+	return names
+}
+
+// conflict says why two APIs would take the same requests without sharing their
+// nonces, or returns "".
+func (a *API) conflict(other *API) string {
+	switch {
+	case !slices.ContainsFunc(a.Audiences(), func(name string) bool { return slices.Contains(other.Audiences(), name) }):
+		return ""
+	case a.Guard.Audience != other.Guard.Audience:
+		return "both have one public_url; give them one audience too"
+	case a.Nonces != other.Nonces:
+		return "both have one audience; give them the same settings for nonces"
+	}
+	for client, keys := range a.Guard.Clients {
+		for otherClient, otherKeys := range other.Guard.Clients {
+			for _, k := range keys {
+				if client != otherClient && slices.ContainsFunc(otherKeys, func(o keyring.Key) bool { return o.ID == k.ID }) {
+					return "both have one audience and the key " + k.ID + "; give its client one name in both"
+				}
+			}
+		}
+	}
+	return ""
 }
 
 func (l *Loader) readAPI(name string, o yamlread.Object) API {

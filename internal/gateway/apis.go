@@ -3,14 +3,12 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"sync/atomic"
-	"time"
 
-	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/antireplay/redis"
 	"github.com/postern/postern/internal/apiproxy"
 	"github.com/postern/postern/internal/config"
@@ -23,7 +21,9 @@ import (
 type apiSet struct {
 	apis   map[string]*api
 	doors  map[string]*door
-	stores map[config.Nonces]antireplay.Store
+	stores map[storeKey]nonceStore
+	// scopes has every key that any set has had, since one may come back.
+	scopes map[signedName]*scope
 }
 
 type api struct {
@@ -46,16 +46,17 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.api.Load().
 // prepareAPIs changes nothing that is running. Its result, even beside an error,
 // must be put in force or released.
 func (g *Gateway) prepareAPIs(ctx context.Context, c *config.Config, old *apiSet) (*apiSet, error) {
-	next := &apiSet{apis: map[string]*api{}, doors: map[string]*door{}, stores: map[config.Nonces]antireplay.Store{}}
+	next := &apiSet{apis: map[string]*api{}, doors: map[string]*door{}, stores: map[storeKey]nonceStore{}, scopes: map[signedName]*scope{}}
+	maps.Copy(next.scopes, old.scopes)
 	sender := ingress.Sender(c.TrustedProxies)
 	for i := range c.APIs {
 		a := &api{API: &c.APIs[i]}
-		store, err := g.nonceStore(ctx, a.Nonces, old, next)
+		store, err := g.nonceStore(ctx, storeKeyOf(a.API), old, next)
 		if err == nil {
 			a.door, err = openDoor(ctx, a.API, old, next)
 		}
 		if err == nil {
-			a.proxy, err = apiproxy.New(a.API, store, g.telemetry.API(a.Name, a.Guard.Clients), sender)
+			a.proxy, err = apiproxy.New(a.API, next.fenced(a.API, store), g.telemetry.API(a.Name, a.Guard.Clients), sender)
 		}
 		if err != nil {
 			return next, fmt.Errorf("api %q: %w", a.Name, err)
@@ -87,33 +88,6 @@ func openDoor(ctx context.Context, a *config.API, old, next *apiSet) (d *door, e
 	return d, nil
 }
 
-func (g *Gateway) nonceStore(ctx context.Context, n config.Nonces, old, next *apiSet) (store antireplay.Store, err error) {
-	switch {
-	case next.stores[n] != nil:
-		store = next.stores[n]
-	case old.stores[n] != nil:
-		store = old.stores[n]
-	case n.Memory:
-		store, err = antireplay.NewMemory(n.InMemory)
-		// A timestamp in seconds would seem to be from before the start.
-		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
-	case n.Redis.URL != "":
-		server, err := redis.New(n.Redis)
-		if err != nil {
-			return nil, err
-		}
-		// A server that is away must not keep callbacks from being received.
-		if err := server.Check(ctx); errors.Is(err, redis.ErrMayEvict) {
-			return nil, errors.Join(fmt.Errorf("%w, or set insecure_allow_eviction: true", err), server.Close())
-		}
-		store = server
-	default:
-		store = g.store
-	}
-	next.stores[n] = store
-	return store, err
-}
-
 // release closes what s has and kept lacks.
 func (s *apiSet) release(kept *apiSet) {
 	for key, d := range s.doors {
@@ -129,7 +103,7 @@ func (s *apiSet) release(kept *apiSet) {
 		a.proxy.Close()
 	}
 	for n, store := range s.stores {
-		if server, ok := store.(*redis.Store); ok && kept.stores[n] != store {
+		if server, ok := store.Store.(*redis.Store); ok && kept.stores[n] != store {
 			_ = server.Close() // It cannot fail.
 		}
 	}
@@ -148,30 +122,4 @@ func (g *Gateway) serveDoors(s *apiSet) {
 // APIAddr returns an API's address, with its real port.
 func (g *Gateway) APIAddr(name string) string {
 	return g.running.Load().apis.apis[name].door.server.Addr()
-}
-
-// watchRedis has a loss of data noticed when it happens, and not at the next
-// request, and logs each change of a server's health.
-func (g *Gateway) watchRedis(ctx context.Context) {
-	failing := map[string]bool{}
-	for ticker := time.Tick(time.Second); ctx.Err() == nil; {
-		set := g.running.Load().apis
-		for name, a := range set.apis {
-			server, ok := set.stores[a.Nonces].(*redis.Store)
-			if !ok {
-				continue
-			}
-			err := server.Check(ctx)
-			if err != nil && !failing[name] && ctx.Err() == nil {
-				g.telemetry.Log.Error("the nonce store cannot be used, so requests get 503", "api", name, "error", err)
-			} else if err == nil && failing[name] {
-				g.telemetry.Log.Info("the nonce store answers again", "api", name)
-			}
-			failing[name] = err != nil
-		}
-		select {
-		case <-ctx.Done():
-		case <-ticker:
-		}
-	}
 }

@@ -52,7 +52,7 @@ func mirror(t *testing.T) string {
 		body, _ := io.ReadAll(r.Body)
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprint(w, r.RequestURI, r.Header["Postern-Client"], r.Header["Idempotency-Key"], r.Header["X-Forwarded-For"], string(body)) //nolint:gosec // No browser reads it.
-		for _, name := range []string{"Postern_client", "Idempotency_key", "X-Http-Method-Override", "Upgrade"} {
+		for _, name := range []string{"Postern_client", "Idempotency_key", "Postern.client", "X-Http-Method-Override", "X-Forwarded-Host", "X-Forwarded-Prefix", "X-Real-Ip", "Upgrade"} {
 			if r.Header[name] != nil {
 				t.Errorf("the upstream got %s", name)
 			}
@@ -69,7 +69,8 @@ func TestProxyPassesOnWhatWasSigned(t *testing.T) {
 	for _, target := range []string{"/a%2Fb?q=x%20y&q=x+y", "/a/../b%7e|é?a=1;b=%zz", "/?", "//double"} {
 		for _, body := range []string{"", "{ }"} {
 			request := signedCall(target, body, "Postern-Client: admin", "Postern_Client: admin", "Idempotency_Key: x", "X-Forwarded-For: 10.0.0.1",
-				"Connection: Idempotency-Key, Postern-Client, Upgrade", "Upgrade: websocket", "X-HTTP-Method-Override: DELETE")
+				"Connection: Idempotency-Key, Postern-Client, Upgrade", "Upgrade: websocket", "X-HTTP-Method-Override: DELETE",
+				"Postern.Client: admin", "X-Forwarded-Prefix: /admin", "X-Real-IP: 10.0.0.1")
 			r.call(request).Want(t, http.StatusCreated, target+"[billing] [i1] [127.0.0.1]"+body)
 			r.call(request).Want(t, http.StatusConflict, "replay")
 		}
@@ -105,6 +106,42 @@ func TestNoncesOutliveReloadsAndRestarts(t *testing.T) {
 		want(request, afterRestart)
 		want(signedCall("/", ""), http.StatusCreated)
 	}
+}
+
+func TestReloadReadmitsNothing(t *testing.T) {
+	t.Parallel()
+	yaml := apiAt(mirror(t), "max_drift: 0s")
+	for name, changed := range map[string]string{
+		"client renamed": strings.Replace(yaml, "billing", "invoicing", 1),
+		"store changed":  strings.Replace(yaml, "max_drift", "nonces: memory\n    max_drift", 1),
+	} {
+		r := start(t, changed)
+		request := signedCall("/", "")
+		first := r.call(request).Status
+		testenv.Check(t, r.reload(source("provider: generic", keys)))
+		testenv.Check(t, r.reload(yaml))
+		if again := r.call(request).Status; first != http.StatusCreated || again != http.StatusServiceUnavailable {
+			t.Errorf("%s: got %d and then %d", name, first, again)
+		}
+		testenv.Eventually(t, "admission", func() bool { return r.call(signedCall("/", "")).Status == http.StatusCreated })
+	}
+}
+
+func TestAPIsThatWouldEachAdmitARequest(t *testing.T) {
+	t.Parallel()
+	const profile = "rfc9421: {public_url: 'https://api.example'}"
+	r, first := start(t, source("provider: generic", keys)), apiAt("http://127.0.0.1:1", profile)
+	second := func(settings ...string) string {
+		return strings.Replace(apiAt("http://127.0.0.1:1", settings...), "apis:\n  payouts", "  second", 1)
+	}
+	for want, yaml := range map[string]string{
+		"the same settings for nonces": second("audience: payouts", "nonces: memory"),
+		"one audience too":             second(strings.Replace(profile, "example", "EXAMPLE:443/", 1)),
+		"one name in both":             strings.Replace(second("audience: payouts"), "billing", "other", 1),
+	} {
+		testenv.Contains(t, fmt.Sprint(r.reload(first+yaml)), want)
+	}
+	testenv.Check(t, r.reload(first+second("audience: payouts", profile)))
 }
 
 func TestReloadOpensAndClosesAPIs(t *testing.T) {
@@ -157,8 +194,13 @@ func TestFailingUpstreamGetsEachRequestOnce(t *testing.T) {
 			t.Errorf("%s: got %d, want %d", c.path, got.Status, c.status)
 		}
 	}
-	if seen.Load() != 3 {
-		t.Errorf("the upstream had %d requests, want 3", seen.Load())
+	// net/http would repeat a GET on a connection that it has used before.
+	transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{Audience: "payouts", Key: keyring.Key{ID: "v1", Secret: keyring.NewSecret(secret)}}, r.transport))(t)
+	for _, path := range []string{"/", "/crash"} {
+		testenv.Must(testenv.Do(t.Context(), transport, http.MethodGet, "http://"+r.APIAddr("payouts")+path, nil, nil))(t)
+	}
+	if seen.Load() != 5 {
+		t.Errorf("the upstream had %d requests, want 5", seen.Load())
 	}
 }
 

@@ -77,9 +77,7 @@ func (g *Gateway) apply(ctx context.Context, c *config.Config) error {
 		}
 	}
 	g.running.Store(&running{Config: c, token: token, apis: apis})
-	for _, a := range apis.apis {
-		a.door.api.Store(a)
-	}
+	apis.enter()
 	g.serveDoors(apis)
 	oldAPIs.release(apis)
 	g.ingress.Configure(c.Sources, c.TrustedProxies)

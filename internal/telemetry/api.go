@@ -45,7 +45,7 @@ func (t *Telemetry) API(name string, clients map[string][]keyring.Key) *API {
 	t.apis.upstream.WithLabelValues(name)
 	for _, reason := range []string{
 		"missing_header", "malformed_header", "unknown_key", "expired_key", "bad_signature",
-		"stale_timestamp", "future_timestamp", "too_large", "replay", "unavailable",
+		"stale_timestamp", "future_timestamp", "too_large", "incomplete_body", "replay", "busy", "unavailable",
 	} {
 		t.apis.rejections.WithLabelValues(name, reason)
 	}

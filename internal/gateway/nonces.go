@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postern/postern/antireplay"
+	"github.com/postern/postern/antireplay/redis"
+	"github.com/postern/postern/internal/config"
+)
+
+type storeKey struct {
+	config.Nonces
+	// audience is set for memory, whose start must be that audience's own.
+	audience string
+}
+
+func storeKeyOf(a *config.API) storeKey {
+	if a.Nonces.Memory {
+		return storeKey{a.Nonces, a.Guard.Audience}
+	}
+	return storeKey{Nonces: a.Nonces}
+}
+
+type nonceStore struct {
+	antireplay.Store
+	// place is equal for stores that hold the same nonces.
+	place string
+}
+
+func (g *Gateway) nonceStore(ctx context.Context, n storeKey, old, next *apiSet) (store nonceStore, err error) {
+	switch store = cmp.Or(next.stores[n], old.stores[n]); {
+	case store.Store != nil:
+	case n.Memory:
+		store.place = rand.Text()
+		store.Store, err = antireplay.NewMemory(n.InMemory)
+		// A timestamp in seconds would seem to be from before the start.
+		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+	case n.Redis.URL != "":
+		server, err := redis.New(n.Redis)
+		if err != nil {
+			return store, err
+		}
+		// A server that is away must not keep callbacks from being received.
+		if err := server.Check(ctx); errors.Is(err, redis.ErrMayEvict) {
+			return store, errors.Join(fmt.Errorf("%w, or set insecure_allow_eviction: true", err), server.Close())
+		}
+		store = nonceStore{server, n.Redis.URL}
+	default:
+		store.Store = g.store
+	}
+	next.stores[n] = store
+	return store, err
+}
+
+// A signedName is what a request says of its API and key, whatever the
+// configuration calls them.
+type signedName struct{ audience, keyID string }
+
+// A scope is where the nonces of such requests are kept. When a reload changes
+// it, those already admitted would be new again, so they are refused by time.
+type scope struct {
+	audience, client, place string
+	// moved is set until the reload takes effect, which sets movedAt.
+	moved   bool
+	movedAt time.Time
+}
+
+// fenced notes the scopes of an API's keys, and returns its store behind them.
+func (s *apiSet) fenced(a *config.API, store nonceStore) antireplay.Store {
+	f := fencedStore{store.Store, map[string][]*scope{}}
+	for client, keys := range a.Guard.Clients {
+		for _, k := range keys {
+			for _, audience := range a.Audiences() {
+				name := signedName{audience, k.ID}
+				if old := s.scopes[name]; old == nil || old.audience != a.Guard.Audience || old.client != client || old.place != store.place {
+					s.scopes[name] = &scope{audience: a.Guard.Audience, client: client, place: store.place, moved: old != nil}
+				}
+				f.scopes[client] = append(f.scopes[client], s.scopes[name])
+			}
+		}
+	}
+	return f
+}
+
+// enter puts the set behind its doors.
+func (s *apiSet) enter() {
+	for _, scope := range s.scopes {
+		if scope.moved {
+			scope.moved, scope.movedAt = false, time.Now()
+		}
+	}
+	for _, a := range s.apis {
+		a.door.api.Store(a)
+	}
+}
+
+type fencedStore struct {
+	antireplay.Store
+	scopes map[string][]*scope
+}
+
+func (f fencedStore) Claim(ctx context.Context, n antireplay.Nonce) error {
+	for _, s := range f.scopes[n.Client] {
+		if floor := s.movedAt.Add(n.MaxDrift); !n.SignedAt.After(floor) {
+			return fmt.Errorf("a reload changed where this client's nonces are kept, so timestamps up to %s are refused", floor.UTC().Format(time.RFC3339))
+		}
+	}
+	return f.Store.Claim(ctx, n)
+}
+
+// watchRedis has a loss of data noticed when it happens, and not at the next
+// request, and logs each change of a server's health.
+func (g *Gateway) watchRedis(ctx context.Context) {
+	failing := map[string]bool{}
+	for ticker := time.Tick(time.Second); ctx.Err() == nil; {
+		set := g.running.Load().apis
+		for name, a := range set.apis {
+			server, ok := set.stores[storeKeyOf(a.API)].Store.(*redis.Store)
+			if !ok {
+				continue
+			}
+			err := server.Check(ctx)
+			if err != nil && !failing[name] && ctx.Err() == nil {
+				g.telemetry.Log.Error("the nonce store cannot be used, so requests get 503", "api", name, "error", err)
+			} else if err == nil && failing[name] {
+				g.telemetry.Log.Info("the nonce store answers again", "api", name)
+			}
+			failing[name] = err != nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-ticker:
+		}
+	}
+}
