@@ -19,7 +19,7 @@ import (
 	"github.com/postern/postern/internal/body"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
-	"github.com/postern/postern/internal/delivery/httpdest"
+	"github.com/postern/postern/internal/delivery/senders"
 	"github.com/postern/postern/internal/httpserver"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/scheme"
@@ -37,7 +37,7 @@ type Gateway struct {
 	telemetry  *telemetry.Telemetry
 	ingress    *ingress.Handler
 	dispatcher *delivery.Dispatcher
-	client     *http.Client
+	senders    *senders.Pool
 
 	// public is nil if only APIs are served.
 	public, admin *httpserver.Server
@@ -63,7 +63,7 @@ func Open(ctx context.Context, c *config.Config, log *slog.Logger, rejected ingr
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{store: store, telemetry: telemetry.New(log), dispatcher: delivery.New(store), client: httpdest.NewClient()}
+	g := &Gateway{store: store, telemetry: telemetry.New(log), dispatcher: delivery.New(store), senders: senders.New()}
 	g.ingress = ingress.New(store, g.telemetry, body.NewBudget(bodyBudget), rejected)
 	g.running.Store(&running{apis: new(apiSet)})
 	g.telemetry.WatchBacklog(store.Backlogs)
@@ -155,7 +155,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	})
 	err := group.Wait()
 	g.running.Load().apis.release(new(apiSet))
-	g.client.CloseIdleConnections()
+	g.senders.Close()
 	g.telemetry.Flush()
 	return errors.Join(err, g.store.Close())
 }

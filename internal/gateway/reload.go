@@ -6,7 +6,6 @@ import (
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
-	"github.com/postern/postern/internal/delivery/httpdest"
 	"github.com/postern/postern/internal/sqlstore"
 )
 
@@ -67,15 +66,7 @@ func (g *Gateway) apply(ctx context.Context, c *config.Config) error {
 		apis.release(oldAPIs)
 		return err
 	}
-	var targets []delivery.Target
-	for _, source := range c.Sources {
-		for _, d := range source.Destinations {
-			route := sqlstore.Route{Source: source.Name, Destination: d.Name}
-			targets = append(targets, delivery.Target{
-				Destination: d, ID: ids[route], Sender: httpdest.New(g.client, d), Reporter: g.telemetry.Destination(route),
-			})
-		}
-	}
+	targets := g.targets(c, ids)
 	g.running.Store(&running{Config: c, token: token, apis: apis})
 	apis.enter()
 	g.serveDoors(apis)
@@ -88,6 +79,22 @@ func (g *Gateway) apply(ctx context.Context, c *config.Config) error {
 	}
 	g.reportUnconfigured(ctx)
 	return nil
+}
+
+func (g *Gateway) targets(c *config.Config, ids map[sqlstore.Route]sqlstore.DestinationID) []delivery.Target {
+	var targets []delivery.Target
+	var destinations []config.Destination
+	for _, source := range c.Sources {
+		for _, d := range source.Destinations {
+			route := sqlstore.Route{Source: source.Name, Destination: d.Name}
+			targets = append(targets, delivery.Target{Destination: d, ID: ids[route], Reporter: g.telemetry.Destination(route)})
+			destinations = append(destinations, d)
+		}
+	}
+	for i, sender := range g.senders.Configure(destinations) {
+		targets[i].Sender = sender
+	}
+	return targets
 }
 
 func registration(c *config.Config) []sqlstore.Source {
