@@ -4,22 +4,18 @@ package httpdest
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/sqlstore"
 )
 
@@ -53,15 +49,14 @@ func NewClient() *http.Client {
 
 // A Sender posts to one URL.
 type Sender struct {
-	client      *http.Client
-	url         string
-	key         []byte
-	cloudEvents bool
+	client *http.Client
+	url    string
+	format envelope.Format
 }
 
 // New returns the sender for a destination.
 func New(client *http.Client, d config.Destination) *Sender {
-	return &Sender{client: client, url: d.URL, key: []byte(d.SigningKey.Reveal()), cloudEvents: d.CloudEvents}
+	return &Sender{client: client, url: d.URL, format: envelope.For(d)}
 }
 
 // Send succeeds only on a 2xx answer.
@@ -109,75 +104,18 @@ func retryAfter(header string) time.Duration {
 }
 
 func (s *Sender) request(ctx context.Context, d *inbox.Delivery) (*http.Request, error) {
-	traceparent := fmt.Sprintf("00-%s-%016x-01", d.TraceID, rand.Uint64()|1)
-	body, contentType := d.Body, d.ContentType
-	if s.cloudEvents {
-		var err error
-		if body, err = cloudEvent(d, traceparent); err != nil {
-			return nil, err
-		}
-		contentType = cloudEventsType
+	message, err := s.format.Wrap(d)
+	if err != nil {
+		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(message.Body))
 	if err != nil {
 		return nil, errors.New("the destination's url is not valid")
 	}
-
-	header := make(http.Header, 14+len(d.Header))
-	request.Header = header
-	set := func(name, value string) {
-		if value != "" {
-			header[name] = []string{headerValue(value)}
-		}
+	request.Header = make(http.Header, len(message.Headers)+1)
+	for _, h := range message.Headers {
+		request.Header.Set(h.Name, h.Value)
 	}
-	for name := range d.Header {
-		set(name, d.Header.Get(name))
-	}
-	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
-	set("User-Agent", "Postern")
-	set("Content-Type", contentType)
-	set("Webhook-Id", d.ID)
-	set("Webhook-Timestamp", timestamp)
-	set("Webhook-Signature", s.sign(d.ID, timestamp, body))
-	set("Traceparent", traceparent)
-	set("Postern-Source", d.Source)
-	set("Postern-Event-Type", d.Type)
-	set("Postern-Attempt", strconv.Itoa(d.Attempt))
-	set("Postern-Object", d.Object)
-	set("Postern-Status", d.Status)
-	if d.Sequence > 0 {
-		set("Postern-Sequence", strconv.FormatInt(d.Sequence, 10))
-	}
-	if d.Stale {
-		set("Postern-Stale", "true")
-	}
+	request.Header.Set("User-Agent", "Postern")
 	return request, nil
-}
-
-func (s *Sender) sign(id, timestamp string, body []byte) string {
-	if len(s.key) == 0 {
-		return ""
-	}
-	mac := hmac.New(sha256.New, s.key)
-	mac.Write([]byte(id + "." + timestamp + "."))
-	mac.Write(body)
-	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
-}
-
-// headerValue percent-encodes what is not printable ASCII. A line break in an
-// event's type must neither add a header nor make the event undeliverable.
-func headerValue(text string) string {
-	unsafe := func(r rune) bool { return r < ' ' || r > '~' }
-	if !strings.ContainsFunc(text, unsafe) {
-		return text
-	}
-	var out []byte
-	for _, b := range []byte(text) {
-		if unsafe(rune(b)) {
-			out = fmt.Appendf(out, "%%%02X", b)
-		} else {
-			out = append(out, b)
-		}
-	}
-	return string(out)
 }

@@ -1,4 +1,4 @@
-package httpdest
+package envelope
 
 import (
 	"cmp"

@@ -1,0 +1,113 @@
+// Package envelope turns a delivery into the body and headers that every kind
+// of destination is sent.
+package envelope
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/keyring"
+)
+
+// ContentType names the header that holds the body's type. It is in lower case
+// because CloudEvents' Kafka binding looks for it so.
+const ContentType = "content-type"
+
+// A Message is what one attempt sends.
+type Message struct {
+	Body    []byte
+	Headers []Header
+}
+
+// A Header has a value of printable ASCII that is never empty. The case of its
+// name is a promise, as brokers' clients match names exactly.
+type Header struct{ Name, Value string }
+
+// A Format is how one destination wants its messages.
+type Format struct {
+	key         keyring.Secret
+	cloudEvents bool
+}
+
+// For returns a destination's format.
+func For(d config.Destination) Format { return Format{key: d.SigningKey, cloudEvents: d.CloudEvents} }
+
+// Wrap returns the message for an attempt that starts now. Its body may be the
+// delivery's own.
+func (f Format) Wrap(d *inbox.Delivery) (Message, error) {
+	traceparent := fmt.Sprintf("00-%s-%016x-01", d.TraceID, rand.Uint64()|1)
+	m, contentType := Message{Body: d.Body, Headers: make([]Header, 0, 12+len(d.Header))}, d.ContentType
+	if f.cloudEvents {
+		var err error
+		if m.Body, err = cloudEvent(d, traceparent); err != nil {
+			return Message{}, err
+		}
+		contentType = cloudEventsType
+	}
+
+	// The scheme language lets none of the provider's headers share a name with ours.
+	for name := range d.Header {
+		m.add(name, d.Header.Get(name))
+	}
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	m.add(ContentType, contentType)
+	m.add("webhook-id", d.ID)
+	m.add("webhook-timestamp", timestamp)
+	m.add("webhook-signature", f.sign(d.ID, timestamp, m.Body))
+	m.add("traceparent", traceparent)
+	m.add("Postern-Source", d.Source)
+	m.add("Postern-Event-Type", d.Type)
+	m.add("Postern-Attempt", strconv.Itoa(d.Attempt))
+	m.add("Postern-Object", d.Object)
+	m.add("Postern-Status", d.Status)
+	if d.Sequence > 0 {
+		m.add("Postern-Sequence", strconv.FormatInt(d.Sequence, 10))
+	}
+	if d.Stale {
+		m.add("Postern-Stale", "true")
+	}
+	return m, nil
+}
+
+func (m *Message) add(name, value string) {
+	if value != "" {
+		m.Headers = append(m.Headers, Header{name, headerValue(value)})
+	}
+}
+
+func (f Format) sign(id, timestamp string, body []byte) string {
+	key := f.key.Reveal()
+	if key == "" {
+		return ""
+	}
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(id + "." + timestamp + "."))
+	mac.Write(body)
+	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// headerValue percent-encodes what is not printable ASCII. A line break in an
+// event's type must neither add a header nor make the event undeliverable.
+func headerValue(text string) string {
+	unsafe := func(r rune) bool { return r < ' ' || r > '~' }
+	if !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	var out []byte
+	for _, b := range []byte(text) {
+		if unsafe(rune(b)) {
+			out = fmt.Appendf(out, "%%%02X", b)
+		} else {
+			out = append(out, b)
+		}
+	}
+	return string(out)
+}
