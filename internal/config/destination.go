@@ -11,13 +11,16 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// A Destination is one app that a source's events go to.
+// A Destination is one app or broker that a source's events go to.
 type Destination struct {
 	Name        string
 	RenamedFrom string
-	URL         string
-	// SigningKey holds the decoded bytes, and is empty only for
-	// insecure_unsigned.
+	// URL holds no credentials if it is a broker's.
+	URL string
+	// Broker is nil for HTTP.
+	Broker *Broker
+	// SigningKey holds the decoded bytes. It is empty for insecure_unsigned,
+	// and for a broker that was given no secret.
 	SigningKey  keyring.Secret
 	CloudEvents bool
 
@@ -50,7 +53,8 @@ func (l *Loader) readDestinations(v yamlread.Value, s *scheme.Scheme) []Destinat
 	items := v.List()
 	for _, item := range items {
 		o := item.Object("name", "url", "secret", "secret_file", "insecure_unsigned", "types", "retry", "format", "on_stale",
-			"paused", "timeout", "concurrency", "rate_limit", "breaker", "renamed_from")
+			"paused", "timeout", "concurrency", "rate_limit", "breaker", "renamed_from",
+			"tls", "username", "password", "token", "credentials_file", "sasl")
 		d := l.readDestination(o)
 		if len(items) > 1 {
 			o.Require("name", "each of several destinations needs one, as its queue is kept under it")
@@ -74,7 +78,6 @@ func (l *Loader) readDestination(o yamlread.Object) Destination {
 	breaker := o.Get("breaker").Object("failures", "cooldown")
 	d := Destination{
 		Name:            readName(o.Get("name"), "app"),
-		SigningKey:      l.readSigningKey(o),
 		CloudEvents:     o.Get("format").OneOf("raw", "cloudevents") == "cloudevents",
 		Types:           readTypes(o.Get("types")),
 		SkipStale:       o.Get("on_stale").OneOf("flag", "skip") == "skip",
@@ -86,9 +89,8 @@ func (l *Loader) readDestination(o yamlread.Object) Destination {
 		BreakerFailures: breaker.Get("failures").Int(10, 1, 1_000_000),
 		BreakerCooldown: breaker.Get("cooldown").Duration(5 * time.Second),
 	}
-	if u := readHTTPURL(o.Require("url", "give your app's, such as http://127.0.0.1:3000/hooks"), "your app's URL"); u != nil {
-		d.URL = u.String()
-	}
+	d.URL, d.Broker = l.readTarget(o)
+	d.SigningKey = l.readSigningKey(o, d.Broker == nil)
 	if retry := o.Get("retry"); retry.Present() {
 		if d.Retry = nil; retry.Blank() {
 			retry.Errorf("has no value; write [] for no retries, or remove it for the default")
@@ -98,6 +100,35 @@ func (l *Loader) readDestination(o yamlread.Object) Destination {
 		}
 	}
 	return d
+}
+
+// readTarget reads url, and the settings that depend on its kind.
+func (l *Loader) readTarget(o yamlread.Object) (string, *Broker) {
+	v := o.Require("url", "give your app's, such as http://127.0.0.1:3000/hooks")
+	text := v.Word("")
+	prefix, rest, _ := strings.Cut(text, "://")
+	if kind := BrokerKind(strings.ToLower(prefix)); kind == NATS || kind == Kafka {
+		b := l.readBroker(o, kind, rest)
+		return b.url(), b
+	}
+	u := parseHTTPURL(text)
+	if u == nil {
+		v.Errorf("must start with http://, https://, nats:// or kafka://; give your app's or broker's URL")
+		return "", nil
+	}
+	onlyFor(o, "nats:// and kafka://", "tls", "username", "password")
+	onlyFor(o, "nats://", "token", "credentials_file")
+	onlyFor(o, "kafka://", "sasl")
+	return u.String(), nil
+}
+
+// onlyFor refuses settings that belong to other kinds of destination.
+func onlyFor(o yamlread.Object, kinds string, names ...string) {
+	for _, name := range names {
+		if v := o.Get(name); v.Present() {
+			v.Errorf("applies only to %s destinations; remove it", kinds)
+		}
+	}
 }
 
 func readTypes(v yamlread.Value) []string {
@@ -113,7 +144,7 @@ func readTypes(v yamlread.Value) []string {
 	return types
 }
 
-func (l *Loader) readSigningKey(o yamlread.Object) keyring.Secret {
+func (l *Loader) readSigningKey(o yamlread.Object, required bool) keyring.Secret {
 	const advice = `make one with: echo "whsec_$(openssl rand -base64 32)"`
 	v, file := o.Get("secret"), o.Get("secret_file")
 	text, unsigned := v.Word(""), o.Get("insecure_unsigned").Bool()
@@ -123,7 +154,7 @@ func (l *Loader) readSigningKey(o yamlread.Object) keyring.Secret {
 	case file.Present():
 		v, text = file, strings.TrimSpace(l.readFile(file))
 	case !v.Present():
-		if !unsigned {
+		if required && !unsigned {
 			o.Require("secret", "your app needs it to tell our deliveries from a stranger's; "+advice+", or set insecure_unsigned: true")
 		}
 		return keyring.Secret{}

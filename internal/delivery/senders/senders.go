@@ -4,9 +4,11 @@ package senders
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/delivery/httpdest"
 )
 
@@ -14,6 +16,7 @@ import (
 // be called at the same time.
 type Pool struct {
 	client *http.Client
+	links  []*link
 }
 
 // New returns an empty pool.
@@ -23,11 +26,44 @@ func New() *Pool { return &Pool{client: httpdest.NewClient()} }
 // nothing. Senders that it returned before still finish their attempts.
 func (p *Pool) Configure(destinations []config.Destination) []delivery.Sender {
 	all := make([]delivery.Sender, len(destinations))
+	var used []*link
 	for i, d := range destinations {
-		all[i] = httpdest.New(p.client, d)
+		if d.Broker == nil {
+			all[i] = httpdest.New(p.client, d)
+			continue
+		}
+		l := p.link(d.Broker)
+		all[i], used = brokerSender{link: l, format: envelope.For(d)}, append(used, l)
 	}
+	p.keepOnly(used)
 	return all
 }
 
 // Close releases every connection. No attempt may be under way.
-func (p *Pool) Close() { p.client.CloseIdleConnections() }
+func (p *Pool) Close() {
+	p.keepOnly(nil)
+	p.client.CloseIdleConnections()
+}
+
+func (p *Pool) link(b *config.Broker) *link {
+	for _, l := range p.links {
+		if l.broker.Equal(b) {
+			return l
+		}
+	}
+	l := newLink(b)
+	p.links = append(p.links, l)
+	return l
+}
+
+func (p *Pool) keepOnly(used []*link) {
+	var kept []*link
+	for _, l := range p.links {
+		if slices.Contains(used, l) {
+			kept = append(kept, l)
+		} else {
+			l.retire()
+		}
+	}
+	p.links = kept
+}

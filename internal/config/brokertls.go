@@ -1,0 +1,56 @@
+package config
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// readBrokerTLS returns nil for no TLS.
+func (l *Loader) readBrokerTLS(v yamlread.Value) *tls.Config {
+	if !v.IsMap() && !v.Bool() {
+		return nil
+	}
+	c := &tls.Config{MinVersion: tls.VersionTLS12}
+	if !v.IsMap() {
+		return c
+	}
+	o := v.Object("ca_file", "cert_file", "key_file")
+	if ca := o.Get("ca_file"); ca.Present() {
+		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM([]byte(l.readFile(ca))) {
+			ca.Errorf("holds no PEM certificate")
+		}
+	}
+	if !o.Get("cert_file").Present() && !o.Get("key_file").Present() {
+		return c
+	}
+	chain := l.readFile(o.Require("cert_file", "key_file needs its PEM certificate chain"))
+	key := l.readFile(o.Require("key_file", "cert_file needs its PEM private key"))
+	if o.Failed() {
+		return c
+	}
+	certificate, err := tls.X509KeyPair([]byte(chain), []byte(key))
+	if err != nil {
+		v.Errorf("cert_file and key_file are not a PEM certificate and its key: %v", err)
+		return c
+	}
+	if end := certificate.Leaf.NotAfter; time.Now().After(end) {
+		o.Get("cert_file").Warnf("the certificate expired on %s; the broker will refuse it until it is renewed", end.Format(time.DateOnly))
+	}
+	c.Certificates = []tls.Certificate{certificate}
+	return c
+}
+
+// equalTLS compares what readBrokerTLS sets. A certificate stands for its key.
+func equalTLS(a, b *tls.Config) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.RootCAs.Equal(b.RootCAs) && slices.EqualFunc(a.Certificates, b.Certificates, func(x, y tls.Certificate) bool {
+		return slices.EqualFunc(x.Certificate, y.Certificate, bytes.Equal)
+	})
+}

@@ -1,0 +1,116 @@
+// Package kafkadest publishes events to Kafka, with the object's id as the key.
+package kafkadest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/delivery/envelope"
+)
+
+// A Publisher publishes to one topic. It connects when it needs to.
+type Publisher struct {
+	broker *config.Broker
+
+	mu      sync.Mutex
+	current *client
+}
+
+// New returns a publisher that has no connection yet.
+func New(b *config.Broker) *Publisher { return &Publisher{broker: b} }
+
+// Publish succeeds only once all in-sync replicas have the record.
+func (p *Publisher) Publish(ctx context.Context, d *inbox.Delivery, m envelope.Message) delivery.Result {
+	c, err := p.ready(ctx)
+	if err != nil {
+		return p.failure(err)
+	}
+	record := kgo.Record{Topic: p.broker.Topic, Value: m.Body, Headers: make([]kgo.RecordHeader, len(m.Headers))}
+	if record.Value == nil {
+		record.Value = []byte{} // Nil would be a tombstone.
+	}
+	if d.Object != "" {
+		record.Key = []byte(d.Object)
+	}
+	for i, h := range m.Headers {
+		record.Headers[i] = kgo.RecordHeader{Key: h.Name, Value: []byte(h.Value)}
+	}
+	stored, err := c.produce(ctx, record)
+	if err != nil {
+		if !refusal(err) {
+			c.trusted.Store(false)
+		}
+		return p.failure(err)
+	}
+	return delivery.Result{Response: fmt.Sprintf("partition %d, offset %d", stored.Partition, stored.Offset)}
+}
+
+// Disconnect closes the connections, and gives up the records of attempts that
+// timed out. A later Publish connects again.
+func (p *Publisher) Disconnect() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.current != nil {
+		p.current.kafka.Close()
+		p.current = nil
+	}
+}
+
+// ready returns a client that is not known to be failing.
+func (p *Publisher) ready(ctx context.Context) (*client, error) {
+	c, err := p.client(nil)
+	if err != nil {
+		return nil, err
+	}
+	if err = c.check(ctx, p.broker.Topic); !errors.Is(err, errRecreated) {
+		return c, err
+	}
+	if c, err = p.client(c); err != nil {
+		return nil, err
+	}
+	return c, c.check(ctx, p.broker.Topic)
+}
+
+// client returns the current client, or a new one in place of spent.
+func (p *Publisher) client(spent *client) (c *client, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.current == spent && spent != nil {
+		spent.kafka.Close()
+		p.current = nil
+	}
+	if p.current == nil {
+		p.current, err = newClient(p.broker)
+	}
+	return p.current, err
+}
+
+func (p *Publisher) failure(err error) delivery.Result {
+	result := delivery.Result{Err: err, Refused: refusal(err)}
+	switch {
+	case tooLarge(err):
+		result.Err = errors.New("the message is too large for the topic; raise its max.message.bytes")
+	case errors.Is(err, kerr.InvalidRecord):
+		result.Err = errors.New("the broker found the record invalid; a compacted topic takes no event that lacks an object")
+	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
+		result.Err = fmt.Errorf("the topic %s does not exist; create it, or correct url", p.broker.Topic)
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		result.Err = fmt.Errorf("not allowed to write to the topic %s; grant this user Write on it", p.broker.Topic)
+	}
+	return result
+}
+
+// refusal reports whether the broker objects to what a batch holds.
+func refusal(err error) bool { return tooLarge(err) || errors.Is(err, kerr.InvalidRecord) }
+
+func tooLarge(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
+}
