@@ -1,11 +1,24 @@
-// Package inbox holds the values that Postern stores and delivers. The
-// packages below it open a store.
+// Package inbox holds the values that Postern stores and delivers, and the
+// handlers that take them. The packages below it open a store.
 package inbox
 
 import (
+	"context"
+	"database/sql"
 	"net/http"
 	"time"
 )
+
+// A Store is an open inbox. Only the packages below this one implement it, and
+// it may gain methods.
+type Store interface {
+	// Transact runs the app's own work in the inbox's database, and commits it
+	// if the result is nil. It is rolled back when ctx ends. On SQLite,
+	// receiving waits for it, and a handler's transaction cannot start another.
+	Transact(ctx context.Context, work func(ctx context.Context, tx *sql.Tx) error) error
+	// Close waits for the writes under way.
+	Close() error
+}
 
 // An Event is one verified callback, stored once however often it was sent.
 type Event struct {

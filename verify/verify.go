@@ -55,40 +55,16 @@ type Verifier struct {
 // New refuses a configuration that is incomplete, or whose keys do not fit its
 // provider. Its errors quote no secret.
 func New(c Config) (*Verifier, error) {
-	s, err := c.scheme()
+	settings := scheme.Settings(c)
+	s, err := settings.Read()
 	if err != nil {
 		return nil, fmt.Errorf("verify: %w", err)
 	}
-	if c.Tolerance < 0 || c.Tolerance > 0 && !s.HasTimestamp() {
-		return nil, errors.New("verify: Tolerance must be positive, and needs a scheme that signs a time")
-	}
-	if c.MaxBody < 0 || c.MaxBody > scheme.LargestBody {
-		return nil, fmt.Errorf("verify: MaxBody must be from 1 to %d", scheme.LargestBody)
-	}
-	policy := scheme.Policy{Tolerance: c.Tolerance, PublicURL: c.PublicURL, InsecureAnyAccount: c.InsecureAnyAccount, Decides: true}
-	for field, values := range c.Expect {
-		pin, err := s.Expect(field, values)
-		if err != nil {
-			return nil, fmt.Errorf("verify: expect %q: %w", field, err)
-		}
-		policy.Expect = append(policy.Expect, pin)
-	}
-	engine, err := scheme.NewVerifier(s, c.Keys, policy)
+	engine, err := settings.Verifier(s, true)
 	if err != nil {
 		return nil, fmt.Errorf("verify: %w", err)
 	}
 	return &Verifier{engine: engine, maxBody: cmp.Or(c.MaxBody, s.MaxBody), log: c.Log}, nil
-}
-
-func (c Config) scheme() (*scheme.Scheme, error) {
-	switch {
-	case (c.Provider == "") == (c.Scheme == ""):
-		return nil, errors.New("set one of Provider and Scheme")
-	case c.Provider != "":
-		return scheme.Preset(c.Provider)
-	default:
-		return scheme.Parse("Scheme", []byte(c.Scheme))
-	}
 }
 
 // A Request is a callback as it arrived.

@@ -1,9 +1,9 @@
 package sqlite
 
 import (
-	"errors"
 	"sync"
 
+	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	"github.com/ncruces/go-sqlite3/vfs"
 )
@@ -86,4 +86,14 @@ func (f *gatheredFile) Truncate(size int64) error {
 	return f.File.Truncate(size)
 }
 
-func (f *gatheredFile) Close() error { return errors.Join(f.flush(), f.File.Close()) }
+// dropOnRollback forgets the writes held back for a transaction that was undone.
+// Written later, they would land on what another connection has committed since.
+// For the same reason, closing the file writes nothing.
+func dropOnRollback(conn *sqlite3.Conn) {
+	conn.RollbackHook(func() {
+		wal, _ := conn.FileControl("main", sqlite3.FCNTL_JOURNAL_POINTER) // It fails only for another name.
+		if f, ok := wal.(*gatheredFile); ok {
+			f.pending = f.pending[:0]
+		}
+	})
+}

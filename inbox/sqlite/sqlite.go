@@ -2,6 +2,10 @@
 //
 // One process at a time may use a file, and the file must be on a local disk.
 // Every commit is synced before it is reported.
+//
+// An app may keep its own tables in the file, under names that do not start with
+// "postern_". To read them without holding up receiving, open the file again
+// with sql.Open("sqlite3", path): this package registers that driver.
 package sqlite
 
 import (
@@ -15,12 +19,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/driver"
 	"github.com/pressly/goose/v3"
 
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/sqlstore"
 )
 
@@ -31,7 +37,7 @@ const maxReaders = 4
 
 // Open opens the inbox at path, creating it or bringing its format up to date.
 // It refuses a file that another process holds or that a newer Postern wrote.
-func Open(ctx context.Context, path string) (*sqlstore.Store, error) {
+func Open(ctx context.Context, path string) (inbox.Store, error) {
 	store, err := open(ctx, path)
 	if err != nil {
 		return nil, fmt.Errorf("open store %s: %w", path, err)
@@ -49,7 +55,9 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 	} else if !locked {
 		return nil, errors.New("it is in use by another process; stop that one, or give this one its own store")
 	}
-	db := sqlstore.Database{Release: lock.Close}
+	var held atomic.Bool
+	// This driver begins a serializable transaction by taking the write lock.
+	db := sqlstore.Database{Isolation: sql.LevelSerializable, HoldCommits: held.Store, Release: lock.Close}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, db.Close())
@@ -61,7 +69,13 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 		return nil, err
 	}
 	if db.Writer, err = driver.Open(uri(path, gatherVFS(), "journal_mode(wal)", "synchronous(full)", "fullfsync(on)",
-		"cache_size(-8192)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)), boundWAL); err != nil {
+		"cache_size(-8192)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)),
+		func(conn *sqlite3.Conn) error {
+			boundWAL(conn)
+			dropOnRollback(conn)
+			conn.CommitHook(func() bool { return !held.Load() })
+			return nil
+		}); err != nil {
 		return nil, err
 	}
 	db.Writer.SetMaxOpenConns(1)
@@ -120,8 +134,8 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	if stored > known {
-		return fmt.Errorf("its format is version %d, and this Postern reads up to version %d; use a newer Postern", stored, known)
+	if err := sqlstore.CheckFormat(stored, known); err != nil {
+		return err
 	}
 	_, err = provider.Up(ctx)
 	return err

@@ -10,11 +10,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/postern/postern/antireplay"
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/noncetest"
 	"github.com/postern/postern/internal/sqlstore"
@@ -23,9 +25,14 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) func() (*sqlstore.Store, error) {
-		path := filepath.Join(t.TempDir(), "inbox.db")
-		return func() (*sqlstore.Store, error) { return sqlite.Open(t.Context(), path) }
+	storetest.Run(t, func(t *testing.T, test func(*testing.T, storetest.Database)) {
+		synctest.Test(t, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "inbox.db")
+			test(t, storetest.Database{
+				Open:  func() (inbox.Store, error) { return sqlite.Open(t.Context(), path) },
+				Clock: storetest.Clock{Now: time.Now, Sleep: time.Sleep},
+			})
+		})
 	})
 }
 
@@ -48,7 +55,7 @@ func TestNonceConformance(t *testing.T) {
 
 func open(t *testing.T, path string) (*sqlstore.Store, sqlstore.DestinationID) {
 	t.Helper()
-	store := testenv.Must(sqlite.Open(t.Context(), path))(t)
+	store := testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), path))(t)))(t)
 	routes := testenv.Must(store.Register(t.Context(), []sqlstore.Source{{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}}}))(t)
 	return store, routes[sqlstore.Route{Source: "shop", Destination: "app"}]
 }
@@ -171,7 +178,7 @@ func TestManyMarks(t *testing.T) {
 	const events = 24_000
 	path := filepath.Join(t.TempDir(), "inbox.db")
 	for _, want := range []sqlstore.Novelty{sqlstore.New, sqlstore.Replay} {
-		store := testenv.Must(sqlite.Open(t.Context(), path))(t)
+		store := testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), path))(t)))(t)
 		testenv.Must(store.Register(t.Context(), []sqlstore.Source{{Name: "shop"}}))(t)
 		var next atomic.Int64
 		var senders sync.WaitGroup

@@ -19,7 +19,7 @@ const (
 
 // boundWAL replaces SQLite's automatic checkpoint, which never waits: readers
 // that overlap one another would let the WAL grow without end.
-func boundWAL(conn *sqlite3.Conn) error {
+func boundWAL(conn *sqlite3.Conn) {
 	next := checkpointPages
 	conn.WALHook(func(conn *sqlite3.Conn, schema string, pages int) error {
 		if pages < next {
@@ -37,5 +37,4 @@ func boundWAL(conn *sqlite3.Conn) error {
 		next = pages + checkpointPages/2
 		return nil
 	})
-	return nil
 }

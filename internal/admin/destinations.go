@@ -10,7 +10,8 @@ import (
 // A Destination is one queue, with whether anything is serving it.
 type Destination struct {
 	sqlstore.Backlog
-	// Condition is "active", "paused" or "unconfigured".
+	// Condition is "active", "paused", "elsewhere" if only other nodes have it,
+	// or "unconfigured".
 	Condition string `json:"condition"`
 }
 
@@ -26,7 +27,11 @@ func (s *server) listDestinations(r *http.Request) (Destinations, error) {
 	}
 	backlogs, err := s.store.Backlogs(r.Context())
 	for _, b := range backlogs {
-		list.Destinations = append(list.Destinations, Destination{b, cmp.Or(s.gateway.Condition(b.Route), "unconfigured")})
+		absent := "unconfigured"
+		if b.Vouched {
+			absent = "elsewhere"
+		}
+		list.Destinations = append(list.Destinations, Destination{b, cmp.Or(s.gateway.Condition(b.Route), absent)})
 	}
 	return list, err
 }

@@ -97,20 +97,20 @@ type Redelivery struct {
 }
 
 func (s *server) redeliverSet(r *http.Request) (Redelivery, error) {
-	q := readQuery(r, append(filterNames(), "all", "dry_run")...)
-	filter, all, dryRun := q.filter(), q.flag("all"), q.flag("dry_run")
+	q := readQuery(r, append(filterNames(), "all", "dry_run", "force")...)
+	filter, all, how := q.filter(), q.flag("all"), q.redelivery()
 	if filter == (sqlstore.Filter{}) && !all {
 		q.fail("name an event or a filter; to redeliver every event, ask for all")
 	}
 	if q.err != nil {
 		return Redelivery{}, q.err
 	}
-	return s.redeliver(r, filter, dryRun)
+	return s.redeliver(r, filter, how)
 }
 
 func (s *server) redeliverOne(r *http.Request) (Redelivery, error) {
-	q := readQuery(r, "destination", "state", "variant", "dry_run")
-	filter, variant, dryRun := q.filter(), int(q.number("variant", 0, math.MaxInt32)), q.flag("dry_run")
+	q := readQuery(r, "destination", "state", "variant", "dry_run", "force")
+	filter, variant, how := q.filter(), int(q.number("variant", 0, math.MaxInt32)), q.redelivery()
 	if variant > 0 && len(q.Values) > 1 {
 		q.fail("variant cannot be combined with other options")
 	}
@@ -125,22 +125,26 @@ func (s *server) redeliverOne(r *http.Request) (Redelivery, error) {
 		return s.promote(r.Context(), event.ID, variant)
 	}
 	filter.ID = event.ID
-	result, err := s.redeliver(r, filter, dryRun)
-	if err == nil && result.Deliveries == 0 {
+	result, err := s.redeliver(r, filter, how)
+	switch {
+	case err != nil || result.Deliveries > 0:
+	case result.Handled > 0:
+		err = sqlstore.Refusal("a transactional handler has committed it, and would repeat its effect, such as a credit; force the redelivery if that is what you want")
+	default:
 		err = sqlstore.Refusal("no destination of its source takes this event, or none matches the options")
 	}
 	return result, err
 }
 
-func (s *server) redeliver(r *http.Request, f sqlstore.Filter, dryRun bool) (Redelivery, error) {
-	count, err := s.store.Redeliver(r.Context(), f, dryRun)
-	if !dryRun {
+func (s *server) redeliver(r *http.Request, f sqlstore.Filter, how sqlstore.Redelivery) (Redelivery, error) {
+	count, err := s.store.Redeliver(r.Context(), f, how)
+	if !how.DryRun {
 		s.log.Info("redelivery requested", "id", f.ID, "filter", r.URL.RawQuery, "events", count.Events, "deliveries", count.Deliveries)
 	}
 	if err != nil {
 		err = fmt.Errorf("stopped after %d events: %w", count.Events, err)
 	}
-	return Redelivery{ID: f.ID, Redelivered: count, DryRun: dryRun}, err
+	return Redelivery{ID: f.ID, Redelivered: count, DryRun: how.DryRun}, err
 }
 
 func (s *server) promote(ctx context.Context, id string, variant int) (Redelivery, error) {

@@ -103,3 +103,7 @@ func (q *query) filter() sqlstore.Filter {
 	}
 	return f
 }
+
+func (q *query) redelivery() sqlstore.Redelivery {
+	return sqlstore.Redelivery{DryRun: q.flag("dry_run"), Force: q.flag("force")}
+}

@@ -22,7 +22,7 @@ import (
 type Store interface {
 	Events(ctx context.Context, f sqlstore.Filter, cursor int64, limit int) ([]sqlstore.Summary, error)
 	Event(ctx context.Context, id string) (sqlstore.Detail, error)
-	Redeliver(ctx context.Context, f sqlstore.Filter, dryRun bool) (sqlstore.Redelivered, error)
+	Redeliver(ctx context.Context, f sqlstore.Filter, how sqlstore.Redelivery) (sqlstore.Redelivered, error)
 	Promote(ctx context.Context, id string, variant int) (string, error)
 	Backlogs(ctx context.Context) ([]sqlstore.Backlog, error)
 	RemoveDestination(ctx context.Context, route sqlstore.Route, force bool) (int64, error)

@@ -83,7 +83,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&a.configFile, "config", "c", config.DefaultFile, "configuration `FILE`")
 	root.AddCommand(a.devCommand(), a.serveCommand(), a.initCommand(), a.checkCommand(), a.sendCommand(), a.verifyCommand(),
-		a.providersCommand(), a.eventsCommand(), a.destinationsCommand())
+		a.providersCommand(), a.eventsCommand(), a.destinationsCommand(), a.copyCommand())
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
 		if command.HasSubCommands() {

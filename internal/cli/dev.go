@@ -97,6 +97,10 @@ func shellWord(word string) string {
 
 func (a *app) printWelcome(out io.Writer, g *gateway.Gateway) {
 	c := g.Config()
+	if c.Role == config.Deliver {
+		fmt.Fprint(out, "Postern is running, and only delivers, as its role says. Stop it with Ctrl-C.\n\n")
+		return
+	}
 	var b strings.Builder
 	b.WriteString("Postern is running. Stop it with Ctrl-C.\n\n")
 	t := newTable(&b)

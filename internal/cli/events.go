@@ -208,7 +208,7 @@ func (a *app) printEvent(e sqlstore.Detail) error {
 		fmt.Fprintln(t)
 		for _, try := range d.History {
 			t.row("  #"+strconv.Itoa(try.Number), when(try.StartedAt), fmt.Sprintf("%d ms", try.DurationMS),
-				strings.TrimSpace(cmp.Or(try.Error, "answered "+strconv.Itoa(try.HTTPStatus))+"  "+try.Response))
+				strings.TrimSpace(cmp.Or(try.Error, success(try))+"  "+try.Response))
 		}
 	}
 	if err := t.Flush(); err != nil {
@@ -220,6 +220,14 @@ func (a *app) printEvent(e sqlstore.Detail) error {
 			v.Number, when(v.ReceivedAt), a.command(fmt.Sprintf("events redeliver %s --variant %d", e.ID, v.Number)), safetext.Block(string(v.Body)))
 	}
 	return nil
+}
+
+// success words an attempt that had no error. Only HTTP has a status.
+func success(try sqlstore.Attempt) string {
+	if try.HTTPStatus == 0 {
+		return "taken"
+	}
+	return "answered " + strconv.Itoa(try.HTTPStatus)
 }
 
 func (a *app) eventsRedeliverCommand() *cobra.Command {
@@ -243,12 +251,16 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 			verb = "Would queue"
 		}
 		_, err = fmt.Fprintf(a.stdout, "%s %s of %s.\n", verb, count(result.Deliveries, "delivery", "deliveries"), subject)
+		if result.Handled > 0 {
+			fmt.Fprintf(a.stdout, "Left alone %s that a transactional handler has committed; --force would repeat the effect.\n", count(result.Handled, "delivery", "deliveries"))
+		}
 		return err
 	})
 	a.filterFlags(command)
 	a.jsonFlag(command)
 	command.Flags().Bool("all", false, "redeliver every stored event")
 	command.Flags().Bool("dry-run", false, "only count")
+	command.Flags().Bool("force", false, "also repeat what a transactional handler has committed")
 	command.Flags().Int("variant", 0, "deliver the event's variant `N` as an event of its own, under a new id")
 	return command
 }

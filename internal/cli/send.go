@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -139,15 +138,7 @@ func signFor(source *config.Source, target string, r scheme.Request, keyID strin
 		return r, errors.New("--url must be a URL such as http://127.0.0.1:3000/hooks")
 	}
 	r.Method, r.URL = http.MethodPost, scheme.ArrivedAt(u.Host, u.RequestURI())
-	switch {
-	case r.Header.Get("Content-Type") != "":
-	case json.Valid(r.Body):
-		r.Header.Set("Content-Type", "application/json")
-	case bytes.Contains(r.Body, []byte("=")):
-		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	default:
-		r.Header.Set("Content-Type", "application/octet-stream")
-	}
+	r.GuessContentType()
 	return source.Verifier.Sign(r, keyID)
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/yamlread"
@@ -51,7 +52,8 @@ func (a *app) serveCommand() *cobra.Command {
 			defer output.Flush(flushWait)
 			log := slog.New(slog.NewJSONHandler(output, nil))
 			return a.serve(ctx, log, nil, func(_ context.Context, g *gateway.Gateway) {
-				log.Info("listening", "listen", g.Addr(), "admin_listen", g.AdminAddr(), "store", g.Config().Store, "version", version())
+				log.Info("listening", "listen", g.Addr(), "admin_listen", g.AdminAddr(), "store", pgurl.Show(g.Config().Store),
+					"role", g.Config().Role, "version", version())
 			})
 		}),
 	}

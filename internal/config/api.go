@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/antireplay/redis"
+	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
@@ -53,8 +54,8 @@ func (l *Loader) readAPIs(v yamlread.Value, c *Config) []API {
 	var apis []API
 	addresses := map[string]string{c.Listen: "listen", c.Admin.Listen: "admin_listen"}
 	for _, entry := range v.Entries() {
-		if !CheckName(entry.Name) {
-			entry.Errorf("an API's name must be %s", NameRule)
+		if !name.Valid(entry.Name) {
+			entry.Errorf("an API's name must be %s", name.Rule)
 		}
 		o := entry.Object("listen", "tls", "upstream", "timeout", "audience", "window", "max_drift", "max_body", "rfc9421", "clients",
 			"nonces", "nonce_capacity", "wait_out_drift", "nonce_cache", "insecure_allow_eviction")
@@ -109,16 +110,16 @@ func (a *API) conflict(other *API) string {
 	return ""
 }
 
-func (l *Loader) readAPI(name string, o yamlread.Object) API {
+func (l *Loader) readAPI(apiName string, o yamlread.Object) API {
 	api := API{
-		Name:     name,
+		Name:     apiName,
 		Listen:   readAddress(o.Require("listen", "give the address that clients call, such as :8090"), ":0"),
 		TLS:      l.readTLS(o.Get("tls")),
 		Upstream: readHTTPURL(o.Require("upstream", "give your API's URL, such as http://127.0.0.1:4000"), "your API's URL"),
 		Timeout:  o.Get("timeout").Duration(time.Minute),
 		Nonces:   readNonces(o),
 		Guard: antireplay.Config{
-			Audience: o.Get("audience").Word(name),
+			Audience: o.Get("audience").Word(apiName),
 			Window:   o.Get("window").Duration(0),
 			MaxDrift: readDrift(o.Get("max_drift")),
 			MaxBody:  o.Get("max_body").Size(0, scheme.LargestBody),
@@ -139,8 +140,8 @@ func (l *Loader) readAPI(name string, o yamlread.Object) API {
 
 	clients := o.Require("clients", `add one, such as billing: {keys: [{id: billing-1, secret: "${SECRET}"}]}`)
 	for _, client := range clients.Entries() {
-		if !CheckName(client.Name) {
-			client.Errorf("a client's name must be %s", NameRule)
+		if !name.Valid(client.Name) {
+			client.Errorf("a client's name must be %s", name.Rule)
 		}
 		keys := client.Object("keys").Require("keys", "add one")
 		api.Guard.Clients[client.Name] = readKeyList(keys, func(v yamlread.Value) keyring.Key { return l.readClientKey(v, api.Guard.RFC9421 != nil) })

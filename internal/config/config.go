@@ -11,14 +11,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/gateway/core"
 	"github.com/postern/postern/internal/yamlread"
 )
 
-const (
-	defaultRetention = 30 * 24 * time.Hour
-	// DefaultFile is read when no other is named.
-	DefaultFile = "postern.yaml"
-)
+// DefaultFile is read when no other is named.
+const DefaultFile = "postern.yaml"
 
 // A Config is a whole, valid configuration.
 type Config struct {
@@ -28,9 +26,12 @@ type Config struct {
 	TLS            *tls.Certificate
 	TrustedProxies []netip.Prefix
 	Admin          Admin
-	// Store is the path of the SQLite file.
-	Store     string
-	Retention time.Duration
+	// Store is the path of a SQLite file, or a URL that may hold a password.
+	Store string
+	Role  Role
+	// ReplayCache is empty, or a URL that may hold a password.
+	ReplayCache string
+	Retention   time.Duration
 	// IdentityRetention is 0 to keep identities for ever.
 	IdentityRetention time.Duration
 	ShutdownTimeout   time.Duration
@@ -52,7 +53,7 @@ func (c *Config) Source(name string) *Source {
 
 func topFields() []string {
 	return []string{
-		"listen", "tls", "trusted_proxies", "admin_listen", "admin_token", "store", "retention", "identity_retention",
+		"listen", "tls", "trusted_proxies", "admin_listen", "admin_token", "store", "role", "retention", "identity_retention",
 		"shutdown_timeout", "sources", "master_key", "replay_cache", "apis",
 	}
 }
@@ -64,10 +65,12 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		TLS:               l.readTLS(o.Get("tls")),
 		Admin:             l.readAdmin(o),
 		Store:             l.readStore(o.Get("store")),
-		Retention:         o.Get("retention").Duration(defaultRetention),
+		Retention:         o.Get("retention").Duration(core.DefaultRetention),
 		IdentityRetention: o.Get("identity_retention").Duration(0),
-		ShutdownTimeout:   o.Get("shutdown_timeout").Duration(10 * time.Second),
+		ShutdownTimeout:   o.Get("shutdown_timeout").Duration(core.DefaultShutdownTimeout),
+		ReplayCache:       readReplayCache(o.Get("replay_cache")),
 	}
+	c.Role = readRole(o, c.Store)
 	if c.Listen == c.Admin.Listen && !strings.HasSuffix(c.Listen, ":0") {
 		o.Get("listen").Errorf("is the same as admin_listen; the admin side must not be reachable on the public address")
 	}
@@ -101,9 +104,6 @@ func readUnused(o yamlread.Object) {
 		}
 		v.Warnf("has no effect: this version keeps no keys in the store")
 	}
-	if v := o.Get("replay_cache"); v.Present() {
-		v.Warnf("has no effect: this version answers every repeat from the store")
-	}
 }
 
 func readAddress(v yamlread.Value, def string) string {
@@ -132,14 +132,6 @@ func Reachable(address string) string {
 		host = "127.0.0.1"
 	}
 	return net.JoinHostPort(host, port)
-}
-
-func (l *Loader) readStore(v yamlread.Value) string {
-	store := v.Word("postern.db")
-	if strings.Contains(store, "://") || strings.HasPrefix(store, "file:") || store == ":memory:" {
-		v.Errorf("must be the path of a SQLite file, such as postern.db; this version has no other store")
-	}
-	return l.path(store)
 }
 
 func (l *Loader) readTLS(v yamlread.Value) *tls.Certificate {

@@ -4,8 +4,8 @@ import (
 	"encoding/base64"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
@@ -13,37 +13,13 @@ import (
 
 // A Destination is one app or broker that a source's events go to.
 type Destination struct {
-	Name        string
-	RenamedFrom string
-	// URL holds no credentials if it is a broker's.
-	URL string
+	delivery.Policy
 	// Broker is nil for HTTP.
 	Broker *Broker
 	// SigningKey holds the decoded bytes. It is empty for insecure_unsigned,
 	// and for a broker that was given no secret.
 	SigningKey  keyring.Secret
 	CloudEvents bool
-
-	Types     []string
-	SkipStale bool
-	Paused    bool
-
-	// Retry holds the waits between attempts.
-	Retry       []time.Duration
-	Timeout     time.Duration
-	Concurrency int
-	// Rate is in attempts a second, and 0 for no limit.
-	Rate float64
-	// The breaker opens for BreakerCooldown once the first attempts of
-	// BreakerFailures events in a row have failed.
-	BreakerFailures int
-	BreakerCooldown time.Duration
-}
-
-// defaultRetry spans three days, so that an outage over a weekend loses nothing.
-func defaultRetry() []time.Duration {
-	const s, m, h = time.Second, time.Minute, time.Hour
-	return []time.Duration{2 * s, 10 * s, m, 5 * m, 15 * m, 40 * m, h, 2 * h, 4 * h, 8 * h, 8 * h, 12 * h, 12 * h, 24 * h}
 }
 
 func (l *Loader) readDestinations(v yamlread.Value, s *scheme.Scheme) []Destination {
@@ -76,19 +52,19 @@ func (l *Loader) readDestinations(v yamlread.Value, s *scheme.Scheme) []Destinat
 
 func (l *Loader) readDestination(o yamlread.Object) Destination {
 	breaker := o.Get("breaker").Object("failures", "cooldown")
-	d := Destination{
-		Name:            readName(o.Get("name"), "app"),
-		CloudEvents:     o.Get("format").OneOf("raw", "cloudevents") == "cloudevents",
+	def := delivery.DefaultPolicy()
+	d := Destination{CloudEvents: o.Get("format").OneOf("raw", "cloudevents") == "cloudevents", Policy: delivery.Policy{
+		Name:            readName(o.Get("name"), def.Name),
 		Types:           readTypes(o.Get("types")),
 		SkipStale:       o.Get("on_stale").OneOf("flag", "skip") == "skip",
 		Paused:          o.Get("paused").Bool(),
-		Retry:           defaultRetry(),
-		Timeout:         o.Get("timeout").Duration(15 * time.Second),
-		Concurrency:     o.Get("concurrency").Int(32, 1, 1024),
+		Retry:           def.Retry,
+		Timeout:         o.Get("timeout").Duration(def.Timeout),
+		Concurrency:     o.Get("concurrency").Int(def.Concurrency, 1, delivery.MaxConcurrency),
 		Rate:            readRate(o.Get("rate_limit")),
-		BreakerFailures: breaker.Get("failures").Int(10, 1, 1_000_000),
-		BreakerCooldown: breaker.Get("cooldown").Duration(5 * time.Second),
-	}
+		BreakerFailures: breaker.Get("failures").Int(def.BreakerFailures, 1, 1_000_000),
+		BreakerCooldown: breaker.Get("cooldown").Duration(def.BreakerCooldown),
+	}}
 	d.URL, d.Broker = l.readTarget(o)
 	d.SigningKey = l.readSigningKey(o, d.Broker == nil)
 	if retry := o.Get("retry"); retry.Present() {

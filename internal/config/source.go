@@ -3,42 +3,26 @@ package config
 import (
 	"net/netip"
 	"net/url"
-	"regexp"
 	"time"
 
+	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A Source is one URL that a provider posts to.
+// A Source is one with its destinations.
 type Source struct {
-	Name        string
-	RenamedFrom string
-	Verifier    *scheme.Verifier
-	MaxBody     int
-	// AllowIPs is empty to admit any address.
-	AllowIPs     []netip.Prefix
+	ingress.Source
 	Destinations []Destination
 }
 
-// Provider returns the name of the source's preset, or "custom".
-func (s *Source) Provider() string { return s.Verifier.Scheme().Name }
-
-// Names go into URLs, headers and metric labels.
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-
-// CheckName reports whether text can name a source, destination or key.
-func CheckName(text string) bool { return validName.MatchString(text) }
-
-// NameRule says what CheckName wants.
-const NameRule = "up to 64 letters, digits and _ . -, starting with a letter or digit"
-
 func readName(v yamlread.Value, def string) string {
-	name := v.Word(def)
-	if v.Present() && !CheckName(name) {
-		v.Errorf("must be %s", NameRule)
+	text := v.Word(def)
+	if v.Present() && !name.Valid(text) {
+		v.Errorf("must be %s", name.Rule)
 	}
-	return name
+	return text
 }
 
 // readRename refuses an old name that is still in use, or claimed twice.
@@ -55,8 +39,8 @@ func (l *Loader) readSources(v yamlread.Value) []Source {
 	entries := v.Entries()
 	taken := map[string]bool{}
 	for _, entry := range entries {
-		if taken[entry.Name] = true; !CheckName(entry.Name) {
-			entry.Errorf("a source's name must be %s", NameRule)
+		if taken[entry.Name] = true; !name.Valid(entry.Name) {
+			entry.Errorf("a source's name must be %s", name.Rule)
 		}
 	}
 	var sources []Source
@@ -76,7 +60,7 @@ func (l *Loader) readSource(o yamlread.Object) Source {
 	// Without a scheme the rest is still read, to report all that can be.
 	s := readScheme(o)
 	keys := l.readKeys(o.Require("keys", `add one, such as keys: [{id: v1, secret: "${SECRET}"}]`), s)
-	source := Source{MaxBody: o.Get("max_body").Size(0, scheme.LargestBody), AllowIPs: readAllowIPs(o.Get("allow_ips"), s)}
+	source := Source{Source: ingress.Source{MaxBody: o.Get("max_body").Size(0, scheme.LargestBody), AllowIPs: readAllowIPs(o.Get("allow_ips"), s)}}
 	if s != nil {
 		if s.ReadFields(o); s.MergesStatuses() {
 			o.Get("event_id").Warnf("is the same as object_id, so only a payment's first event would be delivered; add its status")

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/scheme"
 )
 
@@ -31,8 +32,8 @@ func (st Starter) Text() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !CheckName(st.Source) {
-		return "", fmt.Errorf("--source must be %s", NameRule)
+	if !name.Valid(st.Source) {
+		return "", fmt.Errorf("--source must be %s", name.Rule)
 	}
 	if st.Forward != "" && parseHTTPURL(st.Forward) == nil {
 		return "", errors.New("--forward must be a URL such as http://127.0.0.1:3000/hooks")

@@ -25,7 +25,7 @@ func attempt(abort context.Context, target *Target, lease *sqlstore.Lease, trial
 	ctx, cancel := context.WithTimeout(abort, target.Timeout)
 	defer cancel()
 	start := time.Now()
-	result := target.Sender.Send(ctx, &lease.Delivery)
+	result := target.Sender.Send(ctx, lease)
 	took := time.Since(start)
 
 	o.Attempt = sqlstore.Attempt{DurationMS: took.Milliseconds(), HTTPStatus: result.HTTPStatus, Response: result.Response}
@@ -33,6 +33,10 @@ func attempt(abort context.Context, target *Target, lease *sqlstore.Lease, trial
 	case result.Err == nil:
 	case abort.Err() != nil:
 		o.State, o.Attempt.Error = sqlstore.Pending, "cut short by shutdown"
+	case result.Unsent:
+		o.State, o.Attempt.Error, o.RetryIn = sqlstore.Pending, result.Err.Error(), backoff(storeRetry, 0)
+	case result.Final:
+		o.State, o.Failed, o.Attempt.Error = sqlstore.Dead, true, result.Err.Error()
 	default:
 		o.State, o.Failed, o.Attempt.Error = sqlstore.Dead, true, result.Err.Error()
 		if ctx.Err() != nil && result.HTTPStatus == 0 {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/inbox/sqlite"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
@@ -26,7 +25,7 @@ import (
 
 // A destination records when each attempt began.
 type destination struct {
-	config.Destination
+	delivery.Policy
 	answer func(context.Context, *inbox.Delivery) delivery.Result
 
 	mu       sync.Mutex
@@ -36,12 +35,13 @@ type destination struct {
 }
 
 func newDestination(name string, answer func(context.Context, *inbox.Delivery) delivery.Result) *destination {
-	return &destination{answer: answer, Destination: config.Destination{
+	return &destination{answer: answer, Policy: delivery.Policy{
 		Name: name, Timeout: time.Minute, Concurrency: 4, BreakerFailures: 1000, BreakerCooldown: time.Minute,
 	}}
 }
 
-func (d *destination) Send(ctx context.Context, attempt *inbox.Delivery) delivery.Result {
+func (d *destination) Send(ctx context.Context, lease *sqlstore.Lease) delivery.Result {
+	attempt := &lease.Delivery
 	d.mu.Lock()
 	d.started, d.inFlight = append(d.started, time.Now()), d.inFlight+1
 	d.peak = max(d.peak, d.inFlight)
@@ -82,7 +82,7 @@ type bench struct {
 func run(t *testing.T, test func(*bench), destinations ...*destination) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{T: t, stopped: make(chan struct{})}
-		b.store = testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)
+		b.store = testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
 		source := sqlstore.Source{Name: "shop"}
 		for _, d := range destinations {
 			source.Destinations = append(source.Destinations, sqlstore.Destination{Name: d.Name})
@@ -92,7 +92,7 @@ func run(t *testing.T, test func(*bench), destinations ...*destination) {
 		var targets []delivery.Target
 		for _, d := range destinations {
 			route := sqlstore.Route{Source: "shop", Destination: d.Name}
-			targets = append(targets, delivery.Target{Destination: d.Destination, ID: ids[route], Sender: d, Reporter: reports.Destination(route)})
+			targets = append(targets, delivery.Target{Policy: d.Policy, ID: ids[route], Sender: d, Reporter: reports.Destination(route)})
 		}
 		dispatcher := delivery.New(b.store)
 		dispatcher.Configure(targets)

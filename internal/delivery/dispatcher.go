@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -24,7 +22,7 @@ type Queue interface {
 
 // A Sender makes one attempt. It must return soon after ctx ends.
 type Sender interface {
-	Send(ctx context.Context, d *inbox.Delivery) Result
+	Send(ctx context.Context, l *sqlstore.Lease) Result
 }
 
 // A Result is how an attempt went.
@@ -34,6 +32,10 @@ type Result struct {
 	// Refused is set if the destination is working and turned down this one
 	// event, which says nothing against the others.
 	Refused bool
+	// Final makes the delivery a dead letter at once.
+	Final bool
+	// Unsent is set if the store kept the attempt from starting. It uses up no retry.
+	Unsent bool
 	// RetryAfter is the least wait that the destination asked for.
 	RetryAfter time.Duration
 
@@ -43,7 +45,7 @@ type Result struct {
 
 // A Target is a destination, ready to be sent to.
 type Target struct {
-	config.Destination
+	Policy
 	ID       sqlstore.DestinationID
 	Sender   Sender
 	Reporter *telemetry.Destination

@@ -48,6 +48,9 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.api.Load().
 func (g *Gateway) prepareAPIs(ctx context.Context, c *config.Config, old *apiSet) (*apiSet, error) {
 	next := &apiSet{apis: map[string]*api{}, doors: map[string]*door{}, stores: map[storeKey]nonceStore{}, scopes: map[signedName]*scope{}}
 	maps.Copy(next.scopes, old.scopes)
+	if c.Role == config.Deliver {
+		return next, nil
+	}
 	sender := ingress.Sender(c.TrustedProxies)
 	for i := range c.APIs {
 		a := &api{API: &c.APIs[i]}

@@ -14,32 +14,27 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/body"
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/senders"
+	"github.com/postern/postern/internal/gateway/core"
 	"github.com/postern/postern/internal/httpserver"
 	"github.com/postern/postern/internal/ingress"
-	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/replaycache"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/keyring"
 )
 
-// bodyBudget has room for the largest body, both as sent and inflated.
-const bodyBudget = 2 * scheme.LargestBody
-
-// A Gateway receives, stores and delivers.
+// A Gateway is a core on its addresses, run from a configuration.
 type Gateway struct {
-	store      *sqlstore.Store
-	telemetry  *telemetry.Telemetry
-	ingress    *ingress.Handler
-	dispatcher *delivery.Dispatcher
-	senders    *senders.Pool
+	*core.Core
+	store     *sqlstore.Store
+	cache     *replaycache.Cache // nil if there is none
+	telemetry *telemetry.Telemetry
+	senders   *senders.Pool
 
-	// public is nil if only APIs are served.
+	// public is nil if no callbacks are received here.
 	public, admin *httpserver.Server
 
 	reloading sync.Mutex
@@ -59,14 +54,17 @@ type running struct {
 // Open opens the store and binds the addresses. Nothing is served until Run,
 // which also releases them. Rejected may be nil.
 func Open(ctx context.Context, c *config.Config, log *slog.Logger, rejected ingress.RejectedFunc) (*Gateway, error) {
-	store, err := sqlite.Open(ctx, c.Store)
+	store, err := OpenStore(ctx, c.Store)
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{store: store, telemetry: telemetry.New(log), dispatcher: delivery.New(store), senders: senders.New()}
-	g.ingress = ingress.New(store, g.telemetry, body.NewBudget(bodyBudget), rejected)
+	g := &Gateway{store: store, telemetry: telemetry.New(log), senders: senders.New()}
+	front, err := g.front(c)
+	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	g.Core = core.New(store, front, g.telemetry, rejected)
 	g.running.Store(&running{apis: new(apiSet)})
-	g.telemetry.WatchBacklog(store.Backlogs)
 	if err = g.listen(ctx, c); err == nil {
 		err = g.apply(ctx, c)
 	}
@@ -86,7 +84,7 @@ func (g *Gateway) listen(ctx context.Context, c *config.Config) (err error) {
 	if c.TLS != nil {
 		certificate = func() *tls.Certificate { return g.running.Load().TLS }
 	}
-	if c.Listen != "" {
+	if c.Listen != "" && c.Role != config.Deliver {
 		if g.public, err = httpserver.Listen(ctx, c.Listen, certificate); err != nil {
 			return fmt.Errorf("%w; free the address, or change listen", err)
 		}
@@ -136,7 +134,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		return shut
 	}
 	if g.public != nil {
-		g.serve(g.public, g.ingress)
+		g.serve(g.public, g.Ingress)
 	}
 	g.serve(g.admin, admin.NewHandler(g.store, g, g.telemetry.Handler(), log))
 	g.serveDoors(g.running.Load().apis)
@@ -146,11 +144,13 @@ func (g *Gateway) Run(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error {
-		g.dispatcher.Run(stop, abort)
+		g.Core.Run(stop, abort)
 		return nil
 	})
 	group.Go(func() error {
-		g.keepHouse(stop)
+		if g.cache != nil {
+			g.cache.Run(stop)
+		}
 		return nil
 	})
 	err := group.Wait()
@@ -160,27 +160,5 @@ func (g *Gateway) Run(ctx context.Context) error {
 	return errors.Join(err, g.store.Close())
 }
 
-// Ready returns nil if the gateway can store events.
-func (g *Gateway) Ready(ctx context.Context) error {
-	if g.stopping.Load() {
-		return errors.New("shutting down")
-	}
-	return g.store.Ready(ctx)
-}
-
 // Token returns the admin token in force.
 func (g *Gateway) Token() keyring.Secret { return g.running.Load().token }
-
-// Condition returns "active", "paused", or "" for a route that is not configured.
-func (g *Gateway) Condition(route sqlstore.Route) string {
-	if source := g.Config().Source(route.Source); source != nil {
-		for _, d := range source.Destinations {
-			if d.Name == route.Destination && d.Paused {
-				return "paused"
-			} else if d.Name == route.Destination {
-				return "active"
-			}
-		}
-	}
-	return ""
-}

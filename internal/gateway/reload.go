@@ -6,12 +6,12 @@ import (
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/gateway/core"
 )
 
 // Reload puts a new configuration in force, whole or not at all, and reports
-// the result. No request is dropped. The store, and the addresses of all but
-// APIs, stay as they are.
+// the result. No request is dropped. The store, its cache, the role and the
+// addresses of all but APIs stay as they are.
 func (g *Gateway) Reload(ctx context.Context, load func() (*config.Config, error)) error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
@@ -40,13 +40,16 @@ func (g *Gateway) keepFixed(c *config.Config) error {
 	}
 	keep := func(name string, next *string, current string) {
 		if *next != current {
-			g.telemetry.Log.Warn("this setting changes only at a restart", "setting", name, "running", current)
+			// Its value may hold a password.
+			g.telemetry.Log.Warn("this setting changes only at a restart", "setting", name)
 			*next = current
 		}
 	}
 	keep("listen", &c.Listen, old.Listen)
 	keep("admin_listen", &c.Admin.Listen, old.Admin.Listen)
 	keep("store", &c.Store, old.Store)
+	keep("role", (*string)(&c.Role), string(old.Role))
+	keep("replay_cache", &c.ReplayCache, old.ReplayCache)
 	return nil
 }
 
@@ -57,53 +60,38 @@ func (g *Gateway) apply(ctx context.Context, c *config.Config) error {
 	}
 	oldAPIs := g.running.Load().apis
 	apis, err := g.prepareAPIs(ctx, c, oldAPIs)
-	var ids map[sqlstore.Route]sqlstore.DestinationID
 	if err == nil {
-		// The store learns of a destination before any event can be meant for it.
-		ids, err = g.store.Register(ctx, registration(c))
+		err = g.Configure(ctx, g.plan(c))
 	}
 	if err != nil {
 		apis.release(oldAPIs)
 		return err
 	}
-	targets := g.targets(c, ids)
 	g.running.Store(&running{Config: c, token: token, apis: apis})
 	apis.enter()
 	g.serveDoors(apis)
 	oldAPIs.release(apis)
-	g.ingress.Configure(c.Sources, c.TrustedProxies)
-	g.dispatcher.Configure(targets)
-
+	if g.cache != nil {
+		g.cache.Retain(c.IdentityRetention)
+	}
 	for _, warning := range c.Warnings {
 		g.telemetry.Log.Warn(warning.String())
 	}
-	g.reportUnconfigured(ctx)
 	return nil
 }
 
-func (g *Gateway) targets(c *config.Config, ids map[sqlstore.Route]sqlstore.DestinationID) []delivery.Target {
-	var targets []delivery.Target
-	var destinations []config.Destination
-	for _, source := range c.Sources {
-		for _, d := range source.Destinations {
-			route := sqlstore.Route{Source: source.Name, Destination: d.Name}
-			targets = append(targets, delivery.Target{Destination: d, ID: ids[route], Reporter: g.telemetry.Destination(route)})
-			destinations = append(destinations, d)
-		}
-	}
-	for i, sender := range g.senders.Configure(destinations) {
-		targets[i].Sender = sender
-	}
-	return targets
-}
-
-func registration(c *config.Config) []sqlstore.Source {
-	sources := make([]sqlstore.Source, len(c.Sources))
-	for i, s := range c.Sources {
-		sources[i] = sqlstore.Source{Name: s.Name, RenamedFrom: s.RenamedFrom}
+func (g *Gateway) plan(c *config.Config) core.Plan {
+	plan := core.Plan{TrustedProxies: c.TrustedProxies, Retention: c.Retention, IdentityRetention: c.IdentityRetention, PruneNonces: len(c.APIs) > 0}
+	var all []config.Destination
+	for _, s := range c.Sources {
+		source := core.Source{Source: s.Source}
 		for _, d := range s.Destinations {
-			sources[i].Destinations = append(sources[i].Destinations, sqlstore.Destination{Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types})
+			source.Destinations, all = append(source.Destinations, d.Policy), append(all, d)
 		}
+		plan.Sources = append(plan.Sources, source)
 	}
-	return sources
+	if c.Role != config.Receive {
+		plan.Senders = func() []delivery.Sender { return g.senders.Configure(all) }
+	}
+	return plan
 }

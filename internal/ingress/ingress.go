@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/body"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
@@ -51,8 +50,21 @@ type routes struct {
 	proxies proxies
 }
 
+// A Source is one URL that a provider posts to.
+type Source struct {
+	Name        string
+	RenamedFrom string
+	Verifier    *scheme.Verifier
+	MaxBody     int
+	// AllowIPs is empty to admit any address.
+	AllowIPs []netip.Prefix
+}
+
+// Provider returns the name of the source's preset, or "custom".
+func (s *Source) Provider() string { return s.Verifier.Scheme().Name }
+
 type source struct {
-	*config.Source
+	*Source
 	reporter *telemetry.Source
 }
 
@@ -64,7 +76,7 @@ func New(inbox Inbox, t *telemetry.Telemetry, budget *body.Budget, rejected Reje
 }
 
 // Configure replaces the sources. Requests under way finish under the old ones.
-func (h *Handler) Configure(sources []config.Source, trustedProxies []netip.Prefix) {
+func (h *Handler) Configure(sources []Source, trustedProxies []netip.Prefix) {
 	next := &routes{sources: map[string]*source{}, proxies: newProxies(trustedProxies)}
 	for i := range sources {
 		s := &source{Source: &sources[i]}
@@ -79,13 +91,20 @@ func (h *Handler) Configure(sources []config.Source, trustedProxies []netip.Pref
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	routes := h.routes.Load()
-	client := routes.proxies.client(r)
 	// Not http.ServeMux: it redirects unclean paths, and providers count a
 	// redirect as a failure, or follow it with a GET.
 	name, ok := strings.CutPrefix(r.URL.Path, "/hooks/")
-	s := routes.sources[strings.TrimSuffix(name, "/")]
-	if !ok || s == nil {
+	if !ok {
+		name = ""
+	}
+	h.ServeSource(w, r, strings.TrimSuffix(name, "/"))
+}
+
+// ServeSource serves a request to the source of that name.
+func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name string) {
+	routes := h.routes.Load()
+	client, s := routes.proxies.client(r), routes.sources[name]
+	if s == nil {
 		h.telemetry.Unrouted(r.URL.Path, client.String())
 		answerText(w, http.StatusNotFound, "no such source")
 		return

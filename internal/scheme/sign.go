@@ -1,8 +1,10 @@
 package scheme
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -128,4 +130,18 @@ func (s *Scheme) Sample(id string) (body []byte, header http.Header) {
 		header.Set(name, strings.ReplaceAll(s.sample.header.Get(name), "{id}", id))
 	}
 	return []byte(strings.ReplaceAll(s.sample.body, "{id}", id)), header
+}
+
+// GuessContentType gives a made-up request the header that its body suggests,
+// unless it has one.
+func (r *Request) GuessContentType() {
+	switch {
+	case r.Header.Get("Content-Type") != "":
+	case json.Valid(r.Body):
+		r.Header.Set("Content-Type", "application/json")
+	case bytes.Contains(r.Body, []byte("=")):
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	default:
+		r.Header.Set("Content-Type", "application/octet-stream")
+	}
 }

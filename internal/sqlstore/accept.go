@@ -70,7 +70,8 @@ func (s *Store) Accept(ctx context.Context, a Arrival) (Receipt, error) {
 	if a.Body == nil {
 		a.Body = []byte{}
 	}
-	receipt, err := write(ctx, s, func(t *tx) (Receipt, error) { return t.accept(&a) })
+	receipt, err := writeJob(ctx, s, together, func(t *tx) error { return t.expect(&a) },
+		func(t *tx) (Receipt, error) { return t.accept(&a) })
 	if err != nil {
 		return Receipt{}, fmt.Errorf("store event: %w", err)
 	}
@@ -94,6 +95,26 @@ type claim struct {
 
 // claim takes the salt of the identity apart from the source's, for variants.
 func (t *tx) claim(a *Arrival, identitySalt []byte) (c *claim, err error) {
+	if c, err = t.digests(a, identitySalt); err == nil {
+		c.refs, err = t.refs(&c.keys)
+	}
+	return c, err
+}
+
+// expect tells the foresight of an arrival.
+func (t *tx) expect(a *Arrival) error {
+	c, err := t.digests(a, nil)
+	if err != nil {
+		return err
+	}
+	t.foreseen.arrivals = append(t.foreseen.arrivals, c.keys)
+	for _, key := range c.keys {
+		t.foreseen.refs[key] = unknown
+	}
+	return nil
+}
+
+func (t *tx) digests(a *Arrival, identitySalt []byte) (c *claim, err error) {
 	c = &claim{Arrival: a}
 	if c.source, err = t.source(a.Source); err != nil {
 		return nil, err
@@ -106,8 +127,7 @@ func (t *tx) claim(a *Arrival, identitySalt []byte) (c *claim, err error) {
 		byFingerprint: salted(fingerprintMark, c.source.salt, a.Fingerprint[:]),
 		byObject:      salted(objectMark, c.source.salt, a.ObjectKey),
 	}
-	c.refs, err = t.refs(&c.keys)
-	return c, err
+	return c, nil
 }
 
 func (t *tx) accept(a *Arrival) (Receipt, error) {
@@ -131,13 +151,9 @@ func (t *tx) accept(a *Arrival) (Receipt, error) {
 }
 
 var (
-	insertEvent = newInserter(`
-		INSERT OR FAIL INTO events (seq, digest, source, received_at, event_id, type, object, sequence, status, rank, key_id, trace_id, body_digest, body_bytes)`,
-		`(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
-	insertPayload = newInserter(`INSERT OR FAIL INTO payloads (event, content_type, header, body)`, `(?, ?, ?, ?)`)
-	insertObject  = newInserter(`
-		INSERT OR FAIL INTO objects (id, source, kind, name, sequence, status, rank, final, last_event, updated_at)`,
-		`(?, ?, ?, ?, 1, ?, ?, ?, ?, ?)`)
+	insertEvent = newInserter(`INSERT OR FAIL INTO events`, `seq, digest bytea, source, received_at, event_id text, type text,
+		object, sequence, status text, rank, key_id text, trace_id text, body_digest bytea, body_bytes`, ``)
+	insertPayload = newInserter(`INSERT OR FAIL INTO payloads`, `event, content_type text, header text, body bytea`, ``)
 )
 
 // orNull turns 0 into NULL.
@@ -148,38 +164,50 @@ func orNull(n int64) driver.Value {
 	return n
 }
 
-func (t *tx) store(c *claim) (err error) {
-	if t.lastSeq == 0 {
-		if _, err := t.row([]any{&t.lastSeq, &t.lastObject},
-			`SELECT coalesce((SELECT max(seq) FROM events), 0), coalesce((SELECT max(id) FROM objects), 0)`); err != nil {
-			return err
-		}
-	}
-	t.lastSeq++
-	a, source, identity, seq := c.Arrival, c.source, c.keys[byIdentity][:], t.lastSeq
-	t.mark(c.keys[byIdentity], identityMark, seq)
-	if !source.used {
-		if _, err := t.exec(`UPDATE sources SET used = 1 WHERE id = ?`, source.id); err != nil {
-			return err
-		}
-		source.used = true
-	}
+// rowIDs are the keys of a new event, and of its object if that is new too.
+type rowIDs struct{ event, object int64 }
 
-	row := queueRow{event: seq}
+func (t *tx) newIDs() (ids rowIDs, err error) {
+	switch {
+	case t.foreseen != nil:
+		ids, t.foreseen.ids = t.foreseen.ids[0], t.foreseen.ids[1:]
+		return ids, nil
+	case t.shared:
+		drawn, err := t.drawIDs(1)
+		if err != nil {
+			return ids, err
+		}
+		return drawn[0], nil
+	case t.lastIDs.event == 0:
+		_, err = t.row([]any{&t.lastIDs.event, &t.lastIDs.object},
+			`SELECT coalesce((SELECT max(seq) FROM events), 0), coalesce((SELECT max(id) FROM objects), 0)`)
+	}
+	t.lastIDs = rowIDs{t.lastIDs.event + 1, t.lastIDs.object + 1}
+	return t.lastIDs, err
+}
+
+func (t *tx) store(c *claim) error {
+	ids, err := t.newIDs()
+	if err != nil {
+		return err
+	}
+	a, source, row := c.Arrival, c.source, queueRow{event: ids.event}
+	t.mark(c.keys[byIdentity], identityMark, row.event)
+	if !source.used {
+		t.firstUsed, source.used = append(t.firstUsed, source.id), true
+	}
 	var sequence int64
 	if a.Object != "" {
-		if row.object, sequence, err = t.advanceObject(c, seq); err != nil {
+		if row.object, sequence, err = t.advanceObject(c, ids); err != nil {
 			return err
 		}
 	}
-	t.insert(insertEvent, seq, identity, source.id, a.ReceivedAt.UnixMilli(), a.EventID, a.Type, orNull(row.object), sequence,
-		a.Status, a.Rank, a.KeyID, a.TraceID, a.BodyDigest[:], len(a.Body))
-	t.insert(insertPayload, seq, a.ContentType, encodeHeader(a.Header), a.Body)
+	t.insert(insertEvent, row.event, c.keys[byIdentity][:], source.id, a.ReceivedAt.UnixMilli(), a.EventID, a.Type, orNull(row.object),
+		sequence, a.Status, int64(a.Rank), a.KeyID, a.TraceID, a.BodyDigest[:], int64(len(a.Body)))
+	t.insert(insertPayload, row.event, a.ContentType, encodeHeader(a.Header), a.Body)
 	for _, d := range source.destinations {
 		if row.destination = d.id; d.takes(a.Type) {
-			if err := t.enqueue(row, sequence == 1); err != nil {
-				return err
-			}
+			t.enqueue(row, sequence == 1)
 		}
 	}
 	return nil
@@ -200,22 +228,6 @@ func decodeHeader(text string) (header http.Header, err error) {
 	return header, err
 }
 
-// advanceObject numbers an event within its object.
-func (t *tx) advanceObject(c *claim, seq int64) (object, sequence int64, err error) {
-	if object = c.refs[byObject]; object != unknown {
-		_, err = t.row([]any{&sequence}, `
-			UPDATE objects SET sequence = sequence + 1, last_event = ?1, updated_at = ?2,
-				status = CASE WHEN ?3 <> '' AND (?4 = 0 OR ?4 >= rank) THEN ?3 ELSE status END,
-				rank = max(rank, ?4), final = max(final, ?5)
-			WHERE id = ?6 RETURNING sequence`, seq, t.now, c.Status, c.Rank, c.Final, object)
-		return object, sequence, err
-	}
-	t.lastObject++
-	t.insert(insertObject, t.lastObject, c.source.id, c.ObjectKind, c.Object, c.Status, c.Rank, c.Final, seq, t.now)
-	t.mark(c.keys[byObject], objectMark, t.lastObject)
-	return t.lastObject, 1, nil
-}
-
 // maxVariants bounds the differing duplicates that are kept with one event.
 const maxVariants = 8
 
@@ -230,14 +242,16 @@ func (t *tx) noteDuplicate(c *claim) (suspect bool, err error) {
 	if err != nil || !found || bytes.Equal(bodyDigest, a.BodyDigest[:]) {
 		return false, err
 	}
-	facts, err := json.Marshal(a)
-	if err != nil {
-		return false, err
+	var kept, same int64
+	if _, err := t.row([]any{&kept, &same}, `SELECT count(*), count(*) FILTER (WHERE body_digest = ?) FROM variants WHERE event = ?`,
+		a.BodyDigest[:], seq); err != nil || kept >= maxVariants || same > 0 {
+		return suspect, err
 	}
-	_, err = t.exec(`
-		INSERT INTO variants (event, number, body_digest, facts, body)
-		SELECT ?1, count(*) + 1, ?2, ?3, ?4 FROM variants WHERE event = ?1
-		HAVING count(*) < ?5 AND count(*) FILTER (WHERE body_digest = ?2) = 0`,
-		seq, a.BodyDigest[:], string(facts), a.Body, maxVariants)
+	facts, err := json.Marshal(a)
+	if err == nil {
+		t.insert(insertVariant, seq, kept+1, a.BodyDigest[:], string(facts), a.Body)
+	}
 	return suspect, err
 }
+
+var insertVariant = newInserter(`INSERT OR FAIL INTO variants`, `event, number, body_digest bytea, facts text, body bytea`, ``)

@@ -61,20 +61,22 @@ func (s *Store) absent(ctx context.Context, id string) error {
 
 func (s *Store) addPayload(ctx context.Context, d *Detail) error {
 	var header string
-	err := s.db.Reader.QueryRowContext(ctx, `SELECT content_type, header, body FROM payloads WHERE event = ?`, d.Cursor).
-		Scan(&d.ContentType, &header, &d.Body)
+	found, err := one(ctx, s.reader, []any{&d.ContentType, &header, &d.Body}, `SELECT content_type, header, body FROM payloads WHERE event = ?`, d.Cursor)
 	if err != nil {
 		return err
+	}
+	if !found {
+		return s.absent(ctx, d.ID)
 	}
 	if d.Header, err = decodeHeader(header); err != nil {
 		return err
 	}
-	if d.Variants, err = collect(ctx, s.db.Reader, scanVariant, `SELECT number, facts, body FROM variants WHERE event = ? ORDER BY number`, d.Cursor); err != nil {
+	if d.Variants, err = collect(ctx, s.reader, scanVariant, `SELECT number, facts, body FROM variants WHERE event = ? ORDER BY number`, d.Cursor); err != nil {
 		return err
 	}
 	for i := range d.Deliveries {
 		delivery := &d.Deliveries[i]
-		if delivery.History, err = collect(ctx, s.db.Reader, scanAttempt, `
+		if delivery.History, err = collect(ctx, s.reader, scanAttempt, `
 			SELECT number, started_at, duration, http_status, error, response FROM attempts
 			WHERE event = ? AND destination = ? ORDER BY number DESC LIMIT ?`, d.Cursor, int64(delivery.id), maxHistory); err != nil {
 			return err

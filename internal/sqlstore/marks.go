@@ -1,12 +1,10 @@
 package sqlstore
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"encoding/binary"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 )
@@ -43,7 +41,8 @@ const (
 // Digests are random, so filing each as it comes would rewrite a page of the
 // table for every mark, three to an event. Instead a commit appends its marks
 // to a journal, in the same transaction as its events, and they are filed later
-// a range at a time. This is sound only because there is one writer.
+// a range at a time. This is sound only where there is one writer, so in a
+// shared database it stays empty.
 type recentMarks struct {
 	// mu orders the writer's changes with other goroutines' reads.
 	mu     sync.RWMutex
@@ -156,25 +155,29 @@ func (r *recentMarks) advance(filedShards int, fresh map[digest]mark) {
 }
 
 // OR IGNORE, since after a restart the journal holds some that were filed.
-var insertMark = newInserter(`INSERT OR IGNORE INTO marks (digest, kind, ref, seen_at)`, `(?, ?, ?, ?)`)
+var insertMark = newInserter(`INSERT OR IGNORE INTO marks`, markColumns, ``)
+
+const markColumns = `digest bytea, kind, ref, seen_at`
 
 func (t *tx) file(shard map[digest]mark) {
-	keys := slices.SortedFunc(maps.Keys(shard), func(a, b digest) int { return bytes.Compare(a[:], b[:]) })
-	for i, key := range keys {
+	for _, key := range sortedKeys(shard) {
 		m := shard[key]
-		t.insert(insertMark, keys[i][:], int64(m.kind), m.ref, m.seenAt)
+		t.insert(insertMark, key[:], int64(m.kind), m.ref, m.seenAt)
 	}
 }
 
 // fileAll files every mark that is held now, and drops it from the journal.
 func (s *Store) fileAll(ctx context.Context) error {
+	if s.dialect.shared {
+		return nil
+	}
 	const step = 8
 	// One step more than a full turn, to trim the journal behind it.
 	for range shards/step + 1 {
-		err := s.writer.do(ctx, func(t *tx) error {
+		err := s.do(ctx, alone, &job{run: func(t *tx) error {
 			t.fileShards = step
 			return nil
-		})
+		}})
 		if err != nil {
 			return err
 		}
@@ -188,12 +191,17 @@ const unknown = -1
 // refs looks up three digests at once, which is what an arrival needs.
 func (t *tx) refs(keys *[3]digest) (refs [3]int64, err error) {
 	const ref = `coalesce((SELECT ref FROM marks WHERE digest = ?), -1)`
-	// Straight to the statement, as the rows that wait to be inserted are no marks.
-	statement, err := t.prepare(`SELECT ` + ref + `, ` + ref + `, ` + ref)
-	if err != nil {
-		return refs, err
+	if f := t.foreseen; f != nil {
+		refs = [3]int64{f.refs[keys[0]], f.refs[keys[1]], f.refs[keys[2]]}
+	} else {
+		rows, err := t.ask(`SELECT `+ref+`, `+ref+`, `+ref, keys[0][:], keys[1][:], keys[2][:])
+		if err == nil {
+			_, err = scanAll(rows, func(rows *sql.Rows) (struct{}, error) { return struct{}{}, rows.Scan(&refs[0], &refs[1], &refs[2]) })
+		}
+		if err != nil {
+			return refs, err
+		}
 	}
-	err = statement.QueryRowContext(context.Background(), keys[0][:], keys[1][:], keys[2][:]).Scan(&refs[0], &refs[1], &refs[2])
 	for i, key := range keys {
 		if m, ok := t.marks[key]; ok {
 			refs[i] = m.ref
@@ -201,7 +209,7 @@ func (t *tx) refs(keys *[3]digest) (refs [3]int64, err error) {
 			refs[i] = m.ref
 		}
 	}
-	return refs, err
+	return refs, nil
 }
 
 func (t *tx) mark(key digest, kind markKind, ref int64) { t.marks[key] = mark{kind, ref, t.now} }
@@ -213,11 +221,8 @@ func (s *Store) identity(ctx context.Context, id string) (m mark, found bool, er
 	if !ok {
 		return m, false, nil
 	}
-	if m, found = s.writer.recent.get(key); !found {
-		err = s.db.Reader.QueryRowContext(ctx, `SELECT kind, ref, seen_at FROM marks WHERE digest = ?`, key[:]).Scan(&m.kind, &m.ref, &m.seenAt)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
+	if m, found = s.recent.get(key); !found {
+		_, err = one(ctx, s.reader, []any{&m.kind, &m.ref, &m.seenAt}, `SELECT kind, ref, seen_at FROM marks WHERE digest = ?`, key[:])
 	}
 	return m, m.kind == identityMark, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -16,8 +17,8 @@ func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, 
 		old, pruned int
 	}
 	for last := int64(0); ; {
-		done, err := write(ctx, s, func(t *tx) (done step, err error) {
-			var settled []int64
+		done, err := write(ctx, s, together, func(t *tx) (done step, err error) {
+			var settled set
 			if _, err := rowsOf(t, func(rows *sql.Rows) (bool, error) {
 				var old, unsettled bool
 				err := rows.Scan(&done.last, &old, &unsettled)
@@ -48,15 +49,18 @@ func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, 
 	}
 }
 
-func (t *tx) deleteEvents(events []int64) error {
-	for _, seq := range events {
-		for _, query := range []string{
-			`DELETE FROM attempts WHERE event = ?`, `DELETE FROM outcomes WHERE event = ?`, `DELETE FROM variants WHERE event = ?`,
-			`DELETE FROM payloads WHERE event = ?`, `DELETE FROM events WHERE seq = ?`,
-		} {
-			if _, err := t.exec(query, seq); err != nil {
-				return err
-			}
+func (t *tx) deleteEvents(events set) error {
+	if len(events) == 0 {
+		return nil
+	}
+	// Events go first: a node that is adding a variant holds its event's lock.
+	for _, query := range []string{
+		`DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE seq` + inSet + ` ORDER BY seq /*shared: FOR UPDATE */)`,
+		`DELETE FROM attempts WHERE event` + inSet, `DELETE FROM outcomes WHERE event` + inSet, `DELETE FROM handled WHERE event` + inSet,
+		`DELETE FROM variants WHERE event` + inSet, `DELETE FROM payloads WHERE event` + inSet,
+	} {
+		if _, err := t.exec(query, events); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -74,9 +78,14 @@ const sweepRows = 1000
 func (s *Store) PruneMarks(ctx context.Context, before time.Time) error {
 	// Otherwise a restart would bring back from the journal what is deleted here.
 	err := s.fileAll(ctx)
+	mode := together
+	if !before.IsZero() {
+		// An arrival must not meet a mark whose object is half deleted.
+		mode = alone
+	}
 	for low := []byte{}; err == nil && low != nil; {
 		from := low
-		low, err = write(ctx, s, func(t *tx) ([]byte, error) { return t.sweep(from, before.UnixMilli()) })
+		low, err = write(ctx, s, mode, func(t *tx) ([]byte, error) { return t.sweep(from, before.UnixMilli()) })
 	}
 	if err != nil {
 		return fmt.Errorf("prune marks: %w", err)
@@ -86,24 +95,23 @@ func (s *Store) PruneMarks(ctx context.Context, before time.Time) error {
 
 // sweep prunes some marks after low, and returns where to go on, or nil.
 func (t *tx) sweep(low []byte, before int64) (high []byte, err error) {
-	if _, err := t.row([]any{&high}, `SELECT max(digest) FROM (SELECT digest FROM marks WHERE digest > ? ORDER BY digest LIMIT ?)`, low, sweepRows); err != nil || high == nil {
+	if _, err := t.row([]any{&high}, `
+		SELECT digest FROM (SELECT digest FROM marks WHERE digest > ? ORDER BY digest LIMIT ?) part ORDER BY digest DESC LIMIT 1`, low, sweepRows); err != nil || high == nil {
 		return nil, err
 	}
 	// An old event may still be queued when newer ones are long gone, so an
 	// object goes only once all events up to its last have.
 	objects, err := rowsOf(t, scanInt, `
-		DELETE FROM marks WHERE digest > ?1 AND digest <= ?2 AND CASE kind
-			WHEN 1 THEN seen_at < ?3 AND NOT EXISTS (SELECT 1 FROM events WHERE seq = ref AND digest = marks.digest)
+		DELETE FROM marks AS m WHERE digest > ?1 AND digest <= ?2 AND CASE kind
+			WHEN 1 THEN seen_at < ?3 AND NOT EXISTS (SELECT 1 FROM events WHERE seq = ref AND digest = m.digest)
 			WHEN 2 THEN CASE ref WHEN 0 THEN seen_at < ?3 ELSE ref < ?4 END
 			WHEN 3 THEN seen_at < ?3 AND EXISTS (SELECT 1 FROM objects WHERE id = ref AND updated_at < ?3
 				AND last_event < coalesce((SELECT min(seq) FROM events), last_event + 1))
 			END
 		RETURNING CASE kind WHEN 3 THEN ref ELSE 0 END`, low, high, before, t.now)
-	for _, object := range objects {
-		if err == nil && object != 0 {
-			if _, err = t.exec(`DELETE FROM progress WHERE object = ?`, object); err == nil {
-				_, err = t.exec(`DELETE FROM objects WHERE id = ?`, object)
-			}
+	if objects = slices.DeleteFunc(objects, func(id int64) bool { return id == 0 }); err == nil && len(objects) > 0 {
+		if _, err = t.exec(`DELETE FROM progress WHERE object`+inSet, set(objects)); err == nil {
+			_, err = t.exec(`DELETE FROM objects WHERE id`+inSet, set(objects))
 		}
 	}
 	return high, err

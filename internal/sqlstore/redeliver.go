@@ -12,39 +12,51 @@ import (
 type Redelivered struct {
 	Events     int `json:"events"`
 	Deliveries int `json:"deliveries"`
+	// Handled deliveries were left alone, since a transactional handler has
+	// committed them.
+	Handled int `json:"handled,omitempty"`
+}
+
+// A Redelivery says how to redeliver.
+type Redelivery struct {
+	// DryRun only counts.
+	DryRun bool
+	// Force has a transactional handler do again what it has committed.
+	Force bool
 }
 
 // Redeliver queues the filter's events again, oldest first, with their retries
 // renewed. A filter's Destination and State also choose among an event's
 // deliveries. A destination added since an event arrived gets it too, if it
-// takes that type. A dry run only counts.
+// takes that type.
 //
 // It commits in parts. After an error, those counted have been queued.
-func (s *Store) Redeliver(ctx context.Context, f Filter, dryRun bool) (Redelivered, error) {
+func (s *Store) Redeliver(ctx context.Context, f Filter, how Redelivery) (Redelivered, error) {
 	search := f
 	if f.State == "" {
 		search.Destination = ""
 	}
-	where, args := search.where()
+	where, args := search.where(s.dialect)
 	var total Redelivered
-	known, err := collect(ctx, s.db.Reader, scanInt, `SELECT id FROM sources WHERE name = ?`, f.Source)
+	known, err := collect(ctx, s.reader, scanInt, `SELECT id FROM sources WHERE name = ?`, clean(f.Source, maxLabel))
 	if err == nil && f.Source != "" && len(known) == 0 {
 		return total, fmt.Errorf("source %q: %w", f.Source, ErrNotFound)
 	}
 	all, err := s.span(ctx, f)
 	for ; err == nil && all.low <= all.high; all.low += scanRows {
 		var events []int64
-		if events, err = collect(ctx, s.db.Reader, scanInt, `SELECT e.seq FROM events e WHERE `+where+` AND e.seq BETWEEN ? AND ? ORDER BY e.seq`,
+		if events, err = collect(ctx, s.reader, scanInt, `SELECT e.seq FROM events e WHERE `+where+` AND e.seq BETWEEN ? AND ? ORDER BY e.seq`,
 			append(slices.Clip(args), all.low, min(all.low+scanRows-1, all.high))...); err != nil {
 			break
 		}
-		for chunk := range slices.Chunk(events, chunkRows) {
+		for chunk := range slices.Chunk(events, redeliverRows) {
 			var part Redelivered
-			if part, err = write(ctx, s, func(t *tx) (Redelivered, error) { return t.redeliver(chunk, f, dryRun) }); err != nil {
+			if part, err = write(ctx, s, alone, func(t *tx) (Redelivered, error) { return t.redeliver(chunk, f, how) }); err != nil {
 				break
 			}
 			total.Events += part.Events
 			total.Deliveries += part.Deliveries
+			total.Handled += part.Handled
 		}
 	}
 	if err != nil {
@@ -53,7 +65,10 @@ func (s *Store) Redeliver(ctx context.Context, f Filter, dryRun bool) (Redeliver
 	return total, nil
 }
 
-func (t *tx) redeliver(events []int64, f Filter, dryRun bool) (count Redelivered, err error) {
+// redeliverRows is small, as each event takes round trips while all nodes wait.
+const redeliverRows = 25
+
+func (t *tx) redeliver(events []int64, f Filter, how Redelivery) (count Redelivered, err error) {
 	for _, seq := range events {
 		row := queueRow{event: seq}
 		var sourceName, eventType string
@@ -72,16 +87,23 @@ func (t *tx) redeliver(events []int64, f Filter, dryRun bool) (count Redelivered
 		before := count.Deliveries
 		for _, d := range source.destinations {
 			var state State
+			var handled bool
 			row.destination = d.id
-			if _, err := t.row([]any{&state, &row.attempts}, `
-				SELECT coalesce(`+deliveryState+`, ''), coalesce(x.attempts, 0) FROM events e JOIN `+deliveryTables+`
+			if _, err := t.row([]any{&state, &row.attempts, &handled}, `
+				SELECT coalesce(`+deliveryState+`, ''), coalesce(x.attempts, 0),
+					EXISTS (SELECT 1 FROM handled WHERE event = e.seq AND destination = d.id)
+				FROM events e CROSS JOIN `+deliveryTables+`
 				WHERE e.seq = ? AND d.id = ?`, seq, int64(d.id)); err != nil {
 				return count, err
 			}
 			if f.Destination != "" && f.Destination != d.name || f.State != "" && f.State != state || state == "" && !d.takes(eventType) {
 				continue
 			}
-			if count.Deliveries++; dryRun {
+			if state == Delivered && handled && !how.Force {
+				count.Handled++
+				continue
+			}
+			if count.Deliveries++; how.DryRun {
 				continue
 			}
 			if err := t.requeue(row, state); err != nil {
@@ -99,14 +121,20 @@ func (t *tx) requeue(row queueRow, state State) error {
 		// keeps its lease.
 		t.queued[row.destination] = true
 		_, err := t.exec(`
-			UPDATE queue SET failures = 0, due_at = CASE WHEN leased_at IS NULL THEN min(due_at, ?) ELSE due_at END
-			WHERE destination = ? AND event = ?`, t.now, int64(row.destination), row.event)
+			UPDATE queue SET failures = 0, due_at = CASE WHEN leased_at IS NULL AND due_at > ?1 THEN ?1 ELSE due_at END
+			WHERE destination = ?2 AND event = ?3`, t.now, int64(row.destination), row.event)
 		return err
 	}
 	if _, err := t.exec(`DELETE FROM outcomes WHERE event = ? AND destination = ?`, row.event, int64(row.destination)); err != nil {
 		return err
 	}
-	return t.enqueue(row, false)
+	if state == Delivered {
+		if _, err := t.exec(`DELETE FROM handled WHERE event = ? AND destination = ?`, row.event, int64(row.destination)); err != nil {
+			return err
+		}
+	}
+	t.enqueue(row, false)
+	return nil
 }
 
 // Promote makes a variant an event of its own, queues it, and returns its id.
@@ -118,7 +146,7 @@ func (s *Store) Promote(ctx context.Context, id string, number int) (string, err
 		return "", err
 	}
 	key, _ := parseID(id)
-	return write(ctx, s, func(t *tx) (string, error) {
+	return write(ctx, s, alone, func(t *tx) (string, error) {
 		var a Arrival
 		var facts []byte
 		found, err := t.row([]any{&a.Source, &facts, &a.Body}, `

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/postern/postern/internal/wildcard"
 )
@@ -40,7 +39,8 @@ type Route struct {
 // queued for until [Store.RemoveDestination], so that running an old or partial
 // configuration cannot skip a delivery.
 func (s *Store) Register(ctx context.Context, sources []Source) (map[Route]DestinationID, error) {
-	return write(ctx, s, func(t *tx) (map[Route]DestinationID, error) {
+	salts := map[string][]byte{}
+	ids, err := write(ctx, s, alone, func(t *tx) (map[Route]DestinationID, error) {
 		clear(t.sources)
 		ids := map[Route]DestinationID{}
 		for _, source := range sources {
@@ -49,13 +49,24 @@ func (s *Store) Register(ctx context.Context, sources []Source) (map[Route]Desti
 				return nil, fmt.Errorf("source %q: %w", source.Name, err)
 			}
 			for _, d := range source.Destinations {
-				if ids[Route{source.Name, d.Name}], err = t.registerDestination(sourceID, d); err != nil {
+				if ids[Route{source.Name, d.Name}], err = t.registerDestination(sourceID, d, source.Destinations); err != nil {
 					return nil, fmt.Errorf("source %q: destination %q: %w", source.Name, d.Name, err)
 				}
 			}
+			var salt []byte
+			if _, err := t.row([]any{&salt}, `SELECT salt FROM sources WHERE id = ?`, sourceID); err != nil {
+				return nil, err
+			}
+			salts[source.Name] = salt
 		}
-		return ids, nil
+		return ids, t.checkCopy()
 	})
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.salts = salts
+	}
+	return ids, err
 }
 
 func (t *tx) registerSource(s Source, all []Source) (int64, error) {
@@ -116,14 +127,24 @@ func bothHaveHistory(old string) error {
 		"remove renamed_from, and configure %[1]q beside it until that has nothing pending", old))
 }
 
-func (t *tx) registerDestination(source int64, d Destination) (DestinationID, error) {
-	old, err := t.number(`SELECT id FROM destinations WHERE source = ? AND name = ? AND NOT removed`, source, d.RenamedFrom)
+func (t *tx) registerDestination(source int64, d Destination, all []Destination) (DestinationID, error) {
+	old, err := t.number(`SELECT id FROM destinations WHERE source = ? AND name = ? AND removed = 0`, source, d.RenamedFrom)
+	if err == nil && old == 0 {
+		// A configuration from before a rename must not start a second queue.
+		var current string
+		_, err = t.row([]any{&old, &current}, `
+			SELECT id, name FROM destinations WHERE source = ?1 AND former_name = ?2 AND removed = 0
+				AND NOT EXISTS (SELECT 1 FROM destinations WHERE source = ?1 AND name = ?2)`, source, d.Name)
+		if slices.ContainsFunc(all, func(d Destination) bool { return d.Name == current || d.RenamedFrom == current }) {
+			old = 0
+		}
+	}
 	if err != nil {
 		return 0, err
 	}
 	if old != 0 {
 		renamed, err := t.exec(`
-			UPDATE destinations SET name = ?1
+			UPDATE destinations SET name = ?1, former_name = name
 			WHERE id = ?2 AND NOT EXISTS (SELECT 1 FROM destinations WHERE source = ?3 AND name = ?1)`, d.Name, old, source)
 		if err != nil {
 			return 0, err
@@ -165,106 +186,26 @@ func (t *tx) source(name string) (*source, error) {
 	if s := t.sources[name]; s != nil {
 		return s, nil
 	}
-	found, err := rowsOf(t, func(rows *sql.Rows) (*source, error) {
-		s := new(source)
-		return s, rows.Scan(&s.id, &s.salt, &s.used)
-	}, `SELECT id, salt, used FROM sources WHERE name = ?`, name)
+	// Another node may have renamed it.
+	s := new(source)
+	found, err := rowsOf(t, func(rows *sql.Rows) (d destination, err error) {
+		var types []byte
+		if err := rows.Scan(&s.id, &s.salt, &s.used, &d.id, &d.name, &types); err != nil || d.id == 0 {
+			return d, err
+		}
+		err = json.Unmarshal(types, &d.types)
+		s.destinations = append(s.destinations, d)
+		return d, err
+	}, `
+		SELECT s.id, s.salt, s.used, coalesce(d.id, 0), coalesce(d.name, ''), d.types
+		FROM sources s LEFT JOIN destinations d ON d.source = s.id AND d.removed = 0
+		WHERE s.id = coalesce((SELECT id FROM sources WHERE name = ?1), (SELECT source FROM former_names WHERE name = ?1))`, name)
 	if err != nil {
 		return nil, err
 	}
 	if len(found) == 0 {
 		return nil, fmt.Errorf("source %q: %w", name, ErrNotFound)
 	}
-	s := found[0]
-	s.destinations, err = rowsOf(t, func(rows *sql.Rows) (d destination, err error) {
-		var types []byte
-		if err := rows.Scan(&d.id, &d.name, &types); err != nil {
-			return d, err
-		}
-		err = json.Unmarshal(types, &d.types)
-		return d, err
-	}, `SELECT id, name, types FROM destinations WHERE source = ? AND NOT removed`, s.id)
 	t.sources[name] = s
-	return s, err
-}
-
-// A Backlog is the unsettled work of one destination.
-type Backlog struct {
-	Route
-	Pending int64 `json:"pending"`
-	Dead    int64 `json:"dead"`
-	// Oldest is when the oldest pending event was received.
-	Oldest time.Time `json:"oldest_pending,omitzero"`
-}
-
-// Backlogs lists every destination that is queued for, configured or not.
-func (s *Store) Backlogs(ctx context.Context) ([]Backlog, error) {
-	return collect(ctx, s.db.Reader, func(rows *sql.Rows) (b Backlog, err error) {
-		var oldest sql.NullInt64
-		if err = rows.Scan(&b.Source, &b.Destination, &b.Pending, &b.Dead, &oldest); oldest.Valid {
-			b.Oldest = fromMillis(oldest.Int64)
-		}
-		return b, err
-	}, `
-		SELECT s.name, d.name,
-			(SELECT count(*) FROM queue WHERE destination = d.id),
-			(SELECT count(*) FROM outcomes WHERE destination = d.id AND state = 'dead'),
-			(SELECT received_at FROM events WHERE seq = (SELECT min(event) FROM queue WHERE destination = d.id))
-		FROM destinations d JOIN sources s ON s.id = d.source
-		WHERE NOT d.removed ORDER BY 1, 2`)
-}
-
-// RemoveDestination stops queueing for a destination, and returns how many
-// pending deliveries and dead letters it dropped. It refuses to drop any
-// without force.
-func (s *Store) RemoveDestination(ctx context.Context, route Route, force bool) (dropped int64, err error) {
-	// Large backlogs go in parts, and the destination last: an interruption
-	// leaves it listed, with what remains.
-	for {
-		n, err := write(ctx, s, func(t *tx) (int64, error) { return t.dropSome(route, force) })
-		if dropped += n; err != nil || n == 0 {
-			return dropped, err
-		}
-	}
-}
-
-func (t *tx) dropSome(route Route, force bool) (int64, error) {
-	id, err := t.number(`
-		SELECT d.id FROM destinations d JOIN sources s ON s.id = d.source
-		WHERE s.name = ? AND d.name = ? AND NOT d.removed`, route.Source, route.Destination)
-	if err != nil {
-		return 0, err
-	}
-	if id == 0 {
-		return 0, fmt.Errorf("destination %q of source %q: %w", route.Destination, route.Source, ErrNotFound)
-	}
-	heads, err := rowsOf(t, func(rows *sql.Rows) (row queueRow, err error) {
-		err = rows.Scan(&row.destination, &row.event, &row.object, &row.attempts)
-		return row, err
-	}, `
-		DELETE FROM queue WHERE destination = ?1 AND event IN
-			(SELECT event FROM queue WHERE destination = ?1 AND due_at IS NOT NULL LIMIT ?2)
-		RETURNING destination, event, coalesce(object, 0), attempts`, id, chunkRows)
-	if err != nil {
-		return 0, err
-	}
-	for _, row := range heads {
-		if err := t.settle(row, Dropped); err != nil {
-			return 0, err
-		}
-	}
-	pending := int64(len(heads))
-	dead, err := t.exec(`
-		UPDATE outcomes SET state = 'dropped' WHERE destination = ?1 AND event IN
-			(SELECT event FROM outcomes WHERE destination = ?1 AND state = 'dead' LIMIT ?2)`, id, chunkRows)
-	switch {
-	case err != nil:
-		return 0, err
-	case pending+dead > 0 && !force:
-		return 0, Refusal("it has pending deliveries or dead letters; configure it again to deliver them, or force the removal to drop them")
-	case pending+dead == 0:
-		clear(t.sources)
-		_, err = t.exec(`UPDATE destinations SET removed = 1 WHERE id = ?`, id)
-	}
-	return pending + dead, err
+	return s, nil
 }

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,19 +25,24 @@ type Filter struct {
 }
 
 // where returns a condition on "events e".
-func (f Filter) where() (string, []any) {
-	terms, args := []string{"1"}, []any{}
+func (f Filter) where(d *dialect) (string, []any) {
+	terms, args := []string{"true"}, []any{}
 	add := func(set bool, term string, values ...any) {
 		if set {
 			terms, args = append(terms, term), append(args, values...)
 		}
+	}
+	// What is sought is cleaned as what is stored was.
+	for _, label := range []*string{&f.EventID, &f.Source, &f.Object, &f.Type, &f.Destination} {
+		*label = clean(*label, maxLabel)
 	}
 	identity, _ := parseID(f.ID)
 	add(f.ID != "", `e.digest = ?`, identity[:])
 	add(f.EventID != "", `e.event_id = ?`, f.EventID)
 	add(f.Source != "", `e.source = (SELECT id FROM sources WHERE name = ?)`, f.Source)
 	add(f.Object != "", `(SELECT name FROM objects WHERE id = e.object) = ?`, f.Object)
-	add(f.Type != "", `e.type GLOB ?`, strings.NewReplacer("[", "[[]", "?", "[?]").Replace(f.Type))
+	operator, pattern := d.matching(f.Type)
+	add(f.Type != "", `e.type`+operator, pattern)
 	add(!f.Since.IsZero(), `e.received_at >= ?`, f.Since.UnixMilli())
 	add(!f.Until.IsZero(), `e.received_at < ?`, f.Until.UnixMilli())
 	add(f.Destination != "" || f.State != "", `EXISTS (SELECT 1 FROM `+deliveryTables+`
@@ -70,8 +76,8 @@ func (s *Store) span(ctx context.Context, f Filter) (all span, err error) {
 		identity, _, err := s.identity(ctx, f.ID)
 		return span{identity.ref, identity.ref}, err
 	}
-	err = s.db.Reader.QueryRowContext(ctx, `SELECT coalesce((SELECT min(seq) FROM events), 1), coalesce((SELECT max(seq) FROM events), 0)`).
-		Scan(&all.low, &all.high)
+	_, err = one(ctx, s.reader, []any{&all.low, &all.high},
+		`SELECT coalesce((SELECT min(seq) FROM events), 1), coalesce((SELECT max(seq) FROM events), 0)`)
 	return all, err
 }
 
@@ -120,20 +126,20 @@ func (s *Store) Events(ctx context.Context, f Filter, cursor int64, limit int) (
 	if cursor > 0 {
 		all.high = min(all.high, cursor-1)
 	}
-	where, args := f.where()
+	where, args := f.where(s.dialect)
 	var events []Summary
 	for ; err == nil && all.high >= all.low && len(events) < limit; all.high -= scanRows {
 		var more []Summary
-		more, err = collect(ctx, s.db.Reader, scanSummary, `
+		more, err = collect(ctx, s.reader, scanSummary, `
 			SELECT e.seq, e.digest, (SELECT name FROM sources WHERE id = e.source), e.event_id, e.type,
 				coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.status, e.sequence,
-				e.received_at, e.key_id, e.trace_id, lower(hex(e.body_digest)), e.body_bytes, e.duplicates
+				e.received_at, e.key_id, e.trace_id, e.body_digest, e.body_bytes, e.duplicates
 			FROM events e WHERE `+where+` AND e.seq BETWEEN ? AND ? ORDER BY e.seq DESC LIMIT ?`,
 			append(slices.Clip(args), max(all.high-scanRows+1, all.low), all.high, limit-len(events))...)
 		events = append(events, more...)
 	}
-	for i := 0; err == nil && i < len(events); i++ {
-		err = s.addDeliveries(ctx, &events[i])
+	if err == nil && len(events) > 0 {
+		err = s.addDeliveries(ctx, events)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("list events: %w", err)
@@ -142,31 +148,38 @@ func (s *Store) Events(ctx context.Context, f Filter, cursor int64, limit int) (
 }
 
 func scanSummary(rows *sql.Rows) (e Summary, err error) {
-	var identity []byte
+	var identity, bodyDigest []byte
 	var receivedAt int64
 	err = rows.Scan(&e.Cursor, &identity, &e.Source, &e.EventID, &e.Type, &e.Object, &e.Status, &e.Sequence,
-		&receivedAt, &e.KeyID, &e.TraceID, &e.BodySHA256, &e.BodyBytes, &e.Duplicates)
-	e.ID, e.ReceivedAt = formatID(identity), fromMillis(receivedAt)
+		&receivedAt, &e.KeyID, &e.TraceID, &bodyDigest, &e.BodyBytes, &e.Duplicates)
+	e.ID, e.ReceivedAt, e.BodySHA256 = formatID(identity), fromMillis(receivedAt), hex.EncodeToString(bodyDigest)
 	return e, err
 }
 
-func (s *Store) addDeliveries(ctx context.Context, e *Summary) error {
-	deliveries, err := collect(ctx, s.db.Reader, func(rows *sql.Rows) (d Delivery, err error) {
+func (s *Store) addDeliveries(ctx context.Context, events []Summary) error {
+	byEvent := map[int64]*Summary{}
+	for i := range events {
+		e := &events[i]
+		e.Deliveries, e.State, byEvent[e.Cursor] = []Delivery{}, "stored", e
+	}
+	urgency := []State{Dropped, Skipped, Delivered, Pending, Dead}
+	_, err := collect(ctx, s.reader, func(rows *sql.Rows) (seq int64, err error) {
+		var d Delivery
 		var dueAt sql.NullInt64
-		if err = rows.Scan(&d.id, &d.Destination, &d.State, &d.Attempts, &dueAt); dueAt.Valid {
+		if err := rows.Scan(&seq, &d.id, &d.Destination, &d.State, &d.Attempts, &dueAt); err != nil {
+			return 0, err
+		}
+		if dueAt.Valid {
 			d.NextAttemptAt = fromMillis(dueAt.Int64)
 		}
-		return d, err
-	}, `
-		SELECT d.id, d.name, `+deliveryState+` AS delivery_state, coalesce(q.attempts, x.attempts),
-			CASE WHEN q.leased_at IS NULL THEN q.due_at END
-		FROM events e JOIN `+deliveryTables+`
-		WHERE e.seq = ? AND d.source = e.source AND delivery_state IS NOT NULL ORDER BY d.name`, e.Cursor)
-	e.Deliveries, e.State = append([]Delivery{}, deliveries...), "stored"
-	for _, state := range []State{Dropped, Skipped, Delivered, Pending, Dead} {
-		if slices.ContainsFunc(deliveries, func(d Delivery) bool { return d.State == state }) {
-			e.State = state
+		e := byEvent[seq]
+		if e.Deliveries = append(e.Deliveries, d); slices.Index(urgency, d.State) > slices.Index(urgency, e.State) {
+			e.State = d.State
 		}
-	}
+		return seq, nil
+	}, `
+		SELECT e.seq, d.id, d.name, `+deliveryState+`, coalesce(q.attempts, x.attempts), CASE WHEN q.leased_at IS NULL THEN q.due_at END
+		FROM events e CROSS JOIN `+deliveryTables+`
+		WHERE e.seq`+inSet+` AND d.source = e.source AND `+deliveryState+` IS NOT NULL ORDER BY d.name`, set(sortedIDs(byEvent)))
 	return err
 }

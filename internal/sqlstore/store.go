@@ -1,8 +1,9 @@
 // Package sqlstore is the inbox on a SQL database: it stores each event once,
 // queues its deliveries in the same commit, and leases them to workers.
 //
-// All writes that are waiting share one commit. Package storetest holds the
-// suite that every database must pass.
+// Arrivals that are waiting share one commit. A database is exclusive, which is
+// SQLite with one process and one writer, or shared, which is PostgreSQL with any
+// number of nodes. Package storetest holds the suite that both must pass.
 package sqlstore
 
 import (
@@ -15,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/postern/postern/inbox"
 )
 
 // ErrNotFound means that the store has no such event or destination.
@@ -26,51 +29,88 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// CheckFormat refuses a database whose version is beyond our migrations.
+func CheckFormat(stored, known int64) error {
+	if stored > known {
+		return fmt.Errorf("its format is version %d, and this Postern reads up to version %d; use a newer Postern", stored, known)
+	}
+	return nil
+}
+
 // A Database is a migrated database. Its commits must be durable.
 type Database struct {
 	// Writer is used through one connection. Reader must not block it.
 	Writer, Reader *sql.DB
-	// Release is called last when the store closes.
+	// Workers and Handlers are for a shared database, where neither leases nor
+	// an app's transactions may take the connections that receiving needs.
+	Workers, Handlers *sql.DB
+
+	// Isolation is that of an app's transactions.
+	Isolation sql.IsolationLevel
+	// HoldCommits turns commits into rollbacks while an app has the writer's
+	// connection, where a database would go on outside a transaction that it
+	// has ended. It may be nil.
+	HoldCommits func(bool)
+	// Release is called last when the store closes, and may be nil.
 	Release func() error
 }
 
 // Close closes whichever parts are open.
 func (db Database) Close() error {
 	var errs []error
-	for _, pool := range []*sql.DB{db.Reader, db.Writer} {
+	for _, pool := range []*sql.DB{db.Handlers, db.Workers, db.Reader, db.Writer} {
 		if pool != nil {
 			errs = append(errs, pool.Close())
 		}
 	}
-	return errors.Join(append(errs, db.Release())...)
+	if db.Release != nil {
+		errs = append(errs, db.Release())
+	}
+	return errors.Join(errs...)
 }
 
 // A Store is an inbox. It is safe for concurrent use.
 type Store struct {
-	db     Database
-	writer *writer
+	db      Database
+	dialect *dialect
+	reader  handle
+	writer  *writer
+	recent  recentMarks
+	cluster *cluster
 
 	mu      sync.Mutex
 	wakeups map[DestinationID]chan struct{}
+	scans   map[DestinationID]scan
+	salts   map[string][]byte
 }
 
-// OpenExclusive returns the store in a database that no other process is
+func newStore(db Database, server Server) *Store {
+	if db.HoldCommits == nil {
+		db.HoldCommits = func(bool) {}
+	}
+	d := &dialect{shared: server != nil}
+	s := &Store{
+		db: db, dialect: d, reader: handle{d, db.Reader}, cluster: newCluster(server),
+		wakeups: map[DestinationID]chan struct{}{}, scans: map[DestinationID]scan{},
+	}
+	s.writer = &writer{store: s, session: &session{dialect: d, db: db.Writer, ctx: context.Background()}}
+	return s
+}
+
+// OpenExclusive returns the store in a SQLite database that no other process is
 // using. Any lease there was left by a crash, so it is taken back at once.
 func OpenExclusive(ctx context.Context, db Database) (*Store, error) {
-	s := &Store{db: db, wakeups: map[DestinationID]chan struct{}{}}
-	s.writer = newWriter(db.Writer, s.wake)
-	err := s.writer.do(ctx, func(t *tx) error {
+	s := newStore(db, nil)
+	err := s.do(ctx, alone, &job{run: func(t *tx) error {
 		// A crash can leave a commit that is readable but not yet synced, and
 		// a repeat of that event is answered without writing. This write
 		// syncs it first.
 		if err := t.probe(16); err != nil {
 			return err
 		}
-		_, err := t.exec(`
-			UPDATE queue INDEXED BY queue_due SET due_at = leased_at
-			WHERE destination IN (SELECT id FROM destinations) AND due_at > ? AND leased_at IS NOT NULL`, t.now)
+		_, err := t.exec(`UPDATE queue INDEXED BY queue_leased SET due_at = leased_at WHERE leased_at IS NOT NULL AND due_at > leased_at`)
 		return err
-	})
+	}})
 	if err != nil {
 		s.writer.close()
 		return nil, fmt.Errorf("take back leases: %w", err)
@@ -78,30 +118,51 @@ func OpenExclusive(ctx context.Context, db Database) (*Store, error) {
 	return s, nil
 }
 
+// OpenShared returns the store in a PostgreSQL database that other nodes use too.
+func OpenShared(db Database, server Server) *Store { return newStore(db, server) }
+
+// Of returns the store behind what a database's package opened.
+func Of(opened inbox.Store) (*Store, error) {
+	if s, ok := opened.(*Store); ok {
+		return s, nil
+	}
+	return nil, errors.New("the store must come from sqlite.Open or postgres.Open")
+}
+
+// Shared reports whether other nodes may be using the store.
+func (s *Store) Shared() bool { return s.dialect.shared }
+
 // Close waits for the writes under way and releases the database.
 func (s *Store) Close() error {
 	s.writer.close()
 	return s.db.Close()
 }
 
-// Wakeups returns a channel that gets a value after a commit that queued
-// something for the destination. It is meant for one receiver.
-func (s *Store) Wakeups(id DestinationID) <-chan struct{} { return s.wakeup(id) }
-
-func (s *Store) wakeup(id DestinationID) chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.wakeups[id] == nil {
-		s.wakeups[id] = make(chan struct{}, 1)
+// do returns nil once a job's writes are on disk. In a shared database, a job
+// that states no needs has a transaction to itself.
+func (s *Store) do(ctx context.Context, mode access, j *job) error {
+	if !s.dialect.shared || j.needs != nil {
+		return s.writer.do(ctx, j)
 	}
-	return s.wakeups[id]
+	_, err := s.commit(ctx, &session{dialect: s.dialect, db: s.db.Workers}, mode, []*job{j})
+	return err
 }
 
-func (s *Store) wake(id DestinationID) {
-	select {
-	case s.wakeup(id) <- struct{}{}:
-	default:
+// write is do for a job with a result.
+func write[T any](ctx context.Context, s *Store, mode access, run func(*tx) (T, error)) (T, error) {
+	return writeJob(ctx, s, mode, nil, run)
+}
+
+func writeJob[T any](ctx context.Context, s *Store, mode access, needs func(*tx) error, run func(*tx) (T, error)) (T, error) {
+	var result, none T
+	err := s.do(ctx, mode, &job{needs: needs, run: func(t *tx) (err error) {
+		result, err = run(t)
+		return err
+	}})
+	if err != nil {
+		return none, err
 	}
+	return result, nil
 }
 
 // A digest is a SHA-256 cut to the size that the store keeps.
@@ -147,14 +208,24 @@ func collect[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, err
 	if err != nil {
 		return nil, err
 	}
+	return scanAll(rows, scan)
+}
+
+// one runs a query for at most one row and scans it.
+func one(ctx context.Context, q querier, into []any, query string, args ...any) (found bool, err error) {
+	rows, err := collect(ctx, q, func(rows *sql.Rows) (bool, error) { return true, rows.Scan(into...) }, query, args...)
+	return len(rows) > 0, err
+}
+
+func scanAll[T any](rows *sql.Rows, scan func(*sql.Rows) (T, error)) ([]T, error) {
 	defer rows.Close()
 	var all []T
 	for rows.Next() {
-		one, err := scan(rows)
+		row, err := scan(rows)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, one)
+		all = append(all, row)
 	}
 	return all, rows.Err()
 }

@@ -4,102 +4,29 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 )
 
-// A session is the writer's connection with its prepared statements. Its
-// statements take no caller's context: one caller giving up must not undo the
-// commit of the others.
-type session struct {
-	db         *sql.DB
-	conn       *sql.Conn
-	statements map[string]*sql.Stmt
-	pending    []pendingRows
-}
-
-func (s *session) prepare(query string) (statement *sql.Stmt, err error) {
-	if s.conn == nil {
-		if s.conn, err = s.db.Conn(context.Background()); err != nil {
-			return nil, err
-		}
-		s.statements = map[string]*sql.Stmt{}
-	}
-	if statement = s.statements[query]; statement == nil {
-		if statement, err = s.conn.PrepareContext(context.Background(), query); err != nil {
-			return nil, err
-		}
-		s.statements[query] = statement
-	}
-	return statement, nil
-}
-
-func (s *session) run(query string, args ...any) (sql.Result, error) {
-	if err := s.flush(); err != nil {
-		return nil, err
-	}
-	statement, err := s.prepare(query)
-	if err != nil {
-		return nil, err
-	}
-	return statement.ExecContext(context.Background(), args...)
-}
-
-// exec returns the number of rows changed.
-func (s *session) exec(query string, args ...any) (int64, error) {
-	result, err := s.run(query, args...)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
-}
-
-// QueryContext makes a session a querier.
-func (s *session) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	if err := s.flush(); err != nil {
-		return nil, err
-	}
-	statement, err := s.prepare(query)
-	if err != nil {
-		return nil, err
-	}
-	return statement.QueryContext(ctx, args...)
-}
-
-func (s *session) begin() (*tx, error) {
-	if _, err := s.run(`BEGIN IMMEDIATE`); err != nil {
-		s.reset()
-		return nil, fmt.Errorf("begin: %w", err)
-	}
-	return &tx{
-		session: s, now: time.Now().UnixMilli(),
-		sources: map[string]*source{}, marks: map[digest]mark{}, queued: map[DestinationID]bool{},
-	}, nil
-}
-
-// reset rolls back and hands the connection to the pool, which replaces it if
-// it is broken. The rollback fails harmlessly if the database has done it.
-func (s *session) reset() {
-	if s.conn == nil {
-		return
-	}
-	s.pending = nil
-	_, _ = s.run(`ROLLBACK`)
-	for _, statement := range s.statements {
-		_ = statement.Close()
-	}
-	_ = s.conn.Close()
-	s.conn = nil
-}
-
-// A tx is one transaction, shared by a batch of jobs.
+// A tx is one transaction, which several jobs may share.
 type tx struct {
 	*session
 	// now is the store's clock, in Unix milliseconds.
 	now int64
-	// These are read once for the batch.
-	sources             map[string]*source
-	lastSeq, lastObject int64
+
+	// These are read once.
+	sources   map[string]*source
+	forgotten map[string]int64
+	lastIDs   rowIDs
+	// foreseen is nil unless the transaction has read ahead.
+	foreseen *foresight
+
+	// These wait for writeBack.
+	objects   map[int64]*object
+	following []queueRow
+	firstUsed set
+
 	// marks are this transaction's own, and fileShards asks it to file older ones.
 	marks      map[digest]mark
 	recent     *recentMarks
@@ -108,15 +35,113 @@ type tx struct {
 	queued map[DestinationID]bool
 }
 
+// commit runs jobs in one transaction. It returns the index of the job that
+// failed, or -1 if none did.
+func (s *Store) commit(ctx context.Context, on *session, mode access, jobs []*job) (culprit int, err error) {
+	if on.ctx = ctx; on.shared {
+		var cancel context.CancelFunc
+		on.ctx, cancel = context.WithTimeout(ctx, sharedTimeout)
+		defer cancel()
+		defer on.release()
+	}
+	for {
+		t := &tx{
+			session: on, recent: &s.recent, sources: map[string]*source{}, forgotten: map[string]int64{},
+			objects: map[int64]*object{}, marks: map[digest]mark{}, queued: map[DestinationID]bool{},
+		}
+		if culprit, err = t.run(mode, jobs); err == nil {
+			s.announce(t.queued)
+			return -1, nil
+		}
+		// Each race lost is a digest that the next try will find.
+		if on.abandon(isFault(err)); !errors.Is(err, errLostRace) {
+			return culprit, err
+		}
+	}
+}
+
+// isFault tells the database's failures from its answers.
+func isFault(err error) bool {
+	_, refused := errors.AsType[Refusal](err)
+	return err != nil && !refused && !errors.Is(err, ErrNotFound) && !errors.Is(err, errLostRace)
+}
+
+func (t *tx) run(mode access, jobs []*job) (culprit int, err error) {
+	if err := t.begin(mode); err != nil {
+		return -1, fmt.Errorf("begin: %w", err)
+	}
+	if culprit, err := t.foresee(jobs); err != nil {
+		return culprit, err
+	}
+	for i, j := range jobs {
+		if j.needs == nil {
+			// Only jobs that state their needs know of what is not yet written.
+			if err := t.writeBack(); err != nil {
+				return -1, err
+			}
+		}
+		if err := j.run(t); err != nil {
+			return i, err
+		}
+	}
+	return -1, t.end()
+}
+
+func (t *tx) begin(mode access) error {
+	if err := t.connect(); err != nil {
+		return err
+	}
+	if t.shared {
+		return t.beginShared(mode)
+	}
+	if _, err := t.send(`BEGIN IMMEDIATE`); err != nil {
+		return err
+	}
+	t.now = time.Now().UnixMilli()
+	return t.recent.catchUp(t)
+}
+
+func (t *tx) end() (err error) {
+	committed := func() {}
+	if t.shared {
+		err = t.claimDigests()
+	} else {
+		committed, err = t.recent.prepare(t)
+	}
+	if err == nil {
+		err = t.writeBack()
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := t.exec(`COMMIT`); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	committed()
+	return nil
+}
+
+// writeBack does at once what many arrivals would each have done.
+func (t *tx) writeBack() error {
+	if len(t.firstUsed) > 0 {
+		if _, err := t.send(`
+			UPDATE sources SET used = 1 WHERE id IN (SELECT id FROM sources WHERE id`+inSet+` ORDER BY id /*shared: FOR UPDATE */)`, t.firstUsed); err != nil {
+			return err
+		}
+		t.firstUsed = nil
+	}
+	t.saveObjects()
+	return t.placeFollowing()
+}
+
 // rowsOf is collect inside a transaction.
 func rowsOf[T any](t *tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	return collect(context.Background(), t, scan, query, args...)
+	return collect(t.ctx, t, scan, query, args...)
 }
 
 // row runs a query for at most one row and scans it.
 func (t *tx) row(into []any, query string, args ...any) (found bool, err error) {
-	rows, err := rowsOf(t, func(rows *sql.Rows) (bool, error) { return true, rows.Scan(into...) }, query, args...)
-	return len(rows) > 0, err
+	return one(t.ctx, t, into, query, args...)
 }
 
 // number runs a query for one integer, and returns 0 if there is no row.

@@ -13,11 +13,8 @@ import (
 const (
 	maxBatch   = 256
 	maxWaiting = 4096
-	// stallAfter is how long a commit may take before the store counts as down.
-	stallAfter = 5 * time.Second
-	// probeBytes exceeds an ordinary commit, so that a nearly full disk does
-	// not pass for a working one.
-	probeBytes = 256 << 10
+	// yieldFactor leaves an app's transactions a fifth of the time while jobs wait.
+	yieldFactor = 4
 )
 
 var (
@@ -28,34 +25,42 @@ var (
 // A job is one caller's part of a commit. It may be run more than once, in
 // transactions that fail, so it must set its results afresh each time.
 type job struct {
-	run  func(*tx) error
-	done chan error
+	// needs adds to the transaction's foresight. Only jobs that have it share a
+	// commit in a shared database.
+	needs func(*tx) error
+	run   func(*tx) error
+	done  chan error
+}
+
+// A turn is the use of the writer's connection for an app's transaction.
+type turn struct {
+	// start brings nil once the connection is the borrower's.
+	start chan error
+	end   chan struct{}
 }
 
 // A writer commits all waiting jobs together. There is no timer: a lone job is
 // committed at once, and those that arrive meanwhile form the next batch.
 type writer struct {
+	store   *Store
 	session *session
-	recent  recentMarks
-	wake    func(DestinationID)
 	active  sync.WaitGroup
+	// yieldUntil is when a turn may next go ahead of jobs.
+	yieldUntil time.Time
 
 	mu        sync.Mutex
 	waiting   []*job
+	turns     []*turn
 	busySince time.Time // zero while nothing is being committed
 	failure   error     // the last one, until a probe succeeds
 	closed    bool
 }
 
-func newWriter(db *sql.DB, wake func(DestinationID)) *writer {
-	return &writer{session: &session{db: db}, wake: wake}
-}
-
-// do returns nil once run's writes are on disk. If ctx ends first, they may or
-// may not follow, and the caller must not read what run sets.
-func (w *writer) do(ctx context.Context, run func(*tx) error) error {
-	j := &job{run: run, done: make(chan error, 1)}
-	if err := w.enqueue(j); err != nil {
+// do returns nil once the job's writes are on disk. If ctx ends first, they may
+// or may not follow, and the caller must not read what the job sets.
+func (w *writer) do(ctx context.Context, j *job) error {
+	j.done = make(chan error, 1)
+	if err := w.enqueue(func() { w.waiting = append(w.waiting, j) }); err != nil {
 		return err
 	}
 	select {
@@ -69,20 +74,25 @@ func (w *writer) do(ctx context.Context, run func(*tx) error) error {
 	}
 }
 
-// write is do for a job with a result.
-func write[T any](ctx context.Context, s *Store, run func(*tx) (T, error)) (T, error) {
-	var result, none T
-	err := s.writer.do(ctx, func(t *tx) (err error) {
-		result, err = run(t)
-		return err
-	})
-	if err != nil {
-		return none, err
+// lend waits for a turn. Nothing else is written until giveBack is called.
+func (w *writer) lend(ctx context.Context) (conn *sql.Conn, giveBack func(), err error) {
+	t := &turn{start: make(chan error), end: make(chan struct{})}
+	if err := w.enqueue(func() { w.turns = append(w.turns, t) }); err != nil {
+		return nil, nil, err
 	}
-	return result, nil
+	select {
+	case err = <-t.start:
+	case <-ctx.Done():
+		err = fmt.Errorf("wait for the store: %w", ctx.Err())
+	}
+	if err != nil {
+		close(t.end)
+		return nil, nil, err
+	}
+	return w.session.conn, func() { close(t.end) }, nil
 }
 
-func (w *writer) enqueue(j *job) error {
+func (w *writer) enqueue(add func()) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
@@ -91,8 +101,7 @@ func (w *writer) enqueue(j *job) error {
 	if len(w.waiting) >= maxWaiting {
 		return errOverloaded
 	}
-	w.waiting = append(w.waiting, j)
-	if w.busySince.IsZero() {
+	if add(); w.busySince.IsZero() {
 		w.busySince = time.Now()
 		w.active.Go(w.drain)
 	}
@@ -100,32 +109,56 @@ func (w *writer) enqueue(j *job) error {
 }
 
 func (w *writer) drain() {
-	for batch := w.take(); len(batch) > 0; batch = w.take() {
-		w.settle(batch)
+	for {
+		switch batch, t := w.take(); {
+		case t != nil:
+			w.standBy(t)
+		case len(batch) > 0:
+			w.settle(batch)
+		default:
+			return
+		}
 	}
 }
 
-func (w *writer) take() []*job {
+func (w *writer) take() ([]*job, *turn) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.busySince = time.Now()
+	if len(w.turns) > 0 && (len(w.waiting) == 0 || w.busySince.After(w.yieldUntil)) {
+		t := w.turns[0]
+		w.turns = slices.Delete(w.turns, 0, 1)
+		return nil, t
+	}
 	n := min(len(w.waiting), maxBatch)
 	batch := slices.Clone(w.waiting[:n])
-	w.waiting = slices.Delete(w.waiting, 0, n)
-	if w.busySince = time.Now(); n == 0 {
+	if w.waiting = slices.Delete(w.waiting, 0, n); n == 0 {
 		w.busySince = time.Time{}
 	}
-	return batch
+	return batch, nil
 }
 
+func (w *writer) standBy(t *turn) {
+	start := time.Now()
+	select {
+	case t.start <- w.session.connect():
+		<-t.end
+	case <-t.end:
+	}
+	w.yieldUntil = time.Now().Add(yieldFactor * time.Since(start))
+}
+
+// settle takes no caller's context: one giving up must not undo the others' commit.
 func (w *writer) settle(batch []*job) {
-	culprit, err := w.commit(batch)
+	culprit, err := w.store.commit(context.Background(), w.session, together, batch)
 	if culprit >= 0 && len(batch) > 1 {
 		// One job's failure is not the others'.
 		w.settle(batch[culprit : culprit+1])
 		w.settle(slices.Delete(batch, culprit, culprit+1))
 		return
 	}
-	if _, refused := errors.AsType[Refusal](err); err != nil && !refused && !errors.Is(err, ErrNotFound) {
+	if isFault(err) {
+		w.store.cluster.doubt()
 		w.mu.Lock()
 		w.failure = err
 		w.mu.Unlock()
@@ -135,66 +168,15 @@ func (w *writer) settle(batch []*job) {
 	}
 }
 
-// commit returns the index of the job that failed, or -1 if none did.
-func (w *writer) commit(batch []*job) (culprit int, err error) {
-	t, err := w.session.begin()
-	if err != nil {
-		return -1, err
-	}
-	defer func() {
-		if err != nil {
-			w.session.reset()
-		}
-	}()
-	t.recent = &w.recent
-	if err := w.recent.catchUp(t); err != nil {
-		return -1, err
-	}
-	for i, j := range batch {
-		if err := j.run(t); err != nil {
-			return i, err
-		}
-	}
-	committed, err := w.recent.prepare(t)
-	if err != nil {
-		return -1, err
-	}
-	if _, err := t.run(`COMMIT`); err != nil {
-		return -1, fmt.Errorf("commit: %w", err)
-	}
-	committed()
-	for id := range t.queued {
-		w.wake(id)
-	}
-	return -1, nil
-}
-
 func (w *writer) close() {
 	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return
+	}
 	w.closed = true
 	w.mu.Unlock()
 	w.active.Wait()
-	w.session.reset()
-}
-
-// Ready returns nil unless commits are failing or stalled. After a failure it
-// tries one itself: a node that is not ready gets no traffic to prove itself on.
-func (s *Store) Ready(ctx context.Context) error {
-	w := s.writer
 	w.mu.Lock()
-	failure, busySince := w.failure, w.busySince
-	w.mu.Unlock()
-	if !busySince.IsZero() && time.Since(busySince) > stallAfter {
-		return fmt.Errorf("a commit has been running for %s", time.Since(busySince).Round(time.Second))
-	}
-	if failure == nil {
-		return nil
-	}
-	if err := w.do(ctx, func(t *tx) error { return t.probe(probeBytes) }); err != nil {
-		return fmt.Errorf("commits are failing: %w", err)
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.failure = nil
-	return nil
+	w.session.release()
 }

@@ -1,9 +1,10 @@
 -- +goose Up
 
 -- Times are Unix milliseconds unless a comment says otherwise. Digests are
--- SHA-256 cut to 16 bytes.
+-- SHA-256 cut to 16 bytes. Names have a prefix, as an app's own tables may lie
+-- beside these.
 
-CREATE TABLE sources (
+CREATE TABLE postern_sources (
     id   INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
     -- Mixed into the source's digests, so that two sources, or two inboxes,
@@ -13,17 +14,19 @@ CREATE TABLE sources (
 ) STRICT;
 
 -- Names that sources have had, so that a rollback finds their history.
-CREATE TABLE former_names (
+CREATE TABLE postern_former_names (
     name   TEXT PRIMARY KEY,
     source INTEGER NOT NULL
 ) STRICT;
 
-CREATE TABLE destinations (
-    id      INTEGER PRIMARY KEY,
-    source  INTEGER NOT NULL,
-    name    TEXT NOT NULL,
-    types   TEXT NOT NULL, -- JSON list of patterns; empty takes every event
-    removed INTEGER NOT NULL DEFAULT 0,
+CREATE TABLE postern_destinations (
+    id           INTEGER PRIMARY KEY,
+    source       INTEGER NOT NULL,
+    name         TEXT NOT NULL,
+    former_name  TEXT NOT NULL DEFAULT '',
+    types        TEXT NOT NULL, -- JSON list of patterns; empty takes every event
+    removed      INTEGER NOT NULL DEFAULT 0,
+    wanted_until INTEGER NOT NULL DEFAULT 0, -- kept ahead by the nodes of a cluster that have it
     UNIQUE (source, name)
 ) STRICT;
 
@@ -33,7 +36,7 @@ CREATE TABLE destinations (
 --   2 the fingerprint of a verified request; ref is when it may be forgotten,
 --     or 0 if it lasts as long as identities do.
 --   3 a payment; ref is objects.id.
-CREATE TABLE marks (
+CREATE TABLE postern_marks (
     digest  BLOB PRIMARY KEY,
     kind    INTEGER NOT NULL,
     ref     INTEGER NOT NULL,
@@ -42,14 +45,14 @@ CREATE TABLE marks (
 
 -- Marks that may not be in the table above yet, a row for each commit. Each
 -- entry is a digest, a byte of kind and a big-endian 64-bit ref.
-CREATE TABLE journal (
+CREATE TABLE postern_journal (
     seq     INTEGER PRIMARY KEY,
     seen_at INTEGER NOT NULL,
     marks   BLOB NOT NULL
 ) STRICT;
 
 -- Payments. They outlive their events, so that numbering never starts again.
-CREATE TABLE objects (
+CREATE TABLE postern_objects (
     id         INTEGER PRIMARY KEY,
     source     INTEGER NOT NULL,
     kind       TEXT NOT NULL,
@@ -62,7 +65,7 @@ CREATE TABLE objects (
     updated_at INTEGER NOT NULL
 ) STRICT;
 
-CREATE TABLE events (
+CREATE TABLE postern_events (
     seq         INTEGER PRIMARY KEY,
     digest      BLOB NOT NULL,
     source      INTEGER NOT NULL,
@@ -80,7 +83,7 @@ CREATE TABLE events (
     duplicates  INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
-CREATE TABLE payloads (
+CREATE TABLE postern_payloads (
     event        INTEGER PRIMARY KEY,
     content_type TEXT NOT NULL,
     header       TEXT NOT NULL, -- JSON, or empty
@@ -88,7 +91,7 @@ CREATE TABLE payloads (
 ) STRICT;
 
 -- Duplicates whose body differs from the event's.
-CREATE TABLE variants (
+CREATE TABLE postern_variants (
     event       INTEGER NOT NULL,
     number      INTEGER NOT NULL,
     body_digest BLOB NOT NULL,
@@ -98,9 +101,9 @@ CREATE TABLE variants (
 ) STRICT;
 
 -- Deliveries that are not settled. Of one destination's rows for one object,
--- exactly one has a due_at; the others wait for it. A leased row is due again
--- when its lease ends, and attempts is its fencing token.
-CREATE TABLE queue (
+-- exactly one has a due_at; the others wait for it. A leased row's due_at is
+-- the end of its lease, and attempts is its fencing token.
+CREATE TABLE postern_queue (
     destination INTEGER NOT NULL,
     event       INTEGER NOT NULL,
     object      INTEGER,
@@ -110,19 +113,27 @@ CREATE TABLE queue (
     failures    INTEGER NOT NULL DEFAULT 0, -- since it was last queued
     PRIMARY KEY (destination, event)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX queue_due ON queue (destination, due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX queue_object ON queue (destination, object) WHERE object IS NOT NULL;
+CREATE INDEX postern_queue_due ON postern_queue (destination, due_at) WHERE due_at IS NOT NULL AND leased_at IS NULL;
+CREATE INDEX postern_queue_leased ON postern_queue (destination, due_at) WHERE leased_at IS NOT NULL;
+CREATE INDEX postern_queue_object ON postern_queue (destination, object) WHERE object IS NOT NULL;
 
-CREATE TABLE outcomes (
+CREATE TABLE postern_outcomes (
     event       INTEGER NOT NULL,
     destination INTEGER NOT NULL,
     state       TEXT NOT NULL, -- delivered, dead, skipped or dropped
     attempts    INTEGER NOT NULL,
     PRIMARY KEY (event, destination)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX outcomes_dead ON outcomes (destination) WHERE state = 'dead';
+CREATE INDEX postern_outcomes_dead ON postern_outcomes (destination) WHERE state = 'dead';
 
-CREATE TABLE attempts (
+-- Deliveries whose handler has committed, in the handler's own transaction.
+CREATE TABLE postern_handled (
+    event       INTEGER NOT NULL,
+    destination INTEGER NOT NULL,
+    PRIMARY KEY (event, destination)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE postern_attempts (
     event       INTEGER NOT NULL,
     destination INTEGER NOT NULL,
     number      INTEGER NOT NULL,
@@ -135,7 +146,7 @@ CREATE TABLE attempts (
 ) STRICT, WITHOUT ROWID;
 
 -- The highest rank of each object that each destination has been given.
-CREATE TABLE progress (
+CREATE TABLE postern_progress (
     object      INTEGER NOT NULL,
     destination INTEGER NOT NULL,
     rank        INTEGER NOT NULL,
@@ -143,23 +154,28 @@ CREATE TABLE progress (
 ) STRICT, WITHOUT ROWID;
 
 -- The nonces of signed API requests, until they expire.
-CREATE TABLE nonces (
+CREATE TABLE postern_nonces (
     digest     BLOB PRIMARY KEY,
     audience   TEXT NOT NULL,
     signed_at  INTEGER NOT NULL,
     expires_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX nonces_expiry ON nonces (expires_at);
+CREATE INDEX postern_nonces_expiry ON postern_nonces (expires_at);
 
 -- The latest timestamp of a nonce that was dropped. It keeps a wider window, or
 -- a clock set back, from reviving one.
-CREATE TABLE forgotten_nonces (
+CREATE TABLE postern_forgotten_nonces (
     audience  TEXT PRIMARY KEY,
     signed_at INTEGER NOT NULL
 ) STRICT;
 
+-- Names the state that a copy to PostgreSQL read. A gateway deletes it.
+CREATE TABLE postern_copying (
+    token TEXT PRIMARY KEY
+) STRICT;
+
 -- Written to learn whether commits work.
-CREATE TABLE probe (
+CREATE TABLE postern_probe (
     id   INTEGER PRIMARY KEY,
     fill BLOB NOT NULL
 ) STRICT;

@@ -60,10 +60,10 @@ func New(client *http.Client, d config.Destination) *Sender {
 }
 
 // Send succeeds only on a 2xx answer.
-func (s *Sender) Send(ctx context.Context, d *inbox.Delivery) delivery.Result {
+func (s *Sender) Send(ctx context.Context, l *sqlstore.Lease) delivery.Result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	request, err := s.request(ctx, d)
+	request, err := s.request(ctx, &l.Delivery)
 	if err != nil {
 		return delivery.Result{Err: err}
 	}

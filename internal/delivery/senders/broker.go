@@ -10,6 +10,7 @@ import (
 	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/delivery/kafkadest"
 	"github.com/postern/postern/internal/delivery/natsdest"
+	"github.com/postern/postern/internal/sqlstore"
 )
 
 // A publisher connects to its broker when it needs to, also after Disconnect.
@@ -66,7 +67,8 @@ type brokerSender struct {
 	format envelope.Format
 }
 
-func (s brokerSender) Send(ctx context.Context, d *inbox.Delivery) delivery.Result {
+func (s brokerSender) Send(ctx context.Context, l *sqlstore.Lease) delivery.Result {
+	d := &l.Delivery
 	message, err := s.format.Wrap(d)
 	if err != nil {
 		return delivery.Result{Err: err}

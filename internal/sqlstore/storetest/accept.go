@@ -15,7 +15,7 @@ import (
 func testRepeats(f *fixture) {
 	id := f.accept(arrival("a", "1"), sqlstore.New)
 	equal(f, "a replay's id", f.accept(arrival("a", "1"), sqlstore.Replay), id)
-	time.Sleep(72 * time.Hour)
+	f.clock.Sleep(72 * time.Hour)
 	equal(f, "a duplicate's id", f.accept(arrival("a", "2"), sqlstore.Duplicate), id)
 
 	// A duplicate's fingerprint counts too, and a replay claims no identity.
@@ -33,9 +33,10 @@ func (f *fixture) acceptAll(n int, arrival func(int) sqlstore.Arrival) (counts m
 	var mu sync.Mutex
 	var senders sync.WaitGroup
 	counts = map[sqlstore.Novelty]int{}
+	nodes := f.nodes()
 	for i := range n {
 		senders.Go(func() {
-			receipt, err := f.store.Accept(f.Context(), arrival(i))
+			receipt, err := nodes[i%len(nodes)].Accept(f.Context(), arrival(i))
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {

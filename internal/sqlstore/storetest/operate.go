@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ func testRedelivery(f *fixture) {
 	f.finish(sqlstore.Delivered, first[2])
 	redeliver := func(filter sqlstore.Filter, dryRun bool, want int) {
 		f.Helper()
-		equal(f, "deliveries", testenv.Must(f.store.Redeliver(f.Context(), filter, dryRun))(f).Deliveries, want)
+		equal(f, "deliveries", testenv.Must(f.store.Redeliver(f.Context(), filter, sqlstore.Redelivery{DryRun: dryRun}))(f).Deliveries, want)
 	}
 	redeliver(sqlstore.Filter{State: sqlstore.Dead}, true, 2)
 	f.lease("app")
@@ -38,7 +39,7 @@ func testRedelivery(f *fixture) {
 
 func testSearch(f *fixture) {
 	f.add(typed("a", "payout.paid"), about("p", "b", 0))
-	time.Sleep(time.Hour)
+	f.clock.Sleep(time.Hour)
 	f.add(typed("c", "payment[1]?"))
 	f.finish(sqlstore.Dead, f.lease("app", "a", "b", "c")[1])
 
@@ -46,18 +47,23 @@ func testSearch(f *fixture) {
 	f.listed(sqlstore.Filter{Type: "pay*"}, "c", "a")
 	f.listed(sqlstore.Filter{Type: "payment[1]?"}, "c")
 	f.listed(sqlstore.Filter{Type: "payout?paid"})
+	f.listed(sqlstore.Filter{Type: "payout_paid"})
+	f.listed(sqlstore.Filter{Type: "%"})
+	f.listed(sqlstore.Filter{Type: `\`})
+	f.listed(sqlstore.Filter{Type: "PAY*"})
+	f.listed(sqlstore.Filter{Object: "\x00\xff"})
 	f.listed(sqlstore.Filter{Object: "p"}, "b")
 	f.listed(sqlstore.Filter{EventID: "a"}, "a")
 	f.listed(sqlstore.Filter{EventID: "' OR 1=1 --"})
 	f.listed(sqlstore.Filter{Source: "other"})
 	f.listed(sqlstore.Filter{State: sqlstore.Dead, Destination: "app"}, "b")
-	f.listed(sqlstore.Filter{Since: time.Now()}, "c")
-	f.listed(sqlstore.Filter{Until: time.Now()}, "b", "a")
+	f.listed(sqlstore.Filter{Since: f.clock.Now()}, "c")
+	f.listed(sqlstore.Filter{Until: f.clock.Now()}, "b", "a")
 
 	page := testenv.Must(f.store.Events(f.Context(), sqlstore.Filter{}, 0, 2))(f)
 	equal(f, "next page", testenv.Must(f.store.Events(f.Context(), sqlstore.Filter{}, page[1].Cursor, 2))(f)[0].EventID, "a")
 	equal(f, "backlogs", testenv.Must(f.store.Backlogs(f.Context()))(f), []sqlstore.Backlog{{
-		Route: sqlstore.Route{Source: "shop", Destination: "app"}, Pending: 2, Dead: 1, Oldest: time.Now().Add(-time.Hour),
+		Route: sqlstore.Route{Source: "shop", Destination: "app"}, Pending: 2, Dead: 1, Oldest: f.clock.Now().Add(-time.Hour),
 	}})
 }
 
@@ -110,6 +116,18 @@ func testRenames(f *fixture) {
 	f.refused("a rename onto another history", err)
 }
 
+// While a rename is rolled out, nodes with both configurations come and go.
+func testRenamedDestinations(f *fixture) {
+	before := sqlstore.Source{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}}
+	after := sqlstore.Source{Name: "store", RenamedFrom: "shop", Destinations: []sqlstore.Destination{{Name: "api", RenamedFrom: "app"}}}
+	for i, source := range []sqlstore.Source{after, before, after} {
+		f.register(source)
+		event := strconv.Itoa(i)
+		equal(f, "deliveries", len(f.event(f.accept(arrival(event, ""), sqlstore.New)).Deliveries), 1)
+		f.lease(source.Destinations[0].Name, event)
+	}
+}
+
 const month = 30 * 24 * time.Hour
 
 func testPruning(f *fixture) {
@@ -117,11 +135,11 @@ func testPruning(f *fixture) {
 	leases := f.lease("app", "delivered", "dead", "pending")
 	f.finish(sqlstore.Delivered, leases[0])
 	f.finish(sqlstore.Dead, leases[1])
-	time.Sleep(month + time.Hour)
+	f.clock.Sleep(month + time.Hour)
 	f.add(arrival("young", ""))
 	f.finish(sqlstore.Delivered, f.lease("app", "pending", "young")[1])
 
-	equal(f, "pruned", testenv.Must(f.store.PruneEvents(f.Context(), time.Now().Add(-month)))(f), 1)
+	equal(f, "pruned", testenv.Must(f.store.PruneEvents(f.Context(), f.clock.Now().Add(-month)))(f), 1)
 	testenv.Check(f, f.store.PruneMarks(f.Context(), time.Time{}))
 	f.restart()
 	f.listed(sqlstore.Filter{}, "young", "pending", "dead")
@@ -136,9 +154,9 @@ func testPruning(f *fixture) {
 func testForgettingIdentities(f *fixture) {
 	f.add(about("p", "settled", 0), about("q", "pending", 0))
 	f.finish(sqlstore.Delivered, f.lease("app", "settled", "pending")[0])
-	time.Sleep(2 * month)
-	testenv.Must(f.store.PruneEvents(f.Context(), time.Now().Add(-month)))(f)
-	testenv.Check(f, f.store.PruneMarks(f.Context(), time.Now().Add(-month)))
+	f.clock.Sleep(2 * month)
+	testenv.Must(f.store.PruneEvents(f.Context(), f.clock.Now().Add(-month)))(f)
+	testenv.Check(f, f.store.PruneMarks(f.Context(), f.clock.Now().Add(-month)))
 	f.restart()
 	equal(f, "sequence of a forgotten object", f.event(f.accept(about("p", "settled", 0), sqlstore.New)).Sequence, 1)
 	f.accept(arrival("pending", "retry"), sqlstore.Duplicate)
@@ -147,11 +165,11 @@ func testForgettingIdentities(f *fixture) {
 
 func testForgettingFingerprints(f *fixture) {
 	timed := arrival("a", "1")
-	timed.FingerprintUntil = time.Now().Add(time.Hour)
+	timed.FingerprintUntil = f.clock.Now().Add(time.Hour)
 	f.add(timed)
 	testenv.Check(f, f.store.PruneMarks(f.Context(), time.Time{}))
 	f.accept(timed, sqlstore.Replay)
-	time.Sleep(2 * time.Hour)
+	f.clock.Sleep(2 * time.Hour)
 	testenv.Check(f, f.store.PruneMarks(f.Context(), time.Time{}))
 	f.accept(timed, sqlstore.Duplicate)
 }

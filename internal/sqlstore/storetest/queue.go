@@ -46,7 +46,7 @@ func testLeaseLimits(f *fixture) {
 	equal(f, "leases by bytes", len(exchange(10, 3).Leases), 2)
 	f.finish(sqlstore.Pending, f.lease("app", "dd")...)
 	equal(f, "wait for the retry", exchange(10, 100).NextIn, time.Second)
-	time.Sleep(time.Second)
+	f.clock.Sleep(time.Second)
 	if lease := f.lease("app", "dd")[0]; lease.Attempt != 2 || lease.Failures != 1 {
 		f.Errorf("attempt %d after %d failures, want 2 after 1", lease.Attempt, lease.Failures)
 	}
@@ -56,7 +56,7 @@ func testFencing(f *fixture) {
 	id := f.accept(arrival("a", ""), sqlstore.New)
 	late := f.lease("app", "a")
 	f.lease("app")
-	time.Sleep(leaseTime)
+	f.clock.Sleep(leaseTime)
 	f.finish(sqlstore.Delivered, late...)
 	current := f.lease("app", "a")
 	equal(f, "id", current[0].ID, id)
@@ -77,8 +77,12 @@ func testLeasesAfterRestart(f *fixture) {
 	leases := f.lease("app", "done", "waiting", "in flight")
 	f.finish(sqlstore.Delivered, leases[0])
 	f.finish(sqlstore.Pending, leases[1])
-	f.restart()
-	if lease := f.lease("app", "in flight")[0]; lease.ID != leases[2].ID || lease.Failures != 0 {
+	f.crash()
+	due := []string{"in flight"}
+	if f.db.Shared {
+		due = []string{"waiting", "in flight"}
+	}
+	if lease := f.lease("app", due...)[len(due)-1]; lease.ID != leases[2].ID || lease.Failures != 0 {
 		f.Errorf("leased %s after %d failures, want %s after none", lease.ID, lease.Failures, leases[2].ID)
 	}
 }
@@ -90,7 +94,7 @@ func testOrderPerObject(f *fixture) {
 	f.finish(sqlstore.Delivered, leases[1])
 	f.add(about("b", "b2", 0))
 	f.finish(sqlstore.Delivered, f.lease("app", "b2")...)
-	time.Sleep(time.Second)
+	f.clock.Sleep(time.Second)
 	f.finish(sqlstore.Dead, f.lease("app", "a1")...)
 	f.finish(sqlstore.Delivered, f.lease("app", "a2")...)
 	equal(f, "sequence", f.lease("app", "a3")[0].Sequence, 3)
@@ -146,10 +150,10 @@ func testRandomHistories(f *fixture) {
 				}
 			}
 		case n == 96:
-			f.restart()
+			f.crash()
 			held = nil
 		case n > 96:
-			time.Sleep(leaseTime)
+			f.clock.Sleep(leaseTime)
 			f.finish(sqlstore.Delivered, held...)
 			held = nil
 		}

@@ -4,21 +4,31 @@ package storetest
 import (
 	"crypto/sha256"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 )
 
-// A Database makes an empty database, and returns the function that opens it,
-// each time after the last store on it has been closed.
-type Database func(t *testing.T) (open func() (*sqlstore.Store, error))
+// A Database is an empty database, with a clock that stands still.
+type Database struct {
+	// Open opens it. Unless it is shared, the last store must have been closed.
+	Open   func() (inbox.Store, error)
+	Shared bool
+	Clock  Clock
+}
 
-// Run runs the suite. Each test has its own database and its own fake clock.
-func Run(t *testing.T, database Database) {
+// A Clock is the one that a database reads.
+type Clock struct {
+	Now   func() time.Time
+	Sleep func(time.Duration)
+}
+
+// Run runs the suite. With calls each test on a database of its own.
+func Run(t *testing.T, with func(*testing.T, func(*testing.T, Database))) {
 	for name, test := range map[string]func(*fixture){
 		"repeats":                       testRepeats,
 		"racing repeats":                testRacingRepeats,
@@ -34,6 +44,11 @@ func Run(t *testing.T, database Database) {
 		"order per object":              testOrderPerObject,
 		"staleness":                     testStaleness,
 		"random histories":              testRandomHistories,
+		"a crowd":                       testCrowd,
+		"handlers commit once":          testHandlersCommitOnce,
+		"handlers that fail":            testFailingHandlers,
+		"handlers are fenced":           testHandlersAreFenced,
+		"renamed destinations":          testRenamedDestinations,
 		"redelivery":                    testRedelivery,
 		"search":                        testSearch,
 		"smaller configuration":         testSmallerConfiguration,
@@ -44,9 +59,9 @@ func Run(t *testing.T, database Database) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			synctest.Test(t, func(t *testing.T) {
-				f := &fixture{T: t, open: database(t)}
-				f.store = testenv.Must(f.open())(t)
+			with(t, func(t *testing.T, db Database) {
+				f := &fixture{T: t, db: db, clock: db.Clock}
+				f.store = f.open()
 				defer func() { testenv.Check(t, f.store.Close()) }()
 				f.register(sqlstore.Source{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}})
 				test(f)
@@ -58,7 +73,8 @@ func Run(t *testing.T, database Database) {
 // A fixture is a store that starts with the source "shop" and its destination "app".
 type fixture struct {
 	*testing.T
-	open   func() (*sqlstore.Store, error)
+	db     Database
+	clock  Clock
 	store  *sqlstore.Store
 	routes map[sqlstore.Route]sqlstore.DestinationID
 }
@@ -71,13 +87,36 @@ func (f *fixture) register(sources ...sqlstore.Source) {
 func (f *fixture) restart() {
 	f.Helper()
 	testenv.Check(f, f.store.Close())
-	f.store = testenv.Must(f.open())(f)
+	f.store = f.open()
+}
+
+func (f *fixture) open() *sqlstore.Store {
+	f.Helper()
+	return testenv.Must(sqlstore.Of(testenv.Must(f.db.Open())(f)))(f)
+}
+
+// crash restarts the store, and waits for its leases where they outlive it.
+func (f *fixture) crash() {
+	f.Helper()
+	if f.restart(); f.db.Shared {
+		f.clock.Sleep(leaseTime)
+	}
+}
+
+// nodes returns the store, with a second one if the database can be shared.
+func (f *fixture) nodes() []*sqlstore.Store {
+	if !f.db.Shared {
+		return []*sqlstore.Store{f.store}
+	}
+	other := f.open()
+	f.Cleanup(func() { testenv.Check(f, other.Close()) })
+	return []*sqlstore.Store{f.store, other}
 }
 
 // arrival returns one attempt at an event, whose body is its name.
 func arrival(event, attempt string) sqlstore.Arrival {
 	return withBody(sqlstore.Arrival{
-		Source: "shop", EventID: event, ReceivedAt: time.Now(),
+		Source: "shop", EventID: event,
 		Identity: sha256.Sum256([]byte(event)), Fingerprint: sha256.Sum256([]byte(event + "/" + attempt)),
 	}, event)
 }
@@ -97,6 +136,7 @@ func about(object, event string, rank int) sqlstore.Arrival {
 // accept returns the event's id.
 func (f *fixture) accept(a sqlstore.Arrival, want sqlstore.Novelty) string {
 	f.Helper()
+	a.ReceivedAt = f.clock.Now()
 	receipt := testenv.Must(f.store.Accept(f.Context(), a))(f)
 	if receipt.Novelty != want {
 		f.Fatalf("event %q has novelty %d, want %d", a.EventID, receipt.Novelty, want)

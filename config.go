@@ -1,0 +1,67 @@
+package postern
+
+import (
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/verify"
+)
+
+// A Config describes a gateway. It needs a store and a source.
+type Config struct {
+	// Store stays the caller's, to close after Run has returned.
+	Store   inbox.Store
+	Sources []Source
+
+	// TrustedProxies are the peers whose X-Forwarded-For is believed.
+	TrustedProxies []netip.Prefix
+	// Retention is how long settled events are kept, by default 30 days. Their
+	// identities are kept for ever.
+	Retention time.Duration
+	// ShutdownTimeout defaults to 10 seconds.
+	ShutdownTimeout time.Duration
+	// Log gets a line for each request and attempt. The default is slog's.
+	// Answers wait for it, so it must not block.
+	Log *slog.Logger
+}
+
+// A Source is one URL that a provider posts to.
+type Source struct {
+	// Name is the last part of that URL. History is kept under it, so change it
+	// only with RenamedFrom.
+	Name, RenamedFrom string
+	// Verify names the provider and its keys. Its Log is not used.
+	Verify verify.Config
+	// Fields is YAML that replaces the preset's event_id, event_type, object_id,
+	// object_kind, status or statuses, such as "object_id: order.id".
+	Fields string
+	// AllowIPs is empty to admit any address.
+	AllowIPs []netip.Prefix
+	// Deliver is empty to leave delivery to other processes, or only to store.
+	Deliver []Destination
+}
+
+// A Destination is a function that gets a source's events. Those of one payment
+// come one at a time, in order.
+type Destination struct {
+	// Name defaults to "app" for a source's only destination. Its queue is kept
+	// under it, so change it only with RenamedFrom.
+	Name, RenamedFrom string
+	// Set one of these.
+	Handle   inbox.Handler
+	HandleTx inbox.TxHandler
+
+	// Types holds patterns such as "charge.*". Nil takes every event.
+	Types []string
+	// SkipStale leaves out an event that the function would get as Stale.
+	SkipStale bool
+	// Retry holds the waits between attempts. Nil spans three days, and an empty
+	// slice means no retries.
+	Retry []time.Duration
+	// Timeout ends an attempt's context, by default after 15 seconds.
+	Timeout time.Duration
+	// Concurrency bounds the attempts under way. The default is 32, or 8 with HandleTx.
+	Concurrency int
+}

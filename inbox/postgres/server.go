@@ -1,0 +1,106 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+// A server is a [sqlstore.Server].
+type server struct {
+	config *pgx.ConnConfig
+	db     *sql.DB
+	// node starts each of our notifications, which destinations' ids follow.
+	node string
+}
+
+func (s *server) Inspect(ctx context.Context) (h sqlstore.Health, err error) {
+	var noSync, noFsync bool
+	// A failover or recovery starts another server, and a restore makes new files.
+	err = s.db.QueryRowContext(ctx, `
+		SELECT concat_ws(' ', date_part('epoch', pg_postmaster_start_time()),
+				(SELECT oid FROM pg_database WHERE datname = current_database()), pg_relation_filenode('postern.marks')),
+			last_value + is_called::int, current_setting('synchronous_commit') = 'off', current_setting('fsync') = 'off'
+		FROM postern.event_ids`).Scan(&h.Epoch, &h.LastEvent, &noSync, &noFsync)
+	if noSync {
+		h.Warnings = append(h.Warnings, "PostgreSQL has synchronous_commit off, so a crash can lose events that were acknowledged; turn it on for this user")
+	}
+	if noFsync {
+		h.Warnings = append(h.Warnings, "PostgreSQL has fsync off, so a power cut can lose or damage the inbox; turn it on")
+	}
+	return h, err
+}
+
+func (s *server) Notify(ctx context.Context, ids []sqlstore.DestinationID) error {
+	// A payload holds 8,000 bytes.
+	for part := range slices.Chunk(ids, 300) {
+		payload := s.node
+		for _, id := range part {
+			payload += " " + strconv.FormatInt(int64(id), 10)
+		}
+		// Nothing here needs to reach the disk.
+		if _, err := s.db.ExecContext(ctx, `SELECT set_config('synchronous_commit', 'off', true), pg_notify('postern', $1)`, payload); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A connection that is silent for quietTime is tested.
+const quietTime = 10 * time.Second
+
+func (s *server) Listen(ctx context.Context, started func(), queued func(sqlstore.DestinationID)) error {
+	config := s.config.Copy()
+	config.OnNotification = func(_ *pgconn.PgConn, n *pgconn.Notification) {
+		sender, ids, _ := strings.Cut(n.Payload, " ")
+		for text := range strings.FieldsSeq(ids) {
+			if id, err := strconv.ParseInt(text, 10, 64); err == nil && sender != s.node {
+				queued(sqlstore.DestinationID(id))
+			}
+		}
+	}
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = bounded(context.WithoutCancel(ctx), time.Second, conn.Close) }()
+	if err := bounded(ctx, quietTime, func(ctx context.Context) error { return subscribe(ctx, conn) }); err != nil {
+		return err
+	}
+	for started(); ; {
+		err := bounded(ctx, quietTime, conn.PgConn().WaitForNotification)
+		if pgconn.Timeout(err) && ctx.Err() == nil {
+			err = bounded(ctx, quietTime, conn.Ping)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func subscribe(ctx context.Context, conn *pgx.Conn) error {
+	// A pooler makes up the process id that it greets us with.
+	var pid int64
+	if err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid); err != nil {
+		return err
+	}
+	if pid != int64(conn.PgConn().PID()) {
+		return sqlstore.ErrPooled
+	}
+	_, err := conn.Exec(ctx, `LISTEN postern`)
+	return err
+}
+
+func bounded(ctx context.Context, limit time.Duration, run func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return run(ctx)
+}

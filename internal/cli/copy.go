@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/pgurl"
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+func (a *app) copyCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "copy FILE [URL]",
+		Short: "Copy a SQLite inbox into PostgreSQL",
+		Long: "Copy the whole inbox in a SQLite FILE into an empty PostgreSQL database: the URL, or else the configuration's store.\n" +
+			"Stop the gateway first. If the copy is interrupted, run it again and it goes on where it stopped.",
+		Example: "  postern copy postern.db",
+		Args:    cobra.MatchAll(cobra.RangeArgs(1, 2), noEmptyArgs),
+		RunE:    run(a.copy),
+	}
+	a.jsonFlag(command)
+	return command
+}
+
+func (a *app) copyEnds(args []string) (file, url string, err error) {
+	if file = args[0]; pgurl.Is(file) {
+		return "", "", errors.New("name the SQLite file first")
+	}
+	// Opening a file that is not there would make an empty inbox to copy.
+	if info, err := os.Stat(file); err != nil {
+		return "", "", err
+	} else if info.Size() == 0 {
+		return "", "", fmt.Errorf("%s is empty", file)
+	}
+	if len(args) == 2 {
+		_, err = pgurl.Parse(args[1])
+		if err != nil {
+			err = fmt.Errorf("read the URL: %w", err)
+		}
+		return file, args[1], err
+	}
+	if url, err = a.loader().LoadStore(); err == nil && !pgurl.Is(url) {
+		err = fmt.Errorf("set store in %s to the postgres:// URL to copy to, or give it after the file", a.configFile)
+	}
+	return file, url, err
+}
+
+func (a *app) copy(ctx context.Context, args []string) (err error) {
+	file, url, err := a.copyEnds(args)
+	if err != nil {
+		return usage(err)
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	from, err := gateway.OpenStore(ctx, file)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, from.Close()) }()
+	to, err := gateway.OpenStore(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, to.Close()) }()
+
+	var shownAt time.Time
+	done, err := sqlstore.Copy(ctx, from, to, func(p sqlstore.Progress) {
+		if time.Since(shownAt) >= time.Second {
+			shownAt = time.Now()
+			fmt.Fprintf(a.stderr, "%3d%%  %s of %s rows, now in %s\n", 100*p.Copied/p.Total, humanize.Comma(p.Copied), humanize.Comma(p.Total), p.Table)
+		}
+	})
+	if _, refused := errors.AsType[sqlstore.Refusal](err); refused {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%w\nRun it again to go on from where it stopped", err)
+	}
+	if a.json {
+		return printJSON(a.stdout, done)
+	}
+	fmt.Fprintf(a.stdout, "Copied %s (%s rows) to %s.\n", count(int(done.Events), "event", "events"), humanize.Comma(done.Copied), pgurl.Show(url))
+	if done.Resumed > 0 {
+		fmt.Fprintf(a.stdout, "An earlier run had copied %s of the rows.\n", humanize.Comma(done.Resumed))
+	}
+	_, err = fmt.Fprintf(a.stdout, "Start your nodes on it, and no gateway on %s: both would deliver what is pending.\n", file)
+	return err
+}

@@ -1,0 +1,62 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/postern/postern/internal/pgurl"
+	"github.com/postern/postern/internal/replaycache"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// A Role is the part of the work that a node does.
+type Role string
+
+// A node that receives also serves the APIs.
+const (
+	All     Role = "all"
+	Receive Role = "receive"
+	Deliver Role = "deliver"
+)
+
+func (l *Loader) readStore(v yamlread.Value) string {
+	store := v.Word("postern.db")
+	switch {
+	case pgurl.Is(store):
+		if _, err := pgurl.Parse(store); err != nil {
+			v.Errorf("%v", err)
+		}
+		return store
+	// A mistyped URL must not quietly become a file on each node.
+	case strings.Contains(store, ":/"), strings.Contains(store, "="), strings.HasPrefix(store, "file:"), store == ":memory:",
+		strings.HasPrefix(strings.ToLower(store), "postgres:"), strings.HasPrefix(strings.ToLower(store), "postgresql:"):
+		v.Errorf("must be the path of a SQLite file, such as postern.db, or a URL that starts with postgres://")
+	}
+	return l.path(store)
+}
+
+func readRole(o yamlread.Object, store string) Role {
+	v := o.Get("role")
+	role := Role(v.OneOf(string(All), string(Receive), string(Deliver)))
+	if role != All && !pgurl.Is(store) && !o.Get("store").Failed() {
+		v.Errorf("needs a PostgreSQL store: with SQLite, no other node could do the rest")
+	}
+	return role
+}
+
+func readReplayCache(v yamlread.Value) string {
+	url := v.Word("")
+	if _, err := replaycache.ParseURL(url); err != nil && v.Present() {
+		v.Errorf("%v", err)
+	}
+	return url
+}
+
+// LoadStore reads only where the store is.
+func (l *Loader) LoadStore() (string, error) {
+	doc, top, err := l.parse()
+	if err != nil {
+		return "", err
+	}
+	store := l.readStore(top.Object(topFields()...).Get("store"))
+	return store, doc.Err()
+}

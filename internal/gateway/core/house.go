@@ -1,0 +1,54 @@
+package core
+
+import (
+	"context"
+	"time"
+)
+
+// Sweeping marks reads them all, so it is done seldom, and not at once on starting.
+const (
+	sweepEvery = 24 * time.Hour
+	firstSweep = time.Hour
+)
+
+// keepHouse prunes until ctx ends. Of several nodes, one does each job.
+func (c *Core) keepHouse(ctx context.Context) {
+	triedAt := map[string]time.Time{"sweep marks": time.Now().Add(firstSweep - sweepEvery)}
+	duty := func(name string, every time.Duration, run func(context.Context) error) {
+		if time.Since(triedAt[name]) < every {
+			return
+		}
+		triedAt[name] = time.Now()
+		if err := c.store.Duty(ctx, name, every, run); err != nil && ctx.Err() == nil {
+			c.Log().Error("pruning failed and will be tried again", "error", err)
+		}
+	}
+	everySecond(ctx, func() {
+		plan := c.running.Load()
+		duty("prune events", min(plan.Retention/10, time.Minute), func(ctx context.Context) error {
+			pruned, err := c.store.PruneEvents(ctx, time.Now().Add(-plan.Retention))
+			if pruned > 0 {
+				c.Log().Info("pruned settled events", "events", pruned)
+			}
+			return err
+		})
+		if plan.PruneNonces {
+			duty("prune nonces", 10*time.Second, c.store.PruneNonces)
+		}
+		every, before := sweepEvery, time.Time{}
+		if plan.IdentityRetention > 0 {
+			every, before = min(every, plan.IdentityRetention/10), time.Now().Add(-plan.IdentityRetention)
+		}
+		duty("sweep marks", every, func(ctx context.Context) error { return c.store.PruneMarks(ctx, before) })
+	})
+}
+
+func everySecond(ctx context.Context, run func()) {
+	for ticker := time.Tick(time.Second); ; run() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker:
+		}
+	}
+}

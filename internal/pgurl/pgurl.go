@@ -1,0 +1,51 @@
+// Package pgurl reads the URL of a PostgreSQL store, and never shows its password.
+package pgurl
+
+import (
+	"errors"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Is reports whether a store's name is such a URL, valid or not.
+func Is(store string) bool {
+	return strings.HasPrefix(store, "postgres://") || strings.HasPrefix(store, "postgresql://")
+}
+
+var errMalformed = errors.New("it must be like postgres://user:password@host:5432/database, with any of @ : / ? # % in the password percent-encoded")
+
+// Parse reads a URL, and the files and PG variables that add to it.
+func Parse(url string) (*pgx.ConnConfig, error) {
+	if !Is(url) {
+		return nil, errMalformed
+	}
+	config, err := pgx.ParseConfig(url)
+	if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		parseErr.ConnString = ""
+		// Up to the point where the parts are told apart, any may be the password.
+		if cause := strings.TrimPrefix(err.Error(), "cannot parse ``: "); !strings.HasPrefix(cause, "failed to parse") && !strings.Contains(cause, " port") {
+			return nil, errors.New(cause)
+		}
+	}
+	// The end of a password would be shown as a host or a database.
+	if err != nil || strings.Contains(config.Host+config.Database, "@") {
+		return nil, errMalformed
+	}
+	return config, nil
+}
+
+// Show returns a store's name, fit for a log.
+func Show(store string) string {
+	if !Is(store) {
+		return store
+	}
+	config, err := Parse(store)
+	if err != nil {
+		return "postgres://"
+	}
+	return "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
+}

@@ -1,0 +1,189 @@
+// Package replaycache answers from Redis the requests that the store has lately
+// committed. It can say "seen", never "new", so losing it changes speed alone.
+package replaycache
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/valkey-io/valkey-go"
+
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+const (
+	// maxLifetime is the longest that an entry is kept.
+	maxLifetime = 10 * time.Minute
+	// lookupWait is the most that a slow cache adds to an answer.
+	lookupWait = 50 * time.Millisecond
+	// maxLookups is below the client's own queue, on which a wait has no limit.
+	maxLookups = 256
+	maxUnsaved = 4096
+	serverWait = time.Second
+)
+
+// A Store is the inbox behind the cache.
+type Store interface {
+	Accept(ctx context.Context, a sqlstore.Arrival) (sqlstore.Receipt, error)
+	CacheKey(a *sqlstore.Arrival) (key [sha256.Size]byte, ok bool)
+}
+
+// A Cache stands before a store. It is passed by until Run has connected it.
+type Cache struct {
+	store    Store
+	options  valkey.ClientOption
+	reporter *telemetry.Cache
+
+	link     atomic.Pointer[link]
+	lifetime atomic.Int64
+	lookups  chan struct{}
+	unsaved  chan entry
+}
+
+// A link is a client that has not failed yet.
+type link struct {
+	valkey.Client
+	fail context.CancelCauseFunc
+}
+
+type entry struct{ key, id string }
+
+// ParseURL reads the address of a server, a cluster or a sentinel.
+func ParseURL(url string) (valkey.ClientOption, error) {
+	options, err := valkey.ParseURL(url)
+	if err != nil {
+		// The library's error would quote the password.
+		return options, errors.New("must be a URL such as redis://127.0.0.1:6379")
+	}
+	options.DisableCache, options.DisableRetry, options.AlwaysPipelining, options.PipelineMultiplex = true, true, true, -1
+	options.Dialer.Timeout, options.Sentinel.Dialer.Timeout, options.Sentinel.TLSConfig = serverWait, serverWait, options.TLSConfig
+	return options, nil
+}
+
+// New returns a cache that Run has yet to connect.
+func New(url string, store Store, reporter *telemetry.Cache) (*Cache, error) {
+	options, err := ParseURL(url)
+	c := &Cache{
+		store: store, options: options, reporter: reporter,
+		lookups: make(chan struct{}, maxLookups), unsaved: make(chan entry, maxUnsaved),
+	}
+	c.Retain(0)
+	return c, err
+}
+
+// Retain shortens entries' lives to suit a store that forgets identities after
+// that time. 0 means that it never does.
+func (c *Cache) Retain(identities time.Duration) {
+	c.lifetime.Store(int64(min(maxLifetime, max(cmp.Or(identities/10, maxLifetime), time.Millisecond))))
+}
+
+// Accept is the store's, but may answer a replay without it.
+func (c *Cache) Accept(ctx context.Context, a sqlstore.Arrival) (sqlstore.Receipt, error) {
+	// Named before the commit: a later epoch may be that of a store which lacks it.
+	sum, usable := c.store.CacheKey(&a)
+	l := c.link.Load()
+	if !usable || l == nil {
+		c.reporter.Bypassed.Inc()
+		return c.store.Accept(ctx, a)
+	}
+	key := "postern:seen:" + base64.RawURLEncoding.EncodeToString(sum[:18])
+	if id, seen := c.lookUp(ctx, l, key); seen {
+		return sqlstore.Receipt{Novelty: sqlstore.Replay, ID: id}, nil
+	}
+	receipt, err := c.store.Accept(ctx, a)
+	if err == nil {
+		select {
+		case c.unsaved <- entry{key, receipt.ID}:
+		default:
+		}
+	}
+	return receipt, err
+}
+
+func (c *Cache) lookUp(ctx context.Context, l *link, key string) (id string, seen bool) {
+	select {
+	case c.lookups <- struct{}{}:
+		defer func() { <-c.lookups }()
+	default:
+		c.reporter.Bypassed.Inc()
+		return "", false
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupWait)
+	defer cancel()
+	id, err := l.Do(ctx, l.B().Get().Key(key).Build()).ToString()
+	switch {
+	case err == nil:
+		c.reporter.Hits.Inc()
+	case valkey.IsValkeyNil(err):
+		c.reporter.Misses.Inc()
+	default:
+		c.reporter.Bypassed.Inc()
+		c.link.CompareAndSwap(l, nil)
+		l.fail(err)
+	}
+	return id, err == nil
+}
+
+// Run keeps a connection and saves entries, until ctx ends.
+func (c *Cache) Run(ctx context.Context) {
+	for {
+		if err := c.serve(ctx); ctx.Err() == nil {
+			c.reporter.Failed(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (c *Cache) serve(ctx context.Context) error {
+	client, err := valkey.NewClient(c.options)
+	if client != nil {
+		defer client.Close()
+	}
+	if err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	c.link.Store(&link{client, fail})
+	defer c.link.Store(nil)
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case first := <-c.unsaved:
+			if err := c.save(ctx, client, first); err != nil {
+				return err
+			}
+			c.reporter.Worked()
+		}
+	}
+}
+
+func (c *Cache) save(ctx context.Context, client valkey.Client, e entry) error {
+	var commands valkey.Commands
+	for {
+		commands = append(commands, client.B().Set().Key(e.key).Value(e.id).Px(time.Duration(c.lifetime.Load())).Build())
+		if len(c.unsaved) == 0 || len(commands) == maxLookups {
+			break
+		}
+		e = <-c.unsaved
+	}
+	ctx, cancel := context.WithTimeout(ctx, serverWait)
+	defer cancel()
+	for _, result := range client.DoMulti(ctx, commands...) {
+		if err := result.Error(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package scheme
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/postern/postern/keyring"
+)
+
+// Settings are a sender as a Go program describes it. A verify.Config, which
+// explains them, converts to this type.
+type Settings struct {
+	Provider string
+	Scheme   string
+	Keys     []keyring.Key
+
+	Tolerance          time.Duration
+	PublicURL          string
+	Expect             map[string][]string
+	InsecureAnyAccount bool
+
+	MaxBody int
+	Log     *slog.Logger
+}
+
+// Read returns the scheme that they name or hold.
+func (c Settings) Read() (*Scheme, error) {
+	switch {
+	case (c.Provider == "") == (c.Scheme == ""):
+		return nil, errors.New("set one of Provider and Scheme")
+	case c.Provider != "":
+		return Preset(c.Provider)
+	default:
+		return Parse("Scheme", []byte(c.Scheme))
+	}
+}
+
+// Verifier checks the settings against their scheme. Decides is the policy's.
+func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
+	if c.Tolerance < 0 || c.Tolerance > 0 && !s.HasTimestamp() {
+		return nil, errors.New("the Tolerance must be positive, and needs a scheme that signs a time")
+	}
+	if c.MaxBody < 0 || c.MaxBody > LargestBody {
+		return nil, fmt.Errorf("the MaxBody must be from 1 to %d", LargestBody)
+	}
+	policy := Policy{Tolerance: c.Tolerance, PublicURL: c.PublicURL, InsecureAnyAccount: c.InsecureAnyAccount, Decides: decides}
+	for field, values := range c.Expect {
+		pin, err := s.Expect(field, values)
+		if err != nil {
+			return nil, fmt.Errorf("expect %q: %w", field, err)
+		}
+		policy.Expect = append(policy.Expect, pin)
+	}
+	return NewVerifier(s, c.Keys, policy)
+}

@@ -1,0 +1,157 @@
+package sqlstore
+
+import (
+	"database/sql"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A scan says where to look for one destination's due rows.
+//
+// While anything holds an old snapshot, PostgreSQL keeps the index entry of every
+// row that has been delivered, and a search from the start passes them all. So
+// most searches start where the last one did, and a full one now and then finds
+// what has been committed behind that, and the leases that ran out.
+type scan struct {
+	from int64
+	// The last full search was at fullAt, and the next is due at fullBy.
+	fullAt, fullBy int64
+}
+
+const (
+	// scanOverlap allows for rows that fell due before they were committed.
+	scanOverlap = 250 * time.Millisecond
+	fullEvery   = 2 * time.Second
+	// fullShare spaces out full searches that have become slow.
+	fullShare = 20
+)
+
+// A head is a queue row that has a due time.
+type head struct {
+	queueRow
+	dueAt, leasedAt     int64
+	failures, bodyBytes int
+}
+
+func (t *tx) heads(destination DestinationID, index, rest string, args ...any) ([]head, error) {
+	return rowsOf(t, func(rows *sql.Rows) (h head, err error) {
+		h.destination = destination
+		err = rows.Scan(&h.event, &h.object, &h.attempts, &h.dueAt, &h.leasedAt, &h.failures, &h.bodyBytes)
+		return h, err
+	}, `
+		SELECT event, coalesce(object, 0), attempts, due_at, coalesce(leased_at, 0), failures,
+			coalesce((SELECT body_bytes FROM events WHERE seq = q.event), 0)
+		FROM queue q INDEXED BY `+index+` WHERE destination = ? AND `+rest+` /*shared: FOR UPDATE SKIP LOCKED */`,
+		append([]any{int64(destination)}, args...)...)
+}
+
+// grant moves the scan on.
+func (t *tx) grant(demand Demand, s *scan) (grant Grant, err error) {
+	if demand.Count == 0 {
+		return Grant{Waiting: true}, nil
+	}
+	start := time.Now()
+	full := !t.shared || t.now >= s.fullBy || t.now < s.fullAt
+	if full {
+		if err := t.reclaim(demand.Destination); err != nil {
+			return Grant{}, err
+		}
+		s.from = 0
+	}
+	heads, err := t.due(demand, s.from)
+	if err != nil {
+		return Grant{}, err
+	}
+	if full {
+		s.fullAt, s.fullBy = t.now, t.now+max(fullEvery, fullShare*time.Since(start)).Milliseconds()
+	}
+	s.from = t.now - scanOverlap.Milliseconds()
+	taken := 0
+	for _, h := range heads {
+		if s.from = min(s.from, h.dueAt); taken < demand.Count && demand.Bytes > 0 {
+			taken, demand.Bytes = taken+1, demand.Bytes-h.bodyBytes
+		}
+	}
+	if grant.Leases, err = t.lease(heads[:taken], demand); err != nil {
+		return Grant{}, err
+	}
+	if grant.Waiting = taken == demand.Count || taken < len(heads); !grant.Waiting {
+		next := t.now
+		grant.Waiting, err = t.row([]any{&next}, `
+			SELECT due_at FROM queue INDEXED BY queue_due WHERE destination = ? AND leased_at IS NULL AND due_at > ?
+			ORDER BY due_at LIMIT 1`, int64(demand.Destination), t.now)
+		grant.NextIn = time.Duration(next-t.now) * time.Millisecond
+	}
+	return grant, err
+}
+
+func (t *tx) due(demand Demand, from int64) ([]head, error) {
+	const isDue = `leased_at IS NULL AND due_at >= ? AND due_at <= ? `
+	heads, err := t.heads(demand.Destination, `queue_due`, isDue+`ORDER BY due_at, event LIMIT ?`, from, t.now, demand.Count)
+	if err != nil || !demand.Latest {
+		return heads, err
+	}
+	latest, err := t.heads(demand.Destination, `queue_due`, isDue+`ORDER BY due_at DESC, event DESC LIMIT 1`, from, t.now)
+	return slices.Concat(latest, slices.DeleteFunc(heads, func(h head) bool { return slices.Contains(latest, h) })), err
+}
+
+// reclaim makes the rows whose leases have run out due again.
+func (t *tx) reclaim(destination DestinationID) error {
+	lost, err := t.heads(destination, `queue_leased`, `leased_at IS NOT NULL AND due_at <= ? ORDER BY due_at LIMIT ?`, t.now, sweepRows)
+	if err != nil || len(lost) == 0 {
+		return err
+	}
+	var events set
+	for _, h := range lost {
+		events = append(events, h.event)
+		t.record(h.queueRow, h.leasedAt, Attempt{Error: "no result: the gateway stopped, or the lease ran out"})
+	}
+	_, err = t.exec(`UPDATE queue SET leased_at = NULL WHERE destination = ? AND event`+inSet, int64(destination), events)
+	return err
+}
+
+func (t *tx) lease(heads []head, demand Demand) ([]*Lease, error) {
+	if len(heads) == 0 {
+		return nil, nil
+	}
+	leases, byEvent := make([]*Lease, len(heads)), map[int64]*Lease{}
+	for i, h := range heads {
+		h.attempts++
+		leases[i] = &Lease{row: h.queueRow, Failures: h.failures, leasedAt: t.now}
+		byEvent[h.event] = leases[i]
+	}
+	events := set(sortedIDs(byEvent))
+	if _, err := t.exec(`UPDATE queue SET attempts = attempts + 1, leased_at = ?, due_at = ? WHERE destination = ? AND event`+inSet,
+		t.now, t.now+demand.Duration.Milliseconds(), int64(demand.Destination), events); err != nil {
+		return nil, err
+	}
+	found, err := rowsOf(t, func(rows *sql.Rows) (int64, error) { return scanLease(rows, byEvent) }, `
+		SELECT e.seq, e.digest, (SELECT name FROM sources WHERE id = e.source), (SELECT name FROM destinations WHERE id = ?1),
+			e.event_id, e.type, coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.status, e.sequence,
+			e.received_at, e.key_id, e.trace_id, p.content_type, p.header, p.body,
+			e.rank, coalesce((SELECT rank FROM progress WHERE object = e.object AND destination = ?1), 0)
+		FROM events e LEFT JOIN payloads p ON p.event = e.seq WHERE e.seq`+inSet, int64(demand.Destination), events)
+	if err == nil && len(found) < len(leases) {
+		err = fmt.Errorf("of the queued events %v, only %v are in the store", events, found)
+	}
+	return leases, err
+}
+
+func scanLease(rows *sql.Rows, byEvent map[int64]*Lease) (seq int64, err error) {
+	var read Lease
+	var identity []byte
+	var receivedAt, given int64
+	var header string
+	d := &read.Delivery
+	if err := rows.Scan(&seq, &identity, &d.Source, &d.Destination, &d.EventID, &d.Type, &d.Object, &d.Status, &d.Sequence,
+		&receivedAt, &d.KeyID, &d.TraceID, &d.ContentType, &header, &d.Body, &read.rank, &given); err != nil {
+		return 0, err
+	}
+	l := byEvent[seq]
+	d.ID, d.ReceivedAt, d.Attempt = formatID(identity), fromMillis(receivedAt), int(l.row.attempts)
+	d.Stale = read.rank > 0 && given > read.rank
+	d.Header, err = decodeHeader(header)
+	l.Delivery, l.rank = *d, read.rank
+	return seq, err
+}

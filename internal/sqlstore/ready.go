@@ -1,0 +1,37 @@
+package sqlstore
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// stallAfter is how long a commit may take before the store counts as down.
+	stallAfter = 5 * time.Second
+	// probeBytes exceeds an ordinary commit, so that a nearly full disk does
+	// not pass for a working one.
+	probeBytes = 256 << 10
+)
+
+// Ready returns nil unless commits are failing or stalled. After a failure it
+// tries one itself: a node that is not ready gets no traffic to prove itself on.
+func (s *Store) Ready(ctx context.Context) error {
+	w := s.writer
+	w.mu.Lock()
+	failure, busySince := w.failure, w.busySince
+	w.mu.Unlock()
+	if !busySince.IsZero() && time.Since(busySince) > stallAfter {
+		return fmt.Errorf("a commit has been running for %s", time.Since(busySince).Round(time.Second))
+	}
+	if failure == nil && s.cluster.inTouch() == nil {
+		return nil
+	}
+	if err := s.do(ctx, together, &job{run: func(t *tx) error { return t.probe(probeBytes) }}); err != nil {
+		return fmt.Errorf("commits are failing: %w", err)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.failure = nil
+	return nil
+}

@@ -1,0 +1,174 @@
+package testenv
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // The driver "pgx".
+)
+
+// A Postgres is a PostgreSQL server of the test's own.
+type Postgres struct {
+	Address string
+
+	t         testing.TB
+	dir       string
+	settings  []string
+	process   *exec.Cmd
+	databases atomic.Int32
+}
+
+// NewPostgres starts a server with those settings, each written name=value.
+func NewPostgres(t testing.TB, settings ...string) *Postgres {
+	t.Helper()
+	p := &Postgres{t: t, Address: FreeAddress(t), dir: serverDir(t), settings: settings}
+	initdb := serverCommand(t, p.dir, "initdb", "-D", p.dir, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+	if output, err := initdb.CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, output)
+	}
+	p.Start()
+	t.Cleanup(p.Crash)
+	return p
+}
+
+// Start starts a server that has crashed.
+func (p *Postgres) Start() {
+	p.t.Helper()
+	host, port, _ := net.SplitHostPort(p.Address)
+	args := []string{"-D", p.dir, "-h", host, "-p", port, "-k", "", "-c", "max_connections=300"}
+	for _, setting := range p.settings {
+		args = append(args, "-c", setting)
+	}
+	p.process = serverCommand(p.t, p.dir, "postgres", args...)
+	startServer(p.t, p.process, databaseURL(p.Address, "postgres"))
+}
+
+// Crash ends the server without a checkpoint, so that it must recover.
+func (p *Postgres) Crash() {
+	_ = p.process.Process.Signal(syscall.SIGQUIT) // It may have ended already.
+	_ = p.process.Wait()
+}
+
+// Log returns what the server has logged since it started.
+func (p *Postgres) Log() string { return p.process.Stderr.(*Log).String() }
+
+// Database makes an empty database, and returns its URL. Options follow its name
+// in CREATE DATABASE.
+func (p *Postgres) Database(t testing.TB, options ...string) string {
+	t.Helper()
+	name := "test" + strconv.Itoa(int(p.databases.Add(1)))
+	Exec(t, databaseURL(p.Address, "postgres"), "CREATE DATABASE "+name+" "+strings.Join(options, " "))
+	return databaseURL(p.Address, name)
+}
+
+// PgBouncer starts one in transaction mode, with few connections to the server,
+// and returns the function that points a database's URL to it.
+func (p *Postgres) PgBouncer() func(url string) string {
+	t := p.t
+	t.Helper()
+	dir, address := serverDir(t), FreeAddress(t)
+	host, port, _ := net.SplitHostPort(address)
+	_, serverPort, _ := net.SplitHostPort(p.Address)
+	//nolint:gosec // The server may run as another user.
+	Check(t, os.WriteFile(filepath.Join(dir, "pgbouncer.ini"), fmt.Appendf(nil, `[databases]
+* = host=%[1]s port=%[3]s user=postgres
+[pgbouncer]
+listen_addr = %[1]s
+listen_port = %[2]s
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 3
+max_client_conn = 500
+server_round_robin = 1
+server_login_retry = 1
+`, host, port, serverPort), 0o644))
+	process := serverCommand(t, dir, "pgbouncer", "pgbouncer.ini")
+	t.Cleanup(func() {
+		_ = process.Process.Kill()
+		_ = process.Wait()
+	})
+	startServer(t, process, databaseURL(address, "postgres"))
+	return func(url string) string { return strings.Replace(url, p.Address, address, 1) }
+}
+
+func databaseURL(address, name string) string {
+	return "postgres://postgres:not-for-logs@" + address + "/" + name + "?sslmode=disable"
+}
+
+// Connect returns a pool that closes when the test ends.
+func Connect(t testing.TB, url string) *sql.DB {
+	t.Helper()
+	db := Must(sql.Open("pgx", url+"&default_query_exec_mode=exec"))(t)
+	t.Cleanup(func() { Check(t, db.Close()) })
+	return db
+}
+
+// Exec runs statements on a connection of their own.
+func Exec(t testing.TB, url, statements string) {
+	t.Helper()
+	db := Must(sql.Open("pgx", url))(t)
+	defer func() { Check(t, db.Close()) }()
+	Must(db.ExecContext(t.Context(), statements))(t)
+}
+
+func startServer(t testing.TB, process *exec.Cmd, url string) {
+	t.Helper()
+	log := new(Log)
+	process.Stderr = log
+	Check(t, process.Start())
+	db := Must(sql.Open("pgx", url))(t)
+	defer func() { Check(t, db.Close()) }()
+	answered := false
+	defer func() {
+		if !answered {
+			t.Log(log)
+		}
+	}()
+	Eventually(t, process.Path, func() bool { return db.PingContext(t.Context()) == nil })
+	answered = true
+}
+
+// serverUser returns nil unless we are root, as which these servers refuse to run.
+func serverUser(t testing.TB) *syscall.Credential {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	nobody := Must(user.Lookup("nobody"))(t)
+	return &syscall.Credential{Uid: uint32(Must(strconv.Atoi(nobody.Uid))(t)), Gid: uint32(Must(strconv.Atoi(nobody.Gid))(t))}
+}
+
+func serverDir(t testing.TB) string {
+	dir := Must(os.MkdirTemp("", "postern-server"))(t) //nolint:usetesting // Another user cannot enter the test's own.
+	t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
+	if owner := serverUser(t); owner != nil {
+		Check(t, os.Chown(dir, int(owner.Uid), int(owner.Gid)))
+	}
+	return dir
+}
+
+func serverCommand(t testing.TB, dir, name string, args ...string) *exec.Cmd {
+	t.Helper()
+	// Debian keeps these off the path.
+	places, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name)
+	for _, place := range append(places, "/usr/sbin/"+name) {
+		if _, err := os.Stat(place); err == nil {
+			name = place
+		}
+	}
+	// Not the test's context, which would kill a server and leave its children.
+	command := exec.CommandContext(context.Background(), Program(t, name), args...) //nolint:gosec // The test's own arguments.
+	command.Dir, command.SysProcAttr = dir, &syscall.SysProcAttr{Credential: serverUser(t)}
+	return command
+}

@@ -1,0 +1,96 @@
+// Package postern is the gateway inside a Go service. It verifies a provider's
+// callback, stores it once, acknowledges it, and gives it to your function, with
+// retries.
+//
+// Open a store with package inbox/sqlite or inbox/postgres, pass it to [New],
+// mount the [Gateway] and call [Gateway.Run]. A destination's HandleTx writes in
+// the store's own transaction, and so takes effect exactly once; its Handle is
+// called at least once.
+package postern
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path"
+	"sync/atomic"
+	"time"
+
+	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/gateway/core"
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/telemetry"
+	"github.com/postern/postern/keyring"
+)
+
+// A Gateway receives callbacks and delivers them. It is safe for concurrent use.
+type Gateway struct {
+	core            *core.Core
+	store           *sqlstore.Store
+	telemetry       *telemetry.Telemetry
+	shutdownTimeout time.Duration
+	ran             atomic.Bool
+}
+
+// New checks a configuration, and records its sources and destinations in the
+// store. It starts nothing. Its errors quote no secret.
+func New(ctx context.Context, c Config) (*Gateway, error) {
+	store, err := sqlstore.Of(c.Store)
+	if err != nil {
+		return nil, fmt.Errorf("postern: %w", err)
+	}
+	g := &Gateway{
+		store: store, telemetry: telemetry.New(cmp.Or(c.Log, slog.Default())),
+		shutdownTimeout: cmp.Or(c.ShutdownTimeout, core.DefaultShutdownTimeout),
+	}
+	g.core = core.New(store, store, g.telemetry, nil)
+	plan, err := c.plan(store, g.telemetry.Log)
+	if err == nil {
+		err = g.core.Configure(ctx, plan)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("postern: %w", err)
+	}
+	return g, nil
+}
+
+// ServeHTTP receives a callback for the source that the last part of the path
+// names, as in /hooks/shop. Success is answered only once the event is on disk.
+//
+// It needs the bytes that were signed, so mount it before any middleware that
+// reads the body.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	g.core.Ingress.ServeSource(w, r, path.Base(r.URL.Path))
+}
+
+// Run delivers and prunes until ctx ends. Attempts under way then have the
+// shutdown timeout before their contexts end, and Run returns nil once they have
+// returned. It may be called once, and leaves the store open.
+func (g *Gateway) Run(ctx context.Context) error {
+	if g.ran.Swap(true) {
+		return errors.New("postern: Run has been called before")
+	}
+	abort, abortNow := context.WithCancel(context.WithoutCancel(ctx))
+	defer abortNow()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(g.shutdownTimeout, abortNow) })()
+	g.core.Run(ctx, abort)
+	g.telemetry.Flush()
+	return nil
+}
+
+// Admin returns what the binary serves on its admin address: /healthz, /readyz,
+// /metrics, and behind the token the API that "postern events" calls. An empty
+// token admits nobody. Serve it where the public cannot reach it.
+func (g *Gateway) Admin(token keyring.Secret) http.Handler {
+	return admin.NewHandler(g.store, operated{g.core, token}, g.telemetry.Handler(), g.telemetry.Log)
+}
+
+type operated struct {
+	*core.Core
+	token keyring.Secret
+}
+
+func (o operated) Token() keyring.Secret { return o.token }
