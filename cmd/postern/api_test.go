@@ -110,12 +110,16 @@ func TestThousandCopiesToTwoProcesses(t *testing.T) {
 		if got := flood(header, 1000); got[200] != 1 || got[409]+got[503] != 999 || reached.Load() != 1 {
 			t.Errorf("the answers are %v, and %d reached the upstream", got, reached.Load())
 		}
-		// Only the node that admitted this one has it in its cache.
+		// Only the node that admitted this one has it in its cache, from which
+		// any later request may push it.
 		header = sign()
 		flood(header, 1)
 		lose()
+		if got := flood(header, 2); !maps.Equal(got, map[int]int{409: 1, 503: 1}) {
+			t.Errorf("just after the loss the answers are %v", got)
+		}
 		ready()
-		if got := flood(header, 2); !maps.Equal(got, map[int]int{409: 1, 503: 1}) || reached.Load() != 0 {
+		if got := flood(header, 2); got[409]+got[503] != 2 || reached.Load() != 0 {
 			t.Errorf("after the loss the answers are %v, and %d reached the upstream", got, reached.Load())
 		}
 	}

@@ -1,7 +1,6 @@
 package main_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -25,11 +24,8 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	binary = filepath.Join(dir, "postern")
-	build := exec.CommandContext(context.Background(), "go", "build", "-o", binary, ".") //nolint:gosec // Our own path.
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v\n%s", err, output))
+	if binary, err = testenv.Build(dir); err != nil {
+		panic(err)
 	}
 	m.Run()
 }
@@ -113,10 +109,13 @@ func (s *site) get(path string) testenv.Answer {
 }
 
 func (s *site) post(body string) testenv.Answer {
-	signed := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(body), Secret: s.secret})
-	answer, _ := testenv.Do(s.t.Context(), s.transport, http.MethodPost, s.url,
-		testenv.Header("Stripe-Signature", signed.Header, "Content-Type", "application/json"), strings.NewReader(body))
+	answer, _ := testenv.Do(s.t.Context(), s.transport, http.MethodPost, s.url, s.sign(body), strings.NewReader(body))
 	return answer
+}
+
+func (s *site) sign(body string) http.Header {
+	signed := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(body), Secret: s.secret})
+	return testenv.Header("Stripe-Signature", signed.Header, "Content-Type", "application/json")
 }
 
 func (s *site) awaitDrained() {

@@ -30,7 +30,7 @@ func bothWays(t *testing.T, test func(t *testing.T, database func(*testing.T) st
 	t.Run("pooled", func(t *testing.T) { test(t, func(t *testing.T) string { return pooled(server.Database(t)) }) })
 }
 
-func open(t *testing.T, url string) *sqlstore.Store {
+func open(t testing.TB, url string) *sqlstore.Store {
 	t.Helper()
 	opened := testenv.Must(postgres.Open(t.Context(), url))(t)
 	t.Cleanup(func() { testenv.Check(t, opened.Close()) })

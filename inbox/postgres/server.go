@@ -42,12 +42,12 @@ func (s *server) Inspect(ctx context.Context) (h sqlstore.Health, err error) {
 func (s *server) Notify(ctx context.Context, ids []sqlstore.DestinationID) error {
 	// A payload holds 8,000 bytes.
 	for part := range slices.Chunk(ids, 300) {
-		payload := s.node
+		words := []string{s.node}
 		for _, id := range part {
-			payload += " " + strconv.FormatInt(int64(id), 10)
+			words = append(words, strconv.FormatInt(int64(id), 10))
 		}
 		// Nothing here needs to reach the disk.
-		if _, err := s.db.ExecContext(ctx, `SELECT set_config('synchronous_commit', 'off', true), pg_notify('postern', $1)`, payload); err != nil {
+		if _, err := s.db.ExecContext(ctx, `SELECT set_config('synchronous_commit', 'off', true), pg_notify('postern', $1)`, strings.Join(words, " ")); err != nil {
 			return err
 		}
 	}

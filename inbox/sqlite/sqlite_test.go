@@ -1,8 +1,11 @@
 package sqlite_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"database/sql"
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -196,5 +199,33 @@ func TestManyMarks(t *testing.T) {
 		}
 		senders.Wait()
 		testenv.Check(t, store.Close())
+	}
+}
+
+// A transaction too large for the cache spills into the WAL before it is undone.
+// None of that may land on what the app's own connection commits next.
+func TestRollbackBesideAnotherWriter(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	store, _ := open(t, path)
+	defer func() { testenv.Check(t, store.Close()) }()
+	app := testenv.Must(sql.Open("sqlite3", path))(t)
+	defer func() { testenv.Check(t, app.Close()) }()
+	testenv.Must(app.ExecContext(t.Context(), `CREATE TABLE blobs (b BLOB)`))(t)
+
+	err := store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
+		testenv.Must(tx.ExecContext(ctx, `INSERT INTO blobs VALUES (randomblob(8700000))`))(t)
+		return errors.ErrUnsupported
+	})
+	if !errors.Is(err, errors.ErrUnsupported) {
+		t.Fatal(err)
+	}
+	kept := bytes.Repeat([]byte("kept"), 1<<19)
+	testenv.Must(app.ExecContext(t.Context(), `INSERT INTO blobs VALUES (?)`, kept))(t)
+	testenv.Must(store.Accept(t.Context(), event(1, 10)))(t)
+	var check string
+	var got []byte
+	testenv.Check(t, app.QueryRowContext(t.Context(), `SELECT b, (SELECT * FROM pragma_integrity_check) FROM blobs`).Scan(&got, &check))
+	if check != "ok" || !bytes.Equal(got, kept) {
+		t.Errorf("the check says %q, and the app's row is whole: %t", check, bytes.Equal(got, kept))
 	}
 }

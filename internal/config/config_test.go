@@ -178,6 +178,26 @@ func TestAPIProblems(t *testing.T) {
 	}
 }
 
+func TestStoreProblems(t *testing.T) {
+	for setting, want := range map[string]string{
+		"store: postgres:/user:hunter2@db/name":               "a URL that starts with postgres://",
+		"store: Postgres://user:hunter2@db/name":              "a URL that starts with postgres://",
+		"store: host=db password=hunter2":                     "a URL that starts with postgres://",
+		"store: mysql://user:hunter2@db/name":                 "a URL that starts with postgres://",
+		"store: postgres://user:hunter2/@db/name":             "percent-encoded",
+		"store: postgres://user:1/hunter2@db/name":            "percent-encoded",
+		"store: postgres://user:hunter2@db/name?sslmode=true": "sslmode is invalid",
+		"role: deliver":                     "needs a PostgreSQL store",
+		"role: worker":                      "receive",
+		"replay_cache: ':hunter2@cache:80'": "must be a URL such as redis://",
+	} {
+		_, err := load(t, setting+"\n"+clean)
+		if err == nil || !strings.Contains(err.Error(), ":1: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s\ngot: %v\nwant: %s", setting, err, want)
+		}
+	}
+}
+
 func TestAllProblemsAtOnce(t *testing.T) {
 	_, err := load(t, `listen: nowhere
 sources:

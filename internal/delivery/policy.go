@@ -28,8 +28,8 @@ type Policy struct {
 // MaxConcurrency is the most that a policy may ask for.
 const MaxConcurrency = 1024
 
-// DefaultPolicy's retries span three days, so that an outage over a weekend
-// loses nothing.
+// DefaultPolicy has retries that span three days, so that an outage over a
+// weekend loses nothing.
 func DefaultPolicy() Policy {
 	const s, m, h = time.Second, time.Minute, time.Hour
 	return Policy{

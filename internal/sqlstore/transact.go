@@ -119,6 +119,12 @@ func (s *Store) transact(ctx context.Context, limit time.Duration, work func(con
 }
 
 func (s *Store) borrow(ctx context.Context) (conn *sql.Conn, giveBack func(), err error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		// Waiting must leave the work time, or it would fail for others' slowness.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
 	if !s.dialect.shared {
 		return s.writer.lend(ctx)
 	}

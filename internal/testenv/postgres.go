@@ -26,6 +26,7 @@ type Postgres struct {
 	dir       string
 	settings  []string
 	process   *exec.Cmd
+	frozen    []int
 	databases atomic.Int32
 }
 
@@ -58,6 +59,33 @@ func (p *Postgres) Start() {
 func (p *Postgres) Crash() {
 	_ = p.process.Process.Signal(syscall.SIGQUIT) // It may have ended already.
 	_ = p.process.Wait()
+}
+
+// Freeze has the server take connections and answer none, as over a cut link,
+// until Thaw.
+func (p *Postgres) Freeze() {
+	p.t.Helper()
+	db := Must(sql.Open("pgx", databaseURL(p.Address, "postgres")))(p.t)
+	defer func() { Check(p.t, db.Close()) }()
+	Check(p.t, db.PingContext(p.t.Context()))
+	p.t.Cleanup(p.Thaw)
+	p.frozen = []int{p.process.Process.Pid}
+	Check(p.t, p.process.Process.Signal(syscall.SIGSTOP))
+	var clients string
+	Check(p.t, db.QueryRowContext(p.t.Context(), `
+		SELECT string_agg(pid::text, ' ') FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()`).Scan(&clients))
+	for pid := range strings.FieldsSeq(clients) {
+		p.frozen = append(p.frozen, Must(strconv.Atoi(pid))(p.t))
+		_ = syscall.Kill(p.frozen[len(p.frozen)-1], syscall.SIGSTOP) // It may have ended.
+	}
+}
+
+// Thaw undoes Freeze.
+func (p *Postgres) Thaw() {
+	for _, pid := range p.frozen {
+		_ = syscall.Kill(pid, syscall.SIGCONT) // It may have ended.
+	}
+	p.frozen = nil
 }
 
 // Log returns what the server has logged since it started.

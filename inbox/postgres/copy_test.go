@@ -1,0 +1,115 @@
+package postgres_test
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/postern/postern/antireplay"
+	"github.com/postern/postern/inbox/sqlite"
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/testenv"
+)
+
+const copiedEvents = 24
+
+var usedNonce = antireplay.Nonce{Audience: "payouts", Client: "billing", Value: "n1", SignedAt: time.Now(), Expires: time.Now().Add(time.Hour)}
+
+// livedIn returns a SQLite inbox with deliveries in every state, a variant, a
+// nonce, and more payload than one commit copies.
+func livedIn(t *testing.T) *sqlstore.Store {
+	s := testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
+	t.Cleanup(func() { testenv.Check(t, s.Close()) })
+	app := register(t, s)
+	for n := range copiedEvents {
+		a := event(n)
+		a.Body = append(make([]byte, n*20_000), a.Body[:n]...)
+		testenv.Must(s.Accept(t.Context(), a))(t)
+	}
+	variant := event(100)
+	variant.Identity = event(0).Identity
+	testenv.Must(s.Accept(t.Context(), variant))(t)
+	testenv.Check(t, s.Claim(t.Context(), usedNonce))
+	var outcomes []sqlstore.Outcome
+	for i, lease := range testenv.Must(s.Exchange(t.Context(), nil, sqlstore.Demand{Destination: app, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
+		outcomes = append(outcomes, sqlstore.Outcome{Lease: lease, State: sqlstore.States()[i], RetryIn: time.Hour, Attempt: sqlstore.Attempt{Error: "é"}})
+	}
+	testenv.Must(s.Exchange(t.Context(), outcomes, sqlstore.Demand{}))(t)
+	return s
+}
+
+func wantSame(t *testing.T, from, to *sqlstore.Store) {
+	t.Helper()
+	all := func(s *sqlstore.Store) (details []sqlstore.Detail) {
+		for _, e := range testenv.Must(s.Events(t.Context(), sqlstore.Filter{}, 0, 1000))(t) {
+			details = append(details, testenv.Must(s.Event(t.Context(), e.ID))(t))
+		}
+		return details
+	}
+	want, got := all(from), all(to)
+	if len(got) < copiedEvents || !cmp.Equal(want, got, cmpopts.IgnoreUnexported(sqlstore.Delivery{}), cmp.Transformer("text", func(b []byte) string { return string(b) })) {
+		t.Fatalf("the copy's %d events differ from the %d in the file", len(got), len(want))
+	}
+	register(t, to)
+	for n, want := range map[int]sqlstore.Novelty{3: sqlstore.Replay, 200: sqlstore.New} {
+		if got := testenv.Must(to.Accept(t.Context(), event(n)))(t); got.Novelty != want {
+			t.Errorf("event %d has novelty %d, want %d", n, got.Novelty, want)
+		}
+	}
+	testenv.Contains(t, fmt.Sprint(to.Claim(t.Context(), usedNonce)), antireplay.ErrReplay.Error())
+	testenv.Must(to.Register(t.Context(), []sqlstore.Source{{Name: "new", Destinations: []sqlstore.Destination{{Name: "app"}}}}))(t)
+}
+
+// copySome stops after some commits.
+func copySome(t *testing.T, from, to *sqlstore.Store, commits int) (sqlstore.Progress, error) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	return sqlstore.Copy(ctx, from, to, func(sqlstore.Progress) {
+		if commits--; commits == 0 {
+			interrupt()
+		}
+	})
+}
+
+func TestCopy(t *testing.T) {
+	bothWays(t, func(t *testing.T, database func(*testing.T) string) {
+		from, to := livedIn(t), open(t, database(t))
+		var done sqlstore.Progress
+		for err := context.Canceled; err != nil; {
+			before := done.Copied
+			if done, err = copySome(t, from, to, 1); done.Resumed != before || err != nil && done.Copied == before {
+				t.Fatalf("after %d rows: got %+v, %v", before, done, err)
+			}
+			if _, refusal := to.Register(t.Context(), nil); (refusal == nil) != (err == nil) {
+				t.Fatalf("the copy returned %v, and a node's start %v", err, refusal)
+			}
+		}
+		if done.Copied != done.Total || done.Events != copiedEvents {
+			t.Errorf("got %+v", done)
+		}
+		wantSame(t, from, to)
+		if again := testenv.Must(copySome(t, from, to, 1))(t); again.Resumed != again.Total {
+			t.Errorf("a finished copy was begun again: %+v", again)
+		}
+
+		// A gateway has run on the file since.
+		register(t, from)
+		_, err := copySome(t, from, to, -1)
+		testenv.Contains(t, fmt.Sprint(err), "already holds an inbox")
+
+		to = open(t, database(t))
+		_, err = copySome(t, from, to, 6)
+		testenv.Contains(t, fmt.Sprint(err), "canceled")
+		register(t, from)
+		testenv.Must(from.Accept(t.Context(), event(copiedEvents)))(t)
+		if afresh := testenv.Must(copySome(t, from, to, -1))(t); afresh.Resumed != 0 {
+			t.Errorf("it resumed from a file that has changed: %+v", afresh)
+		}
+		wantSame(t, from, to)
+	})
+}

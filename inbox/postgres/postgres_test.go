@@ -1,0 +1,157 @@
+package postgres_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/postern/postern/inbox/postgres"
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/testenv"
+)
+
+func register(t testing.TB, s *sqlstore.Store) sqlstore.DestinationID {
+	t.Helper()
+	routes := testenv.Must(s.Register(t.Context(), []sqlstore.Source{{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}}}))(t)
+	return routes[sqlstore.Route{Source: "shop", Destination: "app"}]
+}
+
+// event returns one of four about an object.
+func event(n int) sqlstore.Arrival {
+	name, object := strconv.Itoa(n), strconv.Itoa(n/4)
+	digest := sha256.Sum256([]byte(name))
+	return sqlstore.Arrival{
+		Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, Object: object, ObjectKey: []byte(object), Rank: 1 + n%4,
+		ReceivedAt: time.Now(), Body: digest[:], BodyDigest: digest,
+	}
+}
+
+func TestNodes(t *testing.T) {
+	bothWays(t, func(t *testing.T, database func(*testing.T) string) {
+		for name, test := range map[string]func(*testing.T, string){
+			"start together": testStartTogether, "wake each other": testWakeups, "share duties": testDuties, "vouch": testVouching,
+		} {
+			t.Run(name, func(t *testing.T) { test(t, database(t)) })
+		}
+	})
+}
+
+func testStartTogether(t *testing.T, url string) {
+	var nodes sync.WaitGroup
+	for range 8 {
+		nodes.Go(func() {
+			store, err := postgres.Open(t.Context(), url)
+			if err == nil {
+				err = store.Close()
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	nodes.Wait()
+	var applied, strays int
+	testenv.Check(t, testenv.Connect(t, url).QueryRowContext(t.Context(), `SELECT
+		(SELECT count(*) FROM postern.migrations WHERE version_id = 1),
+		(SELECT count(*) FROM pg_class WHERE relnamespace = 'public'::regnamespace)`).Scan(&applied, &strays))
+	if applied != 1 || strays != 0 {
+		t.Errorf("the migration was applied %d times, and left %d things outside its schema", applied, strays)
+	}
+}
+
+func testWakeups(t *testing.T, url string) {
+	sender, worker, log := open(t, url), open(t, url), new(testenv.Log)
+	app := register(t, sender)
+	wakeups := worker.Wakeups(app)
+	ctx, stop := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop()
+	for _, node := range []*sqlstore.Store{sender, worker} {
+		watching.Go(func() { node.Watch(ctx, slog.New(slog.NewJSONHandler(log, nil))) })
+	}
+	// More than starting up could account for.
+	for n := range 6 {
+		testenv.Must(sender.Accept(ctx, event(4*n)))(t)
+		testenv.Eventually(t, "a wake-up", func() bool { return len(wakeups) > 0 })
+		<-wakeups
+	}
+	if strings.HasSuffix(t.Name(), "pooled/wake_each_other") {
+		testenv.Eventually(t, "word of the pooler", func() bool { return strings.Contains(log.String(), "behind a connection pooler") })
+	} else if log.String() != "" {
+		t.Errorf("a sound server caused:\n%s", log)
+	}
+}
+
+func testDuties(t *testing.T, url string) {
+	first, second := open(t, url), open(t, url)
+	clock := stopClock(t, url)
+	runs := func(node *sqlstore.Store, want bool, inside func()) {
+		t.Helper()
+		ran := false
+		testenv.Check(t, node.Duty(t.Context(), "job", 10*time.Second, func(context.Context) error {
+			ran = true
+			inside()
+			return nil
+		}))
+		if ran != want {
+			t.Errorf("ran is %t, want %t", ran, want)
+		}
+	}
+	nothing := func() {}
+	runs(first, true, func() {
+		clock.Sleep(20 * time.Second)
+		runs(second, false, nothing)
+	})
+	runs(second, true, nothing)
+	runs(first, false, nothing)
+	clock.Sleep(10 * time.Second)
+	// A node that has died holds it no longer than its lease.
+	err := first.Duty(t.Context(), "job", 10*time.Second, func(context.Context) error {
+		clock.Sleep(time.Minute)
+		runs(second, true, nothing)
+		return nil
+	})
+	testenv.Contains(t, fmt.Sprint(err), "another node took over")
+}
+
+func testVouching(t *testing.T, url string) {
+	store, route := open(t, url), sqlstore.Route{Source: "shop", Destination: "app"}
+	clock := stopClock(t, url)
+	testenv.Check(t, store.Vouch(t.Context(), []sqlstore.DestinationID{register(t, store)}))
+	_, err := store.RemoveDestination(t.Context(), route, true)
+	testenv.Contains(t, fmt.Sprint(err), "on every node")
+	clock.Sleep(sqlstore.VouchLife)
+	testenv.Must(store.RemoveDestination(t.Context(), route, false))(t)
+}
+
+func TestRefusals(t *testing.T) {
+	t.Parallel()
+	server := testenv.NewPostgres(t)
+	newer, guest := server.Database(t), server.Database(t)
+	testenv.Check(t, open(t, newer).Close())
+	testenv.Exec(t, newer, `INSERT INTO postern.migrations (version_id, is_applied) VALUES (999, true); CREATE USER guest`)
+	asGuest := strings.Replace(guest, "//postgres:", "//guest:", 1)
+	for url, want := range map[string]string{
+		newer: "its format is version 999",
+		server.Database(t, "TEMPLATE template0 ENCODING 'LATIN1'"): "encoding is LATIN1",
+		strings.Replace(newer, "/test", "/absent", 1):              "does not exist",
+		strings.Replace(newer, "disable", "maybe", 1):              "sslmode is invalid",
+		asGuest: "CREATE SCHEMA postern AUTHORIZATION",
+		"":      "must be like postgres://",
+		"postgres://user:not-for-logs/#@127.0.0.1:1/name": "percent-encoded",
+		"postgres://user:%not-for-logs@127.0.0.1:1/name":  "percent-encoded",
+	} {
+		if _, err := postgres.Open(t.Context(), url); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "not-for-logs") {
+			t.Errorf("Open(%s) = %v, want an error with %q and no password", url, err, want)
+		}
+	}
+	testenv.Exec(t, guest, `CREATE SCHEMA postern AUTHORIZATION guest`)
+	register(t, open(t, asGuest))
+}
