@@ -191,7 +191,7 @@ func TestStoreProblems(t *testing.T) {
 		"role: worker":                      "receive",
 		"replay_cache: ':hunter2@cache:80'": "must be a URL such as redis://",
 	} {
-		_, err := load(t, setting+"\n"+clean)
+		_, err := load(t, setting+"\nsources: {shop: {provider: stripe, keys: [{id: v1, secret: x}]}}")
 		if err == nil || !strings.Contains(err.Error(), ":1: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s\ngot: %v\nwant: %s", setting, err, want)
 		}
