@@ -25,6 +25,8 @@ import (
 )
 
 const (
+	// A second writer works while the first waits for the server.
+	maxWriters  = 2
 	maxReaders  = 3
 	maxWorkers  = 4
 	maxHandlers = 8
@@ -46,24 +48,45 @@ func Open(ctx context.Context, url string) (inbox.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := func(size int) *sql.DB {
-		db := stdlib.OpenDB(*config)
-		db.SetMaxOpenConns(size)
-		db.SetMaxIdleConns(size)
-		db.SetConnMaxIdleTime(5 * time.Minute)
-		return db
+	db := sqlstore.Database{Reader: pool(config, maxReaders), Handlers: pool(config, maxHandlers), Isolation: sql.LevelReadCommitted}
+	own := config.Copy()
+	if err = await(ctx, db.Reader); err == nil {
+		err = migrate(ctx, db.Reader)
 	}
-	db := sqlstore.Database{
-		Writer: pool(1), Reader: pool(maxReaders), Workers: pool(maxWorkers), Handlers: pool(maxHandlers),
-		Isolation: sql.LevelReadCommitted,
-	}
-	if err = await(ctx, db.Workers); err == nil {
-		err = migrate(ctx, db.Workers)
+	if err == nil {
+		own.DefaultQueryExecMode, err = fastestMode(ctx, db.Reader)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the PostgreSQL store: %w", err), db.Close())
 	}
+	db.Writer, db.Workers = pool(own, maxWriters), pool(own, maxWorkers)
 	return sqlstore.OpenShared(db, &server{config: config, db: db.Reader, node: rand.Text()}), nil
+}
+
+func pool(config *pgx.ConnConfig, size int) *sql.DB {
+	db := stdlib.OpenDB(*config)
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	db.SetConnMaxIdleTime(5 * time.Minute)
+	return db
+}
+
+// fastestMode has statements prepared, unless a pooler would lose them.
+func fastestMode(ctx context.Context, db *sql.DB) (pgx.QueryExecMode, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = conn.Close() }()
+	var pooled bool
+	err = conn.Raw(func(raw any) (err error) {
+		pooled, err = isPooled(ctx, raw.(*stdlib.Conn).Conn())
+		return err
+	})
+	if pooled {
+		return pgx.QueryExecModeCacheDescribe, err
+	}
+	return pgx.QueryExecModeCacheStatement, err
 }
 
 func parse(url string) (*pgx.ConnConfig, error) {

@@ -86,16 +86,22 @@ func (s *server) Listen(ctx context.Context, started func(), queued func(sqlstor
 	}
 }
 
-func subscribe(ctx context.Context, conn *pgx.Conn) error {
-	// A pooler makes up the process id that it greets us with.
+// isPooled rests on a pooler making up the process id that it greets us with.
+func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	var pid int64
-	if err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid); err != nil {
-		return err
+	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid)
+	return pid != int64(conn.PgConn().PID()), err
+}
+
+func subscribe(ctx context.Context, conn *pgx.Conn) error {
+	pooled, err := isPooled(ctx, conn)
+	switch {
+	case err != nil:
+	case pooled:
+		err = sqlstore.ErrPooled
+	default:
+		_, err = conn.Exec(ctx, `LISTEN postern`)
 	}
-	if pid != int64(conn.PgConn().PID()) {
-		return sqlstore.ErrPooled
-	}
-	_, err := conn.Exec(ctx, `LISTEN postern`)
 	return err
 }
 

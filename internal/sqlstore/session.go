@@ -8,7 +8,7 @@ import (
 
 // A session is one connection, on which the store runs its own transactions.
 // They are begun and ended by statement, so that SQLite's prepared statements
-// outlast them. PostgreSQL's are not prepared, as a pooler would lose them.
+// outlast them. PostgreSQL's are left to its driver.
 type session struct {
 	*dialect
 	db *sql.DB

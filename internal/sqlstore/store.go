@@ -39,7 +39,8 @@ func CheckFormat(stored, known int64) error {
 
 // A Database is a migrated database. Its commits must be durable.
 type Database struct {
-	// Writer is used through one connection. Reader must not block it.
+	// Writer commits as many batches at once as it may open connections, which
+	// must be one unless the database is shared. Reader must not block it.
 	Writer, Reader *sql.DB
 	// Workers and Handlers are for a shared database, where neither leases nor
 	// an app's transactions may take the connections that receiving needs.
@@ -93,7 +94,10 @@ func newStore(db Database, server Server) *Store {
 		db: db, dialect: d, reader: handle{d, db.Reader}, cluster: newCluster(server),
 		wakeups: map[DestinationID]chan struct{}{}, scans: map[DestinationID]scan{},
 	}
-	s.writer = &writer{store: s, session: &session{dialect: d, db: db.Writer, ctx: context.Background()}}
+	s.writer = &writer{store: s, sessions: db.Writer.Stats().MaxOpenConnections}
+	for range s.writer.sessions {
+		s.writer.idle = append(s.writer.idle, &session{dialect: d, db: db.Writer, ctx: context.Background()})
+	}
 	return s
 }
 

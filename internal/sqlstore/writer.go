@@ -13,6 +13,8 @@ import (
 const (
 	maxBatch   = 256
 	maxWaiting = 4096
+	// overlapFrom waiting jobs are worth a commit beside the one under way.
+	overlapFrom = 8
 	// yieldFactor leaves an app's transactions a fifth of the time while jobs wait.
 	yieldFactor = 4
 )
@@ -37,18 +39,21 @@ type turn struct {
 	// start brings nil once the connection is the borrower's.
 	start chan error
 	end   chan struct{}
+	on    *session
 }
 
 // A writer commits all waiting jobs together. There is no timer: a lone job is
 // committed at once, and those that arrive meanwhile form the next batch.
 type writer struct {
-	store   *Store
-	session *session
-	active  sync.WaitGroup
+	store  *Store
+	active sync.WaitGroup
 	// yieldUntil is when a turn may next go ahead of jobs.
 	yieldUntil time.Time
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// idle holds those of the sessions that no batch is using.
+	idle      []*session
+	sessions  int
 	waiting   []*job
 	turns     []*turn
 	busySince time.Time // zero while nothing is being committed
@@ -89,7 +94,7 @@ func (w *writer) lend(ctx context.Context) (conn *sql.Conn, giveBack func(), err
 		close(t.end)
 		return nil, nil, err
 	}
-	return w.session.conn, func() { close(t.end) }, nil
+	return t.on.conn, func() { close(t.end) }, nil
 }
 
 func (w *writer) enqueue(add func()) error {
@@ -101,27 +106,28 @@ func (w *writer) enqueue(add func()) error {
 	if len(w.waiting) >= maxWaiting {
 		return errOverloaded
 	}
-	if add(); w.busySince.IsZero() {
-		w.busySince = time.Now()
-		w.active.Go(w.drain)
+	if add(); len(w.idle) == w.sessions || len(w.idle) > 0 && len(w.waiting) >= overlapFrom {
+		on := w.idle[0]
+		w.idle, w.busySince = slices.Delete(w.idle, 0, 1), time.Now()
+		w.active.Go(func() { w.drain(on) })
 	}
 	return nil
 }
 
-func (w *writer) drain() {
+func (w *writer) drain(on *session) {
 	for {
-		switch batch, t := w.take(); {
+		switch batch, t := w.take(on); {
 		case t != nil:
-			w.standBy(t)
+			w.standBy(on, t)
 		case len(batch) > 0:
-			w.settle(batch)
+			w.settle(on, batch)
 		default:
 			return
 		}
 	}
 }
 
-func (w *writer) take() ([]*job, *turn) {
+func (w *writer) take(on *session) ([]*job, *turn) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.busySince = time.Now()
@@ -133,15 +139,18 @@ func (w *writer) take() ([]*job, *turn) {
 	n := min(len(w.waiting), maxBatch)
 	batch := slices.Clone(w.waiting[:n])
 	if w.waiting = slices.Delete(w.waiting, 0, n); n == 0 {
-		w.busySince = time.Time{}
+		if w.idle = append(w.idle, on); len(w.idle) == w.sessions {
+			w.busySince = time.Time{}
+		}
 	}
 	return batch, nil
 }
 
-func (w *writer) standBy(t *turn) {
+func (w *writer) standBy(on *session, t *turn) {
 	start := time.Now()
+	t.on = on
 	select {
-	case t.start <- w.session.connect():
+	case t.start <- on.connect():
 		<-t.end
 	case <-t.end:
 	}
@@ -149,12 +158,12 @@ func (w *writer) standBy(t *turn) {
 }
 
 // settle takes no caller's context: one giving up must not undo the others' commit.
-func (w *writer) settle(batch []*job) {
-	culprit, err := w.store.commit(context.Background(), w.session, together, batch)
+func (w *writer) settle(on *session, batch []*job) {
+	culprit, err := w.store.commit(context.Background(), on, together, batch)
 	if culprit >= 0 && len(batch) > 1 {
 		// One job's failure is not the others'.
-		w.settle(batch[culprit : culprit+1])
-		w.settle(slices.Delete(batch, culprit, culprit+1))
+		w.settle(on, batch[culprit:culprit+1])
+		w.settle(on, slices.Delete(batch, culprit, culprit+1))
 		return
 	}
 	if isFault(err) {
@@ -178,5 +187,7 @@ func (w *writer) close() {
 	w.mu.Unlock()
 	w.active.Wait()
 	w.mu.Lock()
-	w.session.release()
+	for _, on := range w.idle {
+		on.release()
+	}
 }
