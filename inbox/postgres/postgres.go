@@ -79,8 +79,8 @@ func fastestMode(ctx context.Context, db *sql.DB) (pgx.QueryExecMode, error) {
 	}
 	defer func() { _ = conn.Close() }()
 	var pooled bool
-	err = conn.Raw(func(raw any) (err error) {
-		pooled, err = isPooled(ctx, raw.(*stdlib.Conn).Conn())
+	err = withDriver(conn, func(conn *pgx.Conn) (err error) {
+		pooled, err = isPooled(ctx, conn)
 		return err
 	})
 	if pooled {

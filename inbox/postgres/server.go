@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/postern/postern/internal/sqlstore"
 )
@@ -37,6 +38,21 @@ func (s *server) Inspect(ctx context.Context) (h sqlstore.Health, err error) {
 		h.Warnings = append(h.Warnings, "PostgreSQL has fsync off, so a power cut can lose or damage the inbox; turn it on")
 	}
 	return h, err
+}
+
+func (*server) Script(ctx context.Context, conn *sql.Conn, statements string) (n int64, err error) {
+	err = withDriver(conn, func(conn *pgx.Conn) error {
+		results, err := conn.PgConn().Exec(ctx, statements).ReadAll()
+		if err == nil {
+			n, err = strconv.ParseInt(string(results[len(results)-1].Rows[0][0]), 10, 64)
+		}
+		return err
+	})
+	return n, err
+}
+
+func withDriver(conn *sql.Conn, use func(*pgx.Conn) error) error {
+	return conn.Raw(func(raw any) error { return use(raw.(*stdlib.Conn).Conn()) })
 }
 
 func (s *server) Notify(ctx context.Context, ids []sqlstore.DestinationID) error {

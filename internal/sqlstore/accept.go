@@ -108,9 +108,6 @@ func (t *tx) expect(a *Arrival) error {
 		return err
 	}
 	t.foreseen.arrivals = append(t.foreseen.arrivals, c.keys)
-	for _, key := range c.keys {
-		t.foreseen.refs[key] = unknown
-	}
 	return nil
 }
 

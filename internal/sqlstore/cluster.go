@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"database/sql"
 	"errors"
 	"log/slog"
 	"slices"
@@ -15,6 +16,8 @@ import (
 // A Server is what a shared database offers beside its tables.
 type Server interface {
 	Inspect(ctx context.Context) (Health, error)
+	// Script runs statements in one round trip. The last must select one integer.
+	Script(ctx context.Context, conn *sql.Conn, statements string) (int64, error)
 	// Notify tells the other nodes that deliveries were queued.
 	Notify(ctx context.Context, ids []DestinationID) error
 	// Listen calls started, and then queued for what other nodes notify, until

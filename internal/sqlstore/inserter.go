@@ -115,11 +115,12 @@ func (s *session) insert(in *inserter, values ...any) {
 }
 
 func (s *session) flush() error {
+	if s.shared && len(s.pending) > 0 {
+		_, err := s.sendWithPending(`SELECT`, nil)
+		return err
+	}
 	pending := s.pending
 	s.pending = nil
-	if s.shared && len(pending) > 0 {
-		return s.flushArrays(pending)
-	}
 	for _, p := range pending {
 		for i, size := range insertSizes {
 			for n := size * len(p.inserter.kinds); len(p.values) >= n; p.values = p.values[n:] {
@@ -132,14 +133,16 @@ func (s *session) flush() error {
 	return nil
 }
 
-// flushArrays fills all the tables in one statement.
-func (s *session) flushArrays(pending []pendingRows) error {
-	parts := make([]string, len(pending))
-	var args []any
-	for i, p := range pending {
-		parts[i] = fmt.Sprintf("part%d AS (%s)", i, p.inserter.byArrays)
-		args = append(args, p.inserter.arrays(p.values)...)
+// sendWithPending is send for PostgreSQL, where the rows that wait can go into
+// all their tables as part of the statement.
+func (s *session) sendWithPending(query string, args []any) (int64, error) {
+	var text strings.Builder
+	var all []any
+	before := "WITH"
+	for i, p := range s.pending {
+		fmt.Fprintf(&text, "%s part%d AS (%s) ", before, i, p.inserter.byArrays)
+		all, before = append(all, p.inserter.arrays(p.values)...), ","
 	}
-	_, err := s.send("WITH "+strings.Join(parts, ", ")+" SELECT", args...)
-	return err
+	s.pending = nil
+	return s.send(text.String()+query, append(all, args...)...)
 }

@@ -37,13 +37,11 @@ const beginShared = `BEGIN ISOLATION LEVEL READ COMMITTED;
 	SET LOCAL plan_cache_mode = force_generic_plan`
 
 // lockKey spells "postern".
-const lockKey int64 = 0x706f737465726e
+const lockKey = `x'706f737465726e'::bigint`
 
 func (t *tx) beginShared(mode access) (err error) {
-	if _, err := t.send(beginShared); err != nil {
-		return err
-	}
-	if t.now, err = t.number(`SELECT postern.now() FROM `+string(mode)+`(?)`, lockKey); err == nil && mode == alone {
+	script := beginShared + `; SELECT postern.now() FROM ` + string(mode) + `(` + lockKey + `)`
+	if t.now, err = t.server.Script(t.ctx, t.conn, script); err == nil && mode == alone {
 		// All nodes now wait for this one, so it must not wait long for an app's transaction.
 		_, err = t.send(`SET LOCAL lock_timeout = '2s'`)
 	}
@@ -73,31 +71,66 @@ func (t *tx) foresee(jobs []*job) (culprit int, err error) {
 	if err := t.foreseeArrivals(); err != nil {
 		return -1, err
 	}
-	return -1, lookUp(t, t.foreseen.nonces, `SELECT digest, true FROM nonces WHERE digest = ANY (?)`)
+	return -1, t.foreseeNonces()
 }
 
-// lookUp replaces the values of those digests that a query finds.
-func lookUp[T any](t *tx, values map[digest]T, query string) error {
-	if len(values) == 0 {
+func (t *tx) foreseeNonces() error {
+	nonces := t.foreseen.nonces
+	if len(nonces) == 0 {
 		return nil
 	}
-	keys := make([][]byte, 0, len(values))
-	for key := range values {
+	keys := make([][]byte, 0, len(nonces))
+	for key := range nonces {
 		keys = append(keys, key[:])
 	}
-	_, err := rowsOf(t, func(rows *sql.Rows) (value T, err error) {
-		var key sql.RawBytes
-		if err = rows.Scan(&key, &value); err == nil {
-			values[digest(key)] = value
+	_, err := rowsOf(t, func(rows *sql.Rows) (key sql.RawBytes, err error) {
+		if err = rows.Scan(&key); err == nil {
+			nonces[digest(key)] = true
 		}
-		return value, err
-	}, query, keys)
+		return nil, err
+	}, `SELECT digest FROM nonces WHERE digest = ANY (?)`, keys)
+	return err
+}
+
+// lookUpArrivals also draws ids for those of which nothing is known.
+func (t *tx) lookUpArrivals() error {
+	f := t.foreseen
+	var columns [3][][]byte
+	for n := range f.arrivals {
+		for i := range columns {
+			columns[i] = append(columns[i], f.arrivals[n][i][:])
+		}
+	}
+	_, err := rowsOf(t, func(rows *sql.Rows) (n int, err error) {
+		var refs [3]int64
+		var ids rowIDs
+		if err := rows.Scan(&n, &refs[0], &refs[1], &refs[2], &ids.event, &ids.object); err != nil {
+			return 0, err
+		}
+		for i, key := range f.arrivals[n-1] {
+			f.refs[key] = refs[i]
+		}
+		if ids.event != 0 {
+			f.ids = append(f.ids, ids)
+		}
+		return n, nil
+	}, `
+		SELECT n, a, b, c, CASE WHEN greatest(a, b, c) < 0 THEN nextval('postern.event_ids') ELSE 0 END,
+			CASE WHEN greatest(a, b, c) < 0 THEN nextval('postern.object_ids') ELSE 0 END
+		FROM (SELECT n, coalesce((SELECT ref FROM marks WHERE digest = k.a), -1) AS a,
+				coalesce((SELECT ref FROM marks WHERE digest = k.b), -1) AS b,
+				coalesce((SELECT ref FROM marks WHERE digest = k.c), -1) AS c
+			FROM unnest(?::bytea[], ?::bytea[], ?::bytea[]) WITH ORDINALITY k (a, b, c, n) OFFSET 0) refs`,
+		columns[0], columns[1], columns[2])
 	return err
 }
 
 func (t *tx) foreseeArrivals() (err error) {
 	f := t.foreseen
-	if err := lookUp(t, f.refs, `SELECT digest, ref FROM marks WHERE digest = ANY (?)`); err != nil {
+	if len(f.arrivals) == 0 {
+		return nil
+	}
+	if err := t.lookUpArrivals(); err != nil {
 		return err
 	}
 	var objects, duplicated set
@@ -121,15 +154,14 @@ func (t *tx) foreseeArrivals() (err error) {
 			return err
 		}
 	}
-	// Drawn under the objects' locks, so that seq rises with each one's sequence.
-	f.ids, err = t.drawIDs(fresh)
+	if len(objects) > 0 {
+		// Drawn again under the objects' locks, so that seq rises with each one's sequence.
+		f.ids, err = t.drawIDs(fresh)
+	}
 	return err
 }
 
 func (t *tx) drawIDs(n int) ([]rowIDs, error) {
-	if n == 0 {
-		return nil, nil
-	}
 	return rowsOf(t, func(rows *sql.Rows) (ids rowIDs, err error) {
 		err = rows.Scan(&ids.event, &ids.object)
 		return ids, err
@@ -162,7 +194,7 @@ func claimSorted[T any](t *tx, in *inserter, rows map[digest]T, rest func(T) []a
 	for _, key := range sortedKeys(rows) {
 		values = append(append(values, key[:]), rest(rows[key])...)
 	}
-	added, err := t.send(in.byArrays, in.arrays(values)...)
+	added, err := t.sendWithPending(in.byArrays, in.arrays(values))
 	if err == nil && added < int64(len(rows)) {
 		return errLostRace
 	}

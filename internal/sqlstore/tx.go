@@ -12,6 +12,7 @@ import (
 // A tx is one transaction, which several jobs may share.
 type tx struct {
 	*session
+	server Server
 	// now is the store's clock, in Unix milliseconds.
 	now int64
 
@@ -22,7 +23,7 @@ type tx struct {
 	// foreseen is nil unless the transaction has read ahead.
 	foreseen *foresight
 
-	// These wait for writeBack.
+	// These wait for writeBack and noteUse.
 	objects   map[int64]*object
 	following []queueRow
 	firstUsed set
@@ -46,7 +47,7 @@ func (s *Store) commit(ctx context.Context, on *session, mode access, jobs []*jo
 	}
 	for {
 		t := &tx{
-			session: on, recent: &s.recent, sources: map[string]*source{}, forgotten: map[string]int64{},
+			session: on, server: s.cluster.server, recent: &s.recent, sources: map[string]*source{}, forgotten: map[string]int64{},
 			objects: map[int64]*object{}, marks: map[digest]mark{}, queued: map[DestinationID]bool{},
 		}
 		if culprit, err = t.run(mode, jobs); err == nil {
@@ -76,7 +77,7 @@ func (t *tx) run(mode access, jobs []*job) (culprit int, err error) {
 	for i, j := range jobs {
 		if j.needs == nil {
 			// Only jobs that state their needs know of what is not yet written.
-			if err := t.writeBack(); err != nil {
+			if err := errors.Join(t.writeBack(), t.noteUse()); err != nil {
 				return -1, err
 			}
 		}
@@ -102,6 +103,9 @@ func (t *tx) begin(mode access) error {
 }
 
 func (t *tx) end() (err error) {
+	if err := t.writeBack(); err != nil {
+		return err
+	}
 	committed := func() {}
 	if t.shared {
 		err = t.claimDigests()
@@ -109,7 +113,7 @@ func (t *tx) end() (err error) {
 		committed, err = t.recent.prepare(t)
 	}
 	if err == nil {
-		err = t.writeBack()
+		err = t.noteUse()
 	}
 	if err != nil {
 		return err
@@ -123,15 +127,19 @@ func (t *tx) end() (err error) {
 
 // writeBack does at once what many arrivals would each have done.
 func (t *tx) writeBack() error {
-	if len(t.firstUsed) > 0 {
-		if _, err := t.send(`
-			UPDATE sources SET used = 1 WHERE id IN (SELECT id FROM sources WHERE id`+inSet+` ORDER BY id /*shared: FOR UPDATE */)`, t.firstUsed); err != nil {
-			return err
-		}
-		t.firstUsed = nil
-	}
 	t.saveObjects()
 	return t.placeFollowing()
+}
+
+// noteUse records which sources have had their first event.
+func (t *tx) noteUse() error {
+	if len(t.firstUsed) == 0 {
+		return nil
+	}
+	_, err := t.send(`
+		UPDATE sources SET used = 1 WHERE id IN (SELECT id FROM sources WHERE id`+inSet+` ORDER BY id /*shared: FOR UPDATE */)`, t.firstUsed)
+	t.firstUsed = nil
+	return err
 }
 
 // rowsOf is collect inside a transaction.
