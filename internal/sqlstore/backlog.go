@@ -48,11 +48,11 @@ func (s *Store) Backlogs(ctx context.Context) ([]Backlog, error) {
 		}
 		return b, err
 	}, `
-		SELECT s.name, d.name,
-			(SELECT count(*) FROM queue WHERE destination = d.id),
+		SELECT s.name, d.name, coalesce(q.pending, 0),
 			(SELECT count(*) FROM outcomes WHERE destination = d.id AND state = 'dead'), `+isVouched+`,
-			(SELECT received_at FROM events WHERE seq = (SELECT min(event) FROM queue WHERE destination = d.id))
+			(SELECT received_at FROM events WHERE seq = q.oldest)
 		FROM destinations d JOIN sources s ON s.id = d.source
+			LEFT JOIN (SELECT destination, count(*) AS pending, min(event) AS oldest FROM queue GROUP BY destination) q ON q.destination = d.id
 		WHERE d.removed = 0 ORDER BY 1, 2`)
 }
 
@@ -88,7 +88,12 @@ func (t *tx) dropSome(route Route, force bool) (int64, error) {
 	heads, err := rowsOf(t, func(rows *sql.Rows) (row queueRow, err error) {
 		err = rows.Scan(&row.destination, &row.event, &row.object, &row.attempts)
 		return row, err
-	}, `SELECT destination, event, coalesce(object, 0), attempts FROM queue WHERE destination = ? AND due_at IS NOT NULL LIMIT ?`, id, chunkRows)
+	}, `
+		SELECT * FROM (SELECT destination, event, coalesce(object, 0), attempts FROM queue INDEXED BY queue_due
+			WHERE destination = ?1 AND due_at IS NOT NULL AND leased_at IS NULL ORDER BY due_at LIMIT ?2) due
+		UNION ALL
+		SELECT * FROM (SELECT destination, event, coalesce(object, 0), attempts FROM queue INDEXED BY queue_leased
+			WHERE destination = ?1 AND leased_at IS NOT NULL ORDER BY due_at LIMIT ?2) leased`, id, chunkRows)
 	if err != nil {
 		return 0, err
 	}

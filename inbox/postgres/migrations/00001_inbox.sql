@@ -4,8 +4,8 @@
 -- Text in a key sorts by its bytes, as it does there.
 
 -- The store's clock, in Unix milliseconds.
-CREATE FUNCTION postern.now() RETURNS bigint LANGUAGE sql VOLATILE
-    AS 'SELECT floor(date_part(''epoch'', clock_timestamp()) * 1000)::bigint';
+CREATE FUNCTION postern.now() RETURNS bigint LANGUAGE plpgsql
+    AS 'BEGIN RETURN floor(date_part(''epoch'', clock_timestamp()) * 1000); END';
 
 -- An object's events are released in order of seq, so values must not be cached.
 CREATE SEQUENCE postern.event_ids CACHE 1;
@@ -99,7 +99,9 @@ CREATE TABLE postern.queue (
     leased_at   bigint,
     attempts    bigint NOT NULL,
     failures    bigint NOT NULL DEFAULT 0,
-    PRIMARY KEY (destination, event)
+    -- With destination first, the planner may read all of a destination's rows
+    -- to find a set of events, since its statistics say that there are few.
+    PRIMARY KEY (event, destination)
 ) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000,
     autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 CREATE INDEX queue_due ON postern.queue (destination, due_at, event) WHERE due_at IS NOT NULL AND leased_at IS NULL;
