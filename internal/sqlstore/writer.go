@@ -75,7 +75,12 @@ func (w *writer) do(ctx context.Context, j *job) error {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.waiting = slices.DeleteFunc(w.waiting, func(other *job) bool { return other == j })
-		return fmt.Errorf("wait for the commit: %w", ctx.Err())
+		err := fmt.Errorf("wait for the commit: %w", ctx.Err())
+		if errors.Is(err, context.DeadlineExceeded) {
+			// A silent database fails no commit until long after its callers.
+			w.failure = err
+		}
+		return err
 	}
 }
 
