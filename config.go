@@ -46,8 +46,9 @@ type Source struct {
 // A Destination is a function that gets a source's events. Those of one payment
 // come one at a time, in order.
 type Destination struct {
-	// Name defaults to "app" for a source's only destination. Its queue is kept
-	// under it, so change it only with RenamedFrom.
+	// Name defaults to "handler" for a source's only destination. Its queue is
+	// kept under it, so change it only with RenamedFrom. Processes that use one
+	// name share that queue, and each event goes to one of them.
 	Name, RenamedFrom string
 	// Set one of these.
 	Handle   inbox.Handler

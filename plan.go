@@ -19,8 +19,12 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// txConcurrency is how many handlers' transactions PostgreSQL is given at once.
-const txConcurrency = 8
+const (
+	// txConcurrency is how many handlers' transactions PostgreSQL is given at once.
+	txConcurrency = 8
+	// defaultName is not the binary's, or on one store each would get only some events.
+	defaultName = "handler"
+)
 
 func (c Config) plan(store *sqlstore.Store, log *slog.Logger) (core.Plan, error) {
 	var senders []delivery.Sender
@@ -44,11 +48,14 @@ func (c Config) plan(store *sqlstore.Store, log *slog.Logger) (core.Plan, error)
 		}
 		plan.Sources = append(plan.Sources, source)
 		for _, d := range s.Deliver {
-			if d.HandleTx != nil {
-				senders = append(senders, funcdest.Transactional(d.HandleTx, store, log))
-			} else {
+			if d.HandleTx == nil {
 				senders = append(senders, funcdest.Plain(d.Handle, log))
+				continue
 			}
+			if err := store.CanTransact(); err != nil {
+				return plan, fmt.Errorf("source %q: HandleTx: %w", s.Name, err)
+			}
+			senders = append(senders, funcdest.Transactional(d.HandleTx, store, log))
 		}
 	}
 	return plan, nil
@@ -100,7 +107,7 @@ func (s Source) plan(taken names, log *slog.Logger) (source core.Source, err err
 	destinations := names{}
 	for _, d := range s.Deliver {
 		if len(s.Deliver) == 1 {
-			d.Name = cmp.Or(d.Name, delivery.DefaultPolicy().Name)
+			d.Name = cmp.Or(d.Name, defaultName)
 		}
 		if err := cmp.Or(destinations.take(d.Name, d.RenamedFrom), d.check(sch)); err != nil {
 			return source, fmt.Errorf("destination %q: %w", d.Name, err)

@@ -25,7 +25,10 @@ import (
 
 	"github.com/postern/postern"
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/inbox/postgres"
 	"github.com/postern/postern/inbox/sqlite"
+	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/keyring"
 	"github.com/postern/postern/verify"
@@ -266,6 +269,41 @@ func TestNewRefusesBadConfigurations(t *testing.T) {
 		if _, err := postern.New(t.Context(), c); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
+	}
+}
+
+func TestHandlerGetsEveryEventBesideTheBinary(t *testing.T) {
+	store := testenv.Must(sqlstore.Of(openStore(t)))(t)
+	binary := []sqlstore.Source{{Name: "shop", Destinations: []sqlstore.Destination{{Name: delivery.DefaultPolicy().Name}}}}
+	testenv.Must(store.Register(t.Context(), binary))(t)
+	testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}}))(t)
+	if queues := testenv.Must(store.Backlogs(t.Context()))(t); len(queues) != 2 {
+		t.Errorf("got %+v, want a queue each", queues)
+	}
+}
+
+func TestAppsTablesAreNotShadowed(t *testing.T) {
+	t.Parallel()
+	url := testenv.NewPostgres(t).Database(t)
+	testenv.Exec(t, url, `CREATE USER postern SUPERUSER; CREATE TABLE events (mine int)`)
+	url = strings.Replace(url, "//postgres:", "//postern:", 1)
+	try := func() [2]error {
+		store := testenv.Must(postgres.Open(t.Context(), url))(t)
+		defer func() { testenv.Check(t, store.Close()) }()
+		testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop()}}))(t)
+		_, err := postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}})
+		return [2]error{err, store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, `SELECT mine FROM events`)
+			return err
+		})}
+	}
+	const remedy = "ALTER ROLE CURRENT_USER SET search_path = public"
+	for _, err := range try() {
+		testenv.Contains(t, fmt.Sprint(err), remedy)
+	}
+	testenv.Exec(t, url, remedy)
+	for _, err := range try() {
+		testenv.Check(t, err)
 	}
 }
 

@@ -40,7 +40,7 @@ func TestSendReachesTheHandlerOnce(t *testing.T) {
 			send("1", "<nil>", 1)
 			send("1", "<nil>", 1)
 			result = inbox.Permanent(errors.New("no such order"))
-			send("2", "app: no such order", 2)
+			send("2", "handler: no such order", 2)
 			testenv.Contains(t, fmt.Sprint(g.Send("other", "{}")), "no such source")
 		})
 	}

@@ -56,6 +56,9 @@ func Open(ctx context.Context, url string) (inbox.Store, error) {
 	if err == nil {
 		own.DefaultQueryExecMode, err = fastestMode(ctx, db.Reader)
 	}
+	if err == nil {
+		err = checkSearchPath(ctx, &db)
+	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the PostgreSQL store: %w", err), db.Close())
 	}
@@ -89,6 +92,18 @@ func fastestMode(ctx context.Context, db *sql.DB) (pgx.QueryExecMode, error) {
 	return pgx.QueryExecModeCacheStatement, err
 }
 
+// checkSearchPath keeps an app's "events" from meaning ours. PostgreSQL puts the
+// schema on the path of any user whose name is postern.
+func checkSearchPath(ctx context.Context, db *sqlstore.Database) error {
+	var onPath bool
+	err := db.Reader.QueryRowContext(ctx, `SELECT 'postern' = ANY (current_schemas(false))`).Scan(&onPath)
+	if onPath {
+		db.NoAppWork = sqlstore.Refusal("the schema postern is on this user's search_path, so your statements could reach the inbox's tables; " +
+			"connect as that user, run ALTER ROLE CURRENT_USER SET search_path = public, and start again")
+	}
+	return err
+}
+
 func parse(url string) (*pgx.ConnConfig, error) {
 	config, err := pgurl.Parse(url)
 	if err != nil {
@@ -98,6 +113,7 @@ func parse(url string) (*pgx.ConnConfig, error) {
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	// A pooler may hand us a connection on which somebody listens.
 	config.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
+	config.OnNotice = noteUnconfirmed
 	// A standby would answer reads with what may be old.
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	if config.ConnectTimeout == 0 {

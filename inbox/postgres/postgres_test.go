@@ -145,8 +145,11 @@ func TestRefusals(t *testing.T) {
 		strings.Replace(newer, "disable", "maybe", 1):              "sslmode is invalid",
 		asGuest: "CREATE SCHEMA postern AUTHORIZATION",
 		"":      "must be like postgres://",
-		"postgres://user:not-for-logs/#@127.0.0.1:1/name": "percent-encoded",
-		"postgres://user:%not-for-logs@127.0.0.1:1/name":  "percent-encoded",
+		"postgres://user:not-for-logs/#@127.0.0.1:1/name":                 "percent-encoded",
+		"postgres://user:%not-for-logs@127.0.0.1:1/name":                  "percent-encoded",
+		"postgres://user:a@127.0.0.1:1,b@not-for-logs@127.0.0.1:1/name":   "percent-encoded",
+		"postgres://user:a@127.0.0.1:1/not-for-logs?b=c@127.0.0.1:1/name": "percent-encoded",
+		"postgres://127.0.0.1:1/not-for-logs?b=c@127.0.0.1:1/name":        "percent-encoded",
 	} {
 		if _, err := postgres.Open(t.Context(), url); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "not-for-logs") {
 			t.Errorf("Open(%s) = %v, want an error with %q and no password", url, err, want)

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,6 +50,34 @@ func (*server) Script(ctx context.Context, conn *sql.Conn, statements string) (n
 		return err
 	})
 	return n, err
+}
+
+// unconfirmed is a key in a connection's custom data.
+const unconfirmed = "unconfirmed"
+
+// noteUnconfirmed catches the one sign that a wait for the standby was cancelled:
+// the commit itself reports success.
+func noteUnconfirmed(conn *pgconn.PgConn, n *pgconn.Notice) {
+	if n.Routine == "SyncRepWaitForLSN" {
+		conn.CustomData()[unconfirmed] = true
+	}
+}
+
+func (*server) Commit(ctx context.Context, conn *sql.Conn, barrier bool) error {
+	script := `COMMIT`
+	if barrier {
+		// Only a transaction that has written waits for the disk and the standby.
+		script = `SELECT setval('postern.barrier', 1); COMMIT`
+	}
+	return withDriver(conn, func(conn *pgx.Conn) error {
+		notes := conn.PgConn().CustomData()
+		delete(notes, unconfirmed)
+		err := conn.PgConn().Exec(ctx, script).Close()
+		if err == nil && notes[unconfirmed] != nil {
+			return errors.New("the wait for a synchronous standby was cancelled")
+		}
+		return err
+	})
 }
 
 func withDriver(conn *sql.Conn, use func(*pgx.Conn) error) error {

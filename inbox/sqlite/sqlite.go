@@ -27,6 +27,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/sqlstore"
 )
 
@@ -38,6 +39,9 @@ const maxReaders = 4
 // Open opens the inbox at path, creating it or bringing its format up to date.
 // It refuses a file that another process holds or that a newer Postern wrote.
 func Open(ctx context.Context, path string) (inbox.Store, error) {
+	if name.IsConnectionString(path) {
+		return nil, errors.New("open store: SQLite takes the path of a file, such as app.db, and no URL or connection string")
+	}
 	store, err := open(ctx, path)
 	if err != nil {
 		return nil, fmt.Errorf("open store %s: %w", path, err)

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -228,4 +229,16 @@ func TestRollbackBesideAnotherWriter(t *testing.T) {
 	if check != "ok" || !bytes.Equal(got, kept) {
 		t.Errorf("the check says %q, and the app's row is whole: %t", check, bytes.Equal(got, kept))
 	}
+}
+
+func TestConnectionStringIsNoPath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, path := range []string{
+		"host=db password=hunter2", "postgress://user:hunter2@db/name", "postgres//user:hunter2@db", "file:app.db?mode=rwc", ":memory:",
+	} {
+		if _, err := sqlite.Open(t.Context(), path); !strings.Contains(fmt.Sprint(err), "path of a file") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("Open(%q) = %v", path, err)
+		}
+	}
+	open(t, "./a b=c.db")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/sqlstore"
 )
@@ -32,7 +33,7 @@ func (a *app) copyCommand() *cobra.Command {
 }
 
 func (a *app) copyEnds(args []string) (file, url string, err error) {
-	if file = args[0]; pgurl.Is(file) {
+	if file = args[0]; name.IsConnectionString(file) {
 		return "", "", errors.New("name the SQLite file first")
 	}
 	// Opening a file that is not there would make an empty inbox to copy.

@@ -1,8 +1,7 @@
 package config
 
 import (
-	"strings"
-
+	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/replaycache"
 	"github.com/postern/postern/internal/yamlread"
@@ -27,8 +26,7 @@ func (l *Loader) readStore(v yamlread.Value) string {
 		}
 		return store
 	// A mistyped URL must not quietly become a file on each node.
-	case strings.Contains(store, ":/"), strings.Contains(store, "="), strings.HasPrefix(store, "file:"), store == ":memory:",
-		strings.HasPrefix(strings.ToLower(store), "postgres:"), strings.HasPrefix(strings.ToLower(store), "postgresql:"):
+	case name.IsConnectionString(store):
 		v.Errorf("must be the path of a SQLite file, such as postern.db, or a URL that starts with postgres://")
 	}
 	return l.path(store)

@@ -4,6 +4,7 @@ package pgurl
 import (
 	"errors"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -16,11 +17,15 @@ func Is(store string) bool {
 	return strings.HasPrefix(store, "postgres://") || strings.HasPrefix(store, "postgresql://")
 }
 
-var errMalformed = errors.New("it must be like postgres://user:password@host:5432/database, with any of @ : / ? # % in the password percent-encoded")
+var errMalformed = errors.New("it must be like postgres://user:password@host:5432/database, with any of @ : / ? # % in the password or a parameter percent-encoded")
+
+// strayAt finds an @ past the point where the password seems to end. The rest of
+// such a password would be shown as a host, a database or a parameter.
+var strayAt = regexp.MustCompile(`(?s)//.*[@/?#].*@`)
 
 // Parse reads a URL, and the files and PG variables that add to it.
 func Parse(url string) (*pgx.ConnConfig, error) {
-	if !Is(url) {
+	if !Is(url) || strayAt.MatchString(url) {
 		return nil, errMalformed
 	}
 	config, err := pgx.ParseConfig(url)
@@ -31,8 +36,7 @@ func Parse(url string) (*pgx.ConnConfig, error) {
 			return nil, errors.New(cause)
 		}
 	}
-	// The end of a password would be shown as a host or a database.
-	if err != nil || strings.Contains(config.Host+config.Database, "@") {
+	if err != nil {
 		return nil, errMalformed
 	}
 	return config, nil

@@ -137,6 +137,7 @@ func (t *tx) accept(a *Arrival) (Receipt, error) {
 		if !known {
 			id = ""
 		}
+		t.replayed = true
 		return Receipt{Novelty: Replay, ID: id}, nil
 	}
 	t.mark(c.keys[byFingerprint], fingerprintMark, max(a.FingerprintUntil.UnixMilli(), 0))

@@ -18,6 +18,9 @@ type Server interface {
 	Inspect(ctx context.Context) (Health, error)
 	// Script runs statements in one round trip. The last must select one integer.
 	Script(ctx context.Context, conn *sql.Conn, statements string) (int64, error)
+	// Commit returns nil only if the commit is as durable as the server is set to
+	// make it. With barrier, so is all that the transaction has read.
+	Commit(ctx context.Context, conn *sql.Conn, barrier bool) error
 	// Notify tells the other nodes that deliveries were queued.
 	Notify(ctx context.Context, ids []DestinationID) error
 	// Listen calls started, and then queued for what other nodes notify, until

@@ -48,6 +48,8 @@ type Database struct {
 
 	// Isolation is that of an app's transactions.
 	Isolation sql.IsolationLevel
+	// NoAppWork, unless it is nil, says why those are refused.
+	NoAppWork error
 	// HoldCommits turns commits into rollbacks while an app has the writer's
 	// connection, where a database would go on outside a transaction that it
 	// has ended. It may be nil.

@@ -73,9 +73,15 @@ func (s *Store) Transact(ctx context.Context, work func(context.Context, *sql.Tx
 	return s.transact(ctx, 0, work)
 }
 
+// CanTransact returns nil unless an app's transactions would be refused.
+func (s *Store) CanTransact() error { return s.db.NoAppWork }
+
 // transact takes the connection back when time is up, whatever work is doing. A
 // limit of 0 leaves the time to ctx.
 func (s *Store) transact(ctx context.Context, limit time.Duration, work func(context.Context, *sql.Tx) error) error {
+	if err := s.CanTransact(); err != nil {
+		return err
+	}
 	conn, giveBack, err := s.borrow(ctx)
 	if err != nil {
 		return err

@@ -32,6 +32,8 @@ type tx struct {
 	marks      map[digest]mark
 	recent     *recentMarks
 	fileShards int
+	// replayed is set if an answer rests on what an earlier commit wrote.
+	replayed bool
 	// queued lists the destinations to wake after the commit.
 	queued map[DestinationID]bool
 }
@@ -118,11 +120,23 @@ func (t *tx) end() (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := t.exec(`COMMIT`); err != nil {
+	if err := t.sendCommit(); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
 	committed()
 	return nil
+}
+
+func (t *tx) sendCommit() error {
+	if err := t.flush(); err != nil {
+		return err
+	}
+	if t.shared {
+		// A commit that gave up waiting for its standby can be read all the same.
+		return t.server.Commit(t.ctx, t.conn, t.replayed)
+	}
+	_, err := t.send(`COMMIT`)
+	return err
 }
 
 // writeBack does at once what many arrivals would each have done.

@@ -43,6 +43,23 @@ func NewPostgres(t testing.TB, settings ...string) *Postgres {
 	return p
 }
 
+// Standby starts a server that follows this one, under the name walreceiver.
+func (p *Postgres) Standby() *Postgres {
+	t := p.t
+	t.Helper()
+	s := &Postgres{t: t, Address: FreeAddress(t), dir: serverDir(t)}
+	backup := serverCommand(t, s.dir, "pg_basebackup", "-d", databaseURL(p.Address, "postgres"), "-D", s.dir, "-R", "-c", "fast", "--no-sync")
+	if output, err := backup.CombinedOutput(); err != nil {
+		t.Fatalf("pg_basebackup: %v\n%s", err, output)
+	}
+	s.Start()
+	t.Cleanup(s.Crash)
+	return s
+}
+
+// Promote makes a standby a primary.
+func (p *Postgres) Promote() { Exec(p.t, databaseURL(p.Address, "postgres"), `SELECT pg_promote()`) }
+
 // Start starts a server that has crashed.
 func (p *Postgres) Start() {
 	p.t.Helper()

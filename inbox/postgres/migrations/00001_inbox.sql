@@ -11,6 +11,8 @@ CREATE FUNCTION postern.now() RETURNS bigint LANGUAGE plpgsql
 CREATE SEQUENCE postern.event_ids CACHE 1;
 CREATE SEQUENCE postern.object_ids;
 CREATE SEQUENCE postern.route_ids;
+-- Setting this is a write that takes no lock and leaves no dead row.
+CREATE SEQUENCE postern.barrier;
 
 CREATE TABLE postern.sources (
     id   bigint PRIMARY KEY DEFAULT nextval('postern.route_ids'),
