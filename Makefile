@@ -1,6 +1,6 @@
 LINT := go tool -modfile=tools/go.mod golangci-lint
 
-.PHONY: build dist check-dist test lint docs fuzz
+.PHONY: build dist check-dist test lint docs fuzz torture bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o postern ./cmd/postern
@@ -24,6 +24,19 @@ lint:
 
 docs:
 	POSTERN_GENERATE=1 go test -count 1 -run IsCurrent ./internal/cli ./internal/admin ./internal/config
+
+# FAULTS and EVENTS are for each of the two stores.
+SEED ?= 1
+FAULTS ?= 250
+EVENTS ?= 500000
+torture:
+	tools/install-test-programs
+	POSTERN_TEST_STRICT=1 go test -count 1 -v -timeout 2h ./internal/torture -seed $(SEED) -faults $(FAULTS) -events $(EVENTS)
+
+BENCH ?= Speed|Latency
+bench:
+	tools/install-test-programs
+	POSTERN_TEST_STRICT=1 go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -v -timeout 2h ./internal/bench
 
 FUZZTIME ?= 1m
 fuzz:

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if binary, err = testenv.Build(dir); err != nil {
+	if binary, err = testenv.Build(dir, "cmd/postern"); err != nil {
 		panic(err)
 	}
 	m.Run()

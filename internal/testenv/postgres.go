@@ -105,6 +105,20 @@ func (p *Postgres) Thaw() {
 	p.frozen = nil
 }
 
+// FillDisk makes every write beyond that place in a file fail, until the server has
+// crashed and been started again.
+func (p *Postgres) FillDisk(at uint64) {
+	p.t.Helper()
+	server := strconv.Itoa(p.process.Process.Pid)
+	children := Must(os.ReadFile(filepath.Join("/proc", server, "task", server, "children")))(p.t)
+	for i, pid := range append([]string{server}, strings.Fields(string(children))...) {
+		// A child may have ended.
+		if output, err := serverCommand(p.t, p.dir, "prlimit", "--pid", pid, fmt.Sprint("--fsize=", at)).CombinedOutput(); err != nil && i == 0 {
+			p.t.Fatalf("prlimit: %v\n%s", err, output)
+		}
+	}
+}
+
 // Log returns what the server has logged since it started.
 func (p *Postgres) Log() string { return p.process.Stderr.(*Log).String() }
 

@@ -3,51 +3,12 @@ package main_test
 import (
 	"fmt"
 	"net/http"
-	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/postern/postern/internal/testenv"
 )
-
-func TestClusterInAStorm(t *testing.T) {
-	t.Parallel()
-	server, app := testenv.NewPostgres(t), testenv.NewApp(t, nil)
-	url := server.Database(t)
-	// One node goes through PgBouncer.
-	stores := []string{url, url, server.PgBouncer()(url)}
-	sites := []*site{newSite(t), newSite(t), newSite(t)}
-	sent := testenv.Storm{
-		Postgres: server, Path: "/hooks/stripe", Sign: sites[0].sign,
-		Command: func(node int, listen string) *exec.Cmd {
-			s := sites[node]
-			s.listen = listen
-			s.configure(app, "store: "+stores[node])
-			return s.command("serve")
-		},
-		Events: func(n int) []string { return []string{event(4 * n), event(4*n + 1), event(4*n + 2), event(4*n + 3)} },
-	}.Run(t, url)
-
-	idOf, bodyOf, received := map[string]string{}, map[string]string{}, map[string][]string{}
-	for _, d := range app.Received() {
-		if id, seen := idOf[d.Body]; seen && id != d.ID() {
-			t.Errorf("%.20s came as both %s and %s", d.Body, id, d.ID())
-		}
-		object := d.Header.Get("Postern-Object")
-		idOf[d.Body], bodyOf[d.ID()], received[object] = d.ID(), d.Body, append(received[object], d.Body)
-	}
-	if len(idOf) != len(bodyOf) {
-		t.Errorf("%d events came under %d ids", len(idOf), len(bodyOf))
-	}
-	for n, want := range sent {
-		// An event may be repeated, but never after its successor.
-		if got := slices.Compact(received[fmt.Sprint("ch_", n)]); !slices.Equal(got, want) {
-			t.Errorf("object %d: got %.20s, want %.20s", n, got, want)
-		}
-	}
-}
 
 func TestMoveFromSQLite(t *testing.T) {
 	t.Parallel()

@@ -1,0 +1,66 @@
+//go:build linux
+
+package torture
+
+import (
+	"crypto/sha256"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+)
+
+// An app takes deliveries, and at /api the requests that the guard has admitted.
+type app struct {
+	record *record
+	link   *link
+	taken  atomic.Int64
+
+	// It fails that percentage of attempts, never answers the next few, and
+	// answers none while it is busy.
+	failing, ignoring atomic.Int64
+	busy              valve
+}
+
+func newApp(t *testing.T, r *record) *app {
+	a, mux := &app{record: r}, http.NewServeMux()
+	mux.HandleFunc("/", a.deliver)
+	mux.HandleFunc("/api", func(_ http.ResponseWriter, request *http.Request) {
+		r.note(func() { r.nonces = append(r.nonces, request.URL.RawQuery) })
+	})
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	a.link = newLink(t, server.Listener.Addr().String())
+	return a
+}
+
+func (a *app) deliver(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	got := receipt{body: sha256.Sum256(body), id: r.Header.Get("Webhook-Id"), taken: rand.Int64N(100) >= a.failing.Load()}
+	if a.busy.pass(); a.ignoring.Add(-1) >= 0 {
+		<-r.Context().Done()
+		got.taken = false
+	}
+	a.record.note(func() { a.record.receipts = append(a.record.receipts, got) })
+	if !got.taken {
+		w.WriteHeader(http.StatusInternalServerError)
+		return
+	}
+	a.taken.Add(1)
+}
+
+func (a *app) fail(percent int64) (heal func()) {
+	a.failing.Store(percent)
+	return func() { a.failing.Store(0) }
+}
+
+func (a *app) ignore(attempts int64) (heal func()) {
+	a.ignoring.Store(attempts)
+	return func() { a.ignoring.Store(0) }
+}
