@@ -14,6 +14,13 @@ import (
 
 const (
 	maxConnections = 2048
+	// Of dismissed connections, maxLeaving may be finishing a request. Up to
+	// maxRefusing, further ones are new, and only told to try again.
+	maxLeaving  = 512
+	maxRefusing = 4096
+	// partingTime is how long a dismissed connection may keep us waiting.
+	partingTime = 50 * time.Millisecond
+
 	// net/http allows 4 KiB beyond maxHeaderBytes.
 	maxHeaderBytes = 16 << 10
 	maxHeaderLines = 128

@@ -1,0 +1,111 @@
+package httpserver
+
+import (
+	"container/list"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+// A conn counts header lines. net/http limits only their bytes, and keeps a
+// hundred bytes for each five-byte header of a request that never ends.
+type conn struct {
+	net.Conn
+	raw      net.Conn
+	listener *listener
+	// The listener's lock guards these.
+	place  *list.Element
+	closed bool
+
+	dismissed, inHeaders atomic.Bool
+	// lines have ended so far, and the current one has text in it.
+	lines   int
+	hasText bool
+}
+
+func (c *conn) expectHeaders() {
+	c.lines, c.hasText = 0, false
+	c.inHeaders.Store(true)
+}
+
+func (c *conn) headersRead() {
+	c.inHeaders.Store(false)
+	c.listener.touch(c)
+}
+
+// dismiss ends all reading. A request that has been read still gets its answer.
+func (c *conn) dismiss() {
+	c.dismissed.Store(true)
+	_ = c.raw.SetReadDeadline(time.Now())
+	_ = c.raw.SetWriteDeadline(time.Now().Add(partingTime))
+}
+
+func (c *conn) Write(p []byte) (int, error) {
+	if c.dismissed.Load() {
+		_ = c.raw.SetWriteDeadline(time.Now().Add(partingTime))
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *conn) Read(p []byte) (n int, err error) {
+	if err = os.ErrDeadlineExceeded; !c.dismissed.Load() {
+		n, err = c.Conn.Read(p)
+	}
+	if !c.inHeaders.Load() {
+		return n, err
+	}
+	if err != nil && c.dismissed.Load() {
+		// Its sender may have a request on the way.
+		_ = c.raw.SetDeadline(time.Now().Add(partingTime))
+		return 0, refuse(c.Conn, "503 Service Unavailable\r\nRetry-After: 5", "too many connections")
+	}
+	if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
+		return 0, refuse(c.raw, "400 Bad Request", "this address speaks HTTPS")
+	}
+	for _, b := range p[:n] {
+		switch {
+		case b == '\r':
+		case b != '\n':
+			c.hasText = true
+		case !c.hasText && c.lines > 0:
+			c.inHeaders.Store(false)
+			return n, err
+		case c.lines > maxHeaderLines:
+			return 0, refuse(c.Conn, "431 Request Header Fields Too Large", "too many headers")
+		case c.hasText:
+			c.lines, c.hasText = c.lines+1, false
+		}
+	}
+	return n, err
+}
+
+// refuse answers, and returns the kind of error after which net/http adds no
+// answer of its own.
+func refuse(c net.Conn, status, text string) error {
+	_, _ = io.WriteString(c, "HTTP/1.1 "+status+"\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"+text+"\n")
+	// Closing with bytes unread would reset the connection, and the answer
+	// could be lost. The read deadline bounds this.
+	_ = closeWrite(c)
+	_, _ = io.CopyN(io.Discard, c, 256<<10)
+	_ = c.Close()
+	return &net.OpError{Op: "read", Err: errors.New(text)}
+}
+
+// CloseWrite lets net/http get a refusal through to a peer that is still sending.
+func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
+
+func closeWrite(c net.Conn) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return nil
+}
+
+func (c *conn) Close() error {
+	c.listener.forget(c)
+	return c.Conn.Close()
+}
