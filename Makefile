@@ -33,10 +33,11 @@ torture:
 	tools/install-test-programs
 	POSTERN_TEST_STRICT=1 go test -count 1 -v -timeout 2h ./internal/torture -seed $(SEED) -faults $(FAULTS) -events $(EVENTS)
 
-BENCH ?= Speed|Latency
+# BENCH=. runs them all. BENCHFLAGS takes -turns, -peer, -identities and -backlog.
+BENCH ?= Speed|AtRest
 bench:
 	tools/install-test-programs
-	POSTERN_TEST_STRICT=1 go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -v -timeout 2h ./internal/bench
+	POSTERN_TEST_STRICT=1 go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -v -timeout 2h ./internal/bench $(BENCHFLAGS)
 
 FUZZTIME ?= 1m
 fuzz:

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	_ "github.com/jackc/pgx/v5/stdlib" // The driver "pgx".
 )
 
@@ -61,7 +62,18 @@ func (p *Postgres) Standby() *Postgres {
 func (p *Postgres) Promote() { Exec(p.t, databaseURL(p.Address, "postgres"), `SELECT pg_promote()`) }
 
 // Start starts a server that has crashed.
-func (p *Postgres) Start() {
+func (p *Postgres) Start() { p.start(nil) }
+
+// RestartUnder runs the server as the arguments of another command, which is given
+// a folder that it can write to. It returns that folder.
+func (p *Postgres) RestartUnder(command func(dir string) []string) (dir string) {
+	dir = serverDir(p.t)
+	p.Crash()
+	p.start(command(dir))
+	return dir
+}
+
+func (p *Postgres) start(under []string) {
 	p.t.Helper()
 	host, port, _ := net.SplitHostPort(p.Address)
 	args := []string{"-D", p.dir, "-h", host, "-p", port, "-k", "", "-c", "max_connections=300"}
@@ -69,6 +81,9 @@ func (p *Postgres) Start() {
 		args = append(args, "-c", setting)
 	}
 	p.process = serverCommand(p.t, p.dir, "postgres", args...)
+	if under != nil {
+		p.process.Path, p.process.Args = under[0], append(under, p.process.Args...)
+	}
 	startServer(p.t, p.process, databaseURL(p.Address, "postgres"))
 }
 
@@ -129,6 +144,12 @@ func (p *Postgres) Database(t testing.TB, options ...string) string {
 	name := "test" + strconv.Itoa(int(p.databases.Add(1)))
 	Exec(t, databaseURL(p.Address, "postgres"), "CREATE DATABASE "+name+" "+strings.Join(options, " "))
 	return databaseURL(p.Address, name)
+}
+
+// Drop removes the database at a URL.
+func (p *Postgres) Drop(url string) {
+	p.t.Helper()
+	Exec(p.t, databaseURL(p.Address, "postgres"), "DROP DATABASE "+Must(pgconn.ParseConfig(url))(p.t).Database+" WITH (FORCE)")
 }
 
 // PgBouncer starts one in transaction mode, with few connections to the server,
