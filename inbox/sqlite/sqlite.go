@@ -78,7 +78,9 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 			boundWAL(conn)
 			dropOnRollback(conn)
 			conn.CommitHook(func() bool { return !held.Load() })
-			return nil
+			// Otherwise a query with a LIMIT is planned again each time that it runs.
+			_, err := conn.Config(sqlite3.DBCONFIG_ENABLE_QPSG, true)
+			return err
 		}); err != nil {
 		return nil, err
 	}

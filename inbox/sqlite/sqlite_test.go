@@ -176,33 +176,6 @@ func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
 	}
 }
 
-// More marks than memory holds are filed as they come, and none is lost between
-// the journal and its table.
-func TestManyMarks(t *testing.T) {
-	const events = 24_000
-	path := filepath.Join(t.TempDir(), "inbox.db")
-	for _, want := range []sqlstore.Novelty{sqlstore.New, sqlstore.Replay} {
-		store := testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), path))(t)))(t)
-		testenv.Must(store.Register(t.Context(), []sqlstore.Source{{Name: "shop"}}))(t)
-		var next atomic.Int64
-		var senders sync.WaitGroup
-		for range 200 {
-			senders.Go(func() {
-				for n := next.Add(1); n <= events; n = next.Add(1) {
-					a := event(n, 0)
-					a.Object, a.ObjectKey = a.EventID, []byte(a.EventID)
-					if got, err := store.Accept(t.Context(), a); err != nil || got.Novelty != want || got.ID == "" {
-						t.Errorf("event %d: got %+v, %v; want novelty %d and an id", n, got, err, want)
-						return
-					}
-				}
-			})
-		}
-		senders.Wait()
-		testenv.Check(t, store.Close())
-	}
-}
-
 // A transaction too large for the cache spills into the WAL before it is undone.
 // None of that may land on what the app's own connection commits next.
 func TestRollbackBesideAnotherWriter(t *testing.T) {

@@ -67,8 +67,12 @@ type Receipt struct {
 // stored it. After an error it may or may not be stored; calling again is safe.
 func (s *Store) Accept(ctx context.Context, a Arrival) (Receipt, error) {
 	a.tidy()
-	receipt, err := writeJob(ctx, s, together, func(t *tx) error { return t.expect(&a) },
-		func(t *tx) (Receipt, error) { return t.accept(&a) })
+	var c *claim
+	receipt, err := writeJob(ctx, s, together, func(t *tx) (err error) {
+		c, err = t.digests(&a, nil)
+		t.foreseen.claims = append(t.foreseen.claims, c)
+		return err
+	}, func(t *tx) (Receipt, error) { return t.accept(c) })
 	if err != nil {
 		return Receipt{}, fmt.Errorf("store event: %w", err)
 	}
@@ -89,32 +93,24 @@ const (
 	byIdentity = iota
 	byFingerprint
 	byObject
+	digestsOfClaim
 )
 
 // A claim is an arrival with its digests and what the store knows of each.
 type claim struct {
 	*Arrival
 	source *source
-	keys   [3]digest
-	refs   [3]int64
+	keys   [digestsOfClaim]digest
+	refs   [digestsOfClaim]int64
 }
 
 // claim takes the salt of the identity apart from the source's, for variants.
 func (t *tx) claim(a *Arrival, identitySalt []byte) (c *claim, err error) {
 	if c, err = t.digests(a, identitySalt); err == nil {
-		c.refs, err = t.refs(&c.keys)
+		err = t.lookUp([]*claim{c})
+		t.addOwnMarks(c)
 	}
 	return c, err
-}
-
-// expect tells the foresight of an arrival.
-func (t *tx) expect(a *Arrival) error {
-	c, err := t.digests(a, nil)
-	if err != nil {
-		return err
-	}
-	t.foreseen.arrivals = append(t.foreseen.arrivals, c.keys)
-	return nil
 }
 
 func (t *tx) digests(a *Arrival, identitySalt []byte) (c *claim, err error) {
@@ -125,7 +121,7 @@ func (t *tx) digests(a *Arrival, identitySalt []byte) (c *claim, err error) {
 	if identitySalt == nil {
 		identitySalt = c.source.salt
 	}
-	c.keys = [3]digest{
+	c.keys = [...]digest{
 		byIdentity:    salted(identityMark, identitySalt, a.Identity[:]),
 		byFingerprint: salted(fingerprintMark, c.source.salt, a.Fingerprint[:]),
 		byObject:      salted(objectMark, c.source.salt, a.ObjectKey),
@@ -133,11 +129,8 @@ func (t *tx) digests(a *Arrival, identitySalt []byte) (c *claim, err error) {
 	return c, nil
 }
 
-func (t *tx) accept(a *Arrival) (Receipt, error) {
-	c, err := t.claim(a, nil)
-	if err != nil {
-		return Receipt{}, err
-	}
+func (t *tx) accept(c *claim) (Receipt, error) {
+	t.addOwnMarks(c)
 	id, known := formatID(c.keys[byIdentity][:]), c.refs[byIdentity] != unknown
 	if c.refs[byFingerprint] != unknown {
 		if !known {
@@ -146,7 +139,7 @@ func (t *tx) accept(a *Arrival) (Receipt, error) {
 		t.replayed = true
 		return Receipt{Novelty: Replay, ID: id}, nil
 	}
-	t.mark(c.keys[byFingerprint], fingerprintMark, max(a.FingerprintUntil.UnixMilli(), 0))
+	t.mark(c.keys[byFingerprint], fingerprintMark, max(c.FingerprintUntil.UnixMilli(), 0))
 	if known {
 		suspect, err := t.noteDuplicate(c)
 		return Receipt{Novelty: Duplicate, ID: id, Suspect: suspect}, err
@@ -173,7 +166,7 @@ type rowIDs struct{ event, object int64 }
 
 func (t *tx) newIDs() (ids rowIDs, err error) {
 	switch {
-	case t.foreseen != nil:
+	case len(t.foreseen.ids) > 0:
 		ids, t.foreseen.ids = t.foreseen.ids[0], t.foreseen.ids[1:]
 		return ids, nil
 	case t.shared:

@@ -10,13 +10,14 @@ import (
 // work, and spares PostgreSQL a round trip for each.
 type inserter struct {
 	kinds []columnKind
-	// byValues[i] inserts insertSizes[i] rows. byArrays inserts any number, and
+	// byValues[i] inserts rowsAtOnce[i] rows. byArrays inserts any number, and
 	// takes an array for each column.
-	byValues [len(insertSizes)]string
+	byValues [len(rowsAtOnce)]string
 	byArrays string
 }
 
-var insertSizes = [...]int{16, 4, 1}
+// rowsAtOnce are the sizes in which SQLite is given rows, so that few statements are prepared.
+var rowsAtOnce = [...]int{16, 4, 1}
 
 // A columnKind is a type, as PostgreSQL names it. Only integers may be NULL.
 type columnKind string
@@ -42,7 +43,7 @@ func newInserter(head, columns, tail string) *inserter {
 	}
 	head += " (" + strings.Join(names, ", ") + ")"
 	row := "(?" + strings.Repeat(", ?", len(names)-1) + ")"
-	for i, size := range insertSizes {
+	for i, size := range rowsAtOnce {
 		in.byValues[i] = head + ` VALUES ` + row + strings.Repeat(`, `+row, size-1) + " " + tail
 	}
 	in.byArrays = head + ` SELECT * FROM unnest(` + strings.Join(arrays, ", ") + `) ` + tail
@@ -111,7 +112,7 @@ func (s *session) insert(in *inserter, values ...any) {
 			return
 		}
 	}
-	s.pending = append(s.pending, pendingRows{in, append(make([]any, 0, insertSizes[0]*len(values)), values...)})
+	s.pending = append(s.pending, pendingRows{in, append(make([]any, 0, rowsAtOnce[0]*len(values)), values...)})
 }
 
 func (s *session) flush() error {
@@ -122,7 +123,7 @@ func (s *session) flush() error {
 	pending := s.pending
 	s.pending = nil
 	for _, p := range pending {
-		for i, size := range insertSizes {
+		for i, size := range rowsAtOnce {
 			for n := size * len(p.inserter.kinds); len(p.values) >= n; p.values = p.values[n:] {
 				if _, err := s.send(p.inserter.byValues[i], p.values[:n]...); err != nil {
 					return err

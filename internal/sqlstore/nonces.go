@@ -22,7 +22,7 @@ func (s *Store) Claim(ctx context.Context, n antireplay.Nonce) error {
 	sum := sha256.Sum256([]byte(n.Audience + " " + n.Client + " " + n.Value))
 	key := digest(sum[:])
 	verdict, err := writeJob(ctx, s, together, func(t *tx) error {
-		t.foreseen.nonces[key] = false
+		t.foreseen.nonces = append(t.foreseen.nonces, key[:])
 		return nil
 	}, func(t *tx) (verdict, err error) { return t.claimNonce(key, n) })
 	if err != nil {
@@ -46,13 +46,13 @@ func (t *tx) claimNonce(key digest, n antireplay.Nonce) (verdict, err error) {
 	}
 	row := []any{n.Audience, n.SignedAt.UnixMilli(), n.Expires.UnixMilli()}
 	var taken bool
-	if f := t.foreseen; f == nil {
+	if f := &t.foreseen; !t.shared {
 		var added int64
 		added, err = t.exec(`INSERT INTO nonces (digest, audience, signed_at, expires_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`,
 			append([]any{key[:]}, row...)...)
 		taken = added == 0
-	} else if taken = f.nonces[key]; !taken {
-		f.nonces[key], f.claimed[key] = true, row
+	} else if taken = f.taken[key]; !taken {
+		f.taken[key], f.claimed[key] = true, row
 	}
 	if taken {
 		verdict = antireplay.ErrReplay

@@ -67,7 +67,11 @@ func (r *Recovery) admit(t *tx, part []Recovered) (novelties []Novelty, err erro
 	for _, p := range part {
 		p.tidy()
 		p.recovered = true
-		receipt, err := t.accept(&p.Arrival)
+		c, err := t.claim(&p.Arrival, nil)
+		if err != nil {
+			return nil, err
+		}
+		receipt, err := t.accept(c)
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"bytes"
-	"database/sql"
 	"errors"
 	"maps"
 	"slices"
@@ -49,126 +48,6 @@ func (t *tx) beginShared(mode access) (err error) {
 	return err
 }
 
-// A foresight is what a batch will need, read in a few round trips.
-type foresight struct {
-	arrivals [][3]digest
-	refs     map[digest]int64
-	// nonces says of each whether it is taken, and claimed holds our new ones.
-	nonces  map[digest]bool
-	claimed map[digest][]any
-	ids     []rowIDs
-}
-
-func (t *tx) foresee(jobs []*job) (culprit int, err error) {
-	if !t.shared || jobs[0].needs == nil {
-		return -1, nil
-	}
-	t.foreseen = &foresight{refs: map[digest]int64{}, nonces: map[digest]bool{}, claimed: map[digest][]any{}}
-	for i, j := range jobs {
-		if err := j.needs(t); err != nil {
-			return i, err
-		}
-	}
-	if err := t.foreseeArrivals(); err != nil {
-		return -1, err
-	}
-	return -1, t.foreseeNonces()
-}
-
-func (t *tx) foreseeNonces() error {
-	nonces := t.foreseen.nonces
-	if len(nonces) == 0 {
-		return nil
-	}
-	keys := make([][]byte, 0, len(nonces))
-	for key := range nonces {
-		keys = append(keys, key[:])
-	}
-	_, err := rowsOf(t, func(rows *sql.Rows) (key sql.RawBytes, err error) {
-		if err = rows.Scan(&key); err == nil {
-			nonces[digest(key)] = true
-		}
-		return nil, err
-	}, `SELECT digest FROM nonces WHERE digest = ANY (?)`, keys)
-	return err
-}
-
-// lookUpArrivals also draws ids for those of which nothing is known.
-func (t *tx) lookUpArrivals() error {
-	f := t.foreseen
-	var columns [3][][]byte
-	for n := range f.arrivals {
-		for i := range columns {
-			columns[i] = append(columns[i], f.arrivals[n][i][:])
-		}
-	}
-	_, err := rowsOf(t, func(rows *sql.Rows) (n int, err error) {
-		var refs [3]int64
-		var ids rowIDs
-		if err := rows.Scan(&n, &refs[0], &refs[1], &refs[2], &ids.event, &ids.object); err != nil {
-			return 0, err
-		}
-		for i, key := range f.arrivals[n-1] {
-			f.refs[key] = refs[i]
-		}
-		if ids.event != 0 {
-			f.ids = append(f.ids, ids)
-		}
-		return n, nil
-	}, `
-		SELECT n, a, b, c, CASE WHEN greatest(a, b, c) < 0 THEN nextval('postern.event_ids') ELSE 0 END,
-			CASE WHEN greatest(a, b, c) < 0 THEN nextval('postern.object_ids') ELSE 0 END
-		FROM (SELECT n, coalesce((SELECT ref FROM marks WHERE digest = k.a), -1) AS a,
-				coalesce((SELECT ref FROM marks WHERE digest = k.b), -1) AS b,
-				coalesce((SELECT ref FROM marks WHERE digest = k.c), -1) AS c
-			FROM unnest(?::bytea[], ?::bytea[], ?::bytea[]) WITH ORDINALITY k (a, b, c, n) OFFSET 0) refs`,
-		columns[0], columns[1], columns[2])
-	return err
-}
-
-func (t *tx) foreseeArrivals() (err error) {
-	f := t.foreseen
-	if len(f.arrivals) == 0 {
-		return nil
-	}
-	if err := t.lookUpArrivals(); err != nil {
-		return err
-	}
-	var objects, duplicated set
-	fresh := 0
-	for _, keys := range f.arrivals {
-		switch {
-		case f.refs[keys[byFingerprint]] != unknown:
-		case f.refs[keys[byIdentity]] != unknown:
-			duplicated = append(duplicated, f.refs[keys[byIdentity]])
-		default:
-			if fresh++; f.refs[keys[byObject]] != unknown {
-				objects = append(objects, f.refs[keys[byObject]])
-			}
-		}
-	}
-	if err := t.loadObjects(objects); err != nil {
-		return err
-	}
-	if len(duplicated) > 0 {
-		if _, err := t.exec(`SELECT 1 FROM events WHERE seq`+inSet+` ORDER BY seq FOR UPDATE`, duplicated); err != nil {
-			return err
-		}
-	}
-	if len(objects) > 0 {
-		// Drawn again under the objects' locks, so that seq rises with each one's sequence.
-		f.ids, err = t.drawIDs(fresh)
-	}
-	return err
-}
-
-func (t *tx) drawIDs(n int) ([]rowIDs, error) {
-	return rowsOf(t, func(rows *sql.Rows) (ids rowIDs, err error) {
-		err = rows.Scan(&ids.event, &ids.object)
-		return ids, err
-	}, `SELECT nextval('postern.event_ids'), nextval('postern.object_ids') FROM generate_series(1, ?::bigint)`, n)
-}
-
 var errLostRace = errors.New("another node stored a digest first")
 
 var (
@@ -181,7 +60,7 @@ var (
 // and if that one commits, we start again and find its rows.
 func (t *tx) claimDigests() error {
 	err := claimSorted(t, claimMarks, t.marks, func(m mark) []any { return []any{int64(m.kind), m.ref, m.seenAt} })
-	if err != nil || t.foreseen == nil {
+	if err != nil {
 		return err
 	}
 	return claimSorted(t, claimNonces, t.foreseen.claimed, func(row []any) []any { return row })

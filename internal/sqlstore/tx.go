@@ -20,18 +20,17 @@ type tx struct {
 	sources   map[string]*source
 	forgotten map[string]int64
 	lastIDs   rowIDs
-	// foreseen is nil unless the transaction has read ahead.
-	foreseen *foresight
+	foreseen  foresight
 
 	// These wait for writeBack and noteUse.
 	objects   map[int64]*object
 	following []queueRow
 	firstUsed set
 
-	// marks are this transaction's own, and fileShards asks it to file older ones.
-	marks      map[digest]mark
-	recent     *recentMarks
-	fileShards int
+	// marks are this transaction's own, and toFile asks it to file that many older ones.
+	marks  map[digest]mark
+	recent *recentMarks
+	toFile int
 	// replayed is set if an answer rests on what an earlier commit wrote.
 	replayed bool
 	// queued lists the destinations to wake after the commit.
@@ -50,7 +49,7 @@ func (s *Store) commit(ctx context.Context, on *session, mode access, jobs []*jo
 	for {
 		t := &tx{
 			session: on, server: s.cluster.server, recent: &s.recent, sources: map[string]*source{}, forgotten: map[string]int64{},
-			objects: map[int64]*object{}, marks: map[digest]mark{}, queued: map[DestinationID]bool{},
+			objects: make(map[int64]*object, len(jobs)), marks: make(map[digest]mark, digestsOfClaim*len(jobs)), queued: map[DestinationID]bool{},
 		}
 		if culprit, err = t.run(mode, jobs); err == nil {
 			s.announce(t.queued)

@@ -27,8 +27,8 @@ var (
 // A job is one caller's part of a commit. It may be run more than once, in
 // transactions that fail, so it must set its results afresh each time.
 type job struct {
-	// needs adds to the transaction's foresight. Only jobs that have it share a
-	// commit in a shared database.
+	// needs adds to the transaction's foresight. Jobs that have it run first, and
+	// only they share a commit in a shared database.
 	needs func(*tx) error
 	run   func(*tx) error
 	done  chan error
@@ -150,6 +150,8 @@ func (w *writer) take(on *session) ([]*job, *turn) {
 	}
 	n := min(len(w.waiting), maxBatch)
 	batch := slices.Clone(w.waiting[:n])
+	// Any other job could change what was foreseen for these.
+	slices.SortStableFunc(batch, func(a, b *job) int { return int(asInt(a.needs == nil) - asInt(b.needs == nil)) })
 	if w.waiting = slices.Delete(w.waiting, 0, n); n == 0 {
 		if w.idle = append(w.idle, on); len(w.idle) == w.sessions {
 			w.busySince = time.Time{}

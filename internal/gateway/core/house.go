@@ -25,6 +25,7 @@ func (c *Core) keepHouse(ctx context.Context) {
 	}
 	everySecond(ctx, func() {
 		plan := c.running.Load()
+		_ = c.store.FileMarks(ctx) // Commits do it if this does not, and a failing store is reported elsewhere.
 		duty("prune events", min(plan.Retention/10, time.Minute), func(ctx context.Context) error {
 			pruned, err := c.store.PruneEvents(ctx, time.Now().Add(-plan.Retention))
 			if pruned > 0 {

@@ -1,0 +1,103 @@
+package sqlite_test
+
+import (
+	"database/sql"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/testenv"
+)
+
+// acceptAll sends the events after one number, up to another. Each has three marks.
+func acceptAll(t *testing.T, store *sqlstore.Store, after, last int64, want sqlstore.Novelty) {
+	t.Helper()
+	var next atomic.Int64
+	next.Store(after)
+	var senders sync.WaitGroup
+	for range 200 {
+		senders.Go(func() {
+			for n := next.Add(1); n <= last; n = next.Add(1) {
+				a := event(n, 0)
+				a.Object, a.ObjectKey = a.EventID, []byte(a.EventID)
+				if got, err := store.Accept(t.Context(), a); err != nil || got.Novelty != want || got.ID == "" {
+					t.Errorf("event %d: got %+v, %v; want novelty %d and an id", n, got, err, want)
+					return
+				}
+			}
+		})
+	}
+	senders.Wait()
+}
+
+// countMarks returns how many are filed in their table, and how many in the journal.
+func countMarks(t *testing.T, path string) (filed, journaled int) {
+	db := testenv.Must(sql.Open("sqlite3", path))(t)
+	defer func() { testenv.Check(t, db.Close()) }()
+	testenv.Check(t, db.QueryRowContext(t.Context(),
+		`SELECT (SELECT count(*) FROM postern_marks), sum(length(marks)) / 25 FROM postern_journal`).Scan(&filed, &journaled))
+	return filed, journaled
+}
+
+// No mark is lost between the journal and its table, wherever a restart falls.
+func TestFilingMarks(t *testing.T) {
+	const first, all = 13_000, 15_000
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	store, _ := open(t, path)
+	defer func() { testenv.Check(t, store.Close()) }()
+	restart := func() {
+		testenv.Check(t, store.Close())
+		store, _ = open(t, path)
+	}
+	acceptAll(t, store, 0, first, sqlstore.New)
+	for range 3 {
+		testenv.Check(t, store.FileMarks(t.Context()))
+	}
+	filed, _ := countMarks(t, path)
+	if filed == 0 || filed > first {
+		t.Fatalf("%d marks are filed, want those beyond what memory keeps", filed)
+	}
+	restart()
+	testenv.Check(t, store.FileMarks(t.Context()))
+	if again, _ := countMarks(t, path); again != filed {
+		t.Errorf("%d marks are filed after a restart, want %d as before", again, filed)
+	}
+
+	// Some of these fall in shards that have had their turn.
+	acceptAll(t, store, first, all, sqlstore.New)
+	testenv.Check(t, store.FileMarks(t.Context()))
+	restart()
+	acceptAll(t, store, 0, all, sqlstore.Replay)
+	testenv.Check(t, store.PruneMarks(t.Context(), time.Time{}))
+	if filed, journaled := countMarks(t, path); filed != 3*all || journaled != 0 {
+		t.Errorf("after a sweep %d marks are filed and %d in the journal, want %d and 0", filed, journaled, 3*all)
+	}
+}
+
+// The journal of format 2 does not say which of its marks are filed already.
+func TestFormatTwo(t *testing.T) {
+	const events = 300
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	store, _ := open(t, path)
+	acceptAll(t, store, 0, events, sqlstore.New)
+	testenv.Check(t, store.Close())
+	db := testenv.Must(sql.Open("sqlite3", path))(t)
+	testenv.Must(db.ExecContext(t.Context(), `
+		ALTER TABLE postern_journal DROP COLUMN filed;
+		DELETE FROM postern_migrations WHERE version_id > 2;
+		INSERT INTO postern_marks SELECT digest, 1, seq, received_at FROM postern_events WHERE seq % 2 = 0`))(t)
+	testenv.Check(t, db.Close())
+
+	for range 2 {
+		store, _ = open(t, path)
+		acceptAll(t, store, 0, events, sqlstore.Replay)
+		testenv.Check(t, store.PruneMarks(t.Context(), time.Time{}))
+		testenv.Check(t, store.Close())
+	}
+	if filed, _ := countMarks(t, path); filed != 3*events {
+		t.Errorf("%d marks are filed, want %d", filed, 3*events)
+	}
+}
