@@ -38,7 +38,7 @@ func (v *Verifier) Middleware(next http.Handler) http.Handler {
 			status := scheme.HTTPStatus(err)
 			cmp.Or(v.log, slog.Default()).WarnContext(r.Context(), "callback refused",
 				"provider", v.engine.Scheme().Name, "http_status", status, "remote_addr", r.RemoteAddr, "error", err)
-			scheme.Refuse(w, status)
+			scheme.Refuse(w, status, err)
 			return
 		}
 		next.ServeHTTP(w, verified)

@@ -78,9 +78,7 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 			boundWAL(conn)
 			dropOnRollback(conn)
 			conn.CommitHook(func() bool { return !held.Load() })
-			// Otherwise a query with a LIMIT is planned again each time that it runs.
-			_, err := conn.Config(sqlite3.DBCONFIG_ENABLE_QPSG, true)
-			return err
+			return nil
 		}); err != nil {
 		return nil, err
 	}

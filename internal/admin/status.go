@@ -9,32 +9,6 @@ import (
 	"github.com/postern/postern/internal/watch"
 )
 
-// Alerts is a part of a list of them, newest first.
-type Alerts struct {
-	Alerts []sqlstore.Alert `json:"alerts"`
-	More
-}
-
-func (a *API) listAlerts(ctx context.Context, q query) (page Alerts, err error) {
-	page.Alerts, page.More, err = paged(q, func(a sqlstore.Alert) int64 { return a.Cursor }, func(cursor int64, limit int) ([]sqlstore.Alert, error) {
-		return a.parts.Store.Alerts(ctx, q.flag("all"), cursor, limit)
-	})
-	return page, err
-}
-
-// Audit is a part of the audit log, newest first.
-type Audit struct {
-	Records []sqlstore.Record `json:"records"`
-	More
-}
-
-func (a *API) listAudit(ctx context.Context, q query) (page Audit, err error) {
-	page.Records, page.More, err = paged(q, func(r sqlstore.Record) int64 { return r.ID }, func(cursor int64, limit int) ([]sqlstore.Record, error) {
-		return a.parts.Store.Audit(ctx, cursor, limit)
-	})
-	return page, err
-}
-
 // A Status is the whole gateway at a glance.
 type Status struct {
 	// Node is the name of the one that answered, and Store "sqlite" or "postgres".

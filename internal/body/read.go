@@ -18,8 +18,8 @@ var (
 	ErrEncoding = errors.New("the content encoding is not gzip")
 	// ErrCorrupt means that the body claims to be gzip and is not.
 	ErrCorrupt = errors.New("the body is not valid gzip")
-	// ErrStalled means that the sender stopped before the end.
-	ErrStalled = errors.New("the body did not arrive in time")
+	// errStalled means that the sender stopped before the end.
+	errStalled = errors.New("the body did not arrive in time")
 	// ErrConsumed means that other code in this process read the body first.
 	ErrConsumed = errors.New("the request's body was already read, probably by a middleware; " +
 		"mount this handler before it, or have it restore the body")
@@ -38,7 +38,7 @@ func (h *Hold) Read(r *http.Request, limit int) ([]byte, error) {
 	case err != nil && cut:
 		return nil, ErrBusy
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, ErrStalled
+		return nil, errStalled
 	case errors.Is(err, http.ErrBodyReadAfterClose), err == nil && len(data) == 0 && r.ContentLength > 0,
 		// A drained form has no length to give it away if it came in chunks.
 		err == nil && len(data) == 0 && len(r.PostForm) > 0:

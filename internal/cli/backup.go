@@ -71,28 +71,3 @@ func (a *app) backUp(ctx context.Context, client admin.Client, name string) (siz
 	}
 	return size, part.Sync()
 }
-
-func (a *app) eventsExportCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "export", Short: "Print events with their payloads and attempts, as JSON Lines",
-		Example: "  postern events export --source shop --since 2027-01-01 > january.jsonl", Args: cobra.NoArgs,
-	}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, _ []string) error {
-		response, err := client.Open(ctx, http.MethodGet, "events/export", params(command), nil)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		out := a.stdout
-		if !isTerminal(out) {
-			out = &metered{Writer: out, tell: func(written uint64) { a.meter.show("%s", humanize.IBytes(written)) }}
-		}
-		if _, err := io.Copy(out, response.Body); err != nil {
-			return fmt.Errorf("the export is not whole: %w", err)
-		}
-		return nil
-	})
-	a.filterFlags(command)
-	a.jsonFlag(command)
-	return command
-}

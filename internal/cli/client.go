@@ -176,3 +176,10 @@ func when(t time.Time) string {
 }
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

@@ -54,14 +54,10 @@ func (a *app) destinationsRemoveCommand() *cobra.Command {
 			return usagef("--source is needed")
 		}
 		removal, err := admin.Call[admin.Removal](ctx, client, http.MethodDelete, "destinations/"+url.PathEscape(source)+"/"+url.PathEscape(args[0]), params(command, "source"), nil)
-		if err != nil {
+		return printResult(a, removal, err, func(r admin.Removal) error {
+			_, err := fmt.Fprintf(a.stdout, "Removed %s from %s, and dropped %s.\n", r.Destination, r.Source, count(int(r.Dropped), "delivery", "deliveries"))
 			return err
-		}
-		if a.json {
-			return printJSON(a.stdout, removal)
-		}
-		_, err = fmt.Fprintf(a.stdout, "Removed %s from %s, and dropped %s.\n", removal.Destination, removal.Source, count(int(removal.Dropped), "delivery", "deliveries"))
-		return err
+		})
 	})
 	a.sourceFlag(command, &source, "the destination's source")
 	a.jsonFlag(command)

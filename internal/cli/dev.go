@@ -153,7 +153,7 @@ func (a *app) printWelcome(out io.Writer, g *gateway.Gateway) {
 	t.row("  metrics", "http://"+config.Reachable(g.AdminAddr())+"/metrics")
 	t.row("  secrets", a.configFile)
 	fmt.Fprint(t, "\nTry, in another terminal:\n\n")
-	if len(c.Sources) > 0 && c.Sources[0].Verifier.Scheme().TakesSecret() {
+	if len(c.Sources) > 0 && c.Sources[0].Verifier.Scheme().TakesSecret() && len(c.Sources[0].Verifier.KeyIDs()) > 0 {
 		t.row("  "+a.command("send --source "+c.Sources[0].Name), "# sign and post a sample event")
 	}
 	if len(c.APIs) > 0 {

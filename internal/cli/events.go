@@ -163,21 +163,7 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 			path = "events/" + url.PathEscape(args[0]) + "/redeliver"
 		}
 		result, err := admin.Call[admin.Redelivery](ctx, client, http.MethodPost, path, params(command), nil)
-		if a.meter.clear(); err != nil {
-			return err
-		}
-		if a.json {
-			return printJSON(a.stdout, result)
-		}
-		verb, subject := "Queued", cmp.Or(result.ID, count(result.Events, "event", "events"))
-		if result.DryRun {
-			verb = "Would queue"
-		}
-		_, err = fmt.Fprintf(a.stdout, "%s %s of %s.\n", verb, count(result.Deliveries, "delivery", "deliveries"), subject)
-		if result.Handled > 0 {
-			fmt.Fprintf(a.stdout, "Left alone %s that a transactional handler has committed; --force would repeat the effect.\n", count(result.Handled, "delivery", "deliveries"))
-		}
-		return err
+		return printResult(a, result, err, a.printRedelivery)
 	})
 	a.filterFlags(command)
 	a.jsonFlag(command)
@@ -186,4 +172,16 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 	command.Flags().Bool("force", false, "also repeat what a transactional handler has committed")
 	command.Flags().Int("variant", 0, "deliver the event's variant `N` as an event of its own, under a new id")
 	return command
+}
+
+func (a *app) printRedelivery(result admin.Redelivery) error {
+	verb, subject := "Queued", cmp.Or(result.ID, count(result.Events, "event", "events"))
+	if result.DryRun {
+		verb = "Would queue"
+	}
+	_, err := fmt.Fprintf(a.stdout, "%s %s of %s.\n", verb, count(result.Deliveries, "delivery", "deliveries"), subject)
+	if result.Handled > 0 {
+		fmt.Fprintf(a.stdout, "Left alone %s that a transactional handler has committed; --force would repeat the effect.\n", count(result.Handled, "delivery", "deliveries"))
+	}
+	return err
 }

@@ -2,15 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -46,38 +43,4 @@ func (a *app) printStatus(s admin.Status) error {
 		printAlert(a.stdout, alert, false)
 	}
 	return err
-}
-
-func printAlert(w io.Writer, alert sqlstore.Alert, first bool) {
-	if !first {
-		fmt.Fprintln(w)
-	}
-	lines := []string{fmt.Sprintf("%s %s: %s, since %s", alert.Severity, alert.Name, alert.Subject, when(alert.FiredAt)), "  " + alert.Summary, "  Next: " + alert.NextStep}
-	if !alert.ResolvedAt.IsZero() {
-		lines = []string{fmt.Sprintf("resolved %s: %s, from %s to %s", alert.Name, alert.Subject, when(alert.FiredAt), when(alert.ResolvedAt)), lines[1]}
-	}
-	for _, line := range lines {
-		fmt.Fprintln(w, safetext.Line(line))
-	}
-}
-
-func (a *app) alertsCommand() *cobra.Command {
-	list := listCommand(a, &cobra.Command{Use: "list", Short: "List the alerts that are firing, and what to do next"}, listing[admin.Alerts, sqlstore.Alert]{
-		path: "alerts", none: "No alerts.", items: func(p admin.Alerts) []sqlstore.Alert { return p.Alerts },
-		print: func(t table, alert sqlstore.Alert, first bool) { printAlert(t, alert, first) },
-	})
-	list.Flags().Bool("all", false, "also those resolved in the last 30 days")
-	return group("alerts", "Show what the gateway has noticed", list)
-}
-
-func (a *app) auditCommand() *cobra.Command {
-	return group("audit", "Show who changed what", listCommand(a, &cobra.Command{Use: "list", Short: "List operators' changes, newest first"}, listing[admin.Audit, sqlstore.Record]{
-		path: "audit", none: "Nothing has been changed.", items: func(p admin.Audit) []sqlstore.Record { return p.Records },
-		print: func(t table, r sqlstore.Record, first bool) {
-			if first {
-				t.row("TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL")
-			}
-			t.row(when(r.At), r.Name, r.Address, r.Action, r.Subject, r.Detail)
-		},
-	}))
 }

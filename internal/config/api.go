@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/antireplay/redis"
+	"github.com/postern/postern/internal/httpsig"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/scheme"
@@ -85,7 +86,7 @@ func (a *API) Audiences() []string {
 	if a.Guard.RFC9421 != nil {
 		if u := parseHTTPURL(a.Guard.RFC9421.PublicURL); u != nil {
 			// The scheme need not be signed, and its own port is not.
-			host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+			host := httpsig.Message{Scheme: u.Scheme, Host: u.Host}.Authority()
 			names = append(names, " "+host+strings.TrimSuffix(u.EscapedPath(), "/"))
 		}
 	}

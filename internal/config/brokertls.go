@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"slices"
-	"time"
 
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -28,20 +27,9 @@ func (l *Loader) readBrokerTLS(v yamlread.Value) *tls.Config {
 	if !o.Get("cert_file").Present() && !o.Get("key_file").Present() {
 		return c
 	}
-	chain := l.readFile(o.Require("cert_file", "key_file needs its PEM certificate chain"))
-	key := l.readFile(o.Require("key_file", "cert_file needs its PEM private key"))
-	if o.Failed() {
-		return c
+	if certificate := l.readKeyPair(v, o, "the broker will refuse it"); certificate != nil {
+		c.Certificates = []tls.Certificate{*certificate}
 	}
-	certificate, err := tls.X509KeyPair([]byte(chain), []byte(key))
-	if err != nil {
-		v.Errorf("cert_file and key_file are not a PEM certificate and its key: %v", err)
-		return c
-	}
-	if end := certificate.Leaf.NotAfter; time.Now().After(end) {
-		o.Get("cert_file").Warnf("the certificate expired on %s; the broker will refuse it until it is renewed", end.Format(time.DateOnly))
-	}
-	c.Certificates = []tls.Certificate{certificate}
 	return c
 }
 

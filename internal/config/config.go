@@ -83,9 +83,6 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token)
 	l.hasMaster = len(c.MasterKeys) > 0
 	c.Role = readRole(o, c.Store)
-	if c.Listen == c.Admin.Listen && !strings.HasSuffix(c.Listen, ":0") {
-		o.Get("listen").Errorf("is the same as admin_listen; the admin side must not be reachable on the public address")
-	}
 	if c.IdentityRetention != 0 && c.IdentityRetention < c.Retention {
 		o.Get("identity_retention").Errorf("must be at least retention: an identity outlives its payload")
 	}
@@ -99,6 +96,9 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 	c.Sources = l.readSources(o.Get("sources"))
 	if len(c.Sources) == 0 && !o.Get("listen").Present() {
 		c.Listen = ""
+	}
+	if c.Listen == c.Admin.Listen && !strings.HasSuffix(c.Listen, ":0") {
+		o.Get("listen").Errorf("is the same as admin_listen; the admin side must not be reachable on the public address")
 	}
 	c.APIs = l.readAPIs(o.Get("apis"), c)
 	if len(c.Sources)+len(c.APIs) == 0 && !o.Failed() {
@@ -154,7 +154,11 @@ func (l *Loader) readTLS(v yamlread.Value) *tls.Certificate {
 	if !v.Present() {
 		return nil
 	}
-	o := v.Object("cert_file", "key_file")
+	return l.readKeyPair(v, v.Object("cert_file", "key_file"), "providers will not connect")
+}
+
+// readKeyPair returns nil after an error. Harm is what an expired certificate does.
+func (l *Loader) readKeyPair(v yamlread.Value, o yamlread.Object, harm string) *tls.Certificate {
 	chain := l.readFile(o.Require("cert_file", "name the PEM certificate chain"))
 	key := l.readFile(o.Require("key_file", "name the PEM private key"))
 	if o.Failed() {
@@ -166,7 +170,7 @@ func (l *Loader) readTLS(v yamlread.Value) *tls.Certificate {
 		return nil
 	}
 	if end := certificate.Leaf.NotAfter; time.Now().After(end) {
-		o.Get("cert_file").Warnf("the certificate expired on %s; providers will not connect until it is renewed", end.Format(time.DateOnly))
+		o.Get("cert_file").Warnf("the certificate expired on %s; %s until it is renewed", end.Format(time.DateOnly), harm)
 	}
 	return &certificate
 }

@@ -239,6 +239,17 @@ func TestQuotedSecretWarns(t *testing.T) {
 	}
 }
 
+func TestBlankFieldWarns(t *testing.T) {
+	c := testenv.Must(load(t, "sources:\n shop:\n  provider: stripe\n  keys: {id: v1, secret: whsec_1}\n  event_id:\n  object_id: []"))(t)
+	if text := c.Warnings.Error(); !strings.Contains(text, "event_id: has no value") || strings.Contains(text, "object_id") {
+		t.Errorf("the warnings are %q", text)
+	}
+}
+
+func TestUnusedListenIsNoConflict(t *testing.T) {
+	testenv.Must(load(t, "admin_listen: ':8080'\napis: {a: {listen: ':8090', upstream: 'http://app', clients: {b: {keys: {id: k, secret: 0123456789abcdef}}}}}"))(t)
+}
+
 func TestChangeMustSettle(t *testing.T) {
 	file := write(t, "sources: {shop: {provider: stripe, keys: [{id: v1, secret_file: key}]}}", "key", "one")
 	loader := config.NewLoader(file, lookup)

@@ -141,7 +141,7 @@ func (l *Loader) readFile(v yamlread.Value) string {
 	return text
 }
 
-// FileText drops what editors add: a byte order mark and the last line ending.
+// FileText drops what editors add: a byte order mark and final line endings.
 func FileText(raw []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw) // Decoders replace what they cannot read.
 	return strings.TrimRight(string(text), "\r\n")

@@ -46,8 +46,8 @@ func New(api *admin.API, gate *access.Gate) http.Handler {
 		"GET /keys":          page("keys", "Keys", "keys", listKeys),
 		"GET /keys/rotation": page("rotation", "Rotate a key", "keys", guideRotation),
 		"POST /keys/rotate":  action(rotateKey),
-		"POST /keys/extend":  action(changeKey("extend", "The key's end was moved.")),
-		"POST /keys/retire":  action(changeKey("retire", "The key is retired.")),
+		"POST /keys/extend":  action(changeKey("extend", "grace", "The key's end was moved.")),
+		"POST /keys/retire":  action(changeKey("retire", "force", "The key is retired.")),
 
 		"GET /sources":                  page("sources", "Sources", "sources", listSources),
 		"POST /sources/{source}/{verb}": action(holdSource),

@@ -107,9 +107,10 @@ func rotateKey(v *visit) (string, error) {
 	return withWarnings("The new key is stored and in force.", result), err
 }
 
-func changeKey(verb, done string) func(*visit) (string, error) {
+// changeKey passes on only its own option, as two buttons share a form.
+func changeKey(verb, option, done string) func(*visit) (string, error) {
 	return func(v *visit) (string, error) {
-		result, err := post[keys.Result](v, "keys/"+verb, holderParams(v, "id", "grace", "force"))
+		result, err := post[keys.Result](v, "keys/"+verb, holderParams(v, "id", option))
 		return withWarnings(done, result), err
 	}
 }

@@ -11,30 +11,32 @@ import (
 // body's tokens differs from the bytes: nothing is parsed and written again.
 type payload struct {
 	Tokens []token
-	// Indented is set for JSON, and Cut if only the start is shown.
-	Indented, Cut bool
+	// Cut is set if only the start is shown.
+	Cut bool
 }
 
 type token struct{ Class, Text string }
 
 const (
-	maxShown = 128 << 10
+	maxShown = 256 << 10
 	// Beyond maxColoured, colouring would make the page slow.
 	maxColoured = 32 << 10
-	// maxNesting keeps indentation from multiplying a body's size.
-	maxNesting = 2000
+	// These keep indentation from multiplying a body's size.
+	maxIndented = 128 << 10
+	maxBrackets = 2000
 )
 
 var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?|[-\w.+]+|[^-"\w]+`)
 
 func formatPayload(body []byte) (p payload) {
 	var indented bytes.Buffer
-	if p.Indented = len(body) <= maxShown && bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) <= maxNesting &&
-		json.Indent(&indented, bytes.TrimSpace(body), "", "  ") == nil; p.Indented {
+	isIndented := len(body) <= maxIndented && bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) <= maxBrackets &&
+		json.Indent(&indented, bytes.TrimSpace(body), "", "  ") == nil
+	if isIndented {
 		body = indented.Bytes()
 	}
-	text := string(body[:min(len(body), 2*maxShown)])
-	if p.Cut = len(text) < len(body); !p.Indented || len(text) > maxColoured {
+	text := string(body[:min(len(body), maxShown)])
+	if p.Cut = len(text) < len(body); !isIndented || len(text) > maxColoured {
 		p.Tokens = []token{{Text: text}}
 		return p
 	}

@@ -6,9 +6,15 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"sync/atomic"
 	"time"
+)
+
+const (
+	tooMany    = "too many connections"
+	retryAfter = "5"
 )
 
 // A conn counts header lines. net/http limits only their bytes, and keeps a
@@ -32,12 +38,41 @@ func (c *conn) expectHeaders() {
 	c.inHeaders.Store(true)
 }
 
-func (c *conn) headersRead() {
+// serve passes on a request whose headers have been read.
+func (c *conn) serve(w http.ResponseWriter, r *http.Request, handler http.Handler) {
 	c.inHeaders.Store(false)
 	c.listener.touch(c)
+	defer c.listener.touch(c)
+	// A copy, as net/http goes by the type of its own request's body.
+	r = new(*r)
+	if secure, ok := c.Conn.(*tls.Conn); ok {
+		r.TLS = new(secure.ConnectionState())
+	}
+	if r.Body != http.NoBody {
+		r.Body = &watchedBody{ReadCloser: r.Body, conn: c}
+	} else if !c.listener.spare(c) {
+		w.Header().Set("Retry-After", retryAfter)
+		http.Error(w, tooMany, http.StatusServiceUnavailable)
+		return
+	}
+	handler.ServeHTTP(w, r)
 }
 
-// dismiss ends all reading. A request that has been read still gets its answer.
+// A watchedBody ends only if its connection can then be kept for the answer.
+type watchedBody struct {
+	io.ReadCloser
+	conn *conn
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err == io.EOF && !b.conn.listener.spare(b.conn) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return n, err
+}
+
+// dismiss ends all reading, and leaves a moment to answer.
 func (c *conn) dismiss() {
 	c.dismissed.Store(true)
 	_ = c.raw.SetReadDeadline(time.Now())
@@ -61,7 +96,7 @@ func (c *conn) Read(p []byte) (n int, err error) {
 	if err != nil && c.dismissed.Load() {
 		// Its sender may have a request on the way.
 		_ = c.raw.SetDeadline(time.Now().Add(partingTime))
-		return 0, refuse(c.Conn, "503 Service Unavailable\r\nRetry-After: 5", "too many connections")
+		return 0, refuse(c.Conn, "503 Service Unavailable\r\nRetry-After: "+retryAfter, tooMany)
 	}
 	if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
 		return 0, refuse(c.raw, "400 Bad Request", "this address speaks HTTPS")

@@ -9,64 +9,67 @@ import (
 
 // A listener at its limit dismisses the connection that has gone longest without
 // a request. Refusing the new one would let idle strangers lock providers out.
-//
-// A dismissed connection leaves at once unless its request is whole and being
-// served. So only requests that wait for us can crowd out a new connection.
+// One whose request is whole and being served is never dismissed.
 type listener struct {
 	net.Listener
 	tls *tls.Config
 
-	mu    sync.Mutex
-	conns list.List // of *conn, least recently used first
-	// leaving counts those that are dismissed and still open.
-	leaving int
+	mu sync.Mutex
+	// unserved holds the *conn that may be dismissed, least recently used first.
+	unserved list.List
+	// Those that are open and have been dismissed are leaving.
+	open, leaving int
 }
 
 func (l *listener) Accept() (net.Conn, error) {
-	for {
-		raw, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		c := &conn{Conn: raw, raw: raw, listener: l}
-		if l.tls != nil {
-			c.Conn = tls.Server(raw, l.tls)
-		}
-		if c.expectHeaders(); l.admit(c) {
-			return c, nil
-		}
-		_ = raw.Close()
+	raw, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
 	}
-}
+	c := &conn{Conn: raw, raw: raw, listener: l}
+	if l.tls != nil {
+		c.Conn = tls.Server(raw, l.tls)
+	}
+	c.expectHeaders()
 
-// admit returns false if there is not even room to tell the connection so.
-func (l *listener) admit(c *conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.conns.Len() >= maxConnections && l.leaving >= maxRefusing {
-		return false
-	}
-	if c.place = l.conns.PushBack(c); l.conns.Len() > maxConnections {
-		place := l.conns.Front()
+	c.place = l.unserved.PushBack(c)
+	if l.open++; l.open-l.leaving > maxConnections {
+		oldest := l.unserved.Remove(l.unserved.Front()).(*conn)
+		oldest.dismiss()
 		if l.leaving++; l.leaving > maxLeaving {
-			place = c.place
+			_ = oldest.raw.Close() // Its goroutine notices and cleans up.
 		}
-		l.conns.Remove(place).(*conn).dismiss()
 	}
-	return true
+	return c, nil
 }
 
+// touch makes a connection the last to be dismissed.
 func (l *listener) touch(c *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.conns.MoveToBack(c.place)
+	if l.unserved.Remove(c.place); !c.dismissed.Load() && !c.closed {
+		c.place = l.unserved.PushBack(c)
+	}
+}
+
+// spare keeps a connection until the next touch, unless it is too late.
+func (l *listener) spare(c *conn) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unserved.Remove(c.place)
+	return !c.dismissed.Load()
 }
 
 func (l *listener) forget(c *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.conns.Remove(c.place); c.dismissed.Load() && !c.closed {
+	if c.closed {
+		return
+	}
+	l.unserved.Remove(c.place)
+	if c.closed, l.open = true, l.open-1; c.dismissed.Load() {
 		l.leaving--
 	}
-	c.closed = true
 }

@@ -14,20 +14,17 @@ import (
 
 const (
 	maxConnections = 2048
-	// Of dismissed connections, maxLeaving may be finishing a request. Up to
-	// maxRefusing, further ones are new, and only told to try again.
-	maxLeaving  = 512
-	maxRefusing = 4096
-	// partingTime is how long a dismissed connection may keep us waiting.
-	partingTime = 50 * time.Millisecond
+	// So many more may have been dismissed, and have partingTime to be told.
+	maxLeaving  = 2048
+	partingTime = 100 * time.Millisecond
 
 	// net/http allows 4 KiB beyond maxHeaderBytes.
 	maxHeaderBytes = 16 << 10
 	maxHeaderLines = 128
 
 	headerTimeout = 5 * time.Second
-	// ReadTimeout covers a whole request, unless its handler extends it.
-	ReadTimeout  = 10 * time.Second
+	// readTimeout covers a whole request, unless its handler extends it.
+	readTimeout  = 10 * time.Second
 	writeTimeout = 2 * time.Minute
 	// idleTimeout outlasts the 60 s of common load balancers, which would
 	// otherwise send a request into a connection as it closes.
@@ -69,10 +66,7 @@ type connKey struct{}
 func (s *Server) Run(stop, abort context.Context, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if c, ok := r.Context().Value(connKey{}).(*conn); ok {
-				c.headersRead()
-			}
-			handler.ServeHTTP(w, r)
+			r.Context().Value(connKey{}).(*conn).serve(w, r, handler)
 		}),
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 		ConnState: func(c net.Conn, state http.ConnState) {
@@ -82,7 +76,7 @@ func (s *Server) Run(stop, abort context.Context, handler http.Handler, log *slo
 		},
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       ReadTimeout,
+		ReadTimeout:       readTimeout,
 		WriteTimeout:      writeTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),

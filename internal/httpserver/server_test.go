@@ -2,37 +2,41 @@ package httpserver
 
 import (
 	"bufio"
-	"context"
+	"crypto/tls"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/postern/postern/internal/testenv"
 )
 
+func serve(t *testing.T, certificate func() *tls.Certificate, handler http.HandlerFunc) *Server {
+	server := testenv.Must(Listen(t.Context(), "127.0.0.1:0", certificate))(t)
+	ended := make(chan error)
+	go func() { ended <- server.Run(t.Context(), t.Context(), handler, slog.New(slog.DiscardHandler)) }()
+	t.Cleanup(func() { testenv.Check(t, <-ended) })
+	return server
+}
+
 func TestNoRequestGoesUnansweredPastTheLimit(t *testing.T) {
-	server := testenv.Must(Listen(t.Context(), "127.0.0.1:0", nil))(t)
 	entered, release := make(chan struct{}), make(chan struct{})
-	ctx, stop := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer stop()
-	running.Go(func() {
-		if err := server.Run(ctx, ctx, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-			select {
-			case entered <- struct{}{}:
-				<-release
-			case <-release:
-			}
-		}), slog.New(slog.DiscardHandler)); err != nil {
-			t.Error(err)
+	server := serve(t, nil, func(w http.ResponseWriter, r *http.Request) {
+		_, err := io.ReadAll(r.Body)
+		select {
+		case entered <- struct{}{}:
+			<-release
+		case <-release:
+		}
+		if err != nil || r.Context().Err() != nil {
+			w.WriteHeader(http.StatusInternalServerError)
 		}
 	})
 	send := func(text string) net.Conn {
-		conn := testenv.Must(new(net.Dialer).DialContext(ctx, "tcp", server.Addr()))(t)
+		conn := testenv.Must(new(net.Dialer).DialContext(t.Context(), "tcp", server.Addr()))(t)
 		t.Cleanup(func() { _ = conn.Close() })
 		testenv.Must(io.WriteString(conn, text))(t)
 		return conn
@@ -50,30 +54,31 @@ func TestNoRequestGoesUnansweredPastTheLimit(t *testing.T) {
 	}
 
 	const request = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
-	var waiting []net.Conn
-	fill := func(upTo int) {
-		for len(waiting) < upTo {
-			waiting = append(waiting, send(request))
-			<-entered
-		}
-	}
 	// An idle connection has longer than this test takes.
 	idle := send(request)
 	<-entered
 	release <- struct{}{}
 	want("the first request", idle, http.StatusOK)
-	fill(maxConnections)
+	waiting := make([]net.Conn, maxConnections)
+	for i := range waiting {
+		waiting[i] = send([]string{request, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{}"}[i%2])
+		<-entered
+	}
 	want("the idle connection", idle, http.StatusServiceUnavailable)
-	testenv.Eventually(t, "its end", func() bool {
-		server.listener.mu.Lock()
-		defer server.listener.mu.Unlock()
-		return server.listener.leaving == 0
-	})
-
-	fill(maxConnections + maxLeaving)
 	want("one too many", send(request), http.StatusServiceUnavailable)
 	close(release)
 	for _, conn := range waiting {
 		want("a request that was being served", conn, http.StatusOK)
 	}
+	want("a later request", send(request), http.StatusOK)
+}
+
+func TestHandlerKnowsOfTLS(t *testing.T) {
+	// It is here for its certificate, and a client that trusts that.
+	model := httptest.NewTLSServer(nil)
+	defer model.Close()
+	server := serve(t, func() *tls.Certificate { return &model.TLS.Certificates[0] }, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.TLS != nil)
+	})
+	testenv.Must(testenv.Do(t.Context(), model.Client().Transport, http.MethodGet, "https://"+server.Addr(), nil, nil))(t).Want(t, http.StatusOK, "true")
 }

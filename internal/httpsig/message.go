@@ -53,9 +53,9 @@ func (m Message) component(item httpsfv.Item) (value string, ok bool) {
 	case "@scheme":
 		return m.Scheme, true
 	case "@authority":
-		return m.authority(), true
+		return m.Authority(), true
 	case "@target-uri":
-		return m.Scheme + "://" + m.authority() + m.Target, true
+		return m.Scheme + "://" + m.Authority() + m.Target, true
 	case "@request-target":
 		return m.Target, true
 	case "@path":
@@ -72,7 +72,8 @@ func (m Message) component(item httpsfv.Item) (value string, ok bool) {
 	return strings.Join(lines, ", "), len(lines) > 0 && name == strings.ToLower(name)
 }
 
-func (m Message) authority() string {
+// Authority returns the host as it is signed.
+func (m Message) Authority() string {
 	return strings.TrimSuffix(strings.ToLower(m.Host), map[string]string{"http": ":80", "https": ":443"}[m.Scheme])
 }
 

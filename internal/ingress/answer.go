@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/postern/postern/internal/body"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -43,11 +42,7 @@ func refuse(w http.ResponseWriter, err error, report *telemetry.Request) {
 	if report.HTTPStatus == http.StatusServiceUnavailable {
 		report.Result = telemetry.Failed
 	}
-	if errors.Is(err, body.ErrBusy) {
-		// Otherwise net/http would first wait for the rest of the body.
-		w.Header().Set("Connection", "close")
-	}
-	scheme.Refuse(w, report.HTTPStatus)
+	scheme.Refuse(w, report.HTTPStatus, err)
 }
 
 func answerText(w http.ResponseWriter, status int, text string) {

@@ -10,8 +10,8 @@ import (
 	"github.com/postern/postern/internal/sqlstore"
 )
 
-// Removed stands in for a credential.
-const Removed = "[removed]"
+// removed stands in for a credential.
+const removed = "[removed]"
 
 // scrub returns what is kept of a request, less its body. Headers that are not
 // the scheme's stay unless they look like credentials, since the fault may be
@@ -21,14 +21,14 @@ func scrub(r ingress.Refusal) sqlstore.Rejection {
 	header := make(http.Header, len(r.Request.Header))
 	for name, values := range r.Request.Header {
 		if header[name] = values; mayHoldCredential(name) && !verifier.Scheme().ReadsHeader(&r.Request, name) {
-			header[name] = []string{Removed}
+			header[name] = []string{removed}
 		}
 	}
 	var wire bytes.Buffer
 	_ = header.Write(&wire) // A buffer cannot fail.
 	url := r.Request.URL
 	if path, _, hasQuery := strings.Cut(url, "?"); hasQuery && !verifier.NeedsURL() {
-		url = path + "?" + Removed
+		url = path + "?" + removed
 	}
 	return sqlstore.Rejection{
 		ReceivedAt: r.Request.At, Sender: r.Sender.String(), Reason: string(r.Reason), Detail: r.Detail, TraceID: r.TraceID,

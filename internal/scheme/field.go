@@ -113,6 +113,11 @@ func FieldNames() []string {
 
 // ReadFields replaces those of the scheme's fields that o sets.
 func (s *Scheme) ReadFields(o yamlread.Object) {
+	for _, name := range FieldNames() {
+		if v := o.Get(name); v.Blank() {
+			v.Warnf("has no value, which turns the preset's off; remove it to keep that, or write [] if you mean none")
+		}
+	}
 	kinds := o.Get("object_kind")
 	if o.Get("object_id").Present() || kinds.Present() {
 		// A preset's kind belongs to the preset's object. With another id,

@@ -58,7 +58,11 @@ func HTTPStatus(err error) int {
 
 // Refuse answers with nothing but the status, so that a sender cannot tell one
 // failure of authentication from another.
-func Refuse(w http.ResponseWriter, status int) {
+func Refuse(w http.ResponseWriter, status int, cause error) {
+	if errors.Is(cause, body.ErrBusy) {
+		// Otherwise net/http would first wait for the rest of the body.
+		w.Header().Set("Connection", "close")
+	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "5")

@@ -19,11 +19,11 @@ func Read(v yamlread.Value) *Scheme {
 		"answer", "answer_head", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
 		"insecure_unsigned_body", "insecure_unsigned_timestamp", "insecure_unsigned_headers")...)
 	s := &Scheme{
-		Name:            Custom,
+		Name:            customName,
 		Title:           o.Get("title").Word(""),
 		Notes:           o.Get("notes").Words(),
 		WeakEvidence:    o.Get("weak_evidence").Word(""),
-		MaxBody:         o.Get("max_body").Size(DefaultMaxBody, LargestBody),
+		MaxBody:         o.Get("max_body").Size(defaultMaxBody, LargestBody),
 		RetryHorizon:    o.Get("retry_horizon").Duration(defaultHorizon),
 		Answer:          readAnswer(o.Get("answer")),
 		AnswersHead:     o.Get("answer_head").Bool(),

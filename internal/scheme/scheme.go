@@ -1,6 +1,6 @@
 // Package scheme is the engine behind every provider: it reads the scheme
 // language, checks and makes signatures, names the event in a request, and
-// explains a failure. It does no I/O.
+// explains a failure. It opens no file or connection.
 //
 // A [Scheme] says how a provider signs. A [Verifier] joins one to a source's
 // keys and policy.
@@ -9,6 +9,7 @@ package scheme
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,11 +19,11 @@ import (
 )
 
 const (
-	// Custom is the name of every scheme that is not a preset.
-	Custom = "custom"
+	// customName is the name of every scheme that is not a preset.
+	customName = "custom"
 
-	// DefaultMaxBody applies where neither preset nor source sets a limit.
-	DefaultMaxBody = 1 << 20
+	// defaultMaxBody applies where neither preset nor source sets a limit.
+	defaultMaxBody = 1 << 20
 	// LargestBody is the most that any limit may be.
 	LargestBody = 32 << 20
 
@@ -185,3 +186,32 @@ func (s *Scheme) signsHeader(name headerName) bool {
 func (s *Scheme) signsTimestamp() bool {
 	return s.timestamp != nil && (s.signed.uses(partTimestamp) || s.signed.usesHeader(s.timestamp.header))
 }
+
+// SignsAfresh reports whether each attempt of the provider's signs a new time.
+// Only then is a repeated request somebody's replay, and a signed time a clock.
+func (s *Scheme) SignsAfresh() bool { return s.signsTimestamp() && s.Window() > 0 }
+
+// ReadsHeader reports whether verifying a request may need the header.
+func (s *Scheme) ReadsHeader(r *Request, key string) bool {
+	names := append(s.signed.headers(), s.signature.header, s.keyID.header, s.headerList.header,
+		s.unsigned.identity, s.unsigned.topic, s.unsigned.eventType)
+	if s.timestamp != nil {
+		names = append(names, s.timestamp.header)
+	}
+	if slices.ContainsFunc(names, func(name headerName) bool { return slices.Contains(name.keys, key) }) {
+		return true
+	}
+	if !s.headerList.header.set() {
+		return false
+	}
+	listed, _ := s.listedNames(r)
+	return slices.ContainsFunc(strings.Fields(listed), func(name string) bool { return strings.EqualFold(name, key) })
+}
+
+// HasFinalStatuses reports whether a payment can be known to have ended.
+func (s *Scheme) HasFinalStatuses() bool {
+	return s.fields.objectID != nil && s.fields.status != nil && s.fields.statuses.final != nil
+}
+
+// Rank returns 0 for a status that is never stale.
+func (s *Scheme) Rank(status string) (rank int, final bool) { return s.fields.statuses.rank(status) }

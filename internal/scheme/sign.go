@@ -62,6 +62,8 @@ func (v *Verifier) signingKey(r Request, id string) (*key, error) {
 		}
 	}
 	switch {
+	case len(v.keys) == 0:
+		return nil, errors.New("this source's keys are all in the store, and signing needs one in the file")
 	case !slices.ContainsFunc(v.keys, func(k key) bool { return k.macs != nil }):
 		return nil, errors.New("only the provider can sign: this source has public keys alone")
 	case id != "":

@@ -3,6 +3,7 @@ package scheme
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -252,3 +253,43 @@ func (p *Proof) chooseKeys() ([]key, error) {
 	p.KeyID = v.keys[i].ID
 	return v.keys[i : i+1], nil
 }
+
+// Keys returns the verifier's keys, in the order given.
+func (v *Verifier) Keys() []keyring.Key {
+	keys := make([]keyring.Key, len(v.keys))
+	for i, k := range v.keys {
+		keys[i] = k.Key
+	}
+	return keys
+}
+
+// WithKeys returns a verifier that has other keys, the newest last. With none,
+// it refuses every request.
+func (v *Verifier) WithKeys(keys []keyring.Key) (*Verifier, error) {
+	next := &Verifier{scheme: v.scheme, policy: v.policy, reader: v.reader}
+	for _, k := range keys {
+		prepared, err := v.scheme.prepareKey(k)
+		if err != nil {
+			return nil, fmt.Errorf("key %q: %w", k.ID, err)
+		}
+		next.keys = append(next.keys, prepared)
+	}
+	return next, nil
+}
+
+// InHindsight returns a verifier for requests that arrived earlier. It judges
+// keys as of now, and widens each window by how wrong our clock may have been.
+func (v *Verifier) InHindsight(now time.Time, clockError time.Duration) *Verifier {
+	next := *v
+	next.keysAt, next.policy.ToleranceByType = now, maps.Clone(v.policy.ToleranceByType)
+	if v.policy.Tolerance > 0 {
+		next.policy.Tolerance += clockError
+	}
+	for pattern := range next.policy.ToleranceByType {
+		next.policy.ToleranceByType[pattern] += clockError
+	}
+	return &next
+}
+
+// NeedsURL reports whether verifying depends on the URL that a request came to.
+func (v *Verifier) NeedsURL() bool { return v.scheme.SignsURL() && v.policy.PublicURL == "" }

@@ -45,11 +45,12 @@ func (d *dialect) translate(query string) string {
 	if cached, _ := d.translated.Load(query); cached != nil {
 		return cached.(string)
 	}
-	// The app's own tables may lie beside ours.
-	text, prefix := query, "postern_"
+	// SQLite plans a query again each time that a bare LIMIT is bound.
+	text, prefix := strings.ReplaceAll(query, `LIMIT ?`, `LIMIT 0 + ?`), "postern_"
 	if d.shared {
 		text, prefix = forPostgres(query), "postern."
 	}
+	// The app's own tables may lie beside ours.
 	text = ourName.ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasSuffix(match, "(") {
 			return match

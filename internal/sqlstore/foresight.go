@@ -5,10 +5,10 @@ import "database/sql"
 // A foresight is what a batch will need, read in a few queries.
 type foresight struct {
 	claims []*claim
-	nonces [][]byte
 
-	// The rest is for a shared database. Taken holds the nonces that are, and
-	// claimed our new ones.
+	// The rest is for a shared database. Of the nonces, taken holds those that
+	// are, and claimed our new ones.
+	nonces  [][]byte
 	taken   map[digest]bool
 	claimed map[digest][]any
 	ids     []rowIDs

@@ -75,7 +75,7 @@ const sweepRows = 1000
 // No index gives marks by age, since every arrival would pay for it, so it
 // walks them all.
 func (s *Store) PruneMarks(ctx context.Context, before time.Time) error {
-	// Otherwise a restart would bring back from the journal what is deleted here.
+	// The sweep sees only filed marks, and a journal of format 2 would bring back what it deletes.
 	err := s.fileAll(ctx)
 	mode := together
 	if !before.IsZero() {

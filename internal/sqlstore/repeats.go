@@ -3,9 +3,9 @@ package sqlstore
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
-	"maps"
-	"slices"
+	"fmt"
 	"time"
 )
 
@@ -63,7 +63,7 @@ func (s *Store) CountReplays(ctx context.Context, counts map[string]int64, at ti
 		return nil
 	}
 	return s.do(ctx, together, &job{run: func(t *tx) error {
-		for _, seq := range slices.Sorted(maps.Keys(ids)) {
+		for _, seq := range sortedIDs(ids) {
 			key, _ := parseID(ids[seq])
 			if _, err := t.exec(`UPDATE events SET replays = replays + ?, replayed_at = ? WHERE seq = ? AND digest = ?`,
 				counts[ids[seq]], at.UnixMilli(), seq, key[:]); err != nil {
@@ -72,4 +72,47 @@ func (s *Store) CountReplays(ctx context.Context, counts map[string]int64, at ti
 		}
 		return nil
 	}})
+}
+
+// Promote makes a variant an event of its own, queues it, and returns its id.
+// The id is new, since the app would drop it under the old one. Promoting a
+// variant again changes nothing.
+func (s *Store) Promote(ctx context.Context, id string, number int) (string, error) {
+	original, _, err := s.identity(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	key, _ := parseID(id)
+	promotion := newAct(ctx, "events.promote", id)
+	return write(ctx, s, alone, func(t *tx) (string, error) {
+		var a Arrival
+		var facts []byte
+		found, err := t.row([]any{&a.Source, &facts, &a.Body}, `
+			SELECT s.name, v.facts, v.body FROM events e
+			JOIN sources s ON s.id = e.source JOIN variants v ON v.event = e.seq
+			WHERE e.seq = ? AND e.digest = ? AND v.number = ?`, original.ref, key[:], number)
+		if err != nil {
+			return "", err
+		}
+		if !found {
+			return "", fmt.Errorf("variant %d of that event: %w", number, ErrNotFound)
+		}
+		if err := json.Unmarshal(facts, &a); err != nil {
+			return "", err
+		}
+		a.Body, a.BodyDigest = append([]byte{}, a.Body...), sha256.Sum256(a.Body)
+		a.Identity = a.BodyDigest
+		c, err := t.claim(&a, key[:])
+		if err != nil {
+			return "", err
+		}
+		promoted := formatID(c.keys[byIdentity][:])
+		if c.refs[byIdentity] != unknown {
+			return promoted, nil
+		}
+		if err := t.store(c); err != nil {
+			return "", err
+		}
+		return promoted, t.audit(promotion, fmt.Sprintf("variant %d became %s", number, promoted))
+	})
 }

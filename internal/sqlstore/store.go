@@ -8,9 +8,7 @@ package sqlstore
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
-	"encoding/base32"
 	"errors"
 	"fmt"
 	"os"
@@ -181,31 +179,6 @@ func writeJob[T any](ctx context.Context, s *Store, mode access, needs func(*tx)
 	return result, nil
 }
 
-// A digest is a SHA-256 cut to the size that the store keeps.
-type digest [16]byte
-
-func salted(kind markKind, salt, sum []byte) digest {
-	var input [64]byte
-	full := sha256.Sum256(append(append(append(input[:0], byte(kind)), salt...), sum...))
-	return digest(full[:])
-}
-
-// An event's id is its salted identity. So a store restored from a backup gives
-// a resent event the id that the app already knows.
-const idPrefix = "msg_"
-
-var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
-
-func formatID(identity []byte) string { return idPrefix + idEncoding.EncodeToString(identity) }
-
-func parseID(id string) (identity digest, ok bool) {
-	decoded, err := idEncoding.DecodeString(strings.TrimPrefix(id, idPrefix))
-	if err != nil || len(decoded) != len(identity) || formatID(decoded) != id {
-		return identity, false
-	}
-	return digest(decoded), true
-}
-
 // maxLabel bounds the text that is kept to show and filter by. Identity and
 // order rest on digests, so cutting it merges nothing.
 const maxLabel = 256
@@ -214,41 +187,4 @@ const maxLabel = 256
 // commit that it shares.
 func clean(text string, limit int) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), limit)], "\x00", "\uFFFD"), "\uFFFD")
-}
-
-// collect runs a query and scans each row.
-func collect[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	return scanAll(rows, scan)
-}
-
-// one runs a query for at most one row and scans it.
-func one(ctx context.Context, q querier, into []any, query string, args ...any) (found bool, err error) {
-	rows, err := collect(ctx, q, func(rows *sql.Rows) (bool, error) { return true, rows.Scan(into...) }, query, args...)
-	return len(rows) > 0, err
-}
-
-func scanAll[T any](rows *sql.Rows, scan func(*sql.Rows) (T, error)) ([]T, error) {
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		row, err := scan(rows)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
-}
-
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-func scanInt(rows *sql.Rows) (n int64, err error) {
-	err = rows.Scan(&n)
-	return n, err
 }

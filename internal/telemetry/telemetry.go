@@ -1,11 +1,9 @@
 package telemetry
 
 import (
-	"context"
 	"log/slog"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -13,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // Telemetry is one gateway's log and metrics.
@@ -109,45 +106,3 @@ func (t *Telemetry) Reloaded(err error) {
 
 // shorten makes a sender's text fit for a log.
 func shorten(text string) string { return safetext.Line(text[:min(len(text), 200)]) }
-
-// WatchBacklog adds the queue's gauges, which are read at each scrape.
-func (t *Telemetry) WatchBacklog(read func(context.Context) ([]sqlstore.Backlog, error)) {
-	desc := func(name, help string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, []string{"source", "destination"}, nil)
-	}
-	t.registry.MustRegister(backlogCollector{
-		read:    read,
-		pending: desc("postern_delivery_backlog", "Deliveries that are pending."),
-		oldest:  desc("postern_delivery_oldest_pending_seconds", "Time since the oldest pending event was received."),
-		dead:    desc("postern_dead_letters", "Deliveries that used up their retries and wait for an operator."),
-	})
-}
-
-type backlogCollector struct {
-	read                  func(context.Context) ([]sqlstore.Backlog, error)
-	pending, oldest, dead *prometheus.Desc
-}
-
-func (c backlogCollector) Describe(out chan<- *prometheus.Desc) {
-	out <- c.pending
-	out <- c.oldest
-	out <- c.dead
-}
-
-func (c backlogCollector) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	backlogs, err := c.read(ctx)
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(c.pending, err)
-	}
-	for _, b := range backlogs {
-		var age float64
-		if b.Pending > 0 {
-			age = time.Since(b.Oldest).Seconds()
-		}
-		for desc, value := range map[*prometheus.Desc]float64{c.pending: float64(b.Pending), c.oldest: age, c.dead: float64(b.Dead)} {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, b.Source, b.Destination)
-		}
-	}
-}

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -176,4 +177,39 @@ func (w *Watch) newPulse() func(context.Context) error {
 		reportedAt, reported = time.Now(), revision
 		return nil
 	}
+}
+
+func checkClocks(_ context.Context, s *situation) (all []finding, _ error) {
+	relative := func(ms int64) string {
+		if ms < 0 {
+			return span(time.Duration(-ms)*time.Millisecond) + " behind"
+		}
+		return span(time.Duration(ms)*time.Millisecond) + " ahead of"
+	}
+	limit := s.Thresholds.ClockSkew.Milliseconds()
+	for i, n := range s.nodes {
+		// Each node judges its own, as another's report may be a few seconds old.
+		other := i > 0
+		if other || max(n.ClockOffsetMS, -n.ClockOffsetMS) > limit {
+			all = append(all, finding{
+				name: clockSkew, subject: "node " + n.Name, unsure: other,
+				summary:  fmt.Sprintf("The clock of node %s is %s the store's.", n.Name, relative(n.ClockOffsetMS)),
+				nextStep: "Mend time synchronisation on that node, or on the database if every node is named. Compare them with: postern status",
+			})
+		}
+		for _, o := range n.Sources {
+			// After a restart there are no samples, which is no sign that all is well.
+			unsure := other || o.Samples == 0 && time.Since(n.StartedAt) < sampleLife
+			if unsure || max(o.OffsetMS, -o.OffsetMS) > min(limit, o.WindowMS/2) {
+				all = append(all, finding{
+					name: clockSkew, subject: "node " + n.Name + ", source " + o.Source, source: o.Source, unsure: unsure,
+					summary: fmt.Sprintf("The clock of node %s is %s the times that %s signs. At %s, genuine callbacks are refused.",
+						n.Name, relative(o.OffsetMS), o.Source, span(time.Duration(o.WindowMS)*time.Millisecond)),
+					nextStep: "Compare that node's clock with a true one. If it is right, the sender's is wrong, or someone is replaying old requests. " +
+						"If it was wrong, mend it, and admit what was refused with: postern rejections recover --source " + o.Source + " --clock-error DURATION",
+				})
+			}
+		}
+	}
+	return all, nil
 }

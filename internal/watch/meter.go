@@ -248,8 +248,13 @@ func (w *Watch) Flush(ctx context.Context) error {
 		}
 	}
 	// A write that a shutdown cut short could still be made, and then again.
+	deadline, bounded := ctx.Deadline()
 	ctx, cancel := lastWrite(ctx)
 	defer cancel()
+	if bounded {
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
 	err := w.store.AddTally(ctx, tally, plan.Thresholds.bucket())
 	if err != nil {
 		w.meter.giveBack(taken)

@@ -34,7 +34,7 @@ type Caller struct {
 // These are why nobody was.
 var (
 	ErrUnknown  = errors.New("the admin token is missing or wrong")
-	ErrGuessing = errors.New("too many wrong tokens have come from this address; try again in a minute")
+	ErrGuessing = errors.New("too many wrong tokens have come from this address; try again in a few seconds")
 )
 
 // A Gate admits callers. It is safe for concurrent use.

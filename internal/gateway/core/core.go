@@ -76,10 +76,15 @@ func (o observer) Refused(r ingress.Refusal) {
 func (c *Core) Configure(ctx context.Context, plan Plan) error {
 	// The store learns of a destination before any event can be meant for it.
 	ids, err := c.store.Register(ctx, plan.registration())
-	if err == nil {
-		err = c.Watch.Keys.Configure(ctx, c.keyPlan(plan))
-	}
 	if err != nil {
+		return err
+	}
+	if err := c.Watch.Keys.Configure(ctx, c.keyPlan(plan)); err != nil {
+		// Otherwise events would be queued by the types of a plan that was refused.
+		if old := c.running.Load(); old != nil {
+			_, undone := c.store.Register(ctx, old.registration())
+			err = errors.Join(err, undone)
+		}
 		return err
 	}
 	c.Rejections.Configure(plan.rejectionLimits())

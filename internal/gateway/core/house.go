@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// Sweeping marks reads them all, so it is done seldom, and not at once on starting.
+// Sweeping marks reads them all, so it is done seldom. Unless identities expire
+// within days, it is not done at once on starting.
 const (
 	sweepEvery = 24 * time.Hour
 	firstSweep = time.Hour

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+func (a *app) alertsCommand() *cobra.Command {
+	list := listCommand(a, &cobra.Command{Use: "list", Short: "List the alerts that are firing, and what to do next"}, listing[admin.Alerts, sqlstore.Alert]{
+		path: "alerts", none: "No alerts.", items: func(p admin.Alerts) []sqlstore.Alert { return p.Alerts },
+		print: func(t table, alert sqlstore.Alert, first bool) { printAlert(t, alert, first) },
+	})
+	list.Flags().Bool("all", false, "also those resolved in the last 30 days")
+	return group("alerts", "Show what the gateway has noticed", list)
+}
+
+func printAlert(w io.Writer, alert sqlstore.Alert, first bool) {
+	if !first {
+		fmt.Fprintln(w)
+	}
+	lines := []string{fmt.Sprintf("%s %s: %s, since %s", alert.Severity, alert.Name, alert.Subject, when(alert.FiredAt)), "  " + alert.Summary, "  Next: " + alert.NextStep}
+	if !alert.ResolvedAt.IsZero() {
+		lines = []string{fmt.Sprintf("resolved %s: %s, from %s to %s", alert.Name, alert.Subject, when(alert.FiredAt), when(alert.ResolvedAt)), lines[1]}
+	}
+	for _, line := range lines {
+		fmt.Fprintln(w, safetext.Line(line))
+	}
+}

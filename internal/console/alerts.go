@@ -1,0 +1,53 @@
+package console
+
+import (
+	"net/url"
+	"slices"
+
+	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+type alertsPage struct {
+	Firing, Resolved []sqlstore.Alert
+	admin.More
+}
+
+func listAlerts(v *visit) (alertsPage, error) {
+	firing, err := get[admin.Alerts](v, "alerts", url.Values{"limit": {"200"}})
+	if err != nil {
+		return alertsPage{}, err
+	}
+	params := v.params("cursor")
+	params.Set("all", "true")
+	all, err := get[admin.Alerts](v, "alerts", params)
+	slices.SortStableFunc(firing.Alerts, bySeverity)
+	return alertsPage{firing.Alerts, slices.DeleteFunc(all.Alerts, func(a sqlstore.Alert) bool { return a.ResolvedAt.IsZero() }), all.More}, err
+}
+
+func bySeverity(a, b sqlstore.Alert) int {
+	order := []string{"critical", "warning"}
+	return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
+}
+
+// alertLink returns the page on which to deal with an alert.
+func alertLink(a sqlstore.Alert) string {
+	from := func(path string, pairs ...string) string {
+		return withParams(path, new(url.URL), append(pairs, "source", a.Source)...)
+	}
+	switch a.Name {
+	case "signature_failures", "expired_key_in_use":
+		return from("/rejections")
+	case "old_key_in_use", "key_expiring", "key_unusable":
+		return "/keys"
+	case "dead_letters":
+		return from("/events", "state", "dead")
+	case "destination_failing", "backlog_growing", "deliveries_orphaned":
+		return from("/events", "state", "pending")
+	case "payment_stuck":
+		return from("/payments", "state", "stuck")
+	case "clock_skew", "slow_acknowledgements":
+		return "/#nodes"
+	}
+	return "/sources"
+}
