@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -14,7 +15,7 @@ const (
 	maxBatch   = 256
 	maxWaiting = 4096
 	// overlapFrom waiting jobs are worth a commit beside the one under way.
-	overlapFrom = 8
+	overlapFrom = 24
 	// yieldFactor leaves an app's transactions a fifth of the time while jobs wait.
 	yieldFactor = 4
 )
@@ -132,7 +133,10 @@ func (w *writer) drain(on *session) {
 		case t != nil:
 			w.standBy(on, t)
 		case len(batch) > 0:
-			w.settle(on, batch)
+			if w.settle(on, batch); len(batch) > 1 {
+				// Requests that are about to join the next commit go first.
+				runtime.Gosched()
+			}
 		default:
 			return
 		}
