@@ -14,8 +14,8 @@ import (
 	"github.com/postern/postern/posterntest"
 )
 
-func event(kind, id, account, amount string) string {
-	return fmt.Sprintf(`{"type":"deposit.%s","deposit_id":%q,"account":%q,"currency":"ETH","amount":%s}`, kind, id, account, amount)
+func event(kind, id, amount string) string {
+	return fmt.Sprintf(`{"type":"deposit.%s","deposit_id":%q,"account":"a1","currency":"ETH","amount":%s}`, kind, id, amount)
 }
 
 // This is how your own tests can look.
@@ -31,14 +31,14 @@ func TestLedger(t *testing.T) {
 	gateway := posterntest.Start(t, postern.Config{Store: store, Sources: []postern.Source{deposits(keyring.NewSecret("for tests"))}})
 
 	for _, step := range []struct{ event, failure, balance string }{
-		{event("confirmed", "d1", "a1", `"0.1"`), "", "0.1"},
-		{event("confirmed", "d1", "a1", `"0.10"`), "", "0.1"},
-		{event("confirmed", "d2", "a1", `0.200000000000000001`), "", "0.300000000000000001"},
-		{event("seen", "d3", "a1", `"7"`), "", "0.300000000000000001"},
-		{event("reversed", "d1", "a1", `"0.1"`), "", "0.200000000000000001"},
-		{event("confirmed", "d4", "a1", `"-1"`), "not a positive number", "0.200000000000000001"},
-		{event("confirmed", "d5", "a1", `1e999`), "of a usual size", "0.200000000000000001"},
-		{event("confirmed", "d6", "a1", `"1,5"`), "read the deposit", "0.200000000000000001"},
+		{event("confirmed", "d1", `"0.1"`), "", "0.1"},
+		{event("confirmed", "d1", `"0.10"`), "", "0.1"},
+		{event("confirmed", "d2", `0.200000000000000001`), "", "0.300000000000000001"},
+		{event("seen", "d3", `"7"`), "", "0.300000000000000001"},
+		{event("reversed", "d1", `"0.1"`), "", "0.200000000000000001"},
+		{event("confirmed", "d4", `"-1"`), "not a positive number", "0.200000000000000001"},
+		{event("confirmed", "d5", `1e999`), "of a usual size", "0.200000000000000001"},
+		{event("confirmed", "d6", `"1,5"`), "read the deposit", "0.200000000000000001"},
 	} {
 		if err := gateway.Send("deposits", step.event); (err == nil) != (step.failure == "") || !strings.Contains(fmt.Sprint(err), step.failure) {
 			t.Errorf("%s: got %v, want %q", step.event, err, step.failure)

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	secret    = "whsec_bench" //nolint:gosec // Made up.
+	secret    = "whsec_bench"
 	bodyBytes = 1024
 	// never is a limit that no load reaches.
 	never = 1 << 60

@@ -78,7 +78,9 @@ func TestHandlerKnowsOfTLS(t *testing.T) {
 	model := httptest.NewTLSServer(nil)
 	defer model.Close()
 	server := serve(t, func() *tls.Certificate { return &model.TLS.Certificates[0] }, func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, r.TLS != nil)
+		if r.TLS != nil {
+			fmt.Fprint(w, "secure")
+		}
 	})
-	testenv.Must(testenv.Do(t.Context(), model.Client().Transport, http.MethodGet, "https://"+server.Addr(), nil, nil))(t).Want(t, http.StatusOK, "true")
+	testenv.Must(testenv.Do(t.Context(), model.Client().Transport, http.MethodGet, "https://"+server.Addr(), nil, nil))(t).Want(t, http.StatusOK, "secure")
 }
