@@ -40,7 +40,7 @@ func (g *gateway) age(events int) {
 	const passes = 5
 	b, db, part := g.rig.b, g.open(), events/passes
 	script := `
-		PRAGMA cache_size = -500000; PRAGMA temp_store = memory;
+		PRAGMA cache_size = -50000;
 		INSERT INTO postern_marks SELECT randomblob(16) AS digest, value %% 3 + 1, value / 3, %[3]d FROM (%[4]s) ORDER BY digest;
 		INSERT INTO postern_objects SELECT value / 3, 1, '', 'ch_' || hex(randomblob(12)), 1, 'succeeded', 0, 1, 0, %[3]d, %[3]d
 			FROM (%[4]s) WHERE value %% 3 = 0;

@@ -110,8 +110,12 @@ func BenchmarkSpeed(b *testing.B) {
 	compare(b, works...)
 }
 
-// oneSync times the append and sync of a page, on the disk that the stores use.
-func oneSync(b *testing.B) time.Duration {
+func spread(times []time.Duration) string {
+	return fmt.Sprintf("median %s, p99 %s", median(times).Round(10*time.Microsecond), quantile(times, 0.99).Round(10*time.Microsecond))
+}
+
+// syncTimes times the append and sync of a page, on the disk that the stores use.
+func syncTimes(b *testing.B) []time.Duration {
 	file := testenv.Must(os.Create(filepath.Join(b.TempDir(), "synced")))(b)
 	defer func() { testenv.Check(b, file.Close()) }()
 	times := make([]time.Duration, 500)
@@ -121,7 +125,7 @@ func oneSync(b *testing.B) time.Duration {
 		testenv.Check(b, file.Sync())
 		times[i] = time.Since(start)
 	}
-	return median(times)
+	return times
 }
 
 func BenchmarkAtRest(b *testing.B) {
@@ -135,16 +139,20 @@ func BenchmarkAtRest(b *testing.B) {
 		b.Logf("start-up takes %s; idle, it uses %.2f%% of a core and %d MiB", g.startUp.Round(time.Millisecond),
 			100*(g.cpuTime()-before).Seconds()/idle.Seconds(), g.memory("VmRSS"))
 
-		delays := make([]time.Duration, 100)
-		for i := range delays {
+		var fromConnecting, fromAnswer []time.Duration
+		for i := range 100 {
 			time.Sleep(100 * time.Millisecond)
 			o := g.run(load{connections: 1, events: 1})
-			delays[i] = to.await(i + 1).Sub(o.started)
+			delay := to.await(i + 1).Sub(o.started)
+			fromConnecting, fromAnswer = append(fromConnecting, delay), append(fromAnswer, delay-o.took)
 		}
-		b.Logf("from connecting to an idle gateway until the app has the event: median %s, p99 %s", median(delays), quantile(delays, 0.99))
+		b.Logf("the app has an idle gateway's event, from connecting: %s; from the answer: %s", spread(fromConnecting), spread(fromAnswer))
 
-		answers := g.run(load{connections: 1, events: 5000}).answers[http.StatusOK]
-		b.Logf("a lone sender is answered in: median %s, p99 %s; one sync takes %s", median(answers), quantile(answers, 0.99), oneSync(b))
+		lone := load{connections: 1, events: 5000}
+		delivering := g.run(lone).answers[http.StatusOK]
+		g.kill()
+		paused := g.serve(nil).run(lone).answers[http.StatusOK]
+		b.Logf("a lone sender is answered, while delivering: %s; paused: %s; one sync: %s", spread(delivering), spread(paused), spread(syncTimes(b)))
 	})
 }
 
@@ -157,8 +165,7 @@ func BenchmarkOverload(b *testing.B) {
 			text := fmt.Sprintf("%d connections%s, peak %d MiB:", connections, what, g.memory("VmHWM"))
 			for _, status := range []int{http.StatusOK, http.StatusServiceUnavailable, 0} {
 				answers := o.answers[status]
-				text += fmt.Sprintf("\n%8d got %3d, median %s, p99 %s", len(answers), status,
-					median(answers).Round(time.Millisecond), quantile(answers, 0.99).Round(time.Millisecond))
+				text += fmt.Sprintf("\n%8d got %3d, %s", len(answers), status, spread(answers))
 			}
 			b.Log(text)
 		}

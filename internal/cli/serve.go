@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -28,13 +27,6 @@ const (
 	watchEvery  = 500 * time.Millisecond
 	reloadRetry = 10 * time.Second
 	flushWait   = time.Second
-
-	// memoryLimit makes the collector keep up under a flood of large bodies.
-	// SQLite's own memory is outside it.
-	memoryLimit = 160 << 20
-	// gcPercent spends memory on speed: the live heap is a few megabytes, and
-	// at the default it would be collected hundreds of times a second.
-	gcPercent = 400
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -71,7 +63,7 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out gateway.Outp
 	defer signal.Stop(hangups)
 	// A log collector that dies must not take the gateway with it.
 	signal.Ignore(syscall.SIGPIPE)
-	tuneRuntime()
+	tuneCollector()
 
 	c, err := loader.Load()
 	if err != nil {
@@ -108,15 +100,6 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out gateway.Outp
 		})
 	})
 	return g.Run(ctx)
-}
-
-func tuneRuntime() {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 }
 
 // watch polls, since file notifications miss the symlink swaps by which
