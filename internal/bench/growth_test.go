@@ -33,28 +33,28 @@ func (g *gateway) open() *sql.DB {
 	return db
 }
 
-// age gives a stopped gateway's store what pruned events leave: a payment and
-// three marks each. The marks go in over several passes, so that pages split as
-// they do in use.
+// age gives a stopped gateway's store what pruned events leave: a payment, its
+// mark and an identity each, since Stripe's fingerprints expire. The marks go in
+// over several passes, so that pages split as they do in use.
 func (g *gateway) age(events int) {
 	const passes = 5
 	b, db, part := g.rig.b, g.open(), events/passes
 	script := `
 		PRAGMA cache_size = -50000;
-		INSERT INTO postern_marks SELECT randomblob(16) AS digest, value %% 3 + 1, value / 3, %[3]d FROM (%[4]s) ORDER BY digest;
-		INSERT INTO postern_objects SELECT value / 3, 1, '', 'ch_' || hex(randomblob(12)), 1, 'succeeded', 0, 1, 0, %[3]d, %[3]d
-			FROM (%[4]s) WHERE value %% 3 = 0;
+		INSERT INTO postern_marks SELECT randomblob(16) AS digest, value %% 2 * 2 + 1, value / 2, %[3]d FROM (%[4]s) ORDER BY digest;
+		INSERT INTO postern_objects SELECT value / 2, 1, '', 'ch_' || hex(randomblob(12)), 1, 'succeeded', 0, 1, 0, %[3]d, %[3]d
+			FROM (%[4]s) WHERE value %% 2 = 0;
 		PRAGMA wal_checkpoint(TRUNCATE)`
 	if g.postgres != nil {
 		script = `
 			SET work_mem = '1GB';
-			INSERT INTO postern.marks SELECT n / 3, %[3]d, n %% 3 + 1, decode(md5(n::text), 'hex') AS digest FROM generate_series(%[1]d, %[2]d) n ORDER BY digest;
+			INSERT INTO postern.marks SELECT n / 2, %[3]d, n %% 2 * 2 + 1, decode(md5(n::text), 'hex') AS digest FROM generate_series(%[1]d, %[2]d) n ORDER BY digest;
 			INSERT INTO postern.objects SELECT nextval('postern.object_ids'), 1, 1, 0, 1, 0, %[3]d, '', 'ch_' || left(md5(n::text), 24), 'succeeded', %[3]d
-				FROM generate_series(%[1]d, %[2]d, 3) n;
+				FROM generate_series(%[1]d, %[2]d, 2) n;
 			-- %[4]s`
 	}
 	for pass := range passes {
-		first, last := 3*(pass*part+1), 3*((pass+1)*part+1)-1
+		first, last := 2*(pass*part+1), 2*((pass+1)*part+1)-1
 		series := fmt.Sprintf(`WITH RECURSIVE s (value) AS (SELECT %d UNION ALL SELECT value + 1 FROM s WHERE value < %d) SELECT value FROM s`, first, last)
 		testenv.Must(db.ExecContext(b.Context(), fmt.Sprintf(script, first, last, time.Now().UnixMilli(), series)))(b)
 	}

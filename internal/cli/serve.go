@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -90,6 +91,8 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out gateway.Outp
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	defer stop()
+	// Opening a store that was stopped under load leaves much garbage.
+	beside.Go(debug.FreeOSMemory)
 	beside.Go(func() { watch(ctx, g, loader, hangups) })
 	beside.Go(func() {
 		started(ctx, g, func() {
