@@ -121,30 +121,27 @@ func BenchmarkPruning(b *testing.B) {
 		const step = 10_000
 		g, to := r.gateway(), newSink(b)
 		g.settings = "retention: 10s"
-		db, text := g.serve(to).open(), "events sent, events kept, and MiB of: identities, all else, the WAL"
+		db, text := g.serve(to).open(), "events sent, events kept, MiB of the database, MiB of the WAL"
 		for sent, start, reports := step, time.Now(), 1; reports <= 8; sent += step {
 			g.run(load{connections: 64, events: step})
 			if to.await(max(1, sent-step)); time.Since(start) > time.Duration(reports)*20*time.Second {
-				kept, identities, all, wal := g.sizes(db)
-				text, reports = text+fmt.Sprintf("\n%9d %8d %5d %5d %5d", sent, kept, identities>>20, (all-identities)>>20, wal>>20), reports+1
+				kept, all, wal := g.sizes(db)
+				text, reports = text+fmt.Sprintf("\n%9d %8d %5d %5d", sent, kept, all>>20, wal>>20), reports+1
 			}
 		}
 		b.Log(text)
 	})
 }
 
-// sizes counts payments among the identities.
-func (g *gateway) sizes(db *sql.DB) (events, identities, all, wal int64) {
+func (g *gateway) sizes(db *sql.DB) (events, all, wal int64) {
 	b := g.rig.b
 	if g.postgres != nil {
 		testenv.Check(b, db.QueryRowContext(b.Context(), `
-			SELECT (SELECT count(*) FROM postern.events), pg_total_relation_size('postern.marks') + pg_total_relation_size('postern.objects'),
-				pg_database_size(current_database()), (SELECT sum(size)::bigint FROM pg_ls_waldir())`).Scan(&events, &identities, &all, &wal))
-		return events, identities, all, wal
+			SELECT count(*), pg_database_size(current_database()), (SELECT sum(size)::bigint FROM pg_ls_waldir())
+			FROM postern.events`).Scan(&events, &all, &wal))
+		return events, all, wal
 	}
 	testenv.Check(b, db.QueryRowContext(b.Context(), `
-		SELECT (SELECT count(*) FROM postern_events),
-			(SELECT sum(pgsize) FROM dbstat WHERE aggregate AND name IN ('postern_marks', 'postern_journal', 'postern_objects')),
-			page_count * page_size FROM pragma_page_count, pragma_page_size`).Scan(&events, &identities, &all))
-	return events, identities, all, testenv.Must(os.Stat(filepath.Join(g.dir, g.store+"-wal")))(b).Size()
+		SELECT (SELECT count(*) FROM postern_events), page_count * page_size FROM pragma_page_count, pragma_page_size`).Scan(&events, &all))
+	return events, all, testenv.Must(os.Stat(filepath.Join(g.dir, g.store+"-wal")))(b).Size()
 }
