@@ -145,7 +145,9 @@ func (c *client) post(ctx context.Context) (status int) {
 	_, _ = c.conn.Write(c.request) // The answer may have come already.
 	reply, err := http.ReadResponse(c.replies, nil)
 	if err == nil {
-		status = reply.StatusCode
+		if status = reply.StatusCode; status == http.StatusAccepted {
+			status = http.StatusOK // A peer may answer so.
+		}
 		_, err = io.Copy(io.Discard, reply.Body)
 		_ = reply.Body.Close()
 	}
