@@ -36,5 +36,5 @@ func keepGarbageRoom() {
 }
 
 func gcPercent(liveBytes uint64) int {
-	return int(min(max(100*garbageRoom/(liveBytes+1), 100), 400)) //nolint:gosec // At most 400.
+	return int(min(max(100*garbageRoom/(liveBytes+1), 100), 400))
 }
