@@ -40,7 +40,7 @@ func livedIn(t *testing.T) *sqlstore.Store {
 	testenv.Check(t, s.Hold(t.Context(), sqlstore.Route{Source: "shop"}, sqlstore.Paused, 0, ""))
 	testenv.Must(s.Lift(t.Context(), sqlstore.Route{Source: "shop"}, sqlstore.Paused))(t)
 	var outcomes []sqlstore.Outcome
-	for i, lease := range testenv.Must(s.Exchange(t.Context(), nil, sqlstore.Demand{Destination: app, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
+	for i, lease := range testenv.Must(s.Exchange(t.Context(), nil, sqlstore.Demand{Destination: app, Route: toApp, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
 		outcomes = append(outcomes, sqlstore.Outcome{Lease: lease, State: sqlstore.States()[i], RetryIn: time.Hour, Attempt: sqlstore.Attempt{Error: "é"}})
 	}
 	testenv.Must(s.Exchange(t.Context(), outcomes, sqlstore.Demand{}))(t)

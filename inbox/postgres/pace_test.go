@@ -73,7 +73,7 @@ func holdSnapshot(t testing.TB, url string) {
 
 // pass stores and delivers events at once.
 func pass(t testing.TB, store *sqlstore.Store, first, count int) {
-	demand := sqlstore.Demand{Destination: register(t, store), Count: 32, Bytes: 1 << 20, Duration: time.Minute}
+	demand := sqlstore.Demand{Destination: register(t, store), Route: toApp, Count: 32, Bytes: 1 << 20, Duration: time.Minute}
 	var next atomic.Int64
 	var senders sync.WaitGroup
 	defer senders.Wait()

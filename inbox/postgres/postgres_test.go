@@ -158,3 +158,5 @@ func TestRefusals(t *testing.T) {
 	testenv.Exec(t, guest, `CREATE SCHEMA postern AUTHORIZATION guest`)
 	register(t, open(t, asGuest))
 }
+
+var toApp = sqlstore.Route{Source: "shop", Destination: "app"}

@@ -41,15 +41,14 @@ func (s *server) Inspect(ctx context.Context) (h sqlstore.Health, err error) {
 	return h, err
 }
 
-func (*server) Script(ctx context.Context, conn *sql.Conn, statements string) (n int64, err error) {
-	err = withDriver(conn, func(conn *pgx.Conn) error {
+func (*server) Script(ctx context.Context, conn *sql.Conn, statements string, into ...*int64) error {
+	return withDriver(conn, func(conn *pgx.Conn) error {
 		results, err := conn.PgConn().Exec(ctx, statements).ReadAll()
-		if err == nil {
-			n, err = strconv.ParseInt(string(results[len(results)-1].Rows[0][0]), 10, 64)
+		for i := 0; i < len(into) && err == nil; i++ {
+			*into[i], err = strconv.ParseInt(string(results[len(results)-1].Rows[0][i]), 10, 64)
 		}
 		return err
 	})
-	return n, err
 }
 
 // unconfirmed is a key in a connection's custom data.
@@ -63,20 +62,32 @@ func noteUnconfirmed(conn *pgconn.PgConn, n *pgconn.Notice) {
 	}
 }
 
-func (*server) Commit(ctx context.Context, conn *sql.Conn, barrier bool) error {
+func (s *server) Commit(ctx context.Context, conn *sql.Conn, barrier bool) error {
 	script := `COMMIT`
 	if barrier {
 		// Only a transaction that has written waits for the disk and the standby.
 		script = `SELECT setval('postern.barrier', 1); COMMIT`
 	}
+	return s.Confirmed(conn, func() error {
+		return withDriver(conn, func(conn *pgx.Conn) error { return conn.PgConn().Exec(ctx, script).Close() })
+	})
+}
+
+func (*server) Confirmed(conn *sql.Conn, commit func() error) error {
+	if err := withDriver(conn, func(conn *pgx.Conn) error {
+		delete(conn.PgConn().CustomData(), unconfirmed)
+		return nil
+	}); err != nil {
+		return err
+	}
+	if err := commit(); err != nil {
+		return err
+	}
 	return withDriver(conn, func(conn *pgx.Conn) error {
-		notes := conn.PgConn().CustomData()
-		delete(notes, unconfirmed)
-		err := conn.PgConn().Exec(ctx, script).Close()
-		if err == nil && notes[unconfirmed] != nil {
+		if conn.PgConn().CustomData()[unconfirmed] != nil {
 			return errors.New("the wait for a synchronous standby was cancelled")
 		}
-		return err
+		return nil
 	})
 }
 

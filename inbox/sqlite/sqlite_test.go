@@ -132,7 +132,7 @@ func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
 	}
 	var outcomes []sqlstore.Outcome
 	repeat(func() error {
-		grant, err := store.Exchange(t.Context(), outcomes, sqlstore.Demand{Destination: app, Count: 8, Bytes: 1 << 20, Duration: time.Hour})
+		grant, err := store.Exchange(t.Context(), outcomes, sqlstore.Demand{Destination: app, Route: toApp, Count: 8, Bytes: 1 << 20, Duration: time.Hour})
 		outcomes = nil
 		for _, lease := range grant.Leases {
 			outcomes = append(outcomes, sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered})
@@ -215,3 +215,5 @@ func TestConnectionStringIsNoPath(t *testing.T) {
 	}
 	open(t, "./a b=c.db")
 }
+
+var toApp = sqlstore.Route{Source: "shop", Destination: "app"}

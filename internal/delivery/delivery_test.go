@@ -92,7 +92,7 @@ func run(t *testing.T, test func(*bench), destinations ...*destination) {
 		var targets []delivery.Target
 		for _, d := range destinations {
 			route := sqlstore.Route{Source: "shop", Destination: d.Name}
-			targets = append(targets, delivery.Target{Policy: d.Policy, ID: ids[route], Sender: d, Reporter: reports.Destination(route)})
+			targets = append(targets, delivery.Target{Policy: d.Policy, ID: ids[route], Route: route, Sender: d, Reporter: reports.Destination(route)})
 		}
 		dispatcher := delivery.New(b.store)
 		dispatcher.Configure(targets)
@@ -118,7 +118,7 @@ func (b *bench) add(n int) {
 		b.events++
 		name := strconv.Itoa(b.events)
 		digest := sha256.Sum256([]byte(name))
-		testenv.Must(b.store.Accept(b.Context(), sqlstore.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest}))(b)
+		testenv.Must(b.store.Accept(b.Context(), sqlstore.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, BodyDigest: sha256.Sum256(nil)}))(b)
 	}
 }
 

@@ -47,6 +47,7 @@ type Result struct {
 type Target struct {
 	Policy
 	ID       sqlstore.DestinationID
+	Route    sqlstore.Route
 	Sender   Sender
 	Reporter *telemetry.Destination
 	// Observe, unless it is nil, is told whether each attempt succeeded.

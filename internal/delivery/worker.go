@@ -107,7 +107,7 @@ func (w *worker) plan(stopped bool) (room int, wait time.Duration) {
 func (w *worker) exchange(ctx, abort context.Context, room int) {
 	target := w.target
 	grant, err := w.queue.Exchange(ctx, w.outcomes, sqlstore.Demand{
-		Destination: target.ID, Count: room, Bytes: maxBytesInFlight - w.bytes, Duration: target.Timeout + leaseMargin,
+		Destination: target.ID, Route: target.Route, Count: room, Bytes: maxBytesInFlight - w.bytes, Duration: target.Timeout + leaseMargin,
 		Latest: w.gate.wantsLatest(),
 	})
 	if err != nil {

@@ -16,11 +16,14 @@ import (
 // A Server is what a shared database offers beside its tables.
 type Server interface {
 	Inspect(ctx context.Context) (Health, error)
-	// Script runs statements in one round trip. The last must select one integer.
-	Script(ctx context.Context, conn *sql.Conn, statements string) (int64, error)
+	// Script runs statements in one round trip. The last must select one row of integers.
+	Script(ctx context.Context, conn *sql.Conn, statements string, into ...*int64) error
 	// Commit returns nil only if the commit is as durable as the server is set to
 	// make it. With barrier, so is all that the transaction has read.
 	Commit(ctx context.Context, conn *sql.Conn, barrier bool) error
+	// Confirmed runs a commit of the caller's on a connection. It returns an error
+	// if that succeeded without the standby that the server is set to wait for.
+	Confirmed(conn *sql.Conn, commit func() error) error
 	// Notify tells the other nodes that deliveries were queued.
 	Notify(ctx context.Context, ids []DestinationID) error
 	// Listen calls started, and then queued for what other nodes notify, until

@@ -10,6 +10,9 @@ import (
 func (s *Store) Discard(ctx context.Context, e Summary, reason string) error {
 	a := newAct(ctx, "events.discard", e.ID)
 	return s.do(ctx, alone, &job{run: func(t *tx) error {
+		if err := t.checkListed(e); err != nil {
+			return err
+		}
 		dropped, err := t.exec(`UPDATE outcomes SET state = 'dropped' WHERE event = ? AND state = 'dead'`, e.Cursor)
 		if err != nil {
 			return err
@@ -19,6 +22,16 @@ func (s *Store) Discard(ctx context.Context, e Summary, reason string) error {
 		}
 		return t.audit(a, reason)
 	}})
+}
+
+// checkListed returns [ErrNotFound] unless an event is still where it was listed.
+func (t *tx) checkListed(e Summary) error {
+	var identity []byte
+	found, err := t.row([]any{&identity}, `SELECT digest FROM events WHERE seq = ?`, e.Cursor)
+	if err == nil && (!found || formatID(identity) != e.ID) {
+		return fmt.Errorf("event %w", ErrNotFound)
+	}
+	return err
 }
 
 // Erase removes a settled event's payload, its variants, and what destinations

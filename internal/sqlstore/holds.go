@@ -49,11 +49,15 @@ func (s *Store) Holds(ctx context.Context) ([]Hold, error) {
 		WHERE (h.until = 0 OR h.until > ?) AND coalesce(d.removed, 0) = 0 ORDER BY 1, 2, 3`, now.UnixMilli())
 }
 
-// isHeld reports whether a destination's deliveries must wait.
-func (t *tx) isHeld(destination DestinationID) (bool, error) {
-	return t.row([]any{new(int64)}, `
-		SELECT h.until FROM destinations d JOIN holds h ON h.source = d.source
-		WHERE d.id = ?1 AND h.destination IN (0, ?1) AND (h.until = 0 OR h.until > ?2) LIMIT 1`, int64(destination), t.now)
+// isHeld reports whether a destination's deliveries must wait. So they must if
+// the id is no longer that route's: after a failover it may be another's.
+func (t *tx) isHeld(destination DestinationID, route Route) (bool, error) {
+	free, err := t.row([]any{new(int64)}, `
+		SELECT d.id FROM destinations d WHERE d.id = ?1 AND ?4 IN (d.name, d.former_name)
+			AND d.source IN ((SELECT id FROM sources WHERE name = ?3), (SELECT source FROM former_names WHERE name = ?3))
+			AND NOT EXISTS (SELECT 1 FROM holds h WHERE h.source = d.source AND h.destination IN (0, ?1) AND (h.until = 0 OR h.until > ?2))`,
+		int64(destination), t.now, route.Source, route.Destination)
+	return !free, err
 }
 
 // place returns a route's source, and its destination, or 0 if it names none.
@@ -102,8 +106,9 @@ func (s *Store) Lift(ctx context.Context, route Route, kind HoldKind) (bool, err
 		if err != nil {
 			return false, err
 		}
+		// Not the time of now, or a clock that is set back would bring the hold back.
 		lifted, err := t.exec(`
-			UPDATE holds SET until = ?1 WHERE source = ?2 AND (destination = ?3 OR ?3 = 0) AND kind = ?4 AND (until = 0 OR until > ?1)`,
+			UPDATE holds SET until = 1 WHERE source = ?2 AND (destination = ?3 OR ?3 = 0) AND kind = ?4 AND (until = 0 OR until > ?1)`,
 			t.now, source.id, destination, string(kind))
 		if err != nil || lifted == 0 {
 			return false, err

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -54,7 +55,7 @@ type Finding struct {
 // wait. An answer whose lease has passed to another inquiry is ignored.
 func (s *Store) Answer(ctx context.Context, q Inquiry, f Finding, retryIn time.Duration) error {
 	return s.do(ctx, together, &job{run: func(t *tx) error {
-		if _, err := t.number(`SELECT id FROM objects WHERE id = ? /*shared: FOR UPDATE */`, q.Cursor); err != nil {
+		if same, err := t.lockPayment(q.Payment); !same {
 			return err
 		}
 		ours, err := t.exec(`UPDATE stuck SET due_at = ? WHERE object = ? AND attempts = ?`, t.now+retryIn.Milliseconds(), q.Cursor, q.Attempt)
@@ -71,6 +72,9 @@ func (s *Store) Answer(ctx context.Context, q Inquiry, f Finding, retryIn time.D
 func (s *Store) Settle(ctx context.Context, p Payment, status string, rank int) error {
 	a := newAct(ctx, "payments.settle", p.Source+"/"+p.Name)
 	return s.do(ctx, alone, &job{run: func(t *tx) error {
+		if same, err := t.lockPayment(p); !same {
+			return cmp.Or(err, fmt.Errorf("payment %w", ErrNotFound))
+		}
 		taken, err := t.noteFinding(p.Cursor, a.Name, Finding{Status: status, Rank: rank, Final: true})
 		if err != nil {
 			return err
@@ -80,6 +84,14 @@ func (s *Store) Settle(ctx context.Context, p Payment, status string, rank int) 
 		}
 		return t.audit(a, fmt.Sprintf("from %q to %q", p.Status, status))
 	}})
+}
+
+// lockPayment reports whether a payment's row is still that payment's. After a
+// failover or a restore, its number may have been given to another.
+func (t *tx) lockPayment(p Payment) (same bool, err error) {
+	return t.row([]any{new(int64)}, `
+		SELECT id FROM objects WHERE source = `+sourceNamed+` AND id = ?2 AND kind = ?3 AND name = ?4 /*shared: FOR UPDATE */`,
+		p.Source, p.Cursor, p.Kind, p.Name)
 }
 
 // maxFindings are kept of one payment.

@@ -51,7 +51,7 @@ func (t *tx) grant(demand Demand, s *scan) (grant Grant, err error) {
 	if demand.Count == 0 {
 		return Grant{Waiting: true}, nil
 	}
-	if held, err := t.isHeld(demand.Destination); held || err != nil {
+	if held, err := t.isHeld(demand.Destination, demand.Route); held || err != nil {
 		s.fullBy = 0
 		return Grant{Held: true}, err
 	}
@@ -111,7 +111,7 @@ func (t *tx) reclaim(destination DestinationID) error {
 		events = append(events, h.event)
 		t.record(h.queueRow, h.leasedAt, Attempt{Error: "no result: the gateway stopped, or the lease ran out"})
 	}
-	_, err = t.exec(`UPDATE queue SET leased_at = NULL WHERE destination = ? AND event`+inSet, int64(destination), events)
+	_, err = t.exec(`UPDATE queue SET leased_at = NULL, waiting_since = due_at WHERE destination = ? AND event`+inSet, int64(destination), events)
 	return err
 }
 
@@ -156,6 +156,6 @@ func scanLease(rows *sql.Rows, byEvent map[int64]*Lease) (seq int64, err error) 
 	d.ID, d.ReceivedAt, d.Attempt = formatID(identity), fromMillis(receivedAt), int(l.row.attempts)
 	d.Stale = read.rank > 0 && given > read.rank
 	d.Header, err = decodeHeader(header)
-	l.Delivery, l.rank = *d, read.rank
+	l.Delivery, l.rank, l.identity = *d, read.rank, identity
 	return seq, err
 }

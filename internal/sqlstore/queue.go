@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"fmt"
@@ -36,6 +37,7 @@ type Lease struct {
 	Traceparent string
 
 	row      queueRow
+	identity []byte
 	rank     int64
 	leasedAt int64
 }
@@ -69,6 +71,8 @@ type Outcome struct {
 // A Demand asks for leases.
 type Demand struct {
 	Destination DestinationID
+	// Route names the same destination. If the id has come to mean another, none is given.
+	Route Route
 	// At most Count are given, and no more once their bodies reach Bytes.
 	Count, Bytes int
 	Duration     time.Duration
@@ -82,7 +86,7 @@ type Grant struct {
 	// If Waiting is set, another delivery may be due in NextIn, which may be 0.
 	Waiting bool
 	NextIn  time.Duration
-	// Held is set while a [Hold] covers the destination.
+	// Held is set while a [Hold] covers the destination, or its id means another.
 	Held bool
 }
 
@@ -118,15 +122,26 @@ func (s *Store) Exchange(ctx context.Context, outcomes []Outcome, demand Demand)
 type leaseState struct {
 	attempts        int64
 	leasedAt, dueAt sql.NullInt64
+	// identity is that of the row's event.
+	identity []byte
 }
 
+// leaseStateColumns are those of "queue q" that cells takes.
+const leaseStateColumns = `attempts, leased_at, due_at, (SELECT digest FROM events WHERE seq = q.event)`
+
+func (s *leaseState) cells() []any { return []any{&s.attempts, &s.leasedAt, &s.dueAt, &s.identity} }
+
 // by is the fence: it reports whether a lease is the current one, and running.
-func (s leaseState) by(row queueRow, now int64) bool {
-	return s.attempts == row.attempts && s.leasedAt.Valid && s.dueAt.Int64 > now
+//
+// After a failover or a restore, the row's numbers may belong to another event or
+// destination. So the event's identity and the lease's start are compared too.
+func (s *leaseState) by(l *Lease, now int64) bool {
+	return s != nil && bytes.Equal(s.identity, l.identity) && s.attempts == l.row.attempts &&
+		s.leasedAt.Valid && s.leasedAt.Int64 == l.leasedAt && s.dueAt.Int64 > now
 }
 
 // lockLeases locks the outcomes' objects and rows, and maps events to their state.
-func (t *tx) lockLeases(destination DestinationID, outcomes []Outcome) (map[int64]leaseState, error) {
+func (t *tx) lockLeases(destination DestinationID, outcomes []Outcome) (map[int64]*leaseState, error) {
 	rows := make([]queueRow, len(outcomes))
 	for i, o := range outcomes {
 		rows[i] = o.Lease.row
@@ -136,14 +151,14 @@ func (t *tx) lockLeases(destination DestinationID, outcomes []Outcome) (map[int6
 			return nil, err
 		}
 	}
-	states := map[int64]leaseState{}
+	states := map[int64]*leaseState{}
 	_, err := rowsOf(t, func(rows *sql.Rows) (event int64, err error) {
-		var s leaseState
-		err = rows.Scan(&event, &s.attempts, &s.leasedAt, &s.dueAt)
+		s := new(leaseState)
+		err = rows.Scan(append(s.cells(), &event)...)
 		states[event] = s
 		return event, err
 	}, `
-		SELECT event, attempts, leased_at, due_at FROM queue WHERE destination = ? AND event`+inSet+`
+		SELECT `+leaseStateColumns+`, event FROM queue q WHERE destination = ? AND event`+inSet+`
 		ORDER BY event /*shared: FOR UPDATE */`, int64(destination), eventsOf(rows))
 	return states, err
 }
@@ -159,14 +174,15 @@ func (t *tx) finish(destination DestinationID, outcomes []Outcome) error {
 	var settled []queueRow
 	for _, o := range outcomes {
 		row := o.Lease.row
-		if !states[row.event].by(row, t.now) {
+		if !states[row.event].by(o.Lease, t.now) {
 			continue
 		}
 		delete(states, row.event)
 		t.record(row, o.Lease.leasedAt, o.Attempt)
 		if o.State == Pending {
-			if _, err := t.send(`UPDATE queue SET leased_at = NULL, due_at = ?, failures = failures + ? WHERE destination = ? AND event = ?`,
-				t.now+o.RetryIn.Milliseconds(), asInt(o.Failed), int64(destination), row.event); err != nil {
+			if _, err := t.send(`
+				UPDATE queue SET leased_at = NULL, waiting_since = ?, due_at = ?, failures = failures + ? WHERE destination = ? AND event = ?`,
+				t.now, t.now+o.RetryIn.Milliseconds(), asInt(o.Failed), int64(destination), row.event); err != nil {
 				return err
 			}
 			continue

@@ -35,3 +35,20 @@ func (s *Store) Ready(ctx context.Context) error {
 	w.failure = nil
 	return nil
 }
+
+// Recheck compares what this process remembers with the store, and registers the
+// configuration again if the store has lost it. Commits do the same, so this is
+// for a node that is idle. Call it about once a second.
+func (s *Store) Recheck(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, sharedTimeout)
+	defer cancel()
+	generation := s.registry.generation.Load()
+	var stored int64
+	if _, err := one(ctx, s.reader, []any{&stored}, `SELECT generation FROM registrations WHERE process = ?`, s.registry.process); err != nil {
+		return err
+	}
+	if stored == generation {
+		return nil
+	}
+	return s.do(ctx, together, &job{run: func(*tx) error { return nil }})
+}

@@ -95,6 +95,14 @@ func (r *recentMarks) release(filed int64) {
 	r.filed = filed
 }
 
+// forget empties memory, so that catchUp reads the whole journal again.
+func (r *recentMarks) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.shards[:])
+	r.held, r.filed, r.last, r.checked = 0, 0, 0, false
+}
+
 // catchUp does to memory what the journal's rows after the last one did.
 func (r *recentMarks) catchUp(t *tx) error {
 	if r.checked {

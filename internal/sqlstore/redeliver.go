@@ -27,6 +27,8 @@ type Redelivery struct {
 	Subject string
 	// Force has a transactional handler do again what it has committed.
 	Force bool
+	// OnlyMissed leaves out every delivery that has ever been queued.
+	OnlyMissed bool
 }
 
 // Redeliver queues the filter's events again, oldest first, with their retries
@@ -112,6 +114,7 @@ func (r redelivery) choose(ctx context.Context, q querier, events set) (chosen [
 		}
 		switch {
 		case err != nil, r.Destination != "" && r.Destination != d.name, r.State != "" && r.State != c.state, !d.takes(eventType):
+		case r.OnlyMissed && c.state != "":
 		case c.state == Delivered && handled && !r.Force:
 			count.Handled++
 		default:
@@ -148,7 +151,7 @@ func (t *tx) requeue(row queueRow, state State) error {
 		// keeps its lease.
 		t.queued[row.destination] = true
 		_, err := t.exec(`
-			UPDATE queue SET failures = 0, due_at = CASE WHEN leased_at IS NULL AND due_at > ?1 THEN ?1 ELSE due_at END
+			UPDATE queue SET failures = 0, waiting_since = 0, due_at = CASE WHEN leased_at IS NULL AND due_at > ?1 THEN ?1 ELSE due_at END
 			WHERE destination = ?2 AND event = ?3`, t.now, int64(row.destination), row.event)
 		return err
 	}

@@ -1,8 +1,6 @@
 package sqlstore
 
 import (
-	"context"
-	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -37,43 +35,31 @@ type Route struct {
 // String is the route as audit records and alerts name it.
 func (r Route) String() string { return strings.TrimSuffix(r.Source+"/"+r.Destination, "/") }
 
-// Register records a configuration's sources and destinations, all or none.
-//
-// It forgets nothing: a destination that the configuration lacks is still
-// queued for until [Store.RemoveDestination], so that running an old or partial
-// configuration cannot skip a delivery.
-func (s *Store) Register(ctx context.Context, sources []Source) (map[Route]DestinationID, error) {
-	salts := map[string][]byte{}
-	ids, err := write(ctx, s, alone, func(t *tx) (map[Route]DestinationID, error) {
-		clear(t.sources)
-		ids := map[Route]DestinationID{}
-		for _, source := range sources {
-			sourceID, err := t.registerSource(source, sources)
-			if err != nil {
-				return nil, fmt.Errorf("source %q: %w", source.Name, err)
-			}
-			for _, d := range source.Destinations {
-				if ids[Route{source.Name, d.Name}], err = t.registerDestination(sourceID, d, source.Destinations); err != nil {
-					return nil, fmt.Errorf("source %q: destination %q: %w", source.Name, d.Name, err)
-				}
-			}
-			var salt []byte
-			if _, err := t.row([]any{&salt}, `SELECT salt FROM sources WHERE id = ?`, sourceID); err != nil {
-				return nil, err
-			}
-			salts[source.Name] = salt
+// registerSources records sources with their destinations, and adds each source's
+// salt to salts. KnownSalts are those that this process has met before.
+func (t *tx) registerSources(sources []Source, knownSalts, salts map[string][]byte) (map[Route]DestinationID, error) {
+	clear(t.sources)
+	ids := map[Route]DestinationID{}
+	for _, source := range sources {
+		sourceID, err := t.registerSource(source, sources, knownSalts[source.Name])
+		if err != nil {
+			return nil, fmt.Errorf("source %q: %w", source.Name, err)
 		}
-		return ids, t.checkCopy()
-	})
-	if err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.salts = salts
+		for _, d := range source.Destinations {
+			if ids[Route{source.Name, d.Name}], err = t.registerDestination(sourceID, d, source.Destinations); err != nil {
+				return nil, fmt.Errorf("source %q: destination %q: %w", source.Name, d.Name, err)
+			}
+		}
+		var salt []byte
+		if _, err := t.row([]any{&salt}, `SELECT salt FROM sources WHERE id = ?`, sourceID); err != nil {
+			return nil, err
+		}
+		salts[source.Name] = salt
 	}
-	return ids, err
+	return ids, nil
 }
 
-func (t *tx) registerSource(s Source, all []Source) (int64, error) {
+func (t *tx) registerSource(s Source, all []Source, knownSalt []byte) (int64, error) {
 	var id int64
 	var used bool
 	if _, err := t.row([]any{&id, &used}, `SELECT id, used FROM sources WHERE name = ?`, s.Name); err != nil {
@@ -93,8 +79,10 @@ func (t *tx) registerSource(s Source, all []Source) (int64, error) {
 	case id != 0:
 		return id, nil
 	}
-	salt := make([]byte, 16)
-	_, _ = rand.Read(salt) // It never fails.
+	salt, err := t.newSalt(s, knownSalt)
+	if err != nil {
+		return 0, err
+	}
 	return t.number(`INSERT INTO sources (name, salt) VALUES (?, ?) RETURNING id`, s.Name, salt)
 }
 

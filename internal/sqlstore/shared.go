@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -34,14 +35,19 @@ const beginShared = `BEGIN ISOLATION LEVEL READ COMMITTED;
 	SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '10s';
 	SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off;
 	SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off;
-	SET LOCAL plan_cache_mode = force_generic_plan`
+	SET LOCAL plan_cache_mode = force_generic_plan; ` + hearWarnings
+
+// hearWarnings undoes a setting that would hide the server's warnings. A warning
+// is the only sign that a commit gave up waiting for its standby.
+const hearWarnings = `SET LOCAL client_min_messages = warning`
 
 // lockKey spells "postern".
 const lockKey = `x'706f737465726e'::bigint`
 
-func (t *tx) beginShared(mode access) (err error) {
-	script := beginShared + `; SELECT postern.now() FROM ` + string(mode) + `(` + lockKey + `)`
-	if t.now, err = t.server.Script(t.ctx, t.conn, script); err == nil && mode == alone {
+func (t *tx) beginShared(mode access) error {
+	script := fmt.Sprintf(`%s; SELECT postern.now(), postern.generation(%d) FROM %s(%s)`, beginShared, t.process, mode, lockKey)
+	err := t.server.Script(t.ctx, t.conn, script, &t.now, &t.storedGeneration)
+	if err == nil && mode == alone {
 		// All nodes now wait for this one, so it must not wait long for an app's transaction.
 		_, err = t.send(`SET LOCAL lock_timeout = '2s'`)
 	}

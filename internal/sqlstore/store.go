@@ -78,12 +78,13 @@ func (db Database) Close() error {
 
 // A Store is an inbox. It is safe for concurrent use.
 type Store struct {
-	db      Database
-	dialect *dialect
-	reader  handle
-	writer  *writer
-	recent  recentMarks
-	cluster *cluster
+	db       Database
+	dialect  *dialect
+	reader   handle
+	writer   *writer
+	recent   recentMarks
+	cluster  *cluster
+	registry *registry
 	// searching is held during each read of a long search.
 	searching chan struct{}
 	// counted is the last count of a large backlog.
@@ -102,7 +103,7 @@ func newStore(db Database, server Server) *Store {
 	d := &dialect{shared: server != nil}
 	s := &Store{
 		db: db, dialect: d, reader: handle{d, db.Reader}, cluster: newCluster(server), searching: make(chan struct{}, 1),
-		wakeups: map[DestinationID]chan struct{}{}, scans: map[DestinationID]scan{},
+		wakeups: map[DestinationID]chan struct{}{}, scans: map[DestinationID]scan{}, salts: map[string][]byte{}, registry: newRegistry(),
 	}
 	s.writer = &writer{store: s, sessions: db.Writer.Stats().MaxOpenConnections}
 	for range s.writer.sessions {
@@ -152,9 +153,25 @@ func (s *Store) Close() error {
 	return s.db.Close()
 }
 
-// do returns nil once a job's writes are on disk. In a shared database, a job
-// that states no needs has a transaction to itself.
+// do returns nil once a job's writes are on disk. If the store has lost this
+// process's registration, that is made again first.
 func (s *Store) do(ctx context.Context, mode access, j *job) error {
+	for {
+		generation := s.registry.generation.Load()
+		err := s.submit(ctx, mode, j)
+		if !errors.Is(err, errRegistrationLost) {
+			return err
+		}
+		if err := s.renew(ctx, generation); err != nil {
+			s.writer.fail(err)
+			return err
+		}
+	}
+}
+
+// submit commits a job. In a shared database, a job that states no needs has a
+// transaction to itself.
+func (s *Store) submit(ctx context.Context, mode access, j *job) error {
 	if !s.dialect.shared || j.needs != nil {
 		return s.writer.do(ctx, j)
 	}

@@ -26,7 +26,7 @@ func tablesOf(ctx context.Context, s *Store) ([]*table, error) {
 	}, `SELECT substr(name, length('postern_') + 1) FROM sqlite_schema WHERE type = 'table' AND name GLOB 'postern_*' ORDER BY name`)
 	// These are the file's own, and the app's.
 	tables = slices.DeleteFunc(tables, func(t *table) bool {
-		return slices.Contains([]string{"migrations", "journal", "probe", "copying", "once"}, t.name)
+		return slices.Contains([]string{"migrations", "journal", "probe", "registrations", "copying", "once"}, t.name)
 	})
 	for _, t := range tables {
 		if err == nil {

@@ -30,7 +30,7 @@ func (s *Store) Handle(ctx context.Context, l *Lease, handler func(context.Conte
 		limit = sharedHandlerTime
 	}
 	err := s.transact(ctx, limit, func(ctx context.Context, tx *sql.Tx) (err error) {
-		if called, err = s.fence(ctx, handle{s.dialect, tx}, l.row); !called {
+		if called, err = s.fence(ctx, handle{s.dialect, tx}, l); !called {
 			return err
 		}
 		return handler(ctx, tx)
@@ -44,8 +44,8 @@ func (s *Store) Handle(ctx context.Context, l *Lease, handler func(context.Conte
 // fence reports whether the delivery has yet to be handled. Its lock keeps the
 // lease from passing to another node, and with it the object's next event, until
 // the transaction ends.
-func (s *Store) fence(ctx context.Context, h handle, row queueRow) (bool, error) {
-	now := time.Now().UnixMilli()
+func (s *Store) fence(ctx context.Context, h handle, l *Lease) (bool, error) {
+	row, now := l.row, time.Now().UnixMilli()
 	if s.dialect.shared {
 		// These hold if this process freezes, or the handler passes no context.
 		if _, err := one(ctx, h, []any{&now, new(string), new(string)}, `
@@ -55,12 +55,12 @@ func (s *Store) fence(ctx context.Context, h handle, row queueRow) (bool, error)
 		}
 	}
 	var held leaseState
-	if _, err := one(ctx, h, []any{&held.attempts, &held.leasedAt, &held.dueAt}, `
-		SELECT attempts, leased_at, due_at FROM queue WHERE destination = ? AND event = ? /*shared: FOR KEY SHARE */`,
+	if _, err := one(ctx, h, held.cells(), `
+		SELECT `+leaseStateColumns+` FROM queue q WHERE destination = ? AND event = ? /*shared: FOR KEY SHARE */`,
 		int64(row.destination), row.event); err != nil {
 		return false, err
 	}
-	if !held.by(row, now) {
+	if !held.by(l, now) {
 		return false, errors.New("the lease ran out")
 	}
 	added, err := h.exec(ctx, `INSERT INTO handled (event, destination) VALUES (?, ?) ON CONFLICT DO NOTHING`, row.event, int64(row.destination))
@@ -116,12 +116,23 @@ func (s *Store) transact(ctx context.Context, limit time.Duration, work func(con
 		return err
 	}
 	s.db.HoldCommits(false)
-	if err = tx.Commit(); errors.Is(err, sql.ErrTxDone) {
+	if err = s.commitApp(txCtx, conn, tx); errors.Is(err, sql.ErrTxDone) {
 		return errors.New("the function ended the transaction itself; leave Commit and Rollback to Postern")
 	} else if err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
 	return nil
+}
+
+// commitApp holds an app's transaction to the same promise as our own.
+func (s *Store) commitApp(ctx context.Context, conn *sql.Conn, tx *sql.Tx) error {
+	if !s.dialect.shared {
+		return tx.Commit()
+	}
+	if _, err := tx.ExecContext(ctx, hearWarnings); err != nil {
+		return err
+	}
+	return s.cluster.server.Confirmed(conn, tx.Commit)
 }
 
 func (s *Store) borrow(ctx context.Context) (conn *sql.Conn, giveBack func(), err error) {

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -15,6 +16,8 @@ type tx struct {
 	server Server
 	// now is the store's clock, in Unix milliseconds.
 	now int64
+	// This process takes its registration to be at generation. The store has it at storedGeneration.
+	process, generation, storedGeneration int64
 
 	// These are read once.
 	sources   map[string]*source
@@ -50,6 +53,7 @@ func (s *Store) commit(ctx context.Context, on *session, mode access, jobs []*jo
 		t := &tx{
 			session: on, server: s.cluster.server, recent: &s.recent, sources: map[string]*source{}, forgotten: map[string]int64{},
 			objects: make(map[int64]*object, len(jobs)), marks: make(map[digest]mark, digestsOfClaim*len(jobs)), queued: map[DestinationID]bool{},
+			process: s.registry.process, generation: s.registry.generation.Load(),
 		}
 		if culprit, err = t.run(mode, jobs); err == nil {
 			s.announce(t.queued)
@@ -65,12 +69,17 @@ func (s *Store) commit(ctx context.Context, on *session, mode access, jobs []*jo
 // isFault tells the database's failures from its answers.
 func isFault(err error) bool {
 	_, refused := errors.AsType[Refusal](err)
-	return err != nil && !refused && !errors.Is(err, ErrNotFound) && !errors.Is(err, errLostRace)
+	return err != nil && !refused && !errors.Is(err, ErrNotFound) && !errors.Is(err, errLostRace) && !errors.Is(err, errRegistrationLost)
 }
 
 func (t *tx) run(mode access, jobs []*job) (culprit int, err error) {
 	if err := t.begin(mode); err != nil {
 		return -1, fmt.Errorf("begin: %w", err)
+	}
+	if t.registrationLost() {
+		if i := slices.IndexFunc(jobs, func(j *job) bool { return !j.registers }); i >= 0 {
+			return i, errRegistrationLost
+		}
 	}
 	if culprit, err := t.foresee(jobs); err != nil {
 		return culprit, err
@@ -100,6 +109,16 @@ func (t *tx) begin(mode access) error {
 		return err
 	}
 	t.now = time.Now().UnixMilli()
+	// Another program may have restored a backup into the open file.
+	var journalEnd int64
+	if _, err := t.row([]any{&t.storedGeneration, &journalEnd}, `
+		SELECT coalesce((SELECT generation FROM registrations WHERE process = ?), 0), coalesce((SELECT max(seq) FROM journal), 0)`,
+		t.process); err != nil {
+		return err
+	}
+	if journalEnd < t.recent.last || t.recent.checked && journalEnd > t.recent.last {
+		t.recent.forget()
+	}
 	return t.recent.catchUp(t)
 }
 

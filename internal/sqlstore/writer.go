@@ -32,7 +32,9 @@ type job struct {
 	// only they share a commit in a shared database.
 	needs func(*tx) error
 	run   func(*tx) error
-	done  chan error
+	// registers is set for the job that runs although the registration is lost.
+	registers bool
+	done      chan error
 }
 
 // A turn is the use of the writer's connection for an app's transaction.
@@ -185,14 +187,19 @@ func (w *writer) settle(on *session, batch []*job) {
 		return
 	}
 	if isFault(err) {
-		w.store.cluster.doubt()
-		w.mu.Lock()
-		w.failure = err
-		w.mu.Unlock()
+		w.fail(err)
 	}
 	for _, j := range batch {
 		j.done <- err
 	}
+}
+
+// fail makes the store count as not ready, until a commit proves otherwise.
+func (w *writer) fail(err error) {
+	w.store.cluster.doubt()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.failure = err
 }
 
 func (w *writer) close() {

@@ -165,7 +165,7 @@ const leaseTime = time.Minute
 func (f *fixture) demand(destination string) sqlstore.Demand {
 	for route, id := range f.routes {
 		if route.Destination == destination {
-			return sqlstore.Demand{Destination: id, Count: 1000, Bytes: 1 << 20, Duration: leaseTime}
+			return sqlstore.Demand{Destination: id, Route: route, Count: 1000, Bytes: 1 << 20, Duration: leaseTime}
 		}
 	}
 	f.Fatalf("no destination %q", destination)

@@ -1,0 +1,37 @@
+-- +goose Up
+
+-- These are the tables of ../../sqlite/migrations, where they are explained.
+
+CREATE TABLE postern.seed (
+    seed bytea PRIMARY KEY
+);
+
+CREATE TABLE postern.registrations (
+    process    bigint PRIMARY KEY,
+    generation bigint NOT NULL
+);
+
+-- Every transaction asks this. As a function, it is planned only once.
+CREATE FUNCTION postern.generation(bigint) RETURNS bigint LANGUAGE plpgsql
+    AS 'BEGIN RETURN coalesce((SELECT generation FROM postern.registrations WHERE process = $1), 0); END';
+
+CREATE TABLE postern.losses (
+    noticed_at bigint PRIMARY KEY,
+    cause      text NOT NULL
+);
+
+-- Running nodes hold this lock shared in each transaction. Taking it first keeps
+-- the table locks below from deadlocking with theirs.
+SELECT pg_advisory_xact_lock(x'706f737465726e'::bigint);
+
+ALTER TABLE postern.payloads ADD COLUMN checksum bigint NOT NULL DEFAULT 0;
+
+ALTER TABLE postern.outcomes ADD COLUMN damaged bigint NOT NULL DEFAULT 0;
+CREATE INDEX outcomes_damaged ON postern.outcomes (event) WHERE damaged = 1 AND state = 'dead';
+
+ALTER TABLE postern.queue ADD COLUMN waiting_since bigint NOT NULL DEFAULT 0;
+
+ALTER TABLE postern.variants ADD COLUMN state text NOT NULL DEFAULT '';
+ALTER TABLE postern.variants ADD COLUMN differs text NOT NULL DEFAULT '';
+ALTER TABLE postern.variants ADD COLUMN own_digest bytea NOT NULL DEFAULT '';
+CREATE INDEX variants_suspect ON postern.variants (event) WHERE state = 'suspect';

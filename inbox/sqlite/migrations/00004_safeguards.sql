@@ -1,0 +1,38 @@
+-- +goose Up
+
+-- A new source's salt is derived from this one row and its name, so that the
+-- source gets the same salt if it is added again after a restore.
+CREATE TABLE postern_seed (
+    seed BLOB PRIMARY KEY
+) STRICT;
+
+-- How often each process has registered its configuration. A process that finds
+-- a lower number than it wrote knows that the store has lost commits.
+CREATE TABLE postern_registrations (
+    process    INTEGER PRIMARY KEY,
+    generation INTEGER NOT NULL
+) STRICT;
+
+-- The times when the store was found to have lost commits.
+CREATE TABLE postern_losses (
+    noticed_at INTEGER PRIMARY KEY,
+    cause      TEXT NOT NULL
+) STRICT;
+
+-- A CRC of what is delivered beside the body, or 0 if there is none.
+ALTER TABLE postern_payloads ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;
+
+-- Set on a dead letter whose stored event failed its checks.
+ALTER TABLE postern_outcomes ADD COLUMN damaged INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX postern_outcomes_damaged ON postern_outcomes (event) WHERE damaged = 1 AND state = 'dead';
+
+-- When the wait for a retry began, or 0. If that is in the future, the clock was set back.
+ALTER TABLE postern_queue ADD COLUMN waiting_since INTEGER NOT NULL DEFAULT 0;
+
+-- state is empty, suspect, delivered or dismissed. differs is a JSON list of the
+-- fields in which the variant differs from its event. own_digest is the identity
+-- that it gets as an event of its own; if empty, that is derived from its body.
+ALTER TABLE postern_variants ADD COLUMN state TEXT NOT NULL DEFAULT '';
+ALTER TABLE postern_variants ADD COLUMN differs TEXT NOT NULL DEFAULT '';
+ALTER TABLE postern_variants ADD COLUMN own_digest BLOB NOT NULL DEFAULT x'';
+CREATE INDEX postern_variants_suspect ON postern_variants (event) WHERE state = 'suspect';
