@@ -4,7 +4,6 @@ package keys
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -70,8 +69,6 @@ type Plan struct {
 
 // A Store keeps keys.
 type Store interface {
-	SourceOwner(name string) sqlstore.Owner
-	MeetKeys(ctx context.Context, refs []sqlstore.KeyRef) error
 	KeyRevision(ctx context.Context) (int64, error)
 	Keys(ctx context.Context) (sqlstore.KeyBook, error)
 	// ChangeKeys commits the answer together with its audit record.
@@ -105,27 +102,18 @@ type plan struct {
 	owners map[Holder]sqlstore.Owner
 }
 
-// Configure puts a plan in force, whole or not at all. Its sources must have
-// been registered.
-func (r *Ring) Configure(ctx context.Context, p Plan) error {
+// Configure puts a plan in force, whole or not at all. It gives register the check
+// to make in the commit that records the configuration, so that a plan which is
+// refused leaves the store as it was.
+func (r *Ring) Configure(p Plan, register func(sqlstore.KeyCheck) error) error {
 	r.applying.Lock()
 	defer r.applying.Unlock()
-	next := &plan{p, map[Holder]sqlstore.Owner{}}
-	var refs []sqlstore.KeyRef
-	for _, group := range p.Groups {
-		for holder, keys := range group.File {
-			if next.owners[holder] = sqlstore.ClientOwner(holder.API, holder.Client); holder.Source != "" {
-				next.owners[holder] = r.store.SourceOwner(holder.Source)
-			}
-			for _, k := range keys {
-				refs = append(refs, sqlstore.KeyRef{Owner: next.owners[holder], ID: k.ID})
-			}
-		}
+	c := &candidate{plan: &plan{p, map[Holder]sqlstore.Owner{}}, strict: p.Strict}
+	if err := register(c); err != nil {
+		return err
 	}
-	if err := r.store.MeetKeys(ctx, refs); err != nil {
-		return fmt.Errorf("record keys: %w", err)
-	}
-	return r.apply(ctx, next, p.Strict)
+	r.use(c)
+	return nil
 }
 
 // Refresh takes up any change to the store's keys.
@@ -136,41 +124,28 @@ func (r *Ring) Refresh(ctx context.Context) error {
 	}
 	r.applying.Lock()
 	defer r.applying.Unlock()
-	return r.apply(ctx, r.current.Load().plan, false)
-}
-
-func (r *Ring) apply(ctx context.Context, p *plan, strict bool) error {
 	book, err := r.store.Keys(ctx)
 	if err != nil {
 		return err
 	}
-	next := p.view(book)
-	uses, err := next.build()
-	if err != nil {
+	c := &candidate{plan: r.current.Load().plan}
+	if err := c.Check(book); err != nil {
 		return err
 	}
-	var warnings []string
-	for _, e := range next.all() {
-		if doubt := next.doubt(e); doubt != "" {
-			warnings = append(warnings, doubt)
-		}
-		if e.problem == nil || p.owners[e.holder] == "" {
-			continue
-		}
-		text := fmt.Sprintf("%s: the stored key %q cannot be used: %v", e.holder, e.ID, e.problem)
-		if warnings = append(warnings, text); strict {
-			return sqlstore.Refusal(text + "; mend that, or set skip_unusable_keys: true to start without it, and retire it")
-		}
-	}
-	for _, use := range uses {
+	r.use(c)
+	return nil
+}
+
+// use puts in force a candidate that has passed its check.
+func (r *Ring) use(c *candidate) {
+	for _, use := range c.uses {
 		use()
 	}
-	p.Applied()
-	r.current.Store(next)
-	for _, warning := range warnings {
+	c.plan.Applied()
+	r.current.Store(c.view)
+	for _, warning := range c.warnings {
 		r.log.Warn(warning)
 	}
-	return nil
 }
 
 // Revision returns that of the stored keys in force.

@@ -4,6 +4,7 @@ package core
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -36,22 +37,18 @@ type Core struct {
 	store      *sqlstore.Store
 	telemetry  *telemetry.Telemetry
 	dispatcher *delivery.Dispatcher
-	running    atomic.Pointer[running]
-	stopping   atomic.Bool
-}
-
-// running is the plan in force.
-type running struct {
-	Plan
-	ids   map[sqlstore.Route]sqlstore.DestinationID
-	since time.Time
+	// id tells this core from others on the same store.
+	id          string
+	configuring sync.Mutex
+	running     atomic.Pointer[running]
+	stopping    atomic.Bool
 }
 
 // New returns a core that has no plan yet. Arrivals go to front, which is the
 // store or stands before it. Refused may be nil, and must not block.
 func New(store *sqlstore.Store, front ingress.Inbox, t *telemetry.Telemetry, refused func(ingress.Refusal)) *Core {
 	t.WatchBacklog(store.Backlogs)
-	c := &Core{store: store, telemetry: t, dispatcher: delivery.New(store), Watch: watch.New(store, t)}
+	c := &Core{id: rand.Text(), store: store, telemetry: t, dispatcher: delivery.New(store), Watch: watch.New(store, t)}
 	c.Ingress = ingress.New(front, t, body.NewBudget(bodyBudget), observer{c, refused})
 	c.Rejections = rejections.New(store, c.Ingress.Sources, t)
 	return c
@@ -72,46 +69,6 @@ func (o observer) Refused(r ingress.Refusal) {
 	}
 }
 
-// Configure puts a plan in force, whole or not at all. Calls must not overlap.
-func (c *Core) Configure(ctx context.Context, plan Plan) error {
-	// The store learns of a destination before any event can be meant for it.
-	ids, err := c.store.Register(ctx, plan.registration())
-	if err != nil {
-		return err
-	}
-	if err := c.Watch.Keys.Configure(ctx, c.keyPlan(plan)); err != nil {
-		// Otherwise events would be queued by the types of a plan that was refused.
-		if old := c.running.Load(); old != nil {
-			_, undone := c.store.Register(ctx, old.registration())
-			err = errors.Join(err, undone)
-		}
-		return err
-	}
-	c.Rejections.Configure(plan.rejectionLimits())
-	c.running.Store(&running{plan, ids, time.Now()})
-	c.dispatcher.Configure(c.targets(plan, ids))
-	c.vouch(ctx)
-	c.Watch.Configure(ctx, plan.watching())
-	c.reportUnconfigured(ctx)
-	return nil
-}
-
-func (c *Core) targets(plan Plan, ids map[sqlstore.Route]sqlstore.DestinationID) (targets []delivery.Target) {
-	if plan.Senders == nil {
-		return nil
-	}
-	senders := plan.Senders()
-	for _, source := range plan.Sources {
-		for _, d := range source.Destinations {
-			route := sqlstore.Route{Source: source.Name, Destination: d.Name}
-			targets = append(targets, delivery.Target{
-				Policy: d, ID: ids[route], Sender: senders[len(targets)], Reporter: c.telemetry.Destination(route), Observe: c.Watch.Attempted(route),
-			})
-		}
-	}
-	return targets
-}
-
 // Run delivers and keeps house until stop ends, then lets the attempts under way
 // finish until abort ends.
 func (c *Core) Run(stop, abort context.Context) {
@@ -123,6 +80,7 @@ func (c *Core) Run(stop, abort context.Context) {
 	parts.Go(func() { c.Rejections.Run(stop) })
 	parts.Go(func() { c.keepHouse(stop) })
 	parts.Go(func() { c.keepVouching(stop) })
+	parts.Go(func() { c.keepRechecking(stop) })
 	parts.Wait()
 }
 

@@ -1,0 +1,70 @@
+package core
+
+import (
+	"context"
+	"time"
+
+	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+// running is the plan in force.
+type running struct {
+	Plan
+	ids   map[sqlstore.Route]sqlstore.DestinationID
+	since time.Time
+	// senders is what the plan's Senders returned.
+	senders []delivery.Sender
+}
+
+// Configure puts a plan in force, whole or not at all. A plan that is refused
+// changes nothing in the store.
+func (c *Core) Configure(ctx context.Context, plan Plan) error {
+	c.configuring.Lock()
+	defer c.configuring.Unlock()
+	ids, err := c.register(ctx, plan)
+	if err != nil {
+		return err
+	}
+	next := &running{Plan: plan, ids: ids, since: time.Now()}
+	if plan.Senders != nil {
+		next.senders = plan.Senders()
+	}
+	c.Rejections.Configure(plan.rejectionLimits())
+	c.deliverBy(ctx, next)
+	c.Watch.Configure(ctx, plan.watching())
+	c.reportUnconfigured(ctx)
+	return nil
+}
+
+// register checks a plan against the store and records it, in one commit. Only
+// then do its sources receive, so the store knows every destination of an event.
+func (c *Core) register(ctx context.Context, plan Plan) (ids map[sqlstore.Route]sqlstore.DestinationID, err error) {
+	err = c.Watch.Keys.Configure(c.keyPlan(plan), func(keys sqlstore.KeyCheck) (err error) {
+		ids, err = c.store.Configure(ctx, sqlstore.Configuration{Gateway: c.id, Sources: plan.registration(), Keys: keys})
+		return err
+	})
+	return ids, err
+}
+
+func (c *Core) deliverBy(ctx context.Context, next *running) {
+	c.running.Store(next)
+	c.dispatcher.Configure(c.targets(next))
+	c.vouch(ctx)
+}
+
+func (c *Core) targets(plan *running) (targets []delivery.Target) {
+	if plan.Senders == nil {
+		return nil
+	}
+	for _, source := range plan.Sources {
+		for _, d := range source.Destinations {
+			route := sqlstore.Route{Source: source.Name, Destination: d.Name}
+			targets = append(targets, delivery.Target{
+				Policy: d, ID: plan.ids[route], Route: route, Sender: plan.senders[len(targets)],
+				Reporter: c.telemetry.Destination(route), Observe: c.Watch.Attempted(route),
+			})
+		}
+	}
+	return targets
+}
