@@ -23,6 +23,8 @@ type Description struct {
 	Unsigned     []string `json:"unsigned"`
 	Window       string   `json:"window"`
 	Identity     string   `json:"dedupes_on"`
+	OwnID        bool     `json:"own_event_id,omitempty"`
+	Varies       []string `json:"varies,omitempty"`
 	EventType    string   `json:"event_type,omitempty"`
 	Object       string   `json:"object_id,omitempty"`
 	Status       string   `json:"status,omitempty"`
@@ -49,6 +51,10 @@ func (s *Scheme) Describe() Description {
 		EventType: describeFields(s.fields.eventType), Object: describeFields(s.fields.objectID), Status: describeFields(s.fields.status),
 		RetryHorizon: yamlread.FormatDuration(s.RetryHorizon),
 		Final:        s.fields.statuses.final, AfterFinal: s.fields.statuses.afterFinal,
+	}
+	d.OwnID = s.fields.ownID
+	for _, p := range s.fields.varies {
+		d.Varies = append(d.Varies, p.text)
 	}
 	if window := s.Window(); window > 0 {
 		d.Window = yamlread.FormatDuration(window)
@@ -82,9 +88,14 @@ func (s *Scheme) Describe() Description {
 // Rows returns the description's facts with their labels, in reading order.
 func (d Description) Rows() [][2]string {
 	list := func(words []string) string { return strings.Join(words, ", ") }
+	var ownID string
+	if d.OwnID {
+		ownID = "yes, so no duplicate is suspect"
+	}
 	return slices.DeleteFunc([][2]string{
 		{"Weak evidence", d.WeakEvidence}, {"Key", d.Key}, {"Signature", d.Signature}, {"Signs", d.Signs},
 		{"Unsigned", strings.Join(d.Unsigned, "; ")}, {"Time window", d.Window}, {"Dedupes on", d.Identity},
+		{"Own event id", ownID}, {"Varies", list(d.Varies)},
 		{"Event type", d.EventType}, {"Object", d.Object}, {"Status", d.Status}, {"Ranks", d.Ranks},
 		{"Final", list(d.Final)}, {"May follow", list(d.AfterFinal)}, {"Answer", d.Answer}, {"Refuses", d.Refuses},
 		{"Body limit", d.MaxBody}, {"Retry horizon", d.RetryHorizon}, {"Addresses", list(d.Addresses)}, {"Passes on", list(d.Forwarded)},

@@ -1,7 +1,6 @@
 package scheme
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -15,12 +14,19 @@ import (
 // An Event is what a verified request says.
 //
 // Stores keep Identity, Fingerprint and ObjectKey for ever. Changing how they
-// are computed makes old events new again.
+// are computed makes old events new again, unless FormerIdentities has the old value.
 type Event struct {
 	// ID is the provider's name for the event, for people to read.
 	ID string
 	// Identity is equal for all attempts at one event.
 	Identity [sha256.Size]byte
+	// FormerIdentities are the other identities under which a store may already
+	// hold this event. One of them can also belong to a different event, which
+	// [Event.Compare] tells.
+	FormerIdentities [][sha256.Size]byte
+	// OwnID is set if Identity is the provider's own event id. A duplicate is then
+	// the same event, whatever else differs.
+	OwnID bool
 	// Fingerprint is equal for all copies of one attempt.
 	Fingerprint [sha256.Size]byte
 	// Signed is the fingerprint before any unsigned topic has joined it.
@@ -44,6 +50,8 @@ type Event struct {
 	ContentType string
 	// Header holds the provider's headers that are passed on.
 	Header http.Header
+
+	origin origin
 }
 
 // Event names the event in a request that verified. It cannot fail: a body
@@ -61,12 +69,11 @@ func (p *Proof) Event() Event {
 	}
 	e.Fingerprint = p.fingerprint(e.BodyDigest)
 	e.Signed = e.Fingerprint
-	e.ID, e.Identity = p.identity(&e)
+	e.origin = p.origin()
 	if s.unsigned.topic.set() {
-		topic := s.unsigned.topic.first(r.Header)
-		e.Fingerprint = sha256.Sum256(append(e.Fingerprint[:], topic...))
-		e.Identity = sha256.Sum256(append(e.Identity[:], topic...))
+		e.Fingerprint = sha256.Sum256(append(e.Fingerprint[:], e.origin.topic...))
 	}
+	p.identify(&e)
 
 	// Which field holds the id does not count: a refund names its payment in
 	// another one than the payment does.
@@ -108,22 +115,6 @@ func (p *Proof) fingerprint(bodyDigest [sha256.Size]byte) (sum [sha256.Size]byte
 	return sum
 }
 
-func (p *Proof) identity(e *Event) (string, [sha256.Size]byte) {
-	s := p.verifier.scheme
-	key := append(make([]byte, 0, 128), "fields"...)
-	if id, ok := p.name(s.fields.eventID, func(at string, values []value) { key = appendValues(key, at, values, true) }); ok {
-		return id, sha256.Sum256(key)
-	}
-	digest := e.BodyDigest
-	if s.rewrite != nil {
-		// The body's own bytes are not signed, so a stranger could vary them.
-		digest = sha256.Sum256(p.document)
-	}
-	// The digest keeps an unsigned id from claiming another body's identity.
-	return cmp.Or(e.DeliveryID, "sha256:"+hex.EncodeToString(digest[:])),
-		sha256.Sum256(appendFramed(append([]byte("digest"), digest[:]...), e.DeliveryID))
-}
-
 func (p *Proof) objectKind() string {
 	fields := &p.verifier.scheme.fields
 	for _, k := range fields.kinds {
@@ -163,6 +154,9 @@ func (p *Proof) contentType() string {
 // something to frame, if that is not nil.
 func (p *Proof) name(fields []field, frame func(at string, values []value)) (shown string, ok bool) {
 	for _, f := range fields {
+		if f.when != nil && !p.meets(f.when) {
+			continue
+		}
 		found := p.lookup(f)
 		if found.unreadable || !f.optional && !found.usable() {
 			return "", false
@@ -206,12 +200,20 @@ func appendValues(b []byte, at string, values []value, typed bool) []byte {
 	return b
 }
 
+// shown returns a short digest in place of an object or a list, also of one
+// inside a string. A name goes to the log, and a body's content must not.
 func (v value) shown() string {
-	if v.kind != '{' && v.kind != '[' {
+	if v.kind != '{' && v.kind != '[' && !holdsJSON(v.text) {
 		return v.text
 	}
 	digest := sha256.Sum256([]byte(v.text))
 	return hex.EncodeToString(digest[:8])
+}
+
+// holdsJSON takes a string with or without its quotes.
+func holdsJSON(text string) bool {
+	text = strings.TrimPrefix(text, `"`)
+	return (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")) && strings.Contains(text, `"`)
 }
 
 func appendFramed(b []byte, text string) []byte {

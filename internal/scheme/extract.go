@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net/url"
 	"slices"
 	"sync"
 
@@ -73,40 +72,45 @@ func newFieldReader(fields []field) *fieldReader {
 	return r
 }
 
-// read returns a finding for each slot. The document chooses its parser:
-// Content-Type is not signed, and must not change an event's identity.
-func (r *fieldReader) read(document []byte) []finding {
-	found := make([]finding, len(r.slots))
-	start := bytes.TrimLeft(document, " \t\r\n")
-	var err error
-	switch {
-	case len(r.slots) == 0 || len(start) == 0:
-	case start[0] == '{' || start[0] == '[':
-		err = r.readJSON(document, r.root, found)
-	default:
-		err = r.readForm(document, found)
-	}
-	if err != nil {
-		for i := range found {
-			found[i] = finding{unreadable: true}
-		}
-	}
-	return found
+// byteOrderMark is what some Windows programs put before UTF-8 text.
+const byteOrderMark = "\uFEFF"
+
+// startsAsJSON reports whether text begins as a JSON object or list does.
+func startsAsJSON(text []byte) bool {
+	text = bytes.TrimLeft(text, " \t\r\n")
+	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 
-func (r *fieldReader) readForm(document []byte, found []finding) error {
-	// In a form, quotes and braces are escaped. Text that has them bare is
-	// something else, and an "&id=" inside it is not a field.
-	if bytes.ContainsAny(document, "\"{<") {
-		return errors.New("not a form")
+// read returns a finding for each slot. The document chooses its parser:
+// Content-Type is not signed, and must not change an event's identity.
+//
+// A document is flawed if a strict parser would refuse it, but its fields can
+// still be read. That is JSON behind a byte order mark, or a form with a bad field.
+func (r *fieldReader) read(document []byte) (found []finding, flawed bool) {
+	found = make([]finding, len(r.slots))
+	if len(r.slots) == 0 {
+		return found, false
 	}
-	form, err := url.ParseQuery(string(document))
-	for name, slot := range r.slots {
-		if texts := form[name]; len(texts) > 0 {
-			found[slot] = finding{values: []value{{kind: '"', text: texts[0]}}, unreadable: len(texts) > 1}
-		}
+	var err error
+	switch unmarked := bytes.TrimPrefix(document, []byte(byteOrderMark)); {
+	case startsAsJSON(document):
+		err = r.readJSON(document, r.root, found)
+	case mayBeForm(document):
+		flawed = r.readForm(string(document), found)
+	case startsAsJSON(unmarked):
+		flawed, err = true, r.readJSON(unmarked, r.root, found)
+	default:
+		return r.unreadable(), false
 	}
-	return err
+	if err != nil {
+		return r.unreadable(), false
+	}
+	return found, flawed
+}
+
+// unreadable returns the findings of a document that cannot be parsed.
+func (r *fieldReader) unreadable() []finding {
+	return slices.Repeat([]finding{{unreadable: true}}, len(r.slots))
 }
 
 type decoder struct {

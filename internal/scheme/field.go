@@ -17,6 +17,8 @@ type field struct {
 	text     string
 	paths    []path
 	optional bool
+	// when, if set, limits a field of an event's id to some requests.
+	when *condition
 }
 
 // A path is one place where a field may be.
@@ -95,6 +97,12 @@ func (s *Scheme) readFieldList(v yamlread.Value) []field {
 // A fieldSet says how to name an event and the payment that it concerns.
 type fieldSet struct {
 	eventID, eventType, objectID, objectKind, status []field
+	// formerEventIDs are the lists that eventID has replaced.
+	formerEventIDs [][]field
+	// ownID is set if eventID is the provider's own id of the event.
+	ownID bool
+	// varies lists what changes between attempts at one event.
+	varies []path
 	// kinds stands for objectKind where no field spells the kind out.
 	kinds    []kind
 	statuses statuses
@@ -108,13 +116,14 @@ type kind struct {
 
 // FieldNames lists the settings that [Scheme.ReadFields] reads.
 func FieldNames() []string {
-	return []string{"event_id", "event_type", "object_id", "object_kind", "status", "statuses"}
+	return []string{"event_id", "event_type", "object_id", "object_kind", "status", "statuses", "varies"}
 }
 
-// ReadFields replaces those of the scheme's fields that o sets.
+// ReadFields replaces those of the scheme's fields that o sets. Only varies is
+// added to the scheme's list.
 func (s *Scheme) ReadFields(o yamlread.Object) {
 	for _, name := range FieldNames() {
-		if v := o.Get(name); v.Blank() {
+		if v := o.Get(name); v.Blank() && name != "varies" {
 			v.Warnf("has no value, which turns the preset's off; remove it to keep that, or write [] if you mean none")
 		}
 	}
@@ -134,7 +143,7 @@ func (s *Scheme) ReadFields(o yamlread.Object) {
 		}
 	}
 	for name, fields := range map[string]*[]field{
-		"event_id": &s.fields.eventID, "event_type": &s.fields.eventType, "object_id": &s.fields.objectID, "status": &s.fields.status,
+		"event_type": &s.fields.eventType, "object_id": &s.fields.objectID, "status": &s.fields.status,
 	} {
 		if v := o.Get(name); v.Present() {
 			*fields = s.readFieldList(v)
@@ -142,6 +151,14 @@ func (s *Scheme) ReadFields(o yamlread.Object) {
 	}
 	if v := o.Get("statuses"); v.Present() {
 		s.fields.statuses = readStatuses(v)
+	}
+	if v := o.Get("event_id"); v.Present() {
+		s.fields.eventID = s.readEventID(v)
+		s.fields.formerEventIDs, s.fields.ownID = nil, false
+	}
+	if v := o.Get("varies"); v.Present() {
+		s.fields.varies = append(s.fields.varies, s.readVaries(v)...)
+		s.fields.ownID = false
 	}
 }
 
@@ -153,6 +170,14 @@ func (s *Scheme) MergesStatuses() bool {
 func (s *Scheme) allFields(policy Policy) []field {
 	f := s.fields
 	fields := slices.Concat(f.eventID, f.eventType, f.objectID, f.objectKind, f.status)
+	for _, former := range f.formerEventIDs {
+		fields = append(fields, former...)
+	}
+	for _, conditional := range fields {
+		if conditional.when != nil {
+			fields = append(fields, conditional.when.field)
+		}
+	}
 	for _, k := range f.kinds {
 		fields = append(fields, k.has)
 	}

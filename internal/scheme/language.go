@@ -15,7 +15,7 @@ import (
 func Read(v yamlread.Value) *Scheme {
 	o := v.Object(append(FieldNames(),
 		"title", "notes", "weak_evidence", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
-		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions",
+		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id", "former_event_ids",
 		"answer", "answer_head", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
 		"insecure_unsigned_body", "insecure_unsigned_timestamp", "insecure_unsigned_headers")...)
 	s := &Scheme{
@@ -46,6 +46,7 @@ func Read(v yamlread.Value) *Scheme {
 	s.readHeaderUses(o)
 	s.checkCoverage(o)
 	s.ReadFields(o)
+	s.readIdentity(o)
 	if rule := o.Get("decisions").Object("name", "has", "lacks"); rule.Present() {
 		s.decision = &decision{
 			name:  rule.Require("name", "say what the provider calls these requests").Word(""),

@@ -40,9 +40,14 @@ func (p *Proof) find(at path) finding {
 	v := p.verifier
 	if !at.header.set() {
 		if p.found == nil {
-			p.found = v.reader.read(p.document)
+			p.found, p.flawed = v.reader.read(p.document)
 		}
 		return p.found[v.reader.slots[at.text]]
+	}
+	for _, kept := range p.keptHeaders {
+		if kept.path == at.text {
+			return kept.finding
+		}
 	}
 	if v.scheme.headerList.header.set() && !v.scheme.signed.usesHeader(at.header) {
 		listed, _ := v.scheme.listedNames(&p.request)

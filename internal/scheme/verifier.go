@@ -83,6 +83,10 @@ type Proof struct {
 	// document holds the fields, which are read at most once.
 	document []byte
 	found    []finding
+	// flawed is set if found comes from a document that a strict parser refuses.
+	flawed bool
+	// keptHeaders stand in for the headers of a request that has been answered.
+	keptHeaders []keptHeader
 }
 
 // Verify checks the signature, then the key's dates, the window and the

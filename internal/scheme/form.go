@@ -1,0 +1,85 @@
+package scheme
+
+import (
+	"bytes"
+	"iter"
+	"net/url"
+	"strings"
+)
+
+// maxFormFields is the most that a strict parser, such as net/url, takes.
+const maxFormFields = 10_000
+
+// mayBeForm reports whether a document can be read as a form. In a form, quotes
+// and braces are escaped. Text that has them bare is something else, and an
+// "&id=" inside it is not a field.
+func mayBeForm(document []byte) bool { return !bytes.ContainsAny(document, "\"{<") }
+
+// A formField is one name and value of a form.
+type formField struct {
+	name, text string
+	// raw is the field as it was sent.
+	raw string
+	// flawed is set if parsers disagree on the field, because it has a bad escape
+	// or a semicolon. A name or text that cannot be decoded is left as sent.
+	flawed bool
+}
+
+// formFields yields every field. url.ParseQuery would drop a flawed one without
+// naming it, so that it would look absent.
+func formFields(form string) iter.Seq[formField] {
+	return func(yield func(formField) bool) {
+		for raw := range strings.SplitSeq(form, "&") {
+			if raw != "" && !yield(parseFormField(raw)) {
+				return
+			}
+		}
+	}
+}
+
+func parseFormField(raw string) formField {
+	rawName, rawText, _ := strings.Cut(raw, "=")
+	name, nameOK := unescape(rawName)
+	text, textOK := unescape(rawText)
+	return formField{name: name, text: text, raw: raw, flawed: !nameOK || !textOK || strings.Contains(raw, ";")}
+}
+
+func unescape(raw string) (text string, ok bool) {
+	text, err := url.QueryUnescape(raw)
+	if err != nil {
+		return raw, false
+	}
+	return text, true
+}
+
+// readForm reports whether a strict parser would refuse the form. A flawed
+// field is unreadable, and the others are read.
+func (r *fieldReader) readForm(form string, found []finding) (flawed bool) {
+	for f := range formFields(form) {
+		if f.flawed {
+			flawed = true
+			r.spoilFormField(f, found)
+			continue
+		}
+		slot, wanted := r.slots[f.name]
+		switch {
+		case !wanted:
+		case found[slot].values != nil:
+			found[slot].unreadable = true
+		default:
+			// The copy keeps an event's name from holding its whole body in memory.
+			found[slot].values = []value{{kind: '"', text: strings.Clone(f.text)}}
+		}
+	}
+	return flawed || strings.Count(form, "&") >= maxFormFields
+}
+
+// spoilFormField marks each name that some parser would see in a flawed field.
+// Some parsers end a field at a semicolon.
+func (r *fieldReader) spoilFormField(f formField, found []finding) {
+	for part := range strings.SplitSeq(f.raw, ";") {
+		if slot, wanted := r.slots[parseFormField(part).name]; wanted {
+			found[slot].unreadable = true
+		}
+	}
+}

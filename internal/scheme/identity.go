@@ -1,0 +1,132 @@
+package scheme
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+
+	"github.com/postern/postern/internal/yamlread"
+)
+
+func (s *Scheme) readEventID(v yamlread.Value) []field {
+	var fields []field
+	for _, item := range v.List() {
+		f, err := s.parseConditionalField(item.Word(""))
+		if err != nil {
+			item.Errorf("%v", err)
+		}
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// readIdentity reads what a scheme, but not a source, may say of its event_id.
+func (s *Scheme) readIdentity(o yamlread.Object) {
+	own := o.Get("own_event_id")
+	s.fields.ownID = own.Bool()
+	if s.fields.ownID && s.fields.eventID == nil {
+		own.Errorf("needs event_id, to say where the provider's id is")
+	}
+	for _, former := range o.Get("former_event_ids").List() {
+		s.fields.formerEventIDs = append(s.fields.formerEventIDs, s.readEventID(former))
+	}
+}
+
+// An origin is what an event keeps of its request, so that it can be compared
+// with another body after the request has been answered. Nothing in it changes.
+type origin struct {
+	verifier *Verifier
+	// document is the signed content.
+	document []byte
+	// headers are those that event_id reads.
+	headers []keptHeader
+	topic   string
+}
+
+// A keptHeader is what a request held at a "header:" path.
+type keptHeader struct {
+	path string
+	finding
+}
+
+func (p *Proof) origin() origin {
+	s := p.verifier.scheme
+	o := origin{verifier: p.verifier, document: p.document, topic: s.unsigned.topic.first(p.request.Header)}
+	keep := func(f field) {
+		for _, at := range f.paths {
+			if at.header.set() {
+				o.headers = append(o.headers, keptHeader{at.text, p.find(at)})
+			}
+		}
+	}
+	for _, f := range s.fields.eventID {
+		keep(f)
+		if f.when != nil {
+			keep(f.when.field)
+		}
+	}
+	return o
+}
+
+// identify sets the event's name and all its identities.
+func (p *Proof) identify(e *Event) {
+	fields := &p.verifier.scheme.fields
+	p.keptHeaders = e.origin.headers
+	id, identity := p.identity(fields.eventID, e, e.BodyDigest)
+	e.ID, e.Identity = id, identity
+	e.OwnID = fields.ownID && id != ""
+	if id == "" {
+		digest := p.contentDigest(e.BodyDigest)
+		e.ID = cmp.Or(e.DeliveryID, "sha256:"+hex.EncodeToString(digest[:]))
+	}
+
+	for _, former := range fields.formerEventIDs {
+		p.addFormerIdentity(former, e)
+	}
+	if !p.flawed {
+		return
+	}
+	// A store may hold the event as a strict parser saw it, with no readable field.
+	strict := *p
+	strict.found = p.verifier.reader.unreadable()
+	strict.addFormerIdentity(fields.eventID, e)
+	for _, former := range fields.formerEventIDs {
+		strict.addFormerIdentity(former, e)
+	}
+}
+
+func (p *Proof) addFormerIdentity(eventID []field, e *Event) {
+	_, identity := p.identity(eventID, e, e.BodyDigest)
+	if identity != e.Identity && !slices.Contains(e.FormerIdentities, identity) {
+		e.FormerIdentities = append(e.FormerIdentities, identity)
+	}
+}
+
+// identity returns the name and the identity that a list of fields gives p's
+// document, with e's unsigned headers. The name is empty if the fields cannot
+// be used, and the identity then comes from the digest.
+func (p *Proof) identity(eventID []field, e *Event, bodyDigest [sha256.Size]byte) (id string, identity [sha256.Size]byte) {
+	key := append(make([]byte, 0, 128), "fields"...)
+	id, ok := p.name(eventID, func(at string, values []value) { key = appendValues(key, at, values, true) })
+	if !ok {
+		// The digest keeps an unsigned id from claiming another body's identity.
+		digest := p.contentDigest(bodyDigest)
+		key = append(key[:0], "digest"...)
+		key = appendFramed(append(key, digest[:]...), e.DeliveryID)
+	}
+	identity = sha256.Sum256(key)
+	if p.verifier.scheme.unsigned.topic.set() {
+		identity = sha256.Sum256(append(identity[:], e.origin.topic...))
+	}
+	return id, identity
+}
+
+// contentDigest returns the digest by which an event without an id is known.
+func (p *Proof) contentDigest(bodyDigest [sha256.Size]byte) [sha256.Size]byte {
+	if p.verifier.scheme.rewrite != nil {
+		// The body's own bytes are not signed, so a stranger could vary them.
+		return sha256.Sum256(p.document)
+	}
+	return bodyDigest
+}
