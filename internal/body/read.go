@@ -9,12 +9,13 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
 	// ErrTooLarge means that the body, or what it inflates to, is over the limit.
 	ErrTooLarge = errors.New("the body is too large")
-	// ErrEncoding means a Content-Encoding other than gzip.
+	// ErrEncoding means that the body is encoded, and not with gzip.
 	ErrEncoding = errors.New("the content encoding is not gzip")
 	// ErrCorrupt means that the body claims to be gzip and is not.
 	ErrCorrupt = errors.New("the body is not valid gzip")
@@ -49,12 +50,15 @@ func (h *Hold) Read(r *http.Request, limit int) ([]byte, error) {
 
 // Inflate undoes a request's content encoding. If there was one, compressed is
 // the body as sent.
+//
+// Content-Encoding is not signed, and is often wrong: a sender puts its charset
+// there, or a proxy inflates the body and leaves the header. So a body that is
+// text counts as not encoded, and its signature decides.
 func (h *Hold) Inflate(header http.Header, sent []byte, limit int) (body, compressed []byte, err error) {
-	switch strings.ToLower(strings.Join(header["Content-Encoding"], ",")) {
-	case "", "identity":
+	switch codings := contentCodings(header); {
+	case len(codings) == 0, utf8.Valid(sent):
 		return sent, nil, nil
-	case "gzip", "x-gzip":
-	default:
+	case len(codings) > 1, codings[0] != "gzip" && codings[0] != "x-gzip":
 		return nil, nil, ErrEncoding
 	}
 	defer h.finish()
@@ -66,6 +70,20 @@ func (h *Hold) Inflate(header http.Header, sent []byte, limit int) (body, compre
 		err = ErrCorrupt
 	}
 	return body, sent, err
+}
+
+// contentCodings returns the words of Content-Encoding that name a real coding.
+func contentCodings(header http.Header) []string {
+	var codings []string
+	for _, line := range header["Content-Encoding"] {
+		for word := range strings.SplitSeq(strings.ToLower(line), ",") {
+			switch word = strings.TrimSpace(word); word {
+			case "gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress", "dcb", "dcz", "aes128gcm", "exi", "pack200-gzip":
+				codings = append(codings, word)
+			}
+		}
+	}
+	return codings
 }
 
 // readAll takes memory only as bytes arrive, whatever length was announced.

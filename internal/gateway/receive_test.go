@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/base64"
@@ -55,9 +56,10 @@ func TestGzip(t *testing.T) {
 	const body = `{"event_id":"1"}`
 	packed, bomb := gzipped(t, body), strings.Repeat("0", 1<<20)
 	r.refuses(generic(secret, now(0), packed, "Content-Encoding", "gzip"), packed, "bad_signature")
-	r.refuses(generic(secret, now(0), body, "Content-Encoding", "gzip"), body, "malformed_body")
+	r.refuses(generic(secret, now(0), body, "Content-Encoding", "gzip"), packed[:20], "malformed_body")
 	r.post(generic(secret, now(0), bomb, "Content-Encoding", "gzip"), gzipped(t, bomb)).Want(t, 413, "request entity too large")
-	r.post(generic(secret, now(0), body, "Content-Encoding", "br"), body).Want(t, 415, "unsupported media type")
+	r.post(generic(secret, now(0), body, "Content-Encoding", "br"), packed).Want(t, 415, "unsupported media type")
+	r.post(generic(secret, now(0), body, "Content-Encoding", "gzip, gzip"), gzipped(t, packed)).Want(t, 415, "unsupported media type")
 	r.post(generic(secret, now(0), body, "Content-Encoding", "gzip"), packed).Want(t, http.StatusOK, "ok")
 
 	testenv.Check(t, r.reload(source(keys, to(app, ""), `scheme: {algorithm: hmac-sha256, signed: "{timestamp}.{body}", gzip: compressed,
@@ -67,6 +69,51 @@ func TestGzip(t *testing.T) {
 		if got.Body != body || got.Header.Get("Content-Encoding") != "" {
 			t.Errorf("the app got %q with %v, want it inflated", got.Body, got.Header)
 		}
+	}
+}
+
+func TestWrongContentEncoding(t *testing.T) {
+	t.Parallel()
+	app := testenv.NewApp(t, nil)
+	r := start(t, source("provider: generic", keys, to(app, "")))
+	for i, c := range []struct{ encoding, body, sent string }{
+		{encoding: "UTF-8", body: `{"event_id":"1"}`},
+		{encoding: "ISO-8859-1", body: "event_id=2&name=Ren\xe9"},
+		{encoding: "identity, binary", body: `{"event_id":"3"}`},
+		{encoding: "gzip", body: `{"event_id":"4"}`},
+		{encoding: "br", body: `{"event_id":"5"}`},
+		{encoding: "utf-8, GZIP", body: `{"event_id":"6"}`, sent: gzipped(t, `{"event_id":"6"}`)},
+	} {
+		sent := cmp.Or(c.sent, c.body)
+		r.refuses(generic("forged", now(0), c.body, "Content-Encoding", c.encoding), sent, "bad_signature")
+		r.post(generic(secret, now(0), c.body, "Content-Encoding", c.encoding), sent).Want(t, http.StatusOK, "ok")
+		if got := app.Await(i + 1)[i]; got.Body != c.body || got.Header.Get("Content-Encoding") != "" {
+			t.Errorf("%s: the app got %q with %v", c.encoding, got.Body, got.Header)
+		}
+	}
+}
+
+// A flaw in one part of a body hides none of its other fields.
+func TestFlawedBodiesAreRead(t *testing.T) {
+	t.Parallel()
+	s := secretSigners(t)["coinpayments-ipn"]
+	for name, body := range map[string]string{
+		"bad escape":      "ipn_id=$TRY&ipn_type=api&merchant=M1&txn_id=T1&status=100&item_name=A%u010D",
+		"semicolon":       "ipn_id=$TRY&ipn_type=api&merchant=M1&txn_id=T1&status=100&item_name=A;B",
+		"byte order mark": "\uFEFF" + `{"ipn_id":$TRY,"ipn_type":"api","merchant":"M1","txn_id":"T1","status":100}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := testenv.NewApp(t, nil)
+			r := startPreset(t, "coinpayments-ipn", s, "expect: {merchant: M1}", to(app, ""))
+			header, first := s.sign("", strings.Replace(body, "$TRY", "1", 1), time.Now())
+			r.post(header, first).Want(t, http.StatusOK, "ok")
+			r.post(s.sign("", strings.Replace(body, "$TRY", "2", 1), time.Now())).Want(t, http.StatusOK, "duplicate")
+			if got := app.Await(1)[0]; got.Body != first || got.Header.Get("Postern-Status") != "100" {
+				t.Errorf("the app got %q with %v", got.Body, got.Header)
+			}
+			header, foreign := s.sign("", strings.NewReplacer("$TRY", "3", "M1", "M2").Replace(body), time.Now())
+			r.refuses(header, foreign, "unexpected_value")
+		})
 	}
 }
 

@@ -139,7 +139,7 @@ func (s *Scheme) Sample(id string) (body []byte, header http.Header) {
 func (r *Request) GuessContentType() {
 	switch {
 	case r.Header.Get("Content-Type") != "":
-	case json.Valid(r.Body):
+	case json.Valid(bytes.TrimPrefix(r.Body, []byte(byteOrderMark))):
 		r.Header.Set("Content-Type", "application/json")
 	case bytes.Contains(r.Body, []byte("=")):
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
