@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -26,7 +27,8 @@ func FromContext(ctx context.Context) (Event, bool) {
 // including any special one that the provider needs.
 //
 // The others get 401, or 413, 415 or 503, and the reason goes to the log. A HEAD
-// gets 200 if the provider tests its URL that way.
+// gets 200 if the provider tests its URL that way. So does a provider's signed
+// test notice that Expect would refuse. Neither is passed on.
 func (v *Verifier) Middleware(next http.Handler) http.Handler {
 	budget := body.NewBudget(2 * scheme.LargestBody)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -34,6 +36,9 @@ func (v *Verifier) Middleware(next http.Handler) http.Handler {
 			return
 		}
 		verified, err := v.admit(r, budget.Hold(w))
+		if errors.Is(err, scheme.ErrTestNotice) {
+			return
+		}
 		if err != nil {
 			status := scheme.HTTPStatus(err)
 			cmp.Or(v.log, slog.Default()).WarnContext(r.Context(), "callback refused",

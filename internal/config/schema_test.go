@@ -264,9 +264,11 @@ func schemeShape() *shape {
 		{"rewrite", choice("sorted-json", "php-json", "compact-json", "php-serialize", "adyen-fields"), "A recipe to apply to the body first"},
 		{"answer", object(setting{"status", count, "200 by default"}, setting{"content_type", text, "Of the body"}, setting{"body", text, "Its text"}), "The success answer"},
 		{"answer_head", flag, "Answer HEAD with 200"},
+		{"test_notice", text, "FIELD = VALUE, for a signed test that gets the success answer and is no event"},
 		{"decisions", object(
 			setting{"name!", text, "What the provider calls them"},
 			setting{"has!", list(text), "Fields of which they have one"},
+			setting{"needs", list(text), "Fields of which they have all"},
 			setting{"lacks", list(text), "Fields that they lack"},
 		), "Requests that a success answer would approve, and that are refused"},
 		{"own_event_id", flag, "event_id is the provider's own id of the event, so no duplicate is suspect"},

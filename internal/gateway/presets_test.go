@@ -36,7 +36,7 @@ type integration struct {
 }
 
 func integrations() map[string]integration {
-	cryptomus := integration{body: `{"type":"payment","uuid":"42","payment_amount":"1.5","status":"$STATUS","n":$TRY}`, done: "paid", late: "confirm_check", object: "42", eventType: "payment"}
+	cryptomus := integration{body: `{"type":"payment","uuid":"42","payment_amount":"1.5","status":"$STATUS"}`, done: "paid", late: "confirm_check", object: "42", eventType: "payment"}
 	fireblocks := integration{
 		body: `{"id":"$ID","workspaceId":"mine","eventType":"transaction.status.updated","createdAt":$TRY,"data":{"id":"42","status":"$STATUS"}}`,
 		done: "COMPLETED", late: "CONFIRMING", object: "42", eventType: "transaction.status.updated", expect: "workspaceId",
@@ -45,8 +45,8 @@ func integrations() map[string]integration {
 		"adyen":             {body: "42::AUTHORISATION:$STATUS:$TRY", done: "true", late: "false", unranked: true, object: "42", eventType: "AUTHORISATION"},
 		"adyen-header":      {body: `{"type":"transfer.updated","data":{"id":"42","status":"$STATUS"}}`, done: "booked", late: "received", unranked: true, object: "42", eventType: "transfer.updated"},
 		"alchemy":           {body: `{"id":"$ID","type":"ADDRESS_ACTIVITY","createdAt":"$TRY"}`, eventType: "ADDRESS_ACTIVITY"},
-		"binance-pay":       {body: `{"bizType":"PAY","bizId":29383937493038367,"bizIdStr":"29383937493038367","bizStatus":"$STATUS","data":"{\"n\":$TRY}"}`, done: "PAY_SUCCESS", late: "PAY_CLOSED", unranked: true, object: "29383937493038367", eventType: "PAY", answer: new(`{"returnCode":"SUCCESS","returnMessage":null}`)},
-		"bitgo":             {body: `{"type":"transfer","transfer":"42","state":"$STATUS","n":$TRY}`, done: "confirmed", late: "unconfirmed", object: "42", eventType: "transfer"},
+		"binance-pay":       {body: `{"bizType":"PAY","bizId":29383937493038367,"bizIdStr":"29383937493038367","bizStatus":"$STATUS","data":"{\"n\":1}"}`, done: "PAY_SUCCESS", late: "PAY_CLOSED", unranked: true, object: "29383937493038367", eventType: "PAY", answer: new(`{"returnCode":"SUCCESS","returnMessage":null}`)},
+		"bitgo":             {body: `{"type":"transfer","transfer":"42","state":"$STATUS"}`, done: "confirmed", late: "unconfirmed", object: "42", eventType: "transfer"},
 		"bitpay":            {body: `{"id":"42","status":"$STATUS","currentTime":$TRY}`, done: "complete", late: "paid", object: "42", eventType: "complete", answer: new("")},
 		"btcpay":            {body: `{"deliveryId":"d$TRY","originalDeliveryId":"$ID","type":"$STATUS","timestamp":1,"invoiceId":"42"}`, done: "InvoiceSettled", late: "InvoiceProcessing", object: "42", eventType: "InvoiceSettled"},
 		"checkout-com":      {body: `{"id":"$ID","type":"$STATUS","n":$TRY,"data":{"id":"42"}}`, done: "payment_captured", late: "payment_approved", object: "42", eventType: "payment_captured"},
@@ -67,7 +67,7 @@ func integrations() map[string]integration {
 		"gitlab":            {body: `{"object_kind":"push"}`, eventType: "push", window: true},
 		"gocardless":        {body: `{"events":[{"id":"EV1"},{"id":"$ID"}],"meta":{"webhook_id":"d$TRY"}}`},
 		"heleket":           cryptomus,
-		"mollie":            {body: `{"id":"$ID","type":"payment.x","entityId":"42","n":$TRY,"_embedded":{"entity":{"status":"$STATUS"}}}`, done: "paid", late: "open", object: "42", eventType: "payment.x"},
+		"mollie":            {body: `{"id":"$ID","type":"payment.x","entityId":"42","_embedded":{"entity":{"status":"$STATUS"}}}`, done: "paid", late: "open", object: "42", eventType: "payment.x"},
 		"moonpay":           {body: `{"type":"transaction_updated","data":{"id":"42","status":"$STATUS","updatedAt":"2026-01-01"}}`, done: "completed", late: "pending", object: "42", eventType: "transaction_updated"},
 		"moralis":           {body: `{"confirmed":$STATUS,"chainId":"0x1","streamId":"s","tag":"deposits","retries":$TRY,"block":{"hash":"0x42"}}`, done: "true", late: "false", object: "s:0x1:0x42", eventType: "deposits"},
 		"nowpayments":       {body: `{"payment_status":"$STATUS","payment_id":42,"actually_paid":1.5,"updated_at":$TRY}`, done: "finished", late: "confirming", object: "42", eventType: "finished"},
@@ -202,7 +202,7 @@ func TestNearTwins(t *testing.T) {
 func TestDecisionsAreNeverApproved(t *testing.T) {
 	t.Parallel()
 	signers := allSigners(t)
-	const check = "TransactionId=42&Amount=1&PaymentAmount=1&CardFirstSix=411111&CardLastFour=1111&Status=Completed"
+	const check = "TransactionId=42&Amount=1&PaymentAmount=1&CardFirstSix=411111&CardLastFour=1111&Status=Completed&OperationType=Payment"
 	for provider, bodies := range map[string][]string{
 		"cobo":          {`{"transaction_id":"42","request_id":"r1","data":{"wallet_id":"mine"},"status":"PendingSignature"}`},
 		"cloudpayments": {check, check + "&AuthCode=", check + "&Description=a;b", check + "&Description=100%", check + `&Data={"a":1}`},
@@ -212,6 +212,24 @@ func TestDecisionsAreNeverApproved(t *testing.T) {
 			header, _ := signers[provider].sign("", body, time.Now())
 			testenv.Contains(t, r.refuses(header, body, "unexpected_value")["detail"], "asks for a decision")
 		}
+	}
+}
+
+func TestCloudPaymentsResultsAreNoChecks(t *testing.T) {
+	t.Parallel()
+	s := secretSigners(t)["cloudpayments"]
+	r := startPreset(t, "cloudpayments", s)
+	const confirm = "TransactionId=42&Amount=1&PaymentAmount=1&CardFirstSix=411111&CardLastFour=1111&Status=Completed"
+	for _, body := range []string{
+		confirm,
+		confirm + "&AuthCode=",
+		confirm + "&OperationType=Payment&AuthCode=A1&Name=A%u010D",
+		"TransactionId=42&Amount=1&OperationType=Payment",
+	} {
+		r.post(s.sign("", body, time.Now())).Want(t, http.StatusOK, `{"code":0}`)
+	}
+	if events := r.events(""); len(events) != 4 {
+		t.Errorf("got %+v, want four events", events)
 	}
 }
 
@@ -229,6 +247,40 @@ func TestCircleProbe(t *testing.T) {
 	r.do(http.MethodHead, "/hooks/shop", nil, "").Want(t, http.StatusOK, "")
 	if events := r.events(""); len(events) != 0 {
 		t.Errorf("the probe was stored: %+v", events)
+	}
+}
+
+func TestCircleTestNotice(t *testing.T) {
+	t.Parallel()
+	s := allSigners(t)["circle"]
+	const zeros = "00000000-0000-0000-0000-000000000000"
+	notice := func(kind, notification string) string {
+		return `{"subscriptionId":"` + zeros + `","notificationId":"` + zeros + `",` + kind + `,"notification":` + notification + `}`
+	}
+	const test, inbound = `"notificationType":"webhooks.test"`, `"notificationType":"transactions.inbound"`
+	for _, expect := range []string{"{notification.walletId: mine}", "{notification.walletId: mine, subscriptionId: " + zeros + "}"} {
+		app := testenv.NewApp(t, nil)
+		r := start(t, source("provider: circle", "keys: [{id: v1, "+s.key+"}]", "expect: "+expect, to(app, "")))
+		header, body := s.sign("", notice(test, `{"hello":"world"}`), time.Now())
+		for range 2 {
+			line := r.logged(func() { r.post(header, body).Want(t, http.StatusOK, "ok") })
+			if line["verification_result"] != "test_notice" {
+				t.Errorf("the test notice was logged as %v", line)
+			}
+		}
+		r.refuses(header, body+" ", "bad_signature")
+
+		// Neither the notice's ids nor a second type lets another customer's event in.
+		for _, kind := range []string{inbound, test + "," + inbound} {
+			header, body := s.sign("", notice(kind, `{"walletId":"theirs"}`), time.Now())
+			r.refuses(header, body, "unexpected_value")
+		}
+		// The notice has claimed no id.
+		header, body = s.sign("", notice(inbound, `{"walletId":"mine"}`), time.Now())
+		r.post(header, body).Want(t, http.StatusOK, "ok")
+		if events := r.events(""); len(events) != 1 || app.Await(1)[0].Body != body {
+			t.Errorf("got %+v, want the real event alone", events)
+		}
 	}
 }
 

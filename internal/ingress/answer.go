@@ -22,7 +22,7 @@ func acknowledge(w http.ResponseWriter, answer *scheme.Answer, report *telemetry
 		w.Header().Set("Content-Type", answer.ContentType)
 		w.WriteHeader(answer.Status)
 		_, _ = io.WriteString(w, answer.Body)
-	case report.Result == telemetry.Verified:
+	case report.Result == telemetry.Verified, report.Result == telemetry.TestNotice:
 		answerText(w, http.StatusOK, "ok")
 	default:
 		answerText(w, http.StatusOK, "duplicate")

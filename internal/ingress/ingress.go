@@ -120,7 +120,7 @@ func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name strin
 	s.reporter.Report(r.Context(), &report)
 }
 
-// receive returns nil only once the event is on disk.
+// receive returns nil only once the event is on disk, or for a test notice.
 func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *body.Hold, report *telemetry.Request) error {
 	if !s.allows(client) {
 		return errAddress
@@ -143,6 +143,11 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 	if err != nil {
 		digest := sha256.Sum256(request.Body)
 		report.BodyDigest, report.WebhookID = digest[:], s.Verifier.Scheme().ClaimedID(r.Header)
+		if errors.Is(err, scheme.ErrTestNotice) {
+			// Another customer can send us one, so it is no evidence about keys or traffic.
+			report.Result = telemetry.TestNotice
+			return nil
+		}
 		if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 			h.observer.Refused(Refusal{Source: s.Source, Request: request, Rejection: rejection, Sender: client, TraceID: report.TraceID, SentAt: proof.SentAt})
 		}

@@ -10,6 +10,7 @@ import (
 // A condition holds for the requests in which a field has one of a few values.
 // Case is ignored.
 type condition struct {
+	text   string
 	field  field
 	values []string
 }
@@ -43,7 +44,7 @@ func (s *Scheme) parseCondition(text string) (*condition, error) {
 		return nil, errors.New(`a condition needs a field and its values, as in "status = new|pending"`)
 	}
 	f, err := s.parseField(strings.TrimSpace(name))
-	return &condition{field: f, values: values}, err
+	return &condition{text: text, field: f, values: values}, err
 }
 
 // meets reports whether the request fulfils a condition. A field that is

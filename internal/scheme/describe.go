@@ -195,5 +195,8 @@ func (s *Scheme) describeAnswer() string {
 	if s.AnswersHead {
 		text += "; 200 to HEAD"
 	}
+	if s.testNotice != nil {
+		text += "; success, and no event, if " + s.testNotice.text
+	}
 	return text
 }

@@ -182,7 +182,10 @@ func (s *Scheme) allFields(policy Policy) []field {
 		fields = append(fields, k.has)
 	}
 	if s.decision != nil {
-		fields = slices.Concat(fields, s.decision.has, s.decision.lacks)
+		fields = slices.Concat(fields, s.decision.has, s.decision.needs, s.decision.lacks)
+	}
+	if s.testNotice != nil {
+		fields = append(fields, s.testNotice.field)
 	}
 	for _, e := range policy.Expect {
 		fields = append(fields, e.field)

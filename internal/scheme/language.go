@@ -16,7 +16,7 @@ func Read(v yamlread.Value) *Scheme {
 	o := v.Object(append(FieldNames(),
 		"title", "notes", "weak_evidence", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
 		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id", "former_event_ids",
-		"answer", "answer_head", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
+		"answer", "answer_head", "test_notice", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
 		"insecure_unsigned_body", "insecure_unsigned_timestamp", "insecure_unsigned_headers")...)
 	s := &Scheme{
 		Name:            customName,
@@ -47,11 +47,18 @@ func Read(v yamlread.Value) *Scheme {
 	s.checkCoverage(o)
 	s.ReadFields(o)
 	s.readIdentity(o)
-	if rule := o.Get("decisions").Object("name", "has", "lacks"); rule.Present() {
+	if rule := o.Get("decisions").Object("name", "has", "needs", "lacks"); rule.Present() {
 		s.decision = &decision{
 			name:  rule.Require("name", "say what the provider calls these requests").Word(""),
 			has:   s.readFieldList(rule.Require("has", "list fields that such a request has")),
+			needs: s.readFieldList(rule.Get("needs")),
 			lacks: s.readFieldList(rule.Get("lacks")),
+		}
+	}
+	if rule := o.Get("test_notice"); rule.Present() {
+		var err error
+		if s.testNotice, err = s.parseCondition(rule.Word("")); err != nil {
+			rule.Errorf("%v", err)
 		}
 	}
 	return s

@@ -62,10 +62,29 @@ func (p *Proof) applyPolicy() error {
 	if err := p.checkWindow(); err != nil {
 		return err
 	}
-	if d := p.verifier.scheme.decision; d != nil && !p.verifier.policy.Decides &&
-		slices.ContainsFunc(d.has, p.mentions) && !slices.ContainsFunc(d.lacks, p.holds) {
-		return reject(UnexpectedValue, "this is %s, which asks for a decision, and an automatic answer would approve it; point those at your app", d.name)
+	s, decides := p.verifier.scheme, p.verifier.policy.Decides
+	if s.decision != nil && !decides && p.asksFor(s.decision) {
+		return reject(UnexpectedValue, "this is %s, which asks for a decision, and an automatic answer would approve it; point those at your app",
+			s.decision.name)
 	}
+	err := p.checkExpectations()
+	// A caller that writes its own answers is given a test notice that expect admits.
+	if s.testNotice != nil && (err != nil || !decides) && p.meets(s.testNotice) {
+		return ErrTestNotice
+	}
+	return err
+}
+
+func (p *Proof) asksFor(d *decision) bool {
+	for _, f := range d.needs {
+		if !p.mentions(f) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(d.has, p.mentions) && !slices.ContainsFunc(d.lacks, p.holds)
+}
+
+func (p *Proof) checkExpectations() error {
 	for _, e := range p.verifier.policy.Expect {
 		found := p.lookup(e.field)
 		if found.unreadable || len(found.values) == 0 {

@@ -40,6 +40,15 @@ type Rejection struct {
 
 func (r *Rejection) Error() string { return string(r.Reason) + ": " + r.Detail }
 
+// ErrTestNotice is the verdict on a genuine request with which a provider tests
+// its URL. It needs the success answer, but is no event. It is a [*Rejection], so
+// that a caller that does not look for it admits nothing: the notice need not
+// meet expect, and any customer of the provider can have one signed.
+var ErrTestNotice error = &Rejection{
+	Reason: UnexpectedValue,
+	Detail: "this is the provider's test notice, which needs a success answer and is not an event",
+}
+
 func reject(reason Reason, format string, args ...any) error {
 	return &Rejection{Reason: reason, Detail: fmt.Sprintf(format, args...)}
 }

@@ -72,7 +72,9 @@ type Scheme struct {
 	// accountFields is set if all of the provider's customers share one key.
 	accountFields []string
 	decision      *decision
-	sample        sample
+	// testNotice describes the request with which the provider tests a URL.
+	testNotice *condition
+	sample     sample
 }
 
 // An Answer is the response that tells a provider to stop sending an event.
@@ -99,10 +101,10 @@ type unsignedHeaders struct {
 }
 
 // A decision describes requests that a success answer would approve: those
-// with any of the has fields and none of the lacks fields.
+// with any of the has fields, all of the needs fields and none of the lacks fields.
 type decision struct {
-	has, lacks []field
-	name       string
+	has, needs, lacks []field
+	name              string
 }
 
 // Preset returns a fresh copy of a built-in scheme.

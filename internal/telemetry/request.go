@@ -15,12 +15,14 @@ import (
 type Result string
 
 // Failed means a failure of ours, after which the sender should try again.
+// TestNotice is a provider's test of its URL, which is acknowledged and not stored.
 const (
-	Verified  Result = "verified"
-	Duplicate Result = "duplicate"
-	Replay    Result = "replay"
-	Rejected  Result = "rejected"
-	Failed    Result = "error"
+	Verified   Result = "verified"
+	Duplicate  Result = "duplicate"
+	Replay     Result = "replay"
+	TestNotice Result = "test_notice"
+	Rejected   Result = "rejected"
+	Failed     Result = "error"
 )
 
 // RequestMessage is the message of the one log line that a request gets.
@@ -105,7 +107,7 @@ func (t *Telemetry) Source(provider, name string, keyIDs []string) *Source {
 	for _, kind := range []Result{Duplicate, Replay} {
 		s.repeats[kind] = m.repeats.WithLabelValues(provider, name, string(kind))
 	}
-	for _, result := range []Result{Duplicate, Replay, Rejected, Failed} {
+	for _, result := range []Result{Duplicate, Replay, TestNotice, Rejected, Failed} {
 		s.samplers[string(result)] = t.sampler(name, string(result))
 	}
 	for _, reason := range scheme.Reasons() {
@@ -133,6 +135,7 @@ func (s *Source) Report(ctx context.Context, r *Request) {
 		s.byKey[r.KeyID].Inc()
 	case Duplicate, Replay:
 		s.repeats[r.Result].Inc()
+	case TestNotice:
 	case Rejected:
 		if level = slog.LevelWarn; r.Reason != "" {
 			kind = string(r.Reason)

@@ -4,6 +4,7 @@ signed: "{body}"
 signature: {header: X-Circle-Signature, encoding: base64}
 shared_key: [subscriptionId, notification.walletId]
 event_id: notificationId
+own_event_id: true
 event_type: notificationType
 object_id: notification.id
 status: notification.state
@@ -11,12 +12,11 @@ statuses:
   ranks: [INITIATED, CLEARED, QUEUED, [SENT, STUCK], CONFIRMED]
   final: [COMPLETE, FAILED, DENIED, CANCELLED]
 answer_head: true
+test_notice: notificationType = webhooks.test
 addresses: [54.243.112.156, 100.24.191.35, 54.165.52.248, 54.87.106.46, 35.169.154.32, 3.90.127.28, 3.230.111.7, 54.88.227.75]
 weak_evidence: The object and status fields are not confirmed by a source.
 notes:
   - Get the key once from /v2/notifications/publicKey/ID, with the ID in X-Circle-Key-Id, and paste it as it is.
-  - >-
-    The test notice has a subscriptionId of zeros. To admit it, list
-    00000000-0000-0000-0000-000000000000 beside your own in expect.
+  - The test notice that comes at registration gets 200 whatever expect pins. It is not stored or delivered.
 sample:
   body: '{"subscriptionId":"subscription1","notificationId":"evt_{id}","notificationType":"transactions.inbound","notification":{"id":"tx_{id}","state":"COMPLETE","amounts":["25.50"]},"timestamp":"2026-01-01T00:00:00Z"}'

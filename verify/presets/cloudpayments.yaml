@@ -8,13 +8,17 @@ status: Status
 statuses:
   ranks: [AwaitingAuthentication, Authorized]
   final: [Completed, Cancelled, Declined]
-# A Check has the payer's card, and nothing yet of the bank's answer.
+# A Check has the payer's card, and nothing yet of the bank's answer. A Confirm
+# can look the same, but has no OperationType.
 decisions:
   name: a Check notification
   has: [PaymentAmount, CardFirstSix, CardLastFour, CardType]
+  needs: OperationType
   lacks: [AuthCode, GatewayName, TotalFee, ReasonCode, PaymentTransactionId]
 answer: {content_type: application/json, body: '{"code":0}'}
-weak_evidence: Only the URL tells the kinds of notification apart. A Check is recognised only if it has card fields and none of a result, which is not confirmed against a live account.
+weak_evidence: >-
+  Only the URL tells the kinds of notification apart. A Check is recognised only if it has OperationType, card
+  fields and none of a result, which is not confirmed against a live account.
 notes:
   - Never give Postern's URL for Check notifications. They ask for a decision, and must go to your app.
   - The key is the API secret. Choose POST, and give each kind of notification a source of its own.
