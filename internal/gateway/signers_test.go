@@ -162,15 +162,15 @@ func secretSigners(t *testing.T) map[string]signer {
 		"adyen-header": inHeaders("secret: "+hexSecret, func(_, body string, _ time.Time) []string {
 			return []string{"HmacSignature", toBase64(mac(sha256.New, adyenKey, body))}
 		}),
-		// Its body is written as psp:original:code:success:date, an item a line.
+		// Its body is written as psp:original:code:success:date, an item a line. The account may follow.
 		"adyen": {"secret: " + hexSecret, func(_, lines string, _ time.Time) (http.Header, string) {
 			var items []string
 			for line := range strings.SplitSeq(lines, "\n") {
-				f := strings.Split(line, ":")
-				signature := toBase64(mac(sha256.New, adyenKey, strings.Join([]string{f[0], f[1], "Shop", "order", "42", "EUR", f[2], f[3]}, ":")))
+				f := strings.Split(line+":Shop", ":")
+				signature := toBase64(mac(sha256.New, adyenKey, strings.Join([]string{f[0], f[1], f[5], "order", "42", "EUR", f[2], f[3]}, ":")))
 				items = append(items, fmt.Sprintf(`{"NotificationRequestItem":{"pspReference":%q,"originalReference":%q,"eventCode":%q,"success":%q,"eventDate":%q,`+
-					`"merchantAccountCode":"Shop","merchantReference":"order","amount":{"value":42,"currency":"EUR"},"additionalData":{"hmacSignature":%q}}}`,
-					f[0], f[1], f[2], f[3], f[4], signature))
+					`"merchantAccountCode":%q,"merchantReference":"order","amount":{"value":42,"currency":"EUR"},"additionalData":{"hmacSignature":%q}}}`,
+					f[0], f[1], f[2], f[3], f[4], f[5], signature))
 			}
 			return nil, `{"notificationItems":[` + strings.Join(items, ",") + `]}`
 		}},

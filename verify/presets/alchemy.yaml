@@ -3,6 +3,7 @@ algorithm: hmac-sha256
 signed: "{body}"
 signature: {header: X-Alchemy-Signature, encoding: hex}
 event_id: id
+own_event_id: true
 event_type: type
 max_body: 16MiB
 addresses: [54.236.136.17, 34.237.24.169]

@@ -4,7 +4,14 @@ signed: "{timestamp}\n{header:BinancePay-Nonce}\n{body}\n"
 signature: {header: BinancePay-Signature, encoding: base64}
 timestamp: {header: BinancePay-Timestamp, format: unix-ms, window: none}
 # Refunds bear their order's bizId. data is JSON inside a string.
-event_id: [bizType, bizIdStr|bizId, bizStatus, "data.refundInfo.refundRequestId|data.refundRequestId|refundRequestId?"]
+event_id:
+  - bizType
+  - bizIdStr|bizId
+  - bizStatus
+  # Only some merchants are sent refundInfo. Without it, all of data tells refunds apart.
+  - data.refundInfo.refundRequestId|data.refundRequestId|refundRequestId|data.*? when bizStatus = REFUND_SUCCESS|REFUND_REJECTED
+former_event_ids:
+  - [bizType, bizIdStr|bizId, bizStatus, "data.refundInfo.refundRequestId|data.refundRequestId|refundRequestId?"]
 event_type: bizType
 object_id: bizIdStr|bizId
 status: bizStatus
@@ -15,5 +22,8 @@ answer: {content_type: application/json, body: '{"returnCode":"SUCCESS","returnM
 weak_evidence: Whether the key differs between merchants is unknown, so check each merchantTradeNo and amount against your own orders.
 notes:
   - The key is certPublic, from the certificates endpoint of the merchant API.
+  - >-
+    Binance sends refundInfo only to merchants that it has approved. Without it, two partial refunds with
+    equal bodies look like a retry, and only the first is delivered. Ask for refundInfo, or query each refund.
 sample:
   body: '{"bizType":"PAY","bizIdStr":"{id}","bizStatus":"PAY_SUCCESS","data":"{\"merchantTradeNo\":\"1001\",\"totalFee\":25.50,\"currency\":\"USDT\"}"}'

@@ -4,6 +4,8 @@ signed: "{body}"
 signature: {header: BTCPay-Sig, prefix: "sha256=", encoding: hex}
 # Each redelivery has a new deliveryId. Old releases misspell the original's.
 event_id: originalDeliveryId|orignalDeliveryId
+own_event_id: true
+varies: [deliveryId, isRedelivery]
 event_type: type
 object_id: invoiceId
 status: type

@@ -3,6 +3,7 @@ algorithm: hmac-sha256
 signed: "{body}"
 signature: {header: Cko-Signature, encoding: hex}
 event_id: id
+own_event_id: true
 event_type: type
 object_id: data.id
 status: type

@@ -5,6 +5,7 @@ signature: {header: BIZ_RESP_SIGNATURE|Biz-Resp-Signature, encoding: hex}
 timestamp: {header: BIZ_TIMESTAMP|Biz-Timestamp, format: [unix-ms, unix], window: none}
 shared_key: [data.wallet_id, url]
 event_id: event_id
+own_event_id: true
 event_type: type
 object_id: data.transaction_id
 status: data.status

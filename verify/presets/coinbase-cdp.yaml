@@ -5,6 +5,7 @@ signature: {header: &header X-Webhook-Signature|X-Hook0-Signature, separator: ",
 timestamp: {header: *header, separator: ",", prefix: "t=", format: unix}
 header_list: {header: *header, separator: ",", prefix: "h="}
 event_id: header:X-Event-Id|eventId|eventID
+own_event_id: true
 event_type: header:X-Event-Type|eventType
 object_id: data.transferId|id
 status: data.status|status

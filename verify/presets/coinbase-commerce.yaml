@@ -4,6 +4,8 @@ signed: "{body}"
 signature: {header: X-CC-Webhook-Signature, encoding: hex}
 # The outer id and attempt_number change with each attempt.
 event_id: event.id
+own_event_id: true
+varies: [id, attempt_number, scheduled_for]
 event_type: event.type
 object_id: event.data.code
 status: event.data.timeline[-1].status

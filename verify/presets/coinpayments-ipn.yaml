@@ -5,7 +5,18 @@ signed: "{body}"
 signature: {header: HMAC, encoding: hex}
 # One chain transaction can pay several deposits or withdrawals, so their own
 # ids count too. ipn_id may change on a resend.
-event_id: [ipn_type, txn_id|id, status, "deposit_id|id?", "address?", "received_amount?"]
+event_id:
+  - ipn_type
+  - txn_id|id
+  - status
+  - deposit_id|id?
+  - address?
+  - received_amount?
+  # A new confirmation is news only until the payment is complete.
+  - received_confirms|confirms? when status = 0|1
+former_event_ids:
+  - [ipn_type, txn_id|id, status, "deposit_id|id?", "address?", "received_amount?"]
+varies: [ipn_id, received_confirms, confirms]
 event_type: ipn_type
 object_id: deposit_id|id|txn_id
 object_kind: ipn_type

@@ -3,7 +3,13 @@ algorithm: hmac-sha256
 signed: "\uFEFF{method}{url}{header:X-CoinPayments-Client}{timestamp}{body}"
 signature: {header: X-CoinPayments-Signature, encoding: base64}
 timestamp: {header: X-CoinPayments-Timestamp, format: iso8601}
-event_id: [invoice.id, type]
+event_id:
+  - invoice.id
+  - type
+  # These come once for each confirmation, or for each address to pay to.
+  - invoice.payments.*? when type = invoicePending|invoicePaymentCreated|invoicePaymentTimedOut|paymentCreated|paymentTimedOut
+former_event_ids: [[invoice.id, type]]
+varies: [id, timestamp]
 event_type: type
 object_id: invoice.id
 status: type
@@ -11,9 +17,10 @@ statuses:
   ranks: [invoiceCreated, invoicePending, invoicePaid]
   final: [invoiceCompleted, invoiceCancelled, invoiceTimedOut]
 addresses: [23.183.244.249, 23.183.244.250, 23.183.244.98]
-weak_evidence: Whether the body's id survives a retry is unknown, so it is not used. A second event of one type for one invoice is kept as a variant.
+weak_evidence: Whether the body's id and timestamp survive a retry is unknown, so they are not used.
 notes:
   - The key is the client secret. Credit on invoiceCompleted.
+  - invoicePending comes once for each confirmation. Each is delivered if its invoice.payments has changed.
 sample:
   headers: {X-CoinPayments-Client: sample-client}
   body: '{"id":"try_{id}","type":"invoiceCompleted","invoice":{"id":"inv_{id}","invoiceId":"1001","amount":{"total":"25.50"}}}'

@@ -2,8 +2,16 @@ title: CoinsPaid (CryptoProcessing)
 algorithm: hmac-sha512
 signed: "{body}"
 signature: {header: X-Processing-Signature, encoding: hex}
-# An invoice can be paid in parts.
-event_id: [type, id, status, "transactions[].id?"]
+event_id:
+  - type
+  - id
+  - status
+  # An invoice can be paid in parts, and keeps its status when one part confirms.
+  - transactions[].id?
+  - transactions[].confirmations? when status = created|not_confirmed|pending|processing
+former_event_ids:
+  - [type, id, status, "transactions[].id?"]
+varies: transactions[].confirmations
 event_type: type
 object_id: id
 object_kind: type

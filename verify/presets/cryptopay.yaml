@@ -5,6 +5,7 @@ signed: "{body}"
 signature: {header: crypto-pay-api-signature, encoding: hex}
 # update_id is not unique.
 event_id: [update_type, payload.invoice_id, "payload.status?"]
+varies: [update_id, request_date]
 event_type: update_type
 object_id: payload.invoice_id
 status: payload.status

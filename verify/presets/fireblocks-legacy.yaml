@@ -4,6 +4,7 @@ signed: "{body}"
 signature: {header: Fireblocks-Signature, encoding: base64}
 shared_key: [workspaceId, tenantId, webhookId]
 event_id: id
+own_event_id: true
 event_type: eventType|type
 object_id: data.id|resourceId
 status: data.status

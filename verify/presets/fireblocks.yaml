@@ -4,6 +4,7 @@ signed: "{body}"
 signature: {header: Fireblocks-Webhook-Signature}
 shared_key: [workspaceId, webhookId]
 event_id: id
+own_event_id: true
 event_type: eventType
 object_id: data.id|resourceId
 status: data.status

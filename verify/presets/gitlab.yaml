@@ -9,6 +9,7 @@ signed: "{header:webhook-id}.{timestamp}.{body}"
 signature: {header: webhook-signature, separator: " ", prefix: "v1,", encoding: base64}
 timestamp: {header: webhook-timestamp, format: unix}
 event_id: header:webhook-id
+own_event_id: true
 event_type: object_kind|event_name
 forward_headers: [X-Gitlab-Event, X-Gitlab-Instance]
 max_body: 25MiB

@@ -3,6 +3,8 @@ algorithm: hmac-sha256
 signed: "{body}"
 signature: {header: Webhook-Signature, encoding: hex}
 event_id: events[].id
+own_event_id: true
+varies: meta.webhook_id
 notes:
   - >-
     A batch is one event, known by the ids of all its items. It mixes types and payments, so it has

@@ -3,8 +3,11 @@ algorithm: md5
 rewrite: php-json
 signed: "{body:base64}{secret}"
 signature: {field: sign, encoding: hex}
-# The amount keeps successive part payments apart.
-event_id: ["type?", uuid, status, "payment_amount?"]
+# The amount and txid keep successive payments apart. A failed payout is
+# reported again when its failure becomes final.
+event_id: ["type?", uuid, status, "payment_amount?", "is_final?", "txid?"]
+former_event_ids:
+  - ["type?", uuid, status, "payment_amount?"]
 event_type: type
 object_id: uuid
 object_kind: type

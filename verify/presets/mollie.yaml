@@ -3,7 +3,9 @@ algorithm: hmac-sha256
 signed: "{body}"
 # During a rotation there are two header lines, which a proxy may join.
 signature: {header: X-Mollie-Signature, separator: ",", prefix: ["sha256=", ""], encoding: hex}
-event_id: id
+# A body without the event around it has the payment's id and no type. It is known by its digest.
+event_id: [id, type]
+former_event_ids: [[id]]
 event_type: type
 object_id: entityId
 status: _embedded.entity.status

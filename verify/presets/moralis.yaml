@@ -2,8 +2,12 @@ title: Moralis Streams
 algorithm: keccak-256
 signed: "{body}{secret}"
 signature: {header: x-signature, prefix: "0x", encoding: hex}
-# Each block comes twice, and each attempt counts its retries.
-event_id: [streamId, chainId, block.hash, confirmed]
+# Each block comes twice. Before that, every Bitcoin transaction comes with the
+# block hash "mempool".
+event_id: [streamId, chainId, block.hash, confirmed, "txs[].txid?"]
+former_event_ids:
+  - [streamId, chainId, block.hash, confirmed]
+varies: retries
 event_type: tag
 object_id: [streamId, chainId, block.hash]
 status: confirmed

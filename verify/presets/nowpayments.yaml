@@ -5,6 +5,7 @@ rewrite: sorted-json
 signed: "{body}"
 signature: {header: x-nowpayments-sig, encoding: hex}
 event_id: [payment_id, payment_status, "actually_paid?"]
+varies: updated_at
 event_type: payment_status|status
 object_id: payment_id|id
 object_kind: {payment: payment_id, payout: id}

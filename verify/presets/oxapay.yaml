@@ -2,7 +2,17 @@ title: OxaPay
 algorithm: hmac-sha512
 signed: "{body}"
 signature: {header: HMAC, encoding: hex}
-event_id: ["type?", track_id|trackId, status, "txs[].tx_hash|tx_hash|txID?"]
+event_id:
+  - type?
+  - track_id|trackId
+  - status
+  - txs[].tx_hash|tx_hash|txID?
+  # An invoice keeps its status when a part payment confirms.
+  - txs[].status? when status = Waiting|Paying|Confirming|Underpaid
+  - txs[].confirmations? when status = Waiting|Paying|Confirming
+former_event_ids:
+  - ["type?", track_id|trackId, status, "txs[].tx_hash|tx_hash|txID?"]
+varies: txs[].confirmations
 event_type: type
 object_id: track_id|trackId
 object_kind: type

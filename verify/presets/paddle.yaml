@@ -9,6 +9,8 @@ signed: "{timestamp}:{body}"
 signature: {header: Paddle-Signature, separator: ";", prefix: "h1=", encoding: hex}
 timestamp: {header: Paddle-Signature, separator: ";", prefix: "ts=", format: unix}
 event_id: event_id
+own_event_id: true
+varies: notification_id
 event_type: event_type
 object_id: data.id
 status: data.status

@@ -3,7 +3,16 @@ algorithm: hmac-sha1
 rewrite: php-serialize
 signed: "{body}"
 signature: {field: verify_hash, encoding: hex}
-event_id: [txn_id, status, "amount?"]
+event_id:
+  - txn_id
+  - status
+  - amount?
+  # The amount counts only confirmed money, so it stays 0 while transactions come in.
+  - tx_urls? when status = new|pending|pending internal
+  - confirmations? when status = new|pending|pending internal
+former_event_ids:
+  - [txn_id, status, "amount?"]
+varies: confirmations
 event_type: ipn_type
 object_id: txn_id
 status: status

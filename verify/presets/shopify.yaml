@@ -22,6 +22,9 @@ notes:
     cost is that whoever holds one genuine request can send it again under each other topic. Act on
     the body, such as its financial_status, and not on the topic alone.
   - The key is the app's, so the shop's domain header proves nothing.
+  - >-
+    Two events of one topic with equal bodies, such as a second shop/redact for one shop, cannot be told
+    from a replay, because nothing signed differs. Only the first is delivered.
 sample:
   headers: {X-Shopify-Topic: orders/paid, X-Shopify-Shop-Domain: example.myshopify.com, X-Shopify-Webhook-Id: "{id}"}
   body: '{"admin_graphql_api_id":"gid://shopify/Order/{id}","financial_status":"paid","total_price":"42.00","currency":"EUR"}'

@@ -3,6 +3,7 @@ algorithm: hmac-sha256
 signed: "{url}{body}"
 signature: {header: x-square-hmacsha256-signature, encoding: base64}
 event_id: event_id
+own_event_id: true
 event_type: type
 object_id: data.id
 object_kind: data.type

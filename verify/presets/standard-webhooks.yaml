@@ -12,6 +12,7 @@ signed: "{header:webhook-id|svix-id}.{timestamp}.{body}"
 signature: {header: webhook-signature|svix-signature, separator: " ", prefix: "v1,", encoding: base64}
 timestamp: {header: webhook-timestamp|svix-timestamp, format: unix}
 event_id: header:webhook-id
+own_event_id: true
 event_type: type
 retry_horizon: 76h
 notes:

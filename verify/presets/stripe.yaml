@@ -10,6 +10,8 @@ signed: "{timestamp}.{body}"
 signature: {header: Stripe-Signature, separator: ",", prefix: "v1=", encoding: hex}
 timestamp: {header: Stripe-Signature, separator: ",", prefix: "t=", format: unix}
 event_id: id
+own_event_id: true
+varies: pending_webhooks
 event_type: type
 # A Stripe id starts with its kind.
 object_id: data.object.id

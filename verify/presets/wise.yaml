@@ -5,6 +5,7 @@ signature: {header: X-Signature-SHA256, encoding: base64}
 shared_key: [subscription_id, data.resource.profile_id]
 # sent_at may change on a retry.
 event_id: [subscription_id, event_type, data.*]
+varies: sent_at
 event_type: event_type
 object_id: data.resource.id
 object_kind: data.resource.type
