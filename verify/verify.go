@@ -119,8 +119,13 @@ type Proof struct {
 // An Event is what a verified request says. Fields that it lacks are empty.
 type Event struct {
 	// Identity is equal for all attempts at one event of one sender, and for
-	// nothing else. It is 64 hex digits, and the same in later versions.
+	// nothing else. It is 64 hex digits. A later version changes it only where
+	// different events had shared one, and then sets FormerIdentity.
 	Identity string
+	// FormerIdentity is the Identity that an earlier version gave this request, if
+	// that was another. If you recorded it before you upgraded, the request is a
+	// retry of that event, or an event that the earlier version took for one.
+	FormerIdentity string
 	// ID is the provider's name for the event, for people to read.
 	ID   string
 	Type string
@@ -139,7 +144,11 @@ func (p Proof) Event() Event {
 }
 
 func newEvent(e scheme.Event, keyID string) Event {
-	return Event{Identity: hex.EncodeToString(e.Identity[:]), ID: e.ID, Type: e.Type, Object: e.Object, Status: e.Status, KeyID: keyID}
+	event := Event{Identity: hex.EncodeToString(e.Identity[:]), ID: e.ID, Type: e.Type, Object: e.Object, Status: e.Status, KeyID: keyID}
+	if n := len(e.FormerIdentities); n > 0 {
+		event.FormerIdentity = hex.EncodeToString(e.FormerIdentities[n-1][:])
+	}
+	return event
 }
 
 // Explain says why Verify refuses r, or returns "" if it does not. It names a

@@ -87,6 +87,43 @@ func TestMiddleware(t *testing.T) {
 	post("/", packed.String()).Want(t, http.StatusOK, "42 Visa")
 }
 
+func TestMiddlewareAnswersTestNotices(t *testing.T) {
+	v := testenv.Must(verify.New(verify.Config{
+		Scheme: "{algorithm: hmac-sha256, signed: '{body}', signature: {header: S}, test_notice: type = ping}",
+		Keys:   keys("x"), Expect: map[string][]string{"account": {"mine"}}, Log: slog.New(slog.DiscardHandler),
+	}))(t)
+	guarded := v.Middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }))
+	for body, want := range map[string]int{
+		"type=ping":                http.StatusOK,
+		"type=ping&account=mine":   http.StatusAccepted,
+		"type=paid&account=theirs": http.StatusUnauthorized,
+	} {
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(body))
+		r.Header = testenv.Must(v.Sign(verify.Request{Body: []byte(body)}))(t).Header
+		w := httptest.NewRecorder()
+		guarded.ServeHTTP(w, r)
+		if w.Code != want {
+			t.Errorf("%s: got %d, want %d", body, w.Code, want)
+		}
+	}
+}
+
+func TestFormerIdentity(t *testing.T) {
+	event := func(fields, body string) verify.Event {
+		scheme := "{algorithm: hmac-sha256, signed: '{body}', signature: {header: S}, " + fields + "}"
+		v := testenv.Must(verify.New(verify.Config{Scheme: scheme, Keys: keys("x")}))(t)
+		r := testenv.Must(v.Sign(verify.Request{Body: []byte(body)}))(t)
+		return testenv.Must(v.Verify(t.Context(), r))(t).Event()
+	}
+	const today = "event_id: [a, 'b?'], former_event_ids: [[a]]"
+	if got, want := event(today, "a=1&b=2").FormerIdentity, event("event_id: a", "a=1&b=2").Identity; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got := event(today, "a=1").FormerIdentity; got != "" {
+		t.Errorf("an identity that has not changed has the former one %q", got)
+	}
+}
+
 func TestLinksNoDriverBrokerOrExporter(t *testing.T) {
 	linked := testenv.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "../antireplay").Output())(t)
 	testenv.Contains(t, string(linked), "postern/verify", "postern/antireplay")
