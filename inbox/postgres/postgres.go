@@ -49,6 +49,7 @@ func Open(ctx context.Context, url string) (inbox.Store, error) {
 		return nil, err
 	}
 	db := sqlstore.Database{Reader: pool(config, maxReaders), Handlers: pool(config, maxHandlers), Isolation: sql.LevelReadCommitted}
+	db.IsDamage = isDamage
 	own := config.Copy()
 	if err = await(ctx, db.Reader); err == nil {
 		err = migrate(ctx, db.Reader)
@@ -132,6 +133,12 @@ func await(ctx context.Context, db *sql.DB) error {
 			return err
 		}
 	}
+}
+
+func isDamage(err error) bool {
+	const dataCorrupted = "XX001"
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.Code == dataCorrupted
 }
 
 // mayPass tells a server that is away or starting from one that has refused us.

@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"crypto/sha256"
 	"net/netip"
 	"slices"
 	"time"
@@ -30,12 +31,21 @@ func (s *Source) allows(client netip.Addr) bool {
 func (s *Source) Arrival(e *scheme.Event, body []byte, keyID string, receivedAt time.Time, traceID string) sqlstore.Arrival {
 	return sqlstore.Arrival{
 		Source: s.Name, Identity: e.Identity, Fingerprint: e.Fingerprint, FingerprintUntil: s.forgetAfter(e.SignedAt),
+		FormerIdentities: e.FormerIdentities, OwnID: e.OwnID, Content: content{e},
 		EventID: e.ID, Type: e.Type,
 		Object: e.Object, ObjectKind: e.ObjectKind, ObjectKey: e.ObjectKey[:], Status: e.Status, Rank: e.Rank, Final: e.Final,
 		ReceivedAt: receivedAt, KeyID: keyID, TraceID: traceID,
 		ContentType: e.ContentType, Header: e.Header, Body: body, BodyDigest: e.BodyDigest,
 	}
 }
+
+// A content lets the store compare an event with the one that it repeats.
+type content struct{ event *scheme.Event }
+
+func (c content) Compare(stored []byte) sqlstore.Comparison {
+	return sqlstore.Comparison(c.event.Compare(stored))
+}
+func (c content) Digest() [sha256.Size]byte { return c.event.Content() }
 
 // FingerprintMargin keeps a fingerprint well past its window, in case the
 // window is widened, the clock is set back, or a rejection is recovered.

@@ -19,6 +19,12 @@ type Arrival struct {
 	Identity         [sha256.Size]byte `json:"-"`
 	Fingerprint      [sha256.Size]byte `json:"-"`
 	FingerprintUntil time.Time         `json:"-"`
+	// FormerIdentities are those that earlier versions gave the same request.
+	FormerIdentities [][sha256.Size]byte `json:"-"`
+	// OwnID is set if equal identities prove that two requests are one event.
+	OwnID bool `json:"-"`
+	// Content may be nil. Then any difference between two bodies counts.
+	Content Content `json:"-"`
 
 	EventID string `json:"event_id"`
 	Type    string `json:"type"`
@@ -58,8 +64,11 @@ type Receipt struct {
 	Novelty Novelty
 	// ID is empty for a replay whose identity has been altered.
 	ID string
-	// Suspect is set for a duplicate whose type or status is not its event's.
+	// Suspect is set for a duplicate that may be another event.
 	Suspect bool
+
+	// repairs is set for a repeat that is a good copy of a damaged event.
+	repairs bool
 }
 
 // Accept stores an arrival, unless it is known, and queues its deliveries in
@@ -73,6 +82,9 @@ func (s *Store) Accept(ctx context.Context, a Arrival) (Receipt, error) {
 		t.foreseen.claims = append(t.foreseen.claims, c)
 		return err
 	}, func(t *tx) (Receipt, error) { return t.accept(c) })
+	if err == nil && receipt.repairs {
+		err = s.do(ctx, alone, &job{run: func(t *tx) error { return t.repair(&a) }})
+	}
 	if err != nil {
 		return Receipt{}, fmt.Errorf("store event: %w", err)
 	}
@@ -102,6 +114,12 @@ type claim struct {
 	source *source
 	keys   [digestsOfClaim]digest
 	refs   [digestsOfClaim]int64
+
+	// doubtedAs is its identity of today, if it is taken for a repeat by a former
+	// identity whose body cannot be compared with it.
+	doubtedAs *digest
+	// repairs is set for a good copy of a damaged event.
+	repairs bool
 }
 
 // claim takes the salt of the identity apart from the source's, for variants.
@@ -129,29 +147,53 @@ func (t *tx) digests(a *Arrival, identitySalt []byte) (c *claim, err error) {
 	return c, nil
 }
 
-func (t *tx) accept(c *claim) (Receipt, error) {
+// accept decides whether a claim is new, a duplicate or a replay.
+func (t *tx) accept(c *claim) (receipt Receipt, err error) {
 	t.addOwnMarks(c)
-	id, known := formatID(c.keys[byIdentity][:]), c.refs[byIdentity] != unknown
-	if c.refs[byFingerprint] != unknown {
-		if !known {
-			id = ""
+	if err := t.recognise(c); err != nil {
+		return receipt, err
+	}
+	known, replay := c.refs[byIdentity] != unknown, c.refs[byFingerprint] != unknown
+	if known || !replay {
+		receipt.ID = formatID(c.keys[byIdentity][:])
+	}
+	if known {
+		if c.repairs, err = t.canRepair(c); err != nil {
+			return receipt, err
 		}
-		t.replayed = true
-		return Receipt{Novelty: Replay, ID: id}, nil
+		receipt.repairs = c.repairs
+	}
+	if replay {
+		receipt.Novelty, t.replayed = Replay, true
+		return receipt, nil
 	}
 	t.mark(c.keys[byFingerprint], fingerprintMark, max(c.FingerprintUntil.UnixMilli(), 0))
 	if known {
-		suspect, err := t.noteDuplicate(c)
-		return Receipt{Novelty: Duplicate, ID: id, Suspect: suspect}, err
+		receipt.Novelty = Duplicate
+		receipt.Suspect, err = t.noteDuplicate(c)
+		return receipt, err
 	}
-	return Receipt{Novelty: New, ID: id}, t.store(c)
+	if err := t.markFormer(c); err != nil {
+		return receipt, err
+	}
+	return receipt, t.store(c)
 }
 
 var (
 	insertEvent = newInserter(`INSERT OR FAIL INTO events`, `seq, digest bytea, source, received_at, event_id text, type text,
 		object, sequence, status text, rank, key_id text, trace_id text, body_digest bytea, body_bytes, previous`, ``)
-	insertPayload = newInserter(`INSERT OR FAIL INTO payloads`, `event, content_type text, header text, body bytea`, ``)
+	insertPayload = newInserter(`INSERT OR FAIL INTO payloads`, `event, content_type text, header text, body bytea, checksum`, ``)
 )
+
+func (t *tx) insertEvent(row queueRow, identity digest, source int64, a *Arrival, sequence, previous int64) {
+	t.insert(insertEvent, row.event, identity[:], source, a.ReceivedAt.UnixMilli(), a.EventID, a.Type, orNull(row.object),
+		sequence, a.Status, int64(a.Rank), a.KeyID, a.TraceID, a.BodyDigest[:], int64(len(a.Body)), previous)
+}
+
+func (t *tx) insertPayload(event int64, identity digest, a *Arrival) {
+	header := encodeHeader(a.Header)
+	t.insert(insertPayload, event, a.ContentType, header, a.Body, checksumOf(identity[:], a.EventID, a.Type, a.Status, a.ContentType, header))
+}
 
 // orNull turns 0 into NULL.
 func orNull(n int64) driver.Value {
@@ -176,14 +218,19 @@ func (t *tx) newIDs() (ids rowIDs, err error) {
 		}
 		return drawn[0], nil
 	case t.lastIDs.event == 0:
-		_, err = t.row([]any{&t.lastIDs.event, &t.lastIDs.object},
-			`SELECT coalesce((SELECT max(seq) FROM events), 0), coalesce((SELECT max(id) FROM objects), 0)`)
+		// In a damaged store, a payload may have outlived its event.
+		_, err = t.row([]any{&t.lastIDs.event, &t.lastIDs.object}, `
+			SELECT max(coalesce((SELECT max(seq) FROM events), 0), coalesce((SELECT max(event) FROM payloads), 0)),
+				coalesce((SELECT max(id) FROM objects), 0)`)
 	}
 	t.lastIDs = rowIDs{t.lastIDs.event + 1, t.lastIDs.object + 1}
 	return t.lastIDs, err
 }
 
 func (t *tx) store(c *claim) error {
+	if err := t.takeRoom(len(c.Body)); err != nil {
+		return err
+	}
 	ids, err := t.newIDs()
 	if err != nil {
 		return err
@@ -199,9 +246,8 @@ func (t *tx) store(c *claim) error {
 			return err
 		}
 	}
-	t.insert(insertEvent, row.event, c.keys[byIdentity][:], source.id, a.ReceivedAt.UnixMilli(), a.EventID, a.Type, orNull(row.object),
-		sequence, a.Status, int64(a.Rank), a.KeyID, a.TraceID, a.BodyDigest[:], int64(len(a.Body)), previous)
-	t.insert(insertPayload, row.event, a.ContentType, encodeHeader(a.Header), a.Body)
+	t.insertEvent(row, c.keys[byIdentity], source.id, a, sequence, previous)
+	t.insertPayload(row.event, c.keys[byIdentity], a)
 	for _, d := range source.destinations {
 		if row.destination = d.id; d.takes(a.Type) {
 			t.enqueue(row, sequence == 1)

@@ -77,7 +77,7 @@ func (t *tx) dropSome(route Route, force bool) (int64, error) {
 		return 0, err
 	}
 	for _, row := range heads {
-		t.noteOutcome(row, Dropped)
+		t.noteOutcome(row, Dropped, false)
 	}
 	if err := t.dequeue(DestinationID(id), heads); err != nil {
 		return 0, err

@@ -16,7 +16,11 @@ type Detail struct {
 	ContentType string      `json:"content_type"`
 	Header      http.Header `json:"headers,omitempty"`
 	Body        []byte      `json:"body_b64"`
-	Variants    []Variant   `json:"variants,omitempty"`
+	// Damage, unless it is empty, says why the stored event cannot be trusted.
+	Damage string `json:"damage,omitempty"`
+	// Variants has the suspect ones first, and as many as fit. MoreVariants counts the rest.
+	Variants     []Variant `json:"variants,omitempty"`
+	MoreVariants int       `json:"more_variants,omitempty"`
 	// Repeats lists the first of its duplicates.
 	Repeats []Repeat `json:"repeats,omitempty"`
 }
@@ -30,9 +34,13 @@ type Repeat struct {
 
 // A Variant is a duplicate whose body differs from its event's.
 type Variant struct {
-	Number     int       `json:"number"`
-	ReceivedAt time.Time `json:"received_at"`
-	Body       []byte    `json:"body_b64"`
+	Number     int          `json:"number"`
+	ReceivedAt time.Time    `json:"received_at"`
+	State      VariantState `json:"state,omitempty"`
+	// Differs names the signed fields in which it differs, apart from those that
+	// vary. It is also empty if the event's payload was no longer there to compare.
+	Differs []string `json:"differs,omitempty"`
+	Body    []byte   `json:"body_b64"`
 }
 
 // maxHistory bounds the attempts returned for one delivery, keeping the latest.
@@ -74,19 +82,19 @@ func (s *Store) absent(ctx context.Context, id string) error {
 }
 
 func (s *Store) addPayload(ctx context.Context, d *Detail) error {
-	var header string
-	found, err := one(ctx, s.reader, []any{&d.ContentType, &header, &d.Body}, `SELECT content_type, header, body FROM payloads WHERE event = ?`, d.Cursor)
-	if err != nil {
+	e, err := readStored(ctx, s.reader, d.Cursor)
+	switch {
+	case s.db.IsDamage(err):
+		d.Body, d.Damage = []byte{}, payloadBroken
+	case err != nil:
 		return err
-	}
-	if !found {
+	case e == nil || formatID(e.identity) != d.ID:
 		return s.absent(ctx, d.ID)
+	default:
+		d.ContentType, d.Body = e.contentType, append([]byte{}, e.body...)
+		d.Header, d.Damage = e.check()
 	}
-	d.Body = append([]byte{}, d.Body...)
-	if d.Header, err = decodeHeader(header); err != nil {
-		return err
-	}
-	if d.Variants, err = collect(ctx, s.reader, scanVariant, `SELECT number, facts, body FROM variants WHERE event = ? ORDER BY number`, d.Cursor); err != nil {
+	if err := s.addVariants(ctx, d); err != nil {
 		return err
 	}
 	if d.Repeats, err = collect(ctx, s.reader, func(rows *sql.Rows) (r Repeat, err error) {
@@ -107,15 +115,37 @@ func (s *Store) addPayload(ctx context.Context, d *Detail) error {
 	return nil
 }
 
+// A detail has at most maxVariantsShown, and no more once their bodies reach maxVariantBytes.
+const (
+	maxVariantsShown = 200
+	maxVariantBytes  = 16 << 20
+)
+
+func (s *Store) addVariants(ctx context.Context, d *Detail) error {
+	numbers, err := collect(ctx, s.reader, scanInt, `SELECT number FROM variants WHERE event = ? ORDER BY NOT `+isSuspect+`, number`, d.Cursor)
+	for bytes := 0; err == nil && len(numbers) > 0 && len(d.Variants) < maxVariantsShown && bytes < maxVariantBytes; numbers = numbers[1:] {
+		var read []Variant
+		read, err = collect(ctx, s.reader, scanVariant, `SELECT number, facts, state, differs, body FROM variants WHERE event = ? AND number = ?`,
+			d.Cursor, numbers[0])
+		for _, v := range read {
+			d.Variants, bytes = append(d.Variants, v), bytes+len(v.Body)
+		}
+	}
+	d.MoreVariants = len(numbers)
+	return err
+}
+
 func scanVariant(rows *sql.Rows) (v Variant, err error) {
 	var facts []byte
-	if err := rows.Scan(&v.Number, &facts, &v.Body); err != nil {
+	var differs string
+	if err := rows.Scan(&v.Number, &facts, &v.State, &differs, &v.Body); err != nil {
 		return v, err
 	}
+	// A variant whose facts are damaged is shown without its time.
 	var a Arrival
-	err = json.Unmarshal(facts, &a)
-	v.ReceivedAt = a.ReceivedAt.UTC()
-	return v, err
+	_ = json.Unmarshal(facts, &a)
+	v.ReceivedAt, v.Differs = a.ReceivedAt.UTC(), decodeNames(differs)
+	return v, nil
 }
 
 func scanAttempt(rows *sql.Rows) (a Attempt, err error) {

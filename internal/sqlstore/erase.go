@@ -2,11 +2,13 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
+	"net/http"
 )
 
-// Discard gives up an event's dead letters. They can still be redelivered until
-// the event is pruned.
+// Discard gives up an event's dead letters, and its deliveries that were last
+// answered with 410 Gone. They can still be redelivered until the event is pruned.
 func (s *Store) Discard(ctx context.Context, e Summary, reason string) error {
 	a := newAct(ctx, "events.discard", e.ID)
 	return s.do(ctx, alone, &job{run: func(t *tx) error {
@@ -17,11 +19,32 @@ func (s *Store) Discard(ctx context.Context, e Summary, reason string) error {
 		if err != nil {
 			return err
 		}
-		if dropped == 0 {
+		gone, err := t.dropGone(e.Cursor)
+		if err != nil {
+			return err
+		}
+		if dropped == 0 && gone == 0 {
 			return Refusal("it has no dead letter")
 		}
 		return t.audit(a, reason)
 	}})
+}
+
+// dropGone is the way out for an event that an app always answers with 410. That
+// uses up no retry, so the event would disable the destination again and again.
+func (t *tx) dropGone(event int64) (dropped int, err error) {
+	rows, err := rowsOf(t, func(rows *sql.Rows) (row queueRow, err error) {
+		err = rows.Scan(&row.destination, &row.event, &row.object, &row.attempts)
+		return row, err
+	}, `
+		SELECT q.destination, q.event, coalesce(q.object, 0), q.attempts
+		FROM attempts a CROSS JOIN queue q WHERE a.event = ? AND a.http_status = ?
+			AND q.destination = a.destination AND q.event = a.event AND q.attempts = a.number AND q.leased_at IS NULL`, event, http.StatusGone)
+	for i := 0; i < len(rows) && err == nil; i++ {
+		t.noteOutcome(rows[i], Dropped, false)
+		err = t.dequeue(rows[i].destination, rows[i:i+1])
+	}
+	return len(rows), err
 }
 
 // checkListed returns [ErrNotFound] unless an event is still where it was listed.
@@ -41,11 +64,19 @@ func (s *Store) Erase(ctx context.Context, e Summary, reason string) error {
 	key, _ := parseID(e.ID)
 	err := s.do(ctx, alone, &job{run: func(t *tx) error {
 		var erasedAt int64
-		var unsettled bool
-		found, err := t.row([]any{&erasedAt, &unsettled}, `SELECT e.erased_at, `+isUnsettled+` FROM events e WHERE e.seq = ? AND e.digest = ?`, e.Cursor, key[:])
+		var unsettled, suspect bool
+		found, err := t.row([]any{&erasedAt, &unsettled, &suspect}, `
+			SELECT e.erased_at, `+isUnsettled+`, `+hasSuspect+` FROM events e WHERE e.seq = ? AND e.digest = ?`, e.Cursor, key[:])
 		switch {
-		case err != nil || erasedAt != 0:
+		case err != nil:
 			return err
+		case suspect:
+			return Refusal("it has a suspect duplicate, which may be another event; deliver or discard that first")
+		case erasedAt != 0:
+			// Variants may have been kept since it was erased.
+			if kept, err := t.number(`SELECT count(*) FROM variants WHERE event = ?`, e.Cursor); kept == 0 {
+				return err
+			}
 		case !found:
 			return fmt.Errorf("event %w", ErrNotFound)
 		case unsettled:

@@ -88,6 +88,7 @@ func (t *tx) foreseeArrivals() (err error) {
 	var objects, duplicated set
 	fresh := 0
 	for _, c := range f.claims {
+		c.refs[byIdentity] = t.believe(c.keys[byIdentity], c.refs[byIdentity])
 		switch {
 		case c.refs[byFingerprint] != unknown:
 		case c.refs[byIdentity] != unknown:

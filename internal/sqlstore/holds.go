@@ -15,6 +15,8 @@ type HoldKind string
 const (
 	Paused      HoldKind = "paused"
 	Quarantined HoldKind = "quarantined"
+	// Disabled means that the destination answered 410 Gone. It is lifted as a pause is.
+	Disabled HoldKind = "disabled"
 )
 
 // A Hold stops delivery on every node. Receiving goes on.
@@ -97,6 +99,19 @@ func (s *Store) Hold(ctx context.Context, route Route, kind HoldKind, duration t
 	}})
 }
 
+// disable holds a lease's destination until an operator resumes it.
+func (t *tx) disable(l *Lease, reason string) error {
+	began, err := t.exec(`
+		INSERT INTO holds AS h (source, destination, kind, since, until, rearm_at, reason)
+		SELECT source, id, 'disabled', ?1, 0, 0, ?2 FROM destinations WHERE id = ?3
+		ON CONFLICT (source, destination, kind) DO UPDATE SET since = ?1, until = 0, reason = ?2 WHERE h.until <> 0`,
+		t.now, clean(reason, maxLabel), int64(l.row.destination))
+	if began == 0 {
+		return err
+	}
+	return t.audit(newAct(context.Background(), "destinations.disable", Route{l.Source, l.Destination}.String()), reason+" to "+l.ID)
+}
+
 // Lift ends the holds of a kind on a source or, if it names one, a destination.
 // It reports whether there was any.
 func (s *Store) Lift(ctx context.Context, route Route, kind HoldKind) (bool, error) {
@@ -108,7 +123,8 @@ func (s *Store) Lift(ctx context.Context, route Route, kind HoldKind) (bool, err
 		}
 		// Not the time of now, or a clock that is set back would bring the hold back.
 		lifted, err := t.exec(`
-			UPDATE holds SET until = 1 WHERE source = ?2 AND (destination = ?3 OR ?3 = 0) AND kind = ?4 AND (until = 0 OR until > ?1)`,
+			UPDATE holds SET until = 1 WHERE source = ?2 AND (destination = ?3 OR ?3 = 0) AND (until = 0 OR until > ?1)
+				AND (kind = ?4 OR kind = 'disabled' AND ?4 = 'paused')`,
 			t.now, source.id, destination, string(kind))
 		if err != nil || lifted == 0 {
 			return false, err

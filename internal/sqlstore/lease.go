@@ -1,10 +1,13 @@
 package sqlstore
 
 import (
+	"bytes"
+	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 	"time"
+
+	"github.com/postern/postern/inbox"
 )
 
 // A scan says where to look for one destination's due rows.
@@ -72,8 +75,13 @@ func (t *tx) grant(demand Demand, s *scan) (grant Grant, err error) {
 	}
 	s.from = t.now - scanOverlap.Milliseconds()
 	taken := 0
-	for _, h := range heads {
-		if s.from = min(s.from, h.dueAt); taken < demand.Count && demand.Bytes > 0 {
+	for i, h := range heads {
+		s.from = min(s.from, h.dueAt)
+		switch {
+		case i != taken || taken == demand.Count:
+		case h.bodyBytes > demand.Bytes:
+			grant.NextBytes = h.bodyBytes
+		default:
 			taken, demand.Bytes = taken+1, demand.Bytes-h.bodyBytes
 		}
 	}
@@ -130,32 +138,79 @@ func (t *tx) lease(heads []head, demand Demand) ([]*Lease, error) {
 		t.now, t.now+demand.Duration.Milliseconds(), int64(demand.Destination), events); err != nil {
 		return nil, err
 	}
-	found, err := rowsOf(t, func(rows *sql.Rows) (int64, error) { return scanLease(rows, byEvent) }, `
-		SELECT e.seq, e.digest, (SELECT name FROM sources WHERE id = e.source), (SELECT name FROM destinations WHERE id = ?1),
-			e.event_id, e.type, coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.status, e.sequence,
-			e.received_at, e.key_id, e.trace_id, p.content_type, p.header, p.body,
-			e.rank, coalesce((SELECT rank FROM progress WHERE object = e.object AND destination = ?1), 0)
-		FROM events e LEFT JOIN payloads p ON p.event = e.seq WHERE e.seq`+inSet, int64(demand.Destination), events)
-	if err == nil && len(found) < len(leases) {
-		err = fmt.Errorf("of the queued events %v, only %v are in the store", events, found)
+	found, err := t.readLeases(byEvent, demand)
+	if err != nil || found == len(leases) {
+		return leases, err
 	}
+	for _, l := range leases {
+		if l.stored == nil {
+			if err := t.addPlaceholder(l.row); err != nil {
+				return nil, err
+			}
+		}
+	}
+	_, err = t.readLeases(byEvent, demand)
 	return leases, err
 }
 
+// readLeases reads the leases' events, and returns how many it found.
+func (t *tx) readLeases(byEvent map[int64]*Lease, demand Demand) (int, error) {
+	withPayload := `p.event = e.seq`
+	if demand.apart {
+		withPayload = `false`
+	}
+	found, err := rowsOf(t, func(rows *sql.Rows) (int64, error) { return scanLease(rows, byEvent) }, `
+		SELECT `+storedColumns+`, e.seq,
+			coalesce((SELECT name FROM sources WHERE id = e.source), ''), (SELECT name FROM destinations WHERE id = ?1),
+			coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.sequence, e.received_at, e.key_id, e.trace_id,
+			e.rank, coalesce((SELECT rank FROM progress WHERE object = e.object AND destination = ?1), 0)
+		FROM events e LEFT JOIN payloads p ON `+withPayload+` WHERE e.seq`+inSet, int64(demand.Destination), set(sortedIDs(byEvent)))
+	return len(found), err
+}
+
 func scanLease(rows *sql.Rows, byEvent map[int64]*Lease) (seq int64, err error) {
-	var read Lease
-	var identity []byte
-	var receivedAt, given int64
-	var header string
-	d := &read.Delivery
-	if err := rows.Scan(&seq, &identity, &d.Source, &d.Destination, &d.EventID, &d.Type, &d.Object, &d.Status, &d.Sequence,
-		&receivedAt, &d.KeyID, &d.TraceID, &d.ContentType, &header, &d.Body, &read.rank, &given); err != nil {
+	var d inbox.Delivery
+	var receivedAt, rank, given int64
+	e := new(storedEvent)
+	if err := rows.Scan(append(e.cells(), &seq, &d.Source, &d.Destination, &d.Object, &d.Sequence,
+		&receivedAt, &d.KeyID, &d.TraceID, &rank, &given)...); err != nil {
 		return 0, err
 	}
 	l := byEvent[seq]
-	d.ID, d.ReceivedAt, d.Attempt = formatID(identity), fromMillis(receivedAt), int(l.row.attempts)
-	d.Stale = read.rank > 0 && given > read.rank
-	d.Header, err = decodeHeader(header)
-	l.Delivery, l.rank, l.identity = *d, read.rank, identity
-	return seq, err
+	d.ID, d.EventID, d.Type, d.Status = formatID(e.identity), e.eventID, e.eventType, e.status
+	d.ReceivedAt, d.Attempt, d.Stale = fromMillis(receivedAt), int(l.row.attempts), rank > 0 && given > rank
+	l.Delivery, l.rank, l.identity, l.stored = d, rank, e.identity, e
+	return seq, nil
+}
+
+// open gives a lease its payload, if that passes its checks. It is done after the
+// commit, so that no other write waits for the hashing.
+func (l *Lease) open() {
+	e := l.stored
+	if l.stored = nil; l.Damage != "" {
+		return
+	}
+	header, damage := e.check()
+	if e.erasedAt != 0 {
+		damage = payloadMissing
+	}
+	if l.Damage = damage; damage == "" {
+		l.ContentType, l.Header, l.Body = e.contentType, header, e.body
+	}
+}
+
+// readApart reads the payloads of leases one by one, outside any transaction.
+func (s *Store) readApart(ctx context.Context, leases []*Lease) error {
+	for _, l := range leases {
+		e, err := readStored(ctx, s.reader, l.row.event)
+		switch {
+		case s.db.IsDamage(err):
+			l.Damage = payloadBroken
+		case err != nil:
+			return err
+		case e != nil && bytes.Equal(e.identity, l.identity):
+			l.stored = e
+		}
+	}
+	return nil
 }

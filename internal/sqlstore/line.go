@@ -70,10 +70,10 @@ func (t *tx) firstInLine(destination DestinationID, rows []queueRow) (map[int64]
 	return first, err
 }
 
-var insertOutcome = newInserter(`INSERT OR FAIL INTO outcomes`, `event, destination, state text, attempts`, ``)
+var insertOutcome = newInserter(`INSERT OR FAIL INTO outcomes`, `event, destination, state text, attempts, damaged`, ``)
 
-func (t *tx) noteOutcome(row queueRow, state State) {
-	t.insert(insertOutcome, row.event, int64(row.destination), string(state), row.attempts)
+func (t *tx) noteOutcome(row queueRow, state State, damaged bool) {
+	t.insert(insertOutcome, row.event, int64(row.destination), string(state), row.attempts, asInt(damaged))
 }
 
 // dequeue removes due rows, and releases the next event of each one's object.

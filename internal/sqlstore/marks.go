@@ -83,6 +83,20 @@ func (t *tx) addOwnMarks(c *claim) {
 			c.refs[i] = m.ref
 		}
 	}
+	c.refs[byIdentity] = t.believe(c.keys[byIdentity], c.refs[byIdentity])
+}
+
+// refOf returns the ref of one digest's mark, or unknown.
+func (t *tx) refOf(key digest) (int64, error) {
+	if m, ok := t.marks[key]; ok {
+		return t.believe(key, m.ref), nil
+	}
+	if m, ok := t.recent.get(key); ok {
+		return m.ref, nil
+	}
+	ref := int64(unknown)
+	_, err := t.row([]any{&ref}, `SELECT ref FROM marks WHERE digest = ?`, key[:])
+	return t.believe(key, ref), err
 }
 
 func (t *tx) mark(key digest, kind markKind, ref int64) { t.marks[key] = mark{kind, ref, t.now} }
@@ -97,5 +111,5 @@ func (s *Store) identity(ctx context.Context, id string) (m mark, found bool, er
 	if m, found = s.recent.get(key); !found {
 		_, err = one(ctx, s.reader, []any{&m.kind, &m.ref, &m.seenAt}, `SELECT kind, ref, seen_at FROM marks WHERE digest = ?`, key[:])
 	}
-	return m, m.kind == identityMark, err
+	return m, m.kind == identityMark && m.ref > noEvent, err
 }

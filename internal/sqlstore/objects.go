@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"database/sql"
-	"fmt"
 )
 
 // An object is a row of objects, held by a transaction until writeBack.
@@ -51,7 +50,9 @@ func (t *tx) advanceObject(c *claim, ids rowIDs) (id, sequence, previous int64, 
 	}
 	o, overtaken := t.objects[id], false
 	if o == nil {
-		return 0, 0, 0, fmt.Errorf("object %d is missing from the store", id)
+		// Its row has been damaged away. Refusing the payment's events would lose them.
+		o = &object{source: c.source.id, kind: c.ObjectKind, name: c.Object}
+		t.objects[id] = o
 	}
 	if c.recovered {
 		if overtaken, err = t.overtaken(c.Arrival, id, o.lastEvent); err != nil {

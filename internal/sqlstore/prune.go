@@ -4,13 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 	"time"
 )
 
 // PruneEvents deletes the events received before a time, with their payloads
-// and attempts, and returns how many. An event with a pending delivery or a
-// dead letter stays. So does every identity.
+// and attempts, and returns how many. An event with a pending delivery, a dead
+// letter or a suspect duplicate stays. So does every identity.
 func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, err error) {
 	type step struct {
 		last        int64
@@ -30,7 +29,7 @@ func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, 
 				}
 				return true, err
 			}, `
-				SELECT e.seq, e.received_at < ?, `+isUnsettled+`
+				SELECT e.seq, e.received_at < ?, `+isUnsettled+` OR `+hasSuspect+`
 				FROM events e WHERE e.seq > ? ORDER BY e.seq LIMIT ?`, before.UnixMilli(), last, chunkRows); err != nil {
 				return done, err
 			}
@@ -48,17 +47,34 @@ func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, 
 	}
 }
 
+var insertPruned = newInserter(`INSERT OR FAIL INTO pruned`, `event, body_check`, `ON CONFLICT DO NOTHING`)
+
 func (t *tx) deleteEvents(events set) error {
 	if len(events) == 0 {
 		return nil
 	}
-	// Events go first: a node that is adding a variant holds its event's lock.
+	// Events go first: a node that is adding a variant holds its event's lock. So
+	// suspects are looked for again once the locks are ours.
+	if t.shared {
+		if _, err := t.exec(`SELECT 1 FROM events WHERE seq`+inSet+` ORDER BY seq FOR UPDATE`, events); err != nil {
+			return err
+		}
+	}
+	deleted, err := rowsOf(t, func(rows *sql.Rows) (seq int64, err error) {
+		var identity, bodyDigest []byte
+		if err = rows.Scan(&seq, &identity, &bodyDigest); err == nil {
+			t.insert(insertPruned, seq, bodyCheck(identity, bodyDigest))
+		}
+		return seq, err
+	}, `DELETE FROM events AS e WHERE seq`+inSet+` AND NOT `+hasSuspect+` RETURNING seq, digest, body_digest`, events)
+	if err != nil {
+		return err
+	}
 	for _, query := range []string{
-		`DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE seq` + inSet + ` ORDER BY seq /*shared: FOR UPDATE */)`,
 		`DELETE FROM attempts WHERE event` + inSet, `DELETE FROM outcomes WHERE event` + inSet, `DELETE FROM handled WHERE event` + inSet,
 		`DELETE FROM variants WHERE event` + inSet, `DELETE FROM duplicates WHERE event` + inSet, `DELETE FROM payloads WHERE event` + inSet,
 	} {
-		if _, err := t.exec(query, events); err != nil {
+		if _, err := t.exec(query, set(deleted)); err != nil {
 			return err
 		}
 	}
@@ -100,15 +116,24 @@ func (t *tx) sweep(low []byte, before int64) (high []byte, err error) {
 	}
 	// An old event may still be queued when newer ones are long gone, so an
 	// object goes only once all events up to its last have.
-	objects, err := rowsOf(t, scanInt, `
+	forgotten := map[markKind]set{}
+	_, err = rowsOf(t, func(rows *sql.Rows) (ref int64, err error) {
+		var kind markKind
+		err = rows.Scan(&kind, &ref)
+		forgotten[kind] = append(forgotten[kind], ref)
+		return ref, err
+	}, `
 		DELETE FROM marks AS m WHERE digest > ?1 AND digest <= ?2 AND CASE kind
 			WHEN 1 THEN seen_at < ?3 AND NOT EXISTS (SELECT 1 FROM events WHERE seq = ref AND digest = m.digest)
 			WHEN 2 THEN CASE ref WHEN 0 THEN seen_at < ?3 ELSE ref < ?4 END
 			WHEN 3 THEN seen_at < ?3 AND EXISTS (SELECT 1 FROM objects WHERE id = ref AND updated_at < ?3
 				AND last_event < coalesce((SELECT min(seq) FROM events), last_event + 1))
 			END
-		RETURNING CASE kind WHEN 3 THEN ref ELSE 0 END`, low, high, before, t.now)
-	if objects = slices.DeleteFunc(objects, func(id int64) bool { return id == 0 }); err == nil && len(objects) > 0 {
+		RETURNING kind, ref`, low, high, before, t.now)
+	if events := forgotten[identityMark]; err == nil && len(events) > 0 {
+		_, err = t.exec(`DELETE FROM pruned WHERE event`+inSet, events)
+	}
+	if objects := forgotten[objectMark]; err == nil && len(objects) > 0 {
 		err = t.deleteObjects(objects)
 	}
 	return high, err

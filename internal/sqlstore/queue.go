@@ -35,11 +35,16 @@ type Lease struct {
 	Failures int
 	// Traceparent names the attempt's span. Whoever makes the attempt sets it.
 	Traceparent string
+	// Damage, unless it is empty, says why the stored event cannot be trusted. The
+	// lease then has no payload, and must be ended as [Dead].
+	Damage string
 
 	row      queueRow
 	identity []byte
 	rank     int64
 	leasedAt int64
+	// stored is the event until it has been checked.
+	stored *storedEvent
 }
 
 // An Attempt is the record of one try at a delivery.
@@ -64,6 +69,8 @@ type Outcome struct {
 	State   State
 	RetryIn time.Duration
 	Failed  bool
+	// Disable begins a hold on the destination, which only an operator ends.
+	Disable bool
 	// The store fills in the attempt's Number and StartedAt.
 	Attempt Attempt
 }
@@ -73,11 +80,14 @@ type Demand struct {
 	Destination DestinationID
 	// Route names the same destination. If the id has come to mean another, none is given.
 	Route Route
-	// At most Count are given, and no more once their bodies reach Bytes.
+	// At most Count are given, and their bodies are at most Bytes together.
 	Count, Bytes int
 	Duration     time.Duration
 	// Latest asks first for the delivery that most recently fell due.
 	Latest bool
+
+	// apart leaves the payloads to be read after the commit.
+	apart bool
 }
 
 // A Grant answers a demand.
@@ -86,6 +96,8 @@ type Grant struct {
 	// If Waiting is set, another delivery may be due in NextIn, which may be 0.
 	Waiting bool
 	NextIn  time.Duration
+	// NextBytes, unless it is 0, is the size of a due body for which Bytes had no room.
+	NextBytes int
 	// Held is set while a [Hold] covers the destination, or its id means another.
 	Held bool
 }
@@ -96,6 +108,26 @@ type Grant struct {
 //
 // After an error the outcomes may be given again.
 func (s *Store) Exchange(ctx context.Context, outcomes []Outcome, demand Demand) (Grant, error) {
+	grant, err := s.exchange(ctx, outcomes, demand)
+	if s.db.IsDamage(err) {
+		// One payload that cannot be read fails the transaction, and must not stop the others.
+		demand.apart = true
+		if grant, err = s.exchange(ctx, outcomes, demand); err == nil {
+			err = s.readApart(ctx, grant.Leases)
+		}
+	}
+	if err != nil {
+		return Grant{}, fmt.Errorf("exchange leases: %w", err)
+	}
+	for _, l := range grant.Leases {
+		if l.open(); l.Damage != "" {
+			s.damaged.Store(true)
+		}
+	}
+	return grant, nil
+}
+
+func (s *Store) exchange(ctx context.Context, outcomes []Outcome, demand Demand) (Grant, error) {
 	s.mu.Lock()
 	last := s.scans[demand.Destination]
 	s.mu.Unlock()
@@ -110,7 +142,7 @@ func (s *Store) Exchange(ctx context.Context, outcomes []Outcome, demand Demand)
 		return t.grant(demand, &next)
 	})
 	if err != nil {
-		return Grant{}, fmt.Errorf("exchange leases: %w", err)
+		return Grant{}, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -179,6 +211,11 @@ func (t *tx) finish(destination DestinationID, outcomes []Outcome) error {
 		}
 		delete(states, row.event)
 		t.record(row, o.Lease.leasedAt, o.Attempt)
+		if o.Disable {
+			if err := t.disable(o.Lease, o.Attempt.Error); err != nil {
+				return err
+			}
+		}
 		if o.State == Pending {
 			if _, err := t.send(`
 				UPDATE queue SET leased_at = NULL, waiting_since = ?, due_at = ?, failures = failures + ? WHERE destination = ? AND event = ?`,
@@ -190,7 +227,7 @@ func (t *tx) finish(destination DestinationID, outcomes []Outcome) error {
 		if o.State == Delivered && row.object != 0 && o.Lease.rank > 0 {
 			t.insert(raiseProgress, row.object, int64(destination), o.Lease.rank)
 		}
-		t.noteOutcome(row, o.State)
+		t.noteOutcome(row, o.State, o.Lease.Damage != "")
 		settled = append(settled, row)
 	}
 	return t.dequeue(destination, settled)

@@ -75,6 +75,11 @@ func (r *Recovery) admit(t *tx, part []Recovered) (novelties []Novelty, err erro
 		if err != nil {
 			return nil, err
 		}
+		if receipt.repairs {
+			if err := t.repair(&p.Arrival); err != nil {
+				return nil, err
+			}
+		}
 		novelties, ids = append(novelties, receipt.Novelty), append(ids, p.Rejection)
 	}
 	if err := t.dropRejections(ids); err != nil {
@@ -88,6 +93,9 @@ func (r *Recovery) rehearse(ctx context.Context, part []Recovered) (novelties []
 	claims, err := write(ctx, r.store, together, func(t *tx) (claims []*claim, err error) {
 		for i := range part {
 			c, err := t.claim(&part[i].Arrival, nil)
+			if err == nil {
+				err = t.recognise(c)
+			}
 			if err != nil {
 				return nil, err
 			}

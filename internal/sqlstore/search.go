@@ -24,6 +24,8 @@ type Filter struct {
 	Text string
 	// Since is included and Until is not.
 	Since, Until time.Time
+	// Suspect chooses the events that have a suspect duplicate.
+	Suspect bool
 
 	payment *Payment
 }
@@ -80,6 +82,7 @@ func (f Filter) where(d *dialect) (string, []any) {
 	add(f.Destination != "" || f.State != "", `EXISTS (SELECT 1 FROM `+deliveryTables+`
 		WHERE d.source = e.source AND ? IN ('', d.name) AND `+deliveryState+` IS NOT NULL AND ? IN ('', `+deliveryState+`))`,
 		f.Destination, string(f.State))
+	add(f.Suspect, hasSuspect)
 	add(f.Text != "", `(e.event_id = ? OR EXISTS (SELECT 1 FROM payloads WHERE event = e.seq AND `+bodyHas+`))`, clean(f.Text, maxLabel), []byte(f.Text))
 	return c.where()
 }
@@ -106,6 +109,11 @@ func (s *Store) span(ctx context.Context, f Filter) (all span, err error) {
 		identity, _, err := s.identity(ctx, f.ID)
 		return span{identity.ref, identity.ref}, err
 	}
+	if f.Suspect {
+		_, err = one(ctx, s.reader, []any{&all.low, &all.high},
+			`SELECT coalesce(min(event), 1), coalesce(max(event), 0) FROM variants INDEXED BY variants_suspect WHERE `+isSuspect)
+		return all, err
+	}
 	_, err = one(ctx, s.reader, []any{&all.low, &all.high},
 		`SELECT coalesce((SELECT min(seq) FROM events), 1), coalesce((SELECT max(seq) FROM events), 0)`)
 	return all, err
@@ -126,6 +134,8 @@ type Summary struct {
 	BodySHA256 string    `json:"body_sha256"`
 	BodyBytes  int       `json:"body_bytes"`
 	Duplicates int       `json:"duplicates"`
+	// Suspects counts its duplicates that may be other events, and wait for an operator.
+	Suspects int `json:"suspects,omitempty"`
 	// Replays are counted after the fact, and not all of a flood of them.
 	Replays    int       `json:"replays"`
 	ReplayedAt time.Time `json:"last_replayed_at,omitzero"`
@@ -176,7 +186,8 @@ func (s *Store) SearchEvents(ctx context.Context, f Filter, reach Reach) (found 
 				SELECT e.seq, e.digest, (SELECT name FROM sources WHERE id = e.source), e.event_id, e.type,
 					coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.status, e.sequence,
 					e.received_at, e.key_id, e.trace_id, e.body_digest, e.body_bytes, e.duplicates, e.rank,
-					e.replays, e.replayed_at, e.erased_at, coalesce(e.object, 0), e.previous
+					e.replays, e.replayed_at, e.erased_at, coalesce(e.object, 0), e.previous,
+					(SELECT count(*) FROM variants INDEXED BY variants_suspect WHERE event = e.seq AND `+isSuspect+`)
 				FROM events e WHERE `+where+` AND e.seq BETWEEN ? AND ? ORDER BY e.seq DESC LIMIT ?`,
 				append(slices.Clip(args), part.low, part.high, limit)...)
 		})
@@ -203,7 +214,7 @@ func scanSummary(rows *sql.Rows) (e Summary, err error) {
 	var receivedAt int64
 	err = rows.Scan(&e.Cursor, &identity, &e.Source, &e.EventID, &e.Type, &e.Object, &e.Status, &e.Sequence,
 		&receivedAt, &e.KeyID, &e.TraceID, &bodyDigest, &e.BodyBytes, &e.Duplicates, &e.Rank,
-		&e.Replays, instant{&e.ReplayedAt}, instant{&e.ErasedAt}, &e.Payment, &e.Previous)
+		&e.Replays, instant{&e.ReplayedAt}, instant{&e.ErasedAt}, &e.Payment, &e.Previous, &e.Suspects)
 	e.ID, e.ReceivedAt, e.BodySHA256 = formatID(identity), fromMillis(receivedAt), hex.EncodeToString(bodyDigest)
 	return e, err
 }

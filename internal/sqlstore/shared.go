@@ -65,6 +65,9 @@ var (
 // has the last word: it makes us wait for any node that is inserting the same,
 // and if that one commits, we start again and find its rows.
 func (t *tx) claimDigests() error {
+	if err := t.freeReserved(); err != nil {
+		return err
+	}
 	err := claimSorted(t, claimMarks, t.marks, func(m mark) []any { return []any{int64(m.kind), m.ref, m.seenAt} })
 	if err != nil {
 		return err

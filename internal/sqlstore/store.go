@@ -58,8 +58,26 @@ type Database struct {
 	Copy func(ctx context.Context) (*os.File, error)
 	// EmptyLog empties an exclusive database's log of writes, unless a long read needs it.
 	EmptyLog func(context.Context, *sql.Conn) error
+	// Disk is nil for a shared database.
+	Disk Disk
+	// Loss is empty, unless an exclusive database was found to lack commits when it
+	// was opened. Then it says why, for the operator.
+	Loss string
+	// IsDamage reports whether an error means that stored bytes cannot be read.
+	IsDamage func(error) bool
 	// Release is called last when the store closes, and may be nil.
 	Release func() error
+}
+
+// A Disk holds an exclusive database. Its methods are safe for concurrent use.
+type Disk interface {
+	// Check returns an error if the files that commits go to are no longer those
+	// that the next start would open. It is cheap.
+	Check() error
+	// Room returns how many bytes of events a transaction may add. Conn must be in it.
+	Room(conn *sql.Conn) (int64, error)
+	// KeepReserve sets space aside while there is some, and frees it when it is needed.
+	KeepReserve()
 }
 
 // Close closes whichever parts are open.
@@ -85,6 +103,8 @@ type Store struct {
 	recent   recentMarks
 	cluster  *cluster
 	registry *registry
+	// damaged is set while a repeat may repair an event, and so must reach the store.
+	damaged atomic.Bool
 	// searching is held during each read of a long search.
 	searching chan struct{}
 	// counted is the last count of a large backlog.
@@ -122,6 +142,11 @@ func OpenExclusive(ctx context.Context, db Database) (*Store, error) {
 		// syncs it first.
 		if err := t.probe(16); err != nil {
 			return err
+		}
+		if db.Loss != "" {
+			if err := t.noteLoss(db.Loss); err != nil {
+				return err
+			}
 		}
 		_, err := t.exec(`UPDATE queue INDEXED BY queue_leased SET due_at = leased_at WHERE leased_at IS NOT NULL AND due_at > leased_at`)
 		return err

@@ -13,7 +13,10 @@ import (
 // A tx is one transaction, which several jobs may share.
 type tx struct {
 	*session
-	server Server
+	// One of these is nil.
+	server  Server
+	disk    Disk
+	cluster *cluster
 	// now is the store's clock, in Unix milliseconds.
 	now int64
 	// This process takes its registration to be at generation. The store has it at storedGeneration.
@@ -24,6 +27,9 @@ type tx struct {
 	forgotten map[string]int64
 	lastIDs   rowIDs
 	foreseen  foresight
+	anyDamage *bool
+	// room is how many more bytes may be stored.
+	room *int64
 
 	// These wait for writeBack and noteUse.
 	objects   map[int64]*object
@@ -33,7 +39,9 @@ type tx struct {
 	// marks are this transaction's own, and toFile asks it to file that many older ones.
 	marks  map[digest]mark
 	recent *recentMarks
-	toFile int
+	// reserved holds the digests that were found marked for older nodes.
+	reserved map[digest]bool
+	toFile   int
 	// replayed is set if an answer rests on what an earlier commit wrote.
 	replayed bool
 	// queued lists the destinations to wake after the commit.
@@ -51,19 +59,28 @@ func (s *Store) commit(ctx context.Context, on *session, mode access, jobs []*jo
 	}
 	for {
 		t := &tx{
-			session: on, server: s.cluster.server, recent: &s.recent, sources: map[string]*source{}, forgotten: map[string]int64{},
+			session: on, server: s.cluster.server, disk: s.db.Disk, cluster: s.cluster, recent: &s.recent, sources: map[string]*source{}, forgotten: map[string]int64{},
 			objects: make(map[int64]*object, len(jobs)), marks: make(map[digest]mark, digestsOfClaim*len(jobs)), queued: map[DestinationID]bool{},
 			process: s.registry.process, generation: s.registry.generation.Load(),
 		}
 		if culprit, err = t.run(mode, jobs); err == nil {
 			s.announce(t.queued)
-			return -1, nil
+			// A commit to a file that has been deleted is lost at the next start.
+			return -1, s.checkFiles()
 		}
 		// Each race lost is a digest that the next try will find.
 		if on.abandon(isFault(err)); !errors.Is(err, errLostRace) {
 			return culprit, err
 		}
 	}
+}
+
+// checkFiles returns an error if an exclusive database's files are no longer in place.
+func (s *Store) checkFiles() error {
+	if s.db.Disk == nil {
+		return nil
+	}
+	return s.db.Disk.Check()
 }
 
 // isFault tells the database's failures from its answers.
@@ -105,6 +122,9 @@ func (t *tx) begin(mode access) error {
 	if t.shared {
 		return t.beginShared(mode)
 	}
+	if err := t.disk.Check(); err != nil {
+		return err
+	}
 	if _, err := t.send(`BEGIN IMMEDIATE`); err != nil {
 		return err
 	}
@@ -118,6 +138,7 @@ func (t *tx) begin(mode access) error {
 	}
 	if journalEnd < t.recent.last || t.recent.checked && journalEnd > t.recent.last {
 		t.recent.forget()
+		t.cluster.forget()
 	}
 	return t.recent.catchUp(t)
 }

@@ -35,3 +35,9 @@ ALTER TABLE postern.variants ADD COLUMN state text NOT NULL DEFAULT '';
 ALTER TABLE postern.variants ADD COLUMN differs text NOT NULL DEFAULT '';
 ALTER TABLE postern.variants ADD COLUMN own_digest bytea NOT NULL DEFAULT '';
 CREATE INDEX variants_suspect ON postern.variants (event) WHERE state = 'suspect';
+
+CREATE TABLE postern.pruned (
+    event      bigint NOT NULL,
+    body_check bigint NOT NULL,
+    PRIMARY KEY (event, body_check)
+);

@@ -36,3 +36,11 @@ ALTER TABLE postern_variants ADD COLUMN state TEXT NOT NULL DEFAULT '';
 ALTER TABLE postern_variants ADD COLUMN differs TEXT NOT NULL DEFAULT '';
 ALTER TABLE postern_variants ADD COLUMN own_digest BLOB NOT NULL DEFAULT x'';
 CREATE INDEX postern_variants_suspect ON postern_variants (event) WHERE state = 'suspect';
+
+-- What is left of a pruned event's body: 8 bytes of a digest of its identity and
+-- body. They tell a plain retry from a duplicate that may be another event.
+CREATE TABLE postern_pruned (
+    event      INTEGER NOT NULL,
+    body_check INTEGER NOT NULL,
+    PRIMARY KEY (event, body_check)
+) STRICT, WITHOUT ROWID;

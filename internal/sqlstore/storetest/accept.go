@@ -105,7 +105,7 @@ func testVariants(f *fixture) {
 		f.accept(withBody(arrival("a", strconv.Itoa(i)), "body "+strconv.Itoa(i/2)), sqlstore.Duplicate)
 	}
 	variants := f.event(id).Variants
-	equal(f, "variants kept", len(variants), 8)
+	equal(f, "variants kept", len(variants), 15)
 	equal(f, "second variant", string(variants[1].Body), "body 1")
 	f.finish(sqlstore.Delivered, f.lease("app", "a")...)
 
@@ -114,7 +114,7 @@ func testVariants(f *fixture) {
 	if lease := f.lease("app", "a")[0]; lease.ID != promoted || lease.ID == id || string(lease.Body) != "body 1" {
 		f.Errorf("leased %s with %q; want %s, not %s, with the variant's body", lease.ID, lease.Body, promoted, id)
 	}
-	if _, err := f.store.Promote(f.Context(), id, 9); !errors.Is(err, sqlstore.ErrNotFound) {
+	if _, err := f.store.Promote(f.Context(), id, 16); !errors.Is(err, sqlstore.ErrNotFound) {
 		f.Errorf("promoting an absent variant: got %v, want ErrNotFound", err)
 	}
 }

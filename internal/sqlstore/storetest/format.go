@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"crypto/sha256"
 	"database/sql"
 	"os"
 	"strings"
@@ -21,7 +22,7 @@ const formatOne = `
 	INSERT INTO @destinations (id, source, name, types) VALUES (102, 101, 'app', '[]');
 	INSERT INTO @objects (id, source, kind, name, sequence, status, rank, final, last_event, updated_at) VALUES (1, 101, '', 'p', 2, 'waiting', 10, 0, 2, 2000);
 	INSERT INTO @events (seq, digest, source, received_at, event_id, type, object, sequence, status, rank, key_id, trace_id, body_digest, body_bytes)
-		VALUES (1, $1, 101, 1000, 'a', '', 1, 1, 'new', 0, 'v1', '', $1, 16), (2, $1, 101, 2000, 'b', '', 1, 2, 'waiting', 10, 'v1', '', $1, 16);
+		VALUES (1, $1, 101, 1000, 'a', '', 1, 1, 'new', 0, 'v1', '', $2, 16), (2, $1, 101, 2000, 'b', '', 1, 2, 'waiting', 10, 'v1', '', $2, 16);
 	INSERT INTO @payloads (event, content_type, header, body) VALUES (1, '', '', $1), (2, '', '', $1);
 	INSERT INTO @queue (destination, event, object, attempts) VALUES (102, 1, 1, 0), (102, 2, 1, 0)`
 
@@ -35,6 +36,9 @@ func OpensFormatOne(t *testing.T, db *sql.DB, dialect goose.Dialect, prefix stri
 		var args []any
 		if strings.Contains(statement, "$1") {
 			args = append(args, []byte(bytes))
+		}
+		if strings.Contains(statement, "$2") {
+			args = append(args, new(sha256.Sum256([]byte(bytes)))[:])
 		}
 		testenv.Must(db.ExecContext(t.Context(), statement, args...))(t)
 	}

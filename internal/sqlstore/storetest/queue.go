@@ -43,7 +43,8 @@ func testLeaseLimits(f *fixture) {
 	if grant := exchange(1, 100); len(grant.Leases) != 1 || !grant.Waiting || grant.NextIn != 0 {
 		f.Errorf("by count: got %+v, want one lease and more due now", grant)
 	}
-	equal(f, "leases by bytes", len(exchange(10, 3).Leases), 2)
+	equal(f, "a body without room", exchange(10, 1).NextBytes, 2)
+	equal(f, "leases by bytes", len(exchange(10, 5).Leases), 2)
 	f.finish(sqlstore.Pending, f.lease("app", "dd")...)
 	equal(f, "wait for the retry", exchange(10, 100).NextIn, time.Second)
 	f.clock.Sleep(time.Second)

@@ -1,0 +1,115 @@
+package sqlstore
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"hash/crc32"
+	"net/http"
+)
+
+// A storedEvent is an event as it was read from the store, before it is believed.
+type storedEvent struct {
+	identity, bodyDigest []byte
+	source, erasedAt     int64
+	eventID, eventType   string
+	status               string
+
+	// hasPayload is unset if the payload's row is missing. Checksum is 0 if the
+	// row has none.
+	hasPayload          bool
+	contentType, header string
+	body                []byte
+	checksum            int64
+}
+
+// storedColumns are those of "events e LEFT JOIN payloads p" that cells takes.
+const storedColumns = `e.digest, e.body_digest, e.source, e.erased_at, e.event_id, e.type, e.status,
+	p.event IS NOT NULL, coalesce(p.content_type, ''), coalesce(p.header, ''), p.body, coalesce(p.checksum, 0)`
+
+func (e *storedEvent) cells() []any {
+	return []any{
+		&e.identity, &e.bodyDigest, &e.source, &e.erasedAt, &e.eventID, &e.eventType, &e.status,
+		&e.hasPayload, &e.contentType, &e.header, &e.body, &e.checksum,
+	}
+}
+
+// readStored returns nil if no event has that seq.
+func readStored(ctx context.Context, q querier, seq int64) (*storedEvent, error) {
+	found, err := collect(ctx, q, func(rows *sql.Rows) (*storedEvent, error) {
+		e := new(storedEvent)
+		return e, rows.Scan(e.cells()...)
+	}, `SELECT `+storedColumns+` FROM events e LEFT JOIN payloads p ON p.event = e.seq WHERE e.seq = ?`, seq)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// checksumOf covers what a delivery says beside its body. It is never 0, and it
+// is part of the stored format.
+func checksumOf(identity []byte, texts ...string) int64 {
+	framed := append(make([]byte, 0, 256), identity...)
+	for _, text := range texts {
+		framed = append(binary.AppendUvarint(framed, uint64(len(text))), text...)
+	}
+	return 1<<32 | int64(crc32.ChecksumIEEE(framed))
+}
+
+// These say how an event is damaged.
+const (
+	recordMissing  = "the event's record is missing from the store"
+	payloadMissing = "the payload is missing from the store"
+	payloadBroken  = "the database cannot read the payload"
+	bodyChanged    = "the stored payload does not match its digest"
+	headerBroken   = "the stored headers cannot be read"
+	factsChanged   = "the stored id, type, status or headers do not match their checksum"
+)
+
+// check returns the event's headers, and how it is damaged, or "" if it is whole.
+func (e *storedEvent) check() (header http.Header, damage string) {
+	header, err := decodeHeader(e.header)
+	bodyDigest := sha256.Sum256(e.body)
+	switch {
+	case e.erasedAt != 0:
+		return nil, ""
+	case e.isPlaceholder():
+		return header, recordMissing
+	case !e.hasPayload:
+		return nil, payloadMissing
+	case !bytes.Equal(bodyDigest[:], e.bodyDigest):
+		return header, bodyChanged
+	case err != nil:
+		return nil, headerBroken
+	case e.checksum != 0 && e.checksum != checksumOf(e.identity, e.eventID, e.eventType, e.status, e.contentType, e.header):
+		return header, factsChanged
+	}
+	return header, ""
+}
+
+// readable reports whether the body is there, and is the one that was received.
+func (e *storedEvent) readable() bool {
+	bodyDigest := sha256.Sum256(e.body)
+	return e.erasedAt == 0 && bytes.Equal(bodyDigest[:], e.bodyDigest)
+}
+
+func (e *storedEvent) isPlaceholder() bool {
+	return bytes.Equal(e.bodyDigest, make([]byte, sha256.Size))
+}
+
+// addPlaceholder stands in for a queued event whose record is missing, so that
+// its delivery can become a dead letter that is listed and handled like any other.
+func (t *tx) addPlaceholder(row queueRow) error {
+	var sourceID int64
+	var salt []byte
+	if _, err := t.row([]any{&sourceID, &salt}, `
+		SELECT s.id, s.salt FROM destinations d JOIN sources s ON s.id = d.source WHERE d.id = ?`, int64(row.destination)); err != nil {
+		return err
+	}
+	identity := salted(identityMark, salt, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(row.event)), uint64(t.now)))
+	t.mark(identity, identityMark, row.event)
+	t.insertEvent(row, identity, sourceID, &Arrival{ReceivedAt: fromMillis(t.now)}, 0, 0)
+	return nil
+}

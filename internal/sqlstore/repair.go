@@ -1,0 +1,103 @@
+package sqlstore
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+)
+
+// isDamaged is a condition on outcomes, which its index serves.
+const isDamaged = `damaged = 1 AND state = 'dead'`
+
+// A Damage is the dead letters of one source whose stored events are damaged.
+type Damage struct {
+	Source string
+	Events int
+	// Example is the id of one of those events.
+	Example string
+}
+
+// Damages returns one for each source that has any.
+func (s *Store) Damages(ctx context.Context) ([]Damage, error) {
+	return collect(ctx, s.reader, func(rows *sql.Rows) (d Damage, err error) {
+		var identity []byte
+		err = rows.Scan(&d.Source, &d.Events, &identity)
+		d.Example = formatID(identity)
+		return d, err
+	}, `
+		SELECT (SELECT name FROM sources WHERE id = g.source), g.total, (SELECT digest FROM events WHERE seq = g.oldest)
+		FROM (SELECT e.source, count(*) AS total, min(e.seq) AS oldest FROM events e
+			WHERE e.seq IN (SELECT event FROM outcomes INDEXED BY outcomes_damaged WHERE `+isDamaged+`) GROUP BY e.source) g`)
+}
+
+func hasDamage(ctx context.Context, q querier) (bool, error) {
+	return one(ctx, q, []any{new(int64)}, `SELECT event FROM outcomes INDEXED BY outcomes_damaged WHERE `+isDamaged+` LIMIT 1`)
+}
+
+// canRepair reports whether a repeat is a good copy of an event that is a dead
+// letter for its damage. While there is none such, it costs a commit one query.
+func (t *tx) canRepair(c *claim) (bool, error) {
+	if t.anyDamage == nil {
+		found, err := hasDamage(t.ctx, t)
+		if err != nil {
+			return false, err
+		}
+		t.anyDamage = &found
+	}
+	if !*t.anyDamage {
+		return false, nil
+	}
+	seq := c.refs[byIdentity]
+	if dead, err := t.number(`SELECT count(*) FROM outcomes WHERE event = ? AND `+isDamaged, seq); dead == 0 {
+		return false, err
+	}
+	e, err := readStored(t.ctx, t, seq)
+	switch {
+	case e == nil || e.source != c.source.id:
+		return false, err
+	case e.isPlaceholder(), bytes.Equal(e.bodyDigest, c.BodyDigest[:]):
+		return true, nil
+	case !bytes.Equal(e.identity, c.keys[byIdentity][:]) || e.eventType != c.Type || e.status != c.Status:
+		return false, nil
+	}
+	// With another body, it must be certain that this is not a different event.
+	return c.OwnID || bytes.Equal(e.body, c.Body) || e.readable() && len(c.compare(e.body).Differs) == 0, nil
+}
+
+// repair replaces a damaged event with the provider's copy, and queues its dead
+// letters again under the same id. It needs the exclusive lock.
+func (t *tx) repair(a *Arrival) error {
+	c, err := t.claim(a, nil)
+	if err == nil {
+		err = t.recognise(c)
+	}
+	if err != nil {
+		return err
+	}
+	if can, err := t.canRepair(c); !can {
+		return err
+	}
+	seq, identity := c.refs[byIdentity], c.keys[byIdentity]
+	object, err := t.number(`
+		UPDATE events SET digest = ?, event_id = ?, type = ?, status = ?, body_digest = ?, body_bytes = ? WHERE seq = ?
+		RETURNING coalesce(object, 0)`, identity[:], a.EventID, a.Type, a.Status, a.BodyDigest[:], len(a.Body), seq)
+	if err != nil {
+		return err
+	}
+	if _, err := t.exec(`DELETE FROM payloads WHERE event = ?`, seq); err != nil {
+		return err
+	}
+	t.insertPayload(seq, identity, a)
+	dead, err := rowsOf(t, func(rows *sql.Rows) (queueRow, error) {
+		row := queueRow{event: seq, object: object}
+		err := rows.Scan(&row.destination, &row.attempts)
+		return row, err
+	}, `DELETE FROM outcomes WHERE event = ? AND `+isDamaged+` RETURNING destination, attempts`, seq)
+	if err != nil {
+		return err
+	}
+	for _, row := range dead {
+		t.enqueue(row, false)
+	}
+	return t.audit(newAct(context.Background(), "events.repair", formatID(identity[:])), "the provider sent the damaged event again")
+}

@@ -1,0 +1,232 @@
+package sqlstore
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+)
+
+// This file keeps the duplicates whose body differs from their event's. If
+// event_id is badly chosen, such a variant is really another event.
+
+// A Comparison says how a stored body relates to an arrival.
+type Comparison struct {
+	// Identity is the one that the stored body would have today.
+	Identity [sha256.Size]byte
+	// Differs names the signed fields that differ, apart from those that vary
+	// between attempts at one event.
+	Differs []string
+}
+
+// A Content is an arrival's signed content. The store reads it only for repeats.
+type Content interface {
+	Compare(stored []byte) Comparison
+	// Digest is equal for arrivals that Compare finds no difference between.
+	Digest() [sha256.Size]byte
+}
+
+// compare takes an arrival without a Content for opaque bytes.
+func (a *Arrival) compare(stored []byte) Comparison {
+	if a.Content != nil {
+		return a.Content.Compare(stored)
+	}
+	if bytes.Equal(stored, a.Body) {
+		return Comparison{Identity: a.Identity}
+	}
+	return Comparison{Identity: sha256.Sum256(stored), Differs: []string{"body"}}
+}
+
+func (a *Arrival) contentDigest() [sha256.Size]byte {
+	if a.Content != nil {
+		return a.Content.Digest()
+	}
+	return a.BodyDigest
+}
+
+// A VariantState is where a variant stands. It is empty for a harmless one.
+type VariantState string
+
+// The values are stored.
+const (
+	// Suspect means that it may be another event. It keeps its event from being
+	// pruned or erased, until an operator delivers or dismisses it.
+	Suspect   VariantState = "suspect"
+	Promoted  VariantState = "delivered"
+	Dismissed VariantState = "dismissed"
+)
+
+// maxHarmlessVariants bounds those that differ only in what varies. All others are kept.
+const maxHarmlessVariants = 8
+
+// variantFacts are stored as JSON beside a variant's body.
+type variantFacts struct {
+	*Arrival
+	// These are set if the arrival was taken for a duplicate only by its former
+	// identity. OwnIdentity is its identity of today.
+	OwnIdentity    []byte `json:"own_identity,omitempty"`
+	FormerIdentity []byte `json:"former_identity,omitempty"`
+}
+
+// noteDuplicate counts a duplicate and keeps its body, if that differs. It reports
+// whether the duplicate may be another event.
+func (t *tx) noteDuplicate(c *claim) (suspect bool, err error) {
+	first, err := t.countDuplicate(c, c.keys[byIdentity], c.refs[byIdentity])
+	switch {
+	case err != nil || c.repairs:
+		return false, err
+	case first == nil:
+		return t.noteAfterPruning(c)
+	case first.sameBody:
+		return first.otherLabels, nil
+	}
+	e, err := readStored(t.ctx, t, first.seq)
+	if e == nil {
+		return false, err
+	}
+	// Without the first body, nothing shows that the two are one event.
+	var differs []string
+	suspect = first.otherLabels || !c.OwnID
+	if e.readable() {
+		differs = c.compare(e.body).Differs
+		suspect = first.otherLabels || !c.OwnID && len(differs) > 0
+	}
+	if !suspect && e.erasedAt != 0 {
+		return false, nil
+	}
+	return suspect, t.keepVariant(c, first.seq, suspect, differs)
+}
+
+// A firstCopy is the stored event that a duplicate repeats.
+type firstCopy struct {
+	seq int64
+	// otherLabels is set if the duplicate has another type or status.
+	sameBody, otherLabels bool
+}
+
+// maxDuplicates of one event are listed. All are counted.
+const maxDuplicates = 16
+
+var insertDuplicate = newInserter(`INSERT OR FAIL INTO duplicates`, `event, number, received_at, key_id text, trace_id text`, ``)
+
+// countDuplicate locks the event. It returns nil if that has been pruned.
+func (t *tx) countDuplicate(c *claim, identity digest, seq int64) (*firstCopy, error) {
+	first := &firstCopy{seq: seq}
+	var number int64
+	found, err := t.row([]any{&first.sameBody, &first.otherLabels, &number}, `
+		UPDATE events SET duplicates = duplicates + 1 WHERE seq = ? AND digest = ?
+		RETURNING body_digest = ?, type <> ? OR status <> ?, duplicates`, seq, identity[:], c.BodyDigest[:], c.Type, c.Status)
+	if !found || err != nil {
+		return nil, err
+	}
+	if number <= maxDuplicates {
+		t.insert(insertDuplicate, seq, number, c.ReceivedAt.UnixMilli(), c.KeyID, c.TraceID)
+	}
+	return first, nil
+}
+
+// bodyCheck is what stays of a pruned event's body. It is part of the stored format.
+func bodyCheck(identity, bodyDigest []byte) int64 {
+	sum := salted(0, identity, bodyDigest)
+	return int64(binary.BigEndian.Uint64(sum[:]))
+}
+
+// noteAfterPruning keeps a duplicate of a pruned event, unless it is surely that event.
+func (t *tx) noteAfterPruning(c *claim) (suspect bool, err error) {
+	if c.OwnID {
+		return false, nil
+	}
+	same, err := t.number(`SELECT count(*) FROM pruned WHERE event = ? AND body_check = ?`,
+		c.refs[byIdentity], bodyCheck(c.keys[byIdentity][:], c.BodyDigest[:]))
+	if same > 0 || err != nil {
+		return false, err
+	}
+	if promoted, err := t.refOf(c.promotedKey()); promoted != unknown || err != nil {
+		return false, err
+	}
+	seq, err := t.standIn(c)
+	if err != nil {
+		return false, err
+	}
+	return true, t.keepVariant(c, seq, true, nil)
+}
+
+// standIn returns the event under which a pruned event's suspects are listed. It
+// has no payload and no delivery, and is made when it is first needed.
+func (t *tx) standIn(c *claim) (seq int64, err error) {
+	// An earlier stand-in may have been pruned too.
+	for identity := c.keys[byIdentity]; ; {
+		identity = salted(identityMark, identity[:], []byte("stand-in"))
+		if seq, err = t.refOf(identity); err != nil {
+			return 0, err
+		}
+		if seq == unknown {
+			if seq, err = t.addStandIn(c, identity); err != nil {
+				return 0, err
+			}
+		}
+		if found, err := t.countDuplicate(c, identity, seq); found != nil || err != nil {
+			return seq, err
+		}
+	}
+}
+
+func (t *tx) addStandIn(c *claim, identity digest) (seq int64, err error) {
+	ids, err := t.newIDs()
+	if err != nil {
+		return 0, err
+	}
+	empty := &Arrival{
+		EventID: c.EventID, Type: c.Type, Status: c.Status, ReceivedAt: c.ReceivedAt, KeyID: c.KeyID, TraceID: c.TraceID,
+		Body: []byte{}, BodyDigest: sha256.Sum256(nil),
+	}
+	t.mark(identity, identityMark, ids.event)
+	t.insertEvent(queueRow{event: ids.event}, identity, c.source.id, empty, 0, 0)
+	t.insertPayload(ids.event, identity, empty)
+	_, err = t.exec(`UPDATE events SET erased_at = ? WHERE seq = ?`, t.now, ids.event)
+	return ids.event, err
+}
+
+// promotedKey is the identity that a suspect gets as an event of its own. All
+// attempts at that event share it.
+func (c *claim) promotedKey() digest {
+	content := c.contentDigest()
+	return salted(identityMark, c.keys[byIdentity][:], content[:])
+}
+
+var insertVariant = newInserter(`INSERT OR FAIL INTO variants`,
+	`event, number, body_digest bytea, facts text, body bytea, state text, differs text, own_digest bytea`, ``)
+
+func (t *tx) keepVariant(c *claim, seq int64, suspect bool, differs []string) error {
+	state, own := VariantState(""), []byte{}
+	if suspect {
+		key := c.promotedKey()
+		state, own = Suspect, key[:]
+	}
+	var last, same int64
+	if _, err := t.row([]any{&last, &same}, `
+		SELECT coalesce(max(number), 0), count(*) FILTER (WHERE body_digest = ? OR state <> '' AND own_digest = ?)
+		FROM variants WHERE event = ?`, c.BodyDigest[:], own, seq); err != nil {
+		return err
+	}
+	if same > 0 || !suspect && len(differs) == 0 && last >= maxHarmlessVariants {
+		return nil
+	}
+	if err := t.takeRoom(len(c.Body)); err != nil {
+		return err
+	}
+	facts := variantFacts{Arrival: c.Arrival}
+	if c.doubtedAs != nil {
+		facts.OwnIdentity, facts.FormerIdentity = c.doubtedAs[:], c.keys[byIdentity][:]
+	}
+	factsText, err := json.Marshal(facts)
+	if err != nil {
+		return err
+	}
+	differsText, err := json.Marshal(differs)
+	if err != nil {
+		return err
+	}
+	t.insert(insertVariant, seq, last+1, c.BodyDigest[:], string(factsText), c.Body, string(state), string(differsText), own)
+	return nil
+}
