@@ -17,6 +17,11 @@ const maxRetryAfter = 24 * time.Hour
 func attempt(abort context.Context, target *Target, lease *sqlstore.Lease, trial bool) (sqlstore.Outcome, Result) {
 	o := sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered}
 	report := target.Reporter.Begin(lease)
+	if lease.Damage != "" {
+		o.State, o.Attempt.Error = sqlstore.Dead, "not sent: "+lease.Damage
+		report(abort, o, 0)
+		return o, Result{}
+	}
 	if lease.Stale && target.SkipStale {
 		o.State, o.Attempt.Error = sqlstore.Skipped, "not sent: the destination already has a later status"
 		report(abort, o, 0)
@@ -36,6 +41,9 @@ func attempt(abort context.Context, target *Target, lease *sqlstore.Lease, trial
 		o.State, o.Attempt.Error = sqlstore.Pending, "cut short by shutdown"
 	case result.Unsent:
 		o.State, o.Attempt.Error, o.RetryIn = sqlstore.Pending, result.Err.Error(), backoff(storeRetry, 0)
+	case result.Gone:
+		// It uses up no retry, and is due as soon as the destination is resumed.
+		o.State, o.Disable, o.Attempt.Error = sqlstore.Pending, true, result.Err.Error()
 	case result.Final:
 		o.State, o.Failed, o.Attempt.Error = sqlstore.Dead, true, result.Err.Error()
 	default:

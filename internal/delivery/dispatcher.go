@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -34,6 +36,9 @@ type Result struct {
 	Refused bool
 	// Final makes the delivery a dead letter at once.
 	Final bool
+	// Gone is set if the destination asks to get nothing more. It is held until an
+	// operator resumes it.
+	Gone bool
 	// Unsent is set if the store kept the attempt from starting. It uses up no retry.
 	Unsent bool
 	// RetryAfter is the least wait that the destination asked for.
@@ -52,18 +57,32 @@ type Target struct {
 	Reporter *telemetry.Destination
 	// Observe, unless it is nil, is told whether each attempt succeeded.
 	Observe func(taken bool)
+
+	// share is how many bytes of bodies it may hold without waiting for the others.
+	share int
 }
 
-// A Dispatcher runs a worker for each target. They share nothing but the
-// store, so a slow one starves no other.
+// These bound the bodies that are in memory for delivery. SharedBytes are divided
+// among the destinations. A body that is larger than its destination's share is
+// sent alone, and waits its turn for some of largeBytes.
+const (
+	sharedBytes  = 32 << 20
+	largestShare = 16 << 20
+	largeBytes   = 32 << 20
+)
+
+// A Dispatcher runs a worker for each target. They share only the store
+// and the room for very large bodies, so a slow one starves no other.
 type Dispatcher struct {
 	queue   Queue
 	targets chan []Target
+	// large is the room for bodies that exceed their destination's share.
+	large *semaphore.Weighted
 }
 
 // New returns a dispatcher that has no targets yet.
 func New(queue Queue) *Dispatcher {
-	return &Dispatcher{queue: queue, targets: make(chan []Target, 1)}
+	return &Dispatcher{queue: queue, targets: make(chan []Target, 1), large: semaphore.NewWeighted(largeBytes)}
 }
 
 // Configure replaces the targets. Attempts under way finish as they began.
@@ -92,8 +111,9 @@ func (d *Dispatcher) Run(stop, abort context.Context) {
 		case targets := <-d.targets:
 			next := map[sqlstore.DestinationID]*Target{}
 			for i, t := range targets {
+				targets[i].share = min(sharedBytes/len(targets), largestShare)
 				if next[t.ID] = &targets[i]; workers[t.ID] == nil {
-					w := newWorker(d.queue, next[t.ID])
+					w := newWorker(d.queue, d.large, next[t.ID])
 					workers[t.ID] = w
 					running.Go(func() { w.run(stop, abort) })
 				}

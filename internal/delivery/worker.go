@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/postern/postern/internal/sqlstore"
 )
 
@@ -15,8 +17,6 @@ const (
 	heldEvery = time.Second
 	// leaseMargin is the time to record an attempt that took its whole timeout.
 	leaseMargin = 30 * time.Second
-	// maxBytesInFlight bounds the bodies that one destination holds in memory.
-	maxBytesInFlight = 16 << 20
 	// lastWrite is how long outcomes may still be recorded after an abort.
 	lastWrite = 2 * time.Second
 )
@@ -25,6 +25,7 @@ const (
 // so a crash repeats no more than its concurrency.
 type worker struct {
 	queue Queue
+	large *semaphore.Weighted
 	// updates brings new settings, or nil if the destination is gone.
 	updates  chan *Target
 	finished chan finished
@@ -35,6 +36,9 @@ type worker struct {
 	gate            gate
 	inFlight, bytes int
 	outcomes        []sqlstore.Outcome
+	// nextBytes is the size of a due body that had no room, or 0. Borrowed is the
+	// size of the one large body that room has been taken for, or 0.
+	nextBytes, borrowed int
 	// lookAt is when the queue may next hold something due, and retryAt when
 	// a failing store is next tried.
 	lookAt, retryAt time.Time
@@ -48,8 +52,8 @@ type finished struct {
 	tell func()
 }
 
-func newWorker(queue Queue, target *Target) *worker {
-	w := &worker{queue: queue, target: target, updates: make(chan *Target, 1), finished: make(chan finished, target.Concurrency)}
+func newWorker(queue Queue, large *semaphore.Weighted, target *Target) *worker {
+	w := &worker{queue: queue, large: large, target: target, updates: make(chan *Target, 1), finished: make(chan finished, target.Concurrency)}
 	w.gate.configure(target)
 	return w
 }
@@ -62,6 +66,7 @@ func (w *worker) run(stop, abort context.Context) {
 	wakeups, stopping := w.queue.Wakeups(w.target.ID), stop.Done()
 	timer := time.NewTimer(pollEvery)
 	defer timer.Stop()
+	defer w.giveBack()
 	for {
 		stopped := stop.Err() != nil
 		if stopped && w.inFlight == 0 && (len(w.outcomes) == 0 || storeCtx.Err() != nil) {
@@ -69,10 +74,15 @@ func (w *worker) run(stop, abort context.Context) {
 		}
 		room, wait := w.plan(stopped)
 		if wait <= 0 {
-			w.exchange(storeCtx, abort, room)
+			if w.mustBorrow(room) {
+				w.borrow(stop)
+			} else {
+				w.exchange(storeCtx, abort, room)
+			}
 			w.collect()
 			continue
 		}
+		w.giveBack()
 		timer.Reset(wait)
 		select {
 		case f := <-w.finished:
@@ -93,7 +103,7 @@ func (w *worker) run(stop, abort context.Context) {
 // worth asking.
 func (w *worker) plan(stopped bool) (room int, wait time.Duration) {
 	wait = pollEvery
-	if free := w.target.Concurrency - w.inFlight; !stopped && !w.gone && !w.target.Paused && free > 0 && w.bytes < maxBytesInFlight {
+	if free := w.target.Concurrency - w.inFlight; !stopped && !w.gone && !w.target.Paused && free > 0 && w.hasRoom() {
 		if room, wait = w.gate.admit(free, w.inFlight); room > 0 {
 			wait = time.Until(w.lookAt)
 		}
@@ -104,11 +114,37 @@ func (w *worker) plan(stopped bool) (room int, wait time.Duration) {
 	return room, max(wait, time.Until(w.retryAt))
 }
 
+// hasRoom reports whether the next body could be taken, as far as its size is known.
+func (w *worker) hasRoom() bool {
+	return w.inFlight == 0 || w.borrowed == 0 && w.bytes+w.nextBytes <= w.target.share
+}
+
+// mustBorrow holds only if the worker has nothing else to do, since borrow blocks.
+func (w *worker) mustBorrow(room int) bool {
+	return room > 0 && w.nextBytes > w.target.share && w.borrowed == 0 && w.inFlight == 0 && len(w.outcomes) == 0
+}
+
+// borrow waits for room for a large body. Workers get it in the order that they ask.
+func (w *worker) borrow(stop context.Context) {
+	if w.large.Acquire(stop, int64(min(w.nextBytes, largeBytes))) == nil {
+		w.borrowed = w.nextBytes
+	}
+}
+
+// giveBack returns the borrowed room, unless an attempt is using it.
+func (w *worker) giveBack() {
+	if w.borrowed > 0 && w.inFlight == 0 {
+		w.large.Release(int64(min(w.borrowed, largeBytes)))
+		w.borrowed = 0
+	}
+}
+
 func (w *worker) exchange(ctx, abort context.Context, room int) {
+	defer w.giveBack()
 	target := w.target
 	grant, err := w.queue.Exchange(ctx, w.outcomes, sqlstore.Demand{
-		Destination: target.ID, Route: target.Route, Count: room, Bytes: maxBytesInFlight - w.bytes, Duration: target.Timeout + leaseMargin,
-		Latest: w.gate.wantsLatest(),
+		Destination: target.ID, Route: target.Route, Count: room, Bytes: max(target.share, w.borrowed) - w.bytes,
+		Duration: target.Timeout + leaseMargin, Latest: w.gate.wantsLatest(),
 	})
 	if err != nil {
 		if w.retryAt.IsZero() {
@@ -118,6 +154,9 @@ func (w *worker) exchange(ctx, abort context.Context, room int) {
 		return
 	}
 	w.outcomes, w.retryAt, w.lookAt = nil, time.Time{}, time.Now().Add(pollEvery)
+	if room > 0 {
+		w.nextBytes = grant.NextBytes
+	}
 	if grant.Held {
 		w.heldUntil, w.lookAt = time.Now().Add(heldEvery/2), time.Now().Add(heldEvery)
 	}
@@ -152,7 +191,10 @@ func (w *worker) collect() {
 func (w *worker) note(f finished) {
 	f.tell()
 	w.inFlight, w.bytes = w.inFlight-1, w.bytes-len(f.outcome.Lease.Body)
+	// The outcome may wait for a failing store, and must not keep the body.
+	f.outcome.Lease.Body = nil
 	w.outcomes = append(w.outcomes, f.outcome)
+	w.giveBack()
 }
 
 func (w *worker) update(target *Target) {

@@ -63,6 +63,7 @@ func (s *Sender) Send(ctx context.Context, l *sqlstore.Lease) delivery.Result {
 		result.Err = fmt.Errorf("answered %d; redirects are not followed, so set url to the final address", status)
 	default:
 		result.Err = fmt.Errorf("answered %d", status)
+		result.Gone = status == http.StatusGone
 		result.Refused = status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
 	}
 	result.RetryAfter = httpclient.RetryAfter(response.Header)
