@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"sync"
 
@@ -30,12 +29,7 @@ func newCopier(path string) *copier {
 	return c
 }
 
-func (c *copier) remove() error {
-	if err := os.Remove(c.temporary()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func (c *copier) remove() error { return removeIfPresent(c.temporary()) }
 
 const (
 	pagesAtOnce = 1024
@@ -52,8 +46,10 @@ func (c *copier) copy(ctx context.Context) (_ *os.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if free, needed := freeBytes(c.path), uint64(info.Size())+headroom; free < needed {
-		return nil, sqlstore.Refusal(fmt.Sprintf("the copy is made beside the store, where it needs %s and %s is free", humanize.IBytes(needed), humanize.IBytes(free)))
+	free, _ := diskSpace(c.path)
+	if needed := info.Size() + headroom; free < needed {
+		return nil, sqlstore.Refusal(fmt.Sprintf("the copy is made beside the store, where it needs %s and %s is free",
+			humanize.IBytes(uint64(needed)), humanize.IBytes(uint64(free))))
 	}
 	if err := c.remove(); err != nil {
 		return nil, err

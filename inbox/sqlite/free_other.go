@@ -4,4 +4,4 @@ package sqlite
 
 import "math"
 
-func freeBytes(string) uint64 { return math.MaxUint64 }
+func diskSpace(string) (free, total int64) { return math.MaxInt64, math.MaxInt64 }

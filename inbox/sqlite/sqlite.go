@@ -50,49 +50,105 @@ func Open(ctx context.Context, path string) (inbox.Store, error) {
 }
 
 func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
+	created := sizeOf(path) < 0
 	if path, err = create(path); err != nil {
 		return nil, err
 	}
-	lock := flock.New(path + ".lock")
+	lockSize, lock := sizeOf(path+".lock"), flock.New(path+".lock")
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
 		return nil, errors.New("it is in use by another process; stop that one, or give this one its own store")
 	}
-	var held atomic.Bool
+	files := &disk{path: path, reserve: &reserve{path: path}}
 	// This driver begins a serializable transaction by taking the write lock.
-	db := sqlstore.Database{Isolation: sql.LevelSerializable, HoldCommits: held.Store, Release: lock.Close}
+	db := sqlstore.Database{
+		Isolation: sql.LevelSerializable, Disk: files, IsDamage: isDamage, EmptyLog: emptyWAL,
+		Release: func() error { return errors.Join(files.Close(), lock.Close()) },
+	}
 	defer func() {
-		if err != nil {
-			err = errors.Join(err, db.Close())
+		if err == nil {
+			return
 		}
+		if created && sizeOf(path) == 0 {
+			// The next start would take it for a store that has been emptied.
+			err = errors.Join(err, os.Remove(path))
+		}
+		err = errors.Join(withAdvice(err), db.Close())
 	}()
 
-	// SQLite would make this one readable by all.
-	if _, err := create(path + "-shm"); err != nil {
+	if db.Loss, err = checkPresent(path, created, lockSize); err != nil {
 		return nil, err
 	}
-	if db.Writer, err = driver.Open(uri(path, gatherVFS(), "journal_mode(wal)", "synchronous(full)", "fullfsync(on)",
+	files.adjust()
+	if db.Loss == "" {
+		if db.Loss, err = recoverWAL(path); err != nil {
+			return nil, err
+		}
+	}
+	if err := connect(ctx, &db, files); err != nil {
+		return nil, err
+	}
+	db.Copy = newCopier(path).copy
+	noteUse(path)
+	return sqlstore.OpenExclusive(ctx, db)
+}
+
+// withAdvice says how to go on after an error of SQLite's.
+func withAdvice(err error) error {
+	switch {
+	case errors.Is(err, sqlite3.NOTADB):
+		return errors.New("it is not a SQLite database; point store at another file")
+	case isDamage(err):
+		return fmt.Errorf("%w; put a backup in its place, or save what is left with the command .recover of sqlite3", err)
+	case errors.Is(err, sqlite3.FULL):
+		return fmt.Errorf("%w; free about 100 MiB on its disk, and do not delete its -wal file, which holds events", err)
+	}
+	return err
+}
+
+// connect migrates the database, and opens its connections.
+func connect(ctx context.Context, db *sqlstore.Database, files *disk) (err error) {
+	// SQLite would make this one readable by all.
+	if _, err := create(files.path + "-shm"); err != nil {
+		return err
+	}
+	var held, watching atomic.Bool
+	db.HoldCommits = held.Store
+	// A new connection must not open a file that has taken the store's place.
+	check := func(*sqlite3.Conn) error {
+		if !watching.Load() {
+			return nil
+		}
+		return files.Check()
+	}
+	if db.Writer, err = driver.Open(uri(files.path, gatherVFS(), "synchronous(full)", "fullfsync(on)",
 		"cache_size(-8192)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)),
 		func(conn *sqlite3.Conn) error {
-			boundWAL(conn)
+			boundWAL(conn, files.reserve)
 			dropOnRollback(conn)
 			conn.CommitHook(func() bool { return !held.Load() })
-			return nil
+			return check(conn)
 		}); err != nil {
-		return nil, err
+		return err
 	}
 	db.Writer.SetMaxOpenConns(1)
-	if err := migrate(ctx, db.Writer); err != nil {
-		return nil, err
+	if _, err := db.Writer.ExecContext(ctx, `PRAGMA journal_mode = wal`); err != nil {
+		return err
 	}
-	if db.Reader, err = driver.Open(uri(path, "os", "query_only(on)")); err != nil {
-		return nil, err
+	if err := migrate(ctx, db.Writer); err != nil {
+		return err
+	}
+	if err := files.watch(); err != nil {
+		return err
+	}
+	watching.Store(true)
+	if db.Reader, err = driver.Open(uri(files.path, "os", "query_only(on)"), check); err != nil {
+		return err
 	}
 	db.Reader.SetMaxOpenConns(maxReaders)
 	db.Reader.SetMaxIdleConns(maxReaders)
-	db.Copy, db.EmptyLog = newCopier(path).copy, emptyWAL
-	return sqlstore.OpenExclusive(ctx, db)
+	return nil
 }
 
 // create makes the file, for its owner alone, and returns its real path: two
@@ -118,6 +174,8 @@ func uri(path, fileSystem string, pragmas ...string) string {
 	query := url.Values{"vfs": {fileSystem}, "_pragma": append([]string{fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())}, pragmas...)}
 	// modeof gives the WAL the database's permissions.
 	query.Set("modeof", path)
+	// No connection may make a new file where the store has been deleted.
+	query.Set("mode", "rw")
 	// SQLite does not read "+" as a space.
 	name := &url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: strings.ReplaceAll(query.Encode(), "+", "%20")}
 	return name.String()
@@ -134,9 +192,6 @@ func migrate(ctx context.Context, db *sql.DB) error {
 		return err
 	}
 	stored, known, err := provider.GetVersions(ctx)
-	if errors.Is(err, sqlite3.NOTADB) {
-		return errors.New("it is not a SQLite database; point store at another file")
-	}
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,11 @@ func open(t *testing.T, path string) (*sqlstore.Store, sqlstore.DestinationID) {
 func event(n int64, size int) sqlstore.Arrival {
 	name := strconv.FormatInt(n, 10)
 	digest := sha256.Sum256([]byte(name))
-	return sqlstore.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, ReceivedAt: time.Now(), Body: make([]byte, size)}
+	body := make([]byte, size)
+	return sqlstore.Arrival{
+		Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, ReceivedAt: time.Now(),
+		Body: body, BodyDigest: sha256.Sum256(body),
+	}
 }
 
 func wantRefusal(t *testing.T, path, want string) {

@@ -15,6 +15,7 @@ const (
 	// checkpointPages is large so that a page which changes in every commit
 	// is copied to the database once, not each time.
 	checkpointPages = 8192
+	pageBytes       = 4096
 	walSizeLimit    = 64 << 20
 
 	busyTimeout = 2 * time.Second
@@ -24,22 +25,28 @@ const (
 
 // boundWAL replaces SQLite's automatic checkpoint, which never waits: readers
 // that overlap one another would let the WAL grow without end.
-func boundWAL(conn *sqlite3.Conn) {
-	next := checkpointPages
+func boundWAL(conn *sqlite3.Conn, reserve *reserve) {
+	// triedAt is the size at which a checkpoint last failed to restart the WAL.
+	triedAt := 0
 	conn.WALHook(func(conn *sqlite3.Conn, schema string, pages int) error {
-		if pages < next {
-			if pages < checkpointPages {
-				next = checkpointPages
-			}
+		limit, mode := checkpointPages, sqlite3.CHECKPOINT_RESTART
+		if bytes := reserve.walLimit(); bytes > 0 {
+			limit, mode = int(bytes/pageBytes), sqlite3.CHECKPOINT_TRUNCATE
+		}
+		if pages < triedAt {
+			triedAt = 0
+		}
+		// Some other program's long read must not slow every commit, so the
+		// next try waits for more pages.
+		if pages < limit || pages < triedAt+limit/2 {
 			return nil
 		}
 		// The commit is already on disk, so a failure here is not its failure.
-		// Some other program's long read must not slow every commit, so the
-		// next try waits for more pages.
 		_ = conn.BusyTimeout(readerWait)
-		_, _, _ = conn.WALCheckpoint(schema, sqlite3.CHECKPOINT_RESTART)
+		if _, _, err := conn.WALCheckpoint(schema, mode); err != nil {
+			triedAt = pages
+		}
 		_ = conn.BusyTimeout(busyTimeout)
-		next = pages + checkpointPages/2
 		return nil
 	})
 }

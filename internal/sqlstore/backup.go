@@ -9,6 +9,9 @@ import (
 // Backup returns a consistent copy of a live SQLite store, in a temporary file
 // that is gone once it is closed. The copy holds the audit record of its making.
 func (s *Store) Backup(ctx context.Context) (*os.File, error) {
+	if err := s.checkFiles(); err != nil {
+		return nil, err
+	}
 	if s.db.Copy == nil {
 		return nil, Refusal("this store is PostgreSQL; back it up with: pg_dump --schema postern")
 	}

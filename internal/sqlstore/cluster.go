@@ -88,7 +88,8 @@ func (c *cluster) doubt() {
 
 // CacheKey returns the name under which a cache may remember that an arrival's
 // fingerprint was committed. The name is different once the store may have been
-// restored or have failed over, and there is none while that cannot be known.
+// restored or have failed over, and there is none while that cannot be known, or
+// while the arrival may be needed to repair a damaged event.
 func (s *Store) CacheKey(a *Arrival) (key [sha256.Size]byte, ok bool) {
 	c := s.cluster
 	c.mu.Lock()
@@ -97,7 +98,15 @@ func (s *Store) CacheKey(a *Arrival) (key [sha256.Size]byte, ok bool) {
 	s.mu.Lock()
 	salt := s.salts[a.Source]
 	s.mu.Unlock()
-	return sha256.Sum256(slices.Concat(salt, a.Fingerprint[:], []byte(epoch))), ok && salt != nil
+	ok = ok && salt != nil && !s.damaged.Load() && s.checkFiles() == nil
+	return sha256.Sum256(slices.Concat(salt, a.Fingerprint[:], []byte(epoch))), ok
+}
+
+// forget voids the epoch of an exclusive database, whose content has been replaced.
+func (c *cluster) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch = rand.Text()
 }
 
 // Watch keeps a node in touch with the server and the other nodes until ctx ends.

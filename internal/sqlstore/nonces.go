@@ -44,6 +44,9 @@ func (t *tx) claimNonce(key digest, n antireplay.Nonce) (verdict, err error) {
 	if n.SignedAt.UnixMilli() <= forgotten {
 		return errors.New("the store has dropped nonces as old as this one, so it cannot tell a replay"), nil
 	}
+	if err := t.takeRoom(0); err != nil {
+		return nil, err
+	}
 	row := []any{n.Audience, n.SignedAt.UnixMilli(), n.Expires.UnixMilli()}
 	var taken bool
 	if f := &t.foreseen; !t.shared {

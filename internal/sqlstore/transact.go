@@ -82,6 +82,9 @@ func (s *Store) transact(ctx context.Context, limit time.Duration, work func(con
 	if err := s.CanTransact(); err != nil {
 		return err
 	}
+	if err := s.checkFiles(); err != nil {
+		return err
+	}
 	conn, giveBack, err := s.borrow(ctx)
 	if err != nil {
 		return err
@@ -127,7 +130,10 @@ func (s *Store) transact(ctx context.Context, limit time.Duration, work func(con
 // commitApp holds an app's transaction to the same promise as our own.
 func (s *Store) commitApp(ctx context.Context, conn *sql.Conn, tx *sql.Tx) error {
 	if !s.dialect.shared {
-		return tx.Commit()
+		if err := tx.Commit(); err != nil {
+			return err
+		}
+		return s.checkFiles()
 	}
 	if _, err := tx.ExecContext(ctx, hearWarnings); err != nil {
 		return err
