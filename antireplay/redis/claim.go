@@ -88,8 +88,6 @@ func (s *Store) settle(ctx context.Context, batch []*claim) {
 	}
 }
 
-var errChanged = errors.New("the server changed during the claim")
-
 // try returns nil only if it has settled every claim.
 func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error) {
 	var lifetime time.Duration
@@ -97,7 +95,7 @@ func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error
 		lifetime = max(lifetime, c.Expires.Sub(c.SignedAt))
 	}
 	e := s.known.Load()
-	if e == nil || again || lifetime > e.lifetime || time.Since(e.checkedAt) > checkEvery {
+	if e == nil || again || lifetime > e.lifetime {
 		if e, err = s.check(ctx, lifetime); err != nil {
 			return err
 		}
@@ -113,13 +111,10 @@ func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error
 	}
 	// The two reads follow the writes on one connection. They show which server
 	// took them, and that it had lost nothing since the epoch began.
-	replies := client.DoMulti(ctx, append(commands, client.B().Get().Key(epochKey).Build(), client.B().ClientGetname().Build())...)
-	record, err := replies[len(sent)].ToString()
-	if err != nil && !valkey.IsValkeyNil(err) {
+	commands = append(commands, client.B().Get().Key(epochKey).Build(), client.B().Info().Build())
+	replies := client.DoMulti(ctx, commands...)
+	if err := s.confirm(e, replies[len(sent)], replies[len(sent)+1]); err != nil {
 		return err
-	}
-	if name, _ := replies[len(sent)+1].ToString(); record != e.record || name != e.connection {
-		return errChanged
 	}
 	for i, c := range sent {
 		failure := replies[i].Error()

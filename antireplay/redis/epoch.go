@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -14,17 +13,19 @@ import (
 )
 
 const (
+	// Nodes of every version share this key, so the form of its value must not change.
 	epochKey = "postern:nonce-epoch"
-	// checkEvery is how soon a change of the eviction policy is noticed.
-	checkEvery = 5 * time.Second
+	// replicationKey holds the server's replication id in the current epoch.
+	// It has the nonces' prefix, so that an ACL which allows them allows it. A nonce's key has spaces, and this has none.
+	replicationKey = "postern:nonce:replication-id"
+	// promotionShows is how long we trust INFO to show that a server was promoted.
+	// Redis clears that sign after repl-backlog-ttl, which is an hour by default.
+	promotionShows = 5 * time.Second
 )
 
-// ErrMayEvict means that the server's maxmemory-policy is not noeviction.
-var ErrMayEvict = errors.New("the server may evict live nonces; set its maxmemory-policy to noeviction")
-
-// An epoch is a time in which one server process has lost no nonce. All nodes
-// share its record, which a flush removes and which names that process, so that
-// a copy in a replica or a snapshot does not pass for it.
+// An epoch is a time in which one server has lost no nonce. All nodes share its record, which a flush removes.
+// The record names the server's process and its replication id. So a copy in a replica or a snapshot does not
+// pass for it, even if that copy comes back to the same process.
 type epoch struct {
 	record string
 	since  time.Time
@@ -34,10 +35,13 @@ type epoch struct {
 	widened  time.Time
 
 	client valkey.Client
-	// connection is the name that a check gave the connection. A new
-	// connection, perhaps to another server, has none.
-	connection string
-	checkedAt  time.Time
+	server serverState
+}
+
+// A contact is the last time that this node used a server.
+type contact struct {
+	server serverState
+	at     time.Time
 }
 
 func (e *epoch) covers(n antireplay.Nonce) error {
@@ -50,28 +54,55 @@ func (e *epoch) covers(n antireplay.Nonce) error {
 	return nil
 }
 
-// joinEpoch takes the server's run id, the time, a lifetime, and how many keys
-// the server has evicted, or nothing if that is no concern.
+// joinEpoch returns the current record. It begins a new epoch first if the server may have lost a nonce.
+// Its arguments come from joinArguments.
 const joinEpoch = `
+local runNow, now, neededLifetime, evictedNow, idNow, idBefore, idIfUnknown, leftOtherServer = unpack(ARGV)
 local run, since, lifetime, widened, evicted = string.match(redis.call('GET', KEYS[1]) or '', '^(%x+) (%d+) (%d+) (%d+) (%d+)$')
-if run ~= ARGV[1] or ARGV[4] ~= '' and ARGV[4] ~= evicted then
-	since, lifetime, widened, evicted = ARGV[2], lifetime or '0', '0', ARGV[4] ~= '' and ARGV[4] or '0'
+local id = redis.call('GET', KEYS[2]) or idIfUnknown
+local lost = run ~= runNow
+	or (evictedNow ~= '' and evicted ~= evictedNow)
+	or (id ~= idNow and id ~= idBefore)
+	or tonumber(since) < tonumber(leftOtherServer)
+if lost then
+	since, lifetime, widened, evicted = now, lifetime or '0', '0', evictedNow ~= '' and evictedNow or '0'
 end
-if tonumber(ARGV[3]) > tonumber(lifetime) then
+if tonumber(neededLifetime) > tonumber(lifetime) then
 	if lifetime ~= '0' then
-		widened = string.format('%d', math.max(widened, ARGV[2] - lifetime))
+		widened = string.format('%d', math.max(widened, now - lifetime))
 	end
-	lifetime = ARGV[3]
+	lifetime = neededLifetime
 end
-local record = table.concat({ARGV[1], since, lifetime, widened, evicted}, ' ')
+local record = table.concat({runNow, since, lifetime, widened, evicted}, ' ')
 redis.call('SET', KEYS[1], record)
+redis.call('SET', KEYS[2], idNow)
 return record`
 
-var (
-	runID          = regexp.MustCompile(`run_id:(\w+)`)
-	evictionPolicy = regexp.MustCompile(`maxmemory_policy:(\S+)`)
-	evictedKeys    = regexp.MustCompile(`\bevicted_keys:(\d+)`)
-)
+func (s *Store) joinArguments(server serverState, lifetime string) []string {
+	last := s.lastContact.Load()
+	sameServer := last != nil && last.server.runID == server.runID
+
+	// A new replication id counts as a loss, unless this node saw the old id a moment ago and no promotion came between.
+	idBefore := server.replicationID
+	if sameServer && server.plainMaster && time.Since(last.at) < promotionShows {
+		idBefore = last.server.replicationID
+	}
+	// An older node records no id. Its epoch stands only if the server shows no promotion.
+	idIfUnknown := ""
+	if server.plainMaster {
+		idIfUnknown = server.replicationID
+	}
+	// A server that stayed a master while we used another lacks the nonces of that time.
+	var leftOtherServer int64
+	if last != nil && !sameServer {
+		leftOtherServer = last.at.UnixMilli()
+	}
+	now := time.Now().UnixMilli() + 1
+	return []string{
+		server.runID, strconv.FormatInt(now, 10), lifetime, server.evictedKeys,
+		server.replicationID, idBefore, idIfUnknown, strconv.FormatInt(leftOtherServer, 10),
+	}
+}
 
 // Check returns nil if the server can take nonces. Claims make their own checks,
 // but the refusals that follow a loss of data last from when it is noticed, so
@@ -101,53 +132,51 @@ func (s *Store) check(ctx context.Context, lifetime time.Duration) (*epoch, erro
 	}
 }
 
+// join may write its record to another server than it inspected, if the connection is replaced between the two.
+// That admits nothing, since each round of claims inspects the server again.
 func (s *Store) join(ctx context.Context, lifetime string) (*epoch, error) {
 	c, err := s.connect()
 	if err != nil {
 		return nil, err
 	}
-	run, _, err := s.inspect(c.Do(ctx, c.B().Info().Build()))
+	server, err := s.inspect(c.Do(ctx, c.B().Info().Build()))
 	if err != nil {
 		return nil, err
 	}
-	// The name is the run id's, so it must be read again beside the naming: the
-	// connection may have been replaced.
-	e := &epoch{client: c, connection: "postern-" + run, checkedAt: time.Now()}
-	replies := c.DoMulti(ctx, c.B().ClientSetname().ConnectionName(e.connection).Build(), c.B().Info().Build())
-	again, evicted, err := s.inspect(replies[1])
-	if err != nil || again != run {
-		c.Do(ctx, c.B().ClientSetname().ConnectionName("postern").Build())
-		return nil, errors.Join(errors.New("the server changed during a check"), err)
-	}
-	if err := replies[0].Error(); err != nil {
+	script := c.B().Eval().Script(joinEpoch).Numkeys(2).Key(epochKey, replicationKey).Arg(s.joinArguments(server, lifetime)...)
+	record, err := c.Do(ctx, script.Build()).ToString()
+	if err != nil {
 		return nil, err
 	}
-	now := strconv.FormatInt(time.Now().UnixMilli()+1, 10)
-	if e.record, err = c.Do(ctx, c.B().Eval().Script(joinEpoch).Numkeys(1).Key(epochKey).Arg(run, now, lifetime, evicted).Build()).ToString(); err != nil {
-		return nil, err
-	}
+	var run string
 	var since, life, widened int64
-	if _, err := fmt.Sscan(e.record, &run, &since, &life, &widened); err != nil {
+	if _, err := fmt.Sscan(record, &run, &since, &life, &widened); err != nil {
 		return nil, err
 	}
-	e.since, e.lifetime, e.widened = time.UnixMilli(since), time.Duration(life)*time.Millisecond, time.UnixMilli(widened)
-	return e, nil
+	s.lastContact.Store(&contact{server, time.Now()})
+	return &epoch{
+		record:   record,
+		since:    time.UnixMilli(since),
+		lifetime: time.Duration(life) * time.Millisecond,
+		widened:  time.UnixMilli(widened),
+		client:   c,
+		server:   server,
+	}, nil
 }
 
-// inspect returns the run id in a reply to INFO and, unless eviction is allowed,
-// the count of evicted keys: the policy may have been another for a while.
-func (s *Store) inspect(reply valkey.ValkeyResult) (run, evicted string, err error) {
-	info, err := reply.ToString()
-	field := func(pattern *regexp.Regexp) string { return append(pattern.FindStringSubmatch(info), "", "")[1] }
-	switch run = field(runID); {
-	case err != nil:
-		return "", "", err
-	case run == "":
-		return "", "", errors.New("INFO gives no run_id, so a restart could not be noticed")
-	case s.allowEviction:
-		return run, "", nil
-	case field(evictionPolicy) != "noeviction":
-		return "", "", ErrMayEvict
+// confirm returns nil if replies to a GET of the record and to INFO show that the epoch still lasts.
+func (s *Store) confirm(e *epoch, recordReply, infoReply valkey.ValkeyResult) error {
+	record, err := recordReply.ToString()
+	if err != nil && !valkey.IsValkeyNil(err) {
+		return err
 	}
-	return run, field(evictedKeys), nil
+	server, err := s.inspect(infoReply)
+	if err != nil {
+		return err
+	}
+	if record != e.record || server != e.server {
+		return errors.New("the server changed during the claim")
+	}
+	s.lastContact.Store(&contact{server, time.Now()})
+	return nil
 }

@@ -1,10 +1,10 @@
 // Package redis keeps nonces in Redis or Valkey, so that several processes can
 // guard one API. It takes a single server or a sentinel's master, not a cluster.
 //
-// Redis can lose keys. The store notices a flush, a restart or a failover, and
-// then refuses timestamps up to that moment plus the drift; so it does, too, on a
-// server that it has never used. It cannot notice single keys being deleted, or
-// two masters that serve at once.
+// Redis can lose keys. Each claim notices a flush, a restart, a failover or an
+// eviction. The store then refuses timestamps up to that moment plus the drift,
+// as it does on a server that it has never used. It cannot notice single keys
+// being deleted, or two masters that serve at once.
 package redis
 
 import (
@@ -42,6 +42,8 @@ type Store struct {
 	checks singleflight.Group
 	// known is nil until a check has passed, and after one has failed.
 	known atomic.Pointer[epoch]
+	// lastContact outlives a failed check.
+	lastContact atomic.Pointer[contact]
 
 	queue sync.Mutex
 	// waiting is not nil while a round is under way.
@@ -59,7 +61,7 @@ func New(c Config) (*Store, error) {
 		// The library's error would quote the password.
 		return nil, errors.New("redis: want a URL such as redis://127.0.0.1:6379, and a cache size that is not negative")
 	}
-	// One pipelined connection, since it is a connection that a check vouches for.
+	// One pipelined connection, so that the server which takes a round's nonces also answers its INFO.
 	options.ForceSingleClient, options.PipelineMultiplex, options.AlwaysPipelining = true, -1, true
 	options.BlockingPipeline = math.MaxInt
 	options.DisableCache, options.DisableRetry, options.ClientName = true, true, ""
