@@ -9,6 +9,7 @@ package redis
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/postern/postern/internal/redisurl"
 )
 
 // timeout bounds a round of claims or a check, whatever their contexts allow.
@@ -25,6 +28,8 @@ const timeout = 2 * time.Second
 type Config struct {
 	// URL is redis://[user:password@]host:port[/db], or rediss:// for TLS. For
 	// sentinels, name one as the host and add ?master_set=NAME&addr=ANOTHER.
+	// The user and password are the master's, and that user needs the ROLE command.
+	// Add sentinel_password, and perhaps sentinel_username, if the sentinels ask for them.
 	URL string
 	// CacheSize is how many recent requests to remember here, at 8 bytes each,
 	// to turn their replays away without a round trip.
@@ -56,16 +61,17 @@ type Store struct {
 
 // New returns a store that connects when it is first used.
 func New(c Config) (*Store, error) {
-	options, err := valkey.ParseURL(c.URL)
-	if err != nil || c.CacheSize < 0 {
-		// The library's error would quote the password.
-		return nil, errors.New("redis: want a URL such as redis://127.0.0.1:6379, and a cache size that is not negative")
+	options, err := redisurl.Parse(c.URL, timeout)
+	if err != nil {
+		return nil, fmt.Errorf("redis: the address %w", err)
+	}
+	if c.CacheSize < 0 {
+		return nil, errors.New("redis: the cache size must not be negative")
 	}
 	// One pipelined connection, so that the server which takes a round's nonces also answers its INFO.
-	options.ForceSingleClient, options.PipelineMultiplex, options.AlwaysPipelining = true, -1, true
+	options.ForceSingleClient = true
 	options.BlockingPipeline = math.MaxInt
-	options.DisableCache, options.DisableRetry, options.ClientName = true, true, ""
-	options.Dialer.Timeout, options.Sentinel.Dialer.Timeout, options.Sentinel.TLSConfig = timeout, timeout, options.TLSConfig
+	options.ClientName = ""
 	return &Store{options: options, allowEviction: c.InsecureAllowEviction, cache: newCache(c.CacheSize)}, nil
 }
 
@@ -76,11 +82,8 @@ func (s *Store) connect() (valkey.Client, error) {
 		return nil, valkey.ErrClosing
 	}
 	if s.client == nil {
-		client, err := valkey.NewClient(s.options)
+		client, err := redisurl.Connect(s.options)
 		if err != nil {
-			if client != nil {
-				client.Close()
-			}
 			return nil, err
 		}
 		s.client = client

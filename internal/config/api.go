@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/httpsig"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/name"
+	"github.com/postern/postern/internal/redisurl"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
@@ -219,7 +220,11 @@ func readNonces(o yamlread.Object) (n Nonces) {
 		n.InMemory = antireplay.MemoryConfig{Capacity: o.Get("nonce_capacity").Int(0, 1, 1<<30), WaitOutDrift: o.Get("wait_out_drift").Bool()}
 	default:
 		n.Redis = redis.Config{URL: kind, CacheSize: o.Get("nonce_cache").Int(0, 0, 1<<24), InsecureAllowEviction: o.Get("insecure_allow_eviction").Bool()}
-		if _, err := redis.New(redis.Config{URL: kind}); err != nil {
+		switch _, err := redisurl.Parse(kind, 0); {
+		case err == nil:
+		case strings.HasPrefix(kind, "redis://"), strings.HasPrefix(kind, "rediss://"):
+			v.Errorf("%v", err)
+		default:
 			v.Errorf("must be store, memory, or a URL such as redis://127.0.0.1:6379")
 		}
 	}

@@ -3,7 +3,7 @@ package config
 import (
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/pgurl"
-	"github.com/postern/postern/internal/replaycache"
+	"github.com/postern/postern/internal/redisurl"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -43,7 +43,7 @@ func readRole(o yamlread.Object, store string) Role {
 
 func readReplayCache(v yamlread.Value) string {
 	url := v.Word("")
-	if _, err := replaycache.ParseURL(url); err != nil && v.Present() {
+	if _, err := redisurl.Parse(url, 0); err != nil && v.Present() {
 		v.Errorf("%v", err)
 	}
 	return url

@@ -7,12 +7,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
 
+	"github.com/postern/postern/internal/redisurl"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -54,21 +54,9 @@ type link struct {
 
 type entry struct{ key, id string }
 
-// ParseURL reads the address of a server, a cluster or a sentinel.
-func ParseURL(url string) (valkey.ClientOption, error) {
-	options, err := valkey.ParseURL(url)
-	if err != nil {
-		// The library's error would quote the password.
-		return options, errors.New("must be a URL such as redis://127.0.0.1:6379")
-	}
-	options.DisableCache, options.DisableRetry, options.AlwaysPipelining, options.PipelineMultiplex = true, true, true, -1
-	options.Dialer.Timeout, options.Sentinel.Dialer.Timeout, options.Sentinel.TLSConfig = serverWait, serverWait, options.TLSConfig
-	return options, nil
-}
-
 // New returns a cache that Run has yet to connect.
 func New(url string, store Store, reporter *telemetry.Cache) (*Cache, error) {
-	options, err := ParseURL(url)
+	options, err := redisurl.Parse(url, serverWait)
 	c := &Cache{
 		store: store, options: options, reporter: reporter,
 		lookups: make(chan struct{}, maxLookups), unsaved: make(chan entry, maxUnsaved),
@@ -145,13 +133,11 @@ func (c *Cache) Run(ctx context.Context) {
 }
 
 func (c *Cache) serve(ctx context.Context) error {
-	client, err := valkey.NewClient(c.options)
-	if client != nil {
-		defer client.Close()
-	}
+	client, err := redisurl.Connect(c.options)
 	if err != nil {
 		return err
 	}
+	defer client.Close()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	c.link.Store(&link{client, fail})

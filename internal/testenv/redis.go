@@ -16,10 +16,13 @@ import (
 // A Redis is a redis-server of the test's own.
 type Redis struct {
 	Address, URL string
+	// TLSPort is set by NewTLSRedis.
+	TLSPort string
 
-	t       testing.TB
-	args    []string
-	process *exec.Cmd
+	t        testing.TB
+	password string
+	args     []string
+	process  *exec.Cmd
 }
 
 // NewRedis starts a server with those lines of configuration. It saves nothing
@@ -29,6 +32,11 @@ func NewRedis(t testing.TB, settings ...string) *Redis {
 	dir := t.TempDir()
 	r := &Redis{t: t, Address: FreeAddress(t), args: []string{filepath.Join(dir, "redis.conf")}}
 	r.URL = "redis://" + r.Address
+	for _, setting := range settings {
+		if password, ok := strings.CutPrefix(setting, "requirepass "); ok {
+			r.password = password
+		}
+	}
 	if len(settings) > 0 && strings.HasPrefix(settings[0], "sentinel ") {
 		r.args = append(r.args, "--sentinel")
 	} else {
@@ -37,6 +45,18 @@ func NewRedis(t testing.TB, settings ...string) *Redis {
 	Check(t, os.WriteFile(r.args[0], fmt.Appendf(nil, "bind 127.0.0.1\nport %s\ndir %q\n%s\n", r.Port(), dir, strings.Join(settings, "\n")), 0o600))
 	r.Start()
 	t.Cleanup(r.Kill)
+	return r
+}
+
+// NewTLSRedis starts a server that also takes TLS, with a certificate for one host.
+// Replicas and sentinels reach each other by TLS.
+func NewTLSRedis(t testing.TB, ca *CA, host string, settings ...string) *Redis {
+	t.Helper()
+	port := strings.TrimPrefix(FreeAddress(t), "127.0.0.1:")
+	certFile, keyFile := ca.Issue(host)
+	r := NewRedis(t, append(settings, "tls-port "+port, "tls-replication yes", "tls-auth-clients no",
+		"tls-cert-file "+certFile, "tls-key-file "+keyFile, "tls-ca-cert-file "+ca.File)...)
+	r.TLSPort = port
 	return r
 }
 
@@ -68,8 +88,12 @@ func (r *Redis) Do(command string) string {
 		return ""
 	}
 	defer func() { _ = conn.Close() }()
-	fmt.Fprintf(conn, "%s\r\n", command)
 	reply := bufio.NewReader(conn)
+	if r.password != "" {
+		fmt.Fprintf(conn, "AUTH %s\r\n", r.password)
+		_, _ = reply.ReadString('\n') // A refusal shows in the command's reply too.
+	}
+	fmt.Fprintf(conn, "%s\r\n", command)
 	line, _ := reply.ReadString('\n')
 	line = strings.TrimSpace(line)
 	if size, err := strconv.ParseInt(strings.TrimPrefix(line, "$"), 10, 64); err == nil {
