@@ -24,6 +24,9 @@ func (l *Loader) readStore(v yamlread.Value) string {
 		if _, err := pgurl.Parse(store); err != nil {
 			v.Errorf("%v", err)
 		}
+		for _, warning := range pgurl.Warnings(store) {
+			v.Warnf("%s", warning)
+		}
 		return store
 	// A mistyped URL must not quietly become a file on each node.
 	case name.IsConnectionString(store):

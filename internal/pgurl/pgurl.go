@@ -23,8 +23,50 @@ var errMalformed = errors.New("it must be like postgres://user:password@host:543
 // such a password would be shown as a host, a database or a parameter.
 var strayAt = regexp.MustCompile(`(?s)//.*[@/?#].*@`)
 
-// Parse reads a URL, and the files and PG variables that add to it.
+// Parse reads a URL, and the files and PG variables that add to it. It honours libpq's parameters, or names
+// in its error those that it cannot honour. Any other parameter is a setting for the server, such as search_path.
 func Parse(url string) (*pgx.ConnConfig, error) {
+	config, _, err := parse(url)
+	return config, err
+}
+
+// Warnings says where Postern will connect in another way than libpq would. A URL that Parse refuses has none.
+func Warnings(url string) []string {
+	config, all, err := parse(url)
+	if err != nil {
+		return nil
+	}
+	var warnings []string
+	if s := all["load_balance_hosts"]; s.value == "random" {
+		warnings = append(warnings, s.label()+" has no effect: Postern tries the hosts in order, and uses the first primary")
+	}
+	if path := defaultRevocationList(config); path != "" {
+		warnings = append(warnings, path+" is not read: "+noRevocation)
+	}
+	return warnings
+}
+
+func parse(url string) (*pgx.ConnConfig, settings, error) {
+	config, err := parseWithPgx(url)
+	if err != nil {
+		return nil, nil, err
+	}
+	all := takeSettings(config)
+	// Without a host, pgx has chosen the local socket and has set up no TLS. With hostaddr, libpq uses TCP.
+	if hostaddr := all["hostaddr"].value; hostaddr != "" && len(config.Fallbacks) == 0 && usesSocket(attempts(config)[0]) {
+		config, err = parseWithPgx(withHost(url, hostaddr))
+		if err != nil {
+			return nil, nil, err
+		}
+		all = takeSettings(config)
+	}
+	if err := all.apply(config); err != nil {
+		return nil, nil, err
+	}
+	return config, all, nil
+}
+
+func parseWithPgx(url string) (*pgx.ConnConfig, error) {
 	if !Is(url) || strayAt.MatchString(url) {
 		return nil, errMalformed
 	}
