@@ -183,3 +183,28 @@ func TestOneTraceFromReceiptThroughEachAttempt(t *testing.T) {
 		}
 	}
 }
+
+func TestUnusualOpenTelemetryValuesStopNothing(t *testing.T) {
+	t.Parallel()
+	s, sink := newSite(t), new(spanSink)
+	s.env = []string{
+		"OTEL_TRACES_EXPORTER=console,otlp", "OTEL_EXPORTER_OTLP_PROTOCOL=GRPC", "OTEL_EXPORTER_OTLP_INSECURE=true",
+		"OTEL_EXPORTER_OTLP_ENDPOINT=" + strings.TrimPrefix(sink.listen(t, "grpc"), "http://"),
+		"OTEL_RESOURCE_ATTRIBUTES=service.name=checkout-door,no-value", "OTEL_BSP_SCHEDULE_DELAY=50",
+	}
+	s.configure(nil, "")
+	s.start("serve")
+	s.post(event(1)).Want(t, http.StatusOK, "ok")
+	testenv.Eventually(t, "the span", func() bool {
+		sink.mu.Lock()
+		defer sink.mu.Unlock()
+		return len(sink.spans) == 1
+	})
+	s.stop(syscall.SIGTERM)
+	testenv.Contains(t, s.output.String(), "OTEL_TRACES_EXPORTER", "OTEL_RESOURCE_ATTRIBUTES")
+	for line := range strings.Lines(s.output.String()) {
+		if !json.Valid([]byte(line)) {
+			t.Errorf("this line of the log is not JSON: %s", line)
+		}
+	}
+}

@@ -70,10 +70,7 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out gateway.Outp
 	if err != nil {
 		return usage(err)
 	}
-	tracer, err := otlp.FromEnvironment(ctx, version(), out.Log)
-	if err != nil {
-		return usage(err)
-	}
+	tracer := otlp.FromEnvironment(ctx, version(), out.Log)
 	if tracer != nil {
 		out.Tracer = tracer
 		defer func() {
