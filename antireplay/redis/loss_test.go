@@ -17,13 +17,6 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
-// follow makes a server a replica, and waits until it has the master's data.
-func follow(t *testing.T, replica, master *testenv.Redis) {
-	t.Helper()
-	replica.Do("REPLICAOF 127.0.0.1 " + master.Port())
-	testenv.Eventually(t, "replication", func() bool { return strings.Contains(replica.Do("INFO"), "master_link_status:up") })
-}
-
 // writeOldEpoch leaves what a node that knows only the epoch's own key writes.
 // The epoch is an hour old, and keeps nonces for an hour.
 func writeOldEpoch(server *testenv.Redis) (record string) {
@@ -61,12 +54,10 @@ func TestFailoverAndBack(t *testing.T) {
 			} else {
 				noncetest.Admit(t, store, "first", time.Hour)
 			}
-			follow(t, b, a)
-			b.Do("REPLICAOF NO ONE")
+			b.CopyOnce(a)
 			n := noncetest.Admit(t, store, "n", time.Hour)
 
-			follow(t, a, b)
-			a.Do("REPLICAOF NO ONE")
+			a.CopyOnce(b)
 			if c.newNode {
 				store = open(t, config)
 			}

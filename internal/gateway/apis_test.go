@@ -204,6 +204,24 @@ func TestFailingUpstreamGetsEachRequestOnce(t *testing.T) {
 	}
 }
 
+func TestReplayAfterRedisFailsOverAndBack(t *testing.T) {
+	t.Parallel()
+	a, b := testenv.NewRedis(t), testenv.NewRedis(t)
+	r := start(t, apiAt(mirror(t), "nonces: "+a.URL, "max_drift: 0s"))
+	admit := func() (request string) {
+		testenv.Eventually(t, "admission", func() bool {
+			request = signedCall("/", "")
+			return r.call(request).Status == http.StatusCreated
+		})
+		return request
+	}
+	b.CopyOnce(a)
+	request := admit()
+	a.CopyOnce(b)
+	r.call(request).Want(t, http.StatusServiceUnavailable, "service unavailable")
+	admit()
+}
+
 func TestRedisAtStart(t *testing.T) {
 	t.Parallel()
 	server := testenv.NewRedis(t, "maxmemory-policy allkeys-lru")

@@ -71,6 +71,14 @@ func (r *Redis) Start() {
 	Eventually(r.t, "redis-server", func() bool { return r.Do("PING") == "+PONG" })
 }
 
+// CopyOnce makes the server a replica until it has the master's data, and then promotes it.
+func (r *Redis) CopyOnce(master *Redis) {
+	r.t.Helper()
+	r.Do("REPLICAOF 127.0.0.1 " + master.Port())
+	Eventually(r.t, "replication", func() bool { return strings.Contains(r.Do("INFO"), "master_link_status:up") })
+	r.Do("REPLICAOF NO ONE")
+}
+
 // Signal sends the server a signal.
 func (r *Redis) Signal(signal os.Signal) { Check(r.t, r.process.Process.Signal(signal)) }
 
