@@ -1,14 +1,15 @@
 // Package redis keeps nonces in Redis or Valkey, so that several processes can
 // guard one API. It takes a single server or a sentinel's master, not a cluster.
 //
-// Redis can lose keys. The store notices a flush, a restart or a failover, and
-// then refuses timestamps up to that moment plus the drift; so it does, too, on a
-// server that it has never used. It cannot notice single keys being deleted, or
-// two masters that serve at once.
+// Redis can lose keys. Each claim notices a flush, a restart, a failover or an
+// eviction. The store then refuses timestamps up to that moment plus the drift,
+// as it does on a server that it has never used. It cannot notice single keys
+// being deleted, or two masters that serve at once.
 package redis
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/postern/postern/internal/redisurl"
 )
 
 // timeout bounds a round of claims or a check, whatever their contexts allow.
@@ -25,6 +28,8 @@ const timeout = 2 * time.Second
 type Config struct {
 	// URL is redis://[user:password@]host:port[/db], or rediss:// for TLS. For
 	// sentinels, name one as the host and add ?master_set=NAME&addr=ANOTHER.
+	// The user and password are the master's, and that user needs the ROLE command.
+	// Add sentinel_password, and perhaps sentinel_username, if the sentinels ask for them.
 	URL string
 	// CacheSize is how many recent requests to remember here, at 8 bytes each,
 	// to turn their replays away without a round trip.
@@ -42,6 +47,8 @@ type Store struct {
 	checks singleflight.Group
 	// known is nil until a check has passed, and after one has failed.
 	known atomic.Pointer[epoch]
+	// lastContact outlives a failed check.
+	lastContact atomic.Pointer[contact]
 
 	queue sync.Mutex
 	// waiting is not nil while a round is under way.
@@ -54,16 +61,17 @@ type Store struct {
 
 // New returns a store that connects when it is first used.
 func New(c Config) (*Store, error) {
-	options, err := valkey.ParseURL(c.URL)
-	if err != nil || c.CacheSize < 0 {
-		// The library's error would quote the password.
-		return nil, errors.New("redis: want a URL such as redis://127.0.0.1:6379, and a cache size that is not negative")
+	options, err := redisurl.Parse(c.URL, timeout)
+	if err != nil {
+		return nil, fmt.Errorf("redis: the address %w", err)
 	}
-	// One pipelined connection, since it is a connection that a check vouches for.
-	options.ForceSingleClient, options.PipelineMultiplex, options.AlwaysPipelining = true, -1, true
+	if c.CacheSize < 0 {
+		return nil, errors.New("redis: the cache size must not be negative")
+	}
+	// One pipelined connection, so that the server which takes a round's nonces also answers its INFO.
+	options.ForceSingleClient = true
 	options.BlockingPipeline = math.MaxInt
-	options.DisableCache, options.DisableRetry, options.ClientName = true, true, ""
-	options.Dialer.Timeout, options.Sentinel.Dialer.Timeout, options.Sentinel.TLSConfig = timeout, timeout, options.TLSConfig
+	options.ClientName = ""
 	return &Store{options: options, allowEviction: c.InsecureAllowEviction, cache: newCache(c.CacheSize)}, nil
 }
 
@@ -74,11 +82,8 @@ func (s *Store) connect() (valkey.Client, error) {
 		return nil, valkey.ErrClosing
 	}
 	if s.client == nil {
-		client, err := valkey.NewClient(s.options)
+		client, err := redisurl.Connect(s.options)
 		if err != nil {
-			if client != nil {
-				client.Close()
-			}
 			return nil, err
 		}
 		s.client = client

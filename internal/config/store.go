@@ -3,7 +3,7 @@ package config
 import (
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/pgurl"
-	"github.com/postern/postern/internal/replaycache"
+	"github.com/postern/postern/internal/redisurl"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -24,6 +24,9 @@ func (l *Loader) readStore(v yamlread.Value) string {
 		if _, err := pgurl.Parse(store); err != nil {
 			v.Errorf("%v", err)
 		}
+		for _, warning := range pgurl.Warnings(store) {
+			v.Warnf("%s", warning)
+		}
 		return store
 	// A mistyped URL must not quietly become a file on each node.
 	case name.IsConnectionString(store):
@@ -43,7 +46,7 @@ func readRole(o yamlread.Object, store string) Role {
 
 func readReplayCache(v yamlread.Value) string {
 	url := v.Word("")
-	if _, err := replaycache.ParseURL(url); err != nil && v.Present() {
+	if _, err := redisurl.Parse(url, 0); err != nil && v.Present() {
 		v.Errorf("%v", err)
 	}
 	return url
