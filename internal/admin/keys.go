@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/keyring"
@@ -61,10 +60,6 @@ func readKey(body io.Reader) (key NewKey, err error) {
 	return key, err
 }
 
-func (a *API) grace(q query, h keys.Holder) time.Duration {
-	return cmp.Or(q.duration("grace"), a.parts.Watch.Keys.Horizon(h))
-}
-
 func (q query) addition() (keys.Addition, error) {
 	holder, err := q.holder()
 	return keys.Addition{
@@ -86,7 +81,7 @@ func (a *API) rotateKey(ctx context.Context, q query) (keys.Result, error) {
 	if err != nil {
 		return keys.Result{}, err
 	}
-	addition.Grace = a.grace(q, addition.Holder)
+	addition.Rotate, addition.Grace = true, q.duration("grace")
 	return a.parts.Watch.Keys.Add(ctx, addition)
 }
 
@@ -105,10 +100,8 @@ func (a *API) extendKey(ctx context.Context, q query) (keys.Result, error) {
 		return keys.Result{}, err
 	case q.flag("forever") && q.Has("grace"):
 		return keys.Result{}, badRequest("give grace or forever, not both")
-	case q.flag("forever"):
-		return a.parts.Watch.Keys.Extend(ctx, holder, q.Get("id"), 0)
 	}
-	return a.parts.Watch.Keys.Extend(ctx, holder, q.Get("id"), a.grace(q, holder))
+	return a.parts.Watch.Keys.Extend(ctx, holder, q.Get("id"), keys.Extension{Grace: q.duration("grace"), Forever: q.flag("forever")})
 }
 
 func (a *API) resealKeys(ctx context.Context, _ query) (keys.Result, error) {

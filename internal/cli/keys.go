@@ -39,13 +39,13 @@ func (a *app) keysCommand() *cobra.Command {
 		Long:    "Store a key as add does, and have the others expire after a grace period. Then give the new key to the sender.",
 		Example: "  postern keys rotate --source shop --grace 72h < secret.txt",
 	})
-	const graceHelp = " (default: the provider's retry horizon)"
-	rotate.Flags().String("grace", "", "the other keys stay valid for this `DURATION`"+graceHelp)
+	const defaultGrace = "a week plus the provider's retry horizon"
+	rotate.Flags().String("grace", "", "the other keys stay valid for this `DURATION` (default: "+defaultGrace+")")
 
 	retire := a.keyChangeCommand("keys/retire", &cobra.Command{Use: "retire --source SOURCE --id ID", Short: "End a key for good, and erase it if it is stored"})
 	retire.Flags().Bool("force", false, "even if it is in recent use, or the last one")
 	extend := a.keyChangeCommand("keys/extend", &cobra.Command{Use: "extend --source SOURCE --id ID", Short: "Give a key more time, even if it has expired"})
-	extend.Flags().String("grace", "", "it stays valid for this `DURATION` from now"+graceHelp)
+	extend.Flags().String("grace", "", "it ends this `DURATION` from now, even if that is sooner (default: add "+defaultGrace+")")
 	extend.Flags().Bool("forever", false, "it has no end, which undoes a rotation")
 
 	reseal := calling(a, &cobra.Command{

@@ -37,7 +37,9 @@ type Addition struct {
 	Public              bool
 	Algorithm           string
 	NotBefore, NotAfter time.Time
-	// Grace, unless it is 0, is how much longer the holder's other keys are valid.
+	// Rotate gives the keys that this one replaces an end.
+	Rotate bool
+	// Grace is how long from now that end is, or 0 for the default.
 	Grace time.Duration
 }
 
@@ -45,7 +47,7 @@ type Addition struct {
 // warning that names those which do not yet.
 func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 	action := "keys.add"
-	if a.Grace > 0 {
+	if a.Rotate {
 		action = "keys.rotate"
 	}
 	master, err := r.sharedMaster(ctx)
@@ -61,14 +63,29 @@ func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 			return err
 		}
 		c.note(e, "added %s (%s)", e.ID, e.row.Fingerprint)
-		for _, old := range v.entries[a.Holder] {
-			if a.Grace > 0 && old != e && !old.retired() && (old.NotAfter.IsZero() || old.NotAfter.After(c.now)) {
-				old.row.NotAfter, old.row.RotatedAt = earliest(old.row.NotAfter, c.now.Add(a.Grace)), earliest(old.row.RotatedAt, c.now)
-				c.note(old, "%s ends at %s", old.ID, utc(earliest(old.fileNotAfter, old.row.NotAfter)))
-			}
+		if a.Rotate {
+			v.rotateOut(e, a.Grace, c)
 		}
 		return nil
 	})
+}
+
+// rotateOut gives an end to the keys that a new one replaces.
+func (v *view) rotateOut(successor *entry, grace time.Duration, c *change) {
+	end := c.now.Add(grace)
+	if grace == 0 {
+		// The sender cannot switch before the new key is valid.
+		end = latest(c.now, successor.NotBefore).Add(v.defaultGrace(successor.holder))
+	}
+	for _, old := range v.entries[successor.holder] {
+		ended := !old.NotAfter.IsZero() && !old.NotAfter.After(c.now)
+		if old == successor || old.retired() || ended {
+			continue
+		}
+		old.row.NotAfter = earliest(old.row.NotAfter, end)
+		old.row.RotatedAt = earliest(old.row.RotatedAt, c.now)
+		c.note(old, "%s ends at %s", old.ID, utc(earliest(old.fileNotAfter, old.row.NotAfter)))
+	}
 }
 
 func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
@@ -157,29 +174,6 @@ func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Res
 		if c.note(e, "retired %s (%s)", id, e.row.Fingerprint); objection != "" {
 			c.details = append(c.details, "forced, although "+objection)
 		}
-		return nil
-	})
-}
-
-// Extend has a key end that long from now, even one that has expired. With no
-// grace, it has no end, and is no longer taken to be rotated out.
-func (r *Ring) Extend(ctx context.Context, h Holder, id string, grace time.Duration) (Result, error) {
-	return r.change(ctx, "keys.extend", h.String(), func(v *view, c *change) error {
-		e, err := v.find(h, id)
-		switch {
-		case err != nil:
-			return err
-		case e.NotAfter.IsZero():
-			return refusef("key %q has no end to extend", id)
-		case !e.fileNotAfter.IsZero() && (grace == 0 || e.fileNotAfter.Before(c.now.Add(grace))):
-			return refusef("the file ends key %q at %s; move its not_after there", id, utc(e.fileNotAfter))
-		case grace == 0:
-			e.row.NotAfter, e.row.RotatedAt = time.Time{}, time.Time{}
-			c.note(e, "%s has no end", id)
-			return nil
-		}
-		e.row.NotAfter = c.now.Add(grace)
-		c.note(e, "%s ends at %s", id, utc(e.row.NotAfter))
 		return nil
 	})
 }

@@ -119,9 +119,7 @@ func (v *view) describe(e *entry, now time.Time) Key {
 // DefaultHorizon applies where no provider's retries set one.
 const DefaultHorizon = 72 * time.Hour
 
-// Horizon returns how long a holder's sender may go on using a key that it has replaced.
-func (r *Ring) Horizon(h Holder) time.Duration { return r.current.Load().horizon(h) }
-
+// horizon returns how long a holder's sender may go on using a key that it has replaced.
 func (v *view) horizon(h Holder) time.Duration {
 	if g := v.group(h); g != nil {
 		return g.Horizon

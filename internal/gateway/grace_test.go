@@ -1,0 +1,96 @@
+package gateway_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	rotation "github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/testenv"
+)
+
+// onEachStore runs tests side by side on SQLite and on PostgreSQL. Each test is
+// given the setting for an empty store.
+func onEachStore(t *testing.T, tests map[string]func(t *testing.T, store string)) {
+	t.Parallel()
+	t.Run("SQLite", func(t *testing.T) {
+		t.Parallel()
+		for name, test := range tests {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				test(t, "")
+			})
+		}
+	})
+	t.Run("PostgreSQL", func(t *testing.T) {
+		t.Parallel()
+		server := testenv.NewPostgres(t)
+		for name, test := range tests {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				test(t, "store: "+server.Database(t)+"\n")
+			})
+		}
+	})
+}
+
+func TestKeysCostNoCallbacks(t *testing.T) {
+	onEachStore(t, map[string]func(*testing.T, string){
+		"extending never shortens": testExtendingNeverShortens,
+		"the default grace":        testDefaultGrace,
+	})
+}
+
+const oneDay = 24 * time.Hour
+
+// key returns the first key that has that id.
+func (r *rig) key(id string) rotation.Key {
+	r.t.Helper()
+	for _, k := range ask[rotation.Result](r, "GET keys").Keys {
+		if k.ID == id {
+			return k
+		}
+	}
+	r.t.Fatalf("there is no key %s", id)
+	return rotation.Key{}
+}
+
+// wantDaysLeft checks a key's end, to the nearest day.
+func (r *rig) wantDaysLeft(id string, want int) {
+	r.t.Helper()
+	if left := time.Until(r.key(id).NotAfter); int(left.Round(oneDay)/oneDay) != want {
+		r.t.Fatalf("key %s has %s left, want %d days", id, left, want)
+	}
+}
+
+func inDays(days int) string {
+	return time.Now().Add(time.Duration(days) * oneDay).UTC().Format(time.RFC3339)
+}
+
+func testExtendingNeverShortens(t *testing.T, store string) {
+	capped := fmt.Sprintf("keys: {id: v1, secret: %s, not_after: %q}", secret, inDays(45))
+	r := start(t, store+master("a")+source("provider: generic", capped))
+	testenv.Contains(t, r.adds("keys/rotate?source=shop&grace=30d", "next"), "<nil>")
+	ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1")
+	r.wantDaysLeft("v1", 40)
+
+	// The end in the file is as far as it goes.
+	ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1")
+	r.wantDaysLeft("v1", 45)
+	testenv.Contains(t, fails(r, "POST keys/extend?source=shop&id=v1"), "move its not_after")
+	r.wantDaysLeft("v1", 45)
+
+	shortened := ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1&grace=2d")
+	testenv.Contains(t, fmt.Sprint(shortened.Warnings), "ends sooner")
+	r.wantDaysLeft("v1", 2)
+}
+
+func testDefaultGrace(t *testing.T, store string) {
+	r := start(t, store+master("a")+source("provider: generic", keys, "retry_horizon: 1m"))
+	testenv.Contains(t, r.adds("keys/rotate?source=shop", "next"), "<nil>")
+	r.wantDaysLeft("v1", 7)
+
+	testenv.Check(t, r.reload(store+master("a")+source("provider: generic", keys, "retry_horizon: 14d")))
+	testenv.Contains(t, r.adds("keys/rotate?source=shop&not_before="+inDays(30), "later"), "<nil>")
+	r.wantDaysLeft("v2", 30+7+14)
+}
