@@ -144,7 +144,10 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 		digest := sha256.Sum256(request.Body)
 		report.BodyDigest, report.WebhookID = digest[:], s.Verifier.Scheme().ClaimedID(r.Header)
 		if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
-			h.observer.Refused(Refusal{Source: s.Source, Request: request, Rejection: rejection, Sender: client, TraceID: report.TraceID, SentAt: proof.SentAt})
+			h.observer.Refused(Refusal{
+				Source: s.Source, Request: request, Rejection: rejection, Sender: client,
+				TraceID: report.TraceID, SentAt: proof.SentAt, KeyID: proof.KeyID,
+			})
 		}
 		return err
 	}

@@ -25,6 +25,8 @@ type Refusal struct {
 	TraceID string
 	// SentAt is the time that it claims, if any.
 	SentAt time.Time
+	// KeyID is the key that signed it, if the reason is one that needs a genuine signature.
+	KeyID string
 }
 
 // A Proven request is one that verified, and what the store made of it.
