@@ -43,7 +43,7 @@ func (a *app) keysCommand() *cobra.Command {
 	rotate.Flags().String("grace", "", "the other keys stay valid for this `DURATION` (default: "+defaultGrace+")")
 
 	retire := a.keyChangeCommand("keys/retire", &cobra.Command{Use: "retire --source SOURCE --id ID", Short: "End a key for good, and erase it if it is stored"})
-	retire.Flags().Bool("force", false, "even if it is in recent use, or the last one")
+	retire.Flags().Bool("force", false, "even if it is still needed, or the last one")
 	extend := a.keyChangeCommand("keys/extend", &cobra.Command{Use: "extend --source SOURCE --id ID", Short: "Give a key more time, even if it has expired"})
 	extend.Flags().String("grace", "", "it ends this `DURATION` from now, even if that is sooner (default: add "+defaultGrace+")")
 	extend.Flags().Bool("forever", false, "it has no end, which undoes a rotation")

@@ -36,8 +36,11 @@ func onEachStore(t *testing.T, tests map[string]func(t *testing.T, store string)
 
 func TestKeysCostNoCallbacks(t *testing.T) {
 	onEachStore(t, map[string]func(*testing.T, string){
-		"extending never shortens": testExtendingNeverShortens,
-		"the default grace":        testDefaultGrace,
+		"extending never shortens":       testExtendingNeverShortens,
+		"the default grace":              testDefaultGrace,
+		"refusals are evidence":          testRefusalsAreEvidence,
+		"kept requests are evidence":     testKeptRequestsAreEvidence,
+		"an API's refusals are evidence": testAPIRefusalsAreEvidence,
 	})
 }
 

@@ -156,14 +156,14 @@ func (v *view) find(h Holder, id string) (found *entry, err error) {
 }
 
 // Retire ends a key for good, and erases it if it is stored. Without force it
-// refuses one in recent use, and a holder's last.
+// refuses one that is still needed, and a holder's last.
 func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Result, error) {
 	return r.change(ctx, "keys.retire", h.String(), func(v *view, c *change) error {
 		e, err := v.find(h, id)
 		if err != nil {
 			return err
 		}
-		objection := v.recentUse(e, c.now)
+		objection := v.stillNeeded(e, c.now)
 		if e.activeAt(c.now) && !slices.ContainsFunc(v.entries[h], func(other *entry) bool { return other != e && other.activeAt(c.now) }) {
 			objection = "it is the last valid key, so every request would be refused"
 		}

@@ -38,6 +38,8 @@ type Key struct {
 	// Events counts the new events that it signed, or an API's admitted requests.
 	Events   int64     `json:"events"`
 	LastUsed time.Time `json:"last_used_at,omitzero"`
+	// LastRefused is when a genuine request was last refused because the key was outside its dates.
+	LastRefused time.Time `json:"last_refused_at,omitzero"`
 
 	SafeToRetire bool `json:"safe_to_retire"`
 	// Why gives the evidence for that, or what is wrong with the key.
@@ -71,7 +73,7 @@ func (r *Ring) List(ctx context.Context) ([]Key, error) {
 func (v *view) describe(e *entry, now time.Time) Key {
 	k := Key{
 		Holder: e.holder, ID: e.ID, Origin: "file", State: Active, Fingerprint: e.fingerprint, MasterKey: e.row.Master,
-		NotBefore: e.NotBefore, NotAfter: e.NotAfter, Events: e.use.Events, LastUsed: e.use.LastUsed,
+		NotBefore: e.NotBefore, NotAfter: e.NotAfter, Events: e.use.Events, LastUsed: e.use.LastUsed, LastRefused: e.use.LastRefused,
 	}
 	if e.row.Stored {
 		k.Origin = "store"
@@ -87,7 +89,7 @@ func (v *view) describe(e *entry, now time.Time) Key {
 		}
 	}
 
-	recent := v.recentUse(e, now)
+	need := v.stillNeeded(e, now)
 	switch {
 	case e.retired():
 		if k.State, k.Why = Retired, "its secret is erased"; e.hasMaterial() {
@@ -106,10 +108,10 @@ func (v *view) describe(e *entry, now time.Time) Key {
 		k.State = Expired
 	}
 	switch {
+	case need != "" && (k.Succeeded || k.State != Active):
+		k.Why = need
 	case !k.Succeeded:
 		k.Why = "no newer key has traffic"
-	case recent != "":
-		k.Why = recent
 	default:
 		k.SafeToRetire, k.Why = true, fmt.Sprintf("key %s has traffic, and this key has had none for %s", successor, yamlread.FormatDuration(v.horizon(e.holder)))
 	}
@@ -127,11 +129,21 @@ func (v *view) horizon(h Holder) time.Duration {
 	return DefaultHorizon
 }
 
-// recentUse words a key's use within its horizon, or returns "" if it had none.
-func (v *view) recentUse(e *entry, now time.Time) string {
-	idle := max(now.Sub(e.use.LastUsed), 0)
-	if idle >= v.horizon(e.holder) {
-		return ""
+// stillNeeded says why retiring a key could cost genuine requests, or returns "" if nothing suggests that.
+func (v *view) stillNeeded(e *entry, now time.Time) string {
+	horizon := v.horizon(e.holder)
+	sinceRefusal := max(now.Sub(e.use.LastRefused), 0)
+	sinceUse := max(now.Sub(e.use.LastUsed), 0)
+	switch {
+	case e.unrecovered > 0:
+		return fmt.Sprintf("genuine requests were refused because it was outside its dates, and %d can still be recovered; "+
+			"make it valid again and recover them first", e.unrecovered)
+	case sinceRefusal < horizon:
+		return fmt.Sprintf("a genuine request was refused %s ago because it was outside its dates, and senders may retry with it for %s",
+			yamlread.FormatDuration(sinceRefusal), yamlread.FormatDuration(horizon))
+	case sinceUse < horizon:
+		return fmt.Sprintf("it was used %s ago, and senders may retry with it for %s",
+			yamlread.FormatDuration(sinceUse), yamlread.FormatDuration(horizon))
 	}
-	return fmt.Sprintf("it was used %s ago, and senders may retry with it for %s", yamlread.FormatDuration(idle), yamlread.FormatDuration(v.horizon(e.holder)))
+	return ""
 }

@@ -19,6 +19,8 @@ type entry struct {
 	// row exists in the store only if an operator has added or changed the key.
 	row sqlstore.KeyRow
 	use sqlstore.KeyUse
+	// unrecovered counts the kept requests that were refused for this key's dates.
+	unrecovered int64
 	// fingerprint is not the row's if another node's file has another secret.
 	fingerprint string
 	// fileNotAfter is the end that the file gives it, if any.
@@ -71,6 +73,7 @@ func (p *plan) view(book sqlstore.KeyBook) *view {
 	for _, entries := range v.entries {
 		for _, e := range entries {
 			e.use, e.NotAfter = book.Uses[e.row.KeyRef], earliest(e.fileNotAfter, e.row.NotAfter, e.row.RetiredAt)
+			e.unrecovered = book.Unrecovered[e.row.KeyRef]
 		}
 		slices.SortStableFunc(entries, byAge)
 	}

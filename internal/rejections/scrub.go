@@ -32,7 +32,7 @@ func scrub(r ingress.Refusal) sqlstore.Rejection {
 	}
 	return sqlstore.Rejection{
 		ReceivedAt: r.Request.At, Sender: r.Sender.String(), Reason: string(r.Reason), Detail: r.Detail, TraceID: r.TraceID,
-		URL: url, Header: wire.Bytes(), BodyBytes: len(r.Request.Body),
+		URL: url, Header: wire.Bytes(), BodyBytes: len(r.Request.Body), ExpiredKey: ExpiredKey(r),
 	}
 }
 

@@ -59,6 +59,8 @@ type KeyUse struct {
 	FirstUsed, LastUsed time.Time
 	// FirstSeen is when the store learnt of the key.
 	FirstSeen time.Time
+	// LastRefused is when a genuine request was last refused because the key was outside its dates.
+	LastRefused time.Time
 }
 
 // A KeyBook is all that the store knows of keys.
@@ -67,6 +69,8 @@ type KeyBook struct {
 	Revision int64
 	Rows     []KeyRow
 	Uses     map[KeyRef]KeyUse
+	// Unrecovered counts the kept rejections that name each key as their ExpiredKey.
+	Unrecovered map[KeyRef]int64
 	// Sources has the name of every source.
 	Sources map[Owner]string
 }
@@ -99,10 +103,14 @@ func readKeyBook(ctx context.Context, q querier) (book KeyBook, err error) {
 	}
 	if _, err = collect(ctx, q, func(rows *sql.Rows) (ref KeyRef, err error) {
 		var use KeyUse
-		err = rows.Scan(&ref.Owner, &ref.ID, instant{&use.FirstSeen}, &use.Events, instant{&use.FirstUsed}, instant{&use.LastUsed})
+		err = rows.Scan(&ref.Owner, &ref.ID, instant{&use.FirstSeen}, &use.Events,
+			instant{&use.FirstUsed}, instant{&use.LastUsed}, instant{&use.LastRefused})
 		book.Uses[ref] = use
 		return ref, err
 	}, `SELECT `+useColumns+` FROM key_use`); err != nil {
+		return book, err
+	}
+	if book.Unrecovered, err = countUnrecovered(ctx, q); err != nil {
 		return book, err
 	}
 	_, err = collect(ctx, q, func(rows *sql.Rows) (name string, err error) {
@@ -116,7 +124,7 @@ func readKeyBook(ctx context.Context, q querier) (book KeyBook, err error) {
 
 const (
 	keyColumns = `owner, id, fingerprint, stored, sealed, master, not_before, not_after, rotated_at, retired_at, revision`
-	useColumns = `owner, id, first_seen, events, first_used, last_used`
+	useColumns = `owner, id, first_seen, events, first_used, last_used, last_refused`
 )
 
 // A KeyChange is rows to add or replace, and the detail of its audit record.
@@ -173,11 +181,12 @@ var meetKey = newInserter(`INSERT OR FAIL INTO key_use`, `owner text, id text, f
 
 func (t *tx) addKeyUse(ref KeyRef, use KeyUse) error {
 	_, err := t.exec(`
-		INSERT INTO key_use AS u (`+useColumns+`) VALUES (?, ?, ?, ?, ?, ?)
+		INSERT INTO key_use AS u (`+useColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (owner, id) DO UPDATE SET events = u.events + excluded.events,
 			first_used = CASE u.first_used WHEN 0 THEN excluded.first_used ELSE u.first_used END,
-			last_used = CASE WHEN excluded.last_used > u.last_used THEN excluded.last_used ELSE u.last_used END`,
-		string(ref.Owner), clean(ref.ID, maxLabel), t.now, use.Events, toMillis(use.FirstUsed), toMillis(use.LastUsed))
+			last_used = CASE WHEN excluded.last_used > u.last_used THEN excluded.last_used ELSE u.last_used END,
+			last_refused = CASE WHEN excluded.last_refused > u.last_refused THEN excluded.last_refused ELSE u.last_refused END`,
+		string(ref.Owner), clean(ref.ID, maxLabel), t.now, use.Events, toMillis(use.FirstUsed), toMillis(use.LastUsed), toMillis(use.LastRefused))
 	return err
 }
 

@@ -19,6 +19,8 @@ type Rejection struct {
 	TraceID    string    `json:"trace_id"`
 	URL        string    `json:"url"`
 	BodyBytes  int       `json:"body_bytes"`
+	// ExpiredKey is the id of the key that signed it, if it was refused only for that key's dates.
+	ExpiredKey string `json:"-"`
 	// Bytes is what it counts against its source's limit.
 	Bytes int `json:"-"`
 	// Header and Body are as on the wire. Only [Store.Rejection] reads them.
@@ -30,7 +32,8 @@ type Rejection struct {
 const rejectionPart = 256 << 10
 
 var insertRejection = newInserter(`INSERT OR FAIL INTO rejections`,
-	`source, received_at, bytes, sender text, reason text, detail text, trace_id text, url text, body_bytes, header bytea, body bytea`, ``)
+	`source, received_at, bytes, sender text, reason text, detail text, trace_id text, url text,
+	body_bytes, header bytea, body bytea, expired_key text`, ``)
 
 // KeepRejections stores some of one source's. It returns how many of them it did.
 func (s *Store) KeepRejections(ctx context.Context, name string, all []Rejection) (kept int, err error) {
@@ -46,8 +49,9 @@ func (s *Store) KeepRejections(ctx context.Context, name string, all []Rejection
 				return err
 			}
 			for _, r := range part {
-				t.insert(insertRejection, source.id, r.ReceivedAt.UnixMilli(), int64(r.Bytes), r.Sender, r.Reason, clean(r.Detail, maxDetail),
-					r.TraceID, clean(r.URL, len(r.URL)), int64(r.BodyBytes), append([]byte{}, r.Header...), append([]byte{}, r.Body...))
+				t.insert(insertRejection, source.id, r.ReceivedAt.UnixMilli(), int64(r.Bytes), r.Sender, r.Reason,
+					clean(r.Detail, maxDetail), r.TraceID, clean(r.URL, len(r.URL)), int64(r.BodyBytes),
+					append([]byte{}, r.Header...), append([]byte{}, r.Body...), clean(r.ExpiredKey, maxLabel))
 			}
 			return t.flush()
 		}}); err != nil {
@@ -71,6 +75,21 @@ func (s *Store) RejectionWeights(ctx context.Context, source string) ([]Rejectio
 		err = rows.Scan(&r.ID, &r.Bytes, &r.Sender, &r.Reason)
 		return r, err
 	}, `SELECT id, bytes, sender, reason FROM rejections WHERE source = `+sourceNamed+` ORDER BY id`, source)
+}
+
+// countUnrecovered counts the rejections that name each key as their ExpiredKey.
+func countUnrecovered(ctx context.Context, q querier) (map[KeyRef]int64, error) {
+	counts := map[KeyRef]int64{}
+	_, err := collect(ctx, q, func(rows *sql.Rows) (n int64, err error) {
+		var salt []byte
+		var id string
+		err = rows.Scan(&salt, &id, &n)
+		counts[KeyRef{Owner: ownerOf(salt), ID: id}] = n
+		return n, err
+	}, `
+		SELECT (SELECT salt FROM sources WHERE id = r.source), r.expired_key, count(*)
+		FROM rejections r INDEXED BY rejections_expired_key WHERE r.expired_key <> '' GROUP BY r.source, r.expired_key`)
+	return counts, err
 }
 
 // DropRejections deletes them by id.

@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/sqlstore"
 )
@@ -96,13 +97,23 @@ func (m *meter) giveBack(older readings) {
 // use needs the lock.
 func (m *meter) use(name keyName, more sqlstore.KeyUse) {
 	use := m.keys[name]
-	if use.Events == 0 || more.FirstUsed.Before(use.FirstUsed) {
+	if use.Events == 0 || more.Events > 0 && more.FirstUsed.Before(use.FirstUsed) {
 		use.FirstUsed = more.FirstUsed
 	}
 	if use.Events += more.Events; more.LastUsed.After(use.LastUsed) {
 		use.LastUsed = more.LastUsed
 	}
+	if more.LastRefused.After(use.LastRefused) {
+		use.LastRefused = more.LastRefused
+	}
 	m.keys[name] = use
+}
+
+// refusedAsExpired notes that a sender still signs with a key that is outside its dates.
+func (m *meter) refusedAsExpired(name keyName, at time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.use(name, sqlstore.KeyUse{LastRefused: at})
 }
 
 func once(at time.Time) sqlstore.KeyUse {
@@ -134,6 +145,9 @@ func (w *Watch) Refused(r ingress.Refusal) {
 		return
 	case scheme.ExpiredKey:
 		m.count(source, seriesExpiredKey)
+		if id := rejections.ExpiredKey(r); id != "" {
+			m.refusedAsExpired(keyName{keys.Holder{Source: source}, id}, r.Request.At)
+		}
 		m.streak(source, 1)
 	case scheme.BadSignature, scheme.UnknownKey:
 		// These are what a wrong secret causes, and a scanner does not.
@@ -224,6 +238,7 @@ func (w *Watch) Judged(api string, v *antireplay.Verdict) {
 	case "stale_timestamp", "future_timestamp":
 		m.count(subject, seriesUntimely)
 	case "expired_key":
+		m.refusedAsExpired(keyName{keys.Holder{API: api, Client: v.Client}, v.KeyID}, v.ReceivedAt)
 		m.count(subject, seriesExpiredKey)
 		m.count(subject, seriesInvalid)
 	case "unknown_key", "bad_signature":
@@ -242,8 +257,12 @@ func (w *Watch) Flush(ctx context.Context) error {
 	}
 	tally := sqlstore.Tally{Counts: maps.Clone(taken.counts), Streaks: taken.streaks, Keys: map[sqlstore.KeyRef]sqlstore.KeyUse{}}
 	for name, use := range taken.keys {
-		if owner := w.Keys.Owner(name.Holder); owner != "" {
-			tally.Keys[sqlstore.KeyRef{Owner: owner, ID: name.id}] = use
+		owner := w.Keys.Owner(name.Holder)
+		if owner == "" {
+			continue
+		}
+		tally.Keys[sqlstore.KeyRef{Owner: owner, ID: name.id}] = use
+		if use.Events > 0 {
 			tally.Counts[sqlstore.Counter{Subject: cmp.Or(name.Source, apiSubject(name.API)), Series: keySeries + name.id}] += use.Events
 		}
 	}
