@@ -40,7 +40,7 @@ func (a *API) routes() []route {
 		events     = "q source type object_id event_id destination state since until"
 		rejections = "reason remote_addr q since until"
 		holder     = "source api client"
-		newKey     = holder + " not_before not_after algorithm"
+		newKey     = holder + " group not_before not_after algorithm"
 	)
 	return []route{
 		{"GET status", "getStatus", "Nodes and their clocks, sources, and the alerts that are firing", "", returns(a.showStatus), upToDate},
