@@ -101,6 +101,11 @@ func (s Source) plan(taken names, log *slog.Logger) (source core.Source, err err
 	if !allValid(s.AllowIPs) {
 		return source, errors.New("one of AllowIPs is not a valid prefix")
 	}
+	for _, k := range s.Verify.Keys {
+		if k.Group != "" && !name.Valid(k.Group) {
+			return source, fmt.Errorf("key %q: the Group must be %s", k.ID, name.Rule)
+		}
+	}
 	settings := scheme.Settings(s.Verify)
 	sch, err := settings.Read()
 	if err == nil && s.Fields != "" {

@@ -58,6 +58,11 @@ type Key struct {
 	// The key is valid from NotBefore to NotAfter, both included. A zero time
 	// sets no limit.
 	NotBefore, NotAfter time.Time
+
+	// Group sets apart keys that stay in use side by side, such as a Stripe
+	// account's secret and its Connect secret. A gateway takes a key to replace
+	// only the older keys of its own group. Verification does not depend on it.
+	Group string
 }
 
 // ActiveAt reports whether the key is valid at t.

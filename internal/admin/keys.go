@@ -63,7 +63,8 @@ func readKey(body io.Reader) (key NewKey, err error) {
 func (q query) addition() (keys.Addition, error) {
 	holder, err := q.holder()
 	return keys.Addition{
-		Holder: holder, ID: q.Get("id"), Algorithm: q.Get("algorithm"), NotBefore: q.time("not_before"), NotAfter: q.time("not_after"),
+		Holder: holder, ID: q.Get("id"), Group: q.Get("group"), Algorithm: q.Get("algorithm"),
+		NotBefore: q.time("not_before"), NotAfter: q.time("not_after"),
 		Material: keyring.NewSecret(q.key.Secret + q.key.PublicKey), Public: q.key.PublicKey != "",
 	}, err
 }

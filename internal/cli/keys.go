@@ -36,7 +36,7 @@ func (a *app) keysCommand() *cobra.Command {
 	})
 	rotate := a.newKeyCommand("keys/rotate", &cobra.Command{
 		Use: "rotate --source SOURCE", Short: "Store a key, read from standard input, and give the others an end",
-		Long:    "Store a key as add does, and have the others expire after a grace period. Then give the new key to the sender.",
+		Long:    "Store a key as add does, and have the others of its group expire after a grace period.\nThen give the new key to the sender.",
 		Example: "  postern keys rotate --source shop --grace 72h < secret.txt",
 	})
 	const defaultGrace = "a week plus the provider's retry horizon"
@@ -74,6 +74,7 @@ func (a *app) keyChangeCommand(path string, command *cobra.Command) *cobra.Comma
 func (a *app) newKeyCommand(path string, command *cobra.Command) *cobra.Command {
 	flags := a.holderFlags(command).Flags()
 	flags.String("id", "", "the new key's `ID`")
+	flags.String("group", "", "its `GROUP`, where several secrets stay in use side by side")
 	public := flags.Bool("public", false, "it is a public key, where a secret would be taken too")
 	flags.String("algorithm", "", "for an API client's RSA key, its `ALGORITHM` under RFC 9421")
 	flags.String("not-before", "", "it is valid from this `TIME`")
@@ -145,6 +146,9 @@ func (a *app) printKeys(result keys.Result) error {
 			verdict = "yes: "
 		} else if k.State == keys.Retired || k.State == keys.Unusable || k.State == keys.Unconfigured {
 			verdict = ""
+		}
+		if k.Group != "" {
+			holder += " (" + k.Group + ")"
 		}
 		t.row(holder, k.ID, k.Origin, string(k.State), when(k.NotAfter), k.Fingerprint, number(k.Events), when(k.LastUsed), verdict+k.Why)
 	}

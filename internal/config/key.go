@@ -61,12 +61,15 @@ func keyKinds() []string {
 	return []string{"secret", "secret_file", "public_key", "public_key_file", "jwks_url"}
 }
 
-func keyFields() []string { return append([]string{"id", "not_before", "not_after"}, keyKinds()...) }
+func keyFields() []string {
+	return append([]string{"id", "group", "not_before", "not_after"}, keyKinds()...)
+}
 
 // readKey also returns the value that holds the key, which is absent if none does.
 func (l *Loader) readKey(o yamlread.Object) (k keyring.Key, material yamlread.Value) {
 	k = keyring.Key{
 		ID:        readName(o.Require("id", "name the key, such as v1"), ""),
+		Group:     readName(o.Get("group"), ""),
 		NotBefore: o.Get("not_before").Time(),
 		NotAfter:  o.Get("not_after").Time(),
 	}

@@ -18,9 +18,10 @@ type keysPage struct {
 	Holders []holder
 }
 
-// A holder is one with its keys, oldest first.
+// A holder is a source or an API client, with the keys of one group, oldest first.
 type holder struct {
 	keys.Holder
+	Group   string
 	Keys    []keys.Key
 	Traffic chart
 }
@@ -29,7 +30,7 @@ type holder struct {
 func (h holder) Name() string { return strings.TrimSuffix(h.Source+h.API+"/"+h.Client, "/") }
 
 func (h holder) Link(path string) string {
-	return withParams(path, new(url.URL), "source", h.Source, "api", h.API, "client", h.Client)
+	return withParams(path, new(url.URL), "source", h.Source, "api", h.API, "client", h.Client, "group", h.Group)
 }
 
 func holderParams(v *visit, more ...string) url.Values {
@@ -52,17 +53,38 @@ func listKeys(v *visit) (p keysPage, err error) {
 		}
 	}
 	for _, whose := range list.Holders {
-		h := holder{Holder: whose, Keys: slices.DeleteFunc(slices.Clone(list.Keys), func(k keys.Key) bool { return k.Holder != whose })}
-		var lines []line
-		for i, k := range h.Keys {
-			if values := seriesOf(history, whose.Source, whose.API).Keys[k.ID]; values != nil {
-				lines = append(lines, counted(k.ID, fmt.Sprint("k", i%4), values))
+		for _, h := range byGroup(whose, list.Keys) {
+			var lines []line
+			for i, k := range h.Keys {
+				if values := seriesOf(history, whose.Source, whose.API).Keys[k.ID]; values != nil {
+					lines = append(lines, counted(k.ID, fmt.Sprint("k", i%4), values))
+				}
 			}
+			h.Traffic = newChart("New events by key", history, "", false, lines...)
+			p.Holders = append(p.Holders, h)
 		}
-		h.Traffic = newChart("New events by key", history, "", false, lines...)
-		p.Holders = append(p.Holders, h)
 	}
 	return p, nil
+}
+
+// byGroup picks out one holder's keys, and splits them by group. A holder
+// without keys gets one empty group.
+func byGroup(whose keys.Holder, all []keys.Key) (groups []holder) {
+	for _, k := range all {
+		if k.Holder != whose {
+			continue
+		}
+		i := slices.IndexFunc(groups, func(h holder) bool { return h.Group == k.Group })
+		if i < 0 {
+			i = len(groups)
+			groups = append(groups, holder{Holder: whose, Group: k.Group})
+		}
+		groups[i].Keys = append(groups[i].Keys, k)
+	}
+	if len(groups) == 0 {
+		return []holder{{Holder: whose}}
+	}
+	return groups
 }
 
 type rotationPage struct {
@@ -79,8 +101,10 @@ func guideRotation(v *visit) (p rotationPage, err error) {
 	if err != nil {
 		return p, err
 	}
+	group := v.r.FormValue("group")
+	all.Holders = slices.DeleteFunc(all.Holders, func(h holder) bool { return h.Group != group })
 	if len(all.Holders) != 1 {
-		return p, &admin.Problem{Status: http.StatusNotFound, Detail: "choose one source or client on the page of keys"}
+		return p, &admin.Problem{Status: http.StatusNotFound, Detail: "choose one source, client or group on the page of keys"}
 	}
 	p.holder, p.CanAdd, p.Step = all.Holders[0], all.CanAdd, 1
 	if live := slices.DeleteFunc(slices.Clone(p.Keys), func(k keys.Key) bool { return k.State == keys.Retired }); len(live) > 1 {
@@ -103,7 +127,12 @@ func rotateKey(v *visit) (string, error) {
 	if v.r.PostFormValue("public") != "" {
 		key = &admin.NewKey{PublicKey: key.Secret}
 	}
-	result, err := admin.Call[keys.Result](v.r.Context(), v.client, http.MethodPost, "keys/rotate", holderParams(v, "id", "grace"), key)
+	path := "keys/rotate"
+	if v.r.PostFormValue("new_group") != "" {
+		// The first key of a group replaces no other.
+		path = "keys"
+	}
+	result, err := admin.Call[keys.Result](v.r.Context(), v.client, http.MethodPost, path, holderParams(v, "id", "group", "grace"), key)
 	return withWarnings("The new key is stored and in force.", result), err
 }
 

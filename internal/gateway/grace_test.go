@@ -38,6 +38,8 @@ func TestKeysCostNoCallbacks(t *testing.T) {
 	onEachStore(t, map[string]func(*testing.T, string){
 		"extending never shortens":       testExtendingNeverShortens,
 		"the default grace":              testDefaultGrace,
+		"groups":                         testGroups,
+		"groups in the console":          testGroupsInTheConsole,
 		"refusals are evidence":          testRefusalsAreEvidence,
 		"kept requests are evidence":     testKeptRequestsAreEvidence,
 		"an API's refusals are evidence": testAPIRefusalsAreEvidence,

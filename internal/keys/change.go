@@ -31,7 +31,9 @@ type Result struct {
 type Addition struct {
 	Holder
 	// ID is empty for the next of v1, v2 and so on.
-	ID       string
+	ID string
+	// Group is empty for the keys that name none.
+	Group    string
 	Material keyring.Secret
 	// Public marks a public key, where a secret would also be taken.
 	Public              bool
@@ -77,7 +79,7 @@ func (v *view) rotateOut(successor *entry, grace time.Duration, c *change) {
 		// The sender cannot switch before the new key is valid.
 		end = latest(c.now, successor.NotBefore).Add(v.defaultGrace(successor.holder))
 	}
-	for _, old := range v.entries[successor.holder] {
+	for _, old := range v.sameGroup(successor) {
 		ended := !old.NotAfter.IsZero() && !old.NotAfter.After(c.now)
 		if old == successor || old.retired() || ended {
 			continue
@@ -97,7 +99,7 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 		return nil, fmt.Errorf("%s: %w", a.Holder, sqlstore.ErrNotFound)
 	}
 	siblings := v.entries[a.Holder]
-	k := keyring.Key{ID: a.ID, Secret: a.Material, Algorithm: a.Algorithm, NotBefore: a.NotBefore, NotAfter: a.NotAfter}
+	k := keyring.Key{ID: a.ID, Group: a.Group, Secret: a.Material, Algorithm: a.Algorithm, NotBefore: a.NotBefore, NotAfter: a.NotAfter}
 	if a.Public || g.PublicOnly {
 		k.Secret, k.PublicKey = keyring.Secret{}, a.Material.Reveal()
 	}
@@ -110,6 +112,8 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 	switch {
 	case !name.Valid(k.ID):
 		return nil, Invalid("a key's id must be " + name.Rule)
+	case a.Group != "" && !name.Valid(a.Group):
+		return nil, Invalid("a key's group must be " + name.Rule)
 	case strings.TrimSpace(a.Material.Reveal()) == "":
 		return nil, Invalid("the key is empty")
 	case k.PublicKey == "" && a.Source != "" && strings.ContainsAny(a.Material.Reveal(), "\r\n\x00"):
@@ -123,8 +127,14 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 	case len(v.set(g)[a.Holder]) >= MaxKeys:
 		return nil, refusef("%s has %d keys; retire one first", a.Holder, MaxKeys)
 	}
+	if a.Rotate {
+		if err := v.checkRotation(a); err != nil {
+			return nil, err
+		}
+	}
 	e := &entry{Key: k, holder: a.Holder, fingerprint: fingerprint(k), row: sqlstore.KeyRow{
-		KeyRef: sqlstore.KeyRef{Owner: v.plan.owners[a.Holder], ID: k.ID}, Fingerprint: fingerprint(k), Stored: true, NotBefore: a.NotBefore, NotAfter: a.NotAfter,
+		KeyRef: sqlstore.KeyRef{Owner: v.plan.owners[a.Holder], ID: k.ID}, Fingerprint: fingerprint(k), Stored: true,
+		Group: a.Group, NotBefore: a.NotBefore, NotAfter: a.NotAfter,
 	}}
 	for _, other := range siblings {
 		if other.fingerprint == e.fingerprint && !other.retired() && other.problem == nil {
@@ -137,6 +147,29 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 	}
 	c.warnings = slices.DeleteFunc([]string{g.Warn(k.Secret), v.doubt(e)}, func(warning string) bool { return warning == "" })
 	return e, nil
+}
+
+// checkRotation refuses a rotation that would replace nothing because it names the
+// wrong group. The old secret would stay valid, and the operator would not know.
+func (v *view) checkRotation(a Addition) error {
+	var choices []string
+	for _, e := range v.entries[a.Holder] {
+		switch {
+		case e.retired():
+		case e.Group == a.Group:
+			return nil
+		case e.Group == "":
+			choices = append(choices, "no group")
+		default:
+			choices = append(choices, "the group "+strconv.Quote(e.Group))
+		}
+	}
+	if len(choices) == 0 {
+		return nil
+	}
+	slices.Sort(choices)
+	return refusef(`%s has no key to replace in that group; name %s, or start a new group with "postern keys add"`,
+		a.Holder, strings.Join(slices.Compact(choices), " or "))
 }
 
 // find passes over a retired key if a live one has its id.
@@ -156,7 +189,7 @@ func (v *view) find(h Holder, id string) (found *entry, err error) {
 }
 
 // Retire ends a key for good, and erases it if it is stored. Without force it
-// refuses one that is still needed, and a holder's last.
+// refuses one that is still needed, and a group's last.
 func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Result, error) {
 	return r.change(ctx, "keys.retire", h.String(), func(v *view, c *change) error {
 		e, err := v.find(h, id)
@@ -164,8 +197,13 @@ func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Res
 			return err
 		}
 		objection := v.stillNeeded(e, c.now)
-		if e.activeAt(c.now) && !slices.ContainsFunc(v.entries[h], func(other *entry) bool { return other != e && other.activeAt(c.now) }) {
+		takesOver := func(other *entry) bool { return other != e && other.activeAt(c.now) }
+		switch {
+		case !e.activeAt(c.now):
+		case !slices.ContainsFunc(v.entries[h], takesOver):
 			objection = "it is the last valid key, so every request would be refused"
+		case !slices.ContainsFunc(v.sameGroup(e), takesOver):
+			objection = "it is the last valid key of its group, so that group's requests would be refused"
 		}
 		if objection != "" && !force {
 			return refusef("key %q was not retired: %s; force it if the key has leaked", id, objection)

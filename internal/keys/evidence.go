@@ -28,6 +28,8 @@ const (
 type Key struct {
 	Holder
 	ID string `json:"id"`
+	// Group is empty for a key that names none. Such keys are one group too.
+	Group string `json:"group,omitempty"`
 	// Origin is "file" or "store".
 	Origin      string    `json:"origin"`
 	State       State     `json:"state"`
@@ -47,10 +49,18 @@ type Key struct {
 
 	// ReplacedAt is when it was rotated out or a newer key was first used.
 	ReplacedAt time.Time `json:"replaced_at,omitzero"`
-	// Outlived is set if another key is valid once this one has expired, and
+	// Outlived is set if another key of its group is valid once this one has expired, and
 	// Succeeded if a newer one has traffic.
 	Outlived  bool `json:"-"`
 	Succeeded bool `json:"-"`
+}
+
+// GroupFlags returns the key's holder and group as "keys add" and "keys rotate" take them.
+func (k Key) GroupFlags() string {
+	if k.Group == "" {
+		return k.Flags()
+	}
+	return k.Flags() + " --group " + k.Group
 }
 
 // List returns every key, each holder's oldest first.
@@ -72,13 +82,13 @@ func (r *Ring) List(ctx context.Context) ([]Key, error) {
 
 func (v *view) describe(e *entry, now time.Time) Key {
 	k := Key{
-		Holder: e.holder, ID: e.ID, Origin: "file", State: Active, Fingerprint: e.fingerprint, MasterKey: e.row.Master,
+		Holder: e.holder, ID: e.ID, Group: e.Group, Origin: "file", State: Active, Fingerprint: e.fingerprint, MasterKey: e.row.Master,
 		NotBefore: e.NotBefore, NotAfter: e.NotAfter, Events: e.use.Events, LastUsed: e.use.LastUsed, LastRefused: e.use.LastRefused,
 	}
 	if e.row.Stored {
 		k.Origin = "store"
 	}
-	siblings, successor := v.entries[e.holder], ""
+	siblings, successor := v.sameGroup(e), ""
 	for i, other := range siblings {
 		k.Outlived = k.Outlived || other != e && other.activeAt(e.NotAfter.Add(time.Second))
 		if i <= slices.Index(siblings, e) || !other.activeAt(now) {

@@ -104,8 +104,13 @@ func (v *view) add(holder Holder, row sqlstore.KeyRow) {
 	default:
 		e.Key, e.problem = unseal(v.plan.Masters, row)
 	}
-	e.ID, e.NotBefore = row.ID, row.NotBefore
+	e.ID, e.Group, e.NotBefore = row.ID, row.Group, row.NotBefore
 	v.entries[holder] = append(v.entries[holder], e)
+}
+
+// sameGroup returns the keys that may replace one another, oldest first. They include e.
+func (v *view) sameGroup(e *entry) []*entry {
+	return slices.DeleteFunc(slices.Clone(v.entries[e.holder]), func(other *entry) bool { return other.Group != e.Group })
 }
 
 // earliest passes over zero times, which set no limit.

@@ -49,6 +49,8 @@ type KeyRow struct {
 	// Sealed is the key, encrypted under the master key with that fingerprint.
 	Sealed []byte
 	Master string
+	// Group is that of a stored key.
+	Group string
 
 	NotBefore, NotAfter, RotatedAt, RetiredAt time.Time
 }
@@ -94,7 +96,7 @@ func readKeyBook(ctx context.Context, q querier) (book KeyBook, err error) {
 	book.Uses, book.Sources = map[KeyRef]KeyUse{}, map[Owner]string{}
 	if book.Rows, err = collect(ctx, q, func(rows *sql.Rows) (k KeyRow, err error) {
 		var revision int64
-		err = rows.Scan(&k.Owner, &k.ID, &k.Fingerprint, &k.Stored, &k.Sealed, &k.Master,
+		err = rows.Scan(&k.Owner, &k.ID, &k.Fingerprint, &k.Stored, &k.Sealed, &k.Master, &k.Group,
 			instant{&k.NotBefore}, instant{&k.NotAfter}, instant{&k.RotatedAt}, instant{&k.RetiredAt}, &revision)
 		book.Revision = max(book.Revision, revision)
 		return k, err
@@ -123,7 +125,7 @@ func readKeyBook(ctx context.Context, q querier) (book KeyBook, err error) {
 }
 
 const (
-	keyColumns = `owner, id, fingerprint, stored, sealed, master, not_before, not_after, rotated_at, retired_at, revision`
+	keyColumns = `owner, id, fingerprint, stored, sealed, master, key_group, not_before, not_after, rotated_at, retired_at, revision`
 	useColumns = `owner, id, first_seen, events, first_used, last_used, last_refused`
 )
 
@@ -151,10 +153,10 @@ func (s *Store) ChangeKeys(ctx context.Context, action, subject string, decide f
 		}
 		for _, k := range change.Rows {
 			if _, err := t.exec(`
-				INSERT INTO keys (`+keyColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+				INSERT INTO keys (`+keyColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 				ON CONFLICT (owner, id, fingerprint) DO UPDATE SET sealed = excluded.sealed, master = excluded.master,
 					not_after = excluded.not_after, rotated_at = excluded.rotated_at, retired_at = excluded.retired_at, revision = excluded.revision`,
-				string(k.Owner), k.ID, k.Fingerprint, asInt(k.Stored), append([]byte{}, k.Sealed...), k.Master,
+				string(k.Owner), k.ID, k.Fingerprint, asInt(k.Stored), append([]byte{}, k.Sealed...), k.Master, k.Group,
 				toMillis(k.NotBefore), toMillis(k.NotAfter), toMillis(k.RotatedAt), toMillis(k.RetiredAt), book.Revision+1); err != nil {
 				return 0, err
 			}

@@ -43,12 +43,13 @@ func checkKey(k keys.Key, limits Thresholds, now time.Time) (all []finding) {
 	overdue := k.ReplacedAt.Add(limits.OldKeyAfter)
 	add(k.State == keys.Active && !k.ReplacedAt.IsZero() && k.LastUsed.After(overdue) && now.Sub(k.LastUsed) < max(limits.OldKeyAfter, limits.Window), oldKeyInUse,
 		fmt.Sprintf("Key %s of %s was replaced at %s, and was still in use at %s.", k.ID, k.Holder, utc(k.ReplacedAt), utc(k.LastUsed)),
-		"Give the sender the new key. If it has, and this is not a retry, the old key may have leaked. Compare their traffic with: postern keys list "+k.Flags())
+		"Give the sender the new key. If it has, and this is not a retry, the old key may have leaked. "+
+			"If both keys are to stay in use, give each its own group. Compare their traffic with: postern keys list "+k.Flags())
 
 	if left := k.NotAfter.Sub(now); !k.NotAfter.IsZero() && left < limits.KeyExpiry {
 		add(!k.Outlived && (k.State == keys.Active || k.State == keys.Expired) && !k.Succeeded, keyExpiring,
 			fmt.Sprintf("Key %s of %s ends at %s, and no key is valid after it.", k.ID, k.Holder, utc(k.NotAfter)),
-			"Make a new key at the sender, and add it with: postern keys add "+k.Flags()+" --id ID")
+			"Make a new key at the sender, and add it with: postern keys add "+k.GroupFlags()+" --id ID")
 		// A rotation that has just begun is given time to be finished.
 		add(k.Outlived && k.State == keys.Active && !k.Succeeded && !k.LastUsed.IsZero() && (now.After(overdue) || left < limits.OldKeyAfter), keyExpiring,
 			fmt.Sprintf("Key %s of %s ends at %s, and no newer key has traffic yet.", k.ID, k.Holder, utc(k.NotAfter)),

@@ -9,3 +9,5 @@ ALTER TABLE postern.rejections ADD COLUMN expired_key text COLLATE "C" NOT NULL 
 UPDATE postern.rejections SET expired_key = split_part(detail, '"', 2)
     WHERE reason = 'expired_key' AND detail LIKE 'signed with key "%"%';
 CREATE INDEX rejections_expired_key ON postern.rejections (source, expired_key) WHERE expired_key <> '';
+
+ALTER TABLE postern.keys ADD COLUMN key_group text NOT NULL DEFAULT '';

@@ -10,3 +10,6 @@ ALTER TABLE postern_rejections ADD COLUMN expired_key TEXT NOT NULL DEFAULT '';
 UPDATE postern_rejections SET expired_key = substr(detail, 18, instr(substr(detail, 18), '"') - 1)
     WHERE reason = 'expired_key' AND detail GLOB 'signed with key "*"*';
 CREATE INDEX postern_rejections_expired_key ON postern_rejections (source, expired_key) WHERE expired_key <> '';
+
+-- A stored key's group. A file's key has its group in the file.
+ALTER TABLE postern_keys ADD COLUMN key_group TEXT NOT NULL DEFAULT '';
