@@ -16,10 +16,12 @@ import (
 func Webhook(e Endpoint) watch.Channel {
 	return watch.Channel{Name: "webhook", Send: func(ctx context.Context, a sqlstore.Alert) (time.Duration, error) {
 		m := message[sqlstore.Alert]{"alert." + a.State, a.FiredAt, a}
+		// An alert fires again when its severity changes, and that must not look like a duplicate.
+		id := fmt.Sprintf("%s_%d_%s", a.ID, a.FiredAt.UnixMilli(), a.State)
 		if !a.ResolvedAt.IsZero() {
 			m.Timestamp = a.ResolvedAt
 		}
-		answer, err := post(ctx, e, a.ID+"_"+a.State, m)
+		answer, err := post(ctx, e, id, m)
 		return answer.retryAfter, err
 	}}
 }
