@@ -38,6 +38,7 @@ func TestKeysCostNoCallbacks(t *testing.T) {
 	onEachStore(t, map[string]func(*testing.T, string){
 		"extending never shortens":       testExtendingNeverShortens,
 		"the default grace":              testDefaultGrace,
+		"an expired key is critical":     testExpiredKeyIsCritical,
 		"groups":                         testGroups,
 		"groups in the console":          testGroupsInTheConsole,
 		"refusals are evidence":          testRefusalsAreEvidence,

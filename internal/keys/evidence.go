@@ -53,6 +53,8 @@ type Key struct {
 	// Succeeded if a newer one has traffic.
 	Outlived  bool `json:"-"`
 	Succeeded bool `json:"-"`
+	// TrafficMoved is set if the sender has gone over to another key of its group, newer or not.
+	TrafficMoved bool `json:"-"`
 }
 
 // GroupFlags returns the key's holder and group as "keys add" and "keys rotate" take them.
@@ -99,6 +101,8 @@ func (v *view) describe(e *entry, now time.Time) Key {
 		}
 	}
 
+	k.TrafficMoved = k.Succeeded || slices.ContainsFunc(siblings, func(other *entry) bool { return other.tookOverFrom(e, now) })
+
 	need := v.stillNeeded(e, now)
 	switch {
 	case e.retired():
@@ -126,6 +130,17 @@ func (v *view) describe(e *entry, now time.Time) Key {
 		k.SafeToRetire, k.Why = true, fmt.Sprintf("key %s has traffic, and this key has had none for %s", successor, yamlread.FormatDuration(v.horizon(e.holder)))
 	}
 	return k
+}
+
+// tookOverFrom reports whether e is valid and was used after the old key was, or was used after the old key's end.
+func (e *entry) tookOverFrom(old *entry, now time.Time) bool {
+	if e == old {
+		return false
+	}
+	if e.activeAt(now) {
+		return e.use.LastUsed.After(old.use.LastUsed)
+	}
+	return !old.NotAfter.IsZero() && e.use.LastUsed.After(old.NotAfter)
 }
 
 // DefaultHorizon applies where no provider's retries set one.

@@ -75,6 +75,26 @@ func (s *Store) Restate(ctx context.Context, a Alert) error {
 	return err
 }
 
+// ChangeSeverity fires a firing alert again with another severity, text and keeper,
+// so that every channel is told again. It returns the alert, unless that has been
+// resolved or already has that severity.
+func (s *Store) ChangeSeverity(ctx context.Context, a Alert) ([]Alert, error) {
+	// The lock is exclusive, or another node could lease a notice with the old severity unseen.
+	return write(ctx, s, alone, func(t *tx) ([]Alert, error) {
+		changed, err := rowsOf(t, scanAlert, `
+			UPDATE alerts SET severity = ?1, summary = ?2, next_step = ?3, keeper = ?4, fired_at = ?5
+			WHERE name = ?6 AND subject = ?7 AND resolved_at = 0 AND severity <> ?1 RETURNING `+alertColumns,
+			a.Severity, clean(a.Summary, maxDetail), clean(a.NextStep, maxDetail), a.Keeper, t.now, a.Name, a.Subject)
+		if err != nil || len(changed) == 0 {
+			return nil, err
+		}
+		// Counting an attempt ends the lease of a notice that is being sent with the old severity.
+		_, err = t.exec(`UPDATE notices SET told = 0, due_at = 0, attempts = CASE told WHEN 0 THEN attempts + 1 ELSE 0 END WHERE alert = ?`,
+			changed[0].Cursor)
+		return changed, err
+	})
+}
+
 // Resolve ends an alert, and returns it unless another node has meanwhile ended
 // it or become its keeper.
 func (s *Store) Resolve(ctx context.Context, a Alert) ([]Alert, error) {

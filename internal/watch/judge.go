@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -16,6 +17,8 @@ import (
 type finding struct {
 	name, subject, source string
 	summary, nextStep     string
+	// severity is empty for the alert's usual one.
+	severity string
 	// patience is how long it must hold before it fires.
 	patience time.Duration
 	// unsure leaves the alert as it is, for want of evidence.
@@ -121,17 +124,18 @@ func (j *judge) settle(ctx context.Context, c *check, s *situation, findings []f
 			since[key] = time.Now()
 		}
 		next := sqlstore.Alert{
-			Name: f.name, Subject: key.subject, Source: f.source, Severity: severityOf(f.name),
+			Name: f.name, Subject: key.subject, Source: f.source, Severity: cmp.Or(f.severity, severitiesOf(f.name)[0]),
 			Summary: safetext.Line(f.summary), NextStep: safetext.Line(f.nextStep), Keeper: j.id,
 		}
 		switch a, firing := open[key]; {
 		case f.unsure:
 		case !firing && time.Since(since[key]) >= f.patience:
 			fired, failure := j.store.Fire(ctx, next)
-			for _, a := range fired {
-				open[key], j.restated[key] = a, time.Now()
-				j.telemetry.Alerted(ctx, a)
-			}
+			j.noteFired(ctx, fired, open)
+			err = errors.Join(err, failure)
+		case firing && ours(a) && a.Severity != next.Severity:
+			fired, failure := j.store.ChangeSeverity(ctx, next)
+			j.noteFired(ctx, fired, open)
 			err = errors.Join(err, failure)
 		case firing && ours(a) && (a.Keeper != j.id || a.Summary+a.NextStep != next.Summary+next.NextStep && time.Since(j.restated[key]) > restateEvery):
 			j.restated[key], err = time.Now(), errors.Join(err, j.store.Restate(ctx, next))
@@ -152,12 +156,23 @@ func (j *judge) settle(ctx context.Context, c *check, s *situation, findings []f
 	return err
 }
 
+// noteFired logs the alerts that this node has just fired, and adds them to open.
+func (j *judge) noteFired(ctx context.Context, fired []sqlstore.Alert, open map[alertKey]sqlstore.Alert) {
+	for _, a := range fired {
+		key := alertKey{a.Name, a.Subject}
+		open[key], j.restated[key] = a, time.Now()
+		j.telemetry.Alerted(ctx, a)
+	}
+}
+
 func (j *judge) publish(s *situation, open map[alertKey]sqlstore.Alert) {
 	counts := map[[3]string]float64{}
 	var alerts, held []telemetry.Sample
 	for _, source := range s.Sources {
 		for _, name := range AlertNames() {
-			counts[[3]string{name, severityOf(name), source.Name}] = 0
+			for _, severity := range severitiesOf(name) {
+				counts[[3]string{name, severity, source.Name}] = 0
+			}
 		}
 		for _, kind := range []sqlstore.HoldKind{sqlstore.Paused, sqlstore.Quarantined} {
 			sample := telemetry.Sample{Labels: []string{source.Name, string(kind)}}

@@ -1,7 +1,5 @@
 package watch
 
-import "slices"
-
 // Alerts' names are stored, and are in users' configurations and rules.
 const (
 	signatureFailures    = "signature_failures"
@@ -29,10 +27,19 @@ func AlertNames() []string {
 	}
 }
 
-// severityOf is critical where payments may be being refused or kept from the app now.
-func severityOf(name string) string {
-	if slices.Contains([]string{signatureFailures, expiredKeyInUse, keyUnusable, sourceQuarantined, destinationFailing, deadLetters}, name) {
-		return "critical"
+// An alert is critical where payments may be being refused or kept from the app now.
+const (
+	warning  = "warning"
+	critical = "critical"
+)
+
+// severitiesOf lists the severities that an alert can have, the usual one first.
+func severitiesOf(name string) []string {
+	switch name {
+	case signatureFailures, expiredKeyInUse, keyUnusable, sourceQuarantined, destinationFailing, deadLetters:
+		return []string{critical}
+	case keyExpiring:
+		return []string{warning, critical}
 	}
-	return "warning"
+	return []string{warning}
 }
