@@ -18,7 +18,11 @@ type Config struct {
 
 	// MasterKeys are 32 bytes in base64. The first encrypts the keys that are
 	// added at run time, and each decrypts. Without one, none can be added or used.
+	// [New] fails if one of these sources has a stored key that they cannot decrypt.
 	MasterKeys []keyring.Secret
+	// SkipUnusableKeys starts without such keys, so callbacks signed with them are
+	// refused. Set it if the master key is lost, or if this process only delivers.
+	SkipUnusableKeys bool
 	// TrustedProxies are the peers whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
 	// Retention is how long settled events are kept, by default 30 days. Their

@@ -34,6 +34,7 @@ func (c Config) plan(store *sqlstore.Store, log *slog.Logger) (core.Plan, error)
 	plan := core.Plan{
 		TrustedProxies: c.TrustedProxies, Retention: cmp.Or(c.Retention, core.DefaultRetention),
 		Senders: func() []delivery.Sender { return senders }, Thresholds: watch.DefaultThresholds(),
+		StrictKeys: !c.SkipUnusableKeys,
 	}
 	host, _ := os.Hostname() // The process id alone will do.
 	plan.Node = fmt.Sprintf("%s/%d", host, os.Getpid())
