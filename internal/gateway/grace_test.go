@@ -38,6 +38,8 @@ func TestKeysCostNoCallbacks(t *testing.T) {
 	onEachStore(t, map[string]func(*testing.T, string){
 		"extending never shortens":       testExtendingNeverShortens,
 		"the default grace":              testDefaultGrace,
+		"expect is named":                testExpectIsNamed,
+		"an expired key is named":        testExpiredKeyIsNamed,
 		"an expired key is critical":     testExpiredKeyIsCritical,
 		"groups":                         testGroups,
 		"groups in the console":          testGroupsInTheConsole,

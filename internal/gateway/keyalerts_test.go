@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/postern/postern/internal/admin"
 	rotation "github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
@@ -44,4 +46,44 @@ func testExpiredKeyIsCritical(t *testing.T, store string) {
 
 	r.post(generic("next", now(0), "2"), "2").Want(t, http.StatusOK, "ok")
 	wantNotice("key_expiring resolved critical")
+}
+
+// firstAlert waits for any alert, and returns it.
+func (r *rig) firstAlert() sqlstore.Alert {
+	r.t.Helper()
+	var firing []sqlstore.Alert
+	testenv.Eventually(r.t, "an alert", func() bool {
+		firing = ask[admin.Alerts](r, "GET alerts").Alerts
+		return len(firing) > 0
+	})
+	return firing[0]
+}
+
+func testExpectIsNamed(t *testing.T, store string) {
+	r := start(t, store+"alerts: {signature_failures: 1}\n"+source("provider: stripe", keys, "expect: {livemode: true}"))
+	const test = `{"id":"evt_test","livemode":false}`
+	r.refuses(stripe(0, test), test, "unexpected_value")
+	alert := r.firstAlert()
+	testenv.Contains(t, alert.Summary, "1 genuine requests", "expect")
+	if text := alert.Name + alert.Summary + alert.NextStep; strings.Contains(text, "signature") || alert.Severity != "critical" {
+		t.Errorf("got %+v, want a critical alert that does not blame the signature", alert)
+	}
+
+	// Beside live events, they are only a warning.
+	r.acceptsFromStripe(secret, `{"id":"evt_live","livemode":true}`)
+	testenv.Eventually(t, "a warning", func() bool { return r.fires("unexpected_values").Severity == "warning" })
+	r.wantOnlyAlert("unexpected_values")
+}
+
+func testExpiredKeyIsNamed(t *testing.T, store string) {
+	const alerts = "alerts: {signature_failures: 1, disable: key_expiring}\n"
+	r := start(t, store+master("a")+alerts+source("provider: generic", keys)+apiAt(mirror(t)))
+	for _, holder := range []string{"source=shop", "api=payouts&client=billing"} {
+		testenv.Contains(t, r.adds("keys/rotate?grace=1ms&"+holder, "another-secret-of-enough-bytes"), "<nil>")
+	}
+	time.Sleep(2 * time.Millisecond) // The grace passes.
+	r.refuses(generic(secret, now(0), "1"), "1", "expired_key")
+	r.call(signedCall("/", "")).Want(t, http.StatusUnauthorized, "unauthorized")
+	testenv.Eventually(t, "two alerts", func() bool { return len(ask[admin.Alerts](r, "GET alerts").Alerts) >= 2 })
+	r.wantOnlyAlert("expired_key_in_use")
 }

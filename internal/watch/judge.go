@@ -56,6 +56,7 @@ type judge struct {
 func newJudge(w *Watch) *judge {
 	return &judge{Watch: w, restated: map[alertKey]time.Time{}, checks: []*check{
 		{names: []string{signatureFailures, replayBurst, expiredKeyInUse, slowAcknowledgements, sourceSilent, sourceQuarantined}, run: checkTraffic},
+		{names: []string{unexpectedValues}, run: checkExpectations},
 		{names: []string{clockSkew}, run: checkClocks},
 		{names: []string{oldKeyInUse, keyExpiring, keyUnusable}, run: w.checkKeys},
 		{names: []string{destinationFailing, backlogGrowing, deadLetters, deliveriesOrphaned}, run: w.checkDeliveries},

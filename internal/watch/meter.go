@@ -27,8 +27,9 @@ const (
 	// seriesInvalid is refusals for any reason but time, and seriesUntimely the rest.
 	seriesInvalid  = "invalid"
 	seriesUntimely = "untimely"
-	// These two are also counted among those above, but for what was not stored.
+	// These are also counted among those above, but for what was not stored.
 	seriesExpiredKey = "expired_key"
+	seriesUnexpected = "unexpected_value"
 	seriesSlow       = "slow"
 	// seriesFailed is a destination's only one.
 	seriesFailed = "failed"
@@ -148,7 +149,8 @@ func (w *Watch) Refused(r ingress.Refusal) {
 		if id := rejections.ExpiredKey(r); id != "" {
 			m.refusedAsExpired(keyName{keys.Holder{Source: source}, id}, r.Request.At)
 		}
-		m.streak(source, 1)
+	case scheme.UnexpectedValue:
+		m.count(source, seriesUnexpected)
 	case scheme.BadSignature, scheme.UnknownKey:
 		// These are what a wrong secret causes, and a scanner does not.
 		m.streak(source, 1)

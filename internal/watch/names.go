@@ -3,6 +3,7 @@ package watch
 // Alerts' names are stored, and are in users' configurations and rules.
 const (
 	signatureFailures    = "signature_failures"
+	unexpectedValues     = "unexpected_values"
 	replayBurst          = "replay_burst"
 	sourceQuarantined    = "source_quarantined"
 	sourceSilent         = "source_silent"
@@ -23,7 +24,7 @@ const (
 func AlertNames() []string {
 	return []string{
 		signatureFailures, replayBurst, sourceQuarantined, sourceSilent, slowAcknowledgements, clockSkew, oldKeyInUse, expiredKeyInUse,
-		keyExpiring, keyUnusable, destinationFailing, backlogGrowing, deadLetters, deliveriesOrphaned, paymentStuck,
+		keyExpiring, keyUnusable, destinationFailing, backlogGrowing, deadLetters, deliveriesOrphaned, paymentStuck, unexpectedValues,
 	}
 }
 
@@ -38,7 +39,7 @@ func severitiesOf(name string) []string {
 	switch name {
 	case signatureFailures, expiredKeyInUse, keyUnusable, sourceQuarantined, destinationFailing, deadLetters:
 		return []string{critical}
-	case keyExpiring:
+	case keyExpiring, unexpectedValues:
 		return []string{warning, critical}
 	}
 	return []string{warning}

@@ -22,14 +22,18 @@ type Traffic struct {
 	Invalid  int64 `json:"invalid"`
 	Untimely int64 `json:"untimely"`
 
-	expiredKey, slow int64
+	expiredKey, unexpected, slow int64
 }
+
+// badSignatures leaves out the invalid requests whose signature held. Those have alerts of their own.
+func (t Traffic) badSignatures() int64 { return t.Invalid - t.expiredKey - t.unexpected }
 
 // TrafficOf picks out one source's.
 func TrafficOf(r sqlstore.Recent, subject string) Traffic {
 	n := func(series string) int64 { return r.Counts[sqlstore.Counter{Subject: subject, Series: series}] }
 	return Traffic{
-		n(seriesNew), n(seriesDuplicate), n(seriesReplay), n(seriesInvalid), n(seriesUntimely), n(seriesExpiredKey), n(seriesSlow),
+		n(seriesNew), n(seriesDuplicate), n(seriesReplay), n(seriesInvalid), n(seriesUntimely),
+		n(seriesExpiredKey), n(seriesUnexpected), n(seriesSlow),
 	}
 }
 
@@ -85,7 +89,9 @@ func (s *situation) checkSource(source Source) (all []finding) {
 			all = append(all, finding{name: alert, subject: "source " + name, source: name, summary: summary, nextStep: nextStep})
 		}
 	}
-	surge, refused := t.Invalid >= int64(limits.SignatureFailures), fmt.Sprintf("%s refused %d requests for their signature in the last %s, and accepted %d.", name, t.Invalid, window, t.New+t.Duplicates)
+	surge := t.badSignatures() >= int64(limits.SignatureFailures)
+	refused := fmt.Sprintf("%s refused %d requests for their signature in the last %s, and accepted %d.",
+		name, t.badSignatures(), window, t.New+t.Duplicates)
 	if !surge {
 		refused = fmt.Sprintf("%s has refused %d signatures in a row, and accepted none since %s.", name, streak.Failures, utc(streak.WorkedAt))
 	}
@@ -102,9 +108,35 @@ func (s *situation) checkSource(source Source) (all []finding) {
 		fmt.Sprintf("In the last %s, %d genuine requests to %s took over %s to commit, or got 503.", window, t.slow, name, span(limits.SlowAck)),
 		"Check the store's disk, load and free space, and /readyz on each node. Providers that time out send again, and some disable the endpoint.")
 	add(source.SilentAfter > 0 && !streak.WorkedAt.IsZero() && s.recent.Now.Sub(streak.WorkedAt) > source.SilentAfter, sourceSilent,
-		fmt.Sprintf("%s has had no genuine callback since %s.", name, utc(streak.WorkedAt)),
+		fmt.Sprintf("%s has accepted no callback since %s.", name, utc(streak.WorkedAt)),
 		fmt.Sprintf("Check the endpoint in the provider's dashboard, and the path to it: DNS, certificate and load balancer. Look for refusals with: postern rejections list --source %s", name))
 	return all
+}
+
+// checkExpectations reports genuine requests that were refused for their content.
+// A few may be test events. Many, with none accepted, suggest that expect is wrong.
+func checkExpectations(_ context.Context, s *situation) (all []finding, _ error) {
+	for _, source := range s.Sources {
+		t := TrafficOf(s.recent, source.Name)
+		if t.unexpected == 0 {
+			continue
+		}
+		accepted := t.New + t.Duplicates
+		f := finding{
+			name: unexpectedValues, subject: "source " + source.Name, source: source.Name,
+			summary: fmt.Sprintf("%s refused %d genuine requests in the last %s, and accepted %d. "+
+				"They lack a value that expect pins, as test events may, or they ask for a decision.",
+				source.Name, t.unexpected, span(s.Thresholds.Window), accepted),
+			nextStep: fmt.Sprintf("See why with: postern rejections list --source %[1]s --reason unexpected_value. "+
+				"If they belong elsewhere, point them there at the provider. "+
+				"If expect is wrong, mend it, then: postern rejections recover --source %[1]s", source.Name),
+		}
+		if accepted == 0 && t.unexpected >= int64(s.Thresholds.SignatureFailures) {
+			f.severity = critical
+		}
+		all = append(all, f)
+	}
+	return all, nil
 }
 
 func (s *situation) checkAPI(name string) (all []finding) {
@@ -114,7 +146,7 @@ func (s *situation) checkAPI(name string) (all []finding) {
 			all = append(all, finding{name: alert, subject: "API " + name, nextStep: nextStep, summary: fmt.Sprintf("The API %s refused %d %s in the last %s.", name, n, what, window)})
 		}
 	}
-	add(t.Invalid, s.Thresholds.SignatureFailures, signatureFailures, "requests for their key or signature",
+	add(t.badSignatures(), s.Thresholds.SignatureFailures, signatureFailures, "requests for their key or signature",
 		"Find the caller by client and remote_addr in the log, and compare its key with: postern keys list --api "+name)
 	add(t.expiredKey, 1, expiredKeyInUse, "genuine requests signed with an expired or retired key",
 		"Find the client in the log and give it the new key. Unless the key has leaked: postern keys extend --api "+name+" --client CLIENT --id ID")
