@@ -19,6 +19,35 @@ func networkOf(sender netip.Addr) netip.Prefix {
 	return network
 }
 
+// survivorsOfAnySize is survivors for a source whose requests count up to largest.
+//
+// A request of over half the limit would either not fit, or push out most of the
+// others. Such requests are kept beside the limit, in room for one of the largest.
+func survivorsOfAnySize(all []sqlstore.Rejection, limit, largest int) []bool {
+	isLarge := func(r sqlstore.Rejection) bool { return r.Bytes > limit/2 }
+	if limit == 0 || !slices.ContainsFunc(all, isLarge) {
+		return survivors(all, limit)
+	}
+	var small, large []sqlstore.Rejection
+	for _, r := range all {
+		if isLarge(r) {
+			large = append(large, r)
+		} else {
+			small = append(small, r)
+		}
+	}
+	smallStays, largeStays := survivors(small, limit), survivors(large, largest)
+	stays := make([]bool, len(all))
+	for i, r := range all {
+		if isLarge(r) {
+			stays[i], largeStays = largeStays[0], largeStays[1:]
+		} else {
+			stays[i], smallStays = smallStays[0], smallStays[1:]
+		}
+	}
+	return stays
+}
+
 // survivors says which of some requests, given oldest first, fit in a limit.
 //
 // It is as if the oldest request were evicted again and again from the heaviest

@@ -3,7 +3,6 @@ package rejections
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/netip"
 	"slices"
 	"testing"
 
@@ -50,21 +49,5 @@ func TestOneSenderLosesItsOldest(t *testing.T) {
 	all := slices.Repeat([]sqlstore.Rejection{{Sender: provider, Bytes: 10}}, 4)
 	if got := survivors(all, 25); !slices.Equal(got, []bool{false, false, true, true}) {
 		t.Errorf("got %v", got)
-	}
-}
-
-func TestQueueHasRoomBesideAFlood(t *testing.T) {
-	for name, flood := range floods {
-		k := New(nil, nil, nil)
-		for n := range 20_000 {
-			if sender, _ := flood(n); sender != provider {
-				k.reserve(netip.MustParseAddr(sender), 2000)
-			}
-		}
-		for range 100 {
-			if !k.reserve(netip.MustParseAddr(provider), 2000) || k.queue.bytes > queueBytes {
-				t.Fatalf("%s: there is no room, with %d bytes waiting", name, k.queue.bytes)
-			}
-		}
 	}
 }

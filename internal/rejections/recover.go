@@ -143,7 +143,7 @@ func (k *Keeper) Recover(ctx context.Context, plea Plea, admitted func(*sqlstore
 		terms = ", allowing for a clock error of " + yamlread.FormatDuration(plea.ClockError)
 	}
 	recovery := k.store.NewRecovery(ctx, plea.Source, terms, plea.DryRun)
-	if err := k.Flush(ctx); err != nil {
+	if _, err := k.write(ctx, plea.Source); err != nil {
 		return outcome, err
 	}
 	ids, err := k.store.RejectionIDs(ctx, plea.RejectionFilter)

@@ -51,7 +51,7 @@ func (s *Store) KeepRejections(ctx context.Context, name string, all []Rejection
 			for _, r := range part {
 				t.insert(insertRejection, source.id, r.ReceivedAt.UnixMilli(), int64(r.Bytes), r.Sender, r.Reason,
 					clean(r.Detail, maxDetail), r.TraceID, clean(r.URL, len(r.URL)), int64(r.BodyBytes),
-					append([]byte{}, r.Header...), append([]byte{}, r.Body...), clean(r.ExpiredKey, maxLabel))
+					emptyIfNil(r.Header), emptyIfNil(r.Body), clean(r.ExpiredKey, maxLabel))
 			}
 			return t.flush()
 		}}); err != nil {
@@ -60,6 +60,14 @@ func (s *Store) KeepRejections(ctx context.Context, name string, all []Rejection
 		kept = end
 	}
 	return kept, nil
+}
+
+// emptyIfNil keeps a value from being stored as NULL, without copying a large body.
+func emptyIfNil(value []byte) []byte {
+	if value == nil {
+		return []byte{}
+	}
+	return value
 }
 
 // RejectionBytes returns what a source's rejections count against its limit.

@@ -1,0 +1,160 @@
+package rejections
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/sqlstore"
+)
+
+const (
+	// headerRoom is what a request may count beyond its body.
+	headerRoom = 64 << 10
+
+	// The sources divide ownedBytes equally, and none gets more than mostOwned.
+	// No other source can use that room.
+	ownedBytes = 16 << 20
+	mostOwned  = 8 << 20
+
+	// Beyond its own room, a source may borrow enough for borrowedRequests of its
+	// largest requests, up to mostBorrowed. That is half of what can be lent, so
+	// the largest body still has room while another source is flooded.
+	borrowedRequests = 4
+	mostBorrowed     = scheme.LargestBody + headerRoom
+	lendableBytes    = 2 * mostBorrowed
+)
+
+// An allowance is how many bytes of one source's requests may wait.
+type allowance struct{ owned, borrowed int }
+
+// allowanceOf returns that of a source with that max_body, which is one of so many sources.
+func allowanceOf(maxBody, sources int) allowance {
+	return allowance{
+		owned:    min(ownedBytes/max(sources, 1), mostOwned),
+		borrowed: min(borrowedRequests*(maxBody+headerRoom), mostBorrowed),
+	}
+}
+
+// A queue holds refused requests until they are written. It is safe for concurrent use.
+type queue struct {
+	mu sync.Mutex
+	// sources has only those that hold some room.
+	sources map[string]*sourceQueue
+	// lent is the sum of what they have borrowed.
+	lent int
+}
+
+// A sourceQueue is one source's part of a queue.
+type sourceQueue struct {
+	waiting []sqlstore.Rejection
+	// These count what is waiting, and what is reserved and about to be added.
+	bytes, borrowed int
+	byAddress       map[netip.Addr]int
+	byNetwork       map[netip.Prefix]int
+}
+
+// reserve takes room for a request, if there is any. Call add next.
+//
+// Within a source, no sender may hold more than is still free. So there is room
+// for a newcomer, however hard the others push.
+func (q *queue) reserve(source string, allowed allowance, sender netip.Addr, cost int) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s := q.sources[source]
+	if s == nil {
+		s = &sourceQueue{byAddress: map[netip.Addr]int{}, byNetwork: map[netip.Prefix]int{}}
+	}
+	ownFree := max(allowed.owned-(s.bytes-s.borrowed), 0)
+	free := ownFree + max(min(allowed.borrowed-s.borrowed, lendableBytes-q.lent), 0)
+	network := networkOf(sender)
+	// A network may hold more than one address, so that a neighbour has room too.
+	if cost > free || s.byAddress[sender] > free || s.byNetwork[network] > 2*free {
+		return false
+	}
+	loan := max(cost-ownFree, 0)
+	q.lent += loan
+	s.borrowed += loan
+	s.bytes += cost
+	s.byAddress[sender] += cost
+	s.byNetwork[network] += cost
+	if q.sources == nil {
+		q.sources = map[string]*sourceQueue{}
+	}
+	q.sources[source] = s
+	return true
+}
+
+// add puts a request in the room that reserve took for it.
+func (q *queue) add(source string, r sqlstore.Rejection) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s := q.sources[source]
+	s.waiting = append(s.waiting, r)
+}
+
+// take returns a source's requests, oldest first. They hold their room until
+// each has been given to release or to putBack.
+func (q *queue) take(source string) []sqlstore.Rejection {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s := q.sources[source]
+	if s == nil {
+		return nil
+	}
+	taken := s.waiting
+	s.waiting = nil
+	return taken
+}
+
+// putBack has requests that were taken wait again.
+func (q *queue) putBack(source string, taken []sqlstore.Rejection) {
+	if len(taken) == 0 {
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s := q.sources[source]
+	s.waiting = slices.Concat(taken, s.waiting)
+}
+
+// release frees the room of requests that were taken.
+func (q *queue) release(source string, taken []sqlstore.Rejection) {
+	if len(taken) == 0 {
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s := q.sources[source]
+	for _, r := range taken {
+		sender, _ := netip.ParseAddr(r.Sender) // An unknown sender is the zero address, as it was for reserve.
+		subtract(s.byAddress, sender, r.Bytes)
+		subtract(s.byNetwork, networkOf(sender), r.Bytes)
+		repaid := min(s.borrowed, r.Bytes)
+		q.lent -= repaid
+		s.borrowed -= repaid
+		s.bytes -= r.Bytes
+	}
+	if s.bytes == 0 {
+		delete(q.sources, source)
+	}
+}
+
+func subtract[Party comparable](held map[Party]int, party Party, bytes int) {
+	held[party] -= bytes
+	if held[party] == 0 {
+		delete(held, party)
+	}
+}
+
+// sourcesWaiting returns the sources that hold any room, but no more than that
+// many bytes. The lightest is first, so that a flood is written last.
+func (q *queue) sourcesWaiting(mostBytes int) []string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	names := slices.SortedFunc(maps.Keys(q.sources), func(a, b string) int { return cmp.Compare(q.sources[a].bytes, q.sources[b].bytes) })
+	return slices.DeleteFunc(names, func(name string) bool { return q.sources[name].bytes > mostBytes })
+}
