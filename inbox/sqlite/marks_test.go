@@ -87,6 +87,10 @@ func TestFormatTwo(t *testing.T) {
 	db := testenv.Must(sql.Open("sqlite3", path))(t)
 	testenv.Must(db.ExecContext(t.Context(), `
 		ALTER TABLE postern_journal DROP COLUMN filed;
+		ALTER TABLE postern_key_use DROP COLUMN last_refused;
+		ALTER TABLE postern_keys DROP COLUMN key_group;
+		DROP INDEX postern_rejections_expired_key;
+		ALTER TABLE postern_rejections DROP COLUMN expired_key;
 		DELETE FROM postern_migrations WHERE version_id > 2;
 		INSERT INTO postern_marks SELECT digest, 1, seq, received_at FROM postern_events WHERE seq % 2 = 0`))(t)
 	testenv.Check(t, db.Close())
