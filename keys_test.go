@@ -65,7 +65,8 @@ func TestNewNeedsTheMasterKey(t *testing.T) {
 func TestRotationStaysInItsGroup(t *testing.T) {
 	source := shop()
 	source.Verify.Keys = append(source.Verify.Keys, keyring.Key{ID: "c1", Secret: keyring.NewSecret("whsec_c1"), Group: "connect"})
-	c := postern.Config{Store: openStore(t), Sources: []postern.Source{source}, MasterKeys: masterKeys("a"), Log: slog.New(slog.DiscardHandler)}
+	c := postern.Config{Store: openStore(t), Sources: []postern.Source{source}, Log: slog.New(slog.DiscardHandler)}
+	c.MasterKeys = masterKeys("a")
 	changed := storeKey(t, testenv.Must(postern.New(t.Context(), c))(t), "/api/v1/keys/rotate?source=shop&id=c2&group=connect", "whsec_c2")
 	if !strings.Contains(changed, `"c1"`) || strings.Contains(changed, `"v1"`) {
 		t.Errorf("want an end for c1 alone, got %s", changed)

@@ -95,7 +95,7 @@ func allParams() map[string]param {
 		"api":        is(text, "The API's name, in place of a source"),
 		"client":     is(text, "The API's client"),
 		"id:key":     is(text, "The key's id"),
-		"grace":      is(duration, "How much longer the key, or the others, are valid. By default a week plus the retry horizon, which extending adds"),
+		"grace":      is(duration, "The key, or the others, end this long from now. Without it, a week plus the retry horizon is added"),
 		"group":      is(text, "The key's group. A rotation and its evidence stay within one group"),
 		"forever":    is(flag, "The key has no end, which undoes a rotation"),
 		"not_before": is(date, "The key is valid from this time"),

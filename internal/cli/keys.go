@@ -36,7 +36,8 @@ func (a *app) keysCommand() *cobra.Command {
 	})
 	rotate := a.newKeyCommand("keys/rotate", &cobra.Command{
 		Use: "rotate --source SOURCE", Short: "Store a key, read from standard input, and give the others an end",
-		Long:    "Store a key as add does, and have the others of its group expire after a grace period.\nThen give the new key to the sender.",
+		Long: "Store a key as add does, and have the others of its group expire after a grace period.\n" +
+			"Then give the new key to the sender.",
 		Example: "  postern keys rotate --source shop --grace 72h < secret.txt",
 	})
 	const defaultGrace = "a week plus the provider's retry horizon"

@@ -91,7 +91,8 @@ func testGroupsInTheConsole(t *testing.T, store string) {
 	visit := r.openConsole()
 	visit("/keys/rotate?source=shop", url.Values{"new_group": {"true"}, "group": {"connect"}, "id": {"c1"}, "secret": {"whsec_c1"}})
 	testenv.Contains(t, visit("/keys", nil), "group connect", `href="/keys/rotation?group=connect&amp;source=shop"`)
-	if page := visit("/keys/rotation?source=shop", nil); !strings.Contains(page, "Store the new key") || strings.Contains(page, "Retire v1") {
+	page := visit("/keys/rotation?source=shop", nil)
+	if !strings.Contains(page, "Store the new key") || strings.Contains(page, "Retire v1") {
 		t.Errorf("the second group is taken for a rotation:\n%s", page)
 	}
 

@@ -188,7 +188,8 @@ func (t *tx) addKeyUse(ref KeyRef, use KeyUse) error {
 			first_used = CASE u.first_used WHEN 0 THEN excluded.first_used ELSE u.first_used END,
 			last_used = CASE WHEN excluded.last_used > u.last_used THEN excluded.last_used ELSE u.last_used END,
 			last_refused = CASE WHEN excluded.last_refused > u.last_refused THEN excluded.last_refused ELSE u.last_refused END`,
-		string(ref.Owner), clean(ref.ID, maxLabel), t.now, use.Events, toMillis(use.FirstUsed), toMillis(use.LastUsed), toMillis(use.LastRefused))
+		string(ref.Owner), clean(ref.ID, maxLabel), t.now, use.Events,
+		toMillis(use.FirstUsed), toMillis(use.LastUsed), toMillis(use.LastRefused))
 	return err
 }
 
