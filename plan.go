@@ -34,6 +34,7 @@ func (c Config) plan(store *sqlstore.Store, log *slog.Logger) (core.Plan, error)
 	plan := core.Plan{
 		TrustedProxies: c.TrustedProxies, Retention: cmp.Or(c.Retention, core.DefaultRetention),
 		Senders: func() []delivery.Sender { return senders }, Thresholds: watch.DefaultThresholds(),
+		StrictKeys: !c.SkipUnusableKeys,
 	}
 	host, _ := os.Hostname() // The process id alone will do.
 	plan.Node = fmt.Sprintf("%s/%d", host, os.Getpid())
@@ -100,6 +101,11 @@ func (s Source) plan(taken names, log *slog.Logger) (source core.Source, err err
 	}
 	if !allValid(s.AllowIPs) {
 		return source, errors.New("one of AllowIPs is not a valid prefix")
+	}
+	for _, k := range s.Verify.Keys {
+		if k.Group != "" && !name.Valid(k.Group) {
+			return source, fmt.Errorf("key %q: the Group must be %s", k.ID, name.Rule)
+		}
 	}
 	settings := scheme.Settings(s.Verify)
 	sch, err := settings.Read()

@@ -31,13 +31,17 @@ type Result struct {
 type Addition struct {
 	Holder
 	// ID is empty for the next of v1, v2 and so on.
-	ID       string
+	ID string
+	// Group is empty for the keys that name none.
+	Group    string
 	Material keyring.Secret
 	// Public marks a public key, where a secret would also be taken.
 	Public              bool
 	Algorithm           string
 	NotBefore, NotAfter time.Time
-	// Grace, unless it is 0, is how much longer the holder's other keys are valid.
+	// Rotate gives the keys that this one replaces an end.
+	Rotate bool
+	// Grace is how long from now that end is, or 0 for the default.
 	Grace time.Duration
 }
 
@@ -45,7 +49,7 @@ type Addition struct {
 // warning that names those which do not yet.
 func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 	action := "keys.add"
-	if a.Grace > 0 {
+	if a.Rotate {
 		action = "keys.rotate"
 	}
 	master, err := r.sharedMaster(ctx)
@@ -61,14 +65,29 @@ func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 			return err
 		}
 		c.note(e, "added %s (%s)", e.ID, e.row.Fingerprint)
-		for _, old := range v.entries[a.Holder] {
-			if a.Grace > 0 && old != e && !old.retired() && (old.NotAfter.IsZero() || old.NotAfter.After(c.now)) {
-				old.row.NotAfter, old.row.RotatedAt = earliest(old.row.NotAfter, c.now.Add(a.Grace)), earliest(old.row.RotatedAt, c.now)
-				c.note(old, "%s ends at %s", old.ID, utc(earliest(old.fileNotAfter, old.row.NotAfter)))
-			}
+		if a.Rotate {
+			v.rotateOut(e, a.Grace, c)
 		}
 		return nil
 	})
+}
+
+// rotateOut gives an end to the keys that a new one replaces.
+func (v *view) rotateOut(successor *entry, grace time.Duration, c *change) {
+	end := c.now.Add(grace)
+	if grace == 0 {
+		// The sender cannot switch before the new key is valid.
+		end = latest(c.now, successor.NotBefore).Add(v.defaultGrace(successor.holder))
+	}
+	for _, old := range v.sameGroup(successor) {
+		ended := !old.NotAfter.IsZero() && !old.NotAfter.After(c.now)
+		if old == successor || old.retired() || ended {
+			continue
+		}
+		old.row.NotAfter = earliest(old.row.NotAfter, end)
+		old.row.RotatedAt = earliest(old.row.RotatedAt, c.now)
+		c.note(old, "%s ends at %s", old.ID, utc(earliest(old.fileNotAfter, old.row.NotAfter)))
+	}
 }
 
 func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
@@ -80,7 +99,7 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 		return nil, fmt.Errorf("%s: %w", a.Holder, sqlstore.ErrNotFound)
 	}
 	siblings := v.entries[a.Holder]
-	k := keyring.Key{ID: a.ID, Secret: a.Material, Algorithm: a.Algorithm, NotBefore: a.NotBefore, NotAfter: a.NotAfter}
+	k := keyring.Key{ID: a.ID, Group: a.Group, Secret: a.Material, Algorithm: a.Algorithm, NotBefore: a.NotBefore, NotAfter: a.NotAfter}
 	if a.Public || g.PublicOnly {
 		k.Secret, k.PublicKey = keyring.Secret{}, a.Material.Reveal()
 	}
@@ -93,6 +112,8 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 	switch {
 	case !name.Valid(k.ID):
 		return nil, Invalid("a key's id must be " + name.Rule)
+	case a.Group != "" && !name.Valid(a.Group):
+		return nil, Invalid("a key's group must be " + name.Rule)
 	case strings.TrimSpace(a.Material.Reveal()) == "":
 		return nil, Invalid("the key is empty")
 	case k.PublicKey == "" && a.Source != "" && strings.ContainsAny(a.Material.Reveal(), "\r\n\x00"):
@@ -106,8 +127,14 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 	case len(v.set(g)[a.Holder]) >= MaxKeys:
 		return nil, refusef("%s has %d keys; retire one first", a.Holder, MaxKeys)
 	}
+	if a.Rotate {
+		if err := v.checkRotation(a); err != nil {
+			return nil, err
+		}
+	}
 	e := &entry{Key: k, holder: a.Holder, fingerprint: fingerprint(k), row: sqlstore.KeyRow{
-		KeyRef: sqlstore.KeyRef{Owner: v.plan.owners[a.Holder], ID: k.ID}, Fingerprint: fingerprint(k), Stored: true, NotBefore: a.NotBefore, NotAfter: a.NotAfter,
+		KeyRef: sqlstore.KeyRef{Owner: v.plan.owners[a.Holder], ID: k.ID}, Fingerprint: fingerprint(k), Stored: true,
+		Group: a.Group, NotBefore: a.NotBefore, NotAfter: a.NotAfter,
 	}}
 	for _, other := range siblings {
 		if other.fingerprint == e.fingerprint && !other.retired() && other.problem == nil {
@@ -120,6 +147,29 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 	}
 	c.warnings = slices.DeleteFunc([]string{g.Warn(k.Secret), v.doubt(e)}, func(warning string) bool { return warning == "" })
 	return e, nil
+}
+
+// checkRotation refuses a rotation that would replace nothing because it names the
+// wrong group. The old secret would stay valid, and the operator would not know.
+func (v *view) checkRotation(a Addition) error {
+	var choices []string
+	for _, e := range v.entries[a.Holder] {
+		switch {
+		case e.retired():
+		case e.Group == a.Group:
+			return nil
+		case e.Group == "":
+			choices = append(choices, "no group")
+		default:
+			choices = append(choices, "the group "+strconv.Quote(e.Group))
+		}
+	}
+	if len(choices) == 0 {
+		return nil
+	}
+	slices.Sort(choices)
+	return refusef(`%s has no key to replace in that group; name %s, or start a new group with "postern keys add"`,
+		a.Holder, strings.Join(slices.Compact(choices), " or "))
 }
 
 // find passes over a retired key if a live one has its id.
@@ -139,16 +189,21 @@ func (v *view) find(h Holder, id string) (found *entry, err error) {
 }
 
 // Retire ends a key for good, and erases it if it is stored. Without force it
-// refuses one in recent use, and a holder's last.
+// refuses one that is still needed, and a group's last.
 func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Result, error) {
 	return r.change(ctx, "keys.retire", h.String(), func(v *view, c *change) error {
 		e, err := v.find(h, id)
 		if err != nil {
 			return err
 		}
-		objection := v.recentUse(e, c.now)
-		if e.activeAt(c.now) && !slices.ContainsFunc(v.entries[h], func(other *entry) bool { return other != e && other.activeAt(c.now) }) {
+		objection := v.stillNeeded(e, c.now)
+		takesOver := func(other *entry) bool { return other != e && other.activeAt(c.now) }
+		switch {
+		case !e.activeAt(c.now):
+		case !slices.ContainsFunc(v.entries[h], takesOver):
 			objection = "it is the last valid key, so every request would be refused"
+		case !slices.ContainsFunc(v.sameGroup(e), takesOver):
+			objection = "it is the last valid key of its group, so that group's requests would be refused"
 		}
 		if objection != "" && !force {
 			return refusef("key %q was not retired: %s; force it if the key has leaked", id, objection)
@@ -157,29 +212,6 @@ func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Res
 		if c.note(e, "retired %s (%s)", id, e.row.Fingerprint); objection != "" {
 			c.details = append(c.details, "forced, although "+objection)
 		}
-		return nil
-	})
-}
-
-// Extend has a key end that long from now, even one that has expired. With no
-// grace, it has no end, and is no longer taken to be rotated out.
-func (r *Ring) Extend(ctx context.Context, h Holder, id string, grace time.Duration) (Result, error) {
-	return r.change(ctx, "keys.extend", h.String(), func(v *view, c *change) error {
-		e, err := v.find(h, id)
-		switch {
-		case err != nil:
-			return err
-		case e.NotAfter.IsZero():
-			return refusef("key %q has no end to extend", id)
-		case !e.fileNotAfter.IsZero() && (grace == 0 || e.fileNotAfter.Before(c.now.Add(grace))):
-			return refusef("the file ends key %q at %s; move its not_after there", id, utc(e.fileNotAfter))
-		case grace == 0:
-			e.row.NotAfter, e.row.RotatedAt = time.Time{}, time.Time{}
-			c.note(e, "%s has no end", id)
-			return nil
-		}
-		e.row.NotAfter = c.now.Add(grace)
-		c.note(e, "%s ends at %s", id, utc(e.row.NotAfter))
 		return nil
 	})
 }

@@ -28,6 +28,8 @@ const (
 type Key struct {
 	Holder
 	ID string `json:"id"`
+	// Group is empty for a key that names none. Such keys are one group too.
+	Group string `json:"group,omitempty"`
 	// Origin is "file" or "store".
 	Origin      string    `json:"origin"`
 	State       State     `json:"state"`
@@ -38,6 +40,8 @@ type Key struct {
 	// Events counts the new events that it signed, or an API's admitted requests.
 	Events   int64     `json:"events"`
 	LastUsed time.Time `json:"last_used_at,omitzero"`
+	// LastRefused is when a genuine request was last refused because the key was outside its dates.
+	LastRefused time.Time `json:"last_refused_at,omitzero"`
 
 	SafeToRetire bool `json:"safe_to_retire"`
 	// Why gives the evidence for that, or what is wrong with the key.
@@ -45,10 +49,20 @@ type Key struct {
 
 	// ReplacedAt is when it was rotated out or a newer key was first used.
 	ReplacedAt time.Time `json:"replaced_at,omitzero"`
-	// Outlived is set if another key is valid once this one has expired, and
+	// Outlived is set if another key of its group is valid once this one has expired, and
 	// Succeeded if a newer one has traffic.
 	Outlived  bool `json:"-"`
 	Succeeded bool `json:"-"`
+	// TrafficMoved is set if the sender has gone over to another key of its group, newer or not.
+	TrafficMoved bool `json:"-"`
+}
+
+// GroupFlags returns the key's holder and group as "keys add" and "keys rotate" take them.
+func (k Key) GroupFlags() string {
+	if k.Group == "" {
+		return k.Flags()
+	}
+	return k.Flags() + " --group " + k.Group
 }
 
 // List returns every key, each holder's oldest first.
@@ -70,13 +84,13 @@ func (r *Ring) List(ctx context.Context) ([]Key, error) {
 
 func (v *view) describe(e *entry, now time.Time) Key {
 	k := Key{
-		Holder: e.holder, ID: e.ID, Origin: "file", State: Active, Fingerprint: e.fingerprint, MasterKey: e.row.Master,
-		NotBefore: e.NotBefore, NotAfter: e.NotAfter, Events: e.use.Events, LastUsed: e.use.LastUsed,
+		Holder: e.holder, ID: e.ID, Group: e.Group, Origin: "file", State: Active, Fingerprint: e.fingerprint, MasterKey: e.row.Master,
+		NotBefore: e.NotBefore, NotAfter: e.NotAfter, Events: e.use.Events, LastUsed: e.use.LastUsed, LastRefused: e.use.LastRefused,
 	}
 	if e.row.Stored {
 		k.Origin = "store"
 	}
-	siblings, successor := v.entries[e.holder], ""
+	siblings, successor := v.sameGroup(e), ""
 	for i, other := range siblings {
 		k.Outlived = k.Outlived || other != e && other.activeAt(e.NotAfter.Add(time.Second))
 		if i <= slices.Index(siblings, e) || !other.activeAt(now) {
@@ -87,7 +101,9 @@ func (v *view) describe(e *entry, now time.Time) Key {
 		}
 	}
 
-	recent := v.recentUse(e, now)
+	k.TrafficMoved = k.Succeeded || slices.ContainsFunc(siblings, func(other *entry) bool { return other.tookOverFrom(e, now) })
+
+	need := v.stillNeeded(e, now)
 	switch {
 	case e.retired():
 		if k.State, k.Why = Retired, "its secret is erased"; e.hasMaterial() {
@@ -106,22 +122,31 @@ func (v *view) describe(e *entry, now time.Time) Key {
 		k.State = Expired
 	}
 	switch {
+	case need != "" && (k.Succeeded || k.State != Active):
+		k.Why = need
 	case !k.Succeeded:
 		k.Why = "no newer key has traffic"
-	case recent != "":
-		k.Why = recent
 	default:
 		k.SafeToRetire, k.Why = true, fmt.Sprintf("key %s has traffic, and this key has had none for %s", successor, yamlread.FormatDuration(v.horizon(e.holder)))
 	}
 	return k
 }
 
+// tookOverFrom reports whether e is valid and was used after the old key was, or was used after the old key's end.
+func (e *entry) tookOverFrom(old *entry, now time.Time) bool {
+	if e == old {
+		return false
+	}
+	if e.activeAt(now) {
+		return e.use.LastUsed.After(old.use.LastUsed)
+	}
+	return !old.NotAfter.IsZero() && e.use.LastUsed.After(old.NotAfter)
+}
+
 // DefaultHorizon applies where no provider's retries set one.
 const DefaultHorizon = 72 * time.Hour
 
-// Horizon returns how long a holder's sender may go on using a key that it has replaced.
-func (r *Ring) Horizon(h Holder) time.Duration { return r.current.Load().horizon(h) }
-
+// horizon returns how long a holder's sender may go on using a key that it has replaced.
 func (v *view) horizon(h Holder) time.Duration {
 	if g := v.group(h); g != nil {
 		return g.Horizon
@@ -129,11 +154,21 @@ func (v *view) horizon(h Holder) time.Duration {
 	return DefaultHorizon
 }
 
-// recentUse words a key's use within its horizon, or returns "" if it had none.
-func (v *view) recentUse(e *entry, now time.Time) string {
-	idle := max(now.Sub(e.use.LastUsed), 0)
-	if idle >= v.horizon(e.holder) {
-		return ""
+// stillNeeded says why retiring a key could cost genuine requests, or returns "" if nothing suggests that.
+func (v *view) stillNeeded(e *entry, now time.Time) string {
+	horizon := v.horizon(e.holder)
+	sinceRefusal := max(now.Sub(e.use.LastRefused), 0)
+	sinceUse := max(now.Sub(e.use.LastUsed), 0)
+	switch {
+	case e.unrecovered > 0:
+		return fmt.Sprintf("genuine requests were refused because it was outside its dates, and %d can still be recovered; "+
+			"make it valid again and recover them first", e.unrecovered)
+	case sinceRefusal < horizon:
+		return fmt.Sprintf("a genuine request was refused %s ago because it was outside its dates, and senders may retry with it for %s",
+			yamlread.FormatDuration(sinceRefusal), yamlread.FormatDuration(horizon))
+	case sinceUse < horizon:
+		return fmt.Sprintf("it was used %s ago, and senders may retry with it for %s",
+			yamlread.FormatDuration(sinceUse), yamlread.FormatDuration(horizon))
 	}
-	return fmt.Sprintf("it was used %s ago, and senders may retry with it for %s", yamlread.FormatDuration(idle), yamlread.FormatDuration(v.horizon(e.holder)))
+	return ""
 }

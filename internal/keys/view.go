@@ -19,6 +19,8 @@ type entry struct {
 	// row exists in the store only if an operator has added or changed the key.
 	row sqlstore.KeyRow
 	use sqlstore.KeyUse
+	// unrecovered counts the kept requests that were refused for this key's dates.
+	unrecovered int64
 	// fingerprint is not the row's if another node's file has another secret.
 	fingerprint string
 	// fileNotAfter is the end that the file gives it, if any.
@@ -71,6 +73,7 @@ func (p *plan) view(book sqlstore.KeyBook) *view {
 	for _, entries := range v.entries {
 		for _, e := range entries {
 			e.use, e.NotAfter = book.Uses[e.row.KeyRef], earliest(e.fileNotAfter, e.row.NotAfter, e.row.RetiredAt)
+			e.unrecovered = book.Unrecovered[e.row.KeyRef]
 		}
 		slices.SortStableFunc(entries, byAge)
 	}
@@ -101,8 +104,13 @@ func (v *view) add(holder Holder, row sqlstore.KeyRow) {
 	default:
 		e.Key, e.problem = unseal(v.plan.Masters, row)
 	}
-	e.ID, e.NotBefore = row.ID, row.NotBefore
+	e.ID, e.Group, e.NotBefore = row.ID, row.Group, row.NotBefore
 	v.entries[holder] = append(v.entries[holder], e)
+}
+
+// sameGroup returns the keys that may replace one another, oldest first. They include e.
+func (v *view) sameGroup(e *entry) []*entry {
+	return slices.DeleteFunc(slices.Clone(v.entries[e.holder]), func(other *entry) bool { return other.Group != e.Group })
 }
 
 // earliest passes over zero times, which set no limit.

@@ -1,10 +1,9 @@
 package watch
 
-import "slices"
-
 // Alerts' names are stored, and are in users' configurations and rules.
 const (
 	signatureFailures    = "signature_failures"
+	unexpectedValues     = "unexpected_values"
 	replayBurst          = "replay_burst"
 	sourceQuarantined    = "source_quarantined"
 	sourceSilent         = "source_silent"
@@ -25,14 +24,23 @@ const (
 func AlertNames() []string {
 	return []string{
 		signatureFailures, replayBurst, sourceQuarantined, sourceSilent, slowAcknowledgements, clockSkew, oldKeyInUse, expiredKeyInUse,
-		keyExpiring, keyUnusable, destinationFailing, backlogGrowing, deadLetters, deliveriesOrphaned, paymentStuck,
+		keyExpiring, keyUnusable, destinationFailing, backlogGrowing, deadLetters, deliveriesOrphaned, paymentStuck, unexpectedValues,
 	}
 }
 
-// severityOf is critical where payments may be being refused or kept from the app now.
-func severityOf(name string) string {
-	if slices.Contains([]string{signatureFailures, expiredKeyInUse, keyUnusable, sourceQuarantined, destinationFailing, deadLetters}, name) {
-		return "critical"
+// An alert is critical where payments may be being refused or kept from the app now.
+const (
+	warning  = "warning"
+	critical = "critical"
+)
+
+// severitiesOf lists the severities that an alert can have, the usual one first.
+func severitiesOf(name string) []string {
+	switch name {
+	case signatureFailures, expiredKeyInUse, keyUnusable, sourceQuarantined, destinationFailing, deadLetters:
+		return []string{critical}
+	case keyExpiring, unexpectedValues:
+		return []string{warning, critical}
 	}
-	return "warning"
+	return []string{warning}
 }
