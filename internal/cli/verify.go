@@ -105,7 +105,8 @@ func judge(ctx context.Context, c *config.Config, source *config.Source, capture
 	request.At = at
 	proof, err := source.Verifier.Verify(ctx, request)
 	if errors.Is(err, scheme.ErrTestNotice) {
-		return verdict{Verified: true, Hint: "it is the provider's test notice, which is acknowledged and not stored", KeyID: proof.KeyID}, nil
+		const hint = "it is the provider's test notice, which is acknowledged and not stored"
+		return verdict{Verified: true, Hint: hint, KeyID: proof.KeyID}, nil
 	}
 	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		return verdict{Reason: rejection.Reason, Hint: explain(ctx, c, source, request), KeyID: proof.KeyID}, nil

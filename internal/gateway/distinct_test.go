@@ -49,16 +49,21 @@ func similarEvents() []series {
 			`{"confirmed":false,"chainId":"btc","streamId":"s","retries":$TRY,"block":{"hash":"mempool"},"txs":[{"txid":"t$X"}]}`,
 			strings.Fields("1 2 3 4 5 6 7 8 9 10 11")},
 		{"a part confirms", "oxapay",
-			`{"track_id":"42","type":"invoice","status":"Paying","txs":[{"tx_hash":"0x1","status":"$X"}]}`, []string{"confirming", "confirmed"}},
-		{"confirmations", "oxapay", `{"track_id":"42","type":"invoice","status":"Paying","txs":[{"tx_hash":"0x1","confirmations":$X}]}`, two},
+			`{"track_id":"42","type":"invoice","status":"Paying","txs":[{"tx_hash":"0x1","status":"$X"}]}`,
+			[]string{"confirming", "confirmed"}},
+		{"confirmations", "oxapay",
+			`{"track_id":"42","type":"invoice","status":"Paying","txs":[{"tx_hash":"0x1","confirmations":$X}]}`, two},
 		{"pending transactions", "plisio", "txn_id=42&status=pending&amount=0&tx_urls=$X", []string{"a", "a,b"}},
 		{"confirmations", "plisio", "txn_id=42&status=pending&amount=0&tx_urls=a&confirmations=$X", two},
-		{"pending transactions", "plisio-json", `{"txn_id":"42","status":"pending","amount":"0","tx_urls":[$X]}`, []string{`"a"`, `"a","b"`}},
+		{"pending transactions", "plisio-json",
+			`{"txn_id":"42","status":"pending","amount":"0","tx_urls":[$X]}`, []string{`"a"`, `"a","b"`}},
 	}
 	for _, provider := range []string{"cryptomus", "heleket"} {
 		all = append(all,
-			series{"a failure becomes final", provider, `{"type":"payout","uuid":"42","status":"fail","is_final":$X}`, []string{"false", "true"}},
-			series{"deposits to one wallet", provider, `{"type":"wallet","uuid":"42","status":"paid","payment_amount":"5","txid":"t$X"}`, two})
+			series{"a failure becomes final", provider,
+				`{"type":"payout","uuid":"42","status":"fail","is_final":$X}`, []string{"false", "true"}},
+			series{"deposits to one wallet", provider,
+				`{"type":"wallet","uuid":"42","status":"paid","payment_amount":"5","txid":"t$X"}`, two})
 	}
 	return all
 }

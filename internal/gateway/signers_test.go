@@ -167,9 +167,11 @@ func secretSigners(t *testing.T) map[string]signer {
 			var items []string
 			for line := range strings.SplitSeq(lines, "\n") {
 				f := strings.Split(line+":Shop", ":")
-				signature := toBase64(mac(sha256.New, adyenKey, strings.Join([]string{f[0], f[1], f[5], "order", "42", "EUR", f[2], f[3]}, ":")))
+				signed := strings.Join([]string{f[0], f[1], f[5], "order", "42", "EUR", f[2], f[3]}, ":")
+				signature := toBase64(mac(sha256.New, adyenKey, signed))
 				items = append(items, fmt.Sprintf(`{"NotificationRequestItem":{"pspReference":%q,"originalReference":%q,"eventCode":%q,"success":%q,"eventDate":%q,`+
-					`"merchantAccountCode":%q,"merchantReference":"order","amount":{"value":42,"currency":"EUR"},"additionalData":{"hmacSignature":%q}}}`,
+					`"merchantAccountCode":%q,"merchantReference":"order","amount":{"value":42,"currency":"EUR"},`+
+					`"additionalData":{"hmacSignature":%q}}}`,
 					f[0], f[1], f[2], f[3], f[4], f[5], signature))
 			}
 			return nil, `{"notificationItems":[` + strings.Join(items, ",") + `]}`

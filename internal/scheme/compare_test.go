@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -117,7 +118,7 @@ func signedBy(t testing.TB, v *scheme.Verifier, header http.Header, body string)
 
 func TestCompareSeesOnlyWhatIsSigned(t *testing.T) {
 	item := func(more string) string {
-		return `{"notificationItems":[{"NotificationRequestItem":{"pspReference":"1","eventCode":"CHARGEBACK","success":"true",` + more + `}}]}`
+		return `{"notificationItems":[{"NotificationRequestItem":{"pspReference":"1","eventCode":"CHARGEBACK",` + more + `}}]}`
 	}
 	for _, c := range []struct{ preset, one, other, differs string }{
 		{"adyen", item(`"reason":"a"`), item(`"reason":"b"`), ""},
@@ -219,6 +220,8 @@ func FuzzCompare(f *testing.F) {
 	f.Add(`{"a":"{\"b\":[1]}"}`, byteOrderMark+`{"a":{"b":[1]}}`)
 	f.Add("id=1&a=%zz;b=2&try=1", "a=1&a=2")
 	v := custom(f, plain+"event_id: [id, 'a[].b? when id = 1']\nvaries: [try, 'a[].try']")
+	// What varies, and the layout of JSON inside a string, count for encoding/json alone.
+	mayDiffer := regexp.MustCompile(`try|\\u|"(\s|\\.)*[{[]`)
 	decode := func(text string) (value any) {
 		d := json.NewDecoder(strings.NewReader(text))
 		d.UseNumber()
@@ -232,11 +235,10 @@ func FuzzCompare(f *testing.F) {
 				t.Errorf("the name %q cannot be stored", name)
 			}
 		}
-		// What varies, and JSON inside a string, may differ for encoding/json alone.
-		both := one + other
-		plainJSON := json.Valid([]byte(one)) && json.Valid([]byte(other)) && !strings.Contains(both, "try") &&
-			!strings.Contains(both, `\`) && !strings.Contains(both, `"a"`) && !strings.Contains(both, " ")
-		if plainJSON && len(differs) == 0 && !reflect.DeepEqual(decode(one), decode(other)) && !strings.Contains(both, `"[`) {
+		if len(differs) > 0 || mayDiffer.MatchString(one+other) {
+			return
+		}
+		if json.Valid([]byte(one)) && json.Valid([]byte(other)) && !reflect.DeepEqual(decode(one), decode(other)) {
 			t.Errorf("%q and %q are taken for the same", one, other)
 		}
 	})

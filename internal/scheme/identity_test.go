@@ -123,8 +123,11 @@ func FuzzForm(f *testing.F) {
 		if err == nil && e.FormerIdentities != nil {
 			t.Fatal("a sound form has a former identity")
 		}
-		ids := form["id"]
-		if err == nil && (len(ids) == 1 && ids[0] != "") == (e.Identity == digest) || e.Identity != digest && len(ids) > 0 && ids[0] != e.ID {
+		ids, named := form["id"], e.Identity != digest
+		if usable := len(ids) == 1 && ids[0] != ""; err == nil && named != usable {
+			t.Fatalf("we read %q from a sound form, and net/url %q", e.ID, ids)
+		}
+		if named && len(ids) > 0 && ids[0] != e.ID {
 			t.Fatalf("we read %q, and net/url %q", e.ID, ids)
 		}
 	})

@@ -64,8 +64,8 @@ func (p *Proof) applyPolicy() error {
 	}
 	s, decides := p.verifier.scheme, p.verifier.policy.Decides
 	if s.decision != nil && !decides && p.asksFor(s.decision) {
-		return reject(UnexpectedValue, "this is %s, which asks for a decision, and an automatic answer would approve it; point those at your app",
-			s.decision.name)
+		return reject(UnexpectedValue,
+			"this is %s, which asks for a decision, and an automatic answer would approve it; point those at your app", s.decision.name)
 	}
 	err := p.checkExpectations()
 	// A caller that writes its own answers is given a test notice that expect admits.
