@@ -66,7 +66,7 @@ func (c *copier) copy(ctx context.Context) (_ *os.File, err error) {
 }
 
 func (c *copier) fill(ctx context.Context) (err error) {
-	source, err := sqlite3.Open(uri(c.path, "os", "query_only(on)"))
+	source, err := sqlite3.Open(uri(c.path, "query_only(on)"))
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (c *copier) fill(ctx context.Context) (err error) {
 	if err := source.Exec(`BEGIN; SELECT count(*) FROM postern_sources`); err != nil {
 		return err
 	}
-	backup, err := source.BackupInit("main", uri(c.temporary(), "os", "journal_mode(off)", "synchronous(off)"))
+	backup, err := source.BackupInit("main", uri(c.temporary(), "journal_mode(off)", "synchronous(off)"))
 	if err != nil {
 		return err
 	}

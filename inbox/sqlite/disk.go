@@ -70,7 +70,7 @@ type dbState struct {
 
 // watch needs a database that is in WAL mode. Close must be called, also after an error.
 func (d *disk) watch() (err error) {
-	if d.anchor, err = sqlite3.Open(uri(d.path, "os", "synchronous(full)", "fullfsync(on)", "schema_version")); err != nil {
+	if d.anchor, err = sqlite3.Open(uri(d.path, "synchronous(full)", "fullfsync(on)", "schema_version")); err != nil {
 		return err
 	}
 	d.checkpoint()
@@ -173,7 +173,7 @@ func (d *disk) save() string {
 	defer d.anchorMu.Unlock()
 	file, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
-		if err = errors.Join(file.Close(), d.anchor.Backup("main", uri(target, "os", "synchronous(full)"))); err != nil {
+		if err = errors.Join(file.Close(), d.anchor.Backup("main", uri(target, "synchronous(full)"))); err != nil {
 			err = errors.Join(err, os.Remove(target))
 		}
 	}

@@ -2,11 +2,14 @@ package sqlite_test
 
 import (
 	"database/sql"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/pressly/goose/v3"
 
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
@@ -80,19 +83,17 @@ func TestFilingMarks(t *testing.T) {
 // The journal of format 2 does not say which of its marks are filed already.
 func TestFormatTwo(t *testing.T) {
 	const events = 300
-	path := filepath.Join(t.TempDir(), "inbox.db")
-	store, _ := open(t, path)
+	today, path := filepath.Join(t.TempDir(), "today.db"), filepath.Join(t.TempDir(), "inbox.db")
+	store, _ := open(t, today)
 	acceptAll(t, store, 0, events, sqlstore.New)
 	testenv.Check(t, store.Close())
 	db := testenv.Must(sql.Open("sqlite3", path))(t)
-	testenv.Must(db.ExecContext(t.Context(), `
-		ALTER TABLE postern_journal DROP COLUMN filed;
-		ALTER TABLE postern_key_use DROP COLUMN last_refused;
-		ALTER TABLE postern_keys DROP COLUMN key_group;
-		DROP INDEX postern_rejections_expired_key;
-		ALTER TABLE postern_rejections DROP COLUMN expired_key;
-		DELETE FROM postern_migrations WHERE version_id > 2;
-		INSERT INTO postern_marks SELECT digest, 1, seq, received_at FROM postern_events WHERE seq % 2 = 0`))(t)
+	provider := testenv.Must(goose.NewProvider(goose.DialectSQLite3, db, os.DirFS("migrations"), goose.WithTableName("postern_migrations")))(t)
+	testenv.Must(provider.UpTo(t.Context(), 2))(t)
+	testenv.Must(db.ExecContext(t.Context(), `ATTACH '`+today+`' AS today;
+		INSERT INTO main.postern_sources (id, name, salt, used) SELECT id, name, salt, used FROM today.postern_sources;
+		INSERT INTO main.postern_journal SELECT seq, seen_at, marks FROM today.postern_journal;
+		INSERT INTO main.postern_marks SELECT digest, 1, seq, received_at FROM today.postern_events WHERE seq % 2 = 0`))(t)
 	testenv.Check(t, db.Close())
 
 	for range 2 {

@@ -122,11 +122,10 @@ func connect(ctx context.Context, db *sqlstore.Database, files *disk) (err error
 		}
 		return files.Check()
 	}
-	if db.Writer, err = driver.Open(uri(files.path, gatherVFS(), "synchronous(full)", "fullfsync(on)",
+	if db.Writer, err = driver.Open(uri(files.path, "synchronous(full)", "fullfsync(on)",
 		"cache_size(-8192)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)),
 		func(conn *sqlite3.Conn) error {
 			boundWAL(conn, files.reserve)
-			dropOnRollback(conn)
 			conn.CommitHook(func() bool { return !held.Load() })
 			return check(conn)
 		}); err != nil {
@@ -143,7 +142,7 @@ func connect(ctx context.Context, db *sqlstore.Database, files *disk) (err error
 		return err
 	}
 	watching.Store(true)
-	if db.Reader, err = driver.Open(uri(files.path, "os", "query_only(on)"), check); err != nil {
+	if db.Reader, err = driver.Open(uri(files.path, "query_only(on)"), check); err != nil {
 		return err
 	}
 	db.Reader.SetMaxOpenConns(maxReaders)
@@ -170,8 +169,8 @@ func create(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-func uri(path, fileSystem string, pragmas ...string) string {
-	query := url.Values{"vfs": {fileSystem}, "_pragma": append([]string{fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())}, pragmas...)}
+func uri(path string, pragmas ...string) string {
+	query := url.Values{"_pragma": append([]string{fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())}, pragmas...)}
 	// modeof gives the WAL the database's permissions.
 	query.Set("modeof", path)
 	// No connection may make a new file where the store has been deleted.

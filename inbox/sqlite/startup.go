@@ -95,7 +95,7 @@ func readWALIndexOf(path string) (walIndex, bool) {
 
 // recoveredIndex changes neither the database nor the WAL.
 func recoveredIndex(path string) (index walIndex, err error) {
-	conn, err := sqlite3.Open(uri(path, "os"))
+	conn, err := sqlite3.Open(uri(path))
 	if err != nil {
 		return index, err
 	}
