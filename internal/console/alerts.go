@@ -36,12 +36,16 @@ func alertLink(a sqlstore.Alert) string {
 		return withParams(path, new(url.URL), append(pairs, "source", a.Source)...)
 	}
 	switch a.Name {
-	case "signature_failures", "expired_key_in_use":
+	case "signature_failures", "expired_key_in_use", "unexpected_values":
 		return from("/rejections")
 	case "old_key_in_use", "key_expiring", "key_unusable":
 		return "/keys"
-	case "dead_letters":
+	case "dead_letters", "event_damaged":
 		return from("/events", "state", "dead")
+	case "suspect_duplicates":
+		return from("/events", "suspects", "true")
+	case "store_lost_commits":
+		return "/events"
 	case "destination_failing", "backlog_growing", "deliveries_orphaned":
 		return from("/events", "state", "pending")
 	case "payment_stuck":

@@ -88,6 +88,9 @@ func (s *Store) Accept(ctx context.Context, a Arrival) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, fmt.Errorf("store event: %w", err)
 	}
+	if receipt.Novelty == New && s.Shared() {
+		s.sample.add(c.keys[byIdentity])
+	}
 	return receipt, nil
 }
 

@@ -79,6 +79,13 @@ func (c *cluster) inTouch() error {
 	return c.failure
 }
 
+// currentEpoch returns "" while the server does not answer.
+func (c *cluster) currentEpoch() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.epoch
+}
+
 // doubt withdraws the epoch until the server has confirmed it.
 func (c *cluster) doubt() {
 	c.mu.Lock()

@@ -151,32 +151,32 @@ func (s *Store) ChangeKeys(ctx context.Context, action, subject string, decide f
 		if err != nil || len(change.Rows) == 0 {
 			return book.Revision, err
 		}
+		// With the time in it, no revision comes again after the store has lost commits.
+		revision := max(book.Revision+1, t.now)
 		for _, k := range change.Rows {
 			if _, err := t.exec(`
 				INSERT INTO keys (`+keyColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 				ON CONFLICT (owner, id, fingerprint) DO UPDATE SET sealed = excluded.sealed, master = excluded.master,
 					not_after = excluded.not_after, rotated_at = excluded.rotated_at, retired_at = excluded.retired_at, revision = excluded.revision`,
 				string(k.Owner), k.ID, k.Fingerprint, asInt(k.Stored), append([]byte{}, k.Sealed...), k.Master, k.Group,
-				toMillis(k.NotBefore), toMillis(k.NotAfter), toMillis(k.RotatedAt), toMillis(k.RetiredAt), book.Revision+1); err != nil {
+				toMillis(k.NotBefore), toMillis(k.NotAfter), toMillis(k.RotatedAt), toMillis(k.RetiredAt), revision); err != nil {
 				return 0, err
 			}
 			if err := t.addKeyUse(k.KeyRef, KeyUse{}); err != nil {
 				return 0, err
 			}
 		}
-		return book.Revision + 1, t.audit(a, change.Detail)
+		return revision, t.audit(a, change.Detail)
 	})
 }
 
-// MeetKeys records when the store first learnt of a configuration's keys, which
+// meetKeys records when the store first learnt of a configuration's keys, which
 // tells newer ones from older.
-func (s *Store) MeetKeys(ctx context.Context, refs []KeyRef) error {
-	return s.do(ctx, alone, &job{run: func(t *tx) error {
-		for _, ref := range refs {
-			t.insert(meetKey, string(ref.Owner), clean(ref.ID, maxLabel), t.now, int64(0), int64(0), int64(0))
-		}
-		return t.recallKeyUse()
-	}})
+func (t *tx) meetKeys(refs []KeyRef) error {
+	for _, ref := range refs {
+		t.insert(meetKey, string(ref.Owner), clean(ref.ID, maxLabel), t.now, int64(0), int64(0), int64(0))
+	}
+	return t.recallKeyUse()
 }
 
 var meetKey = newInserter(`INSERT OR FAIL INTO key_use`, `owner text, id text, first_seen, events, first_used, last_used`, `ON CONFLICT DO NOTHING`)

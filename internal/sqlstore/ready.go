@@ -58,6 +58,11 @@ func (s *Store) Recheck(ctx context.Context) error {
 		}
 		s.db.Disk.KeepReserve()
 	}
+	if s.Shared() {
+		if err := s.checkSample(ctx); err != nil {
+			return err
+		}
+	}
 	damaged, err := hasDamage(ctx, s.reader)
 	if err != nil {
 		return err

@@ -185,7 +185,7 @@ func (t *tx) restoreSources(earlier [][]Source, knownSalts, salts map[string][]b
 	if t.storedGeneration > t.generation {
 		return nil
 	}
-	return t.noteLoss("It was restored, or replaced by a standby that lagged.")
+	return t.noteLoss(lostByFailover)
 }
 
 func (t *tx) checkKeys(keys KeyCheck, salts map[string][]byte) error {
@@ -204,13 +204,4 @@ func (t *tx) checkKeys(keys KeyCheck, salts map[string][]byte) error {
 		return Refusal(err.Error())
 	}
 	return nil
-}
-
-// meetKeys records when the store first learnt of a configuration's keys, which
-// tells newer ones from older.
-func (t *tx) meetKeys(refs []KeyRef) error {
-	for _, ref := range refs {
-		t.insert(meetKey, string(ref.Owner), clean(ref.ID, maxLabel), t.now, int64(0), int64(0), int64(0))
-	}
-	return t.recallKeyUse()
 }

@@ -49,6 +49,9 @@ func (s *Store) KeepRejections(ctx context.Context, name string, all []Rejection
 				return err
 			}
 			for _, r := range part {
+				if err := t.takeRoom(r.Bytes); err != nil {
+					return err
+				}
 				t.insert(insertRejection, source.id, r.ReceivedAt.UnixMilli(), int64(r.Bytes), r.Sender, r.Reason,
 					clean(r.Detail, maxDetail), r.TraceID, clean(r.URL, len(r.URL)), int64(r.BodyBytes),
 					emptyIfNil(r.Header), emptyIfNil(r.Body), clean(r.ExpiredKey, maxLabel))

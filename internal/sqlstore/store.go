@@ -103,6 +103,7 @@ type Store struct {
 	recent   recentMarks
 	cluster  *cluster
 	registry *registry
+	sample   sample
 	// damaged is set while a repeat may repair an event, and so must reach the store.
 	damaged atomic.Bool
 	// searching is held during each read of a long search.

@@ -79,7 +79,7 @@ func (s *Store) Dismiss(ctx context.Context, e Summary, number int64, reason str
 		if err := t.checkListed(e); err != nil {
 			return err
 		}
-		dismissed, err := t.exec(`UPDATE variants SET state = ? WHERE event = ? AND ? IN (0, number) AND `+isSuspect,
+		dismissed, err := t.exec(`UPDATE variants SET state = ? WHERE event = ? AND CAST(? AS bigint) IN (0, number) AND `+isSuspect,
 			string(Dismissed), e.Cursor, number)
 		switch {
 		case err != nil:

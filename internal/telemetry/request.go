@@ -67,7 +67,7 @@ func (t *Telemetry) newRequestMetrics() requestMetrics {
 		timestamps: counter("webhook_timestamp_reject_total", "Genuine requests outside the time window."),
 		rejections: counter("postern_rejections_total", "Refused requests, for every reason.", "reason"),
 		errors:     counter("postern_unavailable_total", "Requests answered 503."),
-		suspects:   counter("postern_suspect_duplicates_total", "Duplicates whose type or status is not their event's."),
+		suspects:   counter("postern_suspect_duplicates_total", "Duplicates that may be other events, as they differ in more than what varies."),
 		ack:        t.histogram("webhook_ack_duration_seconds", "Time from a request's headers to its acknowledgement.", "provider", "source"),
 	}
 }
@@ -153,7 +153,8 @@ func (s *Source) Report(ctx context.Context, r *Request) {
 	}
 	if r.Suspect {
 		s.suspects.Inc()
-		level, r.Detail = slog.LevelWarn, `its type or status differs from the stored event's, so event_id may merge different events; see "postern events show"`
+		level = slog.LevelWarn
+		r.Detail = `it differs from the stored event, so it may be another one; it is kept: see "postern events list --suspects"`
 	}
 	// Spans are thinned too, or a flood would push those of real events out of their queue.
 	if r.Result != Verified && !s.samplers[kind].allow() {

@@ -49,7 +49,7 @@ func (t *Telemetry) newGauges() Gauges {
 	}
 	return Gauges{
 		Alerts:         gauge("postern_alerts_firing", "Alerts that are firing.", "alert", "severity", "source"),
-		Held:           gauge("postern_source_held", "1 while an operator or a burst of replays holds delivery.", "source", "kind"),
+		Held:           gauge("postern_source_held", "1 while an operator, a burst of replays or a 410 holds delivery.", "source", "kind"),
 		Stuck:          gauge("postern_stuck_payments", "Payments that have had no final status in time.", "source"),
 		KeyExpiry:      gauge("postern_key_expiry_timestamp_seconds", "When an active key ends.", "source", "api", "client", "key_id"),
 		RejectionBytes: gauge("postern_rejections_kept_bytes", "What kept rejections count against their limit.", "source"),

@@ -42,7 +42,7 @@ func (s *situation) checkBacklog(b sqlstore.Backlog) (all []finding) {
 		}
 	}
 	add(b.Dead > 0, finding{
-		name: deadLetters, summary: fmt.Sprintf("Deliveries to %s that have used up their retries: %d.", b.Route, b.Dead),
+		name: deadLetters, summary: fmt.Sprintf("Deliveries to %s that have used up their retries, or are damaged: %d.", b.Route, b.Dead),
 		nextStep: fmt.Sprintf("See why with: postern events list %[1]s --state dead, and postern events show ID. Once the app can take them: postern events redeliver %[1]s --state dead. Give one up with: postern events discard ID", flags),
 	})
 	if b.Pending == 0 {
@@ -66,8 +66,25 @@ func (s *situation) checkBacklog(b sqlstore.Backlog) (all []finding) {
 		nextStep: fmt.Sprintf("See what holds them with: postern events list %s --state pending. If the app is only slow, raise concurrency or rate_limit.", flags),
 	}
 	if i := slices.IndexFunc(s.holds, func(h sqlstore.Hold) bool { return h.Covers(b.Route) }); i >= 0 || condition == "paused" {
-		backlog.nextStep = "Delivery is paused or in quarantine. See which with: postern sources list, and postern destinations list"
+		backlog.nextStep = "Delivery is paused, disabled or in quarantine. See which with: postern sources list, and postern destinations list"
 	}
 	add(!orphaned && time.Since(b.Oldest) > limits.BacklogAge, backlog)
 	return all
+}
+
+// checkDisabled reports the destinations that have answered 410 Gone.
+func checkDisabled(_ context.Context, s *situation) (all []finding, _ error) {
+	for _, h := range s.holds {
+		if h.Kind != sqlstore.Disabled {
+			continue
+		}
+		route := sqlstore.Route{Source: h.Source, Destination: h.Destination}
+		all = append(all, finding{
+			name: destinationDisabled, subject: "destination " + route.String(), source: h.Source,
+			summary: fmt.Sprintf("%s answered 410 Gone at %s, so nothing more is sent to it. Its events are stored, and wait.", route, utc(h.Since)),
+			nextStep: fmt.Sprintf("Correct the app or the url, then run: postern sources resume --source %s --destination %s. "+
+				"If the app answers 410 to one event only, first give that one up with: postern events discard ID", h.Source, h.Destination),
+		})
+	}
+	return all, nil
 }

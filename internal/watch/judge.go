@@ -60,6 +60,10 @@ func newJudge(w *Watch) *judge {
 		{names: []string{clockSkew}, run: checkClocks},
 		{names: []string{oldKeyInUse, keyExpiring, keyUnusable}, run: w.checkKeys},
 		{names: []string{destinationFailing, backlogGrowing, deadLetters, deliveriesOrphaned}, run: w.checkDeliveries},
+		{names: []string{destinationDisabled}, run: checkDisabled},
+		{names: []string{suspectDuplicates}, run: w.checkSuspects},
+		{names: []string{eventDamaged}, run: w.checkDamage},
+		{names: []string{storeLostCommits}, run: w.checkLosses},
 		{names: []string{paymentStuck}, run: w.checkPayments},
 	}}
 }
@@ -175,7 +179,7 @@ func (j *judge) publish(s *situation, open map[alertKey]sqlstore.Alert) {
 				counts[[3]string{name, severity, source.Name}] = 0
 			}
 		}
-		for _, kind := range []sqlstore.HoldKind{sqlstore.Paused, sqlstore.Quarantined} {
+		for _, kind := range []sqlstore.HoldKind{sqlstore.Paused, sqlstore.Quarantined, sqlstore.Disabled} {
 			sample := telemetry.Sample{Labels: []string{source.Name, string(kind)}}
 			if slices.ContainsFunc(s.holds, func(h sqlstore.Hold) bool { return h.Source == source.Name && h.Kind == kind }) {
 				sample.Value = 1

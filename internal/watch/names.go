@@ -18,6 +18,10 @@ const (
 	deadLetters          = "dead_letters"
 	deliveriesOrphaned   = "deliveries_orphaned"
 	paymentStuck         = "payment_stuck"
+	destinationDisabled  = "destination_disabled"
+	suspectDuplicates    = "suspect_duplicates"
+	eventDamaged         = "event_damaged"
+	storeLostCommits     = "store_lost_commits"
 )
 
 // AlertNames lists every alert.
@@ -25,6 +29,7 @@ func AlertNames() []string {
 	return []string{
 		signatureFailures, replayBurst, sourceQuarantined, sourceSilent, slowAcknowledgements, clockSkew, oldKeyInUse, expiredKeyInUse,
 		keyExpiring, keyUnusable, destinationFailing, backlogGrowing, deadLetters, deliveriesOrphaned, paymentStuck, unexpectedValues,
+		destinationDisabled, suspectDuplicates, eventDamaged, storeLostCommits,
 	}
 }
 
@@ -37,8 +42,11 @@ const (
 // severitiesOf lists the severities that an alert can have, the usual one first.
 func severitiesOf(name string) []string {
 	switch name {
-	case signatureFailures, expiredKeyInUse, keyUnusable, sourceQuarantined, destinationFailing, deadLetters:
+	case signatureFailures, expiredKeyInUse, keyUnusable, sourceQuarantined, destinationFailing, deadLetters,
+		destinationDisabled, suspectDuplicates, eventDamaged:
 		return []string{critical}
+	case storeLostCommits:
+		return []string{critical, warning}
 	case keyExpiring, unexpectedValues:
 		return []string{warning, critical}
 	}
