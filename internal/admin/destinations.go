@@ -10,8 +10,8 @@ import (
 // A Destination is one queue, with whether anything is serving it.
 type Destination struct {
 	sqlstore.Backlog
-	// Condition is "active", "paused", "quarantined", "elsewhere" if only other
-	// nodes have it, or "unconfigured".
+	// Condition is "active", "paused", "quarantined", "disabled" after a 410,
+	// "elsewhere" if only other nodes have it, or "unconfigured".
 	Condition string `json:"condition"`
 }
 

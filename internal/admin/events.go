@@ -19,6 +19,7 @@ func (q query) filter() sqlstore.Filter {
 	return sqlstore.Filter{
 		Text: q.Get("q"), Source: q.Get("source"), Type: q.Get("type"), Object: q.Get("object_id"), EventID: q.Get("event_id"),
 		Destination: q.Get("destination"), State: sqlstore.State(q.Get("state")), Since: q.time("since"), Until: q.time("until"),
+		Suspect: q.flag("suspects"),
 	}
 }
 
@@ -74,6 +75,14 @@ func (a *API) eraseEvent(ctx context.Context, q query) (Event, error) {
 }
 
 func (a *API) discardEvent(ctx context.Context, q query) (Event, error) {
+	switch {
+	case q.Has("variant") && q.flag("suspects"):
+		return Event{}, badRequest("variant and suspects cannot be combined")
+	case q.Has("variant") || q.flag("suspects"):
+		return a.changeEvent(ctx, q, func(ctx context.Context, e sqlstore.Summary, reason string) error {
+			return a.parts.Store.Dismiss(ctx, e, q.number("variant"), reason)
+		})
+	}
 	return a.changeEvent(ctx, q, a.parts.Store.Discard)
 }
 

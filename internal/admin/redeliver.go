@@ -14,11 +14,16 @@ type Redelivery struct {
 	ID string `json:"id,omitempty"`
 	sqlstore.Redelivered
 	DryRun bool `json:"dry_run,omitempty"`
+	// Suspects is set if the events were made of suspect duplicates. A dry run then counts no deliveries.
+	Suspects bool `json:"suspects,omitempty"`
 }
 
 func (a *API) redeliverSet(ctx context.Context, q query) (Redelivery, error) {
 	if q.filter() == (sqlstore.Filter{}) && !q.flag("all") {
 		return Redelivery{}, badRequest("name an event or a filter; to redeliver every event, ask for all")
+	}
+	if q.flag("suspects") {
+		return a.promoteSuspects(ctx, q, q.filter())
 	}
 	return a.redeliver(ctx, q, q.filter())
 }
@@ -31,13 +36,18 @@ func (a *API) redeliverOne(ctx context.Context, q query) (Redelivery, error) {
 	switch {
 	case err != nil:
 		return Redelivery{}, err
-	case !event.ErasedAt.IsZero():
-		return Redelivery{}, sqlstore.Refusal("its payload has been erased")
 	case q.Has("variant"):
 		return a.promote(ctx, event.ID, int(q.number("variant")))
+	case q.flag("suspects") && event.Suspects == 0:
+		return Redelivery{}, sqlstore.Refusal("it has no suspect duplicate")
+	case !q.flag("suspects") && !event.ErasedAt.IsZero():
+		return Redelivery{}, sqlstore.Refusal("its payload has been erased")
 	}
 	filter := q.filter()
 	filter.ID = event.ID
+	if q.flag("suspects") {
+		return a.promoteSuspects(ctx, q, filter)
+	}
 	result, err := a.redeliver(ctx, q, filter)
 	switch {
 	case err != nil || result.Deliveries > 0:
@@ -59,14 +69,4 @@ func (a *API) redeliver(ctx context.Context, q query, f sqlstore.Filter) (Redeli
 		err = fmt.Errorf("stopped after %d events: %w", count.Events, err)
 	}
 	return Redelivery{ID: f.ID, Redelivered: count, DryRun: how.DryRun}, err
-}
-
-func (a *API) promote(ctx context.Context, id string, variant int) (Redelivery, error) {
-	promoted, err := a.parts.Store.Promote(ctx, id, variant)
-	if err != nil {
-		return Redelivery{}, err
-	}
-	a.parts.Log.Info("variant made an event of its own", "from", id, "variant", variant, "id", promoted)
-	event, err := a.parts.Store.Event(ctx, promoted)
-	return Redelivery{ID: promoted, Redelivered: sqlstore.Redelivered{Events: 1, Deliveries: len(event.Deliveries)}}, err
 }

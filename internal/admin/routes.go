@@ -46,12 +46,18 @@ func (a *API) routes() []route {
 		{"GET status", "getStatus", "Nodes and their clocks, sources, and the alerts that are firing", "", returns(a.showStatus), upToDate},
 		{"GET traffic", "getTraffic", "Requests, keys' use and times to acknowledge, step by step", "range", returns(a.showTraffic), upToDate},
 
-		{"GET events", "listEvents", "Events, newest first", events + paging + " within", returns(a.listEvents), 0},
-		{"GET events/export", "exportEvents", "Events with their payloads and attempts, newest first, one a line", events, streams[Event]("application/jsonl", a.exportEvents), 0},
+		{"GET events", "listEvents", "Events, newest first", events + " suspects" + paging + " within", returns(a.listEvents), 0},
+		{"GET events/export", "exportEvents", "Events with their payloads and attempts, newest first, one a line", events + " suspects",
+			streams[Event]("application/jsonl", a.exportEvents), 0},
 		{"GET events/{id}", "getEvent", "One event, by our id or the provider's", "", returns(a.showEvent), upToDate},
-		{"POST events/redeliver", "redeliverEvents", "Queue again the events that match", events + " all dry_run force", returns(a.redeliverSet), 0},
-		{"POST events/{id}/redeliver", "redeliverEvent", "Queue one event again", "destination state variant dry_run force", returns(a.redeliverOne), 0},
-		{"POST events/{id}/discard", "discardEvent", "Give up an event's dead letters", "reason:why", returns(a.discardEvent), 0},
+		{"POST events/redeliver", "redeliverEvents", "Queue again the events that match", events + " suspects:deliver all dry_run force",
+			returns(a.redeliverSet), 0},
+		{"POST events/{id}/redeliver", "redeliverEvent", "Queue one event again", "destination state variant suspects:deliver dry_run force",
+			returns(a.redeliverOne), 0},
+		{"POST events/discard", "discardSuspects", "Give up the suspect duplicates of the events that match",
+			events + " suspects:discard! dry_run reason:why", returns(a.discardSuspects), 0},
+		{"POST events/{id}/discard", "discardEvent", "Give up an event's dead letters, or else its suspect duplicates",
+			"variant:discard suspects:discard reason:why", returns(a.discardEvent), 0},
 		{"POST events/{id}/erase", "eraseEvent", "Erase a settled event's payload, and keep its identity", "reason:why", returns(a.eraseEvent), 0},
 
 		{"GET destinations", "listDestinations", "Each queue's backlog and dead letters", "", returns(a.listDestinations), 0},
@@ -59,7 +65,7 @@ func (a *API) routes() []route {
 
 		{"GET sources", "listSources", "Each source's state and recent traffic", "", returns(a.listSources), upToDate},
 		{"POST sources/{source}/pause", "pauseSource", "Hold deliveries", "destination for reason:why", returns(a.hold(sqlstore.Paused)), 0},
-		{"POST sources/{source}/resume", "resumeSource", "End a pause", "destination", returns(a.lift(sqlstore.Paused)), 0},
+		{"POST sources/{source}/resume", "resumeSource", "End a pause, or the hold after a 410", "destination", returns(a.lift(sqlstore.Paused)), 0},
 		{"POST sources/{source}/quarantine", "quarantineSource", "Hold deliveries, with an alert", "for reason:why", returns(a.hold(sqlstore.Quarantined)), 0},
 		{"POST sources/{source}/release", "releaseSource", "End a quarantine", "", returns(a.lift(sqlstore.Quarantined)), 0},
 

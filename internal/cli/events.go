@@ -46,10 +46,15 @@ func (a *app) eventsCommand() *cobra.Command {
 			if first {
 				t.row("ID", "RECEIVED", "SOURCE", "TYPE", "OBJECT", "STATUS", "DELIVERY")
 			}
-			t.row(e.ID, when(e.ReceivedAt), e.Source, e.Type, e.Object, e.Status, string(e.State))
+			delivery := string(e.State)
+			if e.Suspects > 0 {
+				delivery = strings.TrimPrefix(delivery+", "+count(e.Suspects, "suspect duplicate", "suspect duplicates"), ", ")
+			}
+			t.row(e.ID, when(e.ReceivedAt), e.Source, e.Type, e.Object, e.Status, delivery)
 		},
 	})
 	a.filterFlags(list)
+	list.Flags().Bool("suspects", false, "only events that have suspect duplicates")
 	erase := calling(a, &cobra.Command{
 		Use: "erase ID", Short: "Erase a settled event's payload, and keep its identity",
 		Long: "Erase the payload, its variants and what your app answered. The event stays listed, and a repeat of it is still recognised.",
@@ -57,14 +62,9 @@ func (a *app) eventsCommand() *cobra.Command {
 		_, err := fmt.Fprintf(a.stdout, "The payload of %s is erased. Backups and your app still have it.\n", e.ID)
 		return err
 	})
-	discard := calling(a, &cobra.Command{Use: "discard ID", Short: "Give up an event's dead letters"}, http.MethodPost, "events/{id}/discard", func(e admin.Event) error {
-		_, err := fmt.Fprintf(a.stdout, "Gave up %s. It can be redelivered until it is pruned.\n", e.ID)
-		return err
-	})
-	for _, command := range []*cobra.Command{erase, discard} {
-		command.Flags().String("reason", "", "say why, for the audit log")
-	}
-	return group("events", "List, show and redeliver the events of a running gateway", list, a.eventsShowCommand(), a.eventsRedeliverCommand(), a.eventsExportCommand(), discard, erase)
+	erase.Flags().String("reason", "", "say why, for the audit log")
+	return group("events", "List, show and redeliver the events of a running gateway",
+		list, a.eventsShowCommand(), a.eventsRedeliverCommand(), a.eventsExportCommand(), a.eventsDiscardCommand(), erase)
 }
 
 func (a *app) eventsShowCommand() *cobra.Command {
@@ -80,6 +80,8 @@ func (a *app) eventsShowCommand() *cobra.Command {
 			case err != nil:
 			case bodyOnly && !event.ErasedAt.IsZero():
 				err = errors.New("its payload has been erased")
+			case bodyOnly && event.Damage != "":
+				err = fmt.Errorf("it is damaged in the store: %s; leave out --body to see what is left", event.Damage)
 			case bodyOnly:
 				err = a.printBody(event.Body)
 			case a.json:
@@ -119,6 +121,9 @@ func (a *app) printEvent(e sqlstore.Detail) error {
 	t.fact("duplicates", strconv.Itoa(e.Duplicates))
 	t.fact("replays", strconv.Itoa(e.Replays))
 	t.fact("erased", when(e.ErasedAt))
+	if e.Damage != "" {
+		t.fact("DAMAGED", e.Damage+". Do not trust what is shown. The provider's resend repairs it.")
+	}
 	for _, d := range e.Deliveries {
 		fmt.Fprintf(t, "\nto %s: %s", d.Destination, d.State)
 		if !d.NextAttemptAt.IsZero() {
@@ -135,10 +140,33 @@ func (a *app) printEvent(e sqlstore.Detail) error {
 	}
 	fmt.Fprintf(a.stdout, "\nbody: %d bytes, %s\n%s\n", e.BodyBytes, safetext.Line(cmp.Or(e.ContentType, "no content type")), safetext.Block(string(e.Body)))
 	for _, v := range e.Variants {
-		fmt.Fprintf(a.stdout, "\nvariant %d: a duplicate with another body, received %s. If it is really another event:\n  %s\n%s\n",
-			v.Number, when(v.ReceivedAt), a.command(fmt.Sprintf("events redeliver %s --variant %d", e.ID, v.Number)), safetext.Block(string(v.Body)))
+		a.printVariant(e.ID, v)
+	}
+	if e.MoreVariants > 0 {
+		fmt.Fprintf(a.stdout, "\nNot shown: %s. Suspect ones are shown first.\n", count(e.MoreVariants, "more variant", "more variants"))
 	}
 	return nil
+}
+
+func (a *app) printVariant(id string, v sqlstore.Variant) {
+	what := map[sqlstore.VariantState]string{
+		"":                 "a duplicate with another body",
+		sqlstore.Suspect:   "a suspect duplicate",
+		sqlstore.Promoted:  "delivered as an event of its own",
+		sqlstore.Dismissed: "discarded as a true duplicate",
+	}[v.State]
+	fmt.Fprintf(a.stdout, "\nvariant %d: %s, received %s.\n", v.Number, what, when(v.ReceivedAt))
+	if len(v.Differs) > 0 {
+		fmt.Fprintf(a.stdout, "It differs in: %s\n", safetext.Line(strings.Join(v.Differs, ", ")))
+	}
+	which := fmt.Sprintf("%s --variant %d", id, v.Number)
+	if v.State != sqlstore.Promoted {
+		fmt.Fprintf(a.stdout, "If it is really another event:\n  %s\n", a.command("events redeliver "+which))
+	}
+	if v.State == sqlstore.Suspect {
+		fmt.Fprintf(a.stdout, "If it is only a retry:\n  %s\n", a.command("events discard "+which))
+	}
+	fmt.Fprintln(a.stdout, safetext.Block(string(v.Body)))
 }
 
 // success words an attempt that had no error. Only HTTP has a status.
@@ -147,41 +175,4 @@ func success(try sqlstore.Attempt) string {
 		return "taken"
 	}
 	return "answered " + strconv.Itoa(try.HTTPStatus)
-}
-
-func (a *app) eventsRedeliverCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "redeliver [ID]",
-		Short:   "Deliver one event again, or all that match a filter",
-		Long:    "Queue events again under their old webhook-id, with their retries renewed.",
-		Example: "  postern events redeliver msg_0123\n  postern events redeliver --state dead --source shop --dry-run",
-		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), noEmptyArgs),
-	}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
-		path := "events/redeliver"
-		if len(args) == 1 {
-			path = "events/" + url.PathEscape(args[0]) + "/redeliver"
-		}
-		result, err := admin.Call[admin.Redelivery](ctx, client, http.MethodPost, path, params(command), nil)
-		return printResult(a, result, err, a.printRedelivery)
-	})
-	a.filterFlags(command)
-	a.jsonFlag(command)
-	command.Flags().Bool("all", false, "redeliver every stored event")
-	command.Flags().Bool("dry-run", false, "only count")
-	command.Flags().Bool("force", false, "also repeat what a transactional handler has committed")
-	command.Flags().Int("variant", 0, "deliver the event's variant `N` as an event of its own, under a new id")
-	return command
-}
-
-func (a *app) printRedelivery(result admin.Redelivery) error {
-	verb, subject := "Queued", cmp.Or(result.ID, count(result.Events, "event", "events"))
-	if result.DryRun {
-		verb = "Would queue"
-	}
-	_, err := fmt.Fprintf(a.stdout, "%s %s of %s.\n", verb, count(result.Deliveries, "delivery", "deliveries"), subject)
-	if result.Handled > 0 {
-		fmt.Fprintf(a.stdout, "Left alone %s that a transactional handler has committed; --force would repeat the effect.\n", count(result.Handled, "delivery", "deliveries"))
-	}
-	return err
 }

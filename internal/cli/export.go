@@ -33,6 +33,7 @@ func (a *app) eventsExportCommand() *cobra.Command {
 		return nil
 	})
 	a.filterFlags(command)
+	command.Flags().Bool("suspects", false, "only events that have suspect duplicates")
 	a.jsonFlag(command)
 	return command
 }

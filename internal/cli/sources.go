@@ -28,7 +28,8 @@ func (a *app) sourcesCommand() *cobra.Command {
 		}),
 	}
 	a.jsonFlag(list)
-	pause, resume := a.holdCommand("pause", "Hold a source's deliveries on every node; receiving goes on"), a.holdCommand("resume", "End a pause")
+	pause := a.holdCommand("pause", "Hold a source's deliveries on every node; receiving goes on")
+	resume := a.holdCommand("resume", "End a pause, or the hold after a 410")
 	quarantine, release := a.holdCommand("quarantine", "Hold a source's deliveries, and alert until it is released"), a.holdCommand("release", "End a quarantine")
 	for _, command := range []*cobra.Command{pause, resume} {
 		command.Flags().String("destination", "", "only this destination")

@@ -32,6 +32,7 @@ func New(api *admin.API, gate *access.Gate) http.Handler {
 		"POST /events/redeliver":      action(redeliverSet),
 		"POST /events/{id}/redeliver": action(redeliverOne),
 		"POST /events/{id}/discard":   action(changeEvent("discard", "Its dead letters were given up.")),
+		"POST /events/{id}/dismiss":   action(discardSuspects),
 		"POST /events/{id}/erase":     action(changeEvent("erase", "The payload was erased.")),
 
 		"GET /payments":               page("payments", "Payments", "payments", listPayments),

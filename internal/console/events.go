@@ -13,7 +13,7 @@ import (
 )
 
 func eventFilters() []string {
-	return []string{"q", "source", "type", "state", "destination", "object_id", "event_id", "since", "until"}
+	return []string{"q", "source", "type", "state", "destination", "object_id", "event_id", "since", "until", "suspects"}
 }
 
 // A listPage is what a list's filters need.
@@ -78,12 +78,12 @@ func showEvent(v *visit) (p eventPage, err error) {
 		}
 	}
 	for _, d := range p.Deliveries {
-		p.Fates = append(p.Fates, fate{d, explainFate(d, conditions[d.Destination], p.Sequence > 1)})
+		p.Fates = append(p.Fates, fate{d, explainFate(p.Detail, d, conditions[d.Destination])})
 	}
 	return p, nil
 }
 
-func explainFate(d sqlstore.Delivery, condition string, follows bool) string {
+func explainFate(e sqlstore.Detail, d sqlstore.Delivery, condition string) string {
 	var last sqlstore.Attempt
 	if len(d.History) > 0 {
 		last = d.History[len(d.History)-1]
@@ -91,6 +91,8 @@ func explainFate(d sqlstore.Delivery, condition string, follows bool) string {
 	switch {
 	case d.State == sqlstore.Delivered:
 		return fmt.Sprintf("Taken on attempt %d, %s.", d.Attempts, ago(last.StartedAt))
+	case d.State == sqlstore.Dead && e.Damage != "":
+		return "Not sent, because the stored event is damaged."
 	case d.State == sqlstore.Dead:
 		return fmt.Sprintf("Its retries are used up, and it waits for you. The last attempt: %s.", last.Error)
 	case d.State == sqlstore.Skipped:
@@ -99,9 +101,11 @@ func explainFate(d sqlstore.Delivery, condition string, follows bool) string {
 		return "An operator gave it up, or removed the destination."
 	case condition == "paused" || condition == "quarantined":
 		return "It waits because delivery is " + condition + "."
+	case condition == "disabled":
+		return "It waits because the destination answered 410 Gone. Resume it under Sources."
 	case condition == "unconfigured":
 		return "It waits because no node has this destination. Configure it again."
-	case d.NextAttemptAt.IsZero() && follows && len(d.History) == d.Attempts:
+	case d.NextAttemptAt.IsZero() && e.Sequence > 1 && len(d.History) == d.Attempts:
 		return "It waits for an earlier event of its payment."
 	case d.NextAttemptAt.IsZero():
 		return "An attempt is under way."
@@ -115,6 +119,9 @@ func downloadPayload(v *visit) error {
 	e, err := get[admin.Event](v, "events/"+v.segment("id"), nil)
 	if err == nil && !e.ErasedAt.IsZero() {
 		err = &admin.Problem{Status: http.StatusGone, Detail: "its payload has been erased"}
+	}
+	if err == nil && e.Damage != "" {
+		err = &admin.Problem{Status: http.StatusConflict, Detail: "it is damaged in the store: " + e.Damage}
 	}
 	if err == nil {
 		// Never under its own type, which is a stranger's choice.
@@ -166,7 +173,7 @@ func redeliverSet(v *visit) (string, error) {
 }
 
 func redeliverOne(v *visit) (string, error) {
-	return queued(post[admin.Redelivery](v, "events/"+v.segment("id")+"/redeliver", v.params("destination", "variant")))
+	return queued(post[admin.Redelivery](v, "events/"+v.segment("id")+"/redeliver", v.params("destination", "variant", "suspects")))
 }
 
 func changeEvent(verb, done string) func(*visit) (string, error) {
@@ -174,4 +181,9 @@ func changeEvent(verb, done string) func(*visit) (string, error) {
 		_, err := post[struct{}](v, "events/"+v.segment("id")+"/"+verb, v.params("reason"))
 		return done, err
 	}
+}
+
+func discardSuspects(v *visit) (string, error) {
+	e, err := post[admin.Event](v, "events/"+v.segment("id")+"/discard", v.params("variant", "suspects"))
+	return fmt.Sprintf("Done. Suspect duplicates that are left: %d.", e.Suspects), err
 }

@@ -128,7 +128,7 @@ func tone(word string) string {
 		return "busy"
 	case "paused", "stuck", "stale", "warning", "expired", "attention", "unconfigured":
 		return "warn"
-	case "dead", "quarantined", "critical", "failing", "unusable":
+	case "dead", "quarantined", "critical", "failing", "unusable", "disabled", "suspect":
 		return "bad"
 	}
 	return "plain"
