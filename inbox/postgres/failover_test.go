@@ -9,9 +9,10 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
+// The server reports a cancelled wait with a warning, which this one is set to hide.
 func TestSynchronousStandbyHasAllThatWasAcknowledged(t *testing.T) {
 	t.Parallel()
-	primary := testenv.NewPostgres(t, "synchronous_standby_names=walreceiver")
+	primary := testenv.NewPostgres(t, "synchronous_standby_names=walreceiver", "client_min_messages=error")
 	standby := primary.Standby()
 	url := primary.Database(t)
 	follower := testenv.Connect(t, strings.Replace(url, primary.Address, standby.Address, 1))

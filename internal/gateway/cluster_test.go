@@ -114,6 +114,9 @@ func TestDatabaseAway(t *testing.T) {
 	if drained(); len(app.Received()) != 3 {
 		t.Errorf("%d deliveries, want 3", len(app.Received()))
 	}
+	if strings.Contains(r.log.String(), "store_lost_commits") {
+		t.Error("an outage was taken for a loss")
+	}
 }
 
 func TestWarnsOfUnsyncedCommits(t *testing.T) {

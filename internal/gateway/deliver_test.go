@@ -214,3 +214,37 @@ func TestShutdownEndsAHungAttempt(t *testing.T) {
 		t.Errorf("the history is %+v", history)
 	}
 }
+
+func TestGoneDisablesTheDestination(t *testing.T) {
+	t.Parallel()
+	var gone atomic.Bool
+	gone.Store(true)
+	app := testenv.NewApp(t, func(w http.ResponseWriter, _ *http.Request, got testenv.Received) {
+		if gone.Load() || got.Body == "unwanted" {
+			w.WriteHeader(http.StatusGone)
+		}
+	})
+	r := start(t, source("provider: generic", keys, to(app, "retry: []")))
+	r.accepts("1")
+	testenv.Contains(t, r.fires("destination_disabled").NextStep, "postern sources resume --source shop --destination app")
+	r.accepts("2")
+	r.stop()
+	r.run()
+	testenv.Eventually(t, "the metric", func() bool {
+		return strings.Contains(r.metrics(), `postern_source_held{kind="disabled",source="shop"} 1`)
+	})
+	if r.settled(sqlstore.Pending, 2); len(app.Received()) != 1 {
+		t.Errorf("the app got %+v after it answered 410", app.Received())
+	}
+	gone.Store(false)
+	ask[admin.Holding](r, "POST sources/shop/resume?destination=app")
+	r.settled(sqlstore.Delivered, 2)
+	r.resolves("destination_disabled")
+
+	r.accepts("unwanted")
+	r.fires("destination_disabled")
+	r.accepts("3")
+	ask[admin.Event](r, "POST events/"+r.events("q=unwanted")[0].ID+"/discard")
+	ask[admin.Holding](r, "POST sources/shop/resume")
+	r.settled(sqlstore.Delivered, 3)
+}

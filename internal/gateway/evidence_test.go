@@ -22,9 +22,9 @@ func (r *rig) awaitExpiry(id string) {
 	testenv.Eventually(r.t, "the end of key "+id, func() bool { return r.key(id).State == rotation.Expired })
 }
 
-func testRefusalsAreEvidence(t *testing.T, store string) {
+func testRefusalsAreEvidence(t *testing.T, b backend) {
 	// Nothing is kept, so the refusal itself has to be remembered.
-	yaml := store + master("a") + source("provider: generic", keys, "rejections: off")
+	yaml := b.setting() + master("a") + source("provider: generic", keys, "rejections: off")
 	r := start(t, yaml)
 	r.expireFirstKey()
 	r.refuses(generic(secret, now(-time.Hour), "captured"), "captured", "expired_key")
@@ -33,7 +33,7 @@ func testRefusalsAreEvidence(t *testing.T, store string) {
 
 	r.refuses(generic(secret, now(0), "genuine"), "genuine", "expired_key")
 	r.stop()
-	if store == "" {
+	if b.server == nil {
 		r.run()
 	} else {
 		r = start(t, yaml) // Another node.
@@ -43,8 +43,8 @@ func testRefusalsAreEvidence(t *testing.T, store string) {
 	ask[rotation.Result](r, "POST keys/retire?source=shop&id=v1&force=true")
 }
 
-func testKeptRequestsAreEvidence(t *testing.T, store string) {
-	r := start(t, store+master("a")+source("provider: generic", keys, "retry_horizon: 1ms"))
+func testKeptRequestsAreEvidence(t *testing.T, b backend) {
+	r := start(t, b.setting()+master("a")+source("provider: generic", keys, "retry_horizon: 1ms"))
 	r.expireFirstKey()
 	r.refuses(generic(secret, now(0), "genuine"), "genuine", "expired_key")
 	time.Sleep(2 * time.Millisecond) // The horizon passes.
@@ -57,8 +57,8 @@ func testKeptRequestsAreEvidence(t *testing.T, store string) {
 	ask[rotation.Result](r, "POST keys/retire?source=shop&id=v1")
 }
 
-func testAPIRefusalsAreEvidence(t *testing.T, store string) {
-	r := start(t, store+master("a")+apiAt(mirror(t)))
+func testAPIRefusalsAreEvidence(t *testing.T, b backend) {
+	r := start(t, b.setting()+master("a")+apiAt(mirror(t)))
 	testenv.Contains(t, r.adds("keys/rotate?api=payouts&client=billing&grace=1ms", "another-secret-of-enough-bytes"), "<nil>")
 	r.awaitExpiry("v1")
 	r.call(signedCall("/", "")).Want(t, http.StatusUnauthorized, "unauthorized")

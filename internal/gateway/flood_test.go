@@ -11,15 +11,16 @@ import (
 )
 
 func TestRefusedCallbacksAreKept(t *testing.T) {
-	onEachStore(t, map[string]func(*testing.T, string){
+	t.Parallel()
+	onEachStore(t, map[string]func(*testing.T, backend){
 		"beside another source's flood": testKeptBesideAFlood,
 		"up to max_body":                testKeptUpToMaxBody,
 	})
 }
 
-func testKeptBesideAFlood(t *testing.T, store string) {
+func testKeptBesideAFlood(t *testing.T, b backend) {
 	settings := func(keys string) string {
-		return store + "trusted_proxies: 127.0.0.1\n" + source("provider: generic", keys) +
+		return b.setting() + "trusted_proxies: 127.0.0.1\n" + source("provider: generic", keys) +
 			"  other: {provider: generic, " + wrongKey + ", rejections: {max_bytes: 2MiB}}\n"
 	}
 	r := start(t, settings(wrongKey))
@@ -40,9 +41,9 @@ func testKeptBesideAFlood(t *testing.T, store string) {
 	r.recovers("", rounds, 0, 0)
 }
 
-func testKeptUpToMaxBody(t *testing.T, store string) {
+func testKeptUpToMaxBody(t *testing.T, b backend) {
 	settings := func(keys string) string {
-		return store + source("provider: generic", keys, "max_body: 9MiB", "rejections: {max_bytes: 64KiB}")
+		return b.setting() + source("provider: generic", keys, "max_body: 9MiB", "rejections: {max_bytes: 64KiB}")
 	}
 	r := start(t, settings(wrongKey))
 	// Only one request of the largest size is kept, and it pushes out no small one.

@@ -9,33 +9,9 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
-// onEachStore runs tests side by side on SQLite and on PostgreSQL. Each test is
-// given the setting for an empty store.
-func onEachStore(t *testing.T, tests map[string]func(t *testing.T, store string)) {
-	t.Parallel()
-	t.Run("SQLite", func(t *testing.T) {
-		t.Parallel()
-		for name, test := range tests {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				test(t, "")
-			})
-		}
-	})
-	t.Run("PostgreSQL", func(t *testing.T) {
-		t.Parallel()
-		server := testenv.NewPostgres(t)
-		for name, test := range tests {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				test(t, "store: "+server.Database(t)+"\n")
-			})
-		}
-	})
-}
-
 func TestKeysCostNoCallbacks(t *testing.T) {
-	onEachStore(t, map[string]func(*testing.T, string){
+	t.Parallel()
+	onEachStore(t, map[string]func(*testing.T, backend){
 		"extending never shortens":       testExtendingNeverShortens,
 		"the default grace":              testDefaultGrace,
 		"expect is named":                testExpectIsNamed,
@@ -75,9 +51,9 @@ func inDays(days int) string {
 	return time.Now().Add(time.Duration(days) * oneDay).UTC().Format(time.RFC3339)
 }
 
-func testExtendingNeverShortens(t *testing.T, store string) {
+func testExtendingNeverShortens(t *testing.T, b backend) {
 	capped := fmt.Sprintf("keys: {id: v1, secret: %s, not_after: %q}", secret, inDays(45))
-	r := start(t, store+master("a")+source("provider: generic", capped))
+	r := start(t, b.setting()+master("a")+source("provider: generic", capped))
 	testenv.Contains(t, r.adds("keys/rotate?source=shop&grace=30d", "next"), "<nil>")
 	ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1")
 	r.wantDaysLeft("v1", 40)
@@ -93,12 +69,12 @@ func testExtendingNeverShortens(t *testing.T, store string) {
 	r.wantDaysLeft("v1", 2)
 }
 
-func testDefaultGrace(t *testing.T, store string) {
-	r := start(t, store+master("a")+source("provider: generic", keys, "retry_horizon: 1m"))
+func testDefaultGrace(t *testing.T, b backend) {
+	r := start(t, b.setting()+master("a")+source("provider: generic", keys, "retry_horizon: 1m"))
 	testenv.Contains(t, r.adds("keys/rotate?source=shop", "next"), "<nil>")
 	r.wantDaysLeft("v1", 7)
 
-	testenv.Check(t, r.reload(store+master("a")+source("provider: generic", keys, "retry_horizon: 14d")))
+	testenv.Check(t, r.reload(b.setting()+master("a")+source("provider: generic", keys, "retry_horizon: 14d")))
 	testenv.Contains(t, r.adds("keys/rotate?source=shop&not_before="+inDays(30), "later"), "<nil>")
 	r.wantDaysLeft("v2", 30+7+14)
 }

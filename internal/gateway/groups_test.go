@@ -33,9 +33,9 @@ func (r *rig) wantOnlyAlert(name string) {
 	}
 }
 
-func testGroups(t *testing.T, store string) {
+func testGroups(t *testing.T, b backend) {
 	both := fmt.Sprintf("keys: [{id: account, secret: whsec_a, not_after: %q}, {id: connect, secret: whsec_c, group: connect}]", inDays(3))
-	r := start(t, store+master("a")+"alerts: {old_key_after: 1ms}\n"+source("provider: stripe", both, "retry_horizon: 1ms"))
+	r := start(t, b.setting()+master("a")+"alerts: {old_key_after: 1ms}\n"+source("provider: stripe", both, "retry_horizon: 1ms"))
 	r.acceptsFromStripe("whsec_c", "1")
 	time.Sleep(3 * time.Millisecond) // The account's key is used after old_key_after.
 	r.acceptsFromStripe("whsec_a", "2")
@@ -61,7 +61,7 @@ func testGroups(t *testing.T, store string) {
 
 	// The file can move a stored key to another group.
 	moved := "keys: [{id: account, secret: whsec_a}, {id: c2, secret: whsec_c2}]"
-	testenv.Check(t, r.reload(store+master("a")+source("provider: stripe", moved, "retry_horizon: 1ms")))
+	testenv.Check(t, r.reload(b.setting()+master("a")+source("provider: stripe", moved, "retry_horizon: 1ms")))
 	r.wantKeys("account file active 1 true", "c2 store active 1 false")
 }
 
@@ -86,8 +86,8 @@ func (r *rig) openConsole() func(path string, form url.Values) string {
 	return visit
 }
 
-func testGroupsInTheConsole(t *testing.T, store string) {
-	r := start(t, store+master("a")+source("provider: stripe", keys))
+func testGroupsInTheConsole(t *testing.T, b backend) {
+	r := start(t, b.setting()+master("a")+source("provider: stripe", keys))
 	visit := r.openConsole()
 	visit("/keys/rotate?source=shop", url.Values{"new_group": {"true"}, "group": {"connect"}, "id": {"c1"}, "secret": {"whsec_c1"}})
 	testenv.Contains(t, visit("/keys", nil), "group connect", `href="/keys/rotation?group=connect&amp;source=shop"`)

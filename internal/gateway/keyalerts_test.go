@@ -14,10 +14,10 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
-func testExpiredKeyIsCritical(t *testing.T, store string) {
+func testExpiredKeyIsCritical(t *testing.T, b backend) {
 	pager := testenv.NewApp(t, nil)
 	alerts := fmt.Sprintf("alerts: {webhook: {url: %q, secret: %q}}\n", pager.URL, testenv.AppSecret)
-	r := start(t, store+master("a")+alerts+source("provider: generic", keys))
+	r := start(t, b.setting()+master("a")+alerts+source("provider: generic", keys))
 	webhookIDs, alertIDs := map[string]bool{}, map[string]bool{}
 	wantNotice := func(want string) {
 		t.Helper()
@@ -59,8 +59,8 @@ func (r *rig) firstAlert() sqlstore.Alert {
 	return firing[0]
 }
 
-func testExpectIsNamed(t *testing.T, store string) {
-	r := start(t, store+"alerts: {signature_failures: 1}\n"+source("provider: stripe", keys, "expect: {livemode: true}"))
+func testExpectIsNamed(t *testing.T, b backend) {
+	r := start(t, b.setting()+"alerts: {signature_failures: 1}\n"+source("provider: stripe", keys, "expect: {livemode: true}"))
 	const test = `{"id":"evt_test","livemode":false}`
 	r.refuses(stripe(0, test), test, "unexpected_value")
 	alert := r.firstAlert()
@@ -75,9 +75,9 @@ func testExpectIsNamed(t *testing.T, store string) {
 	r.wantOnlyAlert("unexpected_values")
 }
 
-func testExpiredKeyIsNamed(t *testing.T, store string) {
+func testExpiredKeyIsNamed(t *testing.T, b backend) {
 	const alerts = "alerts: {signature_failures: 1, disable: key_expiring}\n"
-	r := start(t, store+master("a")+alerts+source("provider: generic", keys)+apiAt(mirror(t)))
+	r := start(t, b.setting()+master("a")+alerts+source("provider: generic", keys)+apiAt(mirror(t)))
 	for _, holder := range []string{"source=shop", "api=payouts&client=billing"} {
 		testenv.Contains(t, r.adds("keys/rotate?grace=1ms&"+holder, "another-secret-of-enough-bytes"), "<nil>")
 	}

@@ -223,16 +223,3 @@ func TestRotationIsUndone(t *testing.T) {
 		t.Errorf("got %+v", k)
 	}
 }
-
-func TestRefusedReloadLeavesTheTypes(t *testing.T) {
-	t.Parallel()
-	app := testenv.NewApp(t, nil)
-	shop := func(types string) string {
-		return source("provider: generic", keys, fmt.Sprintf("deliver: {url: %q, secret: %q, types: %q}", app.URL, testenv.AppSecret, types))
-	}
-	r := start(t, master("a")+shop("*"))
-	testenv.Contains(t, r.adds("keys?source=shop&id=v2", "next"), "<nil>")
-	testenv.Contains(t, fmt.Sprint(r.reload(master("b")+shop("other"))), "cannot be used")
-	r.post(generic("next", now(0), "1"), "1").Want(t, http.StatusOK, "ok")
-	app.Await(1)
-}

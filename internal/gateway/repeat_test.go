@@ -100,7 +100,7 @@ func TestWrongMergeIsReportedAndCanBeDelivered(t *testing.T) {
 	r.accepts(payment("A", "confirming"))
 	finished := payment("A", "finished")
 	r.repeats(generic(secret, now(0), finished), finished, "duplicate")
-	testenv.Contains(t, r.log.String(), "is the same as object_id", "event_id may merge different events")
+	testenv.Contains(t, r.log.String(), "is the same as object_id", "so it may be another one")
 	testenv.Contains(t, r.metrics(), `postern_suspect_duplicates_total{provider="generic",source="shop"} 1`)
 
 	ask[admin.Redelivery](r, "POST events/A/redeliver?variant=1")

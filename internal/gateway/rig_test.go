@@ -61,7 +61,7 @@ func (r *rig) run() {
 	t := r.t
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	g := testenv.Must(gateway.Open(ctx, testenv.Must(r.loader.Load())(t), gateway.Outputs{Log: slog.New(slog.NewJSONHandler(r.log, nil))}))(t)
+	g := testenv.Must(gateway.Open(ctx, testenv.Must(r.loader.Load())(t), gateway.Outputs{Log: r.logger()}))(t)
 	stopped := make(chan error)
 	go func() { stopped <- g.Run(ctx) }()
 	r.Gateway, r.stop = g, sync.OnceFunc(func() {
@@ -73,6 +73,8 @@ func (r *rig) run() {
 	})
 	t.Cleanup(r.stop)
 }
+
+func (r *rig) logger() *slog.Logger { return slog.New(slog.NewJSONHandler(r.log, nil)) }
 
 func (r *rig) reload(yaml string) error {
 	r.write(yaml)

@@ -1,0 +1,61 @@
+package gateway_test
+
+import (
+	"database/sql"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/internal/testenv"
+)
+
+// A backend is an empty store, which a test can change behind the gateway's back.
+type backend struct {
+	t *testing.T
+	// location is a file's path, or a URL of the server.
+	location string
+	server   *testenv.Postgres
+}
+
+// onEachStore runs every test on SQLite and on PostgreSQL.
+func onEachStore(t *testing.T, tests map[string]func(*testing.T, backend)) {
+	t.Helper()
+	server := testenv.NewPostgres(t)
+	for name, test := range tests {
+		t.Run(name+"/SQLite", func(t *testing.T) {
+			t.Parallel()
+			test(t, backend{t: t, location: filepath.Join(t.TempDir(), "inbox.db")})
+		})
+		t.Run(name+"/PostgreSQL", func(t *testing.T) {
+			t.Parallel()
+			test(t, backend{t: t, location: server.Database(t), server: server})
+		})
+	}
+}
+
+func (b backend) setting() string { return "store: " + b.location + "\n" }
+
+// exec runs a statement, in which tables' names start with @.
+func (b backend) exec(statement string, args ...any) {
+	b.t.Helper()
+	driver, prefix, location := "pgx", "postern.", b.location
+	if b.server == nil {
+		driver, prefix, location = "sqlite3", "postern_", "file:"+b.location+"?_pragma=busy_timeout(60000)"
+	}
+	db := testenv.Must(sql.Open(driver, location))(b.t)
+	defer func() { testenv.Check(b.t, db.Close()) }()
+	testenv.Must(db.ExecContext(b.t.Context(), strings.ReplaceAll(statement, "@", prefix), args...))(b.t)
+}
+
+// backUp copies a store that no gateway is using.
+func (b backend) backUp() backend {
+	b.t.Helper()
+	if b.server != nil {
+		name, _, _ := strings.Cut(filepath.Base(b.location), "?")
+		return backend{t: b.t, location: b.server.Database(b.t, "TEMPLATE", name), server: b.server}
+	}
+	backup := backend{t: b.t, location: filepath.Join(b.t.TempDir(), "backup.db")}
+	testenv.Check(b.t, os.WriteFile(backup.location, testenv.Must(os.ReadFile(b.location))(b.t), 0o600))
+	return backup
+}
