@@ -6,11 +6,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -55,6 +57,71 @@ func TestFullDisk(t *testing.T) {
 	for i := range n {
 		s.post(event(i+1)).Want(t, http.StatusOK, "duplicate")
 	}
+}
+
+func largeEvent(n, size int) string {
+	return strings.Replace(event(n), "x", strings.Repeat("x", size), 1)
+}
+
+func TestFullDiskFreesItself(t *testing.T) {
+	t.Parallel()
+	testenv.OnSmallDisk(t, 128<<20, func(dir string) {
+		s, app := newSite(t), testenv.NewApp(t, nil)
+		store := "store: " + dir + "/inbox.db\n"
+		s.configure(app, store)
+		s.start("serve")
+		n := 0
+		for _, size := range []int{200 << 10, 1} {
+			for s.post(largeEvent(n, size)).Status == http.StatusOK {
+				n++
+			}
+		}
+		if s.awaitDrained(); n < 400 || len(app.Received()) != n {
+			t.Fatalf("%d events were acknowledged, and %d delivered", n, len(app.Received()))
+		}
+		s.awaitOutput("the disk is nearly full")
+		s.run(0, "", "events erase evt_0")
+		s.stop(syscall.SIGKILL)
+
+		// Another program takes what is left.
+		defer testenv.FillDisk(t, dir)()
+		s.configure(app, store+"retention: 1s")
+		s.start("serve")
+		s.await("No events", "events list")
+		for i := range 100 {
+			s.post(largeEvent(n+i, 200<<10)).Want(t, http.StatusOK, "ok")
+		}
+	})
+}
+
+func TestDeliveriesAreBoundedInMemory(t *testing.T) {
+	t.Parallel()
+	const events, destinations = 20, 30
+	var delivered atomic.Int32
+	app := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		time.Sleep(20 * time.Millisecond) // Attempts pile up at a slow app.
+		if _, err := io.Copy(io.Discard, r.Body); err == nil {
+			delivered.Add(1)
+		}
+	}))
+	defer app.Close()
+	s := newSite(t)
+	s.settings = "deliver:"
+	for n := range destinations {
+		s.settings += fmt.Sprintf("\n      - {name: app%d, url: %q, secret: %q}", n, app.URL, testenv.AppSecret)
+	}
+	s.configure(nil, "")
+	s.start("serve")
+	s.run(0, "", "sources pause stripe")
+	for n := range events {
+		s.post(largeEvent(4*n, 900_000)).Want(t, http.StatusOK, "ok")
+	}
+	s.run(0, "", "sources resume stripe")
+	testenv.Eventually(t, "all deliveries", func() bool { return delivered.Load() == events*destinations })
+	if peak := s.peakMiB(); peak > 256 {
+		t.Errorf("the process reached %d MiB", peak)
+	}
+	t.Logf("peak: %d MiB", s.peakMiB())
 }
 
 func (s *site) peakMiB() int {

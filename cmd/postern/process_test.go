@@ -20,13 +20,23 @@ import (
 // These tests run the binary as it ships: no cgo, and no race detector.
 var binary string
 
+// builtBinary passes it to a test that is run again in a new process.
+const builtBinary = "POSTERN_TEST_BINARY"
+
 func TestMain(m *testing.M) {
+	if binary = os.Getenv(builtBinary); binary != "" {
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "postern-binary")
 	if err != nil {
 		panic(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	if binary, err = testenv.Build(dir, "cmd/postern"); err != nil {
+		panic(err)
+	}
+	if err := os.Setenv(builtBinary, binary); err != nil {
 		panic(err)
 	}
 	m.Run()
