@@ -44,6 +44,7 @@ type Source struct {
 	Verify verify.Config
 	// Fields is YAML that replaces the preset's event_id, event_type, object_id,
 	// object_kind, status or statuses, such as "object_id: order.id".
+	// It may also add to the preset's varies.
 	Fields string
 	// AllowIPs is empty to admit any address.
 	AllowIPs []netip.Prefix

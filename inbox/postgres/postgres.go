@@ -42,7 +42,8 @@ const (
 // that a newer Postern wrote. It waits 15 seconds for a server that is away.
 //
 // The URL takes libpq's parameters, such as sslmode, and may list several hosts,
-// of which the primary is used.
+// of which the primary is used. The error names any parameter that Open cannot
+// honour, such as sslcrl.
 func Open(ctx context.Context, url string) (inbox.Store, error) {
 	config, err := parse(url)
 	if err != nil {

@@ -64,6 +64,7 @@ var (
 	}
 	keySettings = []setting{
 		{"id!", text, "Names the key in logs and metrics, such as v1"},
+		{"group", text, "Sets apart keys that stay in use side by side; a rotation and its evidence are within a group"},
 		{"not_before", text, "Valid from this date or time"},
 		{"not_after", text, "Valid until this date or time"},
 		{"secret", text, "The secret as the provider shows it"},

@@ -51,7 +51,8 @@ func (c *candidate) Check(book sqlstore.KeyBook) (err error) {
 		}
 		text := fmt.Sprintf("%s: the stored key %q cannot be used: %v", e.holder, e.ID, e.problem)
 		if c.strict {
-			return sqlstore.Refusal(text + "; mend that, or set skip_unusable_keys: true to start without it, and retire it")
+			return sqlstore.Refusal(text + "; mend that, or set skip_unusable_keys: true (in the library, SkipUnusableKeys) " +
+				"to start without it, and retire it")
 		}
 		c.warnings = append(c.warnings, text)
 	}
