@@ -78,7 +78,7 @@ func TestBackupUnderLoadIsRestored(t *testing.T) {
 	testenv.Contains(t, s.run(2, "", "backup postern.db"), "exists and is left as it is")
 	s.stop(syscall.SIGKILL)
 
-	// As docs/operations.md says.
+	// As docs/store.md says.
 	for _, file := range testenv.Must(filepath.Glob(filepath.Join(s.dir, "postern.db*")))(t) {
 		testenv.Check(t, os.Remove(file))
 	}
