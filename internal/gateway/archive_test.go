@@ -96,7 +96,6 @@ func testErasure(t *testing.T, store string) {
 	ask[admin.Event](r, "POST events/1/erase?reason=ticket+7")
 
 	r.repeats(generic(secret, now(2*time.Second), body), body, "duplicate")
-	r.repeats(generic(secret, now(3*time.Second), body+"\n"), body+"\n", "duplicate")
 	testenv.Contains(t, fails(r, "POST events/1/redeliver?force=true"), "erased")
 	if set := ask[admin.Redelivery](r, "POST events/redeliver?all=true&dry_run=true"); set.Deliveries != 1 {
 		t.Errorf("a redelivery of all would be %+v", set)
@@ -112,6 +111,15 @@ func testErasure(t *testing.T, store string) {
 	}
 	if page := r.visit(r.signIn(r.Token().Reveal()), http.MethodGet, "/events/1/payload"); page.Status != http.StatusGone {
 		t.Errorf("its download is a %d", page.Status)
+	}
+	r.wantNotOnDisk(personal)
+
+	// Nothing is left to compare another body with, so it is kept until it too is erased.
+	r.repeats(generic(secret, now(3*time.Second), body+"\n"), body+"\n", "duplicate")
+	testenv.Contains(t, fails(r, "POST events/1/erase"), "it has a suspect duplicate")
+	ask[admin.Event](r, "POST events/1/discard?variant=1")
+	if e := ask[admin.Event](r, "POST events/1/erase"); len(e.Variants) != 0 {
+		t.Errorf("the event is %+v", e)
 	}
 	r.wantNotOnDisk(personal)
 }

@@ -100,24 +100,28 @@ func (s *Store) Erase(ctx context.Context, e Summary, reason string) error {
 }
 
 func (t *tx) erase(seq int64) error {
-	if !t.shared {
-		// SQLite would leave the bytes in the pages that it frees. Copies that it
-		// left behind in moving a row go only with VACUUM. A pragma acts when it is
-		// prepared, so these are not kept prepared.
-		if _, err := t.conn.ExecContext(t.ctx, `PRAGMA secure_delete = ON`); err != nil {
-			return err
-		}
-		defer func() { _, _ = t.conn.ExecContext(t.ctx, `PRAGMA secure_delete = OFF`) }()
-	}
 	if _, err := t.exec(`UPDATE events SET erased_at = ? WHERE seq = ?`, t.now, seq); err != nil {
 		return err
 	}
-	if _, err := t.exec(`UPDATE payloads SET header = '', body = ? WHERE event = ?`, []byte{}, seq); err != nil {
+	if _, err := t.overwrite(`UPDATE payloads SET header = '', body = ? WHERE event = ?`, []byte{}, seq); err != nil {
 		return err
 	}
-	if _, err := t.exec(`DELETE FROM variants WHERE event = ?`, seq); err != nil {
+	if _, err := t.overwrite(`DELETE FROM variants WHERE event = ?`, seq); err != nil {
 		return err
 	}
-	_, err := t.exec(`UPDATE attempts SET response = '' WHERE event = ?`, seq)
+	_, err := t.overwrite(`UPDATE attempts SET response = '' WHERE event = ?`, seq)
 	return err
+}
+
+// overwrite is exec for rows that hold a payload. SQLite would leave the old bytes in
+// the pages that it frees. Copies that it left behind in moving a row go only with VACUUM.
+func (t *tx) overwrite(query string, args ...any) (int64, error) {
+	if !t.shared {
+		// A pragma acts when it is prepared, so these are not kept prepared.
+		if _, err := t.conn.ExecContext(t.ctx, `PRAGMA secure_delete = ON`); err != nil {
+			return 0, err
+		}
+		defer func() { _, _ = t.conn.ExecContext(t.ctx, `PRAGMA secure_delete = OFF`) }()
+	}
+	return t.exec(query, args...)
 }

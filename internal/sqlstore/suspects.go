@@ -79,7 +79,7 @@ func (s *Store) Dismiss(ctx context.Context, e Summary, number int64, reason str
 		if err := t.checkListed(e); err != nil {
 			return err
 		}
-		dismissed, err := t.exec(`UPDATE variants SET state = ? WHERE event = ? AND CAST(? AS bigint) IN (0, number) AND `+isSuspect,
+		dismissed, err := t.overwrite(`UPDATE variants SET state = ? WHERE event = ? AND CAST(? AS bigint) IN (0, number) AND `+isSuspect,
 			string(Dismissed), e.Cursor, number)
 		switch {
 		case err != nil:
@@ -110,7 +110,8 @@ func (s *Store) Promote(ctx context.Context, id string, number int) (string, err
 		if err != nil {
 			return "", err
 		}
-		if _, err := t.exec(`UPDATE variants SET state = ? WHERE event = ? AND number = ?`, string(Promoted), original.ref, number); err != nil {
+		_, err = t.overwrite(`UPDATE variants SET state = ? WHERE event = ? AND number = ?`, string(Promoted), original.ref, number)
+		if err != nil {
 			return "", err
 		}
 		promoted := formatID(c.keys[byIdentity][:])
