@@ -112,7 +112,8 @@ func testKeys(f *fixture) {
 
 	// No count was ever written, as after a crash.
 	row := sqlstore.KeyRow{KeyRef: ref, Fingerprint: "f", Stored: true, Sealed: []byte{0, 1}, Master: "m"}
-	testenv.Must(f.store.ChangeKeys(ctx, "keys.add", "shop", func(book sqlstore.KeyBook) (sqlstore.KeyChange, error) {
+	before := testenv.Must(f.store.KeyRevision(ctx))(f)
+	revision := testenv.Must(f.store.ChangeKeys(ctx, "keys.add", "shop", func(book sqlstore.KeyBook) (sqlstore.KeyChange, error) {
 		if got := book.Uses[ref].LastUsed; !got.Equal(usedAt) {
 			f.Errorf("the key was last used at %v, want %v", got, usedAt)
 		}
@@ -127,7 +128,8 @@ func testKeys(f *fixture) {
 	equal(f, "the owner after a rename", f.store.SourceOwner("store"), ref.Owner)
 	book := testenv.Must(f.store.Keys(ctx))(f)
 	equal(f, "rows", book.Rows, []sqlstore.KeyRow{row})
-	equal(f, "the revision", testenv.Must(f.store.KeyRevision(ctx))(f), 1)
+	equal(f, "the revision", testenv.Must(f.store.KeyRevision(ctx))(f), revision)
+	equal(f, "whether the revision rose", revision > before, true)
 	f.recorded("postern keys.add shop: v1")
 }
 
