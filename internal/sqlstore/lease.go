@@ -119,7 +119,8 @@ func (t *tx) reclaim(destination DestinationID) error {
 		events = append(events, h.event)
 		t.record(h.queueRow, h.leasedAt, Attempt{Error: "no result: the gateway stopped, or the lease ran out"})
 	}
-	_, err = t.exec(`UPDATE queue SET leased_at = NULL, waiting_since = due_at WHERE destination = ? AND event`+inSet, int64(destination), events)
+	_, err = t.exec(`UPDATE queue SET leased_at = NULL, waiting_since = due_at WHERE destination = ? AND event`+inSet,
+		int64(destination), events)
 	return err
 }
 

@@ -144,7 +144,11 @@ func (s *Store) register(ctx context.Context, c Configuration) (map[Route]Destin
 }
 
 func (t *tx) register(c Configuration, earlier [][]Source, knownSalts map[string][]byte) (done registered, err error) {
-	done = registered{salts: map[string][]byte{}, generation: max(t.generation, t.storedGeneration) + 1, lost: t.storedGeneration < t.generation}
+	done = registered{
+		salts:      map[string][]byte{},
+		generation: max(t.generation, t.storedGeneration) + 1,
+		lost:       t.storedGeneration < t.generation,
+	}
 	if err := t.checkCopy(); err != nil {
 		return done, err
 	}

@@ -2,7 +2,8 @@ package sqlstore
 
 import "errors"
 
-var errNoRoom = errors.New("the disk is nearly full, and what is left is kept for delivering and pruning; free some space, or shorten retention")
+var errNoRoom = errors.New("the disk is nearly full, and what is left is kept for delivering and pruning; " +
+	"free some space, or shorten retention")
 
 // rowOverhead is about what an event takes beside its body.
 const rowOverhead = 1 << 10

@@ -59,7 +59,8 @@ func (s *Store) commit(ctx context.Context, on *session, mode access, jobs []*jo
 	}
 	for {
 		t := &tx{
-			session: on, server: s.cluster.server, disk: s.db.Disk, cluster: s.cluster, recent: &s.recent, sources: map[string]*source{}, forgotten: map[string]int64{},
+			session: on, server: s.cluster.server, disk: s.db.Disk, cluster: s.cluster, recent: &s.recent,
+			sources: map[string]*source{}, forgotten: map[string]int64{},
 			objects: make(map[int64]*object, len(jobs)), marks: make(map[digest]mark, digestsOfClaim*len(jobs)), queued: map[DestinationID]bool{},
 			process: s.registry.process, generation: s.registry.generation.Load(),
 		}

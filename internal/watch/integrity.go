@@ -57,7 +57,8 @@ func (w *Watch) checkLosses(ctx context.Context, _ *situation) ([]finding, error
 	}
 	f := finding{
 		name: storeLostCommits, subject: "store",
-		summary: fmt.Sprintf("At %s the store was found to lack commits, so acknowledged events may be missing. %s", utc(loss.NoticedAt), loss.Cause),
+		summary: fmt.Sprintf("At %s the store was found to lack commits, so acknowledged events may be missing. %s",
+			utc(loss.NoticedAt), loss.Cause),
 		nextStep: "Ask each provider to send again the events from before that time. " +
 			"Those that are still stored are recognised, and the others keep their webhook-id. This alert ends after a day.",
 	}
