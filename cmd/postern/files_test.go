@@ -30,7 +30,7 @@ func storeSite(t *testing.T) (s *site, path string) {
 func replace(path string) error {
 	content, err := os.ReadFile(path)
 	if err == nil {
-		err = os.WriteFile(path+".new", content, 0o600)
+		err = os.WriteFile(path+".new", content, 0o600) //nolint:gosec // The test's own folder.
 	}
 	if err != nil {
 		return err
@@ -115,7 +115,7 @@ func TestLossIsReportedAtStart(t *testing.T) {
 				return err
 			}
 			wal[1000] ^= 1
-			return os.WriteFile(path+"-wal", wal, 0o600)
+			return os.WriteFile(path+"-wal", wal, 0o600) //nolint:gosec // The test's own folder.
 		}, "its WAL was damaged or missing"},
 		"the WAL":      {func(path string) error { return os.Remove(path + "-wal") }, "its WAL was damaged or missing"},
 		"the database": {os.Remove, "Its file was missing at start"},

@@ -77,9 +77,8 @@ func recoverWAL(path string) (loss string, err error) {
 		// The database is ahead of what can be read, which would undo some of its pages.
 		err = os.Rename(path+"-wal", kept)
 	} else if copyFile(path+"-wal", kept) != nil || after.frames == 0 && sizeOf(kept) == 0 {
-		// The start must not fail for want of room for the copy.
 		_ = os.Remove(kept)
-		return loss, nil
+		return loss, nil //nolint:nilerr // The start must not fail for want of room for the copy.
 	}
 	return loss + " It is kept as " + kept + ".", err
 }
