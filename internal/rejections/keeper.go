@@ -49,15 +49,13 @@ type Keeper struct {
 	news      chan struct{}
 	queue     queue
 
-	// writing keeps two evictions from each counting on the same room. It guards failingSince.
-	writing sync.Mutex
-	// failingSince has the sources whose last write failed.
-	failingSince map[string]time.Time
+	mu       sync.Mutex
+	writings map[string]*writing
 }
 
 // New returns a keeper for the sources in force.
 func New(store *sqlstore.Store, sources func() map[string]*ingress.Source, t *telemetry.Telemetry) *Keeper {
-	k := &Keeper{store: store, sources: sources, telemetry: t, news: make(chan struct{}, 1), failingSince: map[string]time.Time{}}
+	k := &Keeper{store: store, sources: sources, telemetry: t, news: make(chan struct{}, 1), writings: map[string]*writing{}}
 	k.Configure(nil)
 	return k
 }
@@ -117,10 +115,9 @@ func (k *Keeper) Prune(ctx context.Context) error {
 		if err := k.expire(ctx, source, limits.Age); err != nil {
 			return err
 		}
-		// The lock is taken for each source, so that writes do not wait for them all.
-		k.writing.Lock()
+		w := k.lock(source)
 		_, err := k.makeRoom(ctx, source, nil)
-		k.writing.Unlock()
+		w.Unlock()
 		if err != nil {
 			return err
 		}
@@ -130,8 +127,6 @@ func (k *Keeper) Prune(ctx context.Context) error {
 
 // expire deletes the requests of one source, or of all, that are older than age.
 func (k *Keeper) expire(ctx context.Context, source string, age time.Duration) error {
-	k.writing.Lock()
-	defer k.writing.Unlock()
 	ids, err := k.store.RejectionIDs(ctx, sqlstore.RejectionFilter{Source: source, Until: time.Now().Add(-age)})
 	return errors.Join(err, k.store.DropRejections(ctx, ids))
 }

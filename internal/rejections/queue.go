@@ -21,11 +21,14 @@ const (
 	mostOwned  = 8 << 20
 
 	// Beyond its own room, a source may borrow enough for borrowedRequests of its
-	// largest requests, up to mostBorrowed. That is half of what can be lent, so
+	// largest requests, up to mostBorrowed. Two sources can borrow that much, so
 	// the largest body still has room while another source is flooded.
 	borrowedRequests = 4
 	mostBorrowed     = scheme.LargestBody + headerRoom
-	lendableBytes    = 2 * mostBorrowed
+	// A source must leave others as much as it has borrowed, or sparedBytes if
+	// that is less. So floods of large bodies leave room for ordinary ones.
+	sparedBytes   = 8 << 20
+	lendableBytes = 2*mostBorrowed + sparedBytes
 )
 
 // An allowance is how many bytes of one source's requests may wait.
@@ -69,7 +72,9 @@ func (q *queue) reserve(source string, allowed allowance, sender netip.Addr, cos
 		s = &sourceQueue{byAddress: map[netip.Addr]int{}, byNetwork: map[netip.Prefix]int{}}
 	}
 	ownFree := max(allowed.owned-(s.bytes-s.borrowed), 0)
-	free := ownFree + max(min(allowed.borrowed-s.borrowed, lendableBytes-q.lent), 0)
+	unlent := lendableBytes - q.lent
+	lendable := max((unlent-s.borrowed)/2, unlent-sparedBytes)
+	free := ownFree + max(min(allowed.borrowed-s.borrowed, lendable), 0)
 	network := networkOf(sender)
 	// A network may hold more than one address, so that a neighbour has room too.
 	if cost > free || s.byAddress[sender] > free || s.byNetwork[network] > 2*free {

@@ -53,6 +53,17 @@ func TestLargestBodyHasRoomBesideAFloodedSource(t *testing.T) {
 	}
 }
 
+func TestOrdinaryBodyHasRoomBesideSeveralFloods(t *testing.T) {
+	const sources = 100
+	var q queue
+	for n := range 4 {
+		fill(&q, fmt.Sprint(n), allowanceOf(scheme.LargestBody, sources))
+	}
+	if !offer(&q, "shop", allowanceOf(1<<20, sources), provider, 1<<20) {
+		t.Error("there is no room")
+	}
+}
+
 func TestFloodsAtAllOtherSourcesAreBounded(t *testing.T) {
 	const sources = 50
 	var q queue
@@ -70,7 +81,7 @@ func TestFloodsAtAllOtherSourcesAreBounded(t *testing.T) {
 			q.release(source, q.take(source))
 		}
 	}
-	if rounds[0] > 81<<20 || rounds[0] != rounds[1] {
+	if rounds[0] > 89<<20 || rounds[0] != rounds[1] {
 		t.Errorf("the floods took %d bytes, and then %d", rounds[0], rounds[1])
 	}
 }

@@ -3,8 +3,8 @@ package rejections
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/postern/postern/internal/scheme"
@@ -12,84 +12,32 @@ import (
 )
 
 const (
-	// writeGap is the least time between two writes of one source.
-	writeGap = 200 * time.Millisecond
-	// Writing takes a third of the time at most for the sources that have room,
-	// and a twentieth for those that a flood has filled.
-	roomyRest, crowdedRest = 2, 19
-	longestRest            = 10 * time.Second
-	writeTimeout           = 10 * time.Second
+	writeTimeout = 10 * time.Second
 	// retryFor is how long requests wait for a store that fails to take them.
 	retryFor = time.Minute
 	// floodBytes of one source's requests waiting at once are taken for a flood.
 	floodBytes = 2 << 20
 )
 
-// A rest is a pause in the writing of one source.
-type rest struct {
-	until   time.Time
-	crowded bool
+// A writing is the lock that keeps two evictions from each counting on the same
+// room of one source.
+type writing struct {
+	sync.Mutex
+	// failingSince is zero unless the last write failed.
+	failingSince time.Time
 }
 
-// rests has the sources that are resting. Each has its own rest, so that a flood
-// slows the writing of its own source alone.
-type rests map[string]rest
-
-// begin has a source rest after a write that took that long.
-func (all rests) begin(source string, took time.Duration, crowded bool) {
-	factor := roomyRest
-	if crowded {
-		factor = crowdedRest
+// lock returns a source's writing, locked.
+func (k *Keeper) lock(source string) *writing {
+	k.mu.Lock()
+	w := k.writings[source]
+	if w == nil {
+		w = new(writing)
+		k.writings[source] = w
 	}
-	// The sources of one kind divide that kind's share of the time.
-	alike := 1
-	for _, other := range all {
-		if other.crowded == crowded {
-			alike++
-		}
-	}
-	length := min(max(writeGap, took*time.Duration(factor*alike)), longestRest)
-	all[source] = rest{until: time.Now().Add(length), crowded: crowded}
-}
-
-// Run writes what is kept until ctx ends. Call Flush after that.
-func (k *Keeper) Run(ctx context.Context) {
-	resting := rests{}
-	for {
-		maps.DeleteFunc(resting, func(_ string, r rest) bool { return time.Now().After(r.until) })
-		waiting := k.queue.sourcesWaiting(math.MaxInt)
-		for _, source := range waiting {
-			if _, rests := resting[source]; rests || ctx.Err() != nil {
-				continue
-			}
-			start := time.Now()
-			// A write that has begun is finished even if a shutdown begins.
-			bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
-			crowded, _ := k.write(bounded, source) // It logs a failure, and the requests wait for the next try.
-			cancel()
-			resting.begin(source, time.Since(start), crowded)
-		}
-		if !k.pause(ctx, len(waiting) == 0) {
-			return
-		}
-	}
-}
-
-// pause waits for a request if the keeper is idle, and otherwise for a moment. It
-// returns false once ctx has ended.
-func (k *Keeper) pause(ctx context.Context, idle bool) bool {
-	if idle {
-		select {
-		case <-ctx.Done():
-		case <-k.news:
-		}
-	} else {
-		select {
-		case <-ctx.Done():
-		case <-time.After(writeGap / 4):
-		}
-	}
-	return ctx.Err() == nil
+	k.mu.Unlock()
+	w.Lock()
+	return w
 }
 
 // CatchUp is Flush for an operator who is about to look. It leaves a flooded
@@ -110,8 +58,8 @@ func (k *Keeper) flush(ctx context.Context, mostBytes int) (err error) {
 // write stores one source's waiting requests, and reports whether any request
 // was evicted or found no room. Those that the store fails to take wait again.
 func (k *Keeper) write(ctx context.Context, source string) (crowded bool, err error) {
-	k.writing.Lock()
-	defer k.writing.Unlock()
+	w := k.lock(source)
+	defer w.Unlock()
 	fresh := k.queue.take(source)
 	if len(fresh) == 0 {
 		return false, nil
@@ -124,7 +72,7 @@ func (k *Keeper) write(ctx context.Context, source string) (crowded bool, err er
 	crowded = room.evicted+len(room.refused) > 0
 	k.queue.release(source, room.admitted[:kept])
 	k.drop(source, room.refused)
-	if unwritten := room.admitted[kept:]; k.mayRetry(source, err) {
+	if unwritten := room.admitted[kept:]; k.mayRetry(w, source, err) {
 		k.queue.putBack(source, unwritten)
 	} else {
 		k.drop(source, unwritten)
@@ -139,18 +87,17 @@ func (k *Keeper) drop(source string, taken []sqlstore.Rejection) {
 }
 
 // mayRetry notes the result of a write, and reports whether it is to be tried again.
-func (k *Keeper) mayRetry(source string, err error) bool {
-	since, failing := k.failingSince[source]
+func (k *Keeper) mayRetry(w *writing, source string, err error) bool {
 	switch {
 	case err == nil:
-	case !failing:
+	case w.failingSince.IsZero():
 		k.telemetry.Log.Error("rejected requests cannot be kept, and will be tried again", "source", source, "error", err)
-		k.failingSince[source] = time.Now()
+		w.failingSince = time.Now()
 		return true
-	case time.Since(since) < retryFor:
+	case time.Since(w.failingSince) < retryFor:
 		return true
 	}
-	delete(k.failingSince, source)
+	w.failingSince = time.Time{}
 	return false
 }
 
