@@ -16,6 +16,8 @@ type Redelivery struct {
 	DryRun bool `json:"dry_run,omitempty"`
 	// Suspects is set if the events were made of suspect duplicates. A dry run then counts no deliveries.
 	Suspects bool `json:"suspects,omitempty"`
+	// Known counts the variants that were events already, and so were not queued again.
+	Known int `json:"known,omitempty"`
 }
 
 func (a *API) redeliverSet(ctx context.Context, q query) (Redelivery, error) {

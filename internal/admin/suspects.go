@@ -9,13 +9,23 @@ import (
 
 // promote delivers one variant as an event of its own.
 func (a *API) promote(ctx context.Context, id string, variant int) (Redelivery, error) {
-	promoted, err := a.parts.Store.Promote(ctx, id, variant)
+	promoted, err := a.parts.Store.Promote(ctx, id, variant, a.reread)
 	if err != nil {
 		return Redelivery{}, err
 	}
-	a.parts.Log.Info("variant made an event of its own", "from", id, "variant", variant, "id", promoted)
-	event, err := a.parts.Store.Event(ctx, promoted)
-	return Redelivery{ID: promoted, Redelivered: sqlstore.Redelivered{Events: 1, Deliveries: len(event.Deliveries)}}, err
+	if !promoted.New {
+		return Redelivery{ID: promoted.ID, Known: 1}, nil
+	}
+	a.parts.Log.Info("variant made an event of its own", "from", id, "variant", variant, "id", promoted.ID)
+	event, err := a.parts.Store.Event(ctx, promoted.ID)
+	return Redelivery{ID: promoted.ID, Redelivered: sqlstore.Redelivered{Events: 1, Deliveries: len(event.Deliveries)}}, err
+}
+
+func (a *API) reread(source string, body []byte) sqlstore.Reading {
+	if configured := a.parts.Sources()[source]; configured != nil {
+		return configured.Reread(body)
+	}
+	return sqlstore.Reading{}
 }
 
 // promoteSuspects promotes each suspect duplicate of the events that match.
@@ -38,7 +48,8 @@ func (a *API) promoteSuspects(ctx context.Context, q query, f sqlstore.Filter) (
 			if err != nil {
 				return fmt.Errorf("stopped at %s, after %d suspect duplicates: %w", e.ID, result.Events, err)
 			}
-			result.Events++
+			result.Events += one.Events
+			result.Known += one.Known
 			result.Deliveries += one.Deliveries
 		}
 		return nil

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,11 +26,14 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), noEmptyArgs),
 	}
 	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
-		path := "events/redeliver"
+		path, query := "events/redeliver", params(command)
+		if query.Has("variant") && (len(args) == 0 || len(query) > 1) {
+			return usagef("--variant needs an event's id, and takes no filter, --dry-run or --force")
+		}
 		if len(args) == 1 {
 			path = "events/" + url.PathEscape(args[0]) + "/redeliver"
 		}
-		result, err := admin.Call[admin.Redelivery](ctx, client, http.MethodPost, path, params(command), nil)
+		result, err := admin.Call[admin.Redelivery](ctx, client, http.MethodPost, path, query, nil)
 		return printResult(a, result, err, a.printRedelivery)
 	})
 	a.filterFlags(command)
@@ -47,6 +53,13 @@ func (a *app) printRedelivery(result admin.Redelivery) error {
 	}
 	if result.Suspects {
 		_, err := fmt.Fprintf(a.stdout, "%s %s, each under a new id.\n", verb, count(result.Events, "suspect duplicate", "suspect duplicates"))
+		if result.Known > 0 {
+			fmt.Fprintf(a.stdout, "Left out %s that Postern already has.\n", count(result.Known, "event", "events"))
+		}
+		return err
+	}
+	if result.Known > 0 {
+		_, err := fmt.Fprintf(a.stdout, "Queued nothing. That variant is already the event %s.\n", result.ID)
 		return err
 	}
 	_, err := fmt.Fprintf(a.stdout, "%s %s of %s.\n", verb, count(result.Deliveries, "delivery", "deliveries"), subject)
@@ -69,6 +82,9 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 		if len(args) == 0 && !query.Has("suspects") {
 			return usagef("name one event, or use --suspects")
 		}
+		if err := checkDiscard(command, len(args) == 1); err != nil {
+			return err
+		}
 		if len(args) == 0 {
 			result, err := admin.Call[admin.Dismissal](ctx, client, http.MethodPost, "events/discard", query, nil)
 			return printResult(a, result, err, a.printDismissal)
@@ -90,6 +106,20 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 	command.Flags().Bool("dry-run", false, "only count, where no event is named")
 	command.Flags().String("reason", "", "say why, for the audit log")
 	return command
+}
+
+// checkDiscard refuses the flags that do not go with an event's id, or that need one.
+func checkDiscard(command *cobra.Command, named bool) error {
+	for _, name := range slices.Sorted(maps.Keys(params(command))) {
+		switch {
+		case name == "reason" || name == "suspects":
+		case named && name != "variant":
+			return usagef("--%s does not go with an event's id", strings.ReplaceAll(name, "_", "-"))
+		case !named && name == "variant":
+			return usagef("--variant needs an event's id")
+		}
+	}
+	return nil
 }
 
 func (a *app) printDismissal(result admin.Dismissal) error {

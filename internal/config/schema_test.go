@@ -76,6 +76,7 @@ var (
 	fieldSettings = []setting{
 		{"event_id", list(text), "Fields that stay the same across retries and differ between events"},
 		{"varies", list(text), "Fields that change between attempts at one event; a source's add to its preset's"},
+		{"former_event_ids", list(list(text)), "Each earlier event_id, so that events stored under it are still known"},
 		{"event_type", list(text), "The field with the event's type"},
 		{"object_id", list(text), "The field with the payment's id, whose events are kept in order"},
 		{"object_kind", either(list(text), byName(list(text))), "What keeps payment 42 apart from payout 42"},
@@ -273,7 +274,6 @@ func schemeShape() *shape {
 			setting{"lacks", list(text), "Fields that they lack"},
 		), "Requests that a success answer would approve, and that are refused"},
 		{"own_event_id", flag, "event_id is the provider's own id of the event, so no duplicate is suspect"},
-		{"former_event_ids", list(list(text)), "Each earlier event_id, so that events stored under it are still known"},
 		{"shared_key", list(text), "Fields of which expect must pin one"},
 		{"forward_headers", list(text), "Headers to pass on to the app"},
 		{"retry_horizon", duration, "How long the provider retries; 3d by default"},

@@ -165,6 +165,9 @@ func previewRedelivery(v *visit) (p redeliverPage, err error) {
 }
 
 func queued(r admin.Redelivery, err error) (string, error) {
+	if r.Known > 0 && r.Events == 0 {
+		return fmt.Sprintf("Queued nothing. Postern already has %s.", cmp.Or(r.ID, "those events")), err
+	}
 	return fmt.Sprintf("Queued %s of %s.", plural(r.Deliveries, "delivery", "deliveries"), plural(r.Events, "event", "events")), err
 }
 

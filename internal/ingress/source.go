@@ -18,6 +18,8 @@ type Source struct {
 	MaxBody     int
 	// AllowIPs is empty to admit any address.
 	AllowIPs []netip.Prefix
+	// Horizon is how long the provider retries an event.
+	Horizon time.Duration
 }
 
 // Provider returns the name of the source's preset, or "custom".
@@ -32,11 +34,18 @@ func (s *Source) Arrival(e *scheme.Event, body []byte, keyID string, receivedAt 
 	return sqlstore.Arrival{
 		Source: s.Name, Identity: e.Identity, Fingerprint: e.Fingerprint, FingerprintUntil: s.forgetAfter(e.SignedAt),
 		FormerIdentities: e.FormerIdentities, OwnID: e.OwnID, Content: content{e},
+		UnsignedID: e.DeliveryID != "" && e.ID == e.DeliveryID, RetryHorizon: s.Horizon,
 		EventID: e.ID, Type: e.Type,
 		Object: e.Object, ObjectKind: e.ObjectKind, ObjectKey: e.ObjectKey[:], Status: e.Status, Rank: e.Rank, Final: e.Final,
 		ReceivedAt: receivedAt, KeyID: keyID, TraceID: traceID,
 		ContentType: e.ContentType, Header: e.Header, Body: body, BodyDigest: e.BodyDigest,
 	}
+}
+
+// Reread reads a stored body as the source does today.
+func (s *Source) Reread(body []byte) sqlstore.Reading {
+	e, identified := s.Verifier.Reread(body)
+	return sqlstore.Reading{Content: content{e}, Identity: e.Identity, Identified: identified}
 }
 
 // A content lets the store compare an event with the one that it repeats.

@@ -52,6 +52,30 @@ func (e *Event) Compare(other []byte) Comparison {
 // parses the body, so it is for duplicates only.
 func (e *Event) Content() [sha256.Size]byte { return e.origin.summarise(e.origin.document).digest }
 
+// Reread returns the event of a stored body, as the scheme reads it today. Only
+// its Identity, Compare and Content are of use. Identified is unset if the body
+// alone does not settle the identity, and Identity is then of no use either.
+func (v *Verifier) Reread(body []byte) (e *Event, identified bool) {
+	e = &Event{origin: origin{verifier: v, document: body}}
+	documents := e.origin.signedDocuments(body)
+	if documents == nil {
+		return e, false
+	}
+	e.origin.document = documents[0]
+	e.Identity = e.identityOf(body, documents[0])
+	for _, spelling := range documents[1:] {
+		if e.identityOf(body, spelling) != e.Identity {
+			return e, false
+		}
+	}
+	s, p := v.scheme, Proof{verifier: v, document: documents[0]}
+	if s.unsigned.topic.set() || len(p.origin().headers) > 0 {
+		return e, false
+	}
+	id, _ := p.identity(s.fields.eventID, e, sha256.Sum256(body))
+	return e, id != "" || !s.unsigned.identity.set()
+}
+
 // distance counts another identity as more than any number of differences.
 func (c Comparison) distance(e *Event) int {
 	if c.Identity != e.Identity {

@@ -116,14 +116,22 @@ type kind struct {
 
 // FieldNames lists the settings that [Scheme.ReadFields] reads.
 func FieldNames() []string {
-	return []string{"event_id", "event_type", "object_id", "object_kind", "status", "statuses", "varies"}
+	return []string{"event_id", "event_type", "object_id", "object_kind", "status", "statuses", "varies", "former_event_ids"}
 }
 
-// ReadFields replaces those of the scheme's fields that o sets. Only varies is
-// added to the scheme's list.
+// ReadFields replaces those of the scheme's fields that o sets. Varies and
+// former_event_ids add to the scheme's lists.
 func (s *Scheme) ReadFields(o yamlread.Object) {
+	if o.Get("event_id").Present() {
+		// The source may have stored events before it set its own.
+		s.fields.formerEventIDs = append(s.fields.formerEventIDs, s.fields.eventID)
+	}
+	s.readFields(o)
+}
+
+func (s *Scheme) readFields(o yamlread.Object) {
 	for _, name := range FieldNames() {
-		if v := o.Get(name); v.Blank() && name != "varies" {
+		if v := o.Get(name); v.Blank() && name != "varies" && name != "former_event_ids" {
 			v.Warnf("has no value, which turns the preset's off; remove it to keep that, or write [] if you mean none")
 		}
 	}
@@ -153,8 +161,10 @@ func (s *Scheme) ReadFields(o yamlread.Object) {
 		s.fields.statuses = readStatuses(v)
 	}
 	if v := o.Get("event_id"); v.Present() {
-		s.fields.eventID = s.readEventID(v)
-		s.fields.formerEventIDs, s.fields.ownID = nil, false
+		s.fields.eventID, s.fields.ownID = s.readEventID(v), false
+	}
+	for _, former := range o.Get("former_event_ids").List() {
+		s.fields.formerEventIDs = append(s.fields.formerEventIDs, s.readEventID(former))
 	}
 	if v := o.Get("varies"); v.Present() {
 		s.fields.varies = append(s.fields.varies, s.readVaries(v)...)

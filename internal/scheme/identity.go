@@ -28,9 +28,6 @@ func (s *Scheme) readIdentity(o yamlread.Object) {
 	if s.fields.ownID && s.fields.eventID == nil {
 		own.Errorf("needs event_id, to say where the provider's id is")
 	}
-	for _, former := range o.Get("former_event_ids").List() {
-		s.fields.formerEventIDs = append(s.fields.formerEventIDs, s.readEventID(former))
-	}
 }
 
 // An origin is what an event keeps of its request, so that it can be compared

@@ -35,9 +35,14 @@ func TestFormerIdentities(t *testing.T) {
 			t.Errorf("%s: got %x, want %x", c.body, got, want)
 		}
 	}
-	own := testenv.Must(withFields(t, today, "event_id: b"))(t)
-	if got := eventOf(t, own, `{"a":1,"b":2}`).FormerIdentities; got != nil {
-		t.Errorf("a source with its own event_id has the preset's former identities: %x", got)
+	const body = `{"a":1,"b":2,"c":3}`
+	own := testenv.Must(withFields(t, today, "event_id: b\nformer_event_ids: [[c]]"))(t)
+	want := [][32]byte{
+		eventOf(t, byA, body).Identity, eventOf(t, custom(t, today), body).Identity,
+		eventOf(t, custom(t, plain+topic+"event_id: c"), body).Identity,
+	}
+	if got := eventOf(t, own, body).FormerIdentities; !slices.Equal(got, want) {
+		t.Errorf("a source with its own event_id: got %x, want the preset's identities and its own former one, %x", got, want)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 func Read(v yamlread.Value) *Scheme {
 	o := v.Object(append(FieldNames(),
 		"title", "notes", "weak_evidence", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
-		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id", "former_event_ids",
+		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id",
 		"answer", "answer_head", "test_notice", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
 		"insecure_unsigned_body", "insecure_unsigned_timestamp", "insecure_unsigned_headers")...)
 	s := &Scheme{
@@ -45,7 +45,7 @@ func Read(v yamlread.Value) *Scheme {
 	s.readSignature(o)
 	s.readHeaderUses(o)
 	s.checkCoverage(o)
-	s.ReadFields(o)
+	s.readFields(o)
 	s.readIdentity(o)
 	if rule := o.Get("decisions").Object("name", "has", "needs", "lacks"); rule.Present() {
 		s.decision = &decision{

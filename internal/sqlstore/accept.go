@@ -23,6 +23,10 @@ type Arrival struct {
 	FormerIdentities [][sha256.Size]byte `json:"-"`
 	// OwnID is set if equal identities prove that two requests are one event.
 	OwnID bool `json:"-"`
+	// UnsignedID is set if a replay can be given another identity.
+	UnsignedID bool `json:"-"`
+	// RetryHorizon is how long the provider retries an event.
+	RetryHorizon time.Duration `json:"-"`
 	// Content may be nil. Then any difference between two bodies counts.
 	Content Content `json:"-"`
 
@@ -78,7 +82,7 @@ func (s *Store) Accept(ctx context.Context, a Arrival) (Receipt, error) {
 	a.tidy()
 	var c *claim
 	receipt, err := writeJob(ctx, s, together, func(t *tx) (err error) {
-		c, err = t.digests(&a, nil)
+		c, err = t.digests(&a)
 		t.foreseen.claims = append(t.foreseen.claims, c)
 		return err
 	}, func(t *tx) (Receipt, error) { return t.accept(c) })
@@ -119,31 +123,29 @@ type claim struct {
 	refs   [digestsOfClaim]int64
 
 	// doubtedAs is its identity of today, if it is taken for a repeat by a former
-	// identity whose body cannot be compared with it.
+	// identity that may be another event's.
 	doubtedAs *digest
+	// sharedWith is a former identity of its that another event has.
+	sharedWith *formerMark
 	// repairs is set for a good copy of a damaged event.
 	repairs bool
 }
 
-// claim takes the salt of the identity apart from the source's, for variants.
-func (t *tx) claim(a *Arrival, identitySalt []byte) (c *claim, err error) {
-	if c, err = t.digests(a, identitySalt); err == nil {
+func (t *tx) claim(a *Arrival) (c *claim, err error) {
+	if c, err = t.digests(a); err == nil {
 		err = t.lookUp([]*claim{c})
 		t.addOwnMarks(c)
 	}
 	return c, err
 }
 
-func (t *tx) digests(a *Arrival, identitySalt []byte) (c *claim, err error) {
+func (t *tx) digests(a *Arrival) (c *claim, err error) {
 	c = &claim{Arrival: a}
 	if c.source, err = t.source(a.Source); err != nil {
 		return nil, err
 	}
-	if identitySalt == nil {
-		identitySalt = c.source.salt
-	}
 	c.keys = [...]digest{
-		byIdentity:    salted(identityMark, identitySalt, a.Identity[:]),
+		byIdentity:    c.identityKey(a.Identity),
 		byFingerprint: salted(fingerprintMark, c.source.salt, a.Fingerprint[:]),
 		byObject:      salted(objectMark, c.source.salt, a.ObjectKey),
 	}
@@ -156,7 +158,13 @@ func (t *tx) accept(c *claim) (receipt Receipt, err error) {
 	if err := t.recognise(c); err != nil {
 		return receipt, err
 	}
-	known, replay := c.refs[byIdentity] != unknown, c.refs[byFingerprint] != unknown
+	replay := c.refs[byFingerprint] != unknown
+	if first, err := t.noteDoubt(c, replay); err != nil {
+		return receipt, err
+	} else if first {
+		replay = false
+	}
+	known := c.refs[byIdentity] != unknown
 	if known || !replay {
 		receipt.ID = formatID(c.keys[byIdentity][:])
 	}
@@ -170,7 +178,9 @@ func (t *tx) accept(c *claim) (receipt Receipt, err error) {
 		receipt.Novelty, t.replayed = Replay, true
 		return receipt, nil
 	}
-	t.mark(c.keys[byFingerprint], fingerprintMark, max(c.FingerprintUntil.UnixMilli(), 0))
+	if c.refs[byFingerprint] == unknown {
+		t.mark(c.keys[byFingerprint], fingerprintMark, max(c.FingerprintUntil.UnixMilli(), 0))
+	}
 	if known {
 		receipt.Novelty = Duplicate
 		receipt.Suspect, err = t.noteDuplicate(c)

@@ -3,10 +3,9 @@ package sqlstore
 import (
 	"bytes"
 	"crypto/sha256"
-	"database/sql"
 )
 
-// This file keeps an event known after its preset's event_id has changed.
+// This file keeps an event known after its source's event_id has changed.
 //
 // An arrival lists its former identities. One of them may be stored, for this
 // event or for another that the old event_id could not tell from it. The stored
@@ -18,8 +17,16 @@ const noEvent = 0
 
 func retirementOf(former digest) digest { return salted(identityMark, former[:], []byte("retired")) }
 
+func releaseOf(former digest) digest { return salted(identityMark, former[:], []byte("released")) }
+
 func (c *claim) identityKey(identity [sha256.Size]byte) digest {
 	return salted(identityMark, c.source.salt, identity[:])
+}
+
+// A formerMark is the mark of a former identity.
+type formerMark struct {
+	key digest
+	seq int64
 }
 
 // recognise gives a claim its former identity, if the store holds the event under that.
@@ -27,79 +34,123 @@ func (t *tx) recognise(c *claim) error {
 	if c.refs[byIdentity] > noEvent {
 		return nil
 	}
+	var stored []formerMark
+	// An alias under a former identity shows that event_id has changed twice.
+	aliased := false
 	for _, identity := range c.FormerIdentities {
-		former := c.identityKey(identity)
-		seq, err := t.refOf(former)
-		if err != nil {
+		key := c.identityKey(identity)
+		seq, err := t.refOf(key)
+		switch {
+		case err != nil:
 			return err
+		case seq > noEvent:
+			stored = append(stored, formerMark{key, seq})
+		case seq == noEvent:
+			aliased = true
+		case t.reserved[key]:
+			c.sharedWith = &formerMark{key, forOlderNodes}
 		}
-		if seq == unknown || seq == noEvent {
-			continue
-		}
-		ours, err := t.isStoredAs(c, former, seq)
+	}
+	for _, former := range stored {
+		ours, err := t.isStoredAs(c, former, aliased)
 		if err != nil {
 			return err
 		}
 		if ours {
-			c.keys[byIdentity], c.refs[byIdentity] = former, seq
+			c.keys[byIdentity], c.refs[byIdentity] = former.key, former.seq
 			return nil
 		}
+		c.sharedWith = &former
 	}
 	return nil
 }
 
 // isStoredAs reports whether a claim repeats the event that has a former identity.
-func (t *tx) isStoredAs(c *claim, former digest, seq int64) (bool, error) {
+// With again, it compares even if that identity has been retired.
+func (t *tx) isStoredAs(c *claim, former formerMark, again bool) (bool, error) {
 	if c.refs[byIdentity] == noEvent {
 		return true, nil
 	}
-	if retired, err := t.refOf(retirementOf(former)); retired != unknown || err != nil {
+	if retired, err := t.refOf(retirementOf(former.key)); retired != unknown && !again || err != nil {
 		return false, err
 	}
-	e, err := readStored(t.ctx, t, seq)
+	e, err := readStored(t.ctx, t, former.seq)
 	if err != nil {
 		return false, err
 	}
-	if e == nil || !bytes.Equal(e.identity, former[:]) || !e.readable() {
-		// Nothing can tell. It is not delivered twice, and it is kept as a suspect.
-		c.doubtedAs = new(c.keys[byIdentity])
-		return true, nil
+	if e != nil && !bytes.Equal(e.identity, former.key[:]) {
+		e = nil
 	}
-	bodies, err := t.promotedBodies(former, seq)
-	if err != nil {
+	if e == nil || !e.readable() {
+		return t.mayRepeat(c, former, e)
+	}
+	if err := t.markOnce(c.identityKey(c.compare(e.body).Identity)); err != nil {
 		return false, err
 	}
-	for _, body := range append(bodies, e.body) {
-		if err := t.markOnce(c.identityKey(c.compare(body).Identity)); err != nil {
-			return false, err
+	// The retries of a variant that an operator has delivered must not be new either.
+	promoted, err := t.promotedVariants(former.key, former.seq)
+	for i := 0; i < len(promoted) && err == nil; i++ {
+		var variant Comparison
+		if variant, err = t.compareVariant(c, former.seq, promoted[i].number); err == nil {
+			err = t.markOnce(c.identityKey(variant.Identity))
 		}
 	}
-	t.mark(retirementOf(former), identityMark, noEvent)
+	if err == nil {
+		err = t.markOnce(retirementOf(former.key))
+	}
+	if err != nil {
+		return false, err
+	}
 	alias, err := t.refOf(c.keys[byIdentity])
 	return alias != unknown, err
 }
 
-// promotedBodies returns those of an event's variants that an operator has made
-// events of their own. Their retries must not be new either.
-func (t *tx) promotedBodies(event digest, seq int64) (promoted [][]byte, err error) {
-	bodies, err := rowsOf(t, func(rows *sql.Rows) (body []byte, err error) {
-		err = rows.Scan(&body)
-		return body, err
-	}, `SELECT body FROM variants WHERE event = ? ORDER BY number LIMIT ?`, seq, maxHarmlessVariants)
+// mayRepeat decides where the stored body is gone, and e may be nil. If nothing can
+// tell, the claim is not delivered twice, and it is kept as a suspect.
+//
+// That ends once an operator has delivered such a suspect, which shows that the former
+// identity stood for several events, and the stored event's retries are surely over.
+func (t *tx) mayRepeat(c *claim, former formerMark, e *storedEvent) (bool, error) {
+	if e != nil && bytes.Equal(e.bodyDigest, c.BodyDigest[:]) {
+		return true, nil
+	}
+	if same, err := t.wasPrunedWith(former.key, former.seq, c.BodyDigest); same || err != nil {
+		return same, err
+	}
+	released, err := t.refOf(releaseOf(former.key))
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	for _, body := range bodies {
-		bodyDigest := sha256.Sum256(body)
-		ref, err := t.refOf(salted(identityMark, event[:], bodyDigest[:]))
-		if err != nil {
-			return nil, err
-		}
-		if ref != unknown {
-			promoted = append(promoted, body)
+	if released != unknown {
+		seenAt, err := t.seenAt(former.key)
+		if seenAt+2*c.RetryHorizon.Milliseconds() < t.now || err != nil {
+			return false, err
 		}
 	}
-	return promoted, nil
+	c.doubtedAs = new(c.keys[byIdentity])
+	return true, nil
+}
+
+// noteDoubt reports whether this is the first time that a request is in doubt.
+//
+// A replay is in doubt if a former event_id took it for another event: it was then
+// acknowledged and never delivered, and the provider's resend is the way to get it.
+// Anyone could have sent that copy, so it becomes a suspect, and only once.
+func (t *tx) noteDoubt(c *claim, replay bool) (first bool, err error) {
+	merged := replay && c.refs[byIdentity] == unknown && c.sharedWith != nil
+	if !merged && c.doubtedAs == nil || c.UnsignedID {
+		return false, nil
+	}
+	doubt := salted(identityMark, c.keys[byFingerprint][:], []byte("doubted"))
+	if ref, err := t.refOf(doubt); ref != unknown || err != nil {
+		return false, err
+	}
+	t.mark(doubt, identityMark, noEvent)
+	if merged {
+		c.doubtedAs = new(c.keys[byIdentity])
+		c.keys[byIdentity], c.refs[byIdentity] = c.sharedWith.key, c.sharedWith.seq
+	}
+	return true, nil
 }
 
 // markFormer makes a new event known under its former identities too. During an

@@ -99,6 +99,17 @@ func (t *tx) refOf(key digest) (int64, error) {
 	return t.believe(key, ref), err
 }
 
+// seenAt returns when a digest that has a mark was first met.
+func (t *tx) seenAt(key digest) (int64, error) {
+	if m, ok := t.marks[key]; ok {
+		return m.seenAt, nil
+	}
+	if m, ok := t.recent.get(key); ok {
+		return m.seenAt, nil
+	}
+	return t.number(`SELECT seen_at FROM marks WHERE digest = ?`, key[:])
+}
+
 func (t *tx) mark(key digest, kind markKind, ref int64) { t.marks[key] = mark{kind, ref, t.now} }
 
 // identity finds an event's mark by our id, outside the writer. Memory is asked

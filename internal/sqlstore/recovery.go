@@ -67,7 +67,7 @@ func (r *Recovery) admit(t *tx, part []Recovered) (novelties []Novelty, err erro
 	for _, p := range part {
 		p.tidy()
 		p.recovered = true
-		c, err := t.claim(&p.Arrival, nil)
+		c, err := t.claim(&p.Arrival)
 		if err != nil {
 			return nil, err
 		}
@@ -92,7 +92,7 @@ func (r *Recovery) admit(t *tx, part []Recovered) (novelties []Novelty, err erro
 func (r *Recovery) rehearse(ctx context.Context, part []Recovered) (novelties []Novelty, err error) {
 	claims, err := write(ctx, r.store, together, func(t *tx) (claims []*claim, err error) {
 		for i := range part {
-			c, err := t.claim(&part[i].Arrival, nil)
+			c, err := t.claim(&part[i].Arrival)
 			if err == nil {
 				err = t.recognise(c)
 			}

@@ -67,7 +67,7 @@ func (t *tx) canRepair(c *claim) (bool, error) {
 // repair replaces a damaged event with the provider's copy, and queues its dead
 // letters again under the same id. It needs the exclusive lock.
 func (t *tx) repair(a *Arrival) error {
-	c, err := t.claim(a, nil)
+	c, err := t.claim(a)
 	if err == nil {
 		err = t.recognise(c)
 	}

@@ -1,9 +1,7 @@
 package sqlstore
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -93,74 +91,4 @@ func (s *Store) Dismiss(ctx context.Context, e Summary, number int64, reason str
 		}
 		return t.audit(a, fmt.Sprintf("all %d suspect variants. %s", dismissed, reason))
 	}})
-}
-
-// Promote makes a variant an event of its own, queues it, and returns its id.
-// The id is new, since the app would drop it under the old one. Promoting a
-// variant again changes nothing.
-func (s *Store) Promote(ctx context.Context, id string, number int) (string, error) {
-	original, _, err := s.identity(ctx, id)
-	if err != nil {
-		return "", err
-	}
-	key, _ := parseID(id)
-	promotion := newAct(ctx, "events.promote", id)
-	return write(ctx, s, alone, func(t *tx) (string, error) {
-		c, former, err := t.claimVariant(key, original.ref, number)
-		if err != nil {
-			return "", err
-		}
-		_, err = t.overwrite(`UPDATE variants SET state = ? WHERE event = ? AND number = ?`, string(Promoted), original.ref, number)
-		if err != nil {
-			return "", err
-		}
-		promoted := formatID(c.keys[byIdentity][:])
-		if c.refs[byIdentity] != unknown {
-			return promoted, nil
-		}
-		if former != nil {
-			// The operator has found that the former identity stood for several events.
-			if err := t.markOnce(retirementOf(digest(former))); err != nil {
-				return "", err
-			}
-		}
-		if err := t.store(c); err != nil {
-			return "", err
-		}
-		return promoted, t.audit(promotion, fmt.Sprintf("variant %d became %s", number, promoted))
-	})
-}
-
-// claimVariant returns a variant under the identity that it has as an event of its
-// own. Former is nil unless it was a duplicate only by that former identity.
-func (t *tx) claimVariant(event digest, seq int64, number int) (c *claim, former []byte, err error) {
-	a := new(Arrival)
-	var factsText, bodyDigest, own []byte
-	found, err := t.row([]any{&a.Source, &factsText, &a.Body, &bodyDigest, &own}, `
-		SELECT s.name, v.facts, v.body, v.body_digest, v.own_digest FROM events e
-		JOIN sources s ON s.id = e.source JOIN variants v ON v.event = e.seq
-		WHERE e.seq = ? AND e.digest = ? AND v.number = ?`, seq, event[:], number)
-	if err != nil {
-		return nil, nil, err
-	}
-	if !found {
-		return nil, nil, fmt.Errorf("variant %d of that event: %w", number, ErrNotFound)
-	}
-	a.Body, a.BodyDigest = append([]byte{}, a.Body...), sha256.Sum256(a.Body)
-	facts := variantFacts{Arrival: a}
-	if json.Unmarshal(factsText, &facts) != nil || !bytes.Equal(bodyDigest, a.BodyDigest[:]) {
-		return nil, nil, Refusal(fmt.Sprintf("variant %d is damaged in the store, so it cannot be delivered", number))
-	}
-	a.Identity = a.BodyDigest
-	if c, err = t.claim(a, event[:]); err != nil {
-		return nil, nil, err
-	}
-	if len(facts.OwnIdentity) == len(event) && len(facts.FormerIdentity) == len(event) {
-		own, former = facts.OwnIdentity, facts.FormerIdentity
-	}
-	if len(own) == len(event) {
-		c.keys[byIdentity] = digest(own)
-		c.refs[byIdentity], err = t.refOf(digest(own))
-	}
-	return c, former, err
 }

@@ -62,11 +62,14 @@ const maxHarmlessVariants = 8
 // variantFacts are stored as JSON beside a variant's body.
 type variantFacts struct {
 	*Arrival
-	// These are set if the arrival was taken for a duplicate only by its former
-	// identity. OwnIdentity is its identity of today.
-	OwnIdentity    []byte `json:"own_identity,omitempty"`
-	FormerIdentity []byte `json:"former_identity,omitempty"`
+	// KnownAs is the identity by which it was taken for a duplicate. If that is a
+	// former one, OwnIdentity is the one that it had when it came.
+	KnownAs     []byte `json:"known_as,omitempty"`
+	OwnIdentity []byte `json:"own_identity,omitempty"`
 }
+
+// certain reports whether the claim's identity proves that it repeats an event.
+func (c *claim) certain() bool { return c.OwnID && c.doubtedAs == nil }
 
 // noteDuplicate counts a duplicate and keeps its body, if that differs. It reports
 // whether the duplicate may be another event.
@@ -86,15 +89,20 @@ func (t *tx) noteDuplicate(c *claim) (suspect bool, err error) {
 	}
 	// Without the first body, nothing shows that the two are one event.
 	var differs []string
-	suspect = first.otherLabels || !c.OwnID
+	suspect = first.otherLabels || !c.certain()
 	if e.readable() {
 		differs = c.compare(e.body).Differs
-		suspect = first.otherLabels || !c.OwnID && len(differs) > 0
+		suspect = first.otherLabels || !c.certain() && len(differs) > 0
 	}
 	if !suspect && e.erasedAt != 0 {
 		return false, nil
 	}
-	return suspect, t.keepVariant(c, first.seq, suspect, differs)
+	if suspect {
+		if _, promoted, err := t.promotedAs(c, c.keys[byIdentity], first.seq, recentPromotions); promoted || err != nil {
+			return false, err
+		}
+	}
+	return t.keepVariant(c, first.seq, suspect, differs)
 }
 
 // A firstCopy is the stored event that a duplicate repeats.
@@ -131,24 +139,28 @@ func bodyCheck(identity, bodyDigest []byte) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:]))
 }
 
+// wasPrunedWith reports whether a pruned event had that body.
+func (t *tx) wasPrunedWith(event digest, seq int64, bodyDigest [sha256.Size]byte) (bool, error) {
+	same, err := t.number(`SELECT count(*) FROM pruned WHERE event = ? AND body_check = ?`, seq, bodyCheck(event[:], bodyDigest[:]))
+	return same > 0, err
+}
+
 // noteAfterPruning keeps a duplicate of a pruned event, unless it is surely that event.
 func (t *tx) noteAfterPruning(c *claim) (suspect bool, err error) {
-	if c.OwnID {
+	if c.certain() {
 		return false, nil
 	}
-	same, err := t.number(`SELECT count(*) FROM pruned WHERE event = ? AND body_check = ?`,
-		c.refs[byIdentity], bodyCheck(c.keys[byIdentity][:], c.BodyDigest[:]))
-	if same > 0 || err != nil {
+	if same, err := t.wasPrunedWith(c.keys[byIdentity], c.refs[byIdentity], c.BodyDigest); same || err != nil {
 		return false, err
 	}
-	if promoted, err := t.refOf(c.promotedKey()); promoted != unknown || err != nil {
+	if _, promoted, err := t.firstKnown(c.promotedKeys(c.keys[byIdentity])); promoted || err != nil {
 		return false, err
 	}
 	seq, err := t.standIn(c)
 	if err != nil {
 		return false, err
 	}
-	return true, t.keepVariant(c, seq, true, nil)
+	return t.keepVariant(c, seq, true, nil)
 }
 
 // standIn returns the event under which a pruned event's suspects are listed. It
@@ -187,46 +199,43 @@ func (t *tx) addStandIn(c *claim, identity digest) (seq int64, err error) {
 	return ids.event, err
 }
 
-// promotedKey is the identity that a suspect gets as an event of its own. All
-// attempts at that event share it.
-func (c *claim) promotedKey() digest {
-	content := c.contentDigest()
-	return salted(identityMark, c.keys[byIdentity][:], content[:])
-}
-
 var insertVariant = newInserter(`INSERT OR FAIL INTO variants`,
-	`event, number, body_digest bytea, facts text, body bytea, state text, differs text, own_digest bytea`, ``)
+	`event, number, body_digest bytea, facts text, body bytea, state text, differs text, own_digest bytea, checksum`, ``)
 
-func (t *tx) keepVariant(c *claim, seq int64, suspect bool, differs []string) error {
+// keepVariant reports whether the claim now waits for an operator.
+func (t *tx) keepVariant(c *claim, seq int64, suspect bool, differs []string) (waits bool, err error) {
 	state, own := VariantState(""), []byte{}
 	if suspect {
-		key := c.promotedKey()
+		key := c.promotedKey(c.keys[byIdentity])
 		state, own = Suspect, key[:]
 	}
-	var last, same int64
-	if _, err := t.row([]any{&last, &same}, `
-		SELECT coalesce(max(number), 0), count(*) FILTER (WHERE body_digest = ? OR state <> '' AND own_digest = ?)
-		FROM variants WHERE event = ?`, c.BodyDigest[:], own, seq); err != nil {
-		return err
+	// A suspect is kept even if its body is there as a harmless variant, which nobody would look at.
+	const isSame = `(body_digest = ?1 AND (state <> '' OR ?4 = '') OR state <> '' AND own_digest = ?2)`
+	var last, same, waiting int64
+	if _, err := t.row([]any{&last, &same, &waiting}, `
+		SELECT coalesce(max(number), 0), count(*) FILTER (WHERE `+isSame+`), count(*) FILTER (WHERE `+isSame+` AND `+isSuspect+`)
+		FROM variants WHERE event = ?3`, c.BodyDigest[:], own, seq, string(state)); err != nil {
+		return false, err
 	}
 	if same > 0 || !suspect && len(differs) == 0 && last >= maxHarmlessVariants {
-		return nil
+		return suspect && waiting > 0, nil
 	}
 	if err := t.takeRoom(len(c.Body)); err != nil {
-		return err
+		return false, err
 	}
-	facts := variantFacts{Arrival: c.Arrival}
+	facts := variantFacts{Arrival: c.Arrival, KnownAs: c.keys[byIdentity][:]}
 	if c.doubtedAs != nil {
-		facts.OwnIdentity, facts.FormerIdentity = c.doubtedAs[:], c.keys[byIdentity][:]
+		facts.OwnIdentity = c.doubtedAs[:]
 	}
 	factsText, err := json.Marshal(facts)
 	if err != nil {
-		return err
+		return false, err
 	}
 	differsText, err := json.Marshal(differs)
 	if err != nil {
-		return err
+		return false, err
 	}
-	t.insert(insertVariant, seq, last+1, c.BodyDigest[:], string(factsText), c.Body, string(state), string(differsText), own)
-	return nil
+	t.insert(insertVariant, seq, last+1, c.BodyDigest[:], string(factsText), c.Body, string(state), string(differsText), own,
+		checksumOf(c.BodyDigest[:], string(factsText)))
+	return suspect, nil
 }

@@ -13,15 +13,17 @@ func (w *Watch) checkSuspects(ctx context.Context, _ *situation) (all []finding,
 	sources, err := w.store.OpenSuspects(ctx)
 	for _, s := range sources {
 		summary := fmt.Sprintf("Duplicates at %s that may really be other events, and have not been delivered: %d.", s.Source, s.Count)
+		first := ""
 		if len(s.Differs) > 0 {
+			first = ", add those fields to varies, and run"
 			summary += fmt.Sprintf(" They differ from the first event in: %s.", strings.Join(s.Differs, ", "))
 		}
 		all = append(all, finding{
 			name: suspectDuplicates, subject: "source " + s.Source, source: s.Source, summary: summary,
 			nextStep: fmt.Sprintf("Compare them with: postern events list %[1]s, and postern events show %[2]s. "+
 				"If they are other events: postern events redeliver %[1]s. "+
-				"If they are retries, add those fields to varies, and run: postern events discard %[1]s",
-				"--source "+s.Source+" --suspects", s.Example),
+				"If they are retries%[3]s: postern events discard %[1]s",
+				"--source "+s.Source+" --suspects", s.Example, first),
 		})
 	}
 	return all, err

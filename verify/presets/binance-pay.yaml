@@ -8,6 +8,7 @@ event_id:
   - bizType
   - bizIdStr|bizId
   - bizStatus
+  - data.refundInfo.refundRequestId|data.refundRequestId|refundRequestId?
   # Only some merchants are sent refundInfo. Without it, all of data tells refunds apart.
   - data.refundInfo.refundRequestId|data.refundRequestId|refundRequestId|data.*? when bizStatus = REFUND_SUCCESS|REFUND_REJECTED
 former_event_ids:

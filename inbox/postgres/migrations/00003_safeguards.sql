@@ -34,6 +34,7 @@ ALTER TABLE postern.queue ADD COLUMN waiting_since bigint NOT NULL DEFAULT 0;
 ALTER TABLE postern.variants ADD COLUMN state text NOT NULL DEFAULT '';
 ALTER TABLE postern.variants ADD COLUMN differs text NOT NULL DEFAULT '';
 ALTER TABLE postern.variants ADD COLUMN own_digest bytea NOT NULL DEFAULT '';
+ALTER TABLE postern.variants ADD COLUMN checksum bigint NOT NULL DEFAULT 0;
 CREATE INDEX variants_suspect ON postern.variants (event) WHERE state = 'suspect';
 
 CREATE TABLE postern.pruned (

@@ -32,9 +32,11 @@ ALTER TABLE postern_queue ADD COLUMN waiting_since INTEGER NOT NULL DEFAULT 0;
 -- state is empty, suspect, delivered or dismissed. differs is a JSON list of the
 -- fields in which the variant differs from its event. own_digest is the identity
 -- that it gets as an event of its own; if empty, that is derived from its body.
+-- checksum is a CRC of facts, or 0 if there is none.
 ALTER TABLE postern_variants ADD COLUMN state TEXT NOT NULL DEFAULT '';
 ALTER TABLE postern_variants ADD COLUMN differs TEXT NOT NULL DEFAULT '';
 ALTER TABLE postern_variants ADD COLUMN own_digest BLOB NOT NULL DEFAULT x'';
+ALTER TABLE postern_variants ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX postern_variants_suspect ON postern_variants (event) WHERE state = 'suspect';
 
 -- What is left of a pruned event's body: 8 bytes of a digest of its identity and

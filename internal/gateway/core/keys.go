@@ -27,6 +27,7 @@ func (c *Core) keyPlan(plan Plan) keys.Plan {
 	for i, s := range plan.Sources {
 		holder, language := keys.Holder{Source: s.Name}, s.Verifier.Scheme()
 		sources[i] = s.Source
+		sources[i].Horizon = s.RetryHorizon
 		p.Groups = append(p.Groups, keys.Group{
 			File: keys.Set{holder: s.Verifier.Keys()}, Horizon: s.RetryHorizon, PublicOnly: !language.TakesSecret(), Warn: language.SecretWarning,
 			Build: func(set keys.Set) (func(), error) {

@@ -109,12 +109,13 @@ func testVariants(f *fixture) {
 	equal(f, "second variant", string(variants[1].Body), "body 1")
 	f.finish(sqlstore.Delivered, f.lease("app", "a")...)
 
-	promoted := testenv.Must(f.store.Promote(f.Context(), id, 2))(f)
-	equal(f, "id when promoted again", testenv.Must(f.store.Promote(f.Context(), id, 2))(f), promoted)
+	opaque := func(string, []byte) sqlstore.Reading { return sqlstore.Reading{} }
+	promoted := testenv.Must(f.store.Promote(f.Context(), id, 2, opaque))(f).ID
+	equal(f, "promoted again", testenv.Must(f.store.Promote(f.Context(), id, 2, opaque))(f), sqlstore.Promotion{ID: promoted})
 	if lease := f.lease("app", "a")[0]; lease.ID != promoted || lease.ID == id || string(lease.Body) != "body 1" {
 		f.Errorf("leased %s with %q; want %s, not %s, with the variant's body", lease.ID, lease.Body, promoted, id)
 	}
-	if _, err := f.store.Promote(f.Context(), id, 16); !errors.Is(err, sqlstore.ErrNotFound) {
+	if _, err := f.store.Promote(f.Context(), id, 16, opaque); !errors.Is(err, sqlstore.ErrNotFound) {
 		f.Errorf("promoting an absent variant: got %v, want ErrNotFound", err)
 	}
 }
