@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -94,11 +95,9 @@ func TestEmptiedStoreIsRefused(t *testing.T) {
 	s.stop(syscall.SIGTERM)
 	testenv.Check(t, os.Truncate(path, 0))
 	for range 2 {
-		testenv.Contains(t, s.run(1, "", "serve"), "the file is empty", "put a backup in its place", "deleting "+path+"*")
+		testenv.Contains(t, s.run(1, "", "serve"), "the file is empty", "put a backup in its place", "deleting "+path)
 	}
-	for _, file := range testenv.Must(filepath.Glob(path + "*"))(t) {
-		testenv.Check(t, os.Remove(file))
-	}
+	testenv.Check(t, os.Remove(path))
 	s.start("serve")
 	s.post(event(0)).Want(t, http.StatusOK, "ok")
 }
@@ -123,11 +122,21 @@ func TestLossIsReportedAtStart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, path := storeSite(t)
+			ids := func() []string {
+				return regexp.MustCompile(`msg_\w+`).FindAllString(s.run(0, "", "events list"), -1)
+			}
+			before := ids()
 			s.stop(syscall.SIGKILL)
 			testenv.Check(t, c.damage(path))
 			s.start("serve")
 			if c.want != "" {
 				s.await("store_lost_commits(?s:.*)"+c.want, "alerts list")
+				for n := range 3 {
+					s.post(event(n))
+				}
+				if after := ids(); len(after) != 3 || !slices.Equal(after, before) {
+					t.Errorf("the ids were %v, and those of the resent events are %v", before, after)
+				}
 				return
 			}
 			s.post(event(0)).Want(t, http.StatusOK, "duplicate")

@@ -90,7 +90,8 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 		return nil, err
 	}
 	db.Copy = newCopier(path).copy
-	noteUse(path)
+	db.Salts, db.KeepSalts = readSalts(path), func(salts map[string][]byte) { keepSalts(path, salts) }
+	keepSalts(path, db.Salts)
 	return sqlstore.OpenExclusive(ctx, db)
 }
 

@@ -32,7 +32,7 @@ func checkPresent(path string, created bool, lockSize int64) (loss string, err e
 		return "", nil
 	case !created && (lockSize >= 0 || hasWAL):
 		return "", fmt.Errorf("the file is empty, but it has held a store, so its events are missing; "+
-			"put a backup in its place and delete its -wal and -shm files, or start with no events by deleting %s*", path)
+			"put a backup in its place and delete its -wal and -shm files, or start with no events by deleting %s", path)
 	case hasWAL:
 		// SQLite would delete it.
 		kept := keptName(path+"-wal", "damaged")
@@ -41,14 +41,6 @@ func checkPresent(path string, created bool, lockSize int64) (loss string, err e
 		return "Its file was missing at start, so a new one was made.", nil
 	}
 	return "", nil
-}
-
-// noteUse leaves a sign, apart from the database, that there has been one.
-func noteUse(path string) {
-	if sizeOf(path+".lock") == 0 {
-		// On a full disk, the next start tries again.
-		_ = os.WriteFile(path+".lock", []byte("This file shows that Postern has used the store beside it.\n"), 0o600)
-	}
 }
 
 func keptName(path, why string) string {

@@ -122,7 +122,7 @@ func (a *app) printEvent(e sqlstore.Detail) error {
 	t.fact("replays", strconv.Itoa(e.Replays))
 	t.fact("erased", when(e.ErasedAt))
 	if e.Damage != "" {
-		t.fact("DAMAGED", e.Damage+". Do not trust what is shown. The provider's resend repairs it.")
+		t.fact("DAMAGED", e.Damage+". Do not trust what is shown. "+e.Remedy())
 	}
 	for _, d := range e.Deliveries {
 		fmt.Fprintf(t, "\nto %s: %s", d.Destination, d.State)

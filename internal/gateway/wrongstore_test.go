@@ -2,10 +2,12 @@ package gateway_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +22,7 @@ func TestWrongStore(t *testing.T) {
 	t.Parallel()
 	onEachStore(t, map[string]func(*testing.T, backend){
 		"restored": testRestoreKeepsIDs, "damaged": testDamageIsRepaired, "damaged and given up": testDamageCanBeGivenUp,
+		"damaged payment": testDamagedPaymentIsRepaired, "damaged id": testDamagedIDCanBeGivenUp, "damaged variant": testDamagedVariantIsRefused,
 		"clock set back": testClockSetBack, "refused configuration": testRefusedConfigurationChangesNothing,
 	})
 }
@@ -105,6 +108,83 @@ func testDamageCanBeGivenUp(t *testing.T, b backend) {
 	if e := ask[admin.Event](r, "POST events/"+ids["e1"]+"/erase"); e.State != sqlstore.Dropped || e.ErasedAt.IsZero() {
 		t.Errorf("got %+v", e)
 	}
+}
+
+func testDamagedPaymentIsRepaired(t *testing.T, b backend) {
+	app := testenv.NewApp(t, nil)
+	r := start(t, b.setting()+source("provider: generic", keys, "object_id: order", to(app, "")))
+	ask[admin.Holding](r, "POST sources/shop/pause")
+	damages := map[string]string{
+		"name":     `UPDATE @objects SET name = 'another' WHERE name = $1`,
+		"row":      `DELETE FROM @objects WHERE name = $1`,
+		"sequence": `UPDATE @events SET sequence = 7 WHERE event_id = $1`,
+		"rank":     `UPDATE @events SET rank = 7 WHERE event_id = $1`,
+		"trace":    `UPDATE @events SET trace_id = 'x' WHERE event_id = $1`,
+		"erased":   `UPDATE @events SET erased_at = 1 WHERE event_id = $1`,
+	}
+	body := func(name string) string { return `{"event_id":"` + name + `","order":"` + name + `"}` }
+	for name := range damages {
+		r.accepts(body(name))
+	}
+	for name, damage := range damages {
+		b.exec(damage, name)
+	}
+	ask[admin.Holding](r, "POST sources/shop/resume")
+	r.settled(sqlstore.Dead, len(damages))
+	for name := range damages {
+		r.post(generic(secret, now(time.Minute), body(name)), body(name)).Want(t, http.StatusOK, "duplicate")
+	}
+	r.settled(sqlstore.Delivered, len(damages))
+	for _, got := range app.Received() {
+		if body(got.Header.Get("Postern-Object")) != got.Body || got.Header.Get("Postern-Sequence") != "1" {
+			t.Errorf("the app got %+v", got)
+		}
+	}
+}
+
+func testDamagedIDCanBeGivenUp(t *testing.T, b backend) {
+	r, _ := queued(b, testenv.NewApp(t, nil), "e1")
+	b.exec(`UPDATE @events SET digest = $1`, []byte("sixteen bytes ok"))
+	ask[admin.Holding](r, "POST sources/shop/resume")
+	id := r.settled(sqlstore.Dead, 1)[0].ID
+	testenv.Contains(t, r.event(id).Damage, "checksum")
+	ask[admin.Event](r, "POST events/"+id+"/discard")
+	ask[admin.Event](r, "POST events/"+id+"/erase")
+}
+
+func testDamagedVariantIsRefused(t *testing.T, b backend) {
+	r := startMerging(b, "attempt", 1)
+	b.exec(`UPDATE @variants SET facts = replace(facts, '"type":""', '"type":"paid"')`)
+	testenv.Contains(t, fails(r.rig, "POST events/"+r.first+"/redeliver?variant=1"), "damaged")
+}
+
+// A long payload lies in a chain of pages, each of which starts with the next one's number.
+func TestBrokenPageSparesOtherEvents(t *testing.T) {
+	t.Parallel()
+	b, app := backend{t: t, location: filepath.Join(t.TempDir(), "inbox.db")}, testenv.NewApp(t, nil)
+	r, _ := queued(b, app, "e1")
+	filling := strings.Repeat("z", 40_000)
+	r.accepts(`{"event_id":"long","text":"` + filling + `"}`)
+	r.accepts(charge("e2"))
+	r.stop()
+	file := testenv.Must(os.ReadFile(b.location))(t)
+	pageSize := int(binary.BigEndian.Uint16(file[16:]))
+	for page := range slices.Chunk(file, pageSize) {
+		if string(page[4:]) == filling[:pageSize-4] {
+			binary.BigEndian.PutUint32(page, 1<<30)
+		}
+	}
+	testenv.Check(t, os.WriteFile(b.location, file, 0o600)) //nolint:gosec // The test's own folder.
+	r.run()
+	ask[admin.Holding](r, "POST sources/shop/resume")
+	r.settled(sqlstore.Delivered, 2)
+	id := r.settled(sqlstore.Dead, 1)[0].ID
+	testenv.Contains(t, r.event(id).Remedy(), "Repair the database")
+	ask[admin.Event](r, "POST events/"+id+"/discard")
+	r.stop()
+	r.write(b.setting() + "retention: 1ms\n" + source("provider: generic", keys, to(app, "")))
+	r.run()
+	testenv.Eventually(t, "the others to be pruned", func() bool { return len(r.events("")) == 1 })
 }
 
 func TestDigitChangedInTheFile(t *testing.T) {

@@ -203,9 +203,9 @@ func (t *tx) insertEvent(row queueRow, identity digest, source int64, a *Arrival
 		sequence, a.Status, int64(a.Rank), a.KeyID, a.TraceID, a.BodyDigest[:], int64(len(a.Body)), previous)
 }
 
-func (t *tx) insertPayload(event int64, identity digest, a *Arrival) {
+func (t *tx) insertPayload(event int64, identity digest, a *Arrival, sequence int64) {
 	header := encodeHeader(a.Header)
-	t.insert(insertPayload, event, a.ContentType, header, a.Body, checksumOf(identity[:], a.EventID, a.Type, a.Status, a.ContentType, header))
+	t.insert(insertPayload, event, a.ContentType, header, a.Body, a.labels(sequence).checksum(identity[:], a.ContentType, header))
 }
 
 // orNull turns 0 into NULL.
@@ -260,7 +260,7 @@ func (t *tx) store(c *claim) error {
 		}
 	}
 	t.insertEvent(row, c.keys[byIdentity], source.id, a, sequence, previous)
-	t.insertPayload(row.event, c.keys[byIdentity], a)
+	t.insertPayload(row.event, c.keys[byIdentity], a, sequence)
 	for _, d := range source.destinations {
 		if row.destination = d.id; d.takes(a.Type) {
 			t.enqueue(row, sequence == 1)

@@ -25,6 +25,14 @@ type Detail struct {
 	Repeats []Repeat `json:"repeats,omitempty"`
 }
 
+// Remedy says how a damaged event is repaired.
+func (d Detail) Remedy() string {
+	if d.Damage == payloadBroken {
+		return "Repair the database first, or restore a backup. Then have the provider resend the event."
+	}
+	return "The provider's resend repairs it."
+}
+
 // A Repeat is a duplicate of an event.
 type Repeat struct {
 	ReceivedAt time.Time `json:"received_at"`

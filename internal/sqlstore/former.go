@@ -202,10 +202,12 @@ func (t *tx) freeReserved() error {
 }
 
 // markOnce makes an identity known, unless it is.
-func (t *tx) markOnce(identity digest) error {
+func (t *tx) markOnce(identity digest) error { return t.markOnceAs(identity, noEvent) }
+
+func (t *tx) markOnceAs(identity digest, seq int64) error {
 	ref, err := t.refOf(identity)
 	if err == nil && ref == unknown {
-		t.mark(identity, identityMark, noEvent)
+		t.mark(identity, identityMark, seq)
 	}
 	return err
 }

@@ -8,31 +8,54 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"net/http"
+	"strconv"
 )
 
 // A storedEvent is an event as it was read from the store, before it is believed.
 type storedEvent struct {
 	identity, bodyDigest []byte
 	source, erasedAt     int64
-	eventID, eventType   string
-	status               string
+	labels
 
-	// hasPayload is unset if the payload's row is missing. Checksum is 0 if the
-	// row has none.
+	// hasPayload is unset if the payload's row is missing. Sum is the row's
+	// checksum, or 0 if it has none.
 	hasPayload          bool
 	contentType, header string
 	body                []byte
-	checksum            int64
+	sum                 int64
+}
+
+// labels are what a delivery says of its event.
+type labels struct {
+	eventID, eventType, status, object, keyID, traceID string
+	sequence, rank                                     int64
+}
+
+// labels leaves out the object of an event that has no number in one.
+func (a *Arrival) labels(sequence int64) labels {
+	l := labels{eventID: a.EventID, eventType: a.Type, status: a.Status, keyID: a.KeyID, traceID: a.TraceID, sequence: sequence, rank: int64(a.Rank)}
+	if sequence != 0 {
+		l.object = a.Object
+	}
+	return l
+}
+
+// checksum covers what a delivery says beside its body. It is part of the stored format.
+func (l labels) checksum(identity []byte, contentType, header string) int64 {
+	return checksumOf(identity, l.eventID, l.eventType, l.status, l.object, l.keyID, l.traceID,
+		strconv.FormatInt(l.sequence, 10), strconv.FormatInt(l.rank, 10), contentType, header)
 }
 
 // storedColumns are those of "events e LEFT JOIN payloads p" that cells takes.
 const storedColumns = `e.digest, e.body_digest, e.source, e.erased_at, e.event_id, e.type, e.status,
+	coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.key_id, e.trace_id, e.sequence, e.rank,
 	p.event IS NOT NULL, coalesce(p.content_type, ''), coalesce(p.header, ''), p.body, coalesce(p.checksum, 0)`
 
 func (e *storedEvent) cells() []any {
 	return []any{
 		&e.identity, &e.bodyDigest, &e.source, &e.erasedAt, &e.eventID, &e.eventType, &e.status,
-		&e.hasPayload, &e.contentType, &e.header, &e.body, &e.checksum,
+		&e.object, &e.keyID, &e.traceID, &e.sequence, &e.rank,
+		&e.hasPayload, &e.contentType, &e.header, &e.body, &e.sum,
 	}
 }
 
@@ -48,8 +71,7 @@ func readStored(ctx context.Context, q querier, seq int64) (*storedEvent, error)
 	return found[0], nil
 }
 
-// checksumOf covers what a delivery says beside its body. It is never 0, and it
-// is part of the stored format.
+// checksumOf is never 0, and it is part of the stored format.
 func checksumOf(identity []byte, texts ...string) int64 {
 	framed := append(make([]byte, 0, 256), identity...)
 	for _, text := range texts {
@@ -65,7 +87,7 @@ const (
 	payloadBroken  = "the database cannot read the payload"
 	bodyChanged    = "the stored payload does not match its digest"
 	headerBroken   = "the stored headers cannot be read"
-	factsChanged   = "the stored id, type, status or headers do not match their checksum"
+	factsChanged   = "the stored id, type, status, payment or headers do not match their checksum"
 )
 
 // check returns the event's headers, and how it is damaged, or "" if it is whole.
@@ -83,7 +105,7 @@ func (e *storedEvent) check() (header http.Header, damage string) {
 		return header, bodyChanged
 	case err != nil:
 		return nil, headerBroken
-	case e.checksum != 0 && e.checksum != checksumOf(e.identity, e.eventID, e.eventType, e.status, e.contentType, e.header):
+	case e.sum != 0 && e.sum != e.checksum(e.identity, e.contentType, e.header):
 		return header, factsChanged
 	}
 	return header, ""

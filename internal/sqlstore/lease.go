@@ -162,25 +162,24 @@ func (t *tx) readLeases(byEvent map[int64]*Lease, demand Demand) (int, error) {
 	}
 	found, err := rowsOf(t, func(rows *sql.Rows) (int64, error) { return scanLease(rows, byEvent) }, `
 		SELECT `+storedColumns+`, e.seq,
-			coalesce((SELECT name FROM sources WHERE id = e.source), ''), (SELECT name FROM destinations WHERE id = ?1),
-			coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.sequence, e.received_at, e.key_id, e.trace_id,
-			e.rank, coalesce((SELECT rank FROM progress WHERE object = e.object AND destination = ?1), 0)
+			coalesce((SELECT s.name FROM destinations d JOIN sources s ON s.id = d.source WHERE d.id = ?1), ''),
+			(SELECT name FROM destinations WHERE id = ?1), e.received_at, coalesce((SELECT rank FROM progress WHERE object = e.object AND destination = ?1), 0)
 		FROM events e LEFT JOIN payloads p ON `+withPayload+` WHERE e.seq`+inSet, int64(demand.Destination), set(sortedIDs(byEvent)))
 	return len(found), err
 }
 
 func scanLease(rows *sql.Rows, byEvent map[int64]*Lease) (seq int64, err error) {
 	var d inbox.Delivery
-	var receivedAt, rank, given int64
+	var receivedAt, given int64
 	e := new(storedEvent)
-	if err := rows.Scan(append(e.cells(), &seq, &d.Source, &d.Destination, &d.Object, &d.Sequence,
-		&receivedAt, &d.KeyID, &d.TraceID, &rank, &given)...); err != nil {
+	if err := rows.Scan(append(e.cells(), &seq, &d.Source, &d.Destination, &receivedAt, &given)...); err != nil {
 		return 0, err
 	}
 	l := byEvent[seq]
 	d.ID, d.EventID, d.Type, d.Status = formatID(e.identity), e.eventID, e.eventType, e.status
-	d.ReceivedAt, d.Attempt, d.Stale = fromMillis(receivedAt), int(l.row.attempts), rank > 0 && given > rank
-	l.Delivery, l.rank, l.identity, l.stored = d, rank, e.identity, e
+	d.Object, d.Sequence, d.KeyID, d.TraceID = e.object, e.sequence, e.keyID, e.traceID
+	d.ReceivedAt, d.Attempt, d.Stale = fromMillis(receivedAt), int(l.row.attempts), e.rank > 0 && given > e.rank
+	l.Delivery, l.rank, l.identity, l.stored = d, e.rank, e.identity, e
 	return seq, nil
 }
 

@@ -33,27 +33,45 @@ func (t *tx) loadObjects(ids set) error {
 	return err
 }
 
+func (c *claim) newObject() *object {
+	return &object{source: c.source.id, kind: c.ObjectKind, name: c.Object, changed: true}
+}
+
+// objectOf returns a claim's object, and mends its row if that is damaged. Refusing
+// the payment's events would lose them.
+func (t *tx) objectOf(c *claim, id int64) (o *object, err error) {
+	if t.objects[id] == nil {
+		if err = t.flush(); err == nil {
+			err = t.loadObjects(set{id})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	switch o = t.objects[id]; {
+	case o == nil:
+		o = c.newObject()
+		t.objects[id] = o
+	case o.name != c.Object:
+		o.name = c.Object
+		_, err = t.exec(`UPDATE objects SET name = ? WHERE id = ?`, o.name, id)
+	}
+	return o, err
+}
+
 // advanceObject numbers an event within its object, and returns the seq of the
 // one before it.
 func (t *tx) advanceObject(c *claim, ids rowIDs) (id, sequence, previous int64, err error) {
 	if id = c.refs[byObject]; id == unknown {
 		id = ids.object
 		t.mark(c.keys[byObject], objectMark, id)
-		t.objects[id] = &object{source: c.source.id, kind: c.ObjectKind, name: c.Object}
-	} else if t.objects[id] == nil {
-		if err = t.flush(); err == nil {
-			err = t.loadObjects(set{id})
-		}
-		if err != nil {
-			return 0, 0, 0, err
-		}
+		t.objects[id] = c.newObject()
 	}
-	o, overtaken := t.objects[id], false
-	if o == nil {
-		// Its row has been damaged away. Refusing the payment's events would lose them.
-		o = &object{source: c.source.id, kind: c.ObjectKind, name: c.Object}
-		t.objects[id] = o
+	o, err := t.objectOf(c, id)
+	if err != nil {
+		return 0, 0, 0, err
 	}
+	overtaken := false
 	if c.recovered {
 		if overtaken, err = t.overtaken(c.Arrival, id, o.lastEvent); err != nil {
 			return 0, 0, 0, err

@@ -12,12 +12,14 @@ import (
 // letter or a suspect duplicate stays. So does every identity.
 func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, err error) {
 	type step struct {
-		last        int64
-		old, pruned int
+		last    int64
+		old     int
+		settled set
 	}
 	for last := int64(0); ; {
-		done, err := write(ctx, s, together, func(t *tx) (done step, err error) {
-			var settled set
+		var done step
+		err := s.do(ctx, together, &job{run: func(t *tx) error {
+			done = step{}
 			if _, err := rowsOf(t, func(rows *sql.Rows) (bool, error) {
 				var old, unsettled bool
 				err := rows.Scan(&done.last, &old, &unsettled)
@@ -25,26 +27,48 @@ func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, 
 					done.old++
 				}
 				if old && !unsettled {
-					settled = append(settled, done.last)
+					done.settled = append(done.settled, done.last)
 				}
 				return true, err
 			}, `
 				SELECT e.seq, e.received_at < ?, `+isUnsettled+` OR `+hasSuspect+`
 				FROM events e WHERE e.seq > ? ORDER BY e.seq LIMIT ?`, before.UnixMilli(), last, chunkRows); err != nil {
-				return done, err
+				return err
 			}
-			done.pruned = len(settled)
-			return done, t.deleteEvents(settled)
-		})
+			return t.deleteEvents(done.settled)
+		}})
+		if s.db.IsDamage(err) && len(done.settled) > 0 {
+			done.settled, err = s.deleteApart(ctx, done.settled)
+		}
 		if err != nil {
 			return pruned, fmt.Errorf("prune events: %w", err)
 		}
 		// Events are in order of arrival but for the odd one, so a whole
 		// chunk of young ones is the end.
-		if pruned, last = pruned+done.pruned, done.last; done.old == 0 {
+		if pruned, last = pruned+len(done.settled), done.last; done.old == 0 {
 			return pruned, nil
 		}
 	}
+}
+
+// deleteApart deletes settled events one by one, and returns those that it could.
+// One whose pages are damaged must not keep all the others.
+func (s *Store) deleteApart(ctx context.Context, events set) (deleted set, err error) {
+	for _, seq := range events {
+		err := s.do(ctx, alone, &job{run: func(t *tx) error {
+			// It may have been queued again since it was listed.
+			if settled, err := t.number(`SELECT count(*) FROM events e WHERE e.seq = ? AND NOT (`+isUnsettled+`)`, seq); settled == 0 {
+				return err
+			}
+			return t.deleteEvents(set{seq})
+		}})
+		if err == nil {
+			deleted = append(deleted, seq)
+		} else if !s.db.IsDamage(err) {
+			return nil, err
+		}
+	}
+	return deleted, nil
 }
 
 var insertPruned = newInserter(`INSERT OR FAIL INTO pruned`, `event, body_check`, `ON CONFLICT DO NOTHING`)

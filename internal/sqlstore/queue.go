@@ -227,6 +227,12 @@ func (t *tx) finish(destination DestinationID, outcomes []Outcome) error {
 		if o.State == Delivered && row.object != 0 && o.Lease.rank > 0 {
 			t.insert(raiseProgress, row.object, int64(destination), o.Lease.rank)
 		}
+		// A dead letter is found by the id under which it is listed, even if that is damaged.
+		if id := asDigest(o.Lease.identity); id != nil && o.Lease.Damage != "" {
+			if err := t.markOnceAs(*id, row.event); err != nil {
+				return err
+			}
+		}
 		t.noteOutcome(row, o.State, o.Lease.Damage != "")
 		settled = append(settled, row)
 	}

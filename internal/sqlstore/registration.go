@@ -121,8 +121,10 @@ type registered struct {
 func (s *Store) register(ctx context.Context, c Configuration) (map[Route]DestinationID, error) {
 	// The job may outlive this call, so it gets copies.
 	earlier := slices.Collect(maps.Values(s.registry.sources))
+	knownSalts := map[string][]byte{}
+	maps.Copy(knownSalts, s.db.Salts)
 	s.mu.Lock()
-	knownSalts := maps.Clone(s.salts)
+	maps.Copy(knownSalts, s.salts)
 	s.mu.Unlock()
 
 	var done registered
@@ -136,6 +138,10 @@ func (s *Store) register(ctx context.Context, c Configuration) (map[Route]Destin
 	s.mu.Lock()
 	maps.Copy(s.salts, done.salts)
 	s.mu.Unlock()
+	if s.db.KeepSalts != nil {
+		maps.Copy(knownSalts, done.salts)
+		s.db.KeepSalts(knownSalts)
+	}
 	s.registry.generation.Store(done.generation)
 	if done.lost {
 		s.registry.renewals.Add(1)

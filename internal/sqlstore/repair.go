@@ -64,6 +64,29 @@ func (t *tx) canRepair(c *claim) (bool, error) {
 	return c.OwnID || bytes.Equal(e.body, c.Body) || e.readable() && len(c.compare(e.body).Differs) == 0, nil
 }
 
+// placeAgain returns a damaged event's object and its number in that, or zeros. The
+// number follows from the event before it, where that is still stored.
+func (t *tx) placeAgain(c *claim, seq int64) (object, sequence int64, err error) {
+	if object = c.refs[byObject]; c.Object == "" || object == unknown {
+		return 0, 0, nil
+	}
+	o, err := t.objectOf(c, object)
+	if err != nil {
+		return 0, 0, err
+	}
+	sequence, err = t.number(`
+		SELECT coalesce((SELECT p.sequence + 1 FROM events p WHERE p.seq = e.previous AND p.object = ?2), e.sequence)
+		FROM events e WHERE e.seq = ?1`, seq, object)
+	if o.lastEvent == seq {
+		sequence = o.sequence
+	}
+	sequence = max(sequence, 1)
+	if !o.stored {
+		o.status, o.sequence, o.rank, o.final, o.lastEvent = c.Status, sequence, int64(c.Rank), asInt(c.Final), seq
+	}
+	return object, sequence, err
+}
+
 // repair replaces a damaged event with the provider's copy, and queues its dead
 // letters again under the same id. It needs the exclusive lock.
 func (t *tx) repair(a *Arrival) error {
@@ -78,16 +101,20 @@ func (t *tx) repair(a *Arrival) error {
 		return err
 	}
 	seq, identity := c.refs[byIdentity], c.keys[byIdentity]
-	object, err := t.number(`
-		UPDATE events SET digest = ?, event_id = ?, type = ?, status = ?, body_digest = ?, body_bytes = ? WHERE seq = ?
-		RETURNING coalesce(object, 0)`, identity[:], a.EventID, a.Type, a.Status, a.BodyDigest[:], len(a.Body), seq)
+	object, sequence, err := t.placeAgain(c, seq)
 	if err != nil {
+		return err
+	}
+	if _, err := t.exec(`
+		UPDATE events SET digest = ?, event_id = ?, type = ?, status = ?, rank = ?, object = ?, sequence = ?, key_id = ?, trace_id = ?,
+			body_digest = ?, body_bytes = ?, erased_at = 0 WHERE seq = ?`,
+		identity[:], a.EventID, a.Type, a.Status, a.Rank, orNull(object), sequence, a.KeyID, a.TraceID, a.BodyDigest[:], len(a.Body), seq); err != nil {
 		return err
 	}
 	if _, err := t.exec(`DELETE FROM payloads WHERE event = ?`, seq); err != nil {
 		return err
 	}
-	t.insertPayload(seq, identity, a)
+	t.insertPayload(seq, identity, a, sequence)
 	dead, err := rowsOf(t, func(rows *sql.Rows) (queueRow, error) {
 		row := queueRow{event: seq, object: object}
 		err := rows.Scan(&row.destination, &row.attempts)

@@ -63,6 +63,10 @@ type Database struct {
 	// Loss is empty, unless an exclusive database was found to lack commits when it
 	// was opened. Then it says why, for the operator.
 	Loss string
+	// Salts are the sources' salts, by name, that KeepSalts was last given. They are
+	// kept apart from an exclusive database, so that events' ids outlive its loss.
+	Salts     map[string][]byte
+	KeepSalts func(map[string][]byte)
 	// IsDamage reports whether an error means that stored bytes cannot be read.
 	IsDamage func(error) bool
 	// Release is called last when the store closes, and may be nil.

@@ -194,7 +194,7 @@ func (t *tx) addStandIn(c *claim, identity digest) (seq int64, err error) {
 	}
 	t.mark(identity, identityMark, ids.event)
 	t.insertEvent(queueRow{event: ids.event}, identity, c.source.id, empty, 0, 0)
-	t.insertPayload(ids.event, identity, empty)
+	t.insertPayload(ids.event, identity, empty, 0)
 	_, err = t.exec(`UPDATE events SET erased_at = ? WHERE seq = ?`, t.now, ids.event)
 	return ids.event, err
 }

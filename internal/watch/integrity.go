@@ -35,7 +35,7 @@ func (w *Watch) checkDamage(ctx context.Context, _ *situation) (all []finding, e
 		all = append(all, finding{
 			name: eventDamaged, subject: "source " + d.Source, source: d.Source,
 			summary: fmt.Sprintf("Events of %s that are damaged in the store, and are not being delivered: %d.", d.Source, d.Events),
-			nextStep: fmt.Sprintf("See one with: postern events show %s. Ask the provider to send it again, which repairs it. "+
+			nextStep: fmt.Sprintf("See one with: postern events show %s. It says how to repair it, mostly by the provider's resend. "+
 				"Then check the store's disk.", d.Example),
 		})
 	}
@@ -62,7 +62,7 @@ func (w *Watch) checkLosses(ctx context.Context, _ *situation) ([]finding, error
 		summary: fmt.Sprintf("At %s the store was found to lack commits, so acknowledged events may be missing. %s",
 			utc(loss.NoticedAt), loss.Cause),
 		nextStep: "Ask each provider to send again the events from before that time. " +
-			"Those that are still stored are recognised, and the others keep their webhook-id. This alert ends after a day.",
+			"Those that are still stored are recognised. This alert ends after a day.",
 	}
 	if now.Sub(loss.NoticedAt) > lossCriticalFor {
 		f.severity = warning
