@@ -179,7 +179,7 @@ func TestBrokenPageSparesOtherEvents(t *testing.T) {
 	ask[admin.Holding](r, "POST sources/shop/resume")
 	r.settled(sqlstore.Delivered, 2)
 	id := r.settled(sqlstore.Dead, 1)[0].ID
-	testenv.Contains(t, r.event(id).Remedy(), "Repair the database")
+	testenv.Contains(t, r.event(id).Remedy(), "Restore a backup")
 	ask[admin.Event](r, "POST events/"+id+"/discard")
 	r.stop()
 	r.write(b.setting() + "retention: 1ms\n" + source("provider: generic", keys, to(app, "")))

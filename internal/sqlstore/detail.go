@@ -28,7 +28,7 @@ type Detail struct {
 // Remedy says how a damaged event is repaired.
 func (d Detail) Remedy() string {
 	if d.Damage == payloadBroken {
-		return "Repair the database first, or restore a backup. Then have the provider resend the event."
+		return "A resend cannot repair that. Restore a backup, or correct your books by hand and discard the event."
 	}
 	return "The provider's resend repairs it."
 }
