@@ -174,7 +174,7 @@ func TestBrokenPageSparesOtherEvents(t *testing.T) {
 			binary.BigEndian.PutUint32(page, 1<<30)
 		}
 	}
-	testenv.Check(t, os.WriteFile(b.location, file, 0o600)) //nolint:gosec // The test's own folder.
+	testenv.Check(t, os.WriteFile(b.location, file, 0o600))
 	r.run()
 	ask[admin.Holding](r, "POST sources/shop/resume")
 	r.settled(sqlstore.Delivered, 2)
