@@ -33,7 +33,10 @@ type labels struct {
 
 // labels leaves out the object of an event that has no number in one.
 func (a *Arrival) labels(sequence int64) labels {
-	l := labels{eventID: a.EventID, eventType: a.Type, status: a.Status, keyID: a.KeyID, traceID: a.TraceID, sequence: sequence, rank: int64(a.Rank)}
+	l := labels{
+		eventID: a.EventID, eventType: a.Type, status: a.Status, keyID: a.KeyID, traceID: a.TraceID,
+		sequence: sequence, rank: int64(a.Rank),
+	}
 	if sequence != 0 {
 		l.object = a.Object
 	}

@@ -163,7 +163,8 @@ func (t *tx) readLeases(byEvent map[int64]*Lease, demand Demand) (int, error) {
 	found, err := rowsOf(t, func(rows *sql.Rows) (int64, error) { return scanLease(rows, byEvent) }, `
 		SELECT `+storedColumns+`, e.seq,
 			coalesce((SELECT s.name FROM destinations d JOIN sources s ON s.id = d.source WHERE d.id = ?1), ''),
-			(SELECT name FROM destinations WHERE id = ?1), e.received_at, coalesce((SELECT rank FROM progress WHERE object = e.object AND destination = ?1), 0)
+			(SELECT name FROM destinations WHERE id = ?1), e.received_at,
+			coalesce((SELECT rank FROM progress WHERE object = e.object AND destination = ?1), 0)
 		FROM events e LEFT JOIN payloads p ON `+withPayload+` WHERE e.seq`+inSet, int64(demand.Destination), set(sortedIDs(byEvent)))
 	return len(found), err
 }

@@ -50,7 +50,8 @@ func (s *Store) Promote(ctx context.Context, id string, number int, reread Rerea
 		if err != nil {
 			return Promotion{}, err
 		}
-		_, err = t.overwrite(`UPDATE variants SET state = ?, own_digest = ? WHERE event = ? AND number = ?`, string(Promoted), own[:], v.seq, number)
+		_, err = t.overwrite(`UPDATE variants SET state = ?, own_digest = ? WHERE event = ? AND number = ?`,
+			string(Promoted), own[:], v.seq, number)
 		promotion := Promotion{ID: formatID(own[:]), New: !known}
 		if known || err != nil {
 			return promotion, err

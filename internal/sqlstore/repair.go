@@ -108,7 +108,8 @@ func (t *tx) repair(a *Arrival) error {
 	if _, err := t.exec(`
 		UPDATE events SET digest = ?, event_id = ?, type = ?, status = ?, rank = ?, object = ?, sequence = ?, key_id = ?, trace_id = ?,
 			body_digest = ?, body_bytes = ?, erased_at = 0 WHERE seq = ?`,
-		identity[:], a.EventID, a.Type, a.Status, a.Rank, orNull(object), sequence, a.KeyID, a.TraceID, a.BodyDigest[:], len(a.Body), seq); err != nil {
+		identity[:], a.EventID, a.Type, a.Status, a.Rank, orNull(object), sequence, a.KeyID, a.TraceID,
+		a.BodyDigest[:], len(a.Body), seq); err != nil {
 		return err
 	}
 	if _, err := t.exec(`DELETE FROM payloads WHERE event = ?`, seq); err != nil {
