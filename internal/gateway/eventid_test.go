@@ -1,9 +1,12 @@
 package gateway_test
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -18,6 +21,7 @@ func TestCorrectedEventID(t *testing.T) {
 	onEachStore(t, map[string]func(*testing.T, backend){
 		"variants are delivered once": testVariantsAreDeliveredOnce, "older format": testOlderVariantsAreDeliveredOnce,
 		"resent": testMergedEventIsResent, "erased": testErasedEventStaysKnown, "twice": testEventIDChangesTwice,
+		"header": testEventIDMovesToAHeader,
 	})
 }
 
@@ -157,4 +161,34 @@ func testEventIDChangesTwice(_ *testing.T, b backend) {
 	r.merges(deposit(1, 3))
 	r.accepts(deposit(2, 1))
 	r.hasDelivered(3)
+}
+
+// A stored event has lost its headers, so only its content shows which request repeats it.
+func testEventIDMovesToAHeader(t *testing.T, b backend) {
+	app := testenv.NewApp(t, nil)
+	withFields := func(fields ...string) string {
+		const scheme = `scheme: {algorithm: hmac-sha256, signed: "{header:X-Id}.{body}", signature: {header: X-Sig}}`
+		return b.setting() + source(append(fields, scheme, keys, "varies: attempt", to(app, ""))...)
+	}
+	r := &depositRig{rig: start(t, withFields("event_id: [block, state]")), store: b, app: app}
+	send := func(tx, attempt int, want string) {
+		t.Helper()
+		id, body := strconv.Itoa(tx), deposit(tx, attempt)
+		signature := hex.EncodeToString(mac(sha256.New, secret, id+"."+body))
+		r.post(testenv.Header("X-Id", id, "X-Sig", signature), body).Want(t, http.StatusOK, want)
+	}
+	send(0, 1, "ok")
+	r.first = r.settled(sqlstore.Delivered, 1)[0].ID
+	send(1, 1, "duplicate")
+	send(2, 1, "duplicate")
+	testenv.Check(t, r.reload(withFields(`event_id: ["header:X-Id"]`, "former_event_ids: [[block, state]]")))
+	send(3, 1, "ok")
+	r.promote(1)
+	send(2, 2, "duplicate")
+	r.promote(2)
+	for tx := range 4 {
+		send(tx, 3, "duplicate")
+		send(tx, 4, "duplicate")
+	}
+	r.hasDelivered(4)
 }

@@ -34,7 +34,7 @@ func (s *Source) Arrival(e *scheme.Event, body []byte, keyID string, receivedAt 
 	return sqlstore.Arrival{
 		Source: s.Name, Identity: e.Identity, Fingerprint: e.Fingerprint, FingerprintUntil: s.forgetAfter(e.SignedAt),
 		FormerIdentities: e.FormerIdentities, OwnID: e.OwnID, Content: content{e},
-		UnsignedID: e.DeliveryID != "" && e.ID == e.DeliveryID, RetryHorizon: s.Horizon,
+		UnsignedID: e.HasUnsignedID(), IDFromHeaders: e.HasIDFromHeaders(), RetryHorizon: s.Horizon,
 		EventID: e.ID, Type: e.Type,
 		Object: e.Object, ObjectKind: e.ObjectKind, ObjectKey: e.ObjectKey[:], Status: e.Status, Rank: e.Rank, Final: e.Final,
 		ReceivedAt: receivedAt, KeyID: keyID, TraceID: traceID,

@@ -66,6 +66,12 @@ func (p *Proof) origin() origin {
 	return o
 }
 
+// HasUnsignedID reports whether an unsigned header is part of the event's identity.
+func (e *Event) HasUnsignedID() bool { return e.DeliveryID != "" && e.ID == e.DeliveryID }
+
+// HasIDFromHeaders reports whether a header names the event.
+func (e *Event) HasIDFromHeaders() bool { return len(e.origin.headers) > 0 || e.HasUnsignedID() }
+
 // identify sets the event's name and all its identities.
 func (p *Proof) identify(e *Event) {
 	fields := &p.verifier.scheme.fields

@@ -25,6 +25,8 @@ type Arrival struct {
 	OwnID bool `json:"-"`
 	// UnsignedID is set if a replay can be given another identity.
 	UnsignedID bool `json:"-"`
+	// IDFromHeaders is set if a stored body does not tell what identity it has today.
+	IDFromHeaders bool `json:"-"`
 	// RetryHorizon is how long the provider retries an event.
 	RetryHorizon time.Duration `json:"-"`
 	// Content may be nil. Then any difference between two bodies counts.

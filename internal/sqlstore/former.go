@@ -84,6 +84,9 @@ func (t *tx) isStoredAs(c *claim, former formerMark, again bool) (bool, error) {
 	if e == nil || !e.readable() {
 		return t.mayRepeat(c, former, e)
 	}
+	if c.IDFromHeaders {
+		return t.repeatsContent(c, former, e.body)
+	}
 	if err := t.markOnce(c.identityKey(c.compare(e.body).Identity)); err != nil {
 		return false, err
 	}
@@ -103,6 +106,31 @@ func (t *tx) isStoredAs(c *claim, former formerMark, again bool) (bool, error) {
 	}
 	alias, err := t.refOf(c.keys[byIdentity])
 	return alias != unknown, err
+}
+
+// repeatsContent decides where today's identity comes from headers, which the store
+// lacks. The first claim with the content of the event, or of one of its variants,
+// is taken for its retry. A later one under another identity is another event.
+func (t *tx) repeatsContent(c *claim, former formerMark, body []byte) (bool, error) {
+	promoted := c.promotedKey(former.key)
+	taken := salted(identityMark, promoted[:], []byte("retried"))
+	if ref, err := t.refOf(taken); ref != unknown || err != nil {
+		return false, err
+	}
+	// A variant from a format without states has no own_digest.
+	numbers, err := rowsOf(t, scanInt, `
+		SELECT number FROM variants WHERE event = ? AND (own_digest = ? OR number <= ?)`, former.seq, promoted[:], maxHarmlessVariants)
+	same := len(c.compare(body).Differs) == 0
+	for i := 0; i < len(numbers) && !same && err == nil; i++ {
+		var variant Comparison
+		variant, err = t.compareVariant(c, former.seq, numbers[i])
+		same = len(variant.Differs) == 0
+	}
+	if !same || err != nil {
+		return false, err
+	}
+	t.mark(taken, identityMark, noEvent)
+	return true, t.markOnce(c.keys[byIdentity])
 }
 
 // mayRepeat decides where the stored body is gone, and e may be nil. If nothing can
