@@ -9,8 +9,11 @@ status: state
 statuses:
   ranks: [unconfirmed]
   final: [confirmed, failed]
-weak_evidence: BitGo publishes no local recipe. That it signs the raw body with the secret as shown is inferred, and the fields are not confirmed.
+weak_evidence: >-
+  BitGo does not publish how to verify a signature locally. The preset assumes that BitGo signs the raw body, and uses
+  the secret exactly as it is shown. The fields are not confirmed.
 notes:
-  - BitGo signs nothing until you create a webhook secret. It suspends a webhook after 100 failures in a week.
+  - BitGo does not sign callbacks until you create a webhook secret.
+  - BitGo suspends a webhook after 100 failures in a week.
 sample:
   body: '{"type":"transfer","transfer":"tr_{id}","wallet":"wallet1","coin":"btc","state":"confirmed","valueString":"25500"}'

@@ -2,7 +2,7 @@ title: BTCPay Server
 algorithm: hmac-sha256
 signed: "{body}"
 signature: {header: BTCPay-Sig, prefix: "sha256=", encoding: hex}
-# Each redelivery has a new deliveryId. Old releases misspell the original's.
+# Each redelivery has a new deliveryId. Old BTCPay releases misspell originalDeliveryId.
 event_id: originalDeliveryId|orignalDeliveryId
 own_event_id: true
 varies: [deliveryId, isRedelivery]
@@ -14,7 +14,9 @@ statuses:
   final: [InvoiceSettled, InvoiceExpired, InvoiceInvalid]
   after_final: [InvoiceReceivedPayment, InvoicePaymentSettled, InvoiceExpiredPaidPartial, InvoicePaidAfterExpiration, InvoiceRefund]
 notes:
-  - Give the webhook a secret, and turn on automatic redelivery. It lasts about an hour, and a 401 ends it.
-  - The body's timestamp is not renewed on redelivery, so no window applies.
+  - >-
+    In BTCPay, give the webhook a secret, and turn on automatic redelivery. BTCPay then retries for about an hour, but
+    stops after a 401.
+  - A redelivery keeps the original timestamp in the body, so the preset has no time window.
 sample:
   body: '{"deliveryId":"try_{id}","originalDeliveryId":"evt_{id}","isRedelivery":false,"type":"InvoiceSettled","storeId":"store1","invoiceId":"inv_{id}"}'

@@ -12,7 +12,8 @@ statuses:
   final: [payment_captured, payment_declined, payment_voided, payment_canceled, payment_expired]
   after_final: [payment_refunded]
 retry_horizon: 30h
-weak_evidence: That the body's id names the event, and that the key is used as shown, are not confirmed.
+weak_evidence: >-
+  It is not confirmed that the id in the body identifies the event, or that the key is used exactly as it is shown.
 notes:
   - The key is the workflow's signature key.
 sample:

@@ -14,9 +14,13 @@ statuses:
 answer_head: true
 test_notice: notificationType = webhooks.test
 addresses: [54.243.112.156, 100.24.191.35, 54.165.52.248, 54.87.106.46, 35.169.154.32, 3.90.127.28, 3.230.111.7, 54.88.227.75]
-weak_evidence: The object and status fields are not confirmed by a source.
+weak_evidence: The object and status fields are not confirmed.
 notes:
-  - Get the key once from /v2/notifications/publicKey/ID, with the ID in X-Circle-Key-Id, and paste it as it is.
-  - The test notice that comes at registration gets 200 whatever expect pins. It is not stored or delivered.
+  - >-
+    Fetch the key once from /v2/notifications/publicKey/ID, where ID is the value of the X-Circle-Key-Id header. Paste
+    the key without changing it.
+  - >-
+    Circle sends a test notice when you register the URL. The notice gets 200 even if it does not match expect. It is
+    not stored or delivered.
 sample:
   body: '{"subscriptionId":"subscription1","notificationId":"evt_{id}","notificationType":"transactions.inbound","notification":{"id":"tx_{id}","state":"COMPLETE","amounts":["25.50"]},"timestamp":"2026-01-01T00:00:00Z"}'

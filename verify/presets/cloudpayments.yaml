@@ -8,8 +8,8 @@ status: Status
 statuses:
   ranks: [AwaitingAuthentication, Authorized]
   final: [Completed, Cancelled, Declined]
-# A Check has the payer's card, and nothing yet of the bank's answer. A Confirm
-# can look the same, but has no OperationType.
+# A Check has the payer's card details, but no result from the bank yet. A Confirm can look the same, but has no
+# OperationType.
 decisions:
   name: a Check notification
   has: [PaymentAmount, CardFirstSix, CardLastFour, CardType]
@@ -17,10 +17,11 @@ decisions:
   lacks: [AuthCode, GatewayName, TotalFee, ReasonCode, PaymentTransactionId]
 answer: {content_type: application/json, body: '{"code":0}'}
 weak_evidence: >-
-  Only the URL tells the kinds of notification apart. A Check is recognised only if it has OperationType, card
-  fields and none of a result, which is not confirmed against a live account.
+  The kind of a notification is shown only by the URL that it is sent to. The preset recognises a Check only if it has
+  OperationType and card fields, and no result fields. This is not confirmed with a live account.
 notes:
-  - Never give Postern's URL for Check notifications. They ask for a decision, and must go to your app.
-  - The key is the API secret. Choose POST, and give each kind of notification a source of its own.
+  - Never use Postern's URL for Check notifications. They ask for a decision, so they must go directly to your app.
+  - The key is the API secret.
+  - In CloudPayments, choose the POST method. Use a separate source for each kind of notification.
 sample:
   body: TransactionId={id}&Amount=42.00&Currency=RUB&InvoiceId=1001&OperationType=Payment&Status=Completed&AuthCode=A1B2C3&TotalFee=1.20

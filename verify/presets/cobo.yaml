@@ -13,12 +13,14 @@ statuses:
   ranks: [Submitted, [PendingScreening, PendingAuthorization, PendingSignature], Broadcasting, Confirming]
   final: [Completed, Failed, Rejected]
 decisions: {name: a Cobo callback message, has: [transaction_id, request_id], lacks: [event_id]}
-# Never "ok": that word approves a transaction.
+# Never respond with "ok", because that word approves a transaction.
 answer: {status: 200, body: ""}
 weak_evidence: The timestamp's unit and the list of final statuses are not confirmed.
 notes:
-  - Register Postern as the webhook endpoint only. Callback messages ask for a decision, and must go to your app.
-  - Pin data.wallet_id rather than url, which another customer could register too.
-  - The header names hold underscores, which nginx drops unless underscores_in_headers is on.
+  - >-
+    Register Postern only as the webhook endpoint. Cobo's callback messages ask for a decision, so they must go directly
+    to your app.
+  - In expect, check data.wallet_id rather than url. Another customer could register the same url.
+  - The header names contain underscores. nginx drops such headers unless underscores_in_headers is on.
 sample:
   body: '{"event_id":"evt_{id}","type":"wallets.transaction.succeeded","data":{"transaction_id":"tx_{id}","wallet_id":"wallet1","status":"Completed"}}'

@@ -13,11 +13,10 @@ statuses:
   ranks: [[pending, processing]]
   final: [completed, failed, expired]
 forward_headers: [X-Event-Id, X-Event-Type]
-weak_evidence: The event id header and the body's fields are known from third parties.
+weak_evidence: The event id header and the body's fields come from third parties.
 notes:
-  - >-
-    Only v1 is checked, since v0 leaves the event's id and type unsigned. A header counts only if the
-    signature lists it.
+  - Postern checks only the v1 signature, because v0 does not sign the event's id and type.
+  - Postern uses a header only if the signature lists that header.
 sample:
   headers: {X-Event-Id: "evt_{id}", X-Event-Type: payments.transfers.completed}
   body: '{"eventID":"evt_{id}","eventType":"payments.transfers.completed","data":{"transferId":"transfer_{id}","status":"completed","sourceAmount":"25.50"}}'

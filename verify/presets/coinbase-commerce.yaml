@@ -14,6 +14,6 @@ statuses:
   final: [COMPLETED, EXPIRED, CANCELED]
   after_final: [UNRESOLVED, RESOLVED]
 notes:
-  - The service is reported as closed. Its successor, Coinbase Business, is coinbase-cdp.
+  - This service is reported to have closed. For its successor, Coinbase Business, use the coinbase-cdp preset.
 sample:
   body: '{"id":"try_{id}","attempt_number":1,"event":{"id":"evt_{id}","type":"charge:confirmed","data":{"code":"{id}","timeline":[{"status":"NEW"},{"status":"COMPLETED"}]}}}'

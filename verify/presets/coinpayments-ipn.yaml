@@ -3,8 +3,8 @@ algorithm: hmac-sha512
 secret: {trim: true}
 signed: "{body}"
 signature: {header: HMAC, encoding: hex}
-# One chain transaction can pay several deposits or withdrawals, so their own
-# ids count too. ipn_id may change on a resend.
+# One chain transaction can pay several deposits or withdrawals, so their own ids are part of the dedupe key. ipn_id may
+# change on a resend.
 event_id:
   - ipn_type
   - txn_id|id
@@ -12,7 +12,7 @@ event_id:
   - deposit_id|id?
   - address?
   - received_amount?
-  # A new confirmation is news only until the payment is complete.
+  # A new confirmation counts as a new event only until the payment is complete.
   - received_confirms|confirms? when status = 0|1
 former_event_ids:
   - [ipn_type, txn_id|id, status, "deposit_id|id?", "address?", "received_amount?"]
@@ -25,8 +25,10 @@ statuses:
   ranks: ["0", "1"]
   final: ["-1", "2", "100"]
   after_final: ["-2"]
-weak_evidence: The names of the id fields are not confirmed by a source.
+weak_evidence: The names of the id fields are not confirmed.
 notes:
-  - "A status below 0 is a failure; 2, and 100 or more, mean paid. Pin your account with expect: {merchant: YOUR_ID}."
+  - A status below 0 means that the payment failed. Status 2, and any status of 100 or more, mean that it is paid.
+  - >-
+    To accept only your own account's events, set expect: {merchant: YOUR_ID}.
 sample:
   body: ipn_version=1.0&ipn_id=try_{id}&ipn_mode=hmac&ipn_type=api&txn_id=CP{id}&status=100&amount1=25.50&currency1=USD

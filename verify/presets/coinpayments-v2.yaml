@@ -6,7 +6,7 @@ timestamp: {header: X-CoinPayments-Timestamp, format: iso8601}
 event_id:
   - invoice.id
   - type
-  # These come once for each confirmation, or for each address to pay to.
+  # These event types are sent once for each confirmation, or once for each payment address.
   - invoice.payments.*? when type = invoicePending|invoicePaymentCreated|invoicePaymentTimedOut|paymentCreated|paymentTimedOut
 former_event_ids: [[invoice.id, type]]
 varies: [id, timestamp]
@@ -17,10 +17,14 @@ statuses:
   ranks: [invoiceCreated, invoicePending, invoicePaid]
   final: [invoiceCompleted, invoiceCancelled, invoiceTimedOut]
 addresses: [23.183.244.249, 23.183.244.250, 23.183.244.98]
-weak_evidence: Whether the body's id and timestamp survive a retry is unknown, so they are not used.
+weak_evidence: >-
+  It is not known whether the id and timestamp in the body stay the same on a retry, so the preset does not use them.
 notes:
-  - The key is the client secret. Credit on invoiceCompleted.
-  - invoicePending comes once for each confirmation. Each is delivered if its invoice.payments has changed.
+  - The key is the client secret.
+  - Credit a payment when you receive invoiceCompleted.
+  - >-
+    CoinPayments sends invoicePending once for each confirmation. Postern delivers each one whose invoice.payments has
+    changed.
 sample:
   headers: {X-CoinPayments-Client: sample-client}
   body: '{"id":"try_{id}","type":"invoiceCompleted","invoice":{"id":"inv_{id}","invoiceId":"1001","amount":{"total":"25.50"}}}'

@@ -6,7 +6,7 @@ event_id:
   - type
   - id
   - status
-  # An invoice can be paid in parts, and keeps its status when one part confirms.
+  # An invoice can be paid in parts. Its status does not change when one part is confirmed.
   - transactions[].id?
   - transactions[].confirmations? when status = created|not_confirmed|pending|processing
 former_event_ids:
@@ -20,6 +20,8 @@ statuses:
   ranks: [created, [not_confirmed, pending, processing]]
   final: [confirmed, cancelled, failed]
 notes:
-  - The key is the API secret. Your own API requests are signed alike and would pass as callbacks, so keep them private.
+  - >-
+    The key is the API secret. Your own API requests are signed in the same way, and would verify as callbacks. Keep
+    those requests private.
 sample:
   body: '{"id":"{id}","type":"deposit","currency_received":{"currency":"ETH","amount":"25.50"},"transactions":[{"id":714001,"confirmations":"12"}],"status":"confirmed"}'

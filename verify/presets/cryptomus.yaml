@@ -3,8 +3,7 @@ algorithm: md5
 rewrite: php-json
 signed: "{body:base64}{secret}"
 signature: {field: sign, encoding: hex}
-# The amount and txid keep successive payments apart. A failed payout is
-# reported again when its failure becomes final.
+# The amount and txid tell successive payments apart. A failed payout is reported again when its failure becomes final.
 event_id: ["type?", uuid, status, "payment_amount?", "is_final?", "txid?"]
 former_event_ids:
   - ["type?", uuid, status, "payment_amount?"]
@@ -18,9 +17,11 @@ statuses:
   after_final: [refund_process, refund_fail, refund_paid]
 max_body: 256KiB
 addresses: [91.227.144.54]
-weak_evidence: The formula is documented for API requests; that webhooks use it, and the address, come from third parties.
+weak_evidence: >-
+  The signature formula is documented only for API requests. Third parties report that webhooks use it too. The IP
+  address also comes from third parties.
 notes:
-  - Payments are signed with the payment API key and payouts with the payout key. List both to take both.
-  - The signature is a plain MD5, not an HMAC, so consider allow_ips as well.
+  - Payments are signed with the payment API key, and payouts with the payout key. To receive both, list both keys.
+  - The signature is a plain MD5 hash, not an HMAC, so consider setting allow_ips as well.
 sample:
   body: '{"type":"payment","uuid":"{id}","order_id":"1001","amount":"25.50","payment_amount":"25.50","is_final":true,"status":"paid","currency":"USDT"}'

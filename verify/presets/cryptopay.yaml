@@ -14,6 +14,6 @@ statuses:
   final: [paid, expired]
 weak_evidence: Every fact comes from third-party clients, which agree with one another.
 notes:
-  - The secret is the app's token, as shown. Postern hashes it.
+  - The secret is the app's token, exactly as it is shown. Postern hashes it for you.
 sample:
   body: '{"update_id":1,"update_type":"invoice_paid","request_date":"2026-01-01T00:00:00.000Z","payload":{"invoice_id":"{id}","asset":"USDT","amount":"25.50","status":"paid"}}'

@@ -11,15 +11,17 @@ status: data.status
 statuses:
   ranks:
     - SUBMITTED
-    # These come in no fixed order.
+    # These statuses can come in any order.
     - [QUEUED, PENDING_AML_SCREENING, PENDING_ENRICHMENT, PENDING_AUTHORIZATION, PENDING_SIGNATURE, PENDING_3RD_PARTY_MANUAL_APPROVAL, PENDING_3RD_PARTY]
     - BROADCASTING
     - [CONFIRMING, CANCELLING, PARTIALLY_COMPLETED]
   final: [COMPLETED, CANCELLED, REJECTED, BLOCKED, FAILED, TIMEOUT]
 addresses: [3.135.57.98, 63.179.12.78, 3.77.138.100, 18.117.207.128]
-weak_evidence: The layout of version 1 bodies is known from third parties, and the addresses are those of version 2.
+weak_evidence: The structure of version 1 bodies comes from third parties. The IP addresses are those of version 2.
 notes:
-  - Fireblocks has deprecated this signature; prefer the fireblocks preset.
-  - Version 1 bodies have tenantId in place of workspaceId, and no id, so they are known by their digest.
+  - Fireblocks has deprecated this signature. Use the fireblocks preset if you can.
+  - >-
+    Version 1 bodies have tenantId instead of workspaceId. They have no id, so Postern dedupes them on the body's
+    digest.
 sample:
   body: '{"id":"evt_{id}","resourceId":"tx_{id}","workspaceId":"workspace1","eventType":"transaction.status.updated","data":{"id":"tx_{id}","assetId":"ETH","amount":25.5,"status":"COMPLETED"}}'

@@ -11,15 +11,17 @@ status: data.status
 statuses:
   ranks:
     - SUBMITTED
-    # These come in no fixed order.
+    # These statuses can come in any order.
     - [QUEUED, PENDING_AML_SCREENING, PENDING_ENRICHMENT, PENDING_AUTHORIZATION, PENDING_SIGNATURE, PENDING_3RD_PARTY_MANUAL_APPROVAL, PENDING_3RD_PARTY]
     - BROADCASTING
     - [CONFIRMING, CANCELLING, PARTIALLY_COMPLETED]
   final: [COMPLETED, CANCELLED, REJECTED, BLOCKED, FAILED, TIMEOUT]
 addresses: [3.135.57.98, 63.179.12.78, 3.77.138.100, 18.117.207.128]
-weak_evidence: Whether a manual resend keeps the id is unknown, and the list of final statuses is not confirmed.
+weak_evidence: It is not known whether a manual resend keeps the same id. The list of final statuses is not confirmed.
 notes:
-  - "Use jwks_url. For the US it is https://keys.fireblocks.io/.well-known/jwks.json; each environment has its own."
-  - A 401 is not retried, but events can be resent for 30 days.
+  - >-
+    Use jwks_url for the key. Each environment has its own URL. For the US, it is
+    https://keys.fireblocks.io/.well-known/jwks.json.
+  - Fireblocks does not retry after a 401, but you can resend events for 30 days.
 sample:
   body: '{"id":"evt_{id}","resourceId":"tx_{id}","workspaceId":"workspace1","eventType":"transaction.status.updated","data":{"id":"tx_{id}","assetId":"ETH","amount":25.5,"status":"COMPLETED"}}'

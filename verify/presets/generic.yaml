@@ -14,11 +14,11 @@ statuses:
 insecure_unsigned_headers: {identity: X-Webhook-Id}
 forward_headers: [X-Webhook-Id]
 notes:
-  - X-Key-Id picks the key. Without it, every active key is tried.
+  - X-Key-Id chooses the key. Without that header, Postern tries every active key.
   - >-
-    Put an event_id in the body. Without one, an event is known by the unsigned X-Webhook-Id and the
-    body's digest: equal bodies signed in the same second merge, and whoever captures an attempt that
-    was never committed can send it under another id.
-  - Set object_id on the source to have each payment's events delivered in order.
+    Put an event_id in the body. Otherwise Postern dedupes on the unsigned X-Webhook-Id header and the body's digest,
+    which has two risks. Equal bodies that are signed in the same second are treated as one event. And an attacker who
+    captures a request that Postern never committed can send it with another id.
+  - Set object_id on the source, so that each payment's events are delivered in order.
 sample:
   body: '{"event_id":"evt_{id}","type":"payment.finished","payment_id":"pay_{id}","status":"finished","amount":"25.50"}'

@@ -10,8 +10,8 @@ insecure_unsigned_headers: {event_type: X-GitHub-Event}
 forward_headers: [X-GitHub-Event, X-GitHub-Delivery, X-GitHub-Hook-ID]
 max_body: 25MiB
 notes:
-  - GitHub signs no id and no time, so an event is known by its body, and equal bodies merge.
-  - GitHub never retries by itself. After an outage, redeliver from its settings page.
+  - GitHub signs no id and no timestamp, so Postern dedupes on the body. Two equal bodies are treated as one event.
+  - GitHub never retries automatically. After an outage, redeliver the events from GitHub's settings page.
 sample:
   headers: {X-GitHub-Event: ping, X-GitHub-Delivery: "{id}"}
   body: '{"zen":"Sample {id}","hook_id":1}'

@@ -14,7 +14,9 @@ event_type: object_kind|event_name
 forward_headers: [X-Gitlab-Event, X-Gitlab-Instance]
 max_body: 25MiB
 notes:
-  - The older secret token signs nothing, and is refused. Its header is never stored or passed on.
+  - >-
+    GitLab's older secret token is not a signature, so Postern rejects requests that have only that token. The token's
+    header is never stored or forwarded.
 sample:
   headers: {webhook-id: "{id}", X-Gitlab-Event: Push Hook}
   body: '{"object_kind":"push","ref":"refs/heads/main","project_id":4200}'

@@ -3,8 +3,7 @@ algorithm: md5
 rewrite: php-json
 signed: "{body:base64}{secret}"
 signature: {field: sign, encoding: hex}
-# The amount and txid keep successive payments apart. A failed payout is
-# reported again when its failure becomes final.
+# The amount and txid tell successive payments apart. A failed payout is reported again when its failure becomes final.
 event_id: ["type?", uuid, status, "payment_amount?", "is_final?", "txid?"]
 former_event_ids:
   - ["type?", uuid, status, "payment_amount?"]
@@ -19,7 +18,7 @@ statuses:
 max_body: 256KiB
 addresses: [31.133.220.8]
 notes:
-  - Payments are signed with the payment API key and payouts with the payout key. List both to take both.
-  - The signature is a plain MD5, not an HMAC, so consider allow_ips as well.
+  - Payments are signed with the payment API key, and payouts with the payout key. To receive both, list both keys.
+  - The signature is a plain MD5 hash, not an HMAC, so consider setting allow_ips as well.
 sample:
   body: '{"type":"payment","uuid":"{id}","order_id":"1001","amount":"25.50","payment_amount":"25.50","is_final":true,"status":"paid","currency":"USDT"}'

@@ -14,8 +14,8 @@ status: data.status
 statuses:
   ranks: [[waitingPayment, waitingAuthorization, waitingForDeposit, pending]]
   final: [completed, failed]
-weak_evidence: Most status names, and which are final, are not confirmed.
+weak_evidence: Most status names are not confirmed. It is also not confirmed which statuses are final.
 notes:
-  - MoonPay Commerce (Helio) signs in another way, and needs a scheme of your own.
+  - MoonPay Commerce (Helio) signs in a different way. Write your own scheme for it.
 sample:
   body: '{"type":"transaction_updated","data":{"id":"tx_{id}","status":"completed","baseCurrencyAmount":25.5,"updatedAt":"2026-01-01T00:00:00.000Z"}}'

@@ -17,13 +17,14 @@ statuses:
 max_body: 256KiB
 addresses: [51.89.194.21, 51.75.77.69, 138.201.172.58, 65.21.158.36]
 notes:
-  - The key is the IPN secret, not the API key. Only finished means paid; confirmed does not.
+  - The key is the IPN secret, not the API key.
+  - Only the status finished means that a payment is paid. The status confirmed does not.
   - >-
-    The provider's own samples sort and spell JSON in different ways. Each one that covers the whole
-    body is accepted; the one that drops nested members is not.
+    The provider's own code samples sort and format JSON in different ways. Postern accepts every way that signs the
+    whole body. It does not accept the sample that leaves out nested fields.
   - >-
-    Amounts are signed as doubles, so digits past the 17th can be changed unnoticed. Round them in
-    your app.
-  - Payouts have no payment_id, and are known by their whole signed content.
+    Amounts are signed as double-precision numbers, so an attacker can change the digits after the 17th without breaking
+    the signature. Round amounts in your app.
+  - Payouts have no payment_id, so Postern dedupes them on their whole signed content.
 sample:
   body: '{"payment_id":"{id}","payment_status":"finished","pay_amount":0.0101,"actually_paid":0.0101,"pay_currency":"eth","order_id":"1001"}'

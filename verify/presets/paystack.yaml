@@ -14,9 +14,9 @@ statuses:
   after_final: [reversed]
 weak_evidence: Every fact comes from third-party copies of the documentation.
 notes:
-  - The key is your API secret key itself, which can also move money. Guard this configuration accordingly.
+  - The key is your API secret key, which can also move money. Protect this configuration accordingly.
   - >-
-    Paystack signs no event id, so an event is known by its body. Two equal partial refunds have equal
-    refund.pending bodies, and only the first is delivered. Count refunds by refund.processed alone.
+    Paystack signs no event id, so Postern dedupes on the body. Two partial refunds of the same amount have equal
+    refund.pending bodies, and only the first is delivered. To count refunds, use only refund.processed.
 sample:
   body: '{"event":"charge.success","data":{"reference":"ref_{id}","status":"success","amount":4200,"currency":"NGN"}}'

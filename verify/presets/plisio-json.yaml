@@ -7,7 +7,7 @@ event_id:
   - txn_id
   - status
   - amount?
-  # The amount counts only confirmed money, so it stays 0 while transactions come in.
+  # The amount includes only confirmed money, so it stays 0 while transactions arrive.
   - tx_urls.*? when status = new|pending|pending internal
   - confirmations? when status = new|pending|pending internal
 former_event_ids:
@@ -20,7 +20,9 @@ statuses:
   ranks: [new, pending]
   final: [completed, mismatch, expired, error, cancelled, cancelled duplicate]
 max_body: 256KiB
-weak_evidence: The provider's samples disagree on escaping text beyond ASCII, so both ways are accepted. Which statuses are final is not confirmed.
+weak_evidence: >-
+  The provider's code samples escape non-ASCII text in two different ways, so Postern accepts both. It is not confirmed
+  which statuses are final.
 notes:
   - The key is the secret API key.
 sample:

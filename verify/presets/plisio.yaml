@@ -7,7 +7,7 @@ event_id:
   - txn_id
   - status
   - amount?
-  # The amount counts only confirmed money, so it stays 0 while transactions come in.
+  # The amount includes only confirmed money, so it stays 0 while transactions arrive.
   - tx_urls? when status = new|pending|pending internal
   - confirmations? when status = new|pending|pending internal
 former_event_ids:
@@ -20,8 +20,11 @@ statuses:
   ranks: [new, pending]
   final: [completed, mismatch, expired, error, cancelled, cancelled duplicate]
 max_body: 256KiB
-weak_evidence: Whether the form is URL-encoded or multipart is unknown, so both are read. Which statuses are final is not confirmed.
+weak_evidence: >-
+  It is not known whether the form is URL-encoded or multipart, so Postern reads both. It is not confirmed which
+  statuses are final.
 notes:
-  - The key is the secret API key. If your callback URL has json=true, use plisio-json.
+  - The key is the secret API key.
+  - If your callback URL has json=true, use the plisio-json preset.
 sample:
   body: txn_id={id}&ipn_type=invoice&amount=25.50&currency=ETH&order_number=1001&confirmations=12&status=completed

@@ -10,15 +10,15 @@ event_type: event
 object_id: payload.payment.entity.id
 status: payload.payment.entity.status
 statuses:
-  # A failed payment can still be authorised late.
+  # A failed payment can still be authorised later.
   ranks: [created, [authorized, failed]]
   final: [captured]
   after_final: [refunded]
 forward_headers: [X-Razorpay-Event-Id]
 retry_horizon: 24h
 notes:
-  - The event id travels in an unsigned header, so an event is known by its body.
-  - Retries keep the old secret's signature, so list an old secret for a day after a rotation.
+  - The event id is in an unsigned header, so Postern dedupes on the body.
+  - Retries keep the old secret's signature. Keep the old secret for a day after a rotation.
 sample:
   headers: {X-Razorpay-Event-Id: "{id}"}
   body: '{"entity":"event","event":"payment.captured","payload":{"payment":{"entity":{"id":"pay_{id}","amount":4200,"currency":"INR","status":"captured"}}}}'

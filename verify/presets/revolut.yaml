@@ -16,8 +16,8 @@ statuses:
   final: [ORDER_COMPLETED, ORDER_CANCELLED, ORDER_FAILED]
 notes:
   - >-
-    Merchant events have no id. If one type occurs twice for an order, such as a second decline, the
-    bodies are equal and merge.
+    Merchant events have no id. If the same event type occurs twice for an order, such as a second decline, the two
+    bodies are equal. Postern treats them as one event.
   - The Merchant API retries only three times, ten minutes apart.
 sample:
   body: '{"event":"ORDER_COMPLETED","order_id":"{id}","merchant_order_ext_ref":"1001"}'

@@ -18,13 +18,13 @@ max_body: 8MiB
 retry_horizon: 4h
 notes:
   - >-
-    Different topics can carry equal bodies, so the unsigned topic is part of an event's identity. The
-    cost is that whoever holds one genuine request can send it again under each other topic. Act on
-    the body, such as its financial_status, and not on the topic alone.
-  - The key is the app's, so the shop's domain header proves nothing.
+    Different topics can have equal bodies, so the unsigned topic header is part of the dedupe key. The risk is that
+    anyone who has one genuine request can send it again with each other topic. Act on the body, such as its
+    financial_status, and not on the topic alone.
+  - The key belongs to the app, not to one shop. So the shop domain header does not prove which shop sent the event.
   - >-
-    Two events of one topic with equal bodies, such as a second shop/redact for one shop, cannot be told
-    from a replay, because nothing signed differs. Only the first is delivered.
+    Two events with the same topic and equal bodies look like a replay, because nothing signed differs. An example is a
+    second shop/redact for one shop. Only the first event is delivered.
 sample:
   headers: {X-Shopify-Topic: orders/paid, X-Shopify-Shop-Domain: example.myshopify.com, X-Shopify-Webhook-Id: "{id}"}
   body: '{"admin_graphql_api_id":"gid://shopify/Order/{id}","financial_status":"paid","total_price":"42.00","currency":"EUR"}'

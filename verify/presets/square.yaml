@@ -12,6 +12,7 @@ statuses:
   ranks: [[PENDING, APPROVED]]
   final: [COMPLETED, CANCELED, FAILED, REJECTED]
 notes:
-  - The key is the subscription's signature key. Set public_url to the notification URL, letter for letter.
+  - The key is the subscription's signature key.
+  - Set public_url to exactly the notification URL that you registered.
 sample:
   body: '{"merchant_id":"merchant1","type":"payment.updated","event_id":"evt_{id}","data":{"type":"payment","id":"pay_{id}","object":{"payment":{"status":"COMPLETED"}}}}'

@@ -16,8 +16,11 @@ own_event_id: true
 event_type: type
 retry_horizon: 76h
 notes:
-  - A secret checks v1 signatures and a whpk_ public key checks v1a. The svix- header names work too.
-  - The standard names no payment. Set object_id and status on the source to get order per payment.
+  - A secret verifies v1 signatures, and a whpk_ public key verifies v1a signatures.
+  - The header names that start with svix- work too.
+  - >-
+    The standard has no field for the payment. To have each payment's events delivered in order, set object_id and
+    status on the source.
 sample:
   headers: {webhook-id: "msg_{id}"}
   body: '{"type":"invoice.paid","data":{"id":"inv_{id}","amount":4200}}'

@@ -5,7 +5,7 @@ signature: {header: x-payload-hash, encoding: base64}
 event_type: subscriptionType
 object_id: txId
 notes:
-  - Tatum signs nothing until you set an HMAC secret for the API key.
-  - One transaction can yield several notices, so each is known by its body.
+  - Tatum does not sign callbacks until you set an HMAC secret for the API key.
+  - One transaction can cause several notifications, so Postern dedupes on the body.
 sample:
   body: '{"address":"0x01","amount":"25.50","asset":"ETH","blockNumber":20000001,"txId":"0x{id}","type":"native","subscriptionType":"ADDRESS_EVENT"}'

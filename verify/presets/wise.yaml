@@ -11,13 +11,14 @@ object_id: data.resource.id
 object_kind: data.resource.type
 status: data.current_state
 statuses:
-  # A transfer can move back and forth among these.
+  # A transfer can move back and forth between these statuses.
   ranks: [[incoming_payment_waiting, processing, funds_converted]]
   final: [outgoing_payment_sent, cancelled]
   after_final: [bounced_back, funds_refunded, charged_back]
 forward_headers: [X-Delivery-Id, X-Test-Notification]
 retry_horizon: 14d
-weak_evidence: What changes on a retry is unknown, so an event is known by its subscription, type and data.
+weak_evidence: >-
+  It is not known which fields change on a retry, so Postern dedupes on the subscription, the event type and the data.
 notes:
   - Production and sandbox have different keys.
 sample:
