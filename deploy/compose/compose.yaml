@@ -1,5 +1,5 @@
-# Untested: the project's checks have no container engine.
-# Put the variables that are asked for in .env, beside this file.
+# This file is untested, because the project's checks have no container engine.
+# Set DATABASE_PASSWORD, ADMIN_TOKEN, MASTER_KEY and STRIPE_SECRET in a file named .env, next to this file.
 services:
   postern:
     build: ../..

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../postern.schema.json
 listen: :8080
-admin_listen: :8081 # compose.yaml publishes it on the host's loopback only.
+admin_listen: :8081 # compose.yaml publishes this port only on the host's loopback address.
 admin_token: ${ADMIN_TOKEN}
 master_key: ${MASTER_KEY}
 store: ${DATABASE_URL}

@@ -1,4 +1,4 @@
-# Only for "postern send", to sign events as the processor would.
+# Only "postern send" reads this file. It uses the key to sign events like the payment processor does.
 listen: 127.0.0.1:8080
 sources:
   deposits:

@@ -1,11 +1,12 @@
-// node sign.mjs BASE_URL METHOD TARGET BODY, with AUDIENCE, KEY_ID and SECRET set.
+// Usage: node sign.mjs BASE_URL METHOD TARGET BODY
+// Set the environment variables AUDIENCE, KEY_ID and SECRET first.
 import { createHash, createHmac, randomBytes } from "node:crypto";
 
 const { AUDIENCE, KEY_ID, SECRET, IDEMPOTENCY_KEY } = process.env;
 
-// Call it anew for each attempt.
+// Call this function again for each attempt, because each attempt needs a new nonce.
 function signedFetch(url, method, body, idempotencyKey = "") {
-  const { pathname, search } = new URL(url); // As fetch will spell them.
+  const { pathname, search } = new URL(url); // The path and query, exactly as fetch will send them.
   const type = "application/json", timestamp = String(Date.now()), nonce = randomBytes(16).toString("hex");
   const signed = ["postern-v1", AUDIENCE, KEY_ID, timestamp, nonce, method.toUpperCase(), pathname + search,
     type, idempotencyKey, createHash("sha256").update(body).digest("hex")].join("\n");

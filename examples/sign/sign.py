@@ -1,4 +1,7 @@
-"""python3 sign.py BASE_URL METHOD TARGET BODY, with AUDIENCE, KEY_ID and SECRET set."""
+"""Usage: python3 sign.py BASE_URL METHOD TARGET BODY
+
+Set the environment variables AUDIENCE, KEY_ID and SECRET first.
+"""
 import hashlib
 import hmac
 import os
@@ -9,7 +12,10 @@ import urllib.request
 
 
 def signed_request(base: str, method: str, target: str, body: bytes, idempotency_key: str = "") -> urllib.request.Request:
-    """Call it anew for each attempt. The target is the path and query, already percent-encoded."""
+    """Call this function again for each attempt, because each attempt needs a new nonce.
+
+    The target is the path and query, already percent-encoded.
+    """
     key_id, content_type = os.environ["KEY_ID"], "application/json"
     timestamp, nonce = str(time.time_ns() // 1_000_000), secrets.token_hex(16)
     signed = "\n".join(["postern-v1", os.environ["AUDIENCE"], key_id, timestamp, nonce, method.upper(), target,

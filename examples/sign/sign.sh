@@ -1,6 +1,7 @@
 #!/bin/sh
-# sign.sh BASE_URL METHOD TARGET BODY, with AUDIENCE, KEY_ID and SECRET set.
-# openssl shows the secret in the list of processes, so keep this to your own machine.
+# Usage: sign.sh BASE_URL METHOD TARGET BODY
+# Set the environment variables AUDIENCE, KEY_ID and SECRET first.
+# The secret is visible in the process list while openssl runs, so use this script only on your own machine.
 set -eu
 method=$(printf %s "$2" | tr a-z A-Z)
 base=$1 target=$3 body=$4 type=application/json idempotency=${IDEMPOTENCY_KEY:-}
