@@ -16,9 +16,13 @@ import (
 // out, and a lock keeps other tests off it.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
+	// A lock file is never removed, since another test may have it open. There are at most 2000.
+	locks := filepath.Join(os.TempDir(), "postern-test-ports")
+	Check(t, os.MkdirAll(locks, 0o700))
+	_ = os.Chmod(locks, os.ModeSticky|0o777) // All users share the folder. This fails if another user made it.
 	for range 1000 {
 		port := strconv.Itoa(20000 + rand.IntN(2000))
-		lock := flock.New(filepath.Join(os.TempDir(), "postern-test-port-"+port))
+		lock := flock.New(filepath.Join(locks, port))
 		if locked, _ := lock.TryLock(); !locked {
 			continue
 		}
