@@ -1,4 +1,4 @@
-LINT := go tool -modfile=tools/go.mod golangci-lint
+LINT := go tool -modfile=$(CURDIR)/tools/go.mod golangci-lint
 
 .PHONY: build dist check-dist test lint docs fuzz torture bench
 
@@ -15,15 +15,20 @@ check-dist: dist
 test:
 	tools/install-test-programs
 	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go test -race -timeout 12m ./...
+	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go -C test test -race -count 1 -timeout 12m ./...
 
 lint:
 	@files=$$(gofmt -l .); test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
 	go vet ./...
+	go -C test vet ./...
 	go mod tidy -diff
+	go -C test mod tidy -diff
 	$(LINT) run
+	cd test && $(LINT) run
 
 docs:
-	POSTERN_GENERATE=1 go test -count 1 -run IsCurrent ./internal/cli ./internal/admin ./internal/config
+	POSTERN_GENERATE=1 go test -count 1 -run IsCurrent ./internal/cli ./internal/admin
+	POSTERN_GENERATE=1 go -C test test -count 1 -run IsCurrent ./schema
 
 # FAULTS and EVENTS are for each of the two stores.
 SEED ?= 1
@@ -31,13 +36,15 @@ FAULTS ?= 250
 EVENTS ?= 500000
 torture:
 	tools/install-test-programs
-	POSTERN_TEST_STRICT=1 go test -count 1 -v -timeout 2h ./internal/torture -seed $(SEED) -faults $(FAULTS) -events $(EVENTS)
+	POSTERN_TEST_STRICT=1 go -C test test -count 1 -v -timeout 2h ./torture \
+		-seed $(SEED) -faults $(FAULTS) -events $(EVENTS)
 
 # BENCH=. runs them all. BENCHFLAGS takes -turns, -peer, -identities and -backlog.
 BENCH ?= Speed|AtRest
 bench:
 	tools/install-test-programs
-	POSTERN_TEST_STRICT=1 go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -v -timeout 2h ./internal/bench $(BENCHFLAGS)
+	POSTERN_TEST_STRICT=1 go -C test test -run '^$$' -bench '$(BENCH)' -benchtime 1x -v -timeout 2h ./bench \
+		$(BENCHFLAGS)
 
 FUZZTIME ?= 1m
 fuzz:

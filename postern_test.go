@@ -2,6 +2,8 @@ package postern_test
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -21,7 +23,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/stripe/stripe-go/v85/webhook"
 
 	"github.com/postern/postern"
 	"github.com/postern/postern/inbox"
@@ -100,10 +101,18 @@ func call(h http.Handler, r *http.Request) testenv.Answer {
 	return testenv.Answer{Status: w.Code, Body: w.Body.String()}
 }
 
+// stripeSignature follows Stripe's documented recipe. The tests in test/gateway sign with Stripe's own SDK.
+func stripeSignature(body string) string {
+	now := time.Now().Unix()
+	mac := hmac.New(sha256.New, []byte(secret))
+	fmt.Fprintf(mac, "%d.%s", now, body)
+	return fmt.Sprintf("t=%d,v1=%x", now, mac.Sum(nil))
+}
+
 func (s *service) request(path, id string) *http.Request {
 	body := fmt.Sprintf(`{"id":%q,"type":"charge.succeeded","data":{"object":{"id":"ch_%[1]s"}}}`, id)
 	r := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, path, strings.NewReader(body))
-	r.Header.Set("Stripe-Signature", webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(body), Secret: secret}).Header)
+	r.Header.Set("Stripe-Signature", stripeSignature(body))
 	return r
 }
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/stripe/stripe-go/v85/webhook"
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/testenv"
@@ -39,7 +38,7 @@ func TestReconcilerIsAskedUntilSettled(t *testing.T) {
 		s := serveSource(t, source)
 		const body = `{"id":"evt_1","data":{"object":{"id":"pi_1","status":"processing"}}}`
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/hooks/shop", strings.NewReader(body))
-		request.Header.Set("Stripe-Signature", webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(body), Secret: secret}).Header)
+		request.Header.Set("Stripe-Signature", stripeSignature(body))
 		call(s, request).Want(t, http.StatusOK, "ok")
 
 		time.Sleep(18 * time.Minute)

@@ -16,6 +16,8 @@ import (
 	"github.com/postern/postern/verify"
 )
 
+const secret = "whsec_YW4gYXBwJ3Mgc2VjcmV0LCBmb3IgdGVzdHMgYWxvbmU="
+
 // These sign a header, the URL, a re-serialised body, and a field of the body.
 func TestSendReachesTheHandlerOnce(t *testing.T) {
 	for _, provider := range []string{"generic", "standard-webhooks", "shopify", "square", "nowpayments", "cryptomus"} {
@@ -23,7 +25,7 @@ func TestSendReachesTheHandlerOnce(t *testing.T) {
 			calls, result := 0, error(nil)
 			g := posterntest.Start(t, postern.Config{Sources: []postern.Source{{
 				Name:     "shop",
-				Verify:   verify.Config{Provider: provider, Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(testenv.AppSecret)}}},
+				Verify:   verify.Config{Provider: provider, Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}},
 				AllowIPs: []netip.Prefix{netip.MustParsePrefix("203.0.113.0/24")},
 				Deliver: []postern.Destination{{Handle: func(context.Context, *inbox.Delivery) error {
 					calls++

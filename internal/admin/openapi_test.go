@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -22,8 +20,8 @@ type (
 		Components components                      `json:"components"`
 	}
 	components struct {
-		SecuritySchemes map[string]map[string]string  `json:"securitySchemes"`
-		Schemas         map[string]*jsonschema.Schema `json:"schemas"`
+		SecuritySchemes map[string]map[string]string `json:"securitySchemes"`
+		Schemas         map[string]*schema           `json:"schemas"`
 	}
 	operation struct {
 		ID          string             `json:"operationId"`
@@ -34,16 +32,16 @@ type (
 		Responses   map[string]message `json:"responses"`
 	}
 	parameter struct {
-		Name        string             `json:"name"`
-		In          string             `json:"in"`
-		Required    bool               `json:"required,omitempty"`
-		Description string             `json:"description,omitempty"`
-		Schema      *jsonschema.Schema `json:"schema"`
+		Name        string  `json:"name"`
+		In          string  `json:"in"`
+		Required    bool    `json:"required,omitempty"`
+		Description string  `json:"description,omitempty"`
+		Schema      *schema `json:"schema"`
 	}
 	message struct {
-		Description string                                   `json:"description"`
-		Required    bool                                     `json:"required,omitempty"`
-		Content     map[string]map[string]*jsonschema.Schema `json:"content"`
+		Description string                        `json:"description"`
+		Required    bool                          `json:"required,omitempty"`
+		Content     map[string]map[string]*schema `json:"content"`
 	}
 )
 
@@ -58,7 +56,7 @@ func TestOpenAPIIsCurrent(t *testing.T) {
 		Paths:    map[string]map[string]operation{},
 		Components: components{
 			SecuritySchemes: map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}},
-			Schemas:         map[string]*jsonschema.Schema{},
+			Schemas:         map[string]*schema{},
 		},
 	}
 	for _, r := range new(API).routes() {
@@ -87,56 +85,32 @@ func (d document) describe(t *testing.T, r route) operation {
 		op.RequestBody.Required = true
 	}
 	for _, name := range regexp.MustCompile(`\{(\w+)\}`).FindAllStringSubmatch(r.pattern, -1) {
-		op.Parameters = append(op.Parameters, parameter{Name: name[1], In: "path", Required: true, Schema: &jsonschema.Schema{Type: "string"}})
+		op.Parameters = append(op.Parameters, parameter{Name: name[1], In: "path", Required: true, Schema: &schema{Type: "string"}})
 	}
 	for _, p := range paramsOf(r) {
 		if p.about == "" {
 			t.Errorf("%s takes %s, which is not among the params", r.pattern, p.name)
 		}
-		schema, about := &jsonschema.Schema{Type: p.jsonType}, p.about+"."
+		shape, about := &schema{Type: p.jsonType, Enum: p.options}, p.about+"."
 		if p.jsonType == "" {
-			schema.Type = "string"
-		}
-		for _, option := range p.options {
-			schema.Enum = append(schema.Enum, option)
+			shape.Type = "string"
 		}
 		if p.rule != "" && p.options == nil && p.jsonType != "boolean" {
 			about += " It must be " + p.rule + "."
 		}
-		op.Parameters = append(op.Parameters, parameter{p.name, "query", p.required, about, schema})
+		op.Parameters = append(op.Parameters, parameter{p.name, "query", p.required, about, shape})
 	}
 	return op
 }
 
 func (d document) message(t *testing.T, about, mediaType string, of reflect.Type) message {
-	content := map[string]*jsonschema.Schema{}
+	content := map[string]*schema{}
 	if of.Name() != "" {
-		schema := testenv.Must(jsonschema.ForType(of, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-			reflect.TypeFor[[]byte](): {Types: []string{"null", "string"}, ContentEncoding: "base64"},
-		}}))(t)
-		allowMore(schema)
-		if other := d.Components.Schemas[of.Name()]; other != nil && !reflect.DeepEqual(other, schema) {
+		shape := schemaOf(t, of)
+		if other := d.Components.Schemas[of.Name()]; other != nil && !reflect.DeepEqual(other, shape) {
 			t.Errorf("two types are named %s", of.Name())
 		}
-		d.Components.Schemas[of.Name()], content["schema"] = schema, &jsonschema.Schema{Ref: "#/components/schemas/" + of.Name()}
+		d.Components.Schemas[of.Name()], content["schema"] = shape, &schema{Ref: "#/components/schemas/" + of.Name()}
 	}
-	return message{Description: about, Content: map[string]map[string]*jsonschema.Schema{mediaType: content}}
-}
-
-// allowMore keeps a generated client working when an answer gains a field.
-func allowMore(s *jsonschema.Schema) {
-	if s == nil {
-		return
-	}
-	if s.Properties != nil {
-		s.AdditionalProperties = nil
-	} else if s.Type == "object" {
-		// A nil map is written as null.
-		s.Type, s.Types = "", []string{"null", "object"}
-	}
-	for _, property := range s.Properties {
-		allowMore(property)
-	}
-	allowMore(s.Items)
-	allowMore(s.AdditionalProperties)
+	return message{Description: about, Content: map[string]map[string]*schema{mediaType: content}}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/testenv"
-	"github.com/postern/postern/internal/testenv/brokertest"
 )
 
 // deliverTo puts a destination on line 5.
@@ -102,14 +101,16 @@ func TestBrokerPasswordInTheClear(t *testing.T) {
 }
 
 func TestBrokerEqual(t *testing.T) {
-	one, two := brokertest.NewAuthority(t), brokertest.NewAuthority(t)
 	const nats, kafka = "url: 'nats://a/pay', ", "url: 'kafka://a/pay', "
 	all := []string{nats, kafka, "url: 'nats://b/pay'", "url: 'nats://a/other'", nats + "tls: true", nats + "token: a", nats + "token: b",
 		nats + "username: a, password: a", nats + "username: a, password: b", nats + "username: b, password: a",
 		kafka + "username: a, password: a, sasl: plain", kafka + "username: a, password: a, sasl: scram-sha-256",
 		nats + "credentials_file: one", nats + "credentials_file: two", nats + "credentials_file: jwt"}
-	for _, a := range []*brokertest.Authority{one, two} {
-		all = append(all, nats+"tls: {ca_file: '"+a.CAFile+"'}", nats+"tls: {cert_file: '"+a.CertFile+"', key_file: '"+a.KeyFile+"'}")
+	for range 2 {
+		ca := testenv.NewCA(t)
+		certFile, keyFile := ca.Issue("postern")
+		all = append(all, nats+"tls: {ca_file: '"+ca.File+"'}",
+			nats+"tls: {cert_file: '"+certFile+"', key_file: '"+keyFile+"'}")
 	}
 	seed := func() string { return string(testenv.Must(testenv.Must(nkeys.CreateUser())(t).Seed())(t)) }
 	first := seed()

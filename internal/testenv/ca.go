@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -14,7 +15,7 @@ import (
 	"time"
 )
 
-// A CA is a certificate authority for servers that read their certificates from files.
+// A CA is a certificate authority for the servers and clients of one test.
 type CA struct {
 	// File and Pool hold the authority's own certificate.
 	File string
@@ -50,6 +51,16 @@ func (ca *CA) Issue(host string) (certFile, keyFile string) {
 	}
 	key := Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(ca.t)
 	return ca.write("CERTIFICATE", ca.sign(template, key)), ca.write("PRIVATE KEY", Must(x509.MarshalPKCS8PrivateKey(key))(ca.t))
+}
+
+// Server returns the TLS settings of a server on 127.0.0.1 that runs inside the test.
+// The server trusts the client certificates that this authority has issued.
+func (ca *CA) Server(clients tls.ClientAuthType) *tls.Config {
+	ca.t.Helper()
+	pair := Must(tls.LoadX509KeyPair(ca.Issue("127.0.0.1")))(ca.t)
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}, ClientCAs: ca.Pool, ClientAuth: clients,
+	}
 }
 
 func (ca *CA) sign(template *x509.Certificate, key *ecdsa.PrivateKey) (der []byte) {

@@ -1,0 +1,351 @@
+package schema_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/watch"
+	"github.com/postern/postern/test/internal/checkout"
+	"github.com/postern/postern/verify/presets"
+)
+
+// The JSON Schema helps an editor to complete names and mark slips. The loader
+// stays the judge, and TestSchemaFollowsLoader holds the two together.
+
+type shape = jsonschema.Schema
+
+type setting struct {
+	name  string
+	shape *shape
+	about string
+}
+
+func object(settings ...setting) *shape {
+	s := &shape{Type: "object", Properties: map[string]*shape{}, AdditionalProperties: &shape{Not: &shape{}}}
+	for _, field := range settings {
+		name, required := strings.CutSuffix(field.name, "!")
+		s.Properties[name], s.PropertyOrder = field.shape.CloneSchemas(), append(s.PropertyOrder, name)
+		if s.Properties[name].Description = field.about; required {
+			s.Required = append(s.Required, name)
+		}
+	}
+	return s
+}
+
+func either(shapes ...*shape) *shape { return &shape{AnyOf: shapes} }
+func byName(s *shape) *shape         { return &shape{Type: "object", AdditionalProperties: s} }
+func named(name string) *shape       { return &shape{Ref: "#/$defs/" + name} }
+
+// list takes one item too.
+func list(s *shape) *shape { return either(&shape{Type: "array", Items: s}, s) }
+
+func choice(words ...string) *shape {
+	s := new(shape)
+	for _, word := range words {
+		s.Enum = append(s.Enum, word)
+	}
+	return either(s, named("variable"))
+}
+
+var (
+	text, flag, count, duration = named("text"), named("flag"), named("count"), named("duration")
+
+	signingSettings = []setting{
+		{"secret", list(text), "whsec_ and base64, or a list of two during a rotation"},
+		{"secret_file", list(text), "A file that holds the secret, or a list of two"},
+		{"insecure_unsigned", flag, "Send without a signature"},
+	}
+	keySettings = []setting{
+		{"id!", text, "Names the key in logs and metrics, such as v1"},
+		{"group", text, "Sets apart keys that stay in use side by side; a rotation and its evidence are within a group"},
+		{"not_before", text, "Valid from this date or time"},
+		{"not_after", text, "Valid until this date or time"},
+		{"secret", text, "The secret as the provider shows it"},
+		{"secret_file", text, "A file that holds the secret"},
+		{"public_key", new(shape), "PEM, a certificate, base64 DER, hex, whpk_… or a JWKS"},
+		{"public_key_file", text, "A file that holds the public key"},
+		{"jwks_url", text, "An HTTPS URL of a JWKS"},
+	}
+	fieldSettings = []setting{
+		{"event_id", list(text), "Fields that stay the same across retries and differ between events"},
+		{"varies", list(text), "Fields that change between attempts at one event; a source's add to its preset's"},
+		{"former_event_ids", list(list(text)), "Each earlier event_id, so that events stored under it are still known"},
+		{"event_type", list(text), "The field with the event's type"},
+		{"object_id", list(text), "The field with the payment's id, whose events are kept in order"},
+		{"object_kind", either(list(text), byName(list(text))), "What keeps payment 42 apart from payout 42"},
+		{"status", list(text), "The field with the payment's status"},
+		{"statuses", object(
+			setting{"ranks", list(list(text)), "Lowest first, with equals in an inner list"},
+			setting{"final", list(text), "Those that end a payment"},
+			setting{"after_final", list(text), "Those that are never stale"},
+		), "The order of statuses"},
+	}
+	locatorSettings = []setting{
+		{"header", text, "The header's name"},
+		{"separator", text, "What parts the header's items, if it is a list"},
+		{"prefix", list(text), "What comes before the value"},
+	}
+	certificateSettings = []setting{{"cert_file", text, "The PEM certificate chain"}, {"key_file", text, "The PEM private key"}}
+)
+
+func with(base []setting, more ...setting) *shape { return object(slices.Concat(more, base)...) }
+
+func configurationShape() *shape {
+	s := object([]setting{
+		{"listen", text, "The public address; :8080 by default"},
+		{"tls", object(certificateSettings...), "Serve the public address over HTTPS"},
+		{"trusted_proxies", list(text), "Peers whose X-Forwarded-For is believed"},
+		{"admin_listen", text, "The console, the admin API and metrics; 127.0.0.1:8081 by default"},
+		{"admin_token", text, "An operator's token; made into postern.token if absent"},
+		{"admin_tokens", byName(object(
+			setting{"token", text, "At least 16 characters"},
+			setting{"token_file", text, "A file that holds the token"},
+			setting{"role", choice("read-only", "operator"), "read-only by default"},
+		)), "Further tokens, by their holder's name"},
+		{"store", text, "A SQLite file, or a postgres:// URL; postern.db by default"},
+		{"role", choice("all", "receive", "deliver"), "What this node of a cluster does"},
+		{"replay_cache", text, "A Redis URL, to answer repeats without the store"},
+		{"retention", duration, "How long a settled event is kept; 30d by default"},
+		{"identity_retention", duration, "How long a pruned event is still recognised; for ever by default"},
+		{"shutdown_timeout", duration, "How long work may take to finish on SIGTERM; 10s by default"},
+		{"master_key", list(text), "32 bytes in base64, which encrypt the keys that are added at run time"},
+		{"skip_unusable_keys", flag, "Run without the stored keys that this node cannot use"},
+		{"node_name", text, "Names this node in status and alerts"},
+		{"alerts", alertsShape(), "Thresholds and channels"},
+		{"sources", byName(sourceShape()), "By name. Each is served at POST /hooks/NAME"},
+		{"apis", byName(apiShape()), "Your own APIs to guard against replays, by name"},
+	}...)
+	s.Schema, s.Title = "https://json-schema.org/draft/2020-12/schema", "Postern's configuration"
+	s.Defs = map[string]*shape{
+		"variable":    {Type: "string", Pattern: `\$\{`},
+		"text":        {Types: []string{"string", "number", "boolean"}},
+		"flag":        either(&shape{Type: "boolean"}, choice("true", "false", "on", "off", "yes", "no")),
+		"count":       either(&shape{Type: "integer", Minimum: new(0.0)}, named("variable")),
+		"duration":    either(&shape{Type: "string", Pattern: `^([0-9.]+(ns|us|µs|ms|s|m|h|d))+$`}, named("variable")),
+		"destination": destinationShape(),
+		"key":         object(keySettings...),
+		"client_key": with(keySettings,
+			setting{"algorithm", text, "Under RFC 9421, an RSA key's algorithm"},
+			setting{"encoding", choice("text", "base64"), "How the secret is written"}),
+	}
+	return s
+}
+
+func alertsShape() *shape {
+	return object([]setting{
+		{"disable", list(choice(watch.AlertNames()...)), "Alerts to turn off"},
+		{"window", duration, "Over which requests are counted; 5m by default"},
+		{"signature_failures", count, "Refusals within the window; 10 by default"},
+		{"replays", count, "Replays within the window; 50 by default"},
+		{"delivery_failures", count, "Failed attempts in a row; 5 by default"},
+		{"backlog_age", duration, "The age of the oldest pending event; 15m by default"},
+		{"clock_skew", duration, "How far a clock may be off; 15s by default"},
+		{"slow_ack", duration, "A slow acknowledgement; 1s by default"},
+		{"old_key_after", duration, "How long a key may go on signing after a rotation; 1h by default"},
+		{"key_expiry", duration, "How early to warn of a key's end; 7d by default"},
+		{"webhook", with(signingSettings, setting{"url!", text, "The URL that gets alerts"}), "Send alerts as signed webhooks"},
+		{"slack", object(setting{"url!", text, "That of an incoming webhook"}), "Send alerts to Slack"},
+		{"telegram", object(
+			setting{"token!", text, "The bot's token"},
+			setting{"chat_id!", text, "The chat's number, or a channel's @name"},
+			setting{"api_url", text, "A Bot API server of your own"},
+		), "Send alerts to Telegram"},
+	}...)
+}
+
+func sourceShape() *shape {
+	return with(fieldSettings, []setting{
+		{"provider", choice(presets.Names()...), "A preset"},
+		{"scheme", schemeShape(), "In place of provider, how the sender signs"},
+		{"keys!", either(list(named("key")), choice("stored")), "1 to 16 keys, or stored if all are added at run time"},
+		{"deliver", list(named("destination")), "Destinations. With none, events are only stored"},
+		{"tolerance", duration, "How far the signed time may be from now"},
+		{"tolerance_by_type", byName(duration), "Narrower windows, by pattern of event types"},
+		{"max_body", text, "The largest body, such as 256KiB"},
+		{"allow_ips", list(text), "Addresses and ranges; published stands for the preset's"},
+		{"public_url", text, "The URL as registered, for providers that sign it"},
+		{"expect", byName(list(text)), "Signed fields, and the values that each must hold"},
+		{"insecure_any_account", flag, "Do without expect where all of a provider's customers share a key"},
+		{"renamed_from", text, "Take over that source's history"},
+		{"retry_horizon", duration, "How long a key must be unused to be safe to retire"},
+		{"silent_after", duration, "Alert if no genuine request comes for this long"},
+		{"rejections", either(object(
+			setting{"max_bytes", text, "32MiB by default"},
+			setting{"max_age", duration, "7d by default"},
+		), flag), "What is kept of refused requests, for recovery"},
+		{"quarantine", either(object(
+			setting{"replays", count, "Distinct replays that start it; 20 by default"},
+			setting{"window", duration, "1m by default"},
+			setting{"cooldown", duration, "When it ends by itself; 15m by default"},
+		), flag), "When a burst of replays holds delivery"},
+		{"reconcile", either(with(signingSettings,
+			setting{"after", duration, "When a payment with no final status is stuck; 1d by default"},
+			setting{"url", text, "Your service, which knows a payment's true status"},
+			setting{"timeout", duration, "For one inquiry"},
+		), flag), "Stuck payments, and whom to ask about them"},
+	}...)
+}
+
+func destinationShape() *shape {
+	return with(signingSettings, []setting{
+		{"name", text, "Its queue is kept under this name; app by default"},
+		{"url!", text, "http://, https://, nats:// or kafka://"},
+		{"types", list(text), "Patterns of event types, in which * stands for any text"},
+		{"format", choice("raw", "cloudevents"), "raw by default"},
+		{"retry", list(duration), "The waits between attempts; [] for none"},
+		{"timeout", duration, "For one attempt; 15s by default"},
+		{"concurrency", count, "Attempts at once; 32 by default"},
+		{"rate_limit", text, "Such as 50/s, 600/m or 1000/h"},
+		{"breaker", object(setting{"failures", count, "10 by default"}, setting{"cooldown", duration, "5s by default"}), "When to stop trying for a while"},
+		{"on_stale", choice("flag", "skip"), "What to do with a status that comes after a later one"},
+		{"paused", flag, "Queue events, and do not send them from this node"},
+		{"renamed_from", text, "Take over that destination's queue"},
+		{"tls", either(with(certificateSettings, setting{"ca_file", text, "Authorities to trust in place of the system's"}), flag), "For a broker"},
+		{"username", text, "For a broker"},
+		{"password", text, "For a broker"},
+		{"token", text, "For NATS"},
+		{"credentials_file", text, "For NATS: a .creds file, or an NKey seed"},
+		{"sasl", choice("plain", "scram-sha-256", "scram-sha-512"), "For Kafka"},
+	}...)
+}
+
+func apiShape() *shape {
+	return object([]setting{
+		{"listen!", text, "The address that clients call"},
+		{"tls", object(certificateSettings...), "Serve it over HTTPS"},
+		{"upstream!", text, "Your API's URL"},
+		{"clients!", byName(object(setting{"keys!", either(list(named("client_key")), choice("stored")), "The client's keys"})), "By name"},
+		{"timeout", duration, "For the upstream to begin its answer; 1m by default"},
+		{"audience", text, "Signed, so that a request for one API fails at another; its name by default"},
+		{"window", duration, "How old a timestamp may be; 5m by default"},
+		{"max_drift", either(duration, count), "How far ahead a client's clock may run; 1m by default"},
+		{"max_body", text, "1MiB by default"},
+		{"retry_horizon", duration, "How long a key must be unused to be safe to retire; 3d by default"},
+		{"nonces", text, "store, memory, or a Redis URL"},
+		{"nonce_capacity", count, "For memory: live nonces per client"},
+		{"wait_out_drift", flag, "For memory: refuse for max_drift after a start"},
+		{"nonce_cache", count, "For Redis: used nonces to remember here too"},
+		{"insecure_allow_eviction", flag, "For Redis: accept a policy that evicts"},
+		{"rfc9421", object(
+			setting{"public_url!", text, "The URL that clients sign"},
+			setting{"require", list(text), "More headers that must be covered if present"},
+		), "Take HTTP Message Signatures too"},
+	}...)
+}
+
+func schemeShape() *shape {
+	algorithm := choice("hmac-sha256", "hmac-sha1", "hmac-sha512", "md5", "sha256", "keccak-256", "ed25519", "ed25519-double-sha256",
+		"ecdsa-p256-sha256", "rsa-sha256", "rsa-sha512", "jws-rs256", "jws-rs512")
+	return with(fieldSettings, []setting{
+		{"algorithm!", algorithm, "Of the signature"},
+		{"signed!", text, "The signed text, such as {timestamp}.{body}"},
+		{"signature!", with(locatorSettings,
+			setting{"field", text, "In place of header, a member of the body"},
+			setting{"encoding", choice("hex", "base64", "base64url"), "hex by default"}), "Where the signature is"},
+		{"timestamp", with(locatorSettings,
+			setting{"format", list(choice("unix", "unix-ms", "rfc3339", "iso8601")), "unix by default"},
+			setting{"window", either(duration, choice("none")), "5m by default"}), "Where the signed time is"},
+		{"key_id", object(locatorSettings...), "Where the request names its key"},
+		{"header_list", object(locatorSettings...), "Where the request lists its signed headers"},
+		{"secret", object(
+			setting{"encoding", choice("text", "hex", "base64", "base64url"), "text by default"},
+			setting{"prefix", text, "Dropped before decoding"},
+			setting{"trim", flag, "Drop space around it"},
+			setting{"digest", choice("none", "sha256"), "Hash it first"},
+			setting{"mistakes", byName(text), "The prefixes of wrong credentials, and what each is"},
+		), "How the secret becomes the key"},
+		{"public_key", object(setting{"algorithm!", algorithm, "Of the signature"}, setting{"prefix", list(text), "What comes before it"}), "A second algorithm, for a provider with both kinds of key"},
+		{"gzip", choice("inflated", "compressed"), "Which bytes of a gzipped body are signed"},
+		{"rewrite", choice("sorted-json", "php-json", "compact-json", "php-serialize", "adyen-fields"), "A recipe to apply to the body first"},
+		{"answer", object(setting{"status", count, "200 by default"}, setting{"content_type", text, "Of the body"}, setting{"body", text, "Its text"}), "The success answer"},
+		{"answer_head", flag, "Answer HEAD with 200"},
+		{"test_notice", text, "FIELD = VALUE, for a signed test that gets the success answer and is no event"},
+		{"decisions", object(
+			setting{"name!", text, "What the provider calls them"},
+			setting{"has!", list(text), "Fields of which they have one"},
+			setting{"needs", list(text), "Fields of which they have all"},
+			setting{"lacks", list(text), "Fields that they lack"},
+		), "Requests that a success answer would approve, and that are refused"},
+		{"own_event_id", flag, "event_id is the provider's own id of the event, so no duplicate is suspect"},
+		{"shared_key", list(text), "Fields of which expect must pin one"},
+		{"forward_headers", list(text), "Headers to pass on to the app"},
+		{"retry_horizon", duration, "How long the provider retries; 3d by default"},
+		{"max_body", text, "The default limit"},
+		{"addresses", list(text), "The ranges for allow_ips: published"},
+		{"insecure_unsigned_body", flag, "Accept a scheme that does not sign the body"},
+		{"insecure_unsigned_timestamp", flag, "Accept a scheme that does not sign its timestamp"},
+		{"insecure_unsigned_headers", object(
+			setting{"identity", text, "Joins the body's digest when event_id cannot be read"},
+			setting{"topic", text, "Tells equal bodies apart"},
+			setting{"event_type", text, "Gives the type"},
+		), "Headers used though nothing signs them"},
+		{"title", text, "The provider's name"},
+		{"notes", list(text), "Shown by postern providers"},
+		{"weak_evidence", text, "What the provider does not confirm"},
+		{"sample", object(setting{"body", text, "In which {id} varies"}, setting{"headers", byName(text), "By name"}), "What postern send uses"},
+	}...)
+}
+
+const schemaFile = "../../deploy/postern.schema.json"
+
+func TestSchemaIsCurrent(t *testing.T) {
+	checkout.Watch(t)
+	testenv.Generated(t, schemaFile, string(testenv.Must(json.MarshalIndent(configurationShape(), "", " "))(t))+"\n")
+}
+
+// The loader lists the names that it takes when it is given a wrong one.
+func TestSchemaFollowsLoader(t *testing.T) {
+	root, compared := configurationShape(), 0
+	listed := regexp.MustCompile(`(?:(?i)zzzzzzzz: unknown field; the fields here are|must be one of) (.*)`)
+	compare := func(place, wrong string, names []string) {
+		_, err := config.NewLoader(write(t, fmt.Sprintf(place, wrong)), noEnvironment).Load()
+		match := listed.FindStringSubmatch(fmt.Sprint(err))
+		if match == nil {
+			t.Errorf("%s: the loader lists nothing: %v", place, err)
+		} else if want := strings.Split(match[1], ", "); !slices.Equal(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(names))) {
+			t.Errorf("%s:\nthe loader takes %v\nthe schema takes %v", place, want, names)
+		}
+		compared++
+	}
+	// Some settings are read only beside others.
+	beside := map[string]string{
+		"sasl": "url: 'kafka://a/b', username: a, password: b, ", "tls": "url: 'nats://a/b', ",
+		"statuses": "provider: stripe, ", "rejections": "provider: stripe, ", "quarantine": "provider: stripe, ", "reconcile": "provider: stripe, ",
+	}
+	var walk func(place string, s *shape)
+	walk = func(place string, s *shape) {
+		switch name := strings.TrimPrefix(s.Ref, "#/$defs/"); {
+		case s.Ref != "" && name != "flag":
+			walk(place, root.Defs[name])
+		case len(s.Enum) > 1 && !strings.Contains(place, "provider: %s"):
+			compare(place, "zzzzzzzz", strings.Fields(strings.Trim(fmt.Sprint(s.Enum), "[]")))
+		case s.Properties != nil:
+			compare(place, "{zzzzzzzz: 1}", slices.Collect(maps.Keys(s.Properties)))
+			for name, property := range s.Properties {
+				others := beside[name]
+				if key, _, _ := strings.Cut(others, ":"); s.Properties[key] == nil {
+					others = ""
+				}
+				walk(fmt.Sprintf(place, "{"+others+name+": %s}"), property)
+			}
+		case s.AdditionalProperties != nil:
+			walk(fmt.Sprintf(place, "{some: %s}"), s.AdditionalProperties)
+		}
+		for _, option := range s.AnyOf {
+			walk(place, option)
+		}
+	}
+	walk("%s", root)
+	if compared < 40 {
+		t.Errorf("only %d places were compared", compared)
+	}
+}
