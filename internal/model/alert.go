@@ -1,0 +1,80 @@
+package model
+
+import "time"
+
+// An Alert is one period during which one condition holds. At most one alert with a given name and subject is firing
+// at a time.
+type Alert struct {
+	// ID is unique across stores too.
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	// Source is empty if the alert concerns no source.
+	Source string `json:"source,omitempty"`
+	// State is "firing" or "resolved".
+	State      string    `json:"state"`
+	Severity   string    `json:"severity"`
+	Summary    string    `json:"summary"`
+	NextStep   string    `json:"next_step"`
+	FiredAt    time.Time `json:"fired_at"`
+	ResolvedAt time.Time `json:"resolved_at,omitzero"`
+
+	// OwnerNode is the id of the node that will resolve the alert.
+	OwnerNode string `json:"-"`
+	// Cursor is the alert's row number. It continues a list after this alert.
+	Cursor int64 `json:"-"`
+}
+
+// A Notification is a lease on sending an alert's state to one channel. A channel is told that an alert fired before
+// it is told that the alert is resolved.
+type Notification struct {
+	Alert
+	Channel string
+	Attempt int
+	// Age is the time since the alert took that state.
+	Age time.Duration
+	// Stage is 0 for the firing and 1 for the resolution. Only the store reads it.
+	Stage int64
+}
+
+// A Counter names one count of one source, API or destination.
+type Counter struct{ Subject, Series string }
+
+// A FailureStreak counts the failures of a source or destination since its last success.
+type FailureStreak struct {
+	// WorkedAt is the time of the last success, or else when counting began. In a [CounterUpdate], it is zero unless
+	// there was a success since the previous update.
+	WorkedAt time.Time
+	Failures int64
+	// FailedAt is the time of the last failure, by the store's clock.
+	FailedAt time.Time
+}
+
+// A CounterUpdate is what one node has counted since its previous update.
+type CounterUpdate struct {
+	Counts  map[Counter]int64
+	Streaks map[string]FailureStreak
+	Keys    map[KeyRef]KeyUse
+}
+
+const (
+	// LongestWindow is how long the finest counts are kept.
+	LongestWindow = time.Hour
+	// LongestBucket is the most time that one bucket of the finest counts may span.
+	LongestBucket = 10 * time.Second
+)
+
+// RecentCounts are the sums of what all nodes have counted lately.
+type RecentCounts struct {
+	Now     time.Time
+	Counts  map[Counter]int64
+	Streaks map[string]FailureStreak
+}
+
+// A Bar is one bar of a chart: the value of one counter during one step of time.
+type Bar struct {
+	Counter
+	// Index counts steps from the start of the chart.
+	Index int
+	N     int64
+}

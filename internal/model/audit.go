@@ -1,0 +1,37 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"time"
+)
+
+// An Actor is the person or program that asks for a change.
+type Actor struct {
+	Name    string `json:"actor"`
+	Address string `json:"address,omitempty"`
+}
+
+type actorKey struct{}
+
+// ActingAs names the actor in the audit records of the changes that are made under ctx.
+func ActingAs(ctx context.Context, actor Actor) context.Context {
+	return context.WithValue(ctx, actorKey{}, actor)
+}
+
+// ActorOf returns the actor that ActingAs has named. Without one, the actor is Postern itself.
+func ActorOf(ctx context.Context) Actor {
+	actor, _ := ctx.Value(actorKey{}).(Actor)
+	actor.Name = cmp.Or(actor.Name, "postern")
+	return actor
+}
+
+// An AuditRecord is one entry of the audit log.
+type AuditRecord struct {
+	ID int64     `json:"id"`
+	At time.Time `json:"at"`
+	Actor
+	Action  string `json:"action"`
+	Subject string `json:"subject"`
+	Detail  string `json:"detail"`
+}

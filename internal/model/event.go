@@ -1,0 +1,180 @@
+package model
+
+import (
+	"net/http"
+	"time"
+)
+
+// An EventFilter chooses events. A zero field matches every event.
+type EventFilter struct {
+	// ID is our id, and EventID is the provider's.
+	ID, EventID    string
+	Source, Object string
+	// Type is a pattern, in which * stands for any text.
+	Type string
+	// If both are set, the delivery to Destination must be in State.
+	Destination string
+	State       DeliveryState
+	// Text is our id, the provider's id, or bytes of the payload.
+	Text string
+	// Since is included and Until is not.
+	Since, Until time.Time
+	// Suspect chooses the events that have a suspect duplicate.
+	Suspect bool
+	// Payment is the Cursor of the payment whose events are wanted.
+	Payment int64
+}
+
+// SearchLimits say where a search starts and how far it goes.
+type SearchLimits struct {
+	// Cursor is where an earlier search stopped, or 0.
+	Cursor int64
+	Limit  int
+	// Timeout, unless it is 0, ends the search after about that long.
+	Timeout time.Duration
+}
+
+// A SearchResult holds what a search found, newest first.
+type SearchResult[T any] struct {
+	Items []T
+	// If the time ran out, Next is the cursor to continue from, and at most Left rows remain to be read.
+	Next, Left int64
+}
+
+// An EventSummary is an event without its payload.
+type EventSummary struct {
+	ID         string    `json:"id"`
+	Source     string    `json:"source"`
+	EventID    string    `json:"event_id"`
+	Type       string    `json:"event_type"`
+	Object     string    `json:"object_id"`
+	Status     string    `json:"status"`
+	Sequence   int64     `json:"sequence,omitempty"`
+	ReceivedAt time.Time `json:"received_at"`
+	KeyID      string    `json:"key_id"`
+	TraceID    string    `json:"trace_id"`
+	BodySHA256 string    `json:"body_sha256"`
+	BodyBytes  int       `json:"body_bytes"`
+	Duplicates int       `json:"duplicates"`
+	// Suspects counts the duplicates that may be other events. They wait for an operator.
+	Suspects int `json:"suspects,omitempty"`
+	// Replays are counted a little later, and a flood of them is not counted in full.
+	Replays    int       `json:"replays"`
+	ReplayedAt time.Time `json:"last_replayed_at,omitzero"`
+	// ErasedAt is when an operator erased the payload.
+	ErasedAt time.Time `json:"erased_at,omitzero"`
+	// Payment is the Cursor of the event's payment, or 0.
+	Payment int64 `json:"payment_ref,omitempty"`
+	// State is the state of the delivery that most needs attention, or "stored" if there is no delivery.
+	State      DeliveryState    `json:"state"`
+	Deliveries []DeliveryStatus `json:"deliveries"`
+
+	// Cursor is the event's row number. It continues a list after this event.
+	Cursor int64 `json:"-"`
+	Rank   int   `json:"-"`
+	// Previous is the Cursor of the payment's previous event, if that is known.
+	Previous int64 `json:"-"`
+}
+
+// A DeliveryStatus describes an event's delivery to one destination.
+type DeliveryStatus struct {
+	Destination string        `json:"destination"`
+	State       DeliveryState `json:"state"`
+	Attempts    int           `json:"attempts"`
+	// NextAttemptAt is zero during an attempt, and while the event waits for an earlier event of its payment.
+	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`
+	// History is filled in only in an [EventDetail].
+	History       []Attempt     `json:"history,omitempty"`
+	DestinationID DestinationID `json:"-"`
+}
+
+// An EventDetail is all that the store holds about one event.
+type EventDetail struct {
+	EventSummary
+	ContentType string      `json:"content_type"`
+	Header      http.Header `json:"headers,omitempty"`
+	Body        []byte      `json:"body_b64"`
+	// Damage, unless it is empty, says why the stored event cannot be trusted.
+	Damage string `json:"damage,omitempty"`
+	// Variants holds as many as fit, the suspect ones first. MoreVariants counts the rest.
+	Variants     []Variant `json:"variants,omitempty"`
+	MoreVariants int       `json:"more_variants,omitempty"`
+	// Repeats lists the event's first duplicates.
+	Repeats []DuplicateRecord `json:"repeats,omitempty"`
+}
+
+// PayloadUnreadable is the Damage of an event whose payload lies on damaged pages of the database.
+const PayloadUnreadable = "the database cannot read the payload"
+
+// Remedy tells an operator how to repair the event, if it is damaged.
+func (d EventDetail) Remedy() string {
+	if d.Damage == PayloadUnreadable {
+		return "A resend cannot repair that. Restore a backup, or correct your books by hand and discard the event."
+	}
+	return "The provider's resend repairs it."
+}
+
+// A DuplicateRecord notes that a duplicate of an event arrived.
+type DuplicateRecord struct {
+	ReceivedAt time.Time `json:"received_at"`
+	KeyID      string    `json:"key_id"`
+	TraceID    string    `json:"trace_id"`
+}
+
+// A Variant is a duplicate whose body differs from the body of its event.
+type Variant struct {
+	Number     int          `json:"number"`
+	ReceivedAt time.Time    `json:"received_at"`
+	State      VariantState `json:"state,omitempty"`
+	// Differs names the signed fields that differ, apart from those that vary between attempts. It is also empty if the
+	// event's payload was no longer there to compare.
+	Differs []string `json:"differs,omitempty"`
+	Body    []byte   `json:"body_b64"`
+}
+
+// A VariantState is the state of a variant. It is empty for a harmless variant.
+type VariantState string
+
+// The states of a variant. The values are stored.
+const (
+	// VariantSuspect means that the variant may be another event. Its event is not pruned or erased until an operator
+	// delivers or dismisses the variant.
+	VariantSuspect   VariantState = "suspect"
+	VariantPromoted  VariantState = "delivered"
+	VariantDismissed VariantState = "dismissed"
+)
+
+// Suspects describes the suspect duplicates of one source that wait for an operator.
+type Suspects struct {
+	Source string
+	Count  int
+	// Example is the id of an event that has such a duplicate.
+	Example string
+	// Differs names the fields in which the latest suspects differ from their events.
+	Differs []string
+}
+
+// A Damage describes the dead letters of one source whose stored events are damaged.
+type Damage struct {
+	Source string
+	Events int
+	// Example is the id of one of those events.
+	Example string
+}
+
+// A Loss records that the store was found to lack commits that it had made.
+type Loss struct {
+	NoticedAt time.Time
+	// Cause is one or more sentences for the operator.
+	Cause string
+}
+
+// CopyProgress says how far the copy of a store has come, in rows.
+type CopyProgress struct {
+	Table  string `json:"-"`
+	Copied int64  `json:"rows"`
+	Total  int64  `json:"-"`
+	// Resumed is how many of the copied rows an earlier run had copied.
+	Resumed int64 `json:"resumed"`
+	Events  int64 `json:"events"`
+}

@@ -1,0 +1,31 @@
+package model
+
+import "time"
+
+// NodeTTL is how long a node counts as running after its last report.
+const NodeTTL = 20 * time.Second
+
+// A Node is what one running process reports about itself. Its JSON form is part of the stored format.
+type Node struct {
+	// ID is new with each start.
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	StartedAt time.Time `json:"started_at"`
+	// ClockOffsetMS is how far the node's clock is ahead of the store's.
+	ClockOffsetMS int64          `json:"clock_offset_ms"`
+	Sources       []SourceOffset `json:"source_offsets,omitempty"`
+	// Verifies is false for a node that needs no keys.
+	Verifies bool `json:"verifies"`
+	// MasterKeys are the fingerprints of the node's master keys.
+	MasterKeys []string `json:"master_keys,omitempty"`
+	// KeyRevision is the revision of the stored keys that the node uses.
+	KeyRevision int64 `json:"key_revision"`
+}
+
+// A SourceOffset says how far a node's clock is ahead of a source's signed timestamps.
+type SourceOffset struct {
+	Source   string `json:"source"`
+	OffsetMS int64  `json:"offset_ms"`
+	Samples  int    `json:"samples"`
+	WindowMS int64  `json:"window_ms"`
+}

@@ -1,0 +1,77 @@
+package model
+
+import "time"
+
+// IsStale reports whether a status comes too late: its payment has already had a status of a higher rank. A status
+// without a rank, which is rank 0, is never stale.
+func IsStale(rank, highestSoFar int64) bool { return rank > 0 && rank < highestSoFar }
+
+// A PaymentState says whether a payment has ended.
+type PaymentState string
+
+// The states of a payment. A stuck payment is one that has been open for too long.
+const (
+	PaymentOpen  PaymentState = "open"
+	PaymentStuck PaymentState = "stuck"
+	PaymentFinal PaymentState = "final"
+)
+
+// A Payment is what a source's events are about. The store's tables and the settings call it an object.
+type Payment struct {
+	Source string `json:"source"`
+	Name   string `json:"object_id"`
+	Kind   string `json:"object_kind,omitempty"`
+	// Status is the latest status. A stale event does not change it.
+	Status    string       `json:"status"`
+	State     PaymentState `json:"state"`
+	Events    int64        `json:"events"`
+	FirstSeen time.Time    `json:"first_seen_at"`
+	UpdatedAt time.Time    `json:"updated_at"`
+	// Cursor is the payment's row number. It continues a list after this payment.
+	Cursor int64 `json:"ref"`
+	// LastEvent is the Cursor of its latest event.
+	LastEvent int64 `json:"-"`
+}
+
+// A PaymentFilter chooses payments. A zero field matches every payment.
+type PaymentFilter struct {
+	Source, Name, Kind, Status string
+	State                      PaymentState
+	Ref                        int64
+}
+
+// A TimelineEntry is one entry of a payment's history: an event, or a status from the user's service or an operator.
+type TimelineEntry struct {
+	At time.Time `json:"at"`
+	// Kind is "event", "reconciliation" or "operator".
+	Kind   string        `json:"kind"`
+	Status string        `json:"status"`
+	Stale  bool          `json:"stale,omitempty"`
+	Event  *EventSummary `json:"event,omitempty"`
+	Actor  string        `json:"actor,omitempty"`
+	Error  string        `json:"error,omitempty"`
+}
+
+// A StuckRule says which of a source's payments count as stuck.
+type StuckRule struct {
+	Source string
+	After  time.Duration
+	// Unranked includes the payments that have had no status with a rank. They may be of a kind that never ends, such
+	// as a customer.
+	Unranked bool
+}
+
+// A ReconcileLease is the right to ask once about a stuck payment, until the lease expires.
+type ReconcileLease struct {
+	Payment
+	Attempt int
+}
+
+// A ReconcileResult is what the user's service or an operator said about a payment.
+type ReconcileResult struct {
+	// Status is empty if nothing was learnt.
+	Status string
+	Rank   int
+	Final  bool
+	Error  string
+}

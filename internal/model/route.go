@@ -1,0 +1,89 @@
+package model
+
+import (
+	"strings"
+	"time"
+)
+
+// A Route names one destination of one source.
+type Route struct {
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+}
+
+// String returns the route's name in audit records and alerts.
+func (r Route) String() string { return strings.TrimSuffix(r.Source+"/"+r.Destination, "/") }
+
+// A DestinationID is the store's number for a destination. It stays the same when the destination is renamed.
+type DestinationID int64
+
+// HeartbeatTTL is how long a destination counts as configured on a node after that node's last heartbeat.
+const HeartbeatTTL = 30 * time.Second
+
+// A Registration is the part of one gateway's configuration that the store records.
+type Registration struct {
+	// Gateway tells apart the gateways of one process.
+	Gateway string
+	Sources []RegisteredSource
+	// Keys may be nil.
+	Keys KeyCheck
+}
+
+// A RegisteredSource holds the names of a source and of its destinations.
+type RegisteredSource struct {
+	Name, RenamedFrom string
+	Destinations      []RegisteredDestination
+}
+
+// A RegisteredDestination is what the store must know to queue deliveries for a destination.
+type RegisteredDestination struct {
+	Name, RenamedFrom string
+	// Types holds patterns of event types. If it is empty, every event is queued.
+	Types []string
+}
+
+// A HoldKind says why delivery is on hold. Each kind is lifted separately.
+type HoldKind string
+
+// The kinds of hold. The values are stored.
+const (
+	Paused      HoldKind = "paused"
+	Quarantined HoldKind = "quarantined"
+	// Disabled means that the destination answered 410 Gone. Resuming the destination lifts it.
+	Disabled HoldKind = "disabled"
+)
+
+// A Hold stops delivery on every node. Receiving goes on.
+type Hold struct {
+	Source string `json:"source"`
+	// Destination is empty if the hold covers all of the source's destinations.
+	Destination string    `json:"destination,omitempty"`
+	Kind        HoldKind  `json:"kind"`
+	Since       time.Time `json:"since"`
+	// Until is zero if only an operator can end the hold.
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+// Covers reports whether the hold stops delivery on a route.
+func (h Hold) Covers(route Route) bool {
+	return h.Source == route.Source && (h.Destination == "" || h.Destination == route.Destination)
+}
+
+// A QuarantineThreshold says when replayed requests put a source in quarantine.
+type QuarantineThreshold struct {
+	// Replays is how many distinct requests must be replayed within Window. 0 means never.
+	Replays          int
+	Window, Cooldown time.Duration
+}
+
+// A Backlog counts the pending deliveries and dead letters of one destination.
+type Backlog struct {
+	Route
+	Pending int64 `json:"pending"`
+	Dead    int64 `json:"dead"`
+	// Oldest is when the oldest pending event was received.
+	Oldest time.Time `json:"oldest_pending,omitzero"`
+	// HasNode is set while some node of a cluster sends heartbeats for the destination.
+	HasNode bool `json:"-"`
+}
