@@ -29,6 +29,7 @@ import (
 	"github.com/postern/postern/inbox/postgres"
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/keyring"
@@ -285,7 +286,7 @@ func TestNewRefusesBadConfigurations(t *testing.T) {
 
 func TestHandlerGetsEveryEventBesideTheBinary(t *testing.T) {
 	store := testenv.Must(sqlstore.Of(openStore(t)))(t)
-	binary := []sqlstore.Source{{Name: "shop", Destinations: []sqlstore.Destination{{Name: delivery.DefaultPolicy().Name}}}}
+	binary := []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: delivery.DefaultPolicy().Name}}}}
 	testenv.Must(store.Register(t.Context(), binary))(t)
 	testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}}))(t)
 	if queues := testenv.Must(store.Backlogs(t.Context()))(t); len(queues) != 2 {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/postern/postern"
 	"github.com/postern/postern/inbox/sqlite"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/sqlstore"
 )
@@ -130,7 +131,7 @@ func (g *Gateway) sign(name, body string) (*http.Request, error) {
 
 // latest returns the id of a source's newest event, or "".
 func (g *Gateway) latest(source string) (string, error) {
-	events, err := g.store.Events(g.t.Context(), sqlstore.Filter{Source: source}, 0, 1)
+	events, err := g.store.Events(g.t.Context(), model.EventFilter{Source: source}, 0, 1)
 	if len(events) == 0 {
 		return "", err
 	}
@@ -145,11 +146,11 @@ func (g *Gateway) await(id string) error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(event.Deliveries, func(d sqlstore.Delivery) bool { return len(d.History) == 0 }) {
+		if slices.ContainsFunc(event.Deliveries, func(d model.DeliveryStatus) bool { return len(d.History) == 0 }) {
 			continue
 		}
 		for _, d := range event.Deliveries {
-			if failure := d.History[0].Error; failure != "" && d.State != sqlstore.Skipped {
+			if failure := d.History[0].Error; failure != "" && d.State != model.Skipped {
 				err = errors.Join(err, fmt.Errorf("%s: %s", d.Destination, failure))
 			}
 		}

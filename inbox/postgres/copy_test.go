@@ -12,6 +12,7 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/inbox/sqlite"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 )
@@ -35,49 +36,49 @@ func livedIn(t *testing.T) *sqlstore.Store {
 	variant.Identity = event(0).Identity
 	testenv.Must(s.Accept(t.Context(), variant))(t)
 	testenv.Check(t, s.Claim(t.Context(), usedNonce))
-	testenv.Must(s.KeepRejections(t.Context(), "shop", []sqlstore.Rejection{{Body: []byte{0xff}}, {}}))(t)
-	testenv.Must(s.Fire(t.Context(), sqlstore.Alert{Name: "dead_letters"}))(t)
-	testenv.Check(t, s.Hold(t.Context(), sqlstore.Route{Source: "shop"}, sqlstore.Paused, 0, ""))
-	testenv.Must(s.Lift(t.Context(), sqlstore.Route{Source: "shop"}, sqlstore.Paused))(t)
-	var outcomes []sqlstore.Outcome
-	for i, lease := range testenv.Must(s.Exchange(t.Context(), nil, sqlstore.Demand{Destination: app, Route: toApp, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
-		outcomes = append(outcomes, sqlstore.Outcome{Lease: lease, State: sqlstore.States()[i], RetryIn: time.Hour, Attempt: sqlstore.Attempt{Error: "é"}})
+	testenv.Must(s.KeepRejections(t.Context(), "shop", []model.Rejection{{Body: []byte{0xff}}, {}}))(t)
+	testenv.Must(s.Fire(t.Context(), model.Alert{Name: "dead_letters"}))(t)
+	testenv.Check(t, s.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
+	testenv.Must(s.Lift(t.Context(), model.Route{Source: "shop"}, model.Paused))(t)
+	var outcomes []model.Outcome
+	for i, lease := range testenv.Must(s.Exchange(t.Context(), nil, model.LeaseRequest{Destination: app, Route: toApp, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
+		outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.DeliveryStates()[i], RetryIn: time.Hour, Attempt: model.Attempt{Error: "é"}})
 	}
-	testenv.Must(s.Exchange(t.Context(), outcomes, sqlstore.Demand{}))(t)
+	testenv.Must(s.Exchange(t.Context(), outcomes, model.LeaseRequest{}))(t)
 	return s
 }
 
 func wantSame(t *testing.T, from, to *sqlstore.Store) {
 	t.Helper()
-	all := func(s *sqlstore.Store) (details []sqlstore.Detail) {
-		for _, e := range testenv.Must(s.Events(t.Context(), sqlstore.Filter{}, 0, 1000))(t) {
+	all := func(s *sqlstore.Store) (details []model.EventDetail) {
+		for _, e := range testenv.Must(s.Events(t.Context(), model.EventFilter{}, 0, 1000))(t) {
 			details = append(details, testenv.Must(s.Event(t.Context(), e.ID))(t))
 		}
 		return details
 	}
 	want, got := all(from), all(to)
-	if len(got) < copiedEvents || !cmp.Equal(want, got, cmpopts.IgnoreUnexported(sqlstore.Delivery{}), cmp.Transformer("text", func(b []byte) string { return string(b) })) {
+	if len(got) < copiedEvents || !cmp.Equal(want, got, cmpopts.IgnoreUnexported(model.DeliveryStatus{}), cmp.Transformer("text", func(b []byte) string { return string(b) })) {
 		t.Fatalf("the copy's %d events differ from the %d in the file", len(got), len(want))
 	}
 	register(t, to)
-	for n, want := range map[int]sqlstore.Novelty{3: sqlstore.Replay, 200: sqlstore.New} {
-		if got := testenv.Must(to.Accept(t.Context(), event(n)))(t); got.Novelty != want {
-			t.Errorf("event %d has novelty %d, want %d", n, got.Novelty, want)
+	for n, want := range map[int]model.DedupeResult{3: model.Replay, 200: model.New} {
+		if got := testenv.Must(to.Accept(t.Context(), event(n)))(t); got.Result != want {
+			t.Errorf("event %d has novelty %d, want %d", n, got.Result, want)
 		}
 	}
-	testenv.Check(t, to.Hold(t.Context(), sqlstore.Route{Source: "shop"}, sqlstore.Paused, 0, ""))
+	testenv.Check(t, to.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
 	if log := testenv.Must(to.Audit(t.Context(), 0, 10))(t); !cmp.Equal(log[1:], testenv.Must(from.Audit(t.Context(), 0, 10))(t)) {
 		t.Errorf("the audit log is %+v", log)
 	}
 	testenv.Contains(t, fmt.Sprint(to.Claim(t.Context(), usedNonce)), antireplay.ErrReplay.Error())
-	testenv.Must(to.Register(t.Context(), []sqlstore.Source{{Name: "new", Destinations: []sqlstore.Destination{{Name: "app"}}}}))(t)
+	testenv.Must(to.Register(t.Context(), []model.RegisteredSource{{Name: "new", Destinations: []model.RegisteredDestination{{Name: "app"}}}}))(t)
 }
 
 // copySome stops after some commits.
-func copySome(t *testing.T, from, to *sqlstore.Store, commits int) (sqlstore.Progress, error) {
+func copySome(t *testing.T, from, to *sqlstore.Store, commits int) (model.CopyProgress, error) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	return sqlstore.Copy(ctx, from, to, func(sqlstore.Progress) {
+	return sqlstore.Copy(ctx, from, to, func(model.CopyProgress) {
 		if commits--; commits == 0 {
 			interrupt()
 		}
@@ -87,7 +88,7 @@ func copySome(t *testing.T, from, to *sqlstore.Store, commits int) (sqlstore.Pro
 func TestCopy(t *testing.T) {
 	bothWays(t, func(t *testing.T, database func(*testing.T) string) {
 		from, to := livedIn(t), open(t, database(t))
-		var done sqlstore.Progress
+		var done model.CopyProgress
 		for err := context.Canceled; err != nil; {
 			before := done.Copied
 			if done, err = copySome(t, from, to, 1); done.Resumed != before || err != nil && done.Copied == before {

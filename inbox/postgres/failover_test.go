@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -40,13 +40,13 @@ func TestSynchronousStandbyHasAllThatWasAcknowledged(t *testing.T) {
 
 	wantReplay := func(n int) {
 		t.Helper()
-		var receipt sqlstore.Receipt
+		var receipt model.Receipt
 		testenv.Eventually(t, "an acknowledgement", func() bool {
 			var err error
 			receipt, err = store.Accept(t.Context(), event(n))
 			return err == nil
 		})
-		if receipt.Novelty != sqlstore.Replay {
+		if receipt.Result != model.Replay {
 			t.Errorf("event %d: got %+v, want a replay", n, receipt)
 		}
 	}

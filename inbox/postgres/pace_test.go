@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 )
@@ -73,7 +74,7 @@ func holdSnapshot(t testing.TB, url string) {
 
 // pass stores and delivers events at once.
 func pass(t testing.TB, store *sqlstore.Store, first, count int) {
-	demand := sqlstore.Demand{Destination: register(t, store), Route: toApp, Count: 32, Bytes: 1 << 20, Duration: time.Minute}
+	demand := model.LeaseRequest{Destination: register(t, store), Route: toApp, Count: 32, Bytes: 1 << 20, Duration: time.Minute}
 	var next atomic.Int64
 	var senders sync.WaitGroup
 	defer senders.Wait()
@@ -86,12 +87,12 @@ func pass(t testing.TB, store *sqlstore.Store, first, count int) {
 			}
 		})
 	}
-	var outcomes []sqlstore.Outcome
+	var outcomes []model.Outcome
 	for delivered := 0; delivered < count && !t.Failed(); {
 		grant := testenv.Must(store.Exchange(t.Context(), outcomes, demand))(t)
 		delivered, outcomes = delivered+len(outcomes), nil
 		for _, lease := range grant.Leases {
-			outcomes = append(outcomes, sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered})
+			outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.Delivered})
 		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/sqlstore"
 )
@@ -100,7 +101,7 @@ func checkSearchPath(ctx context.Context, db *sqlstore.Database) error {
 	var onPath bool
 	err := db.Reader.QueryRowContext(ctx, `SELECT 'postern' = ANY (current_schemas(false))`).Scan(&onPath)
 	if onPath {
-		db.NoAppWork = sqlstore.Refusal("the schema postern is on this user's search_path, so your statements could reach the inbox's tables; " +
+		db.NoAppWork = model.Refusal("the schema postern is on this user's search_path, so your statements could reach the inbox's tables; " +
 			"connect as that user, run ALTER ROLE CURRENT_USER SET search_path = public, and start again")
 	}
 	return err
@@ -109,7 +110,7 @@ func checkSearchPath(ctx context.Context, db *sqlstore.Database) error {
 func parse(url string) (*pgx.ConnConfig, error) {
 	config, err := pgurl.Parse(url)
 	if err != nil {
-		return nil, sqlstore.Refusal("read the PostgreSQL URL: " + err.Error())
+		return nil, model.Refusal("read the PostgreSQL URL: " + err.Error())
 	}
 	// Named statements would be lost behind a pooler.
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe

@@ -12,21 +12,22 @@ import (
 	"time"
 
 	"github.com/postern/postern/inbox/postgres"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 )
 
-func register(t testing.TB, s *sqlstore.Store) sqlstore.DestinationID {
+func register(t testing.TB, s *sqlstore.Store) model.DestinationID {
 	t.Helper()
-	routes := testenv.Must(s.Register(t.Context(), []sqlstore.Source{{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}}}))(t)
-	return routes[sqlstore.Route{Source: "shop", Destination: "app"}]
+	routes := testenv.Must(s.Register(t.Context(), []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}}))(t)
+	return routes[model.Route{Source: "shop", Destination: "app"}]
 }
 
 // event returns one of four about an object.
-func event(n int) sqlstore.Arrival {
+func event(n int) model.Arrival {
 	name, object := strconv.Itoa(n), strconv.Itoa(n/4)
 	digest := sha256.Sum256([]byte(name))
-	return sqlstore.Arrival{
+	return model.Arrival{
 		Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, Object: object, ObjectKey: []byte(object), Rank: 1 + n%4,
 		ReceivedAt: time.Now(), Body: digest[:], BodyDigest: digest,
 	}
@@ -95,7 +96,7 @@ func testDuties(t *testing.T, url string) {
 	runs := func(node *sqlstore.Store, want bool, inside func()) {
 		t.Helper()
 		ran := false
-		testenv.Check(t, node.Duty(t.Context(), "job", 10*time.Second, func(context.Context) error {
+		testenv.Check(t, node.RunSingleton(t.Context(), "job", 10*time.Second, func(context.Context) error {
 			ran = true
 			inside()
 			return nil
@@ -113,7 +114,7 @@ func testDuties(t *testing.T, url string) {
 	runs(first, false, nothing)
 	clock.Sleep(10 * time.Second)
 	// A node that has died holds it no longer than its lease.
-	err := first.Duty(t.Context(), "job", 10*time.Second, func(context.Context) error {
+	err := first.RunSingleton(t.Context(), "job", 10*time.Second, func(context.Context) error {
 		clock.Sleep(time.Minute)
 		runs(second, true, nothing)
 		return nil
@@ -122,12 +123,12 @@ func testDuties(t *testing.T, url string) {
 }
 
 func testVouching(t *testing.T, url string) {
-	store, route := open(t, url), sqlstore.Route{Source: "shop", Destination: "app"}
+	store, route := open(t, url), model.Route{Source: "shop", Destination: "app"}
 	clock := stopClock(t, url)
-	testenv.Check(t, store.Vouch(t.Context(), []sqlstore.DestinationID{register(t, store)}))
+	testenv.Check(t, store.Heartbeat(t.Context(), []model.DestinationID{register(t, store)}))
 	_, err := store.RemoveDestination(t.Context(), route, true)
 	testenv.Contains(t, fmt.Sprint(err), "on every node")
-	clock.Sleep(sqlstore.VouchLife)
+	clock.Sleep(model.HeartbeatTTL)
 	testenv.Must(store.RemoveDestination(t.Context(), route, false))(t)
 }
 
@@ -159,4 +160,4 @@ func TestRefusals(t *testing.T) {
 	register(t, open(t, asGuest))
 }
 
-var toApp = sqlstore.Route{Source: "shop", Destination: "app"}
+var toApp = model.Route{Source: "shop", Destination: "app"}

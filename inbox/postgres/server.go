@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 )
 
@@ -95,7 +96,7 @@ func withDriver(conn *sql.Conn, use func(*pgx.Conn) error) error {
 	return conn.Raw(func(raw any) error { return use(raw.(*stdlib.Conn).Conn()) })
 }
 
-func (s *server) Notify(ctx context.Context, ids []sqlstore.DestinationID) error {
+func (s *server) Notify(ctx context.Context, ids []model.DestinationID) error {
 	// A payload holds 8,000 bytes.
 	for part := range slices.Chunk(ids, 300) {
 		words := []string{s.node}
@@ -113,13 +114,13 @@ func (s *server) Notify(ctx context.Context, ids []sqlstore.DestinationID) error
 // A connection that is silent for quietTime is tested.
 const quietTime = 10 * time.Second
 
-func (s *server) Listen(ctx context.Context, started func(), queued func(sqlstore.DestinationID)) error {
+func (s *server) Listen(ctx context.Context, started func(), queued func(model.DestinationID)) error {
 	config := s.config.Copy()
 	config.OnNotification = func(_ *pgconn.PgConn, n *pgconn.Notification) {
 		sender, ids, _ := strings.Cut(n.Payload, " ")
 		for text := range strings.FieldsSeq(ids) {
 			if id, err := strconv.ParseInt(text, 10, 64); err == nil && sender != s.node {
-				queued(sqlstore.DestinationID(id))
+				queued(model.DestinationID(id))
 			}
 		}
 	}

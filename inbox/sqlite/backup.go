@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/progress"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // A copier copies a live database to a file beside it, one copy at a time.
@@ -39,7 +39,7 @@ const (
 
 func (c *copier) copy(ctx context.Context) (_ *os.File, err error) {
 	if !c.busy.TryLock() {
-		return nil, sqlstore.Refusal("another backup is being made")
+		return nil, model.Refusal("another backup is being made")
 	}
 	defer c.busy.Unlock()
 	info, err := os.Stat(c.path)
@@ -48,7 +48,7 @@ func (c *copier) copy(ctx context.Context) (_ *os.File, err error) {
 	}
 	free, _ := diskSpace(c.path)
 	if needed := info.Size() + headroom; free < needed {
-		return nil, sqlstore.Refusal(fmt.Sprintf("the copy is made beside the store, where it needs %s and %s is free",
+		return nil, model.Refusal(fmt.Sprintf("the copy is made beside the store, where it needs %s and %s is free",
 			humanize.IBytes(uint64(needed)), humanize.IBytes(uint64(free))))
 	}
 	if err := c.remove(); err != nil {

@@ -11,12 +11,13 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 )
 
 // acceptAll sends the events after one number, up to another. Each has three marks.
-func acceptAll(t *testing.T, store *sqlstore.Store, after, last int64, want sqlstore.Novelty) {
+func acceptAll(t *testing.T, store *sqlstore.Store, after, last int64, want model.DedupeResult) {
 	t.Helper()
 	var next atomic.Int64
 	next.Store(after)
@@ -26,7 +27,7 @@ func acceptAll(t *testing.T, store *sqlstore.Store, after, last int64, want sqls
 			for n := next.Add(1); n <= last; n = next.Add(1) {
 				a := event(n, 0)
 				a.Object, a.ObjectKey = a.EventID, []byte(a.EventID)
-				if got, err := store.Accept(t.Context(), a); err != nil || got.Novelty != want || got.ID == "" {
+				if got, err := store.Accept(t.Context(), a); err != nil || got.Result != want || got.ID == "" {
 					t.Errorf("event %d: got %+v, %v; want novelty %d and an id", n, got, err, want)
 					return
 				}
@@ -55,7 +56,7 @@ func TestFilingMarks(t *testing.T) {
 		testenv.Check(t, store.Close())
 		store, _ = open(t, path)
 	}
-	acceptAll(t, store, 0, first, sqlstore.New)
+	acceptAll(t, store, 0, first, model.New)
 	for range 3 {
 		testenv.Check(t, store.FileMarks(t.Context()))
 	}
@@ -70,11 +71,11 @@ func TestFilingMarks(t *testing.T) {
 	}
 
 	// Some of these fall in shards that have had their turn.
-	acceptAll(t, store, first, all, sqlstore.New)
+	acceptAll(t, store, first, all, model.New)
 	testenv.Check(t, store.FileMarks(t.Context()))
 	restart()
-	acceptAll(t, store, 0, all, sqlstore.Replay)
-	testenv.Check(t, store.PruneMarks(t.Context(), time.Time{}))
+	acceptAll(t, store, 0, all, model.Replay)
+	testenv.Check(t, store.PruneDedupeKeys(t.Context(), time.Time{}))
 	if filed, journaled := countMarks(t, path); filed != 3*all || journaled != 0 {
 		t.Errorf("after a sweep %d marks are filed and %d in the journal, want %d and 0", filed, journaled, 3*all)
 	}
@@ -85,7 +86,7 @@ func TestFormatTwo(t *testing.T) {
 	const events = 300
 	today, path := filepath.Join(t.TempDir(), "today.db"), filepath.Join(t.TempDir(), "inbox.db")
 	store, _ := open(t, today)
-	acceptAll(t, store, 0, events, sqlstore.New)
+	acceptAll(t, store, 0, events, model.New)
 	testenv.Check(t, store.Close())
 	db := testenv.Must(sql.Open("sqlite3", path))(t)
 	provider := testenv.Must(goose.NewProvider(goose.DialectSQLite3, db, os.DirFS("migrations"), goose.WithTableName("postern_migrations")))(t)
@@ -98,8 +99,8 @@ func TestFormatTwo(t *testing.T) {
 
 	for range 2 {
 		store, _ = open(t, path)
-		acceptAll(t, store, 0, events, sqlstore.Replay)
-		testenv.Check(t, store.PruneMarks(t.Context(), time.Time{}))
+		acceptAll(t, store, 0, events, model.Replay)
+		testenv.Check(t, store.PruneDedupeKeys(t.Context(), time.Time{}))
 		testenv.Check(t, store.Close())
 	}
 	if filed, _ := countMarks(t, path); filed != 3*events {

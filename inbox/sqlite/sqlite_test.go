@@ -22,6 +22,7 @@ import (
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/inbox/sqlite"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/noncetest"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/sqlstore/storetest"
@@ -57,18 +58,18 @@ func TestNonceConformance(t *testing.T) {
 	})
 }
 
-func open(t *testing.T, path string) (*sqlstore.Store, sqlstore.DestinationID) {
+func open(t *testing.T, path string) (*sqlstore.Store, model.DestinationID) {
 	t.Helper()
 	store := testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), path))(t)))(t)
-	routes := testenv.Must(store.Register(t.Context(), []sqlstore.Source{{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}}}))(t)
-	return store, routes[sqlstore.Route{Source: "shop", Destination: "app"}]
+	routes := testenv.Must(store.Register(t.Context(), []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}}))(t)
+	return store, routes[model.Route{Source: "shop", Destination: "app"}]
 }
 
-func event(n int64, size int) sqlstore.Arrival {
+func event(n int64, size int) model.Arrival {
 	name := strconv.FormatInt(n, 10)
 	digest := sha256.Sum256([]byte(name))
 	body := make([]byte, size)
-	return sqlstore.Arrival{
+	return model.Arrival{
 		Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, ReceivedAt: time.Now(),
 		Body: body, BodyDigest: sha256.Sum256(body),
 	}
@@ -134,12 +135,12 @@ func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
 			}
 		})
 	}
-	var outcomes []sqlstore.Outcome
+	var outcomes []model.Outcome
 	repeat(func() error {
-		grant, err := store.Exchange(t.Context(), outcomes, sqlstore.Demand{Destination: app, Route: toApp, Count: 8, Bytes: 1 << 20, Duration: time.Hour})
+		grant, err := store.Exchange(t.Context(), outcomes, model.LeaseRequest{Destination: app, Route: toApp, Count: 8, Bytes: 1 << 20, Duration: time.Hour})
 		outcomes = nil
 		for _, lease := range grant.Leases {
-			outcomes = append(outcomes, sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered})
+			outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.Delivered})
 		}
 		return err
 	})
@@ -149,7 +150,7 @@ func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
 	})
 	for range 2 {
 		repeat(func() error {
-			_, err := store.Events(t.Context(), sqlstore.Filter{Type: "*"}, 0, 100)
+			_, err := store.Events(t.Context(), model.EventFilter{Type: "*"}, 0, 100)
 			return err
 		})
 	}
@@ -220,4 +221,4 @@ func TestConnectionStringIsNoPath(t *testing.T) {
 	open(t, "./a b=c.db")
 }
 
-var toApp = sqlstore.Route{Source: "shop", Destination: "app"}
+var toApp = model.Route{Source: "shop", Destination: "app"}

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A Destination is one queue, with whether anything is serving it.
 type Destination struct {
-	sqlstore.Backlog
+	model.Backlog
 	// Condition is "active", "paused", "quarantined", "disabled" after a 410,
 	// "elsewhere" if only other nodes have it, or "unconfigured".
 	Condition string `json:"condition"`
@@ -33,8 +33,8 @@ func (a *API) listDestinations(ctx context.Context, _ query) (Destinations, erro
 	return list, err
 }
 
-func (a *API) destination(b sqlstore.Backlog, holds []sqlstore.Hold) Destination {
-	if configured := a.parts.Condition(b.Route); configured != "" || b.Vouched {
+func (a *API) destination(b model.Backlog, holds []model.Hold) Destination {
+	if configured := a.parts.Condition(b.Route); configured != "" || b.HasNode {
 		return Destination{b, heldState(holds, b.Route, cmp.Or(configured, "elsewhere"))}
 	}
 	return Destination{b, "unconfigured"}
@@ -42,14 +42,14 @@ func (a *API) destination(b sqlstore.Backlog, holds []sqlstore.Hold) Destination
 
 // A Removal is the result of removing a destination.
 type Removal struct {
-	sqlstore.Route
+	model.Route
 	Dropped int64 `json:"dropped"`
 }
 
 func (a *API) removeDestination(ctx context.Context, q query) (removal Removal, err error) {
-	removal.Route = sqlstore.Route{Source: q.path("source"), Destination: q.path("name")}
+	removal.Route = model.Route{Source: q.path("source"), Destination: q.path("name")}
 	if a.parts.Condition(removal.Route) != "" {
-		return removal, sqlstore.Refusal("it is still in the configuration; take it out there first")
+		return removal, model.Refusal("it is still in the configuration; take it out there first")
 	}
 	if removal.Dropped, err = a.parts.Store.RemoveDestination(ctx, removal.Route, q.flag("force")); err == nil || removal.Dropped > 0 {
 		a.parts.Log.Info("destination removed", "source", removal.Source, "destination", removal.Destination, "dropped", removal.Dropped, "finished", err == nil)

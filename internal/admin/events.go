@@ -6,26 +6,26 @@ import (
 	"net/http"
 	"unicode/utf8"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A Page is a part of a list of events, newest first.
 type Page struct {
-	Events []sqlstore.Summary `json:"events"`
+	Events []model.EventSummary `json:"events"`
 	More
 }
 
-func (q query) filter() sqlstore.Filter {
-	return sqlstore.Filter{
+func (q query) filter() model.EventFilter {
+	return model.EventFilter{
 		Text: q.Get("q"), Source: q.Get("source"), Type: q.Get("type"), Object: q.Get("object_id"), EventID: q.Get("event_id"),
-		Destination: q.Get("destination"), State: sqlstore.State(q.Get("state")), Since: q.time("since"), Until: q.time("until"),
+		Destination: q.Get("destination"), State: model.DeliveryState(q.Get("state")), Since: q.time("since"), Until: q.time("until"),
 		Suspect: q.flag("suspects"),
 	}
 }
 
 func (a *API) listEvents(ctx context.Context, q query) (page Page, err error) {
-	page.Events, page.More, err = searched(ctx, q, func(e sqlstore.Summary) int64 { return e.Cursor },
-		func(ctx context.Context, reach sqlstore.Reach) (sqlstore.Found[sqlstore.Summary], error) {
+	page.Events, page.More, err = searched(ctx, q, func(e model.EventSummary) int64 { return e.Cursor },
+		func(ctx context.Context, reach model.SearchLimits) (model.SearchResult[model.EventSummary], error) {
 			return a.parts.Store.SearchEvents(ctx, q.filter(), reach)
 		})
 	return page, err
@@ -33,7 +33,7 @@ func (a *API) listEvents(ctx context.Context, q query) (page Page, err error) {
 
 // An Event is an event with its payload and every attempt.
 type Event struct {
-	sqlstore.Detail
+	model.EventDetail
 	// Text is the body, if that is valid UTF-8. body_b64 always has it.
 	Text *string `json:"body,omitempty"`
 }
@@ -51,20 +51,20 @@ func (a *API) showEvent(ctx context.Context, q query) (Event, error) {
 }
 
 // find takes our id, or the provider's, which is what an operator often has.
-func (a *API) find(ctx context.Context, id string) (sqlstore.Detail, error) {
+func (a *API) find(ctx context.Context, id string) (model.EventDetail, error) {
 	detail, notFound := a.parts.Store.Event(ctx, id)
-	if !errors.Is(notFound, sqlstore.ErrNotFound) {
+	if !errors.Is(notFound, model.ErrNotFound) {
 		return detail, notFound
 	}
-	switch events, err := bounded(ctx, func(ctx context.Context) ([]sqlstore.Summary, error) {
-		return a.parts.Store.Events(ctx, sqlstore.Filter{EventID: id}, 0, 2)
+	switch events, err := bounded(ctx, func(ctx context.Context) ([]model.EventSummary, error) {
+		return a.parts.Store.Events(ctx, model.EventFilter{EventID: id}, 0, 2)
 	}); {
 	case err != nil:
 		return detail, err
 	case len(events) == 0:
 		return detail, notFound
 	case len(events) > 1:
-		return detail, sqlstore.Refusal("several events have that provider's id; list them by event_id and use the id that starts with msg_")
+		return detail, model.Refusal("several events have that provider's id; list them by event_id and use the id that starts with msg_")
 	default:
 		return a.parts.Store.Detail(ctx, events[0])
 	}
@@ -79,17 +79,17 @@ func (a *API) discardEvent(ctx context.Context, q query) (Event, error) {
 	case q.Has("variant") && q.flag("suspects"):
 		return Event{}, badRequest("variant and suspects cannot be combined")
 	case q.Has("variant") || q.flag("suspects"):
-		return a.changeEvent(ctx, q, func(ctx context.Context, e sqlstore.Summary, reason string) error {
+		return a.changeEvent(ctx, q, func(ctx context.Context, e model.EventSummary, reason string) error {
 			return a.parts.Store.Dismiss(ctx, e, q.number("variant"), reason)
 		})
 	}
 	return a.changeEvent(ctx, q, a.parts.Store.Discard)
 }
 
-func (a *API) changeEvent(ctx context.Context, q query, change func(context.Context, sqlstore.Summary, string) error) (Event, error) {
+func (a *API) changeEvent(ctx context.Context, q query, change func(context.Context, model.EventSummary, string) error) (Event, error) {
 	event, err := a.find(ctx, q.path("id"))
 	if err == nil {
-		err = change(ctx, event.Summary, q.Get("reason"))
+		err = change(ctx, event.EventSummary, q.Get("reason"))
 	}
 	if err == nil {
 		event, err = a.parts.Store.Event(ctx, event.ID)
@@ -109,12 +109,12 @@ func (a *API) exportEvents(ctx context.Context, q query, w http.ResponseWriter) 
 	for cursor := int64(0); ; {
 		events, err := a.parts.Store.Events(ctx, filter, cursor, exportPart)
 		for _, e := range events {
-			var detail sqlstore.Detail
+			var detail model.EventDetail
 			if detail, err = a.parts.Store.Detail(ctx, e); err == nil {
 				begun, err = true, writeLine(w, Event{detail, asText(detail.Body)})
 			}
 			// One that has just been pruned is left out.
-			if cursor = e.Cursor; errors.Is(err, sqlstore.ErrNotFound) {
+			if cursor = e.Cursor; errors.Is(err, model.ErrNotFound) {
 				err = nil
 			} else if err != nil {
 				break

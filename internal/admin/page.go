@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 const (
@@ -39,11 +39,11 @@ func paged[T any](q query, cursorOf func(T) int64, read func(cursor int64, limit
 }
 
 // searched is paged for a list that may take long to read.
-func searched[T any](ctx context.Context, q query, cursorOf func(T) int64, search func(context.Context, sqlstore.Reach) (sqlstore.Found[T], error)) ([]T, More, error) {
-	var found sqlstore.Found[T]
+func searched[T any](ctx context.Context, q query, cursorOf func(T) int64, search func(context.Context, model.SearchLimits) (model.SearchResult[T], error)) ([]T, More, error) {
+	var found model.SearchResult[T]
 	items, more, err := paged(q, cursorOf, func(cursor int64, limit int) (_ []T, err error) {
-		found, err = bounded(ctx, func(ctx context.Context) (sqlstore.Found[T], error) {
-			return search(ctx, sqlstore.Reach{Cursor: cursor, Limit: limit, Within: min(q.duration("within"), searchTimeout/2)})
+		found, err = bounded(ctx, func(ctx context.Context) (model.SearchResult[T], error) {
+			return search(ctx, model.SearchLimits{Cursor: cursor, Limit: limit, Timeout: min(q.duration("within"), searchTimeout/2)})
 		})
 		return found.Items, err
 	})

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/watch"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -72,8 +72,8 @@ func allParams() map[string]param {
 		"type":          is(text, "A pattern of event types, in which * stands for any text"),
 		"object_id":     is(text, "The provider's id for the payment"),
 		"event_id":      is(text, "The provider's id for the event"),
-		"state":         is(oneOf(sqlstore.States()...), "The state of a delivery"),
-		"state:payment": is(oneOf(sqlstore.Open, sqlstore.Stuck, sqlstore.Final), "The payment's state"),
+		"state":         is(oneOf(model.DeliveryStates()...), "The state of a delivery"),
+		"state:payment": is(oneOf(model.PaymentOpen, model.PaymentStuck, model.PaymentFinal), "The payment's state"),
 		"status":        is(text, "The payment's status"),
 		"kind":          is(text, "The kind of object, such as payout"),
 		"ref":           is(number(math.MaxInt64), "The payment's ref, which finds it at once. The id in the path may then be -"),

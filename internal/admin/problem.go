@@ -6,7 +6,7 @@ import (
 
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/keys"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A Problem is an error as the API reports it, after RFC 9457.
@@ -26,7 +26,7 @@ func badRequest(detail string) error { return &Problem{Status: http.StatusBadReq
 func ProblemOf(err error) Problem {
 	p := Problem{Type: "about:blank", Status: http.StatusServiceUnavailable, Detail: err.Error()}
 	known, isProblem := errors.AsType[*Problem](err)
-	_, refused := errors.AsType[sqlstore.Refusal](err)
+	_, refused := errors.AsType[model.Refusal](err)
 	_, invalid := errors.AsType[keys.Invalid](err)
 	switch {
 	case isProblem:
@@ -35,7 +35,7 @@ func ProblemOf(err error) Problem {
 		p.Status = http.StatusConflict
 	case invalid:
 		p.Status = http.StatusBadRequest
-	case errors.Is(err, sqlstore.ErrNotFound):
+	case errors.Is(err, model.ErrNotFound):
 		p.Status = http.StatusNotFound
 	case errors.Is(err, access.ErrUnknown):
 		p.Status = http.StatusUnauthorized

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A Redelivery is the result of asking for one.
 type Redelivery struct {
 	// ID is set if one event was named.
 	ID string `json:"id,omitempty"`
-	sqlstore.Redelivered
+	model.RedeliverCount
 	DryRun bool `json:"dry_run,omitempty"`
 	// Suspects is set if the events were made of suspect duplicates. A dry run then counts no deliveries.
 	Suspects bool `json:"suspects,omitempty"`
@@ -21,7 +21,7 @@ type Redelivery struct {
 }
 
 func (a *API) redeliverSet(ctx context.Context, q query) (Redelivery, error) {
-	if q.filter() == (sqlstore.Filter{}) && !q.flag("all") {
+	if q.filter() == (model.EventFilter{}) && !q.flag("all") {
 		return Redelivery{}, badRequest("name an event or a filter; to redeliver every event, ask for all")
 	}
 	if q.flag("suspects") {
@@ -41,9 +41,9 @@ func (a *API) redeliverOne(ctx context.Context, q query) (Redelivery, error) {
 	case q.Has("variant"):
 		return a.promote(ctx, event.ID, int(q.number("variant")))
 	case q.flag("suspects") && event.Suspects == 0:
-		return Redelivery{}, sqlstore.Refusal("it has no suspect duplicate")
+		return Redelivery{}, model.Refusal("it has no suspect duplicate")
 	case !q.flag("suspects") && !event.ErasedAt.IsZero():
-		return Redelivery{}, sqlstore.Refusal("its payload has been erased")
+		return Redelivery{}, model.Refusal("its payload has been erased")
 	}
 	filter := q.filter()
 	filter.ID = event.ID
@@ -54,15 +54,15 @@ func (a *API) redeliverOne(ctx context.Context, q query) (Redelivery, error) {
 	switch {
 	case err != nil || result.Deliveries > 0:
 	case result.Handled > 0:
-		err = sqlstore.Refusal("a transactional handler has committed it, and would repeat its effect, such as a credit; force the redelivery if that is what you want")
+		err = model.Refusal("a transactional handler has committed it, and would repeat its effect, such as a credit; force the redelivery if that is what you want")
 	default:
-		err = sqlstore.Refusal("no destination of its source takes this event, or none matches the options")
+		err = model.Refusal("no destination of its source takes this event, or none matches the options")
 	}
 	return result, err
 }
 
-func (a *API) redeliver(ctx context.Context, q query, f sqlstore.Filter) (Redelivery, error) {
-	how := sqlstore.Redelivery{DryRun: q.flag("dry_run"), Force: q.flag("force"), Subject: strings.TrimSpace(f.ID + " " + q.Encode())}
+func (a *API) redeliver(ctx context.Context, q query, f model.EventFilter) (Redelivery, error) {
+	how := model.RedeliverOptions{DryRun: q.flag("dry_run"), Force: q.flag("force"), Subject: strings.TrimSpace(f.ID + " " + q.Encode())}
 	count, err := a.parts.Store.Redeliver(ctx, f, how)
 	if !how.DryRun {
 		a.parts.Log.Info("redelivery requested", "id", f.ID, "filter", q.Encode(), "events", count.Events, "deliveries", count.Deliveries)
@@ -70,5 +70,5 @@ func (a *API) redeliver(ctx context.Context, q query, f sqlstore.Filter) (Redeli
 	if err != nil {
 		err = fmt.Errorf("stopped after %d events: %w", count.Events, err)
 	}
-	return Redelivery{ID: f.ID, Redelivered: count, DryRun: how.DryRun}, err
+	return Redelivery{ID: f.ID, RedeliverCount: count, DryRun: how.DryRun}, err
 }

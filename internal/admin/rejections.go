@@ -6,25 +6,25 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // Rejections is a part of a list of them, newest first.
 type Rejections struct {
-	Rejections []sqlstore.Rejection `json:"rejections"`
+	Rejections []model.Rejection `json:"rejections"`
 	More
 }
 
-func (q query) rejectionFilter() sqlstore.RejectionFilter {
-	return sqlstore.RejectionFilter{
+func (q query) rejectionFilter() model.RejectionFilter {
+	return model.RejectionFilter{
 		ID: q.number("id"), Source: q.Get("source"), Reason: q.Get("reason"), Sender: q.Get("remote_addr"), Text: q.Get("q"),
 		Since: q.time("since"), Until: q.time("until"),
 	}
 }
 
 func (a *API) listRejections(ctx context.Context, q query) (page Rejections, err error) {
-	page.Rejections, page.More, err = paged(q, func(r sqlstore.Rejection) int64 { return r.ID }, func(cursor int64, limit int) ([]sqlstore.Rejection, error) {
+	page.Rejections, page.More, err = paged(q, func(r model.Rejection) int64 { return r.ID }, func(cursor int64, limit int) ([]model.Rejection, error) {
 		return a.parts.Store.Rejections(ctx, q.rejectionFilter(), cursor, limit)
 	})
 	if err == nil && len(page.Rejections) == 0 && q.Has("source") {
@@ -35,12 +35,12 @@ func (a *API) listRejections(ctx context.Context, q query) (page Rejections, err
 
 // Causes is the list of them, the most recent first.
 type Causes struct {
-	Causes []sqlstore.Cause `json:"causes"`
+	Causes []model.RejectionGroup `json:"causes"`
 }
 
 func (a *API) listCauses(ctx context.Context, _ query) (Causes, error) {
-	causes, err := a.parts.Store.Causes(ctx)
-	return Causes{append([]sqlstore.Cause{}, causes...)}, err
+	causes, err := a.parts.Store.RejectionGroups(ctx)
+	return Causes{append([]model.RejectionGroup{}, causes...)}, err
 }
 
 // A Rejection is one with its request and an explanation.
@@ -69,7 +69,7 @@ func (a *API) recoverRejections(ctx context.Context, q query) (rejections.Outcom
 	}
 	outcome, err := a.parts.Rejections.Recover(ctx, plea, a.parts.Watch.Recovered)
 	if err == nil && plea.ID != 0 && outcome.Examined == 0 {
-		err = fmt.Errorf("rejection %d of that source: %w", plea.ID, sqlstore.ErrNotFound)
+		err = fmt.Errorf("rejection %d of that source: %w", plea.ID, model.ErrNotFound)
 	}
 	if !plea.DryRun && outcome.Examined > 0 {
 		a.parts.Log.Info("rejections judged again", "source", plea.Source, "recovered", outcome.Recovered, "duplicates", outcome.Duplicates, "refused", outcome.Refused)

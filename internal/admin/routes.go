@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A route is one operation. The OpenAPI document is made from these.
@@ -64,10 +64,10 @@ func (a *API) routes() []route {
 		{"DELETE destinations/{source}/{name}", "removeDestination", "End the queue of a destination that is not configured", "force", returns(a.removeDestination), 0},
 
 		{"GET sources", "listSources", "Each source's state and recent traffic", "", returns(a.listSources), upToDate},
-		{"POST sources/{source}/pause", "pauseSource", "Hold deliveries", "destination for reason:why", returns(a.hold(sqlstore.Paused)), 0},
-		{"POST sources/{source}/resume", "resumeSource", "End a pause, or the hold after a 410", "destination", returns(a.lift(sqlstore.Paused)), 0},
-		{"POST sources/{source}/quarantine", "quarantineSource", "Hold deliveries, with an alert", "for reason:why", returns(a.hold(sqlstore.Quarantined)), 0},
-		{"POST sources/{source}/release", "releaseSource", "End a quarantine", "", returns(a.lift(sqlstore.Quarantined)), 0},
+		{"POST sources/{source}/pause", "pauseSource", "Hold deliveries", "destination for reason:why", returns(a.hold(model.Paused)), 0},
+		{"POST sources/{source}/resume", "resumeSource", "End a pause, or the hold after a 410", "destination", returns(a.lift(model.Paused)), 0},
+		{"POST sources/{source}/quarantine", "quarantineSource", "Hold deliveries, with an alert", "for reason:why", returns(a.hold(model.Quarantined)), 0},
+		{"POST sources/{source}/release", "releaseSource", "End a quarantine", "", returns(a.lift(model.Quarantined)), 0},
 
 		{"GET payments", "listPayments", "Payments, newest first", "source object_id kind status state:payment" + paging + " within", returns(a.listPayments), 0},
 		{"GET payments/{id}", "getPayment", "One payment's timeline, by its object_id", "source kind ref", returns(a.showPayment), 0},

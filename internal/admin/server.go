@@ -12,6 +12,7 @@ import (
 
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/watch"
@@ -26,7 +27,7 @@ type Parts struct {
 	// Ready returns nil if events can be stored now.
 	Ready func(context.Context) error
 	// Condition returns "active", "paused", or "" if the route is not configured.
-	Condition func(sqlstore.Route) string
+	Condition func(model.Route) string
 	Gate      *access.Gate
 	Metrics   http.Handler
 	Log       *slog.Logger
@@ -97,6 +98,6 @@ func (a *API) ServeAs(caller access.Caller, w http.ResponseWriter, r *http.Reque
 		writeProblem(w, &Problem{Status: answer.status, Detail: "there is no such operation; they are listed in " + Prefix + "openapi.json"})
 		return
 	}
-	ctx := sqlstore.ActingAs(context.WithValue(r.Context(), callerKey{}, caller), caller.Actor)
+	ctx := model.ActingAs(context.WithValue(r.Context(), callerKey{}, caller), caller.Actor)
 	a.mux.ServeHTTP(w, r.WithContext(ctx))
 }

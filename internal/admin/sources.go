@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/watch"
 )
 
@@ -19,8 +19,8 @@ type Source struct {
 	Name     string `json:"name"`
 	Provider string `json:"provider"`
 	// State is "quarantined", else "paused", else "active".
-	State string          `json:"state"`
-	Holds []sqlstore.Hold `json:"holds"`
+	State string       `json:"state"`
+	Holds []model.Hold `json:"holds"`
 	// Recent counts the requests of the last WindowSeconds.
 	Recent        watch.Traffic `json:"recent"`
 	WindowSeconds int           `json:"window_seconds"`
@@ -55,8 +55,8 @@ func (a *API) sources(ctx context.Context) ([]Source, error) {
 	list, configured := []Source{}, a.parts.Sources()
 	for _, name := range slices.Sorted(maps.Keys(configured)) {
 		source := Source{
-			Name: name, Provider: configured[name].Provider(), State: heldState(holds, sqlstore.Route{Source: name}, "active"),
-			Holds:  append([]sqlstore.Hold{}, slices.DeleteFunc(slices.Clone(holds), func(h sqlstore.Hold) bool { return h.Source != name })...),
+			Name: name, Provider: configured[name].Provider(), State: heldState(holds, model.Route{Source: name}, "active"),
+			Holds:  append([]model.Hold{}, slices.DeleteFunc(slices.Clone(holds), func(h model.Hold) bool { return h.Source != name })...),
 			Recent: watch.TrafficOf(recent, name), WindowSeconds: int(window.Seconds()), QuietSince: recent.Streaks[name].WorkedAt,
 			Destinations: []Destination{},
 		}
@@ -72,9 +72,9 @@ func (a *API) sources(ctx context.Context) ([]Source, error) {
 }
 
 // heldState returns the weightiest hold that covers a route, or else state.
-func heldState(holds []sqlstore.Hold, route sqlstore.Route, state string) string {
+func heldState(holds []model.Hold, route model.Route, state string) string {
 	for _, h := range holds {
-		if h.Covers(route) && state != string(sqlstore.Quarantined) {
+		if h.Covers(route) && state != string(model.Quarantined) {
 			state = string(h.Kind)
 		}
 	}
@@ -83,7 +83,7 @@ func heldState(holds []sqlstore.Hold, route sqlstore.Route, state string) string
 
 func (a *API) checkSource(name string) error {
 	if configured := a.parts.Sources(); configured[name] == nil {
-		return fmt.Errorf("source %q %w; the sources here are: %s", name, sqlstore.ErrNotFound, strings.Join(slices.Sorted(maps.Keys(configured)), ", "))
+		return fmt.Errorf("source %q %w; the sources here are: %s", name, model.ErrNotFound, strings.Join(slices.Sorted(maps.Keys(configured)), ", "))
 	}
 	return nil
 }
@@ -96,27 +96,27 @@ type Holding struct {
 }
 
 // hold returns the operation that begins a hold.
-func (a *API) hold(kind sqlstore.HoldKind) func(context.Context, query) (Holding, error) {
-	return a.holding(func(ctx context.Context, q query, route sqlstore.Route) (bool, error) {
+func (a *API) hold(kind model.HoldKind) func(context.Context, query) (Holding, error) {
+	return a.holding(func(ctx context.Context, q query, route model.Route) (bool, error) {
 		return true, a.parts.Store.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
 	})
 }
 
 // lift returns the operation that ends one.
-func (a *API) lift(kind sqlstore.HoldKind) func(context.Context, query) (Holding, error) {
-	return a.holding(func(ctx context.Context, _ query, route sqlstore.Route) (bool, error) {
+func (a *API) lift(kind model.HoldKind) func(context.Context, query) (Holding, error) {
+	return a.holding(func(ctx context.Context, _ query, route model.Route) (bool, error) {
 		return a.parts.Store.Lift(ctx, route, kind)
 	})
 }
 
-func (a *API) holding(change func(context.Context, query, sqlstore.Route) (bool, error)) func(context.Context, query) (Holding, error) {
+func (a *API) holding(change func(context.Context, query, model.Route) (bool, error)) func(context.Context, query) (Holding, error) {
 	return func(ctx context.Context, q query) (result Holding, err error) {
-		route := sqlstore.Route{Source: q.path("source"), Destination: q.Get("destination")}
+		route := model.Route{Source: q.path("source"), Destination: q.Get("destination")}
 		// The store decides, so that a hold can be lifted from a source that has left the file.
-		if result.Changed, err = change(ctx, q, route); errors.Is(err, sqlstore.ErrNotFound) {
+		if result.Changed, err = change(ctx, q, route); errors.Is(err, model.ErrNotFound) {
 			err = cmp.Or(a.checkSource(route.Source), err)
 		}
-		result.Source = Source{Name: route.Source, State: "unconfigured", Holds: []sqlstore.Hold{}, Destinations: []Destination{}}
+		result.Source = Source{Name: route.Source, State: "unconfigured", Holds: []model.Hold{}, Destinations: []Destination{}}
 		if err != nil {
 			return result, err
 		}

@@ -5,18 +5,18 @@ import (
 	"context"
 	"slices"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/watch"
 )
 
 // A Status is the whole gateway at a glance.
 type Status struct {
 	// Node is the name of the one that answered, and Store "sqlite" or "postgres".
-	Node    string           `json:"node"`
-	Store   string           `json:"store"`
-	Nodes   []sqlstore.Node  `json:"nodes"`
-	Sources []Source         `json:"sources"`
-	Alerts  []sqlstore.Alert `json:"alerts"`
+	Node    string        `json:"node"`
+	Store   string        `json:"store"`
+	Nodes   []model.Node  `json:"nodes"`
+	Sources []Source      `json:"sources"`
+	Alerts  []model.Alert `json:"alerts"`
 }
 
 func (a *API) showStatus(ctx context.Context, _ query) (status Status, err error) {
@@ -26,12 +26,12 @@ func (a *API) showStatus(ctx context.Context, _ query) (status Status, err error
 	if status.Node, status.Store = status.Nodes[0].Name, "sqlite"; a.parts.Store.Shared() {
 		status.Store = "postgres"
 	}
-	slices.SortFunc(status.Nodes, func(a, b sqlstore.Node) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(status.Nodes, func(a, b model.Node) int { return cmp.Compare(a.Name, b.Name) })
 	if status.Sources, err = a.sources(ctx); err != nil {
 		return status, err
 	}
 	alerts, err := a.parts.Store.Alerts(ctx, false, 0, MaxPage)
-	status.Alerts = append([]sqlstore.Alert{}, alerts...)
+	status.Alerts = append([]model.Alert{}, alerts...)
 	return status, err
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // promote delivers one variant as an event of its own.
@@ -18,23 +18,23 @@ func (a *API) promote(ctx context.Context, id string, variant int) (Redelivery, 
 	}
 	a.parts.Log.Info("variant made an event of its own", "from", id, "variant", variant, "id", promoted.ID)
 	event, err := a.parts.Store.Event(ctx, promoted.ID)
-	return Redelivery{ID: promoted.ID, Redelivered: sqlstore.Redelivered{Events: 1, Deliveries: len(event.Deliveries)}}, err
+	return Redelivery{ID: promoted.ID, RedeliverCount: model.RedeliverCount{Events: 1, Deliveries: len(event.Deliveries)}}, err
 }
 
-func (a *API) reread(source string, body []byte) sqlstore.Reading {
+func (a *API) reread(source string, body []byte) model.Reading {
 	if configured := a.parts.Sources()[source]; configured != nil {
 		return configured.Reread(body)
 	}
-	return sqlstore.Reading{}
+	return model.Reading{}
 }
 
 // promoteSuspects promotes each suspect duplicate of the events that match.
-func (a *API) promoteSuspects(ctx context.Context, q query, f sqlstore.Filter) (Redelivery, error) {
+func (a *API) promoteSuspects(ctx context.Context, q query, f model.EventFilter) (Redelivery, error) {
 	result := Redelivery{DryRun: q.flag("dry_run"), Suspects: true}
 	if f.Destination != "" {
 		return result, badRequest("a suspect duplicate goes to all of its source's destinations, so leave out destination")
 	}
-	err := a.eachSuspected(ctx, f, func(e sqlstore.Summary) error {
+	err := a.eachSuspected(ctx, f, func(e model.EventSummary) error {
 		if result.DryRun {
 			result.Events += e.Suspects
 			return nil
@@ -68,7 +68,7 @@ func (a *API) discardSuspects(ctx context.Context, q query) (Dismissal, error) {
 	if !q.flag("suspects") {
 		return result, badRequest("name an event; only suspect duplicates can be given up by a filter")
 	}
-	err := a.eachSuspected(ctx, q.filter(), func(e sqlstore.Summary) error {
+	err := a.eachSuspected(ctx, q.filter(), func(e model.EventSummary) error {
 		if !result.DryRun {
 			if err := a.parts.Store.Dismiss(ctx, e, 0, q.Get("reason")); err != nil {
 				return fmt.Errorf("stopped at %s, after %d suspect duplicates: %w", e.ID, result.Suspects, err)
@@ -81,7 +81,7 @@ func (a *API) discardSuspects(ctx context.Context, q query) (Dismissal, error) {
 }
 
 // eachSuspected visits the events that match and have suspect duplicates, newest first.
-func (a *API) eachSuspected(ctx context.Context, f sqlstore.Filter, visit func(sqlstore.Summary) error) error {
+func (a *API) eachSuspected(ctx context.Context, f model.EventFilter, visit func(model.EventSummary) error) error {
 	if err := a.parts.Store.CheckFilter(ctx, f); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/sqlstore"
@@ -74,13 +75,13 @@ func (a *app) copy(ctx context.Context, args []string) (err error) {
 	defer func() { err = errors.Join(err, to.Close()) }()
 
 	var shownAt time.Time
-	done, err := sqlstore.Copy(ctx, from, to, func(p sqlstore.Progress) {
+	done, err := sqlstore.Copy(ctx, from, to, func(p model.CopyProgress) {
 		if time.Since(shownAt) >= time.Second {
 			shownAt = time.Now()
 			fmt.Fprintf(a.stderr, "%3d%%  %s of %s rows, now in %s\n", 100*p.Copied/p.Total, humanize.Comma(p.Copied), humanize.Comma(p.Total), p.Table)
 		}
 	})
-	if _, refused := errors.AsType[sqlstore.Refusal](err); refused {
+	if _, refused := errors.AsType[model.Refusal](err); refused {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w\nRun it again to go on from where it stopped", err)

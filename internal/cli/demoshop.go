@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/keyring"
 )
 
@@ -132,7 +132,7 @@ func (*demoShop) leave(ctx context.Context, storeName string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = store.RemoveDestination(ctx, sqlstore.Route{Source: demoSource, Destination: "shop"}, true); errors.Is(err, sqlstore.ErrNotFound) {
+	if _, err = store.RemoveDestination(ctx, model.Route{Source: demoSource, Destination: "shop"}, true); errors.Is(err, model.ErrNotFound) {
 		err = nil
 	}
 	return errors.Join(err, store.Close())

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 func (a *app) filterFlags(command *cobra.Command) {
@@ -28,7 +28,7 @@ func (a *app) filterFlags(command *cobra.Command) {
 	flags.String("state", "", "only deliveries that are pending, delivered, dead, skipped or dropped")
 	timeFlags(command, "events")
 	complete(command, "state", func() (states []string) {
-		for _, state := range sqlstore.States() {
+		for _, state := range model.DeliveryStates() {
 			states = append(states, string(state))
 		}
 		return states
@@ -40,9 +40,9 @@ func (a *app) eventsCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List events, newest first",
 		Example: "  postern events list --state dead\n  postern events list --object-id pi_123 --json",
-	}, listing[admin.Page, sqlstore.Summary]{
-		path: "events", none: "No events match.", slow: true, items: func(p admin.Page) []sqlstore.Summary { return p.Events },
-		print: func(t table, e sqlstore.Summary, first bool) {
+	}, listing[admin.Page, model.EventSummary]{
+		path: "events", none: "No events match.", slow: true, items: func(p admin.Page) []model.EventSummary { return p.Events },
+		print: func(t table, e model.EventSummary, first bool) {
 			if first {
 				t.row("ID", "RECEIVED", "SOURCE", "TYPE", "OBJECT", "STATUS", "DELIVERY")
 			}
@@ -87,7 +87,7 @@ func (a *app) eventsShowCommand() *cobra.Command {
 			case a.json:
 				err = printJSON(a.stdout, event)
 			default:
-				err = a.printEvent(event.Detail)
+				err = a.printEvent(event.EventDetail)
 			}
 			return err
 		}),
@@ -106,7 +106,7 @@ func (a *app) printBody(body []byte) error {
 	return err
 }
 
-func (a *app) printEvent(e sqlstore.Detail) error {
+func (a *app) printEvent(e model.EventDetail) error {
 	t := newTable(a.stdout)
 	t.fact("id", e.ID)
 	t.fact("source", e.Source)
@@ -148,29 +148,29 @@ func (a *app) printEvent(e sqlstore.Detail) error {
 	return nil
 }
 
-func (a *app) printVariant(id string, v sqlstore.Variant) {
-	what := map[sqlstore.VariantState]string{
-		"":                 "a duplicate with another body",
-		sqlstore.Suspect:   "a suspect duplicate",
-		sqlstore.Promoted:  "delivered as an event of its own",
-		sqlstore.Dismissed: "discarded as a true duplicate",
+func (a *app) printVariant(id string, v model.Variant) {
+	what := map[model.VariantState]string{
+		"":                     "a duplicate with another body",
+		model.VariantSuspect:   "a suspect duplicate",
+		model.VariantPromoted:  "delivered as an event of its own",
+		model.VariantDismissed: "discarded as a true duplicate",
 	}[v.State]
 	fmt.Fprintf(a.stdout, "\nvariant %d: %s, received %s.\n", v.Number, what, when(v.ReceivedAt))
 	if len(v.Differs) > 0 {
 		fmt.Fprintf(a.stdout, "It differs in: %s\n", safetext.Line(strings.Join(v.Differs, ", ")))
 	}
 	which := fmt.Sprintf("%s --variant %d", id, v.Number)
-	if v.State != sqlstore.Promoted {
+	if v.State != model.VariantPromoted {
 		fmt.Fprintf(a.stdout, "If it is really another event:\n  %s\n", a.command("events redeliver "+which))
 	}
-	if v.State == sqlstore.Suspect {
+	if v.State == model.VariantSuspect {
 		fmt.Fprintf(a.stdout, "If it is only a retry:\n  %s\n", a.command("events discard "+which))
 	}
 	fmt.Fprintln(a.stdout, safetext.Block(string(v.Body)))
 }
 
 // success words an attempt that had no error. Only HTTP has a status.
-func success(try sqlstore.Attempt) string {
+func success(try model.Attempt) string {
 	if try.HTTPStatus == 0 {
 		return "taken"
 	}

@@ -9,15 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 func (a *app) paymentsCommand() *cobra.Command {
 	list := listCommand(a, &cobra.Command{Use: "list", Short: "List payments, newest first", Example: "  postern payments list --state stuck"},
-		listing[admin.Payments, sqlstore.Payment]{
+		listing[admin.Payments, model.Payment]{
 			path: "payments", none: "No payments match. A source has them if its events have an object_id.",
-			slow: true, items: func(p admin.Payments) []sqlstore.Payment { return p.Payments },
-			print: func(t table, p sqlstore.Payment, first bool) {
+			slow: true, items: func(p admin.Payments) []model.Payment { return p.Payments },
+			print: func(t table, p model.Payment, first bool) {
 				if first {
 					t.row("ID", "SOURCE", "KIND", "STATUS", "STATE", "EVENTS", "FIRST SEEN", "UPDATED")
 				}

@@ -11,17 +11,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 func (a *app) rejectionsCommand() *cobra.Command {
 	list := listCommand(a, a.rejectionFlags(&cobra.Command{Use: "list", Short: "List the requests that got 401, newest first"}),
-		listing[admin.Rejections, sqlstore.Rejection]{
-			path: "rejections", none: "No rejections match.", items: func(p admin.Rejections) []sqlstore.Rejection { return p.Rejections },
-			print: func(t table, r sqlstore.Rejection, first bool) {
+		listing[admin.Rejections, model.Rejection]{
+			path: "rejections", none: "No rejections match.", items: func(p admin.Rejections) []model.Rejection { return p.Rejections },
+			print: func(t table, r model.Rejection, first bool) {
 				if first {
 					t.row("ID", "RECEIVED", "SOURCE", "FROM", "REASON", "BYTES")
 				}

@@ -17,8 +17,8 @@ import (
 	"github.com/postern/postern/antireplay/redis"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/pgurl"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/telemetry/otlp"
 	"github.com/postern/postern/internal/yamlread"
@@ -130,6 +130,6 @@ func watch(ctx context.Context, g *gateway.Gateway, loader *config.Loader, hangu
 // isFinal reports whether only a change to the configuration can mend err.
 func isFinal(err error) bool {
 	_, located := errors.AsType[yamlread.Problems](err)
-	_, refused := errors.AsType[sqlstore.Refusal](err)
+	_, refused := errors.AsType[model.Refusal](err)
 	return located || refused || errors.Is(err, redis.ErrMayEvict)
 }

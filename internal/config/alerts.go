@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/watch"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -35,8 +35,8 @@ func (l *Loader) readAlerts(v yamlread.Value) Alerts {
 		OldKeyAfter:       o.Get("old_key_after").Duration(def.OldKeyAfter),
 		KeyExpiry:         o.Get("key_expiry").Duration(def.KeyExpiry),
 	}}
-	if a.Window < time.Second || a.Window > sqlstore.LongestWindow {
-		o.Get("window").Errorf("must be from 1s to %s", yamlread.FormatDuration(sqlstore.LongestWindow))
+	if a.Window < time.Second || a.Window > model.LongestWindow {
+		o.Get("window").Errorf("must be from 1s to %s", yamlread.FormatDuration(model.LongestWindow))
 	}
 	if a.ClockSkew < 2*time.Second {
 		o.Get("clock_skew").Errorf("must be at least 2s, as most signed times are whole seconds")

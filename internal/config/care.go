@@ -4,10 +4,10 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/gateway/core"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/signing"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/watch"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -59,16 +59,16 @@ func readRejections(v yamlread.Value, limits rejections.Limits) rejections.Limit
 	return limits
 }
 
-func readQuarantine(v yamlread.Value, s *scheme.Scheme) sqlstore.Tripwire {
+func readQuarantine(v yamlread.Value, s *scheme.Scheme) model.QuarantineThreshold {
 	o, on := readSwitch(v, s.SignsAfresh(), "replays", "window", "cooldown")
 	if !on {
-		return sqlstore.Tripwire{}
+		return model.QuarantineThreshold{}
 	}
 	if !s.SignsAfresh() {
 		v.Warnf("this provider signs no new time on each attempt, so its own bulk resend can start a quarantine")
 	}
 	def := watch.DefaultTripwire()
-	return sqlstore.Tripwire{
+	return model.QuarantineThreshold{
 		// One request, however often it is sent, must not be enough.
 		Replays: o.Get("replays").Int(def.Replays, 2, watch.MaxTripwire),
 		Window:  o.Get("window").Duration(def.Window), Cooldown: o.Get("cooldown").Duration(def.Cooldown),

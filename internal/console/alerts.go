@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 type alertsPage struct {
-	Firing, Resolved []sqlstore.Alert
+	Firing, Resolved []model.Alert
 	admin.More
 }
 
@@ -22,16 +22,16 @@ func listAlerts(v *visit) (alertsPage, error) {
 	params.Set("all", "true")
 	all, err := get[admin.Alerts](v, "alerts", params)
 	slices.SortStableFunc(firing.Alerts, bySeverity)
-	return alertsPage{firing.Alerts, slices.DeleteFunc(all.Alerts, func(a sqlstore.Alert) bool { return a.ResolvedAt.IsZero() }), all.More}, err
+	return alertsPage{firing.Alerts, slices.DeleteFunc(all.Alerts, func(a model.Alert) bool { return a.ResolvedAt.IsZero() }), all.More}, err
 }
 
-func bySeverity(a, b sqlstore.Alert) int {
+func bySeverity(a, b model.Alert) int {
 	order := []string{"critical", "warning"}
 	return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
 }
 
 // alertLink returns the page on which to deal with an alert.
-func alertLink(a sqlstore.Alert) string {
+func alertLink(a model.Alert) string {
 	from := func(path string, pairs ...string) string {
 		return withParams(path, new(url.URL), append(pairs, "source", a.Source)...)
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 func eventFilters() []string {
@@ -55,7 +55,7 @@ type eventPage struct {
 
 // A fate is a delivery, and in a sentence what became of it.
 type fate struct {
-	sqlstore.Delivery
+	model.DeliveryStatus
 	Why string
 }
 
@@ -64,7 +64,7 @@ func showEvent(v *visit) (p eventPage, err error) {
 		return p, err
 	}
 	conditions := map[string]string{}
-	if slices.ContainsFunc(p.Deliveries, func(d sqlstore.Delivery) bool { return d.State == sqlstore.Pending }) {
+	if slices.ContainsFunc(p.Deliveries, func(d model.DeliveryStatus) bool { return d.State == model.Pending }) {
 		list, err := listSources(v)
 		if err != nil {
 			return p, err
@@ -78,26 +78,26 @@ func showEvent(v *visit) (p eventPage, err error) {
 		}
 	}
 	for _, d := range p.Deliveries {
-		p.Fates = append(p.Fates, fate{d, explainFate(p.Detail, d, conditions[d.Destination])})
+		p.Fates = append(p.Fates, fate{d, explainFate(p.EventDetail, d, conditions[d.Destination])})
 	}
 	return p, nil
 }
 
-func explainFate(e sqlstore.Detail, d sqlstore.Delivery, condition string) string {
-	var last sqlstore.Attempt
+func explainFate(e model.EventDetail, d model.DeliveryStatus, condition string) string {
+	var last model.Attempt
 	if len(d.History) > 0 {
 		last = d.History[len(d.History)-1]
 	}
 	switch {
-	case d.State == sqlstore.Delivered:
+	case d.State == model.Delivered:
 		return fmt.Sprintf("Taken on attempt %d, %s.", d.Attempts, ago(last.StartedAt))
-	case d.State == sqlstore.Dead && e.Damage != "":
+	case d.State == model.Dead && e.Damage != "":
 		return "Not sent, because the stored event is damaged."
-	case d.State == sqlstore.Dead:
+	case d.State == model.Dead:
 		return fmt.Sprintf("Its retries are used up, and it waits for you. The last attempt: %s.", last.Error)
-	case d.State == sqlstore.Skipped:
+	case d.State == model.Skipped:
 		return "Not sent: the destination already had a later status, and skips stale events."
-	case d.State == sqlstore.Dropped:
+	case d.State == model.Dropped:
 		return "An operator gave it up, or removed the destination."
 	case condition == "paused" || condition == "quarantined":
 		return "It waits because delivery is " + condition + "."

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/watch"
 )
 
@@ -15,7 +15,7 @@ type overviewPage struct {
 	Accepted, Repeated, Rejected, Pending, Dead int64
 	Health                                      []health
 	// Urgent is the first few alerts, the critical ones first.
-	Urgent []sqlstore.Alert
+	Urgent []model.Alert
 }
 
 type health struct {
@@ -45,9 +45,9 @@ func overview(v *visit) (p overviewPage, err error) {
 	return p, nil
 }
 
-func healthOf(source admin.Source, alerts []sqlstore.Alert, s watch.Series) string {
+func healthOf(source admin.Source, alerts []model.Alert, s watch.Series) string {
 	has := func(severity string) bool {
-		return slices.ContainsFunc(alerts, func(a sqlstore.Alert) bool { return a.Source == source.Name && a.Severity == severity })
+		return slices.ContainsFunc(alerts, func(a model.Alert) bool { return a.Source == source.Name && a.Severity == severity })
 	}
 	switch {
 	case source.State != "active":

@@ -6,16 +6,16 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 type rejectionsPage struct {
 	admin.Rejections
 	Filter url.Values
 	// Causes is empty while the list is searched or paged.
-	Causes []sqlstore.Cause
+	Causes []model.RejectionGroup
 }
 
 func listRejections(v *visit) (p rejectionsPage, err error) {
@@ -24,7 +24,7 @@ func listRejections(v *visit) (p rejectionsPage, err error) {
 		return p, err
 	}
 	all, err := get[admin.Causes](v, "rejections/causes", nil)
-	p.Causes = slices.DeleteFunc(all.Causes, func(c sqlstore.Cause) bool {
+	p.Causes = slices.DeleteFunc(all.Causes, func(c model.RejectionGroup) bool {
 		return p.Filter.Has("source") && p.Filter.Get("source") != c.Source || p.Filter.Has("reason") && p.Filter.Get("reason") != c.Reason
 	})
 	return p, err

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // maxRetryAfter keeps one wrong header from parking a payment for ever.
@@ -14,16 +14,16 @@ const maxRetryAfter = 24 * time.Hour
 
 // attempt makes one attempt and decides what follows. A trial is one that an
 // open breaker lets through, and uses up no retry.
-func attempt(abort context.Context, target *Target, lease *sqlstore.Lease, trial bool) (sqlstore.Outcome, Result) {
-	o := sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered}
+func attempt(abort context.Context, target *Target, lease *model.Lease, trial bool) (model.Outcome, Result) {
+	o := model.Outcome{Lease: lease, State: model.Delivered}
 	report := target.Reporter.Begin(lease)
 	if lease.Damage != "" {
-		o.State, o.Attempt.Error = sqlstore.Dead, "not sent: "+lease.Damage
+		o.State, o.Attempt.Error = model.Dead, "not sent: "+lease.Damage
 		report(abort, o, 0)
 		return o, Result{}
 	}
 	if lease.Stale && target.SkipStale {
-		o.State, o.Attempt.Error = sqlstore.Skipped, "not sent: the destination already has a later status"
+		o.State, o.Attempt.Error = model.Skipped, "not sent: the destination already has a later status"
 		report(abort, o, 0)
 		return o, Result{}
 	}
@@ -34,27 +34,27 @@ func attempt(abort context.Context, target *Target, lease *sqlstore.Lease, trial
 	result := target.Sender.Send(ctx, lease)
 	took := time.Since(start)
 
-	o.Attempt = sqlstore.Attempt{DurationMS: took.Milliseconds(), HTTPStatus: result.HTTPStatus, Response: result.Response}
+	o.Attempt = model.Attempt{DurationMS: took.Milliseconds(), HTTPStatus: result.HTTPStatus, Response: result.Response}
 	switch {
 	case result.Err == nil:
 	case abort.Err() != nil:
-		o.State, o.Attempt.Error = sqlstore.Pending, "cut short by shutdown"
+		o.State, o.Attempt.Error = model.Pending, "cut short by shutdown"
 	case result.Unsent:
-		o.State, o.Attempt.Error, o.RetryIn = sqlstore.Pending, result.Err.Error(), backoff(storeRetry, 0)
+		o.State, o.Attempt.Error, o.RetryIn = model.Pending, result.Err.Error(), backoff(storeRetry, 0)
 	case result.Gone:
 		// It uses up no retry, and is due as soon as the destination is resumed.
-		o.State, o.Disable, o.Attempt.Error = sqlstore.Pending, true, result.Err.Error()
+		o.State, o.Disable, o.Attempt.Error = model.Pending, true, result.Err.Error()
 	case result.Final:
-		o.State, o.Failed, o.Attempt.Error = sqlstore.Dead, true, result.Err.Error()
+		o.State, o.Failed, o.Attempt.Error = model.Dead, true, result.Err.Error()
 	default:
-		o.State, o.Failed, o.Attempt.Error = sqlstore.Dead, true, result.Err.Error()
+		o.State, o.Failed, o.Attempt.Error = model.Dead, true, result.Err.Error()
 		if ctx.Err() != nil && result.HTTPStatus == 0 {
 			o.Attempt.Error = fmt.Sprintf("no answer within %s", target.Timeout)
 		}
 		if trial && !result.Refused {
-			o.State, o.Failed, o.RetryIn = sqlstore.Pending, false, backoff(target.BreakerCooldown, result.RetryAfter)
+			o.State, o.Failed, o.RetryIn = model.Pending, false, backoff(target.BreakerCooldown, result.RetryAfter)
 		} else if lease.Failures < len(target.Retry) {
-			o.State, o.RetryIn = sqlstore.Pending, backoff(target.Retry[lease.Failures], result.RetryAfter)
+			o.State, o.RetryIn = model.Pending, backoff(target.Retry[lease.Failures], result.RetryAfter)
 		}
 	}
 	if report(abort, o, took); target.Observe != nil && abort.Err() == nil && !result.Unsent {

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/testenv"
@@ -40,7 +41,7 @@ func newDestination(name string, answer func(context.Context, *inbox.Delivery) d
 	}}
 }
 
-func (d *destination) Send(ctx context.Context, lease *sqlstore.Lease) delivery.Result {
+func (d *destination) Send(ctx context.Context, lease *model.Lease) delivery.Result {
 	attempt := &lease.Delivery
 	d.mu.Lock()
 	d.started, d.inFlight = append(d.started, time.Now()), d.inFlight+1
@@ -83,15 +84,15 @@ func run(t *testing.T, test func(*bench), destinations ...*destination) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{T: t, stopped: make(chan struct{})}
 		b.store = testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
-		source := sqlstore.Source{Name: "shop"}
+		source := model.RegisteredSource{Name: "shop"}
 		for _, d := range destinations {
-			source.Destinations = append(source.Destinations, sqlstore.Destination{Name: d.Name})
+			source.Destinations = append(source.Destinations, model.RegisteredDestination{Name: d.Name})
 		}
-		ids := testenv.Must(b.store.Register(t.Context(), []sqlstore.Source{source}))(t)
+		ids := testenv.Must(b.store.Register(t.Context(), []model.RegisteredSource{source}))(t)
 		reports := telemetry.New(slog.New(slog.DiscardHandler))
 		var targets []delivery.Target
 		for _, d := range destinations {
-			route := sqlstore.Route{Source: "shop", Destination: d.Name}
+			route := model.Route{Source: "shop", Destination: d.Name}
 			targets = append(targets, delivery.Target{Policy: d.Policy, ID: ids[route], Route: route, Sender: d, Reporter: reports.Destination(route)})
 		}
 		dispatcher := delivery.New(b.store)
@@ -118,14 +119,14 @@ func (b *bench) add(n int) {
 		b.events++
 		name := strconv.Itoa(b.events)
 		digest := sha256.Sum256([]byte(name))
-		testenv.Must(b.store.Accept(b.Context(), sqlstore.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, BodyDigest: sha256.Sum256(nil)}))(b)
+		testenv.Must(b.store.Accept(b.Context(), model.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, BodyDigest: sha256.Sum256(nil)}))(b)
 	}
 }
 
-func (b *bench) want(destination string, state sqlstore.State, n int) {
+func (b *bench) want(destination string, state model.DeliveryState, n int) {
 	b.Helper()
 	synctest.Wait()
-	if got := len(testenv.Must(b.store.Events(b.Context(), sqlstore.Filter{Destination: destination, State: state}, 0, 1000))(b)); got != n {
+	if got := len(testenv.Must(b.store.Events(b.Context(), model.EventFilter{Destination: destination, State: state}, 0, 1000))(b)); got != n {
 		b.Fatalf("%d deliveries to %s are %s, want %d", got, destination, state, n)
 	}
 }
@@ -138,7 +139,7 @@ func TestRetrySchedule(t *testing.T) {
 	run(t, func(b *bench) {
 		b.add(1)
 		time.Sleep(32 * time.Hour)
-		b.want("app", sqlstore.Dead, 1)
+		b.want("app", model.Dead, 1)
 		at := app.attempts()
 		for i, least := range []time.Duration{time.Second, 10 * time.Minute, time.Hour, 24 * time.Hour} {
 			if wait := at[i+1].Sub(at[i]); wait < least || wait > least*6/5 {
@@ -164,9 +165,9 @@ func TestSlowDestinationStarvesNoOther(t *testing.T) {
 	slow, fast := newDestination("slow", hang), newDestination("fast", succeed)
 	run(t, func(b *bench) {
 		b.add(50)
-		b.want("fast", sqlstore.Delivered, 50)
+		b.want("fast", model.Delivered, 50)
 		time.Sleep(slow.Timeout)
-		b.want("slow", sqlstore.Dead, slow.Concurrency)
+		b.want("slow", model.Dead, slow.Concurrency)
 		if slow.peak != slow.Concurrency {
 			b.Errorf("%d attempts at once, want %d", slow.peak, slow.Concurrency)
 		}
@@ -179,7 +180,7 @@ func TestRateLimit(t *testing.T) {
 	run(t, func(b *bench) {
 		b.add(30)
 		time.Sleep(10*time.Second + 100*time.Millisecond)
-		b.want("app", sqlstore.Delivered, 21)
+		b.want("app", model.Delivered, 21)
 	}, app)
 }
 
@@ -200,7 +201,7 @@ func TestOpenBreakerUsesUpNoAttempts(t *testing.T) {
 			b.Errorf("%d attempts while the app was down, want 3 and a trial each minute", n)
 		}
 		time.Sleep(2 * time.Minute)
-		b.want("app", sqlstore.Delivered, 5)
+		b.want("app", model.Delivered, 5)
 	}, app)
 }
 
@@ -219,7 +220,7 @@ func TestBadEventsDoNotOpenTheBreaker(t *testing.T) {
 		b.add(1)
 		time.Sleep(15 * time.Second)
 		b.add(10)
-		b.want("app", sqlstore.Delivered, 1)
+		b.want("app", model.Delivered, 1)
 	}, app)
 }
 
@@ -236,7 +237,7 @@ func TestOpenBreakerFindsTheGoodEvent(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		b.add(1)
 		time.Sleep(app.BreakerCooldown)
-		b.want("app", sqlstore.Delivered, 1)
+		b.want("app", model.Delivered, 1)
 	}, app)
 }
 
@@ -255,7 +256,7 @@ func TestShutdownDrains(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		b.abort()
 		<-b.stopped
-		b.want("app", sqlstore.Delivered, 3)
-		b.want("app", sqlstore.Pending, 7)
+		b.want("app", model.Delivered, 3)
+		b.want("app", model.Pending, 7)
 	}, app)
 }

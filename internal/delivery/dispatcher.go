@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -18,13 +18,13 @@ import (
 type Queue interface {
 	// Exchange records outcomes and leases more, in one commit. After an
 	// error the outcomes may be given again.
-	Exchange(ctx context.Context, outcomes []sqlstore.Outcome, demand sqlstore.Demand) (sqlstore.Grant, error)
-	Wakeups(id sqlstore.DestinationID) <-chan struct{}
+	Exchange(ctx context.Context, outcomes []model.Outcome, demand model.LeaseRequest) (model.LeaseBatch, error)
+	Wakeups(id model.DestinationID) <-chan struct{}
 }
 
 // A Sender makes one attempt. It must return soon after ctx ends.
 type Sender interface {
-	Send(ctx context.Context, l *sqlstore.Lease) Result
+	Send(ctx context.Context, l *model.Lease) Result
 }
 
 // A Result is how an attempt went.
@@ -51,8 +51,8 @@ type Result struct {
 // A Target is a destination, ready to be sent to.
 type Target struct {
 	Policy
-	ID       sqlstore.DestinationID
-	Route    sqlstore.Route
+	ID       model.DestinationID
+	Route    model.Route
 	Sender   Sender
 	Reporter *telemetry.Destination
 	// Observe, unless it is nil, is told whether each attempt succeeded.
@@ -103,13 +103,13 @@ func replace[T any](latest chan T, value T) {
 func (d *Dispatcher) Run(stop, abort context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	workers := map[sqlstore.DestinationID]*worker{}
+	workers := map[model.DestinationID]*worker{}
 	for {
 		select {
 		case <-stop.Done():
 			return
 		case targets := <-d.targets:
-			next := map[sqlstore.DestinationID]*Target{}
+			next := map[model.DestinationID]*Target{}
 			for i, t := range targets {
 				targets[i].share = min(sharedBytes/len(targets), largestShare)
 				if next[t.ID] = &targets[i]; workers[t.ID] == nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/sony/gobreaker/v2"
 	"golang.org/x/time/rate"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A gate is a destination's rate limit and circuit breaker. It is asked before
@@ -83,7 +83,7 @@ func (g *gate) wantsLatest() bool {
 }
 
 // enter accounts for an attempt, and returns the function to tell its result to.
-func (g *gate) enter(lease *sqlstore.Lease) (trial bool, tell func(sqlstore.Outcome, Result)) {
+func (g *gate) enter(lease *model.Lease) (trial bool, tell func(model.Outcome, Result)) {
 	if g.limiter != nil {
 		g.limiter.Reserve()
 	}
@@ -93,10 +93,10 @@ func (g *gate) enter(lease *sqlstore.Lease) (trial bool, tell func(sqlstore.Outc
 		g.trials = 0
 	}
 	done, err := g.breaker.Allow()
-	return trial, func(o sqlstore.Outcome, result Result) {
+	return trial, func(o model.Outcome, result Result) {
 		switch {
 		case err != nil:
-		case o.State == sqlstore.Delivered || result.Refused:
+		case o.State == model.Delivered || result.Refused:
 			done(nil)
 		case result.Err != nil && trial, o.Failed && lease.Failures == 0:
 			done(result.Err)

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 const (
@@ -35,7 +35,7 @@ type worker struct {
 	gone            bool
 	gate            gate
 	inFlight, bytes int
-	outcomes        []sqlstore.Outcome
+	outcomes        []model.Outcome
 	// nextBytes is the size of a due body that had no room, or 0. Borrowed is the
 	// size of the one large body that room has been taken for, or 0.
 	nextBytes, borrowed int
@@ -47,7 +47,7 @@ type worker struct {
 }
 
 type finished struct {
-	outcome sqlstore.Outcome
+	outcome model.Outcome
 	// tell passes the result to the breaker.
 	tell func()
 }
@@ -142,7 +142,7 @@ func (w *worker) giveBack() {
 func (w *worker) exchange(ctx, abort context.Context, room int) {
 	defer w.giveBack()
 	target := w.target
-	grant, err := w.queue.Exchange(ctx, w.outcomes, sqlstore.Demand{
+	grant, err := w.queue.Exchange(ctx, w.outcomes, model.LeaseRequest{
 		Destination: target.ID, Route: target.Route, Count: room, Bytes: max(target.share, w.borrowed) - w.bytes,
 		Duration: target.Timeout + leaseMargin, Latest: w.gate.wantsLatest(),
 	})

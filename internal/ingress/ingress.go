@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -29,7 +29,7 @@ const commitWait = 4 * time.Second
 // An Inbox stores events.
 type Inbox interface {
 	// Accept returns nil only once the event survives a crash.
-	Accept(ctx context.Context, a sqlstore.Arrival) (sqlstore.Receipt, error)
+	Accept(ctx context.Context, a model.Arrival) (model.Receipt, error)
 }
 
 // A Handler serves /hooks/{source}.
@@ -166,8 +166,8 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 	})
 	report.ID, report.Suspect = receipt.ID, receipt.Suspect
 	report.Result = [...]telemetry.Result{
-		sqlstore.New: telemetry.Verified, sqlstore.Duplicate: telemetry.Duplicate, sqlstore.Replay: telemetry.Replay,
-	}[receipt.Novelty]
+		model.New: telemetry.Verified, model.Duplicate: telemetry.Duplicate, model.Replay: telemetry.Replay,
+	}[receipt.Result]
 	return err
 }
 

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // An Observer is shown each verdict before the answer, so it must not block.
@@ -39,5 +39,5 @@ type Proven struct {
 	Signed [sha256.Size]byte
 	// The receipt holds only if it was Stored.
 	Stored bool
-	sqlstore.Receipt
+	model.Receipt
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // A Source is one URL that a provider posts to.
@@ -30,8 +30,8 @@ func (s *Source) allows(client netip.Addr) bool {
 }
 
 // Arrival is what the store is given of a request that verified.
-func (s *Source) Arrival(e *scheme.Event, body []byte, keyID string, receivedAt time.Time, traceID string) sqlstore.Arrival {
-	return sqlstore.Arrival{
+func (s *Source) Arrival(e *scheme.Event, body []byte, keyID string, receivedAt time.Time, traceID string) model.Arrival {
+	return model.Arrival{
 		Source: s.Name, Identity: e.Identity, Fingerprint: e.Fingerprint, FingerprintUntil: s.forgetAfter(e.SignedAt),
 		FormerIdentities: e.FormerIdentities, OwnID: e.OwnID, Content: content{e},
 		UnsignedID: e.HasUnsignedID(), IDFromHeaders: e.HasIDFromHeaders(), RetryHorizon: s.Horizon,
@@ -43,16 +43,16 @@ func (s *Source) Arrival(e *scheme.Event, body []byte, keyID string, receivedAt 
 }
 
 // Reread reads a stored body as the source does today.
-func (s *Source) Reread(body []byte) sqlstore.Reading {
+func (s *Source) Reread(body []byte) model.Reading {
 	e, identified := s.Verifier.Reread(body)
-	return sqlstore.Reading{Content: content{e}, Identity: e.Identity, Identified: identified}
+	return model.Reading{Content: content{e}, Identity: e.Identity, Identified: identified}
 }
 
 // A content lets the store compare an event with the one that it repeats.
 type content struct{ event *scheme.Event }
 
-func (c content) Compare(stored []byte) sqlstore.Comparison {
-	return sqlstore.Comparison(c.event.Compare(stored))
+func (c content) Compare(stored []byte) model.Comparison {
+	return model.Comparison(c.event.Compare(stored))
 }
 func (c content) Digest() [sha256.Size]byte { return c.event.Content() }
 

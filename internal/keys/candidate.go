@@ -3,11 +3,11 @@ package keys
 import (
 	"fmt"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A candidate is a plan that is checked against the store's keys before it is put
-// in force. It is a [sqlstore.KeyCheck].
+// in force. It is a [model.KeyCheck].
 type candidate struct {
 	plan *plan
 	// strict refuses the plan if a stored key cannot be used.
@@ -20,16 +20,16 @@ type candidate struct {
 }
 
 // Refs gives each holder its owner, and returns the configuration's keys.
-func (c *candidate) Refs(sources map[string]sqlstore.Owner) (refs []sqlstore.KeyRef) {
+func (c *candidate) Refs(sources map[string]model.KeyOwner) (refs []model.KeyRef) {
 	for _, group := range c.plan.Groups {
 		for holder, keys := range group.File {
 			owner := sources[holder.Source]
 			if holder.Source == "" {
-				owner = sqlstore.ClientOwner(holder.API, holder.Client)
+				owner = model.ClientOwner(holder.API, holder.Client)
 			}
 			c.plan.owners[holder] = owner
 			for _, k := range keys {
-				refs = append(refs, sqlstore.KeyRef{Owner: owner, ID: k.ID})
+				refs = append(refs, model.KeyRef{Owner: owner, ID: k.ID})
 			}
 		}
 	}
@@ -37,7 +37,7 @@ func (c *candidate) Refs(sources map[string]sqlstore.Owner) (refs []sqlstore.Key
 }
 
 // Check builds the verifiers and guards, and changes nothing that is running.
-func (c *candidate) Check(book sqlstore.KeyBook) (err error) {
+func (c *candidate) Check(book model.KeySnapshot) (err error) {
 	c.view, c.warnings = c.plan.view(book), nil
 	if c.uses, err = c.view.build(); err != nil {
 		return err
@@ -51,7 +51,7 @@ func (c *candidate) Check(book sqlstore.KeyBook) (err error) {
 		}
 		text := fmt.Sprintf("%s: the stored key %q cannot be used: %v", e.holder, e.ID, e.problem)
 		if c.strict {
-			return sqlstore.Refusal(text + "; mend that, or set skip_unusable_keys: true (in the library, SkipUnusableKeys) " +
+			return model.Refusal(text + "; mend that, or set skip_unusable_keys: true (in the library, SkipUnusableKeys) " +
 				"to start without it, and retire it")
 		}
 		c.warnings = append(c.warnings, text)

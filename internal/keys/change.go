@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/name"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/keyring"
 )
 
@@ -18,7 +18,7 @@ type Invalid string
 
 func (e Invalid) Error() string { return string(e) }
 
-func refusef(format string, args ...any) error { return sqlstore.Refusal(fmt.Sprintf(format, args...)) }
+func refusef(format string, args ...any) error { return model.Refusal(fmt.Sprintf(format, args...)) }
 
 // A Result is what a change did.
 type Result struct {
@@ -96,14 +96,14 @@ func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 func (v *view) admit(a Addition, c *change) (*entry, error) {
 	g := v.group(a.Holder)
 	if g == nil {
-		return nil, fmt.Errorf("%s: %w", a.Holder, sqlstore.ErrNotFound)
+		return nil, fmt.Errorf("%s: %w", a.Holder, model.ErrNotFound)
 	}
 	siblings := v.entries[a.Holder]
 	k := keyring.Key{ID: a.ID, Group: a.Group, Secret: a.Material, Algorithm: a.Algorithm, NotBefore: a.NotBefore, NotAfter: a.NotAfter}
 	if a.Public || g.PublicOnly {
 		k.Secret, k.PublicKey = keyring.Secret{}, a.Material.Reveal()
 	}
-	taken := func(id string) bool { return c.known(sqlstore.KeyRef{Owner: v.plan.owners[a.Holder], ID: id}) }
+	taken := func(id string) bool { return c.known(model.KeyRef{Owner: v.plan.owners[a.Holder], ID: id}) }
 	for n := len(siblings) + 1; k.ID == ""; n++ {
 		if id := "v" + strconv.Itoa(n); !taken(id) {
 			k.ID = id
@@ -132,8 +132,8 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 			return nil, err
 		}
 	}
-	e := &entry{Key: k, holder: a.Holder, fingerprint: fingerprint(k), row: sqlstore.KeyRow{
-		KeyRef: sqlstore.KeyRef{Owner: v.plan.owners[a.Holder], ID: k.ID}, Fingerprint: fingerprint(k), Stored: true,
+	e := &entry{Key: k, holder: a.Holder, fingerprint: fingerprint(k), row: model.KeyRow{
+		KeyRef: model.KeyRef{Owner: v.plan.owners[a.Holder], ID: k.ID}, Fingerprint: fingerprint(k), Stored: true,
 		Group: a.Group, NotBefore: a.NotBefore, NotAfter: a.NotAfter,
 	}}
 	for _, other := range siblings {
@@ -181,7 +181,7 @@ func (v *view) find(h Holder, id string) (found *entry, err error) {
 	}
 	switch {
 	case found == nil:
-		return nil, fmt.Errorf("key %q of %s: %w", id, h, sqlstore.ErrNotFound)
+		return nil, fmt.Errorf("key %q of %s: %w", id, h, model.ErrNotFound)
 	case found.retired():
 		return nil, refusef("key %q was retired at %s", id, utc(found.row.RetiredAt))
 	}
@@ -208,7 +208,7 @@ func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Res
 		if objection != "" && !force {
 			return refusef("key %q was not retired: %s; force it if the key has leaked", id, objection)
 		}
-		e.row.RetiredAt, e.row.Sealed, e.row.Master = c.now, nil, ""
+		e.row.RetiredAt, e.row.Encrypted, e.row.Master = c.now, nil, ""
 		if c.note(e, "retired %s (%s)", id, e.row.Fingerprint); objection != "" {
 			c.details = append(c.details, "forced, although "+objection)
 		}
@@ -224,7 +224,7 @@ func (r *Ring) Reseal(ctx context.Context) (Result, error) {
 	}
 	return r.change(ctx, "keys.reseal", "master key "+master.Fingerprint, func(v *view, c *change) error {
 		for _, e := range v.all() {
-			if len(e.row.Sealed) == 0 || e.row.Master == master.Fingerprint {
+			if len(e.row.Encrypted) == 0 || e.row.Master == master.Fingerprint {
 				continue
 			}
 			k, err := unseal(v.plan.Masters, e.row)

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A change is what an operation has decided so far.
 type change struct {
 	now               time.Time
-	book              sqlstore.KeyBook
-	rows              []sqlstore.KeyRow
+	book              model.KeySnapshot
+	rows              []model.KeyRow
 	details, warnings []string
 }
 
@@ -23,7 +23,7 @@ func (c *change) note(e *entry, format string, args ...any) {
 }
 
 // known reports whether any node has ever had a key of that name.
-func (c *change) known(ref sqlstore.KeyRef) bool {
+func (c *change) known(ref model.KeyRef) bool {
 	_, met := c.book.Uses[ref]
 	return met
 }
@@ -32,16 +32,16 @@ func (c *change) known(ref sqlstore.KeyRef) bool {
 func (r *Ring) change(ctx context.Context, action, subject string, decide func(*view, *change) error) (Result, error) {
 	p := r.current.Load().plan
 	var c *change
-	revision, err := r.store.ChangeKeys(ctx, action, subject, func(book sqlstore.KeyBook) (sqlstore.KeyChange, error) {
+	revision, err := r.store.ChangeKeys(ctx, action, subject, func(book model.KeySnapshot) (model.KeyChange, error) {
 		v := p.view(book)
 		c = &change{now: time.Now().Truncate(time.Millisecond), book: book}
 		if _, err := v.build(); err != nil {
-			return sqlstore.KeyChange{}, err
+			return model.KeyChange{}, err
 		}
 		if err := decide(v, c); err != nil {
-			return sqlstore.KeyChange{}, err
+			return model.KeyChange{}, err
 		}
-		return sqlstore.KeyChange{Rows: c.rows, Detail: strings.Join(c.details, "; ")}, nil
+		return model.KeyChange{Rows: c.rows, Detail: strings.Join(c.details, "; ")}, nil
 	})
 	if err != nil {
 		return Result{}, err
@@ -73,7 +73,7 @@ const peerWait = 5 * time.Second
 // awaitPeers returns a warning if some node has not taken up a revision in time.
 func (r *Ring) awaitPeers(ctx context.Context, revision int64) string {
 	for deadline := time.Now().Add(peerWait); ; time.Sleep(100 * time.Millisecond) {
-		behind, err := r.peersThat(ctx, func(n sqlstore.Node) bool { return n.KeyRevision < revision })
+		behind, err := r.peersThat(ctx, func(n model.Node) bool { return n.KeyRevision < revision })
 		switch {
 		case err != nil:
 			return "the other nodes could not be asked whether they use the change: " + err.Error()
@@ -86,7 +86,7 @@ func (r *Ring) awaitPeers(ctx context.Context, revision int64) string {
 }
 
 // peersThat names those of the other nodes that verify and that match.
-func (r *Ring) peersThat(ctx context.Context, match func(sqlstore.Node) bool) (string, error) {
+func (r *Ring) peersThat(ctx context.Context, match func(model.Node) bool) (string, error) {
 	nodes, err := r.peers(ctx)
 	var names []string
 	for _, n := range nodes {
@@ -101,9 +101,9 @@ func (r *Ring) peersThat(ctx context.Context, match func(sqlstore.Node) bool) (s
 func (r *Ring) sharedMaster(ctx context.Context) (Master, error) {
 	masters := r.current.Load().plan.Masters
 	if len(masters) == 0 {
-		return Master{}, sqlstore.Refusal(`keys are stored encrypted, so this needs master_key in the configuration; make one with "openssl rand -base64 32"`)
+		return Master{}, model.Refusal(`keys are stored encrypted, so this needs master_key in the configuration; make one with "openssl rand -base64 32"`)
 	}
-	lacking, err := r.peersThat(ctx, func(n sqlstore.Node) bool { return !slices.Contains(n.MasterKeys, masters[0].Fingerprint) })
+	lacking, err := r.peersThat(ctx, func(n model.Node) bool { return !slices.Contains(n.MasterKeys, masters[0].Fingerprint) })
 	if lacking != "" {
 		err = refusef("these nodes lack the master key %s, and could not read what it encrypts: %s; add it to their master_key first", masters[0].Fingerprint, lacking)
 	}

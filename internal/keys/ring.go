@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/keyring"
 )
 
@@ -70,13 +70,13 @@ type Plan struct {
 // A Store keeps keys.
 type Store interface {
 	KeyRevision(ctx context.Context) (int64, error)
-	Keys(ctx context.Context) (sqlstore.KeyBook, error)
+	Keys(ctx context.Context) (model.KeySnapshot, error)
 	// ChangeKeys commits the answer together with its audit record.
-	ChangeKeys(ctx context.Context, action, subject string, decide func(sqlstore.KeyBook) (sqlstore.KeyChange, error)) (int64, error)
+	ChangeKeys(ctx context.Context, action, subject string, decide func(model.KeySnapshot) (model.KeyChange, error)) (int64, error)
 }
 
 // Peers returns the other running nodes.
-type Peers func(context.Context) ([]sqlstore.Node, error)
+type Peers func(context.Context) ([]model.Node, error)
 
 // A Ring is one node's keys. It is safe for concurrent use.
 type Ring struct {
@@ -99,16 +99,16 @@ func New(store Store, peers Peers, log *slog.Logger) *Ring {
 // A plan is a Plan whose holders the store has named.
 type plan struct {
 	Plan
-	owners map[Holder]sqlstore.Owner
+	owners map[Holder]model.KeyOwner
 }
 
 // Configure puts a plan in force, whole or not at all. It gives register the check
 // to make in the commit that records the configuration, so that a plan which is
 // refused leaves the store as it was.
-func (r *Ring) Configure(p Plan, register func(sqlstore.KeyCheck) error) error {
+func (r *Ring) Configure(p Plan, register func(model.KeyCheck) error) error {
 	r.applying.Lock()
 	defer r.applying.Unlock()
-	c := &candidate{plan: &plan{p, map[Holder]sqlstore.Owner{}}, strict: p.Strict}
+	c := &candidate{plan: &plan{p, map[Holder]model.KeyOwner{}}, strict: p.Strict}
 	if err := register(c); err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func (r *Ring) use(c *candidate) {
 func (r *Ring) Revision() int64 { return r.current.Load().revision }
 
 // Owner returns the store's name for a holder, or "" if it is not configured.
-func (r *Ring) Owner(h Holder) sqlstore.Owner { return r.current.Load().plan.owners[h] }
+func (r *Ring) Owner(h Holder) model.KeyOwner { return r.current.Load().plan.owners[h] }
 
 // Masters returns the fingerprints of the master keys.
 func (r *Ring) Masters() (fingerprints []string) {

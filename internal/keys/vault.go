@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/keyring"
 )
 
@@ -57,23 +57,23 @@ type material struct {
 }
 
 // binding keeps a sealed key from being moved to another owner or id.
-func binding(ref sqlstore.KeyRef) []byte {
+func binding(ref model.KeyRef) []byte {
 	return []byte("postern key 1\n" + string(ref.Owner) + "\n" + ref.ID)
 }
 
-func (m Master) seal(row *sqlstore.KeyRow, k keyring.Key) error {
-	plain, err := json.Marshal(material{[]byte(k.Secret.Reveal()), k.PublicKey, k.Algorithm}) //nolint:gosec // It is encrypted next.
-	row.Sealed, row.Master = m.aead.Seal(nil, nil, plain, binding(row.KeyRef)), m.Fingerprint //nolint:gosec // This AEAD draws its own nonce.
+func (m Master) seal(row *model.KeyRow, k keyring.Key) error {
+	plain, err := json.Marshal(material{[]byte(k.Secret.Reveal()), k.PublicKey, k.Algorithm})    //nolint:gosec // It is encrypted next.
+	row.Encrypted, row.Master = m.aead.Seal(nil, nil, plain, binding(row.KeyRef)), m.Fingerprint //nolint:gosec // This AEAD draws its own nonce.
 	return err
 }
 
-func unseal(masters []Master, row sqlstore.KeyRow) (keyring.Key, error) {
+func unseal(masters []Master, row model.KeyRow) (keyring.Key, error) {
 	for _, m := range masters {
 		if m.Fingerprint != row.Master {
 			continue
 		}
 		var got material
-		plain, err := m.aead.Open(nil, nil, row.Sealed, binding(row.KeyRef))
+		plain, err := m.aead.Open(nil, nil, row.Encrypted, binding(row.KeyRef))
 		if err != nil || json.Unmarshal(plain, &got) != nil {
 			return keyring.Key{}, errors.New("it has been altered in the store")
 		}

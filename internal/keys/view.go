@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/keyring"
 )
 
@@ -17,8 +17,8 @@ type entry struct {
 	keyring.Key
 	holder Holder
 	// row exists in the store only if an operator has added or changed the key.
-	row sqlstore.KeyRow
-	use sqlstore.KeyUse
+	row model.KeyRow
+	use model.KeyUse
 	// unrecovered counts the kept requests that were refused for this key's dates.
 	unrecovered int64
 	// fingerprint is not the row's if another node's file has another secret.
@@ -45,17 +45,17 @@ type view struct {
 	// have stored keys and are not configured.
 	entries map[Holder][]*entry
 	// retired has the rows of all retired keys.
-	retired []sqlstore.KeyRow
+	retired []model.KeyRow
 }
 
-func (p *plan) view(book sqlstore.KeyBook) *view {
+func (p *plan) view(book model.KeySnapshot) *view {
 	v := &view{plan: p, revision: book.Revision, entries: map[Holder][]*entry{}}
-	holders := map[sqlstore.Owner]Holder{}
+	holders := map[model.KeyOwner]Holder{}
 	for _, group := range p.Groups {
 		for holder, keys := range group.File {
 			holders[p.owners[holder]], v.entries[holder] = holder, nil
 			for _, k := range keys {
-				row := sqlstore.KeyRow{KeyRef: sqlstore.KeyRef{Owner: p.owners[holder], ID: k.ID}, Fingerprint: fingerprint(k)}
+				row := model.KeyRow{KeyRef: model.KeyRef{Owner: p.owners[holder], ID: k.ID}, Fingerprint: fingerprint(k)}
 				v.entries[holder] = append(v.entries[holder], &entry{Key: k, holder: holder, row: row, fingerprint: row.Fingerprint, fileNotAfter: k.NotAfter})
 			}
 		}
@@ -80,7 +80,7 @@ func (p *plan) view(book sqlstore.KeyBook) *view {
 	return v
 }
 
-func (v *view) add(holder Holder, row sqlstore.KeyRow) {
+func (v *view) add(holder Holder, row model.KeyRow) {
 	var namesake *entry
 	for _, e := range v.entries[holder] {
 		if e.ID == row.ID {
@@ -133,7 +133,7 @@ func byAge(a, b *entry) int {
 
 // doubt names what is allowed of a key and is probably a slip, or returns "".
 func (v *view) doubt(e *entry) string {
-	reused := slices.IndexFunc(v.retired, func(row sqlstore.KeyRow) bool { return row.Fingerprint == e.fingerprint })
+	reused := slices.IndexFunc(v.retired, func(row model.KeyRow) bool { return row.Fingerprint == e.fingerprint })
 	switch {
 	case e.retired() && e.fingerprint != e.row.Fingerprint:
 		return fmt.Sprintf("%s: the id %q is retired, so the key that the file has there is refused; if that is a new one, give it a new id", e.holder, e.ID)

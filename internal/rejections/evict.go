@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // networkOf returns the range that one party commonly controls.
@@ -23,12 +23,12 @@ func networkOf(sender netip.Addr) netip.Prefix {
 //
 // A request of over half the limit would either not fit, or push out most of the
 // others. Such requests are kept beside the limit, in room for one of the largest.
-func survivorsOfAnySize(all []sqlstore.Rejection, limit, largest int) []bool {
-	isLarge := func(r sqlstore.Rejection) bool { return r.Bytes > limit/2 }
+func survivorsOfAnySize(all []model.Rejection, limit, largest int) []bool {
+	isLarge := func(r model.Rejection) bool { return r.Bytes > limit/2 }
 	if limit == 0 || !slices.ContainsFunc(all, isLarge) {
 		return survivors(all, limit)
 	}
-	var small, large []sqlstore.Rejection
+	var small, large []model.Rejection
 	for _, r := range all {
 		if isLarge(r) {
 			large = append(large, r)
@@ -53,7 +53,7 @@ func survivorsOfAnySize(all []sqlstore.Rejection, limit, largest int) []bool {
 // It is as if the oldest request were evicted again and again from the heaviest
 // network's heaviest sender. Requests that lack a well-formed signature count as
 // another sender's, which helps where all come through one proxy.
-func survivors(all []sqlstore.Rejection, limit int) []bool {
+func survivors(all []model.Rejection, limit int) []bool {
 	type sender struct {
 		address string
 		junk    bool
@@ -62,10 +62,10 @@ func survivors(all []sqlstore.Rejection, limit int) []bool {
 	for i := range order {
 		order[i] = len(all) - 1 - i
 	}
-	sortByShare(order, all, func(r *sqlstore.Rejection) sender {
+	sortByShare(order, all, func(r *model.Rejection) sender {
 		return sender{r.Sender, slices.Contains([]scheme.Reason{scheme.MissingHeader, scheme.MalformedSignature, scheme.MalformedTimestamp}, scheme.Reason(r.Reason))}
 	})
-	sortByShare(order, all, func(r *sqlstore.Rejection) netip.Prefix {
+	sortByShare(order, all, func(r *model.Rejection) netip.Prefix {
 		address, _ := netip.ParseAddr(r.Sender)
 		return networkOf(address)
 	})
@@ -80,7 +80,7 @@ func survivors(all []sqlstore.Rejection, limit int) []bool {
 
 // sortByShare puts first the requests that their party can keep with least room,
 // given that it keeps its own in the present order.
-func sortByShare[Party comparable](order []int, all []sqlstore.Rejection, partyOf func(*sqlstore.Rejection) Party) {
+func sortByShare[Party comparable](order []int, all []model.Rejection, partyOf func(*model.Rejection) Party) {
 	held, share := map[Party]int{}, make([]int, len(all))
 	for _, i := range order {
 		party := partyOf(&all[i])

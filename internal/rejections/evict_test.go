@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 const provider = "203.0.113.7"
@@ -25,15 +25,15 @@ func TestFloodsEvictThemselves(t *testing.T) {
 	const limit, genuine = 100_000, 20
 	random := rand.New(rand.NewPCG(1, 2))
 	for name, flood := range floods {
-		var kept []sqlstore.Rejection
+		var kept []model.Rejection
 		for round := range genuine {
-			kept = append(kept, sqlstore.Rejection{ID: 1, Sender: provider, Reason: "bad_signature", Bytes: 1000})
+			kept = append(kept, model.Rejection{ID: 1, Sender: provider, Reason: "bad_signature", Bytes: 1000})
 			for n := range random.IntN(400) {
 				sender, reason := flood(400*round + n)
-				kept = append(kept, sqlstore.Rejection{Sender: sender, Reason: reason, Bytes: 500 + random.IntN(5000)})
+				kept = append(kept, model.Rejection{Sender: sender, Reason: reason, Bytes: 500 + random.IntN(5000)})
 			}
 			stays, i := survivors(kept, limit), -1
-			kept = slices.DeleteFunc(kept, func(sqlstore.Rejection) bool { i++; return !stays[i] })
+			kept = slices.DeleteFunc(kept, func(model.Rejection) bool { i++; return !stays[i] })
 		}
 		var bytes, ours int
 		for _, r := range kept {
@@ -46,7 +46,7 @@ func TestFloodsEvictThemselves(t *testing.T) {
 }
 
 func TestOneSenderLosesItsOldest(t *testing.T) {
-	all := slices.Repeat([]sqlstore.Rejection{{Sender: provider, Bytes: 10}}, 4)
+	all := slices.Repeat([]model.Rejection{{Sender: provider, Bytes: 10}}, 4)
 	if got := survivors(all, 25); !slices.Equal(got, []bool{false, false, true, true}) {
 		t.Errorf("got %v", got)
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -127,6 +128,6 @@ func (k *Keeper) Prune(ctx context.Context) error {
 
 // expire deletes the requests of one source, or of all, that are older than age.
 func (k *Keeper) expire(ctx context.Context, source string, age time.Duration) error {
-	ids, err := k.store.RejectionIDs(ctx, sqlstore.RejectionFilter{Source: source, Until: time.Now().Add(-age)})
+	ids, err := k.store.RejectionIDs(ctx, model.RejectionFilter{Source: source, Until: time.Now().Add(-age)})
 	return errors.Join(err, k.store.DropRejections(ctx, ids))
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 const (
@@ -53,7 +53,7 @@ type queue struct {
 
 // A sourceQueue is one source's part of a queue.
 type sourceQueue struct {
-	waiting []sqlstore.Rejection
+	waiting []model.Rejection
 	// These count what is waiting, and what is reserved and about to be added.
 	bytes, borrowed int
 	byAddress       map[netip.Addr]int
@@ -94,7 +94,7 @@ func (q *queue) reserve(source string, allowed allowance, sender netip.Addr, cos
 }
 
 // add puts a request in the room that reserve took for it.
-func (q *queue) add(source string, r sqlstore.Rejection) {
+func (q *queue) add(source string, r model.Rejection) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	s := q.sources[source]
@@ -103,7 +103,7 @@ func (q *queue) add(source string, r sqlstore.Rejection) {
 
 // take returns a source's requests, oldest first. They hold their room until
 // each has been given to release or to putBack.
-func (q *queue) take(source string) []sqlstore.Rejection {
+func (q *queue) take(source string) []model.Rejection {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	s := q.sources[source]
@@ -116,7 +116,7 @@ func (q *queue) take(source string) []sqlstore.Rejection {
 }
 
 // putBack has requests that were taken wait again.
-func (q *queue) putBack(source string, taken []sqlstore.Rejection) {
+func (q *queue) putBack(source string, taken []model.Rejection) {
 	if len(taken) == 0 {
 		return
 	}
@@ -127,7 +127,7 @@ func (q *queue) putBack(source string, taken []sqlstore.Rejection) {
 }
 
 // release frees the room of requests that were taken.
-func (q *queue) release(source string, taken []sqlstore.Rejection) {
+func (q *queue) release(source string, taken []model.Rejection) {
 	if len(taken) == 0 {
 		return
 	}

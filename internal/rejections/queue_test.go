@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // offer adds a request if the queue has room for it.
@@ -14,7 +14,7 @@ func offer(q *queue, source string, allowed allowance, sender string, cost int) 
 	if !q.reserve(source, allowed, netip.MustParseAddr(sender), cost) {
 		return false
 	}
-	q.add(source, sqlstore.Rejection{Sender: sender, Bytes: cost})
+	q.add(source, model.Rejection{Sender: sender, Bytes: cost})
 	return true
 }
 

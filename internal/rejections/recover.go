@@ -14,14 +14,14 @@ import (
 
 	"github.com/postern/postern/internal/body"
 	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/yamlread"
 )
 
 // requestOf returns a rejection as it arrived.
-func requestOf(r *sqlstore.Rejection) (scheme.Request, error) {
+func requestOf(r *model.Rejection) (scheme.Request, error) {
 	header, err := textproto.NewReader(bufio.NewReader(bytes.NewReader(slices.Concat(r.Header, []byte("\r\n"))))).ReadMIMEHeader()
 	request := scheme.Request{Method: http.MethodPost, URL: r.URL, Header: http.Header(header), At: r.ReceivedAt}
 	if err == nil {
@@ -35,7 +35,7 @@ func requestOf(r *sqlstore.Rejection) (scheme.Request, error) {
 
 // An Explained rejection is one with what today's keys make of it.
 type Explained struct {
-	sqlstore.Rejection
+	model.Rejection
 	Header http.Header `json:"headers"`
 	Body   []byte      `json:"body_b64"`
 	// Recoverable is set if it verifies now. Hint says why, or why not.
@@ -55,7 +55,7 @@ func (k *Keeper) Explain(ctx context.Context, id int64) (Explained, error) {
 	if source == nil {
 		return e, nil
 	}
-	var admitted sqlstore.Recovered
+	var admitted model.Recovered
 	if err == nil {
 		admitted, err = judge(ctx, source, &r, 0)
 	}
@@ -88,26 +88,26 @@ func (k *Keeper) Why(ctx context.Context, name string, r scheme.Request) string 
 }
 
 // judge verifies with today's keys, and the window as of the request's arrival.
-func judge(ctx context.Context, source *ingress.Source, r *sqlstore.Rejection, clockError time.Duration) (sqlstore.Recovered, error) {
+func judge(ctx context.Context, source *ingress.Source, r *model.Rejection, clockError time.Duration) (model.Recovered, error) {
 	request, err := requestOf(r)
 	if err != nil {
-		return sqlstore.Recovered{}, err
+		return model.Recovered{}, err
 	}
 	now := time.Now()
 	proof, err := source.Verifier.InHindsight(now, clockError).Verify(ctx, request)
 	if err != nil {
-		return sqlstore.Recovered{}, err
+		return model.Recovered{}, err
 	}
 	a := source.Arrival(new(proof.Event()), request.Body, proof.KeyID, r.ReceivedAt, r.TraceID)
 	if !a.FingerprintUntil.IsZero() && a.FingerprintUntil.Before(now.Add(time.Minute)) {
-		return sqlstore.Recovered{}, &scheme.Rejection{Reason: scheme.StaleTimestamp, Detail: "it was signed so long ago that a replay of it would not be recognised"}
+		return model.Recovered{}, &scheme.Rejection{Reason: scheme.StaleTimestamp, Detail: "it was signed so long ago that a replay of it would not be recognised"}
 	}
-	return sqlstore.Recovered{Rejection: r.ID, Arrival: a}, nil
+	return model.Recovered{Rejection: r.ID, Arrival: a}, nil
 }
 
 // A Plea asks for one source's rejections to be judged again.
 type Plea struct {
-	sqlstore.RejectionFilter
+	model.RejectionFilter
 	// ClockError is how far our clock may have been off, either way.
 	ClockError time.Duration
 	DryRun     bool
@@ -132,11 +132,11 @@ const partBytes = 1 << 20
 // Recover admits the genuine ones through the normal duplicate check, oldest
 // first, and tells admitted of each new event. It commits in parts: after an
 // error, those counted are stored, and it can be run again.
-func (k *Keeper) Recover(ctx context.Context, plea Plea, admitted func(*sqlstore.Arrival)) (Outcome, error) {
+func (k *Keeper) Recover(ctx context.Context, plea Plea, admitted func(*model.Arrival)) (Outcome, error) {
 	outcome := Outcome{Source: plea.Source, Reasons: map[scheme.Reason]int{}, DryRun: plea.DryRun}
 	source := k.sources()[plea.Source]
 	if source == nil {
-		return outcome, fmt.Errorf("source %q %w; the sources here are %v", plea.Source, sqlstore.ErrNotFound, slices.Sorted(maps.Keys(k.sources())))
+		return outcome, fmt.Errorf("source %q %w; the sources here are %v", plea.Source, model.ErrNotFound, slices.Sorted(maps.Keys(k.sources())))
 	}
 	var terms string
 	if plea.ClockError > 0 {
@@ -149,19 +149,19 @@ func (k *Keeper) Recover(ctx context.Context, plea Plea, admitted func(*sqlstore
 	ids, err := k.store.RejectionIDs(ctx, plea.RejectionFilter)
 	for total := len(ids); err == nil && len(ids) > 0; {
 		progress.Report(ctx, int64(total-len(ids)), int64(total))
-		var part []sqlstore.Recovered
+		var part []model.Recovered
 		if part, ids, err = k.nextPart(ctx, source, ids, plea.ClockError, &outcome); err != nil || len(part) == 0 {
 			break
 		}
-		var novelties []sqlstore.Novelty
+		var novelties []model.DedupeResult
 		novelties, err = recovery.Admit(ctx, part)
 		for i, novelty := range novelties {
-			if novelty == sqlstore.New && !plea.DryRun {
+			if novelty == model.New && !plea.DryRun {
 				admitted(&part[i].Arrival)
 			}
 		}
 	}
-	outcome.Recovered, outcome.Duplicates = recovery.Admitted, recovery.Repeats
+	outcome.Recovered, outcome.Duplicates = recovery.Totals()
 	outcome.Examined = outcome.Recovered + outcome.Duplicates + outcome.Refused
 	if err != nil {
 		err = fmt.Errorf("stopped after recovering %d: %w", outcome.Recovered, err)
@@ -170,9 +170,9 @@ func (k *Keeper) Recover(ctx context.Context, plea Plea, admitted func(*sqlstore
 }
 
 // nextPart judges until it has enough genuine requests for a commit.
-func (k *Keeper) nextPart(ctx context.Context, source *ingress.Source, ids []int64, clockError time.Duration, outcome *Outcome) (part []sqlstore.Recovered, rest []int64, err error) {
-	for size := 0; len(ids) > 0 && len(part) < sqlstore.RecoveryPart && size < partBytes; ids = ids[1:] {
-		var genuine sqlstore.Recovered
+func (k *Keeper) nextPart(ctx context.Context, source *ingress.Source, ids []int64, clockError time.Duration, outcome *Outcome) (part []model.Recovered, rest []int64, err error) {
+	for size := 0; len(ids) > 0 && len(part) < model.RecoveryPart && size < partBytes; ids = ids[1:] {
+		var genuine model.Recovered
 		r, err := k.store.Rejection(ctx, ids[0])
 		if err == nil {
 			genuine, err = judge(ctx, source, &r, clockError)
@@ -183,7 +183,7 @@ func (k *Keeper) nextPart(ctx context.Context, source *ingress.Source, ids []int
 			outcome.Reasons[refusal.Reason]++
 		case err == nil:
 			part, size = append(part, genuine), size+len(genuine.Body)
-		case !errors.Is(err, sqlstore.ErrNotFound):
+		case !errors.Is(err, model.ErrNotFound):
 			return nil, nil, err
 		}
 	}

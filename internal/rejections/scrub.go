@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/ingress"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // removed stands in for a credential.
@@ -16,7 +16,7 @@ const removed = "[removed]"
 // scrub returns what is kept of a request, less its body. Headers that are not
 // the scheme's stay unless they look like credentials, since the fault may be
 // that the source has the wrong scheme.
-func scrub(r ingress.Refusal) sqlstore.Rejection {
+func scrub(r ingress.Refusal) model.Rejection {
 	verifier := r.Source.Verifier
 	header := make(http.Header, len(r.Request.Header))
 	for name, values := range r.Request.Header {
@@ -30,7 +30,7 @@ func scrub(r ingress.Refusal) sqlstore.Rejection {
 	if path, _, hasQuery := strings.Cut(url, "?"); hasQuery && !verifier.NeedsURL() {
 		url = path + "?" + removed
 	}
-	return sqlstore.Rejection{
+	return model.Rejection{
 		ReceivedAt: r.Request.At, Sender: r.Sender.String(), Reason: string(r.Reason), Detail: r.Detail, TraceID: r.TraceID,
 		URL: url, Header: wire.Bytes(), BodyBytes: len(r.Request.Body), ExpiredKey: ExpiredKey(r),
 	}

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 const (
@@ -81,7 +81,7 @@ func (k *Keeper) write(ctx context.Context, source string) (crowded bool, err er
 }
 
 // drop gives up requests that were taken from the queue.
-func (k *Keeper) drop(source string, taken []sqlstore.Rejection) {
+func (k *Keeper) drop(source string, taken []model.Rejection) {
 	k.queue.release(source, taken)
 	k.telemetry.RejectionsDropped(source, len(taken))
 }
@@ -104,14 +104,14 @@ func (k *Keeper) mayRetry(w *writing, source string, err error) bool {
 // room is what an eviction has decided.
 type room struct {
 	// Each fresh request is in one of these.
-	admitted, refused []sqlstore.Rejection
+	admitted, refused []model.Rejection
 	// evicted counts the stored requests that had to go.
 	evicted int
 }
 
 // makeRoom evicts, and says which of the fresh requests have a place. After an
 // error it has refused none, so that all are weighed again.
-func (k *Keeper) makeRoom(ctx context.Context, source string, fresh []sqlstore.Rejection) (room, error) {
+func (k *Keeper) makeRoom(ctx context.Context, source string, fresh []model.Rejection) (room, error) {
 	limit := (*k.limits.Load())[source].Bytes
 	total, err := k.store.RejectionBytes(ctx, source)
 	for _, r := range fresh {
@@ -120,7 +120,7 @@ func (k *Keeper) makeRoom(ctx context.Context, source string, fresh []sqlstore.R
 	if err != nil || total <= limit {
 		return room{admitted: fresh}, err
 	}
-	stored, err := k.store.RejectionWeights(ctx, source)
+	stored, err := k.store.RejectionSizes(ctx, source)
 	if err != nil {
 		return room{admitted: fresh}, err
 	}

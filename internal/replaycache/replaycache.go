@@ -12,8 +12,8 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/redisurl"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -30,8 +30,8 @@ const (
 
 // A Store is the inbox behind the cache.
 type Store interface {
-	Accept(ctx context.Context, a sqlstore.Arrival) (sqlstore.Receipt, error)
-	CacheKey(a *sqlstore.Arrival) (key [sha256.Size]byte, ok bool)
+	Accept(ctx context.Context, a model.Arrival) (model.Receipt, error)
+	CacheKey(a *model.Arrival) (key [sha256.Size]byte, ok bool)
 }
 
 // A Cache stands before a store. It is passed by until Run has connected it.
@@ -72,7 +72,7 @@ func (c *Cache) Retain(identities time.Duration) {
 }
 
 // Accept is the store's, but may answer a replay without it.
-func (c *Cache) Accept(ctx context.Context, a sqlstore.Arrival) (sqlstore.Receipt, error) {
+func (c *Cache) Accept(ctx context.Context, a model.Arrival) (model.Receipt, error) {
 	// Named before the commit: a later epoch may be that of a store which lacks it.
 	sum, usable := c.store.CacheKey(&a)
 	l := c.link.Load()
@@ -82,7 +82,7 @@ func (c *Cache) Accept(ctx context.Context, a sqlstore.Arrival) (sqlstore.Receip
 	}
 	key := "postern:seen:" + base64.RawURLEncoding.EncodeToString(sum[:18])
 	if id, seen := c.lookUp(ctx, l, key); seen {
-		return sqlstore.Receipt{Novelty: sqlstore.Replay, ID: id}, nil
+		return model.Receipt{Result: model.Replay, ID: id}, nil
 	}
 	receipt, err := c.store.Accept(ctx, a)
 	if err == nil {

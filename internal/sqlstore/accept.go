@@ -2,105 +2,38 @@ package sqlstore
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"time"
+
+	"github.com/postern/postern/internal/model"
 )
-
-// An Arrival is a verified request. Its JSON form is how a variant is stored.
-type Arrival struct {
-	Source string `json:"-"`
-	// Identity is equal for all attempts at one event, and Fingerprint for
-	// all copies of one attempt. The fingerprint may be forgotten after
-	// FingerprintUntil; if that is zero, it lasts as long as identities do.
-	Identity         [sha256.Size]byte `json:"-"`
-	Fingerprint      [sha256.Size]byte `json:"-"`
-	FingerprintUntil time.Time         `json:"-"`
-	// FormerIdentities are those that earlier versions gave the same request.
-	FormerIdentities [][sha256.Size]byte `json:"-"`
-	// OwnID is set if equal identities prove that two requests are one event.
-	OwnID bool `json:"-"`
-	// UnsignedID is set if a replay can be given another identity.
-	UnsignedID bool `json:"-"`
-	// IDFromHeaders is set if a stored body does not tell what identity it has today.
-	IDFromHeaders bool `json:"-"`
-	// RetryHorizon is how long the provider retries an event.
-	RetryHorizon time.Duration `json:"-"`
-	// Content may be nil. Then any difference between two bodies counts.
-	Content Content `json:"-"`
-
-	EventID string `json:"event_id"`
-	Type    string `json:"type"`
-	// ObjectKey orders events if Object is not empty.
-	Object     string `json:"object"`
-	ObjectKind string `json:"object_kind"`
-	ObjectKey  []byte `json:"object_key"`
-	Status     string `json:"status"`
-	Rank       int    `json:"rank"`
-	Final      bool   `json:"final"`
-
-	ReceivedAt  time.Time   `json:"received_at"`
-	KeyID       string      `json:"key_id"`
-	TraceID     string      `json:"trace_id"`
-	ContentType string      `json:"content_type"`
-	Header      http.Header `json:"header"`
-
-	Body       []byte            `json:"-"`
-	BodyDigest [sha256.Size]byte `json:"-"`
-
-	// recovered is set if it is being stored long after it came.
-	recovered bool
-}
-
-// A Novelty says whether the store had met an arrival.
-type Novelty int
-
-// A Replay repeats a fingerprint. A Duplicate is a known event under a new one.
-const (
-	New Novelty = iota
-	Duplicate
-	Replay
-)
-
-// A Receipt is the store's answer to an arrival.
-type Receipt struct {
-	Novelty Novelty
-	// ID is empty for a replay whose identity has been altered.
-	ID string
-	// Suspect is set for a duplicate that may be another event.
-	Suspect bool
-
-	// repairs is set for a repeat that is a good copy of a damaged event.
-	repairs bool
-}
 
 // Accept stores an arrival, unless it is known, and queues its deliveries in
 // the same commit. A nil error means that the event survives a crash, whoever
 // stored it. After an error it may or may not be stored; calling again is safe.
-func (s *Store) Accept(ctx context.Context, a Arrival) (Receipt, error) {
-	a.tidy()
+func (s *Store) Accept(ctx context.Context, a model.Arrival) (model.Receipt, error) {
+	tidy(&a)
 	var c *claim
 	receipt, err := writeJob(ctx, s, together, func(t *tx) (err error) {
 		c, err = t.digests(&a)
 		t.foreseen.claims = append(t.foreseen.claims, c)
 		return err
-	}, func(t *tx) (Receipt, error) { return t.accept(c) })
-	if err == nil && receipt.repairs {
+	}, func(t *tx) (model.Receipt, error) { return t.accept(c) })
+	if err == nil && c.repairs {
 		err = s.do(ctx, alone, &job{run: func(t *tx) error { return t.repair(&a) }})
 	}
 	if err != nil {
-		return Receipt{}, fmt.Errorf("store event: %w", err)
+		return model.Receipt{}, fmt.Errorf("store event: %w", err)
 	}
-	if receipt.Novelty == New && s.Shared() {
+	if receipt.Result == model.New && s.Shared() {
 		s.sample.add(c.keys[byIdentity])
 	}
 	return receipt, nil
 }
 
-func (a *Arrival) tidy() {
+func tidy(a *model.Arrival) {
 	for _, label := range []*string{&a.EventID, &a.Type, &a.Object, &a.ObjectKind, &a.Status, &a.KeyID, &a.TraceID, &a.ContentType} {
 		*label = clean(*label, maxLabel)
 	}
@@ -119,7 +52,7 @@ const (
 
 // A claim is an arrival with its digests and what the store knows of each.
 type claim struct {
-	*Arrival
+	*model.Arrival
 	source *source
 	keys   [digestsOfClaim]digest
 	refs   [digestsOfClaim]int64
@@ -131,9 +64,11 @@ type claim struct {
 	sharedWith *formerMark
 	// repairs is set for a good copy of a damaged event.
 	repairs bool
+	// recovered is set if it is being stored long after it came.
+	recovered bool
 }
 
-func (t *tx) claim(a *Arrival) (c *claim, err error) {
+func (t *tx) claim(a *model.Arrival) (c *claim, err error) {
 	if c, err = t.digests(a); err == nil {
 		err = t.lookUp([]*claim{c})
 		t.addOwnMarks(c)
@@ -141,7 +76,7 @@ func (t *tx) claim(a *Arrival) (c *claim, err error) {
 	return c, err
 }
 
-func (t *tx) digests(a *Arrival) (c *claim, err error) {
+func (t *tx) digests(a *model.Arrival) (c *claim, err error) {
 	c = &claim{Arrival: a}
 	if c.source, err = t.source(a.Source); err != nil {
 		return nil, err
@@ -155,7 +90,7 @@ func (t *tx) digests(a *Arrival) (c *claim, err error) {
 }
 
 // accept decides whether a claim is new, a duplicate or a replay.
-func (t *tx) accept(c *claim) (receipt Receipt, err error) {
+func (t *tx) accept(c *claim) (receipt model.Receipt, err error) {
 	t.addOwnMarks(c)
 	if err := t.recognise(c); err != nil {
 		return receipt, err
@@ -174,17 +109,16 @@ func (t *tx) accept(c *claim) (receipt Receipt, err error) {
 		if c.repairs, err = t.canRepair(c); err != nil {
 			return receipt, err
 		}
-		receipt.repairs = c.repairs
 	}
 	if replay {
-		receipt.Novelty, t.replayed = Replay, true
+		receipt.Result, t.replayed = model.Replay, true
 		return receipt, nil
 	}
 	if c.refs[byFingerprint] == unknown {
 		t.mark(c.keys[byFingerprint], fingerprintMark, max(c.FingerprintUntil.UnixMilli(), 0))
 	}
 	if known {
-		receipt.Novelty = Duplicate
+		receipt.Result = model.Duplicate
 		receipt.Suspect, err = t.noteDuplicate(c)
 		return receipt, err
 	}
@@ -200,14 +134,14 @@ var (
 	insertPayload = newInserter(`INSERT OR FAIL INTO payloads`, `event, content_type text, header text, body bytea, checksum`, ``)
 )
 
-func (t *tx) insertEvent(row queueRow, identity digest, source int64, a *Arrival, sequence, previous int64) {
+func (t *tx) insertEvent(row queueRow, identity digest, source int64, a *model.Arrival, sequence, previous int64) {
 	t.insert(insertEvent, row.event, identity[:], source, a.ReceivedAt.UnixMilli(), a.EventID, a.Type, orNull(row.object),
 		sequence, a.Status, int64(a.Rank), a.KeyID, a.TraceID, a.BodyDigest[:], int64(len(a.Body)), previous)
 }
 
-func (t *tx) insertPayload(event int64, identity digest, a *Arrival, sequence int64) {
+func (t *tx) insertPayload(event int64, identity digest, a *model.Arrival, sequence int64) {
 	header := encodeHeader(a.Header)
-	t.insert(insertPayload, event, a.ContentType, header, a.Body, a.labels(sequence).checksum(identity[:], a.ContentType, header))
+	t.insert(insertPayload, event, a.ContentType, header, a.Body, labelsOf(a, sequence).checksum(identity[:], a.ContentType, header))
 }
 
 // orNull turns 0 into NULL.

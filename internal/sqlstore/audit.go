@@ -7,43 +7,18 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
-	"time"
+
+	"github.com/postern/postern/internal/model"
 )
-
-// An Actor is whoever asks for a change.
-type Actor struct {
-	Name    string `json:"actor"`
-	Address string `json:"address,omitempty"`
-}
-
-type actorKey struct{}
-
-// ActingAs names the actor in the audit records of changes made under ctx.
-// Without it, they are Postern's own.
-func ActingAs(ctx context.Context, actor Actor) context.Context {
-	return context.WithValue(ctx, actorKey{}, actor)
-}
-
-// A Record is one entry of the audit log.
-type Record struct {
-	ID int64     `json:"id"`
-	At time.Time `json:"at"`
-	Actor
-	Action  string `json:"action"`
-	Subject string `json:"subject"`
-	Detail  string `json:"detail"`
-}
 
 // An act is a change that is to be recorded.
 type act struct {
-	Actor
+	model.Actor
 	token, action, subject string
 }
 
 func newAct(ctx context.Context, action, subject string) act {
-	actor, _ := ctx.Value(actorKey{}).(Actor)
-	actor.Name = cmp.Or(actor.Name, "postern")
-	return act{actor, rand.Text(), action, subject}
+	return act{model.ActorOf(ctx), rand.Text(), action, subject}
 }
 
 // maxDetail bounds the longer texts of audit records and alerts.
@@ -60,8 +35,8 @@ func (t *tx) audit(a act, detail string) error {
 
 // Audit returns up to limit records, newest first, that come after the cursor
 // unless that is 0. Records are never pruned.
-func (s *Store) Audit(ctx context.Context, cursor int64, limit int) ([]Record, error) {
-	records, err := collect(ctx, s.reader, func(rows *sql.Rows) (r Record, err error) {
+func (s *Store) Audit(ctx context.Context, cursor int64, limit int) ([]model.AuditRecord, error) {
+	records, err := collect(ctx, s.reader, func(rows *sql.Rows) (r model.AuditRecord, err error) {
 		err = rows.Scan(&r.ID, instant{&r.At}, &r.Name, &r.Address, &r.Action, &r.Subject, &r.Detail)
 		return r, err
 	}, `SELECT id, at, actor, address, action, subject, detail FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?`, below(cursor), limit)

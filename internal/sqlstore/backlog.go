@@ -5,24 +5,15 @@ import (
 	"database/sql"
 	"slices"
 	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
-// A Backlog is the unsettled work of one destination.
-type Backlog struct {
-	Route
-	Pending int64 `json:"pending"`
-	Dead    int64 `json:"dead"`
-	// Oldest is when the oldest pending event was received.
-	Oldest time.Time `json:"oldest_pending,omitzero"`
-	// Vouched is set while some node of a cluster has the destination.
-	Vouched bool `json:"-"`
-}
-
 // Backlogs lists every destination that is queued for, configured or not.
-func (s *Store) Backlogs(ctx context.Context) ([]Backlog, error) {
-	backlogs, err := collect(ctx, s.reader, func(rows *sql.Rows) (b Backlog, err error) {
+func (s *Store) Backlogs(ctx context.Context) ([]model.Backlog, error) {
+	backlogs, err := collect(ctx, s.reader, func(rows *sql.Rows) (b model.Backlog, err error) {
 		var oldest sql.NullInt64
-		if err = rows.Scan(&b.Source, &b.Destination, &b.Pending, &b.Dead, &b.Vouched, &oldest); oldest.Valid {
+		if err = rows.Scan(&b.Source, &b.Destination, &b.Pending, &b.Dead, &b.HasNode, &oldest); oldest.Valid {
 			b.Oldest = fromMillis(oldest.Int64)
 		}
 		return b, err
@@ -40,16 +31,16 @@ func (s *Store) Backlogs(ctx context.Context) ([]Backlog, error) {
 }
 
 type backlogCount struct {
-	backlogs []Backlog
+	backlogs []model.Backlog
 	at       time.Time
 }
 
 // RecentBacklogs is Backlogs, but where they take long to count it may return a
 // count from the last minute. The caller must not change the result.
-func (s *Store) RecentBacklogs(ctx context.Context) ([]Backlog, error) {
+func (s *Store) RecentBacklogs(ctx context.Context) ([]model.Backlog, error) {
 	const large = 50_000
 	if last := s.counted.Load(); last != nil && time.Since(last.at) < time.Minute &&
-		slices.ContainsFunc(last.backlogs, func(b Backlog) bool { return b.Pending+b.Dead >= large }) {
+		slices.ContainsFunc(last.backlogs, func(b model.Backlog) bool { return b.Pending+b.Dead >= large }) {
 		return last.backlogs, nil
 	}
 	return s.Backlogs(ctx)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // Backup returns a consistent copy of a live SQLite store, in a temporary file
@@ -13,7 +15,7 @@ func (s *Store) Backup(ctx context.Context) (*os.File, error) {
 		return nil, err
 	}
 	if s.db.Copy == nil {
-		return nil, Refusal("this store is PostgreSQL; back it up with: pg_dump --schema postern")
+		return nil, model.Refusal("this store is PostgreSQL; back it up with: pg_dump --schema postern")
 	}
 	a := newAct(ctx, "backup", "")
 	if err := s.do(ctx, together, &job{run: func(t *tx) error { return t.audit(a, "") }}); err != nil {

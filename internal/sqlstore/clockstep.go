@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // A ClockWatch remembers one reading of the store's clock. The zero value has none.
@@ -55,7 +57,7 @@ func (s *Store) correctDeadlines(ctx context.Context, now int64) (moved int64, e
 		for _, rows := range []string{
 			`queue_due WHERE leased_at IS NULL`, `queue_leased WHERE leased_at IS NOT NULL`,
 		} {
-			n, err := s.correctQueue(ctx, DestinationID(destination), rows, now)
+			n, err := s.correctQueue(ctx, model.DestinationID(destination), rows, now)
 			if moved += n; err != nil {
 				return moved, err
 			}
@@ -65,7 +67,7 @@ func (s *Store) correctDeadlines(ctx context.Context, now int64) (moved int64, e
 }
 
 // correctQueue takes an index of the queue with its condition.
-func (s *Store) correctQueue(ctx context.Context, destination DestinationID, rows string, now int64) (moved int64, err error) {
+func (s *Store) correctQueue(ctx context.Context, destination model.DestinationID, rows string, now int64) (moved int64, err error) {
 	// Rows are read in order of due_at, which keeps their order.
 	for from := now; ; {
 		events, err := collect(ctx, s.reader, func(rows *sql.Rows) (event int64, err error) {

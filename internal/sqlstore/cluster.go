@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // A Server is what a shared database offers beside its tables.
@@ -25,10 +27,10 @@ type Server interface {
 	// if that succeeded without the standby that the server is set to wait for.
 	Confirmed(conn *sql.Conn, commit func() error) error
 	// Notify tells the other nodes that deliveries were queued.
-	Notify(ctx context.Context, ids []DestinationID) error
+	Notify(ctx context.Context, ids []model.DestinationID) error
 	// Listen calls started, and then queued for what other nodes notify, until
 	// it fails or ctx ends.
-	Listen(ctx context.Context, started func(), queued func(DestinationID)) error
+	Listen(ctx context.Context, started func(), queued func(model.DestinationID)) error
 }
 
 // ErrPooled means that a pooler stands before the server, so listening is no use.
@@ -62,14 +64,14 @@ type cluster struct {
 	news      chan struct{}
 
 	mu         sync.Mutex
-	untold     map[DestinationID]bool
+	untold     map[model.DestinationID]bool
 	epoch      string
 	epochUntil time.Time
 	failure    error
 }
 
 func newCluster(server Server) *cluster {
-	return &cluster{server: server, news: make(chan struct{}, 1), untold: map[DestinationID]bool{}, epoch: rand.Text()}
+	return &cluster{server: server, news: make(chan struct{}, 1), untold: map[model.DestinationID]bool{}, epoch: rand.Text()}
 }
 
 // inTouch returns the error of the last inspection.
@@ -97,7 +99,7 @@ func (c *cluster) doubt() {
 // fingerprint was committed. The name is different once the store may have been
 // restored or have failed over, and there is none while that cannot be known, or
 // while the arrival may be needed to repair a damaged event.
-func (s *Store) CacheKey(a *Arrival) (key [sha256.Size]byte, ok bool) {
+func (s *Store) CacheKey(a *model.Arrival) (key [sha256.Size]byte, ok bool) {
 	c := s.cluster
 	c.mu.Lock()
 	epoch, ok := c.epoch, c.server == nil || time.Now().Before(c.epochUntil)

@@ -6,22 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-)
 
-// Progress is how far a copy has come, in rows.
-type Progress struct {
-	Table  string `json:"-"`
-	Copied int64  `json:"rows"`
-	Total  int64  `json:"-"`
-	// Resumed is how many of those an earlier run had copied.
-	Resumed int64 `json:"resumed"`
-	Events  int64 `json:"events"`
-}
+	"github.com/postern/postern/internal/model"
+)
 
 // Copy copies a whole exclusive store into an empty shared one, reporting after
 // each commit. Run again, it goes on where it stopped, or starts afresh if a
 // gateway has used the source since. No node can use an unfinished copy.
-func Copy(ctx context.Context, from, to *Store, report func(Progress)) (Progress, error) {
+func Copy(ctx context.Context, from, to *Store, report func(model.CopyProgress)) (model.CopyProgress, error) {
 	c := &copier{from: from, to: to}
 	if err := c.run(ctx, report); err != nil {
 		return c.progress, fmt.Errorf("copy: %w", err)
@@ -34,7 +26,7 @@ type copier struct {
 	tables   []*table
 	// token is kept in both stores, and a gateway deletes the source's.
 	token    string
-	progress Progress
+	progress model.CopyProgress
 }
 
 // checkCopy is called before a gateway uses the store.
@@ -45,12 +37,12 @@ func (t *tx) checkCopy() error {
 	}
 	unfinished, err := t.number(`SELECT count(*) FROM copying WHERE finished = 0`)
 	if unfinished > 0 {
-		return Refusal(`this database holds a part of an inbox; run "postern copy" again to finish it`)
+		return model.Refusal(`this database holds a part of an inbox; run "postern copy" again to finish it`)
 	}
 	return err
 }
 
-func (c *copier) run(ctx context.Context, report func(Progress)) (err error) {
+func (c *copier) run(ctx context.Context, report func(model.CopyProgress)) (err error) {
 	if err := c.from.fileAll(ctx); err != nil {
 		return err
 	}
@@ -107,7 +99,7 @@ func (c *copier) begin(t *tx) (finished bool, err error) {
 		if !begun || finished {
 			used, err := t.number(`SELECT 1 FROM ` + table.name + ` LIMIT 1`)
 			if used > 0 {
-				err = Refusal("the database already holds an inbox, and two cannot be merged; copy into one that no gateway has been started on")
+				err = model.Refusal("the database already holds an inbox, and two cannot be merged; copy into one that no gateway has been started on")
 			}
 			if err != nil {
 				return false, err
@@ -135,7 +127,7 @@ func (c *copier) commit(ctx context.Context, run func(*tx) error) error {
 	}})
 }
 
-func (c *copier) copyTable(ctx context.Context, table *table, report func(Progress)) error {
+func (c *copier) copyTable(ctx context.Context, table *table, report func(model.CopyProgress)) error {
 	before, err := table.count(ctx, c.to)
 	if err != nil {
 		return err

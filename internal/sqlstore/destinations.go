@@ -4,16 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"time"
-)
 
-// VouchLife is how long a node's word for a destination holds.
-const VouchLife = 30 * time.Second
+	"github.com/postern/postern/internal/model"
+)
 
 const isVouched = `d.wanted_until > 0 /*shared: AND d.wanted_until > postern.now() */`
 
-// Vouch tells the other nodes that this one has these destinations.
-func (s *Store) Vouch(ctx context.Context, ids []DestinationID) error {
+// Heartbeat tells the other nodes that this one has these destinations.
+func (s *Store) Heartbeat(ctx context.Context, ids []model.DestinationID) error {
 	if !s.Shared() || len(ids) == 0 {
 		return nil
 	}
@@ -23,7 +21,7 @@ func (s *Store) Vouch(ctx context.Context, ids []DestinationID) error {
 	}
 	_, err := write(ctx, s, together, func(t *tx) (int64, error) {
 		return t.exec(`UPDATE destinations SET wanted_until = ? WHERE id IN (SELECT id FROM destinations WHERE id`+inSet+` ORDER BY id FOR UPDATE)`,
-			t.now+VouchLife.Milliseconds(), wanted)
+			t.now+model.HeartbeatTTL.Milliseconds(), wanted)
 	})
 	return err
 }
@@ -31,7 +29,7 @@ func (s *Store) Vouch(ctx context.Context, ids []DestinationID) error {
 // RemoveDestination stops queueing for a destination, and returns how many
 // pending deliveries and dead letters it dropped. It refuses to drop any
 // without force.
-func (s *Store) RemoveDestination(ctx context.Context, route Route, force bool) (dropped int64, err error) {
+func (s *Store) RemoveDestination(ctx context.Context, route model.Route, force bool) (dropped int64, err error) {
 	// Large backlogs go in parts, and the destination last: an interruption
 	// leaves it listed, with what remains.
 	for a := newAct(ctx, "destinations.remove", route.String()); ; {
@@ -49,7 +47,7 @@ func (s *Store) RemoveDestination(ctx context.Context, route Route, force bool) 
 	}
 }
 
-func (t *tx) dropSome(route Route, force bool) (int64, error) {
+func (t *tx) dropSome(route model.Route, force bool) (int64, error) {
 	var id int64
 	var vouched bool
 	_, err := t.row([]any{&id, &vouched}, `
@@ -59,10 +57,10 @@ func (t *tx) dropSome(route Route, force bool) (int64, error) {
 		return 0, err
 	}
 	if id == 0 {
-		return 0, fmt.Errorf("destination %q of source %q: %w", route.Destination, route.Source, ErrNotFound)
+		return 0, fmt.Errorf("destination %q of source %q: %w", route.Destination, route.Source, model.ErrNotFound)
 	}
 	if vouched {
-		return 0, Refusal(fmt.Sprintf("a node had it in its configuration within the last %s; take it out on every node, and try again after that time", VouchLife))
+		return 0, model.Refusal(fmt.Sprintf("a node had it in its configuration within the last %s; take it out on every node, and try again after that time", model.HeartbeatTTL))
 	}
 	heads, err := rowsOf(t, func(rows *sql.Rows) (row queueRow, err error) {
 		err = rows.Scan(&row.destination, &row.event, &row.object, &row.attempts)
@@ -77,9 +75,9 @@ func (t *tx) dropSome(route Route, force bool) (int64, error) {
 		return 0, err
 	}
 	for _, row := range heads {
-		t.noteOutcome(row, Dropped, false)
+		t.noteOutcome(row, model.Dropped, false)
 	}
-	if err := t.dequeue(DestinationID(id), heads); err != nil {
+	if err := t.dequeue(model.DestinationID(id), heads); err != nil {
 		return 0, err
 	}
 	pending := int64(len(heads))
@@ -90,7 +88,7 @@ func (t *tx) dropSome(route Route, force bool) (int64, error) {
 	case err != nil:
 		return 0, err
 	case pending+dead > 0 && !force:
-		return 0, Refusal("it has pending deliveries or dead letters; configure it again to deliver them, or force the removal to drop them")
+		return 0, model.Refusal("it has pending deliveries or dead letters; configure it again to deliver them, or force the removal to drop them")
 	case pending+dead == 0:
 		clear(t.sources)
 		_, err = t.exec(`UPDATE destinations SET removed = 1 WHERE id = ?`, id)

@@ -11,9 +11,9 @@ import (
 // A duty is held for dutyLease, and renewed three times as often.
 const dutyLease = 30 * time.Second
 
-// Duty runs a periodic job, unless another node is running it or began it less
+// RunSingleton runs a periodic job, unless another node is running it or began it less
 // than about one period ago. The job's context ends if the duty is lost.
-func (s *Store) Duty(ctx context.Context, name string, every time.Duration, run func(context.Context) error) error {
+func (s *Store) RunSingleton(ctx context.Context, name string, every time.Duration, run func(context.Context) error) error {
 	if !s.dialect.shared {
 		return run(ctx)
 	}

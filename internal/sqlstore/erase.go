@@ -5,11 +5,13 @@ import (
 	"database/sql"
 	"fmt"
 	"net/http"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // Discard gives up an event's dead letters, and its deliveries that were last
 // answered with 410 Gone. They can still be redelivered until the event is pruned.
-func (s *Store) Discard(ctx context.Context, e Summary, reason string) error {
+func (s *Store) Discard(ctx context.Context, e model.EventSummary, reason string) error {
 	a := newAct(ctx, "events.discard", e.ID)
 	return s.do(ctx, alone, &job{run: func(t *tx) error {
 		if err := t.checkListed(e); err != nil {
@@ -24,7 +26,7 @@ func (s *Store) Discard(ctx context.Context, e Summary, reason string) error {
 			return err
 		}
 		if dropped == 0 && gone == 0 {
-			return Refusal("it has no dead letter")
+			return model.Refusal("it has no dead letter")
 		}
 		return t.audit(a, reason)
 	}})
@@ -41,25 +43,25 @@ func (t *tx) dropGone(event int64) (dropped int, err error) {
 		FROM attempts a CROSS JOIN queue q WHERE a.event = ? AND a.http_status = ?
 			AND q.destination = a.destination AND q.event = a.event AND q.attempts = a.number AND q.leased_at IS NULL`, event, http.StatusGone)
 	for i := 0; i < len(rows) && err == nil; i++ {
-		t.noteOutcome(rows[i], Dropped, false)
+		t.noteOutcome(rows[i], model.Dropped, false)
 		err = t.dequeue(rows[i].destination, rows[i:i+1])
 	}
 	return len(rows), err
 }
 
 // checkListed returns [ErrNotFound] unless an event is still where it was listed.
-func (t *tx) checkListed(e Summary) error {
+func (t *tx) checkListed(e model.EventSummary) error {
 	var identity []byte
 	found, err := t.row([]any{&identity}, `SELECT digest FROM events WHERE seq = ?`, e.Cursor)
 	if err == nil && (!found || formatID(identity) != e.ID) {
-		return fmt.Errorf("event %w", ErrNotFound)
+		return fmt.Errorf("event %w", model.ErrNotFound)
 	}
 	return err
 }
 
 // Erase removes a settled event's payload, its variants, and what destinations
 // answered. The event stays listed and recognised, and cannot be delivered again.
-func (s *Store) Erase(ctx context.Context, e Summary, reason string) error {
+func (s *Store) Erase(ctx context.Context, e model.EventSummary, reason string) error {
 	a := newAct(ctx, "events.erase", e.ID)
 	key, _ := parseID(e.ID)
 	err := s.do(ctx, alone, &job{run: func(t *tx) error {
@@ -71,16 +73,16 @@ func (s *Store) Erase(ctx context.Context, e Summary, reason string) error {
 		case err != nil:
 			return err
 		case suspect:
-			return Refusal("it has a suspect duplicate, which may be another event; deliver or discard that first")
+			return model.Refusal("it has a suspect duplicate, which may be another event; deliver or discard that first")
 		case erasedAt != 0:
 			// Variants may have been kept since it was erased.
 			if kept, err := t.number(`SELECT count(*) FROM variants WHERE event = ?`, e.Cursor); kept == 0 {
 				return err
 			}
 		case !found:
-			return fmt.Errorf("event %w", ErrNotFound)
+			return fmt.Errorf("event %w", model.ErrNotFound)
 		case unsettled:
-			return Refusal("it has a pending delivery or a dead letter, which needs the payload; deliver or discard it first")
+			return model.Refusal("it has a pending delivery or a dead letter, which needs the payload; deliver or discard it first")
 		}
 		if err := t.erase(e.Cursor); err != nil {
 			return err

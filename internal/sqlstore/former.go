@@ -3,6 +3,8 @@ package sqlstore
 import (
 	"bytes"
 	"crypto/sha256"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // This file keeps an event known after its source's event_id has changed.
@@ -93,7 +95,7 @@ func (t *tx) isStoredAs(c *claim, former formerMark, again bool) (bool, error) {
 	// The retries of a variant that an operator has delivered must not be new either.
 	promoted, err := t.promotedVariants(former.key, former.seq)
 	for i := 0; i < len(promoted) && err == nil; i++ {
-		var variant Comparison
+		var variant model.Comparison
 		if variant, err = t.compareVariant(c, former.seq, promoted[i].number); err == nil {
 			err = t.markOnce(c.identityKey(variant.Identity))
 		}
@@ -122,7 +124,7 @@ func (t *tx) repeatsContent(c *claim, former formerMark, body []byte) (bool, err
 		SELECT number FROM variants WHERE event = ? AND (own_digest = ? OR number <= ?)`, former.seq, promoted[:], maxHarmlessVariants)
 	same := len(c.compare(body).Differs) == 0
 	for i := 0; i < len(numbers) && !same && err == nil; i++ {
-		var variant Comparison
+		var variant model.Comparison
 		variant, err = t.compareVariant(c, former.seq, numbers[i])
 		same = len(variant.Differs) == 0
 	}

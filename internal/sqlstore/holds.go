@@ -6,43 +6,17 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/postern/postern/internal/model"
 )
-
-// A HoldKind says why delivery is held. Each is lifted by itself.
-type HoldKind string
-
-// The values are stored.
-const (
-	Paused      HoldKind = "paused"
-	Quarantined HoldKind = "quarantined"
-	// Disabled means that the destination answered 410 Gone. It is lifted as a pause is.
-	Disabled HoldKind = "disabled"
-)
-
-// A Hold stops delivery on every node. Receiving goes on.
-type Hold struct {
-	Source string `json:"source"`
-	// Destination is empty for all of the source's.
-	Destination string    `json:"destination,omitempty"`
-	Kind        HoldKind  `json:"kind"`
-	Since       time.Time `json:"since"`
-	// Until is zero if only an operator ends it.
-	Until  time.Time `json:"until,omitzero"`
-	Reason string    `json:"reason,omitempty"`
-}
-
-// Covers reports whether the hold stops delivery on a route.
-func (h Hold) Covers(route Route) bool {
-	return h.Source == route.Source && (h.Destination == "" || h.Destination == route.Destination)
-}
 
 // Holds returns those in force.
-func (s *Store) Holds(ctx context.Context) ([]Hold, error) {
+func (s *Store) Holds(ctx context.Context) ([]model.Hold, error) {
 	now, err := s.Now(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read holds: %w", err)
 	}
-	return collect(ctx, s.reader, func(rows *sql.Rows) (h Hold, err error) {
+	return collect(ctx, s.reader, func(rows *sql.Rows) (h model.Hold, err error) {
 		err = rows.Scan(&h.Source, &h.Destination, &h.Kind, instant{&h.Since}, instant{&h.Until}, &h.Reason)
 		return h, err
 	}, `
@@ -53,7 +27,7 @@ func (s *Store) Holds(ctx context.Context) ([]Hold, error) {
 
 // isHeld reports whether a destination's deliveries must wait. So they must if
 // the id is no longer that route's: after a failover it may be another's.
-func (t *tx) isHeld(destination DestinationID, route Route) (bool, error) {
+func (t *tx) isHeld(destination model.DestinationID, route model.Route) (bool, error) {
 	free, err := t.row([]any{new(int64)}, `
 		SELECT d.id FROM destinations d WHERE d.id = ?1 AND ?4 IN (d.name, d.former_name)
 			AND d.source IN ((SELECT id FROM sources WHERE name = ?3), (SELECT source FROM former_names WHERE name = ?3))
@@ -63,7 +37,7 @@ func (t *tx) isHeld(destination DestinationID, route Route) (bool, error) {
 }
 
 // place returns a route's source, and its destination, or 0 if it names none.
-func (t *tx) place(route Route) (*source, int64, error) {
+func (t *tx) place(route model.Route) (*source, int64, error) {
 	source, err := t.source(clean(route.Source, maxLabel))
 	if err != nil || route.Destination == "" {
 		return source, 0, err
@@ -73,13 +47,13 @@ func (t *tx) place(route Route) (*source, int64, error) {
 			return source, int64(d.id), nil
 		}
 	}
-	return nil, 0, fmt.Errorf("destination %q of source %q: %w", route.Destination, route.Source, ErrNotFound)
+	return nil, 0, fmt.Errorf("destination %q of source %q: %w", route.Destination, route.Source, model.ErrNotFound)
 }
 
 // Hold begins a hold, or replaces one of its kind. It lasts until it is lifted
 // if the duration is 0. Once it returns, no node starts another attempt.
-func (s *Store) Hold(ctx context.Context, route Route, kind HoldKind, duration time.Duration, reason string) error {
-	a := newAct(ctx, map[HoldKind]string{Paused: "sources.pause", Quarantined: "sources.quarantine"}[kind], route.String())
+func (s *Store) Hold(ctx context.Context, route model.Route, kind model.HoldKind, duration time.Duration, reason string) error {
+	a := newAct(ctx, map[model.HoldKind]string{model.Paused: "sources.pause", model.Quarantined: "sources.quarantine"}[kind], route.String())
 	return s.do(ctx, alone, &job{run: func(t *tx) error {
 		source, destination, err := t.place(route)
 		if err != nil {
@@ -100,22 +74,22 @@ func (s *Store) Hold(ctx context.Context, route Route, kind HoldKind, duration t
 }
 
 // disable holds a lease's destination until an operator resumes it.
-func (t *tx) disable(l *Lease, reason string) error {
+func (t *tx) disable(l *model.Lease, reason string) error {
 	began, err := t.exec(`
 		INSERT INTO holds AS h (source, destination, kind, since, until, rearm_at, reason)
 		SELECT source, id, 'disabled', ?1, 0, 0, ?2 FROM destinations WHERE id = ?3
 		ON CONFLICT (source, destination, kind) DO UPDATE SET since = ?1, until = 0, reason = ?2 WHERE h.until <> 0`,
-		t.now, clean(reason, maxLabel), int64(l.row.destination))
+		t.now, clean(reason, maxLabel), int64(rowOf(l).destination))
 	if began == 0 {
 		return err
 	}
-	return t.audit(newAct(context.Background(), "destinations.disable", Route{l.Source, l.Destination}.String()), reason+" to "+l.ID)
+	return t.audit(newAct(context.Background(), "destinations.disable", model.Route{Source: l.Source, Destination: l.Destination}.String()), reason+" to "+l.ID)
 }
 
 // Lift ends the holds of a kind on a source or, if it names one, a destination.
 // It reports whether there was any.
-func (s *Store) Lift(ctx context.Context, route Route, kind HoldKind) (bool, error) {
-	a := newAct(ctx, map[HoldKind]string{Paused: "sources.resume", Quarantined: "sources.release"}[kind], route.String())
+func (s *Store) Lift(ctx context.Context, route model.Route, kind model.HoldKind) (bool, error) {
+	a := newAct(ctx, map[model.HoldKind]string{model.Paused: "sources.resume", model.Quarantined: "sources.release"}[kind], route.String())
 	return write(ctx, s, alone, func(t *tx) (bool, error) {
 		source, destination, err := t.place(route)
 		if err != nil {

@@ -5,16 +5,12 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
-// An Inquiry is the right to ask once about a stuck payment, until a lease ends.
-type Inquiry struct {
-	Payment
-	Attempt int
-}
-
-// Inquiries leases up to limit of those that are due.
-func (s *Store) Inquiries(ctx context.Context, source string, limit int, lease time.Duration) ([]Inquiry, error) {
+// LeaseReconciliations leases up to limit of those that are due.
+func (s *Store) LeaseReconciliations(ctx context.Context, source string, limit int, lease time.Duration) ([]model.ReconcileLease, error) {
 	now, err := s.Now(ctx)
 	if err != nil {
 		return nil, err
@@ -24,9 +20,9 @@ func (s *Store) Inquiries(ctx context.Context, source string, limit int, lease t
 	if len(due) == 0 {
 		return nil, err
 	}
-	return write(ctx, s, together, func(t *tx) (leased []Inquiry, err error) {
+	return write(ctx, s, together, func(t *tx) (leased []model.ReconcileLease, err error) {
 		for _, p := range due {
-			inquiry := Inquiry{Payment: p}
+			inquiry := model.ReconcileLease{Payment: p}
 			ours, err := t.row([]any{&inquiry.Attempt}, `
 				UPDATE stuck SET attempts = attempts + 1, due_at = ?
 				WHERE object = (SELECT object FROM stuck WHERE object = ? AND due_at <= ? /*shared: FOR UPDATE SKIP LOCKED */) RETURNING attempts`,
@@ -42,18 +38,9 @@ func (s *Store) Inquiries(ctx context.Context, source string, limit int, lease t
 	})
 }
 
-// A Finding is what was learnt of a payment other than by a callback.
-type Finding struct {
-	// Status is empty if nothing was.
-	Status string
-	Rank   int
-	Final  bool
-	Error  string
-}
-
-// Answer ends an inquiry. Unless the finding is final, the next is due after a
+// EndReconciliation ends an inquiry. Unless the finding is final, the next is due after a
 // wait. An answer whose lease has passed to another inquiry is ignored.
-func (s *Store) Answer(ctx context.Context, q Inquiry, f Finding, retryIn time.Duration) error {
+func (s *Store) EndReconciliation(ctx context.Context, q model.ReconcileLease, f model.ReconcileResult, retryIn time.Duration) error {
 	return s.do(ctx, together, &job{run: func(t *tx) error {
 		if same, err := t.lockPayment(q.Payment); !same {
 			return err
@@ -69,18 +56,18 @@ func (s *Store) Answer(ctx context.Context, q Inquiry, f Finding, retryIn time.D
 
 // Settle gives an open payment a final status on an operator's word. Nothing is
 // delivered, and later callbacks for it still are.
-func (s *Store) Settle(ctx context.Context, p Payment, status string, rank int) error {
+func (s *Store) Settle(ctx context.Context, p model.Payment, status string, rank int) error {
 	a := newAct(ctx, "payments.settle", p.Source+"/"+p.Name)
 	return s.do(ctx, alone, &job{run: func(t *tx) error {
 		if same, err := t.lockPayment(p); !same {
-			return cmp.Or(err, fmt.Errorf("payment %w", ErrNotFound))
+			return cmp.Or(err, fmt.Errorf("payment %w", model.ErrNotFound))
 		}
-		taken, err := t.noteFinding(p.Cursor, a.Name, Finding{Status: status, Rank: rank, Final: true})
+		taken, err := t.noteFinding(p.Cursor, a.Name, model.ReconcileResult{Status: status, Rank: rank, Final: true})
 		if err != nil {
 			return err
 		}
 		if !taken {
-			return Refusal("the payment already has a final status")
+			return model.Refusal("the payment already has a final status")
 		}
 		return t.audit(a, fmt.Sprintf("from %q to %q", p.Status, status))
 	}})
@@ -88,7 +75,7 @@ func (s *Store) Settle(ctx context.Context, p Payment, status string, rank int) 
 
 // lockPayment reports whether a payment's row is still that payment's. After a
 // failover or a restore, its number may have been given to another.
-func (t *tx) lockPayment(p Payment) (same bool, err error) {
+func (t *tx) lockPayment(p model.Payment) (same bool, err error) {
 	return t.row([]any{new(int64)}, `
 		SELECT id FROM objects WHERE source = `+sourceNamed+` AND id = ?2 AND kind = ?3 AND name = ?4 /*shared: FOR UPDATE */`,
 		p.Source, p.Cursor, p.Kind, p.Name)
@@ -98,7 +85,7 @@ func (t *tx) lockPayment(p Payment) (same bool, err error) {
 const maxFindings = 50
 
 // noteFinding needs the object's lock. A callback's final status always stands.
-func (t *tx) noteFinding(object int64, actor string, f Finding) (taken bool, err error) {
+func (t *tx) noteFinding(object int64, actor string, f model.ReconcileResult) (taken bool, err error) {
 	f.Status = clean(f.Status, maxLabel)
 	number, err := t.number(`SELECT coalesce(max(number), 0) + 1 FROM findings WHERE object = ?`, object)
 	if err == nil {

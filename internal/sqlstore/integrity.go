@@ -9,6 +9,8 @@ import (
 	"hash/crc32"
 	"net/http"
 	"strconv"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // A storedEvent is an event as it was read from the store, before it is believed.
@@ -32,7 +34,7 @@ type labels struct {
 }
 
 // labels leaves out the object of an event that has no number in one.
-func (a *Arrival) labels(sequence int64) labels {
+func labelsOf(a *model.Arrival, sequence int64) labels {
 	l := labels{
 		eventID: a.EventID, eventType: a.Type, status: a.Status, keyID: a.KeyID, traceID: a.TraceID,
 		sequence: sequence, rank: int64(a.Rank),
@@ -87,7 +89,7 @@ func checksumOf(identity []byte, texts ...string) int64 {
 const (
 	recordMissing  = "the event's record is missing from the store"
 	payloadMissing = "the payload is missing from the store"
-	payloadBroken  = "the database cannot read the payload"
+	payloadBroken  = model.PayloadUnreadable
 	bodyChanged    = "the stored payload does not match its digest"
 	headerBroken   = "the stored headers cannot be read"
 	factsChanged   = "the stored id, type, status, payment or headers do not match their checksum"
@@ -135,6 +137,6 @@ func (t *tx) addPlaceholder(row queueRow) error {
 	}
 	identity := salted(identityMark, salt, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(row.event)), uint64(t.now)))
 	t.mark(identity, identityMark, row.event)
-	t.insertEvent(row, identity, sourceID, &Arrival{ReceivedAt: fromMillis(t.now)}, 0, 0)
+	t.insertEvent(row, identity, sourceID, &model.Arrival{ReceivedAt: fromMillis(t.now)}, 0, 0)
 	return nil
 }

@@ -3,78 +3,16 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"encoding/hex"
 	"fmt"
-	"strings"
-	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
-// An Owner is whose a key is: a source, whatever it is named, or an API's client.
-type Owner string
-
-const sourceOwner, clientOwner = "source:", "api:"
-
-func ownerOf(salt []byte) Owner { return Owner(sourceOwner + hex.EncodeToString(salt)) }
-
 // SourceOwner returns the owner that a source of the last [Store.Register] is.
-func (s *Store) SourceOwner(name string) Owner {
+func (s *Store) SourceOwner(name string) model.KeyOwner {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return ownerOf(s.salts[name])
-}
-
-// ClientOwner returns the owner that an API's client is.
-func ClientOwner(api, client string) Owner { return Owner(clientOwner + api + "/" + client) }
-
-// Client undoes ClientOwner. It returns nothing for a source.
-func (o Owner) Client() (api, client string) {
-	if names, ok := strings.CutPrefix(string(o), clientOwner); ok {
-		api, client, _ = strings.Cut(names, "/")
-	}
-	return api, client
-}
-
-// A KeyRef names a key.
-type KeyRef struct {
-	Owner Owner
-	ID    string
-}
-
-// A KeyRow is a stored key, or what operators have decided of a file's key with
-// that id and fingerprint.
-type KeyRow struct {
-	KeyRef
-	Fingerprint string
-	Stored      bool
-	// Sealed is the key, encrypted under the master key with that fingerprint.
-	Sealed []byte
-	Master string
-	// Group is that of a stored key.
-	Group string
-
-	NotBefore, NotAfter, RotatedAt, RetiredAt time.Time
-}
-
-// A KeyUse counts the new events that a key has signed.
-type KeyUse struct {
-	Events              int64
-	FirstUsed, LastUsed time.Time
-	// FirstSeen is when the store learnt of the key.
-	FirstSeen time.Time
-	// LastRefused is when a genuine request was last refused because the key was outside its dates.
-	LastRefused time.Time
-}
-
-// A KeyBook is all that the store knows of keys.
-type KeyBook struct {
-	// Revision rises with each change to Rows.
-	Revision int64
-	Rows     []KeyRow
-	Uses     map[KeyRef]KeyUse
-	// Unrecovered counts the kept rejections that name each key as their ExpiredKey.
-	Unrecovered map[KeyRef]int64
-	// Sources has the name of every source.
-	Sources map[Owner]string
+	return model.SourceOwner(s.salts[name])
 }
 
 // KeyRevision returns the book's revision, cheaply.
@@ -84,7 +22,7 @@ func (s *Store) KeyRevision(ctx context.Context) (revision int64, err error) {
 }
 
 // Keys returns the book.
-func (s *Store) Keys(ctx context.Context) (KeyBook, error) {
+func (s *Store) Keys(ctx context.Context) (model.KeySnapshot, error) {
 	book, err := readKeyBook(ctx, s.reader)
 	if err != nil {
 		return book, fmt.Errorf("read keys: %w", err)
@@ -92,19 +30,19 @@ func (s *Store) Keys(ctx context.Context) (KeyBook, error) {
 	return book, nil
 }
 
-func readKeyBook(ctx context.Context, q querier) (book KeyBook, err error) {
-	book.Uses, book.Sources = map[KeyRef]KeyUse{}, map[Owner]string{}
-	if book.Rows, err = collect(ctx, q, func(rows *sql.Rows) (k KeyRow, err error) {
+func readKeyBook(ctx context.Context, q querier) (book model.KeySnapshot, err error) {
+	book.Uses, book.Sources = map[model.KeyRef]model.KeyUse{}, map[model.KeyOwner]string{}
+	if book.Rows, err = collect(ctx, q, func(rows *sql.Rows) (k model.KeyRow, err error) {
 		var revision int64
-		err = rows.Scan(&k.Owner, &k.ID, &k.Fingerprint, &k.Stored, &k.Sealed, &k.Master, &k.Group,
+		err = rows.Scan(&k.Owner, &k.ID, &k.Fingerprint, &k.Stored, &k.Encrypted, &k.Master, &k.Group,
 			instant{&k.NotBefore}, instant{&k.NotAfter}, instant{&k.RotatedAt}, instant{&k.RetiredAt}, &revision)
 		book.Revision = max(book.Revision, revision)
 		return k, err
 	}, `SELECT `+keyColumns+` FROM keys ORDER BY owner, id, fingerprint`); err != nil {
 		return book, err
 	}
-	if _, err = collect(ctx, q, func(rows *sql.Rows) (ref KeyRef, err error) {
-		var use KeyUse
+	if _, err = collect(ctx, q, func(rows *sql.Rows) (ref model.KeyRef, err error) {
+		var use model.KeyUse
 		err = rows.Scan(&ref.Owner, &ref.ID, instant{&use.FirstSeen}, &use.Events,
 			instant{&use.FirstUsed}, instant{&use.LastUsed}, instant{&use.LastRefused})
 		book.Uses[ref] = use
@@ -118,7 +56,7 @@ func readKeyBook(ctx context.Context, q querier) (book KeyBook, err error) {
 	_, err = collect(ctx, q, func(rows *sql.Rows) (name string, err error) {
 		var salt []byte
 		err = rows.Scan(&name, &salt)
-		book.Sources[ownerOf(salt)] = name
+		book.Sources[model.SourceOwner(salt)] = name
 		return name, err
 	}, `SELECT name, salt FROM sources`)
 	return book, err
@@ -129,15 +67,9 @@ const (
 	useColumns = `owner, id, first_seen, events, first_used, last_used, last_refused`
 )
 
-// A KeyChange is rows to add or replace, and the detail of its audit record.
-type KeyChange struct {
-	Rows   []KeyRow
-	Detail string
-}
-
 // ChangeKeys shows decide the book, which no node can change meanwhile, and
 // commits its answer. It may call it more than once. It returns the revision.
-func (s *Store) ChangeKeys(ctx context.Context, action, subject string, decide func(KeyBook) (KeyChange, error)) (int64, error) {
+func (s *Store) ChangeKeys(ctx context.Context, action, subject string, decide func(model.KeySnapshot) (model.KeyChange, error)) (int64, error) {
 	a := newAct(ctx, action, subject)
 	return write(ctx, s, alone, func(t *tx) (int64, error) {
 		if err := t.recallKeyUse(); err != nil {
@@ -158,11 +90,11 @@ func (s *Store) ChangeKeys(ctx context.Context, action, subject string, decide f
 				INSERT INTO keys (`+keyColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 				ON CONFLICT (owner, id, fingerprint) DO UPDATE SET sealed = excluded.sealed, master = excluded.master,
 					not_after = excluded.not_after, rotated_at = excluded.rotated_at, retired_at = excluded.retired_at, revision = excluded.revision`,
-				string(k.Owner), k.ID, k.Fingerprint, asInt(k.Stored), append([]byte{}, k.Sealed...), k.Master, k.Group,
+				string(k.Owner), k.ID, k.Fingerprint, asInt(k.Stored), append([]byte{}, k.Encrypted...), k.Master, k.Group,
 				toMillis(k.NotBefore), toMillis(k.NotAfter), toMillis(k.RotatedAt), toMillis(k.RetiredAt), revision); err != nil {
 				return 0, err
 			}
-			if err := t.addKeyUse(k.KeyRef, KeyUse{}); err != nil {
+			if err := t.addKeyUse(k.KeyRef, model.KeyUse{}); err != nil {
 				return 0, err
 			}
 		}
@@ -172,7 +104,7 @@ func (s *Store) ChangeKeys(ctx context.Context, action, subject string, decide f
 
 // meetKeys records when the store first learnt of a configuration's keys, which
 // tells newer ones from older.
-func (t *tx) meetKeys(refs []KeyRef) error {
+func (t *tx) meetKeys(refs []model.KeyRef) error {
 	for _, ref := range refs {
 		t.insert(meetKey, string(ref.Owner), clean(ref.ID, maxLabel), t.now, int64(0), int64(0), int64(0))
 	}
@@ -181,7 +113,7 @@ func (t *tx) meetKeys(refs []KeyRef) error {
 
 var meetKey = newInserter(`INSERT OR FAIL INTO key_use`, `owner text, id text, first_seen, events, first_used, last_used`, `ON CONFLICT DO NOTHING`)
 
-func (t *tx) addKeyUse(ref KeyRef, use KeyUse) error {
+func (t *tx) addKeyUse(ref model.KeyRef, use model.KeyUse) error {
 	_, err := t.exec(`
 		INSERT INTO key_use AS u (`+useColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (owner, id) DO UPDATE SET events = u.events + excluded.events,
@@ -196,12 +128,12 @@ func (t *tx) addKeyUse(ref KeyRef, use KeyUse) error {
 // recallKeyUse takes keys' last use from the latest events. Counts are written a
 // moment after their events, so those of a crashed or busy node may be missing.
 func (t *tx) recallKeyUse() error {
-	uses := map[KeyRef]KeyUse{}
-	_, err := rowsOf(t, func(rows *sql.Rows) (ref KeyRef, err error) {
+	uses := map[model.KeyRef]model.KeyUse{}
+	_, err := rowsOf(t, func(rows *sql.Rows) (ref model.KeyRef, err error) {
 		var salt []byte
-		var use KeyUse
+		var use model.KeyUse
 		err = rows.Scan(&salt, &ref.ID, instant{&use.FirstUsed}, instant{&use.LastUsed})
-		ref.Owner = ownerOf(salt)
+		ref.Owner = model.SourceOwner(salt)
 		uses[ref] = use
 		return ref, err
 	}, `

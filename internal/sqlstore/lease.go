@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
 )
 
 // A scan says where to look for one destination's due rows.
@@ -37,7 +38,7 @@ type head struct {
 	failures, bodyBytes int
 }
 
-func (t *tx) heads(destination DestinationID, index, rest string, args ...any) ([]head, error) {
+func (t *tx) heads(destination model.DestinationID, index, rest string, args ...any) ([]head, error) {
 	return rowsOf(t, func(rows *sql.Rows) (h head, err error) {
 		h.destination = destination
 		err = rows.Scan(&h.event, &h.object, &h.attempts, &h.dueAt, &h.leasedAt, &h.failures, &h.bodyBytes)
@@ -50,25 +51,25 @@ func (t *tx) heads(destination DestinationID, index, rest string, args ...any) (
 }
 
 // grant moves the scan on.
-func (t *tx) grant(demand Demand, s *scan) (grant Grant, err error) {
+func (t *tx) grant(demand leasing, s *scan) (grant model.LeaseBatch, err error) {
 	if demand.Count == 0 {
-		return Grant{Waiting: true}, nil
+		return model.LeaseBatch{Waiting: true}, nil
 	}
 	if held, err := t.isHeld(demand.Destination, demand.Route); held || err != nil {
 		s.fullBy = 0
-		return Grant{Held: true}, err
+		return model.LeaseBatch{Held: true}, err
 	}
 	start := time.Now()
 	full := !t.shared || t.now >= s.fullBy || t.now < s.fullAt
 	if full {
 		if err := t.reclaim(demand.Destination); err != nil {
-			return Grant{}, err
+			return model.LeaseBatch{}, err
 		}
 		s.from = 0
 	}
 	heads, err := t.due(demand, s.from)
 	if err != nil {
-		return Grant{}, err
+		return model.LeaseBatch{}, err
 	}
 	if full {
 		s.fullAt, s.fullBy = t.now, t.now+max(fullEvery, fullShare*time.Since(start)).Milliseconds()
@@ -86,7 +87,7 @@ func (t *tx) grant(demand Demand, s *scan) (grant Grant, err error) {
 		}
 	}
 	if grant.Leases, err = t.lease(heads[:taken], demand); err != nil {
-		return Grant{}, err
+		return model.LeaseBatch{}, err
 	}
 	if grant.Waiting = taken == demand.Count || taken < len(heads); !grant.Waiting {
 		next := t.now
@@ -98,7 +99,7 @@ func (t *tx) grant(demand Demand, s *scan) (grant Grant, err error) {
 	return grant, err
 }
 
-func (t *tx) due(demand Demand, from int64) ([]head, error) {
+func (t *tx) due(demand leasing, from int64) ([]head, error) {
 	const isDue = `leased_at IS NULL AND due_at >= ? AND due_at <= ? `
 	heads, err := t.heads(demand.Destination, `queue_due`, isDue+`ORDER BY due_at, event LIMIT ?`, from, t.now, demand.Count)
 	if err != nil || !demand.Latest {
@@ -109,7 +110,7 @@ func (t *tx) due(demand Demand, from int64) ([]head, error) {
 }
 
 // reclaim makes the rows whose leases have run out due again.
-func (t *tx) reclaim(destination DestinationID) error {
+func (t *tx) reclaim(destination model.DestinationID) error {
 	lost, err := t.heads(destination, `queue_leased`, `leased_at IS NOT NULL AND due_at <= ? ORDER BY due_at LIMIT ?`, t.now, sweepRows)
 	if err != nil || len(lost) == 0 {
 		return err
@@ -117,21 +118,23 @@ func (t *tx) reclaim(destination DestinationID) error {
 	var events set
 	for _, h := range lost {
 		events = append(events, h.event)
-		t.record(h.queueRow, h.leasedAt, Attempt{Error: "no result: the gateway stopped, or the lease ran out"})
+		t.record(h.queueRow, h.leasedAt, model.Attempt{Error: "no result: the gateway stopped, or the lease ran out"})
 	}
 	_, err = t.exec(`UPDATE queue SET leased_at = NULL, waiting_since = due_at WHERE destination = ? AND event`+inSet,
 		int64(destination), events)
 	return err
 }
 
-func (t *tx) lease(heads []head, demand Demand) ([]*Lease, error) {
+func (t *tx) lease(heads []head, demand leasing) ([]*model.Lease, error) {
 	if len(heads) == 0 {
 		return nil, nil
 	}
-	leases, byEvent := make([]*Lease, len(heads)), map[int64]*Lease{}
+	leases, byEvent := make([]*model.Lease, len(heads)), map[int64]*model.Lease{}
 	for i, h := range heads {
 		h.attempts++
-		leases[i] = &Lease{row: h.queueRow, Failures: h.failures, leasedAt: t.now}
+		leases[i] = &model.Lease{Failures: h.failures, Token: model.FencingToken{
+			QueueRow: model.QueueRow{Destination: h.destination, Event: h.event, Object: h.object, Attempts: h.attempts}, LeasedAt: t.now,
+		}}
 		byEvent[h.event] = leases[i]
 	}
 	events := set(sortedIDs(byEvent))
@@ -144,8 +147,8 @@ func (t *tx) lease(heads []head, demand Demand) ([]*Lease, error) {
 		return leases, err
 	}
 	for _, l := range leases {
-		if l.stored == nil {
-			if err := t.addPlaceholder(l.row); err != nil {
+		if demand.stored[l] == nil {
+			if err := t.addPlaceholder(rowOf(l)); err != nil {
 				return nil, err
 			}
 		}
@@ -155,12 +158,12 @@ func (t *tx) lease(heads []head, demand Demand) ([]*Lease, error) {
 }
 
 // readLeases reads the leases' events, and returns how many it found.
-func (t *tx) readLeases(byEvent map[int64]*Lease, demand Demand) (int, error) {
+func (t *tx) readLeases(byEvent map[int64]*model.Lease, demand leasing) (int, error) {
 	withPayload := `p.event = e.seq`
 	if demand.apart {
 		withPayload = `false`
 	}
-	found, err := rowsOf(t, func(rows *sql.Rows) (int64, error) { return scanLease(rows, byEvent) }, `
+	found, err := rowsOf(t, func(rows *sql.Rows) (int64, error) { return scanLease(rows, byEvent, demand.stored) }, `
 		SELECT `+storedColumns+`, e.seq,
 			coalesce((SELECT s.name FROM destinations d JOIN sources s ON s.id = d.source WHERE d.id = ?1), ''),
 			(SELECT name FROM destinations WHERE id = ?1), e.received_at,
@@ -169,7 +172,7 @@ func (t *tx) readLeases(byEvent map[int64]*Lease, demand Demand) (int, error) {
 	return len(found), err
 }
 
-func scanLease(rows *sql.Rows, byEvent map[int64]*Lease) (seq int64, err error) {
+func scanLease(rows *sql.Rows, byEvent map[int64]*model.Lease, stored map[*model.Lease]*storedEvent) (seq int64, err error) {
 	var d inbox.Delivery
 	var receivedAt, given int64
 	e := new(storedEvent)
@@ -179,16 +182,15 @@ func scanLease(rows *sql.Rows, byEvent map[int64]*Lease) (seq int64, err error) 
 	l := byEvent[seq]
 	d.ID, d.EventID, d.Type, d.Status = formatID(e.identity), e.eventID, e.eventType, e.status
 	d.Object, d.Sequence, d.KeyID, d.TraceID = e.object, e.sequence, e.keyID, e.traceID
-	d.ReceivedAt, d.Attempt, d.Stale = fromMillis(receivedAt), int(l.row.attempts), e.rank > 0 && given > e.rank
-	l.Delivery, l.rank, l.identity, l.stored = d, e.rank, e.identity, e
+	d.ReceivedAt, d.Attempt, d.Stale = fromMillis(receivedAt), int(rowOf(l).attempts), e.rank > 0 && given > e.rank
+	l.Delivery, l.Token.Rank, l.Token.Identity, stored[l] = d, e.rank, e.identity, e
 	return seq, nil
 }
 
 // open gives a lease its payload, if that passes its checks. It is done after the
 // commit, so that no other write waits for the hashing.
-func (l *Lease) open() {
-	e := l.stored
-	if l.stored = nil; l.Damage != "" {
+func open(l *model.Lease, e *storedEvent) {
+	if l.Damage != "" {
 		return
 	}
 	header, damage := e.check()
@@ -201,16 +203,16 @@ func (l *Lease) open() {
 }
 
 // readApart reads the payloads of leases one by one, outside any transaction.
-func (s *Store) readApart(ctx context.Context, leases []*Lease) error {
+func (s *Store) readApart(ctx context.Context, leases []*model.Lease, stored map[*model.Lease]*storedEvent) error {
 	for _, l := range leases {
-		e, err := readStored(ctx, s.reader, l.row.event)
+		e, err := readStored(ctx, s.reader, rowOf(l).event)
 		switch {
 		case s.db.IsDamage(err):
 			l.Damage = payloadBroken
 		case err != nil:
 			return err
-		case e != nil && bytes.Equal(e.identity, l.identity):
-			l.stored = e
+		case e != nil && bytes.Equal(e.identity, l.Token.Identity):
+			stored[l] = e
 		}
 	}
 	return nil

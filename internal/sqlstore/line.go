@@ -4,6 +4,8 @@ import (
 	"database/sql"
 	"maps"
 	"slices"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // This file keeps each object's line: of one destination's queue rows for one
@@ -11,7 +13,7 @@ import (
 
 // A queueRow is a row of queue. Its object is 0 if there is none.
 type queueRow struct {
-	destination   DestinationID
+	destination   model.DestinationID
 	event, object int64
 	attempts      int64
 }
@@ -33,7 +35,7 @@ func (t *tx) insertQueued(row queueRow, dueAt int64) {
 }
 
 func (t *tx) placeFollowing() error {
-	for destination, rows := range byDestination(t.following, func(row queueRow) DestinationID { return row.destination }) {
+	for destination, rows := range byDestination(t.following, func(row queueRow) model.DestinationID { return row.destination }) {
 		ahead, err := t.firstInLine(destination, rows)
 		if err != nil {
 			return err
@@ -51,7 +53,7 @@ func (t *tx) placeFollowing() error {
 }
 
 // firstInLine maps the rows' objects to their earliest queued event, if any.
-func (t *tx) firstInLine(destination DestinationID, rows []queueRow) (map[int64]int64, error) {
+func (t *tx) firstInLine(destination model.DestinationID, rows []queueRow) (map[int64]int64, error) {
 	first, objects := map[int64]int64{}, objectsOf(rows)
 	if len(objects) == 0 {
 		return first, nil
@@ -72,12 +74,12 @@ func (t *tx) firstInLine(destination DestinationID, rows []queueRow) (map[int64]
 
 var insertOutcome = newInserter(`INSERT OR FAIL INTO outcomes`, `event, destination, state text, attempts, damaged`, ``)
 
-func (t *tx) noteOutcome(row queueRow, state State, damaged bool) {
+func (t *tx) noteOutcome(row queueRow, state model.DeliveryState, damaged bool) {
 	t.insert(insertOutcome, row.event, int64(row.destination), string(state), row.attempts, asInt(damaged))
 }
 
 // dequeue removes due rows, and releases the next event of each one's object.
-func (t *tx) dequeue(destination DestinationID, rows []queueRow) error {
+func (t *tx) dequeue(destination model.DestinationID, rows []queueRow) error {
 	if len(rows) == 0 {
 		return nil
 	}
@@ -109,8 +111,8 @@ func objectsOf(rows []queueRow) (objects set) {
 	return objects
 }
 
-func byDestination[T any](all []T, of func(T) DestinationID) map[DestinationID][]T {
-	groups := map[DestinationID][]T{}
+func byDestination[T any](all []T, of func(T) model.DestinationID) map[model.DestinationID][]T {
+	groups := map[model.DestinationID][]T{}
 	for _, one := range all {
 		groups[of(one)] = append(groups[of(one)], one)
 	}

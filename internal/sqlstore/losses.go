@@ -5,19 +5,14 @@ import (
 	"slices"
 	"sync"
 	"time"
-)
 
-// A Loss is a time when the store was found to lack commits that it had made.
-type Loss struct {
-	NoticedAt time.Time
-	// Cause is one or more sentences for the operator.
-	Cause string
-}
+	"github.com/postern/postern/internal/model"
+)
 
 const lostByFailover = "It was restored, or replaced by a standby that lagged."
 
 // LastLoss returns the latest loss that was noticed after a time, if there is one.
-func (s *Store) LastLoss(ctx context.Context, after time.Time) (loss Loss, found bool, err error) {
+func (s *Store) LastLoss(ctx context.Context, after time.Time) (loss model.Loss, found bool, err error) {
 	found, err = one(ctx, s.reader, []any{instant{&loss.NoticedAt}, &loss.Cause},
 		`SELECT noticed_at, cause FROM losses WHERE noticed_at > ? ORDER BY noticed_at DESC LIMIT 1`, after.UnixMilli())
 	return loss, found, err

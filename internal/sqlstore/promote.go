@@ -9,61 +9,45 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // This file makes a variant an event of its own. That event must reach the app once,
 // though the provider may retry it before or after, and event_id may have changed.
 
-// A Reading is a stored body as its source reads it today.
-type Reading struct {
-	Content Content
-	// Identity is of use only if Identified is set.
-	Identity   [sha256.Size]byte
-	Identified bool
-}
-
-// A Rereader returns the zero Reading for a source that is not configured.
-type Rereader func(source string, body []byte) Reading
-
-// A Promotion is the event that a variant is.
-type Promotion struct {
-	ID string
-	// New is unset if the store had that event already.
-	New bool
-}
-
 // Promote makes a variant an event of its own and queues it, unless the store has
 // that event. The id is new, since the app would drop it under the old one.
-func (s *Store) Promote(ctx context.Context, id string, number int, reread Rereader) (Promotion, error) {
+func (s *Store) Promote(ctx context.Context, id string, number int, reread model.Rereader) (model.Promotion, error) {
 	original, _, err := s.identity(ctx, id)
 	if err != nil {
-		return Promotion{}, err
+		return model.Promotion{}, err
 	}
 	key, _ := parseID(id)
 	act := newAct(ctx, "events.promote", id)
-	return write(ctx, s, alone, func(t *tx) (Promotion, error) {
+	return write(ctx, s, alone, func(t *tx) (model.Promotion, error) {
 		v, err := t.readVariant(key, original.ref, number, reread)
 		if err != nil {
-			return Promotion{}, err
+			return model.Promotion{}, err
 		}
 		own, known, err := t.placeVariant(v)
 		if err != nil {
-			return Promotion{}, err
+			return model.Promotion{}, err
 		}
 		_, err = t.overwrite(`UPDATE variants SET state = ?, own_digest = ? WHERE event = ? AND number = ?`,
-			string(Promoted), own[:], v.seq, number)
-		promotion := Promotion{ID: formatID(own[:]), New: !known}
+			string(model.VariantPromoted), own[:], v.seq, number)
+		promotion := model.Promotion{ID: formatID(own[:]), New: !known}
 		if known || err != nil {
 			return promotion, err
 		}
 		if v.doubtedAs != nil {
 			if err := t.markOnce(releaseOf(v.knownAs)); err != nil {
-				return Promotion{}, err
+				return model.Promotion{}, err
 			}
 		}
 		v.keys[byIdentity] = own
 		if err := t.store(v.claim); err != nil {
-			return Promotion{}, err
+			return model.Promotion{}, err
 		}
 		return promotion, t.audit(act, fmt.Sprintf("variant %d became %s", number, promotion.ID))
 	})
@@ -88,8 +72,8 @@ func asDigest(b []byte) *digest {
 	return new(digest(b))
 }
 
-func (t *tx) readVariant(event digest, seq int64, number int, reread Rereader) (*storedVariant, error) {
-	a := new(Arrival)
+func (t *tx) readVariant(event digest, seq int64, number int, reread model.Rereader) (*storedVariant, error) {
+	a := new(model.Arrival)
 	var factsText, bodyDigest, own []byte
 	var checksum int64
 	found, err := t.row([]any{&a.Source, &factsText, &a.Body, &bodyDigest, &own, &checksum}, `
@@ -100,14 +84,17 @@ func (t *tx) readVariant(event digest, seq int64, number int, reread Rereader) (
 		return nil, err
 	}
 	if !found {
-		return nil, fmt.Errorf("variant %d of that event: %w", number, ErrNotFound)
+		return nil, fmt.Errorf("variant %d of that event: %w", number, model.ErrNotFound)
 	}
 	a.Body, a.BodyDigest = append([]byte{}, a.Body...), sha256.Sum256(a.Body)
-	facts := variantFacts{Arrival: a, KnownAs: slices.Clone(event[:])}
+	facts := variantFacts{KnownAs: slices.Clone(event[:])}
 	if json.Unmarshal(factsText, &facts) != nil || !bytes.Equal(bodyDigest, a.BodyDigest[:]) || asDigest(facts.KnownAs) == nil ||
 		checksum != 0 && checksum != checksumOf(bodyDigest, string(factsText)) {
-		return nil, Refusal(fmt.Sprintf("variant %d is damaged in the store, so it cannot be delivered", number))
+		return nil, model.Refusal(fmt.Sprintf("variant %d is damaged in the store, so it cannot be delivered", number))
 	}
+	a.EventID, a.Type, a.Object, a.ObjectKind, a.ObjectKey = facts.EventID, facts.Type, facts.Object, facts.ObjectKind, facts.ObjectKey
+	a.Status, a.Rank, a.Final, a.ReceivedAt = facts.Status, facts.Rank, facts.Final, facts.ReceivedAt
+	a.KeyID, a.TraceID, a.ContentType, a.Header = facts.KeyID, facts.TraceID, facts.ContentType, facts.Header
 	reading := reread(a.Source, a.Body)
 	a.Content, a.Identity = reading.Content, reading.Identity
 	c, err := t.claim(a)
@@ -240,7 +227,7 @@ func (t *tx) promotedVariants(event digest, seq int64) (promoted []promotedVaria
 		return v, err
 	}, `
 		SELECT number, body_digest, own_digest FROM variants WHERE event = ? AND (state = ? OR state = '' AND number <= ?)
-		ORDER BY state, number DESC`, seq, string(Promoted), maxHarmlessVariants)
+		ORDER BY state, number DESC`, seq, string(model.VariantPromoted), maxHarmlessVariants)
 	for i := 0; i < len(candidates) && err == nil; i++ {
 		known := i >= maxHarmlessVariants
 		if !known {
@@ -253,7 +240,7 @@ func (t *tx) promotedVariants(event digest, seq int64) (promoted []promotedVaria
 	return promoted, err
 }
 
-func (t *tx) compareVariant(c *claim, seq, number int64) (Comparison, error) {
+func (t *tx) compareVariant(c *claim, seq, number int64) (model.Comparison, error) {
 	var body []byte
 	_, err := t.row([]any{&body}, `SELECT body FROM variants WHERE event = ? AND number = ?`, seq, number)
 	return c.compare(body), err

@@ -108,13 +108,13 @@ func (t *tx) deleteEvents(events set) error {
 // sweepRows marks are looked at in one job.
 const sweepRows = 1000
 
-// PruneMarks forgets the fingerprints whose time is up. Unless before is zero,
+// PruneDedupeKeys forgets the fingerprints whose time is up. Unless before is zero,
 // it also forgets the pruned events and the payments that were last seen before
 // it; a repeat of one is then a new event.
 //
 // No index gives marks by age, since every arrival would pay for it, so it
 // walks them all.
-func (s *Store) PruneMarks(ctx context.Context, before time.Time) error {
+func (s *Store) PruneDedupeKeys(ctx context.Context, before time.Time) error {
 	// The sweep sees only filed marks, and a journal of format 2 would bring back what it deletes.
 	err := s.fileAll(ctx)
 	mode := together

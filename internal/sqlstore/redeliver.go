@@ -7,29 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/progress"
 )
-
-// Redelivered counts what a redelivery matched.
-type Redelivered struct {
-	Events     int `json:"events"`
-	Deliveries int `json:"deliveries"`
-	// Handled deliveries were left alone, since a transactional handler has
-	// committed them.
-	Handled int `json:"handled,omitempty"`
-}
-
-// A Redelivery says how to redeliver.
-type Redelivery struct {
-	// DryRun only counts.
-	DryRun bool
-	// Subject is how the audit record names the events.
-	Subject string
-	// Force has a transactional handler do again what it has committed.
-	Force bool
-	// OnlyMissed leaves out every delivery that has ever been queued.
-	OnlyMissed bool
-}
 
 // Redeliver queues the filter's events again, oldest first, with their retries
 // renewed. A filter's Destination and State also choose among an event's
@@ -37,26 +17,26 @@ type Redelivery struct {
 // takes that type.
 //
 // It commits in parts. After an error, those counted have been queued.
-func (s *Store) Redeliver(ctx context.Context, f Filter, how Redelivery) (Redelivered, error) {
-	r := redelivery{Filter: f, Redelivery: how, act: newAct(ctx, "events.redeliver", how.Subject)}
+func (s *Store) Redeliver(ctx context.Context, f model.EventFilter, how model.RedeliverOptions) (model.RedeliverCount, error) {
+	r := redelivery{EventFilter: f, RedeliverOptions: how, act: newAct(ctx, "events.redeliver", how.Subject)}
 	if f.State == "" {
 		f.Destination = ""
 	}
-	where, args := f.where(s.dialect)
+	where, args := eventsWhere(f, s.dialect)
 	if err := s.CheckFilter(ctx, f); err != nil {
 		return r.total, err
 	}
 	all, err := s.span(ctx, f)
-	for low, stride := all.low, f.stride(); err == nil && low <= all.high; low += stride {
+	for low, stride := all.low, strideOf(f); err == nil && low <= all.high; low += stride {
 		var events []int64
-		var count Redelivered
+		var count model.RedeliverCount
 		high := min(low+stride-1, all.high)
 		err = s.inTurn(ctx, low == all.low, func() (err error) {
 			events, err = collect(ctx, s.reader, scanInt, `SELECT e.seq FROM events e WHERE `+where+` AND e.seq BETWEEN ? AND ? ORDER BY e.seq`,
 				append(slices.Clip(args), low, high)...)
 			if err == nil && how.DryRun {
 				_, count, err = r.choose(ctx, s.reader, events)
-				r.total, events = r.total.plus(count), nil
+				r.total, events = plus(r.total, count), nil
 			}
 			return err
 		})
@@ -65,8 +45,8 @@ func (s *Store) Redeliver(ctx context.Context, f Filter, how Redelivery) (Redeli
 				break
 			}
 			before := r
-			count, err = write(ctx, s, alone, func(t *tx) (Redelivered, error) { return before.commit(t, chunk) })
-			r.total = r.total.plus(count)
+			count, err = write(ctx, s, alone, func(t *tx) (model.RedeliverCount, error) { return before.commit(t, chunk) })
+			r.total = plus(r.total, count)
 			progress.Report(ctx, chunk[len(chunk)-1]-all.low, all.high-all.low+1)
 		}
 		progress.Report(ctx, high-all.low, all.high-all.low+1)
@@ -77,8 +57,8 @@ func (s *Store) Redeliver(ctx context.Context, f Filter, how Redelivery) (Redeli
 	return r.total, nil
 }
 
-func (a Redelivered) plus(b Redelivered) Redelivered {
-	return Redelivered{a.Events + b.Events, a.Deliveries + b.Deliveries, a.Handled + b.Handled}
+func plus(a, b model.RedeliverCount) model.RedeliverCount {
+	return model.RedeliverCount{Events: a.Events + b.Events, Deliveries: a.Deliveries + b.Deliveries, Handled: a.Handled + b.Handled}
 }
 
 // redeliverRows is small, as each event takes round trips while all nodes wait.
@@ -86,21 +66,21 @@ const redeliverRows = 25
 
 // A redelivery is one that is under way.
 type redelivery struct {
-	Filter
-	Redelivery
+	model.EventFilter
+	model.RedeliverOptions
 	act   act
-	total Redelivered
+	total model.RedeliverCount
 }
 
 // A candidate is a delivery to queue again, and its state, which is empty if it
 // never was queued.
 type candidate struct {
 	queueRow
-	state State
+	state model.DeliveryState
 }
 
 // choose returns those of some events' deliveries that are to be queued.
-func (r redelivery) choose(ctx context.Context, q querier, events set) (chosen []candidate, count Redelivered, err error) {
+func (r redelivery) choose(ctx context.Context, q querier, events set) (chosen []candidate, count model.RedeliverCount, err error) {
 	if len(events) == 0 {
 		return nil, count, nil
 	}
@@ -115,7 +95,7 @@ func (r redelivery) choose(ctx context.Context, q querier, events set) (chosen [
 		switch {
 		case err != nil, r.Destination != "" && r.Destination != d.name, r.State != "" && r.State != c.state, !d.takes(eventType):
 		case r.OnlyMissed && c.state != "":
-		case c.state == Delivered && handled && !r.Force:
+		case c.state == model.Delivered && handled && !r.Force:
 			count.Handled++
 		default:
 			if len(chosen) == 0 || chosen[len(chosen)-1].event != c.event {
@@ -132,21 +112,21 @@ func (r redelivery) choose(ctx context.Context, q querier, events set) (chosen [
 	return chosen, count, err
 }
 
-func (r redelivery) commit(t *tx, events set) (Redelivered, error) {
+func (r redelivery) commit(t *tx, events set) (model.RedeliverCount, error) {
 	chosen, count, err := r.choose(t.ctx, t, events)
 	for _, c := range chosen {
 		if err == nil {
 			err = t.requeue(c.queueRow, c.state)
 		}
 	}
-	if total := r.total.plus(count); err == nil && len(chosen) > 0 {
+	if total := plus(r.total, count); err == nil && len(chosen) > 0 {
 		err = t.audit(r.act, fmt.Sprintf("queued %d deliveries of %d events", total.Deliveries, total.Events))
 	}
 	return count, err
 }
 
-func (t *tx) requeue(row queueRow, state State) error {
-	if state == Pending {
+func (t *tx) requeue(row queueRow, state model.DeliveryState) error {
+	if state == model.Pending {
 		// It keeps its place in its object's line, and an attempt under way
 		// keeps its lease.
 		t.queued[row.destination] = true
@@ -158,7 +138,7 @@ func (t *tx) requeue(row queueRow, state State) error {
 	if _, err := t.exec(`DELETE FROM outcomes WHERE event = ? AND destination = ?`, row.event, int64(row.destination)); err != nil {
 		return err
 	}
-	if state == Delivered {
+	if state == model.Delivered {
 		if _, err := t.exec(`DELETE FROM handled WHERE event = ? AND destination = ?`, row.event, int64(row.destination)); err != nil {
 			return err
 		}

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // A registry is what this process has told the store of its configuration.
@@ -25,11 +27,11 @@ type registry struct {
 	// lock is held while registering, and guards sources.
 	lock chan struct{}
 	// sources has each gateway's. A program may run several gateways on one store.
-	sources map[string][]Source
+	sources map[string][]model.RegisteredSource
 }
 
 func newRegistry() *registry {
-	return &registry{process: rand.Int64(), lock: make(chan struct{}, 1), sources: map[string][]Source{}}
+	return &registry{process: rand.Int64(), lock: make(chan struct{}, 1), sources: map[string][]model.RegisteredSource{}}
 }
 
 func (r *registry) acquire(ctx context.Context) (release func(), err error) {
@@ -43,27 +45,9 @@ func (r *registry) acquire(ctx context.Context) (release func(), err error) {
 
 var errRegistrationLost = errors.New("the store no longer has this node's configuration")
 
-// A Configuration is what one gateway asks the store to record.
-type Configuration struct {
-	// Gateway tells apart the gateways of one process.
-	Gateway string
-	Sources []Source
-	// Keys may be nil.
-	Keys KeyCheck
-}
-
-// A KeyCheck is the part of a registration that concerns keys. Its methods are
-// called inside the transaction, perhaps more than once.
-type KeyCheck interface {
-	// Refs names the configuration's keys, given the owner that each source is.
-	Refs(owners map[string]Owner) []KeyRef
-	// Check refuses the whole configuration by returning an error.
-	Check(KeyBook) error
-}
-
 // Register is Configure for sources alone.
-func (s *Store) Register(ctx context.Context, sources []Source) (map[Route]DestinationID, error) {
-	return s.Configure(ctx, Configuration{Sources: sources})
+func (s *Store) Register(ctx context.Context, sources []model.RegisteredSource) (map[model.Route]model.DestinationID, error) {
+	return s.Configure(ctx, model.Registration{Sources: sources})
 }
 
 // Configure records a configuration in one commit. One that is refused changes
@@ -73,7 +57,7 @@ func (s *Store) Register(ctx context.Context, sources []Source) (map[Route]Desti
 // It forgets nothing: a destination that the configuration lacks is still
 // queued for until [Store.RemoveDestination], so that running an old or partial
 // configuration cannot skip a delivery.
-func (s *Store) Configure(ctx context.Context, c Configuration) (map[Route]DestinationID, error) {
+func (s *Store) Configure(ctx context.Context, c model.Registration) (map[model.Route]model.DestinationID, error) {
 	release, err := s.registry.acquire(ctx)
 	if err != nil {
 		return nil, err
@@ -101,7 +85,7 @@ func (s *Store) renew(ctx context.Context, generation int64) error {
 	if s.registry.generation.Load() != generation {
 		return nil
 	}
-	if _, err := s.register(ctx, Configuration{}); err != nil {
+	if _, err := s.register(ctx, model.Registration{}); err != nil {
 		// Not wrapped: to the caller, even a refusal here is the store's failure.
 		return fmt.Errorf("%w, and recording it again failed: %s", errRegistrationLost, err.Error())
 	}
@@ -110,7 +94,7 @@ func (s *Store) renew(ctx context.Context, generation int64) error {
 
 // A registered configuration is one that a transaction has recorded.
 type registered struct {
-	ids        map[Route]DestinationID
+	ids        map[model.Route]model.DestinationID
 	salts      map[string][]byte
 	generation int64
 	// lost is set if the store had lost the registration before it.
@@ -118,7 +102,7 @@ type registered struct {
 }
 
 // register needs the registry's lock.
-func (s *Store) register(ctx context.Context, c Configuration) (map[Route]DestinationID, error) {
+func (s *Store) register(ctx context.Context, c model.Registration) (map[model.Route]model.DestinationID, error) {
 	// The job may outlive this call, so it gets copies.
 	earlier := slices.Collect(maps.Values(s.registry.sources))
 	knownSalts := map[string][]byte{}
@@ -149,7 +133,7 @@ func (s *Store) register(ctx context.Context, c Configuration) (map[Route]Destin
 	return done.ids, nil
 }
 
-func (t *tx) register(c Configuration, earlier [][]Source, knownSalts map[string][]byte) (done registered, err error) {
+func (t *tx) register(c model.Registration, earlier [][]model.RegisteredSource, knownSalts map[string][]byte) (done registered, err error) {
 	done = registered{
 		salts:      map[string][]byte{},
 		generation: max(t.generation, t.storedGeneration) + 1,
@@ -186,7 +170,7 @@ func (t *tx) register(c Configuration, earlier [][]Source, knownSalts map[string
 // a registration that we took for failed was committed, and must be undone.
 func (t *tx) registrationLost() bool { return t.generation != 0 && t.storedGeneration != t.generation }
 
-func (t *tx) restoreSources(earlier [][]Source, knownSalts, salts map[string][]byte) error {
+func (t *tx) restoreSources(earlier [][]model.RegisteredSource, knownSalts, salts map[string][]byte) error {
 	for _, sources := range earlier {
 		if _, err := t.registerSources(sources, knownSalts, salts); err != nil {
 			return err
@@ -198,10 +182,10 @@ func (t *tx) restoreSources(earlier [][]Source, knownSalts, salts map[string][]b
 	return t.noteLoss(lostByFailover)
 }
 
-func (t *tx) checkKeys(keys KeyCheck, salts map[string][]byte) error {
-	owners := map[string]Owner{}
+func (t *tx) checkKeys(keys model.KeyCheck, salts map[string][]byte) error {
+	owners := map[string]model.KeyOwner{}
 	for name, salt := range salts {
-		owners[name] = ownerOf(salt)
+		owners[name] = model.SourceOwner(salt)
 	}
 	if err := t.meetKeys(keys.Refs(owners)); err != nil {
 		return fmt.Errorf("record keys: %w", err)
@@ -211,7 +195,7 @@ func (t *tx) checkKeys(keys KeyCheck, salts map[string][]byte) error {
 		return fmt.Errorf("read keys: %w", err)
 	}
 	if err := keys.Check(book); err != nil {
-		return Refusal(err.Error())
+		return model.Refusal(err.Error())
 	}
 	return nil
 }

@@ -5,28 +5,9 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"time"
-)
 
-// A Rejection is a request that verification refused. All of it is a stranger's.
-type Rejection struct {
-	ID         int64     `json:"id"`
-	Source     string    `json:"source"`
-	ReceivedAt time.Time `json:"received_at"`
-	Sender     string    `json:"remote_addr"`
-	Reason     string    `json:"reason"`
-	Detail     string    `json:"detail"`
-	TraceID    string    `json:"trace_id"`
-	URL        string    `json:"url"`
-	BodyBytes  int       `json:"body_bytes"`
-	// ExpiredKey is the id of the key that signed it, if it was refused only for that key's dates.
-	ExpiredKey string `json:"-"`
-	// Bytes is what it counts against its source's limit.
-	Bytes int `json:"-"`
-	// Header and Body are as on the wire. Only [Store.Rejection] reads them.
-	Header []byte `json:"-"`
-	Body   []byte `json:"-"`
-}
+	"github.com/postern/postern/internal/model"
+)
 
 // rejectionPart bounds the bytes of one job, so that arrivals never wait long behind it.
 const rejectionPart = 256 << 10
@@ -36,7 +17,7 @@ var insertRejection = newInserter(`INSERT OR FAIL INTO rejections`,
 	body_bytes, header bytea, body bytea, expired_key text`, ``)
 
 // KeepRejections stores some of one source's. It returns how many of them it did.
-func (s *Store) KeepRejections(ctx context.Context, name string, all []Rejection) (kept int, err error) {
+func (s *Store) KeepRejections(ctx context.Context, name string, all []model.Rejection) (kept int, err error) {
 	for kept < len(all) {
 		end := kept
 		for size := 0; end < len(all) && size < rejectionPart; end++ {
@@ -79,23 +60,23 @@ func (s *Store) RejectionBytes(ctx context.Context, source string) (bytes int, e
 	return bytes, err
 }
 
-// RejectionWeights returns all of a source's, oldest first, with only ID, Bytes,
+// RejectionSizes returns all of a source's, oldest first, with only ID, Bytes,
 // Sender and Reason.
-func (s *Store) RejectionWeights(ctx context.Context, source string) ([]Rejection, error) {
-	return collect(ctx, s.reader, func(rows *sql.Rows) (r Rejection, err error) {
+func (s *Store) RejectionSizes(ctx context.Context, source string) ([]model.Rejection, error) {
+	return collect(ctx, s.reader, func(rows *sql.Rows) (r model.Rejection, err error) {
 		err = rows.Scan(&r.ID, &r.Bytes, &r.Sender, &r.Reason)
 		return r, err
 	}, `SELECT id, bytes, sender, reason FROM rejections WHERE source = `+sourceNamed+` ORDER BY id`, source)
 }
 
 // countUnrecovered counts the rejections that name each key as their ExpiredKey.
-func countUnrecovered(ctx context.Context, q querier) (map[KeyRef]int64, error) {
-	counts := map[KeyRef]int64{}
+func countUnrecovered(ctx context.Context, q querier) (map[model.KeyRef]int64, error) {
+	counts := map[model.KeyRef]int64{}
 	_, err := collect(ctx, q, func(rows *sql.Rows) (n int64, err error) {
 		var salt []byte
 		var id string
 		err = rows.Scan(&salt, &id, &n)
-		counts[KeyRef{Owner: ownerOf(salt), ID: id}] = n
+		counts[model.KeyRef{Owner: model.SourceOwner(salt), ID: id}] = n
 		return n, err
 	}, `
 		SELECT (SELECT salt FROM sources WHERE id = r.source), r.expired_key, count(*)
@@ -118,17 +99,7 @@ func (t *tx) dropRejections(ids set) error {
 	return err
 }
 
-// A RejectionFilter chooses rejections. Zero fields choose everything.
-type RejectionFilter struct {
-	ID                     int64
-	Source, Reason, Sender string
-	// Text is bytes of the body as it was sent.
-	Text string
-	// Since is included and Until is not.
-	Since, Until time.Time
-}
-
-func (f RejectionFilter) where() (string, []any) {
+func rejectionsWhere(f model.RejectionFilter) (string, []any) {
 	var c conditions
 	c.add(f.Source != "", `r.source = `+sourceNamed, clean(f.Source, maxLabel))
 	c.add(f.ID != 0, `r.id = ?`, f.ID)
@@ -142,16 +113,16 @@ func (f RejectionFilter) where() (string, []any) {
 
 const rejectionColumns = `r.id, (SELECT name FROM sources WHERE id = r.source), r.received_at, r.sender, r.reason, r.detail, r.trace_id, r.url, r.body_bytes`
 
-func (r *Rejection) fields() []any {
+func rejectionFields(r *model.Rejection) []any {
 	return []any{&r.ID, &r.Source, instant{&r.ReceivedAt}, &r.Sender, &r.Reason, &r.Detail, &r.TraceID, &r.URL, &r.BodyBytes}
 }
 
 // Rejections returns up to limit, newest first, that come after the cursor
 // unless that is 0.
-func (s *Store) Rejections(ctx context.Context, f RejectionFilter, cursor int64, limit int) ([]Rejection, error) {
-	where, args := f.where()
-	list, err := collect(ctx, s.reader, func(rows *sql.Rows) (r Rejection, err error) {
-		err = rows.Scan(r.fields()...)
+func (s *Store) Rejections(ctx context.Context, f model.RejectionFilter, cursor int64, limit int) ([]model.Rejection, error) {
+	where, args := rejectionsWhere(f)
+	list, err := collect(ctx, s.reader, func(rows *sql.Rows) (r model.Rejection, err error) {
+		err = rows.Scan(rejectionFields(&r)...)
 		return r, err
 	}, `SELECT `+rejectionColumns+` FROM rejections r WHERE `+where+` AND r.id < ? ORDER BY r.id DESC LIMIT ?`, append(args, below(cursor), limit)...)
 	if err != nil {
@@ -161,35 +132,23 @@ func (s *Store) Rejections(ctx context.Context, f RejectionFilter, cursor int64,
 }
 
 // RejectionIDs returns all that match, in order of arrival.
-func (s *Store) RejectionIDs(ctx context.Context, f RejectionFilter) ([]int64, error) {
-	where, args := f.where()
+func (s *Store) RejectionIDs(ctx context.Context, f model.RejectionFilter) ([]int64, error) {
+	where, args := rejectionsWhere(f)
 	return collect(ctx, s.reader, scanInt, `SELECT r.id FROM rejections r WHERE `+where+` ORDER BY r.received_at, r.id`, args...)
 }
 
 // Rejection returns one, whole.
-func (s *Store) Rejection(ctx context.Context, id int64) (r Rejection, err error) {
-	found, err := one(ctx, s.reader, append(r.fields(), &r.Header, &r.Body), `SELECT `+rejectionColumns+`, r.header, r.body FROM rejections r WHERE r.id = ?`, id)
+func (s *Store) Rejection(ctx context.Context, id int64) (r model.Rejection, err error) {
+	found, err := one(ctx, s.reader, append(rejectionFields(&r), &r.Header, &r.Body), `SELECT `+rejectionColumns+`, r.header, r.body FROM rejections r WHERE r.id = ?`, id)
 	if err == nil && !found {
-		err = fmt.Errorf("rejection %d %w; it may have been recovered, evicted or have expired", id, ErrNotFound)
+		err = fmt.Errorf("rejection %d %w; it may have been recovered, evicted or have expired", id, model.ErrNotFound)
 	}
 	return r, err
 }
 
-// A Cause is the rejections of one source that have one reason.
-type Cause struct {
-	Source  string    `json:"source"`
-	Reason  string    `json:"reason"`
-	Count   int       `json:"count"`
-	Senders int       `json:"senders"`
-	First   time.Time `json:"first_at"`
-	Last    time.Time `json:"last_at"`
-	// Latest is the id of the newest.
-	Latest int64 `json:"latest_id"`
-}
-
-// Causes groups all rejections, the most recent cause first.
-func (s *Store) Causes(ctx context.Context) ([]Cause, error) {
-	return collect(ctx, s.reader, func(rows *sql.Rows) (c Cause, err error) {
+// RejectionGroups groups all rejections, the most recent cause first.
+func (s *Store) RejectionGroups(ctx context.Context) ([]model.RejectionGroup, error) {
+	return collect(ctx, s.reader, func(rows *sql.Rows) (c model.RejectionGroup, err error) {
 		err = rows.Scan(&c.Source, &c.Reason, &c.Count, &c.Senders, instant{&c.First}, instant{&c.Last}, &c.Latest)
 		return c, err
 	}, `

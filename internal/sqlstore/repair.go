@@ -4,22 +4,16 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // isDamaged is a condition on outcomes, which its index serves.
 const isDamaged = `damaged = 1 AND state = 'dead'`
 
-// A Damage is the dead letters of one source whose stored events are damaged.
-type Damage struct {
-	Source string
-	Events int
-	// Example is the id of one of those events.
-	Example string
-}
-
 // Damages returns one for each source that has any.
-func (s *Store) Damages(ctx context.Context) ([]Damage, error) {
-	return collect(ctx, s.reader, func(rows *sql.Rows) (d Damage, err error) {
+func (s *Store) Damages(ctx context.Context) ([]model.Damage, error) {
+	return collect(ctx, s.reader, func(rows *sql.Rows) (d model.Damage, err error) {
 		var identity []byte
 		err = rows.Scan(&d.Source, &d.Events, &identity)
 		d.Example = formatID(identity)
@@ -89,7 +83,7 @@ func (t *tx) placeAgain(c *claim, seq int64) (object, sequence int64, err error)
 
 // repair replaces a damaged event with the provider's copy, and queues its dead
 // letters again under the same id. It needs the exclusive lock.
-func (t *tx) repair(a *Arrival) error {
+func (t *tx) repair(a *model.Arrival) error {
 	c, err := t.claim(a)
 	if err == nil {
 		err = t.recognise(c)

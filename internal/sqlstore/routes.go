@@ -5,48 +5,23 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/wildcard"
 )
 
-// A DestinationID names a destination across renames.
-type DestinationID int64
-
-// A Source is a source and its destinations, as a configuration has them.
-type Source struct {
-	Name, RenamedFrom string
-	Destinations      []Destination
-}
-
-// A Destination is what the store must know to queue for it.
-type Destination struct {
-	Name, RenamedFrom string
-	// Types holds patterns. With none, every event is queued.
-	Types []string
-}
-
-// A Route names one destination of one source.
-type Route struct {
-	Source      string `json:"source"`
-	Destination string `json:"destination"`
-}
-
-// String is the route as audit records and alerts name it.
-func (r Route) String() string { return strings.TrimSuffix(r.Source+"/"+r.Destination, "/") }
-
 // registerSources records sources with their destinations, and adds each source's
 // salt to salts. KnownSalts are those that this process has met before.
-func (t *tx) registerSources(sources []Source, knownSalts, salts map[string][]byte) (map[Route]DestinationID, error) {
+func (t *tx) registerSources(sources []model.RegisteredSource, knownSalts, salts map[string][]byte) (map[model.Route]model.DestinationID, error) {
 	clear(t.sources)
-	ids := map[Route]DestinationID{}
+	ids := map[model.Route]model.DestinationID{}
 	for _, source := range sources {
 		sourceID, err := t.registerSource(source, sources, knownSalts[source.Name])
 		if err != nil {
 			return nil, fmt.Errorf("source %q: %w", source.Name, err)
 		}
 		for _, d := range source.Destinations {
-			if ids[Route{source.Name, d.Name}], err = t.registerDestination(sourceID, d, source.Destinations); err != nil {
+			if ids[model.Route{Source: source.Name, Destination: d.Name}], err = t.registerDestination(sourceID, d, source.Destinations); err != nil {
 				return nil, fmt.Errorf("source %q: destination %q: %w", source.Name, d.Name, err)
 			}
 		}
@@ -59,7 +34,7 @@ func (t *tx) registerSources(sources []Source, knownSalts, salts map[string][]by
 	return ids, nil
 }
 
-func (t *tx) registerSource(s Source, all []Source, knownSalt []byte) (int64, error) {
+func (t *tx) registerSource(s model.RegisteredSource, all []model.RegisteredSource, knownSalt []byte) (int64, error) {
 	var id int64
 	var used bool
 	if _, err := t.row([]any{&id, &used}, `SELECT id, used FROM sources WHERE name = ?`, s.Name); err != nil {
@@ -88,10 +63,10 @@ func (t *tx) registerSource(s Source, all []Source, knownSalt []byte) (int64, er
 
 // renamedAway finds the source that once had a name, unless the configuration
 // has it under its new one. Then the configuration is from before the rename.
-func (t *tx) renamedAway(name string, all []Source) (id int64, err error) {
+func (t *tx) renamedAway(name string, all []model.RegisteredSource) (id int64, err error) {
 	var current string
 	_, err = t.row([]any{&id, &current}, `SELECT s.id, s.name FROM former_names f JOIN sources s ON s.id = f.source WHERE f.name = ?`, name)
-	if slices.ContainsFunc(all, func(s Source) bool { return s.Name == current || s.RenamedFrom == current }) {
+	if slices.ContainsFunc(all, func(s model.RegisteredSource) bool { return s.Name == current || s.RenamedFrom == current }) {
 		return 0, err
 	}
 	return id, err
@@ -116,11 +91,11 @@ func (t *tx) renameSource(id int64, name string) error {
 }
 
 func bothHaveHistory(old string) error {
-	return Refusal(fmt.Sprintf("it has a history of its own, so it cannot take over that of %q; "+
+	return model.Refusal(fmt.Sprintf("it has a history of its own, so it cannot take over that of %q; "+
 		"remove renamed_from, and configure %[1]q beside it until that has nothing pending", old))
 }
 
-func (t *tx) registerDestination(source int64, d Destination, all []Destination) (DestinationID, error) {
+func (t *tx) registerDestination(source int64, d model.RegisteredDestination, all []model.RegisteredDestination) (model.DestinationID, error) {
 	old, err := t.number(`SELECT id FROM destinations WHERE source = ? AND name = ? AND removed = 0`, source, d.RenamedFrom)
 	if err == nil && old == 0 {
 		// A configuration from before a rename must not start a second queue.
@@ -128,7 +103,7 @@ func (t *tx) registerDestination(source int64, d Destination, all []Destination)
 		_, err = t.row([]any{&old, &current}, `
 			SELECT id, name FROM destinations WHERE source = ?1 AND former_name = ?2 AND removed = 0
 				AND NOT EXISTS (SELECT 1 FROM destinations WHERE source = ?1 AND name = ?2)`, source, d.Name)
-		if slices.ContainsFunc(all, func(d Destination) bool { return d.Name == current || d.RenamedFrom == current }) {
+		if slices.ContainsFunc(all, func(d model.RegisteredDestination) bool { return d.Name == current || d.RenamedFrom == current }) {
 			old = 0
 		}
 	}
@@ -154,7 +129,7 @@ func (t *tx) registerDestination(source int64, d Destination, all []Destination)
 		INSERT INTO destinations (source, name, types) VALUES (?, ?, ?)
 		ON CONFLICT (source, name) DO UPDATE SET types = excluded.types, removed = 0
 		RETURNING id`, source, d.Name, string(types))
-	return DestinationID(id), err
+	return model.DestinationID(id), err
 }
 
 // sourceNamed is the id of the source whose name is, or was, argument 1.
@@ -169,7 +144,7 @@ type source struct {
 }
 
 type destination struct {
-	id    DestinationID
+	id    model.DestinationID
 	name  string
 	types []string
 }
@@ -200,7 +175,7 @@ func (t *tx) source(name string) (*source, error) {
 		return nil, err
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("source %q: %w", name, ErrNotFound)
+		return nil, fmt.Errorf("source %q: %w", name, model.ErrNotFound)
 	}
 	t.sources[name] = s
 	return s, nil

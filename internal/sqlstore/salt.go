@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // saltBytes is the length of a source's salt.
@@ -14,7 +16,7 @@ const saltBytes = 16
 // on it, so a source that a restore has taken away must get the salt that it had.
 //
 // Known is the salt that this process remembers for it, or nil.
-func (t *tx) newSalt(s Source, known []byte) ([]byte, error) {
+func (t *tx) newSalt(s model.RegisteredSource, known []byte) ([]byte, error) {
 	seed, err := t.seed()
 	if err != nil {
 		return nil, err

@@ -3,6 +3,8 @@ package sqlstore
 import (
 	"context"
 	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // No index serves a search, since every arrival would pay for it. So a search
@@ -15,29 +17,12 @@ type span struct{ low, high int64 }
 // snapshot, and so keep the log of writes from being reused.
 const scanRows = 10_000
 
-// A Reach says how far a search goes.
-type Reach struct {
-	// Cursor is where an earlier one stopped, or 0.
-	Cursor int64
-	Limit  int
-	// Within ends it after about that long, unless it is 0.
-	Within time.Duration
-}
-
-// Found is what a search found, newest first.
-type Found[T any] struct {
-	Items []T
-	// Next is the cursor to go on from if its time ran out, and Left is then how
-	// many rows it has yet to read, at most.
-	Next, Left int64
-}
-
-func search[T any](ctx context.Context, s *Store, all span, stride int64, reach Reach, read func(span, int) ([]T, error)) (found Found[T], err error) {
+func search[T any](ctx context.Context, s *Store, all span, stride int64, reach model.SearchLimits, read func(span, int) ([]T, error)) (found model.SearchResult[T], err error) {
 	// Patience bounds the wait for a turn, and no read.
 	patience := ctx
-	if reach.Within > 0 {
+	if reach.Timeout > 0 {
 		var stop context.CancelFunc
-		patience, stop = context.WithTimeout(ctx, reach.Within)
+		patience, stop = context.WithTimeout(ctx, reach.Timeout)
 		defer stop()
 	}
 	all.high = min(all.high, below(reach.Cursor)-1)

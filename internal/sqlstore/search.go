@@ -7,35 +7,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/postern/postern/internal/model"
 )
-
-// A Filter chooses events. Zero fields choose everything.
-type Filter struct {
-	// ID is ours and EventID the provider's.
-	ID, EventID    string
-	Source, Object string
-	// Type is a pattern, in which * stands for any text.
-	Type string
-	// With both set, it is the delivery to Destination that must be in State.
-	Destination string
-	State       State
-	// Text is our id, the provider's, or bytes of the payload.
-	Text string
-	// Since is included and Until is not.
-	Since, Until time.Time
-	// Suspect chooses the events that have a suspect duplicate.
-	Suspect bool
-
-	payment *Payment
-}
 
 // CheckFilter refuses one whose source the store has never had, for work in
 // which a misspelt name would pass for nothing to do.
-func (s *Store) CheckFilter(ctx context.Context, f Filter) error {
+func (s *Store) CheckFilter(ctx context.Context, f model.EventFilter) error {
 	known, err := collect(ctx, s.reader, scanInt, `SELECT id FROM sources WHERE name = ?`, clean(f.Source, maxLabel))
 	if err == nil && f.Source != "" && len(known) == 0 {
-		return fmt.Errorf("source %q: %w", f.Source, ErrNotFound)
+		return fmt.Errorf("source %q: %w", f.Source, model.ErrNotFound)
 	}
 	return err
 }
@@ -57,11 +38,11 @@ func (c *conditions) where() (string, []any) {
 }
 
 // where returns a condition on "events e".
-func (f Filter) where(d *dialect) (string, []any) {
+func eventsWhere(f model.EventFilter, d *dialect) (string, []any) {
 	var c conditions
 	add := c.add
-	if f.payment != nil {
-		add(true, `e.object = ?`, f.payment.Cursor)
+	if f.Payment != 0 {
+		add(true, `e.object = ?`, f.Payment)
 	}
 	// What is sought is cleaned as what is stored was.
 	for _, label := range []*string{&f.EventID, &f.Source, &f.Object, &f.Type, &f.Destination} {
@@ -101,7 +82,7 @@ const (
 const chunkRows = 200
 
 // span returns the events that a filter could match.
-func (s *Store) span(ctx context.Context, f Filter) (all span, err error) {
+func (s *Store) span(ctx context.Context, f model.EventFilter) (all span, err error) {
 	if _, ours := parseID(f.Text); ours && f.ID == "" {
 		f.ID = f.Text
 	}
@@ -119,69 +100,19 @@ func (s *Store) span(ctx context.Context, f Filter) (all span, err error) {
 	return all, err
 }
 
-// A Summary is an event without its payload.
-type Summary struct {
-	ID         string    `json:"id"`
-	Source     string    `json:"source"`
-	EventID    string    `json:"event_id"`
-	Type       string    `json:"event_type"`
-	Object     string    `json:"object_id"`
-	Status     string    `json:"status"`
-	Sequence   int64     `json:"sequence,omitempty"`
-	ReceivedAt time.Time `json:"received_at"`
-	KeyID      string    `json:"key_id"`
-	TraceID    string    `json:"trace_id"`
-	BodySHA256 string    `json:"body_sha256"`
-	BodyBytes  int       `json:"body_bytes"`
-	Duplicates int       `json:"duplicates"`
-	// Suspects counts its duplicates that may be other events, and wait for an operator.
-	Suspects int `json:"suspects,omitempty"`
-	// Replays are counted after the fact, and not all of a flood of them.
-	Replays    int       `json:"replays"`
-	ReplayedAt time.Time `json:"last_replayed_at,omitzero"`
-	// ErasedAt is when an operator erased its payload.
-	ErasedAt time.Time `json:"erased_at,omitzero"`
-	// Payment is the ref of its object.
-	Payment int64 `json:"payment_ref,omitempty"`
-	// State is that of the delivery that most needs attention, or "stored"
-	// if there is none.
-	State      State      `json:"state"`
-	Deliveries []Delivery `json:"deliveries"`
-
-	// Cursor continues a list after this event.
-	Cursor int64 `json:"-"`
-	Rank   int   `json:"-"`
-	// Previous is the cursor of its payment's event before it, if that is known.
-	Previous int64 `json:"-"`
-}
-
-// A Delivery is where an event stands with one destination.
-type Delivery struct {
-	Destination string `json:"destination"`
-	State       State  `json:"state"`
-	Attempts    int    `json:"attempts"`
-	// NextAttemptAt is zero while an attempt is under way, or the event waits
-	// behind another of its object.
-	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`
-	// History is filled in by [Store.Event] alone.
-	History []Attempt `json:"history,omitempty"`
-
-	id DestinationID
-}
-
 // Events returns up to limit events, newest first, that come after the cursor
 // unless that is 0.
-func (s *Store) Events(ctx context.Context, f Filter, cursor int64, limit int) ([]Summary, error) {
-	found, err := s.SearchEvents(ctx, f, Reach{Cursor: cursor, Limit: limit})
+func (s *Store) Events(ctx context.Context, f model.EventFilter, cursor int64, limit int) ([]model.EventSummary, error) {
+	found, err := s.SearchEvents(ctx, f, model.SearchLimits{Cursor: cursor, Limit: limit})
 	return found.Items, err
 }
 
 // SearchEvents is Events within a reach.
-func (s *Store) SearchEvents(ctx context.Context, f Filter, reach Reach) (found Found[Summary], err error) {
+func (s *Store) SearchEvents(ctx context.Context, f model.EventFilter, reach model.SearchLimits) (found model.SearchResult[model.EventSummary], err error) {
 	all, err := s.span(ctx, f)
-	where, args := f.where(s.dialect)
+	where, args := eventsWhere(f, s.dialect)
 	if err == nil {
-		found, err = search(ctx, s, all, f.stride(), reach, func(part span, limit int) ([]Summary, error) {
+		found, err = search(ctx, s, all, strideOf(f), reach, func(part span, limit int) ([]model.EventSummary, error) {
 			return collect(ctx, s.reader, scanSummary, `
 				SELECT e.seq, e.digest, (SELECT name FROM sources WHERE id = e.source), e.event_id, e.type,
 					coalesce((SELECT name FROM objects WHERE id = e.object), ''), e.status, e.sequence,
@@ -202,14 +133,14 @@ func (s *Store) SearchEvents(ctx context.Context, f Filter, reach Reach) (found 
 }
 
 // stride is how many events one read passes over.
-func (f Filter) stride() int64 {
+func strideOf(f model.EventFilter) int64 {
 	if f.Text != "" {
 		return scanRows / 10
 	}
 	return scanRows / 2
 }
 
-func scanSummary(rows *sql.Rows) (e Summary, err error) {
+func scanSummary(rows *sql.Rows) (e model.EventSummary, err error) {
 	var identity, bodyDigest []byte
 	var receivedAt int64
 	err = rows.Scan(&e.Cursor, &identity, &e.Source, &e.EventID, &e.Type, &e.Object, &e.Status, &e.Sequence,
@@ -219,17 +150,17 @@ func scanSummary(rows *sql.Rows) (e Summary, err error) {
 	return e, err
 }
 
-func (s *Store) addDeliveries(ctx context.Context, events []Summary) error {
-	byEvent := map[int64]*Summary{}
+func (s *Store) addDeliveries(ctx context.Context, events []model.EventSummary) error {
+	byEvent := map[int64]*model.EventSummary{}
 	for i := range events {
 		e := &events[i]
-		e.Deliveries, e.State, byEvent[e.Cursor] = []Delivery{}, "stored", e
+		e.Deliveries, e.State, byEvent[e.Cursor] = []model.DeliveryStatus{}, "stored", e
 	}
-	urgency := []State{Dropped, Skipped, Delivered, Pending, Dead}
+	urgency := []model.DeliveryState{model.Dropped, model.Skipped, model.Delivered, model.Pending, model.Dead}
 	_, err := collect(ctx, s.reader, func(rows *sql.Rows) (seq int64, err error) {
-		var d Delivery
+		var d model.DeliveryStatus
 		var dueAt sql.NullInt64
-		if err := rows.Scan(&seq, &d.id, &d.Destination, &d.State, &d.Attempts, &dueAt); err != nil {
+		if err := rows.Scan(&seq, &d.DestinationID, &d.Destination, &d.State, &d.Attempts, &dueAt); err != nil {
 			return 0, err
 		}
 		if dueAt.Valid {

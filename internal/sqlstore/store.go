@@ -17,16 +17,8 @@ import (
 	"sync/atomic"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
 )
-
-// ErrNotFound means that the store has no such event or destination.
-var ErrNotFound = errors.New("not found")
-
-// A Refusal is a request that the store understood and will not carry out.
-// Trying again does not help.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
 
 // CheckFormat refuses a database whose version is beyond our migrations.
 func CheckFormat(stored, known int64) error {
@@ -116,8 +108,8 @@ type Store struct {
 	counted atomic.Pointer[backlogCount]
 
 	mu      sync.Mutex
-	wakeups map[DestinationID]chan struct{}
-	scans   map[DestinationID]scan
+	wakeups map[model.DestinationID]chan struct{}
+	scans   map[model.DestinationID]scan
 	salts   map[string][]byte
 }
 
@@ -128,7 +120,7 @@ func newStore(db Database, server Server) *Store {
 	d := &dialect{shared: server != nil}
 	s := &Store{
 		db: db, dialect: d, reader: handle{d, db.Reader}, cluster: newCluster(server), searching: make(chan struct{}, 1),
-		wakeups: map[DestinationID]chan struct{}{}, scans: map[DestinationID]scan{}, salts: map[string][]byte{}, registry: newRegistry(),
+		wakeups: map[model.DestinationID]chan struct{}{}, scans: map[model.DestinationID]scan{}, salts: map[string][]byte{}, registry: newRegistry(),
 	}
 	s.writer = &writer{store: s, sessions: db.Writer.Stats().MaxOpenConnections}
 	for range s.writer.sessions {

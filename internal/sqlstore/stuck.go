@@ -6,16 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
-)
 
-// A StuckRule says which of a source's payments are stuck.
-type StuckRule struct {
-	Source string
-	After  time.Duration
-	// Unranked takes in those that have had no status with a rank, which may be
-	// of a kind that never ends, such as a customer.
-	Unranked bool
-}
+	"github.com/postern/postern/internal/model"
+)
 
 // commitLag outlasts any transaction, so a payment with a lower id than one of
 // this age cannot still appear.
@@ -23,7 +16,7 @@ const commitLag = 3 * sharedTimeout
 
 // FindStuck marks the payments that have had no final status for too long since
 // they were first seen. It reads each payment about once.
-func (s *Store) FindStuck(ctx context.Context, rule StuckRule) error {
+func (s *Store) FindStuck(ctx context.Context, rule model.StuckRule) error {
 	now, err := s.Now(ctx)
 	var source, from, highest int64
 	if err == nil {
@@ -70,7 +63,7 @@ type sweepStep struct {
 	full             bool
 }
 
-func (s *Store) sweepStep(ctx context.Context, rule StuckRule, source, from int64, now time.Time) (sweepStep, error) {
+func (s *Store) sweepStep(ctx context.Context, rule model.StuckRule, source, from int64, now time.Time) (sweepStep, error) {
 	step, young := sweepStep{reached: from}, false
 	read, err := collect(ctx, s.reader, func(rows *sql.Rows) (id int64, err error) {
 		var createdAt time.Time
@@ -106,7 +99,7 @@ func (s *Store) markStuck(ctx context.Context, source int64, objects set) error 
 
 // ForgetStuck unmarks the payments that a rule would not have marked. With no
 // After, that is all of them.
-func (s *Store) ForgetStuck(ctx context.Context, rule StuckRule) error {
+func (s *Store) ForgetStuck(ctx context.Context, rule model.StuckRule) error {
 	now, err := s.Now(ctx)
 	if err != nil {
 		return err
@@ -142,7 +135,7 @@ func (s *Store) clearSettled(ctx context.Context, source int64) error {
 const stillStuck = ` FROM stuck k CROSS JOIN objects o WHERE k.source = ` + sourceNamed + ` AND o.id = k.object AND o.final = 0`
 
 // StuckPayments returns how many a source has, and the oldest of them.
-func (s *Store) StuckPayments(ctx context.Context, source string, limit int) (count int, oldest []Payment, err error) {
+func (s *Store) StuckPayments(ctx context.Context, source string, limit int) (count int, oldest []model.Payment, err error) {
 	if _, err = one(ctx, s.reader, []any{&count}, `SELECT count(*)`+stillStuck, source); err == nil && count > 0 {
 		oldest, err = collect(ctx, s.reader, scanPayment, `SELECT `+paymentColumns+stillStuck+` ORDER BY k.object LIMIT ?`, source, limit)
 	}

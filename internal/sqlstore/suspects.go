@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // isSuspect is a condition on variants, which its index serves.
@@ -14,16 +16,6 @@ const isSuspect = `state = 'suspect'`
 // hasSuspect is a condition on "events e".
 const hasSuspect = `EXISTS (SELECT 1 FROM variants INDEXED BY variants_suspect WHERE event = e.seq AND ` + isSuspect + `)`
 
-// Suspects are one source's suspect duplicates that wait for an operator.
-type Suspects struct {
-	Source string
-	Count  int
-	// Example is the id of an event that has some.
-	Example string
-	// Differs names fields in which the latest differ from their events.
-	Differs []string
-}
-
 const (
 	// suspectSamples of a source are read for their fields, of which maxFieldNames are given.
 	suspectSamples = 50
@@ -31,9 +23,9 @@ const (
 )
 
 // OpenSuspects returns one entry for each source that has any.
-func (s *Store) OpenSuspects(ctx context.Context) ([]Suspects, error) {
+func (s *Store) OpenSuspects(ctx context.Context) ([]model.Suspects, error) {
 	const from = ` FROM variants v INDEXED BY variants_suspect CROSS JOIN events e WHERE v.` + isSuspect + ` AND e.seq = v.event`
-	all, err := collect(ctx, s.reader, func(rows *sql.Rows) (found Suspects, err error) {
+	all, err := collect(ctx, s.reader, func(rows *sql.Rows) (found model.Suspects, err error) {
 		err = rows.Scan(&found.Source, &found.Count)
 		return found, err
 	}, `SELECT (SELECT name FROM sources WHERE id = e.source), count(*)`+from+` GROUP BY e.source`)
@@ -65,27 +57,27 @@ func decodeNames(text string) (names []string) {
 }
 
 // SuspectNumbers returns the numbers of an event's suspect variants, oldest first.
-func (s *Store) SuspectNumbers(ctx context.Context, e Summary) ([]int64, error) {
+func (s *Store) SuspectNumbers(ctx context.Context, e model.EventSummary) ([]int64, error) {
 	return collect(ctx, s.reader, scanInt, `SELECT number FROM variants WHERE event = ? AND `+isSuspect+` ORDER BY number`, e.Cursor)
 }
 
 // Dismiss takes an event's suspect variant for a true duplicate. Number 0 means
 // all of them. They can still be delivered until the event is pruned.
-func (s *Store) Dismiss(ctx context.Context, e Summary, number int64, reason string) error {
+func (s *Store) Dismiss(ctx context.Context, e model.EventSummary, number int64, reason string) error {
 	a := newAct(ctx, "events.dismiss", e.ID)
 	return s.do(ctx, alone, &job{run: func(t *tx) error {
 		if err := t.checkListed(e); err != nil {
 			return err
 		}
 		dismissed, err := t.overwrite(`UPDATE variants SET state = ? WHERE event = ? AND CAST(? AS bigint) IN (0, number) AND `+isSuspect,
-			string(Dismissed), e.Cursor, number)
+			string(model.VariantDismissed), e.Cursor, number)
 		switch {
 		case err != nil:
 			return err
 		case dismissed == 0 && number != 0:
-			return Refusal(fmt.Sprintf("it has no suspect variant with the number %d", number))
+			return model.Refusal(fmt.Sprintf("it has no suspect variant with the number %d", number))
 		case dismissed == 0:
-			return Refusal("it has no suspect duplicate")
+			return model.Refusal("it has no suspect duplicate")
 		case number != 0:
 			return t.audit(a, fmt.Sprintf("variant %d. %s", number, reason))
 		}

@@ -8,49 +8,24 @@ import (
 	"maps"
 	"slices"
 	"time"
-)
 
-// A Counter names one count of one source, API or destination.
-type Counter struct{ Subject, Series string }
-
-// A Streak is the failures of something since it last worked.
-type Streak struct {
-	// WorkedAt is when it did, or else when it was first watched. In a [Tally]
-	// it is zero unless it has worked since the tally before.
-	WorkedAt time.Time
-	Failures int64
-	// FailedAt is when it last did, as the store has timed it.
-	FailedAt time.Time
-}
-
-// A Tally is what a node has seen since its last one.
-type Tally struct {
-	Counts  map[Counter]int64
-	Streaks map[string]Streak
-	Keys    map[KeyRef]KeyUse
-}
-
-// LongestWindow is how long the finest counts are kept, and LongestBucket the
-// most that one of their buckets may span.
-const (
-	LongestWindow = time.Hour
-	LongestBucket = 10 * time.Second
+	"github.com/postern/postern/internal/model"
 )
 
 // A grain is a length of bucket, or 0 for the finest, and how long those are kept.
 type grain struct{ length, life time.Duration }
 
 func grains() []grain {
-	return []grain{{0, LongestWindow}, {time.Minute, 2 * time.Hour}, {time.Hour, 8 * 24 * time.Hour}}
+	return []grain{{0, model.LongestWindow}, {time.Minute, 2 * time.Hour}, {time.Hour, 8 * 24 * time.Hour}}
 }
 
-// AddTally adds to what all nodes have seen. The finest counts are kept in
+// AddCounts adds to what all nodes have seen. The finest counts are kept in
 // buckets of that size. Rows are written in one order, so that two nodes cannot deadlock.
-func (s *Store) AddTally(ctx context.Context, tally Tally, bucket time.Duration) error {
-	counters := slices.SortedFunc(maps.Keys(tally.Counts), func(a, b Counter) int {
+func (s *Store) AddCounts(ctx context.Context, tally model.CounterUpdate, bucket time.Duration) error {
+	counters := slices.SortedFunc(maps.Keys(tally.Counts), func(a, b model.Counter) int {
 		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Series, b.Series))
 	})
-	keys := slices.SortedFunc(maps.Keys(tally.Keys), func(a, b KeyRef) int { return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.ID, b.ID)) })
+	keys := slices.SortedFunc(maps.Keys(tally.Keys), func(a, b model.KeyRef) int { return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.ID, b.ID)) })
 	return s.do(ctx, together, &job{run: func(t *tx) error {
 		for _, grain := range grains() {
 			size := cmp.Or(grain.length, bucket).Milliseconds()
@@ -81,19 +56,12 @@ func (s *Store) AddTally(ctx context.Context, tally Tally, bucket time.Duration)
 var addCount = newInserter(`INSERT OR FAIL INTO counts AS c`, `grain, until, subject text, series text, n`,
 	`ON CONFLICT (grain, until, subject, series) DO UPDATE SET n = c.n + excluded.n`)
 
-// Recent is what all nodes have lately seen.
-type Recent struct {
-	Now     time.Time
-	Counts  map[Counter]int64
-	Streaks map[string]Streak
-}
-
-// Recent returns the counts of the last window, give or take a bucket.
-func (s *Store) Recent(ctx context.Context, window time.Duration) (r Recent, err error) {
-	r.Counts, r.Streaks = map[Counter]int64{}, map[string]Streak{}
+// RecentCounts returns the counts of the last window, give or take a bucket.
+func (s *Store) RecentCounts(ctx context.Context, window time.Duration) (r model.RecentCounts, err error) {
+	r.Counts, r.Streaks = map[model.Counter]int64{}, map[string]model.FailureStreak{}
 	if r.Now, err = s.Now(ctx); err == nil {
 		_, err = collect(ctx, s.reader, func(rows *sql.Rows) (n int64, err error) {
-			var c Counter
+			var c model.Counter
 			err = rows.Scan(&c.Subject, &c.Series, &n)
 			r.Counts[c] = n
 			return n, err
@@ -101,7 +69,7 @@ func (s *Store) Recent(ctx context.Context, window time.Duration) (r Recent, err
 	}
 	if err == nil {
 		_, err = collect(ctx, s.reader, func(rows *sql.Rows) (subject string, err error) {
-			var streak Streak
+			var streak model.FailureStreak
 			err = rows.Scan(&subject, instant{&streak.WorkedAt}, instant{&streak.FailedAt}, &streak.Failures)
 			r.Streaks[subject] = streak
 			return subject, err
@@ -113,24 +81,16 @@ func (s *Store) Recent(ctx context.Context, window time.Duration) (r Recent, err
 	return r, nil
 }
 
-// A Bar is one count over one stretch of time.
-type Bar struct {
-	Counter
-	// Index counts steps from the start.
-	Index int
-	N     int64
-}
-
 // Bars returns the counts from a start on, in steps that are a multiple of ten
 // seconds, of a minute or of an hour.
-func (s *Store) Bars(ctx context.Context, start time.Time, step time.Duration) ([]Bar, error) {
+func (s *Store) Bars(ctx context.Context, start time.Time, step time.Duration) ([]model.Bar, error) {
 	var length time.Duration
 	for _, grain := range grains() {
 		if grain.length <= step {
 			length = grain.length
 		}
 	}
-	return collect(ctx, s.reader, func(rows *sql.Rows) (b Bar, err error) {
+	return collect(ctx, s.reader, func(rows *sql.Rows) (b model.Bar, err error) {
 		err = rows.Scan(&b.Subject, &b.Series, &b.Index, &b.N)
 		return b, err
 	}, `SELECT subject, series, (until - 1 - ?1) / ?2, CAST(sum(n) AS bigint) FROM counts WHERE grain = ?3 AND until > ?1 GROUP BY 1, 2, 3`,
@@ -154,8 +114,8 @@ func (s *Store) FirstCount(ctx context.Context) (first time.Time, err error) {
 // alertHistory is how long a resolved alert is kept.
 const alertHistory = 30 * 24 * time.Hour
 
-// PruneWatch deletes old counts, alerts and sign-ins, and the nodes that are long gone.
-func (s *Store) PruneWatch(ctx context.Context) error {
+// PruneHistory deletes old counts, alerts and sign-ins, and the nodes that are long gone.
+func (s *Store) PruneHistory(ctx context.Context) error {
 	const oldAlerts = ` FROM alerts WHERE resolved_at > 0 AND resolved_at < ?`
 	type deletion struct {
 		query string

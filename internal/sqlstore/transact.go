@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // A handler's transaction is short: on SQLite, receiving waits for it.
@@ -17,14 +19,10 @@ const (
 	endGrace = 5 * time.Second
 )
 
-// ErrNotRun means that a handler was not called, for a reason that is the
-// store's and not its own.
-var ErrNotRun = errors.New("the handler was not called")
-
 // Handle calls a handler in a transaction that also records the delivery as
 // handled, and commits both or neither. It returns nil without calling it if
 // that record exists. The lease must still be ended by [Store.Exchange].
-func (s *Store) Handle(ctx context.Context, l *Lease, handler func(context.Context, *sql.Tx) error) error {
+func (s *Store) Handle(ctx context.Context, l *model.Lease, handler func(context.Context, *sql.Tx) error) error {
 	limit, called := exclusiveHandlerTime, false
 	if s.dialect.shared {
 		limit = sharedHandlerTime
@@ -36,7 +34,7 @@ func (s *Store) Handle(ctx context.Context, l *Lease, handler func(context.Conte
 		return handler(ctx, tx)
 	})
 	if err != nil && !called {
-		return fmt.Errorf("%w: %w", ErrNotRun, err)
+		return fmt.Errorf("%w: %w", model.ErrNotRun, err)
 	}
 	return err
 }
@@ -44,8 +42,8 @@ func (s *Store) Handle(ctx context.Context, l *Lease, handler func(context.Conte
 // fence reports whether the delivery has yet to be handled. Its lock keeps the
 // lease from passing to another node, and with it the object's next event, until
 // the transaction ends.
-func (s *Store) fence(ctx context.Context, h handle, l *Lease) (bool, error) {
-	row, now := l.row, time.Now().UnixMilli()
+func (s *Store) fence(ctx context.Context, h handle, l *model.Lease) (bool, error) {
+	row, now := rowOf(l), time.Now().UnixMilli()
 	if s.dialect.shared {
 		// These hold if this process freezes, or the handler passes no context.
 		if _, err := one(ctx, h, []any{&now, new(string), new(string)}, `

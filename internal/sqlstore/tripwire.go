@@ -4,15 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"time"
-)
 
-// A Tripwire says when replays quarantine a source.
-type Tripwire struct {
-	// Replays is how many distinct ones it takes within Window, or 0 for never.
-	Replays          int
-	Window, Cooldown time.Duration
-}
+	"github.com/postern/postern/internal/model"
+)
 
 // restFactor cool-downs pass between two automatic quarantines, so whoever holds
 // captured requests can stop delivery for at most a fifth of the time.
@@ -21,7 +15,7 @@ const restFactor = 4
 // NoteReplays adds to the requests that all nodes have seen replayed, and
 // reports whether that began a quarantine. A burst begins one at most, however
 // long it lasts, and never lengthens it.
-func (s *Store) NoteReplays(ctx context.Context, name string, fingerprints [][sha256.Size]byte, wire Tripwire) (began bool, err error) {
+func (s *Store) NoteReplays(ctx context.Context, name string, fingerprints [][sha256.Size]byte, wire model.QuarantineThreshold) (began bool, err error) {
 	replayed := map[digest]bool{}
 	for _, fingerprint := range fingerprints[:min(len(fingerprints), wire.Replays)] {
 		replayed[digest(fingerprint[:])] = true
@@ -53,7 +47,7 @@ func (s *Store) NoteReplays(ctx context.Context, name string, fingerprints [][sh
 var noteReplay = newInserter(`INSERT OR FAIL INTO replays`, `source, digest bytea, seen_at`,
 	`ON CONFLICT (source, digest) DO UPDATE SET seen_at = excluded.seen_at`)
 
-func (t *tx) trip(a act, source int64, wire Tripwire, reason string) (began bool, err error) {
+func (t *tx) trip(a act, source int64, wire model.QuarantineThreshold, reason string) (began bool, err error) {
 	until, quietAt := t.now+wire.Cooldown.Milliseconds(), t.now+wire.Window.Milliseconds()
 	changed, err := t.exec(`
 		INSERT INTO holds AS h (source, destination, kind, since, until, rearm_at, reason) VALUES (?1, 0, 'quarantined', ?2, ?3, ?4, ?5)

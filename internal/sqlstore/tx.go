@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // A tx is one transaction, which several jobs may share.
@@ -45,7 +47,7 @@ type tx struct {
 	// replayed is set if an answer rests on what an earlier commit wrote.
 	replayed bool
 	// queued lists the destinations to wake after the commit.
-	queued map[DestinationID]bool
+	queued map[model.DestinationID]bool
 }
 
 // commit runs jobs in one transaction. It returns the index of the job that
@@ -61,7 +63,7 @@ func (s *Store) commit(ctx context.Context, on *session, mode access, jobs []*jo
 		t := &tx{
 			session: on, server: s.cluster.server, disk: s.db.Disk, cluster: s.cluster, recent: &s.recent,
 			sources: map[string]*source{}, forgotten: map[string]int64{},
-			objects: make(map[int64]*object, len(jobs)), marks: make(map[digest]mark, digestsOfClaim*len(jobs)), queued: map[DestinationID]bool{},
+			objects: make(map[int64]*object, len(jobs)), marks: make(map[digest]mark, digestsOfClaim*len(jobs)), queued: map[model.DestinationID]bool{},
 			process: s.registry.process, generation: s.registry.generation.Load(),
 		}
 		if culprit, err = t.run(mode, jobs); err == nil {
@@ -86,8 +88,8 @@ func (s *Store) checkFiles() error {
 
 // isFault tells the database's failures from its answers.
 func isFault(err error) bool {
-	_, refused := errors.AsType[Refusal](err)
-	return err != nil && !refused && !errors.Is(err, ErrNotFound) && !errors.Is(err, errLostRace) && !errors.Is(err, errRegistrationLost)
+	_, refused := errors.AsType[model.Refusal](err)
+	return err != nil && !refused && !errors.Is(err, model.ErrNotFound) && !errors.Is(err, errLostRace) && !errors.Is(err, errRegistrationLost)
 }
 
 func (t *tx) run(mode access, jobs []*job) (culprit int, err error) {

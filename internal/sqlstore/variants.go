@@ -5,63 +5,51 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // This file keeps the duplicates whose body differs from their event's. If
 // event_id is badly chosen, such a variant is really another event.
 
-// A Comparison says how a stored body relates to an arrival.
-type Comparison struct {
-	// Identity is the one that the stored body would have today.
-	Identity [sha256.Size]byte
-	// Differs names the signed fields that differ, apart from those that vary
-	// between attempts at one event.
-	Differs []string
-}
-
-// A Content is an arrival's signed content. The store reads it only for repeats.
-type Content interface {
-	Compare(stored []byte) Comparison
-	// Digest is equal for arrivals that Compare finds no difference between.
-	Digest() [sha256.Size]byte
-}
-
 // compare takes an arrival without a Content for opaque bytes.
-func (a *Arrival) compare(stored []byte) Comparison {
+func (a *claim) compare(stored []byte) model.Comparison {
 	if a.Content != nil {
 		return a.Content.Compare(stored)
 	}
 	if bytes.Equal(stored, a.Body) {
-		return Comparison{Identity: a.Identity}
+		return model.Comparison{Identity: a.Identity}
 	}
-	return Comparison{Identity: sha256.Sum256(stored), Differs: []string{"body"}}
+	return model.Comparison{Identity: sha256.Sum256(stored), Differs: []string{"body"}}
 }
 
-func (a *Arrival) contentDigest() [sha256.Size]byte {
+func (a *claim) contentDigest() [sha256.Size]byte {
 	if a.Content != nil {
 		return a.Content.Digest()
 	}
 	return a.BodyDigest
 }
 
-// A VariantState is where a variant stands. It is empty for a harmless one.
-type VariantState string
-
-// The values are stored.
-const (
-	// Suspect means that it may be another event. It keeps its event from being
-	// pruned or erased, until an operator delivers or dismisses it.
-	Suspect   VariantState = "suspect"
-	Promoted  VariantState = "delivered"
-	Dismissed VariantState = "dismissed"
-)
-
 // maxHarmlessVariants bounds those that differ only in what varies. All others are kept.
 const maxHarmlessVariants = 8
 
 // variantFacts are stored as JSON beside a variant's body.
 type variantFacts struct {
-	*Arrival
+	EventID     string      `json:"event_id"`
+	Type        string      `json:"type"`
+	Object      string      `json:"object"`
+	ObjectKind  string      `json:"object_kind"`
+	ObjectKey   []byte      `json:"object_key"`
+	Status      string      `json:"status"`
+	Rank        int         `json:"rank"`
+	Final       bool        `json:"final"`
+	ReceivedAt  time.Time   `json:"received_at"`
+	KeyID       string      `json:"key_id"`
+	TraceID     string      `json:"trace_id"`
+	ContentType string      `json:"content_type"`
+	Header      http.Header `json:"header"`
 	// KnownAs is the identity by which it was taken for a duplicate. If that is a
 	// former one, OwnIdentity is the one that it had when it came.
 	KnownAs     []byte `json:"known_as,omitempty"`
@@ -188,7 +176,7 @@ func (t *tx) addStandIn(c *claim, identity digest) (seq int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	empty := &Arrival{
+	empty := &model.Arrival{
 		EventID: c.EventID, Type: c.Type, Status: c.Status, ReceivedAt: c.ReceivedAt, KeyID: c.KeyID, TraceID: c.TraceID,
 		Body: []byte{}, BodyDigest: sha256.Sum256(nil),
 	}
@@ -204,10 +192,10 @@ var insertVariant = newInserter(`INSERT OR FAIL INTO variants`,
 
 // keepVariant reports whether the claim now waits for an operator.
 func (t *tx) keepVariant(c *claim, seq int64, suspect bool, differs []string) (waits bool, err error) {
-	state, own := VariantState(""), []byte{}
+	state, own := model.VariantState(""), []byte{}
 	if suspect {
 		key := c.promotedKey(c.keys[byIdentity])
-		state, own = Suspect, key[:]
+		state, own = model.VariantSuspect, key[:]
 	}
 	// A suspect is kept even if its body is there as a harmless variant, which nobody would look at.
 	const isSame = `(body_digest = ?1 AND (state <> '' OR ?4 = '') OR state <> '' AND own_digest = ?2)`
@@ -223,7 +211,11 @@ func (t *tx) keepVariant(c *claim, seq int64, suspect bool, differs []string) (w
 	if err := t.takeRoom(len(c.Body)); err != nil {
 		return false, err
 	}
-	facts := variantFacts{Arrival: c.Arrival, KnownAs: c.keys[byIdentity][:]}
+	facts := variantFacts{
+		EventID: c.EventID, Type: c.Type, Object: c.Object, ObjectKind: c.ObjectKind, ObjectKey: c.ObjectKey,
+		Status: c.Status, Rank: c.Rank, Final: c.Final, ReceivedAt: c.ReceivedAt, KeyID: c.KeyID, TraceID: c.TraceID,
+		ContentType: c.ContentType, Header: c.Header, KnownAs: c.keys[byIdentity][:],
+	}
 	if c.doubtedAs != nil {
 		facts.OwnIdentity = c.doubtedAs[:]
 	}

@@ -6,12 +6,14 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+
+	"github.com/postern/postern/internal/model"
 )
 
 // Wakeups returns a channel that gets a value after a commit that queued
 // something for the destination. It is meant for one receiver. Other nodes'
 // commits are told only while [Store.Watch] runs, and some may be missed.
-func (s *Store) Wakeups(id DestinationID) <-chan struct{} {
+func (s *Store) Wakeups(id model.DestinationID) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.wakeups[id] == nil {
@@ -20,7 +22,7 @@ func (s *Store) Wakeups(id DestinationID) <-chan struct{} {
 	return s.wakeups[id]
 }
 
-func (s *Store) wake(id DestinationID) {
+func (s *Store) wake(id model.DestinationID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	signal(s.wakeups[id])
@@ -42,7 +44,7 @@ func signal(c chan struct{}) {
 }
 
 // announce follows a commit.
-func (s *Store) announce(queued map[DestinationID]bool) {
+func (s *Store) announce(queued map[model.DestinationID]bool) {
 	for id := range queued {
 		s.wake(id)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // AttemptMessage is the message of the log line that each attempt gets.
@@ -51,7 +51,7 @@ type Destination struct {
 }
 
 // Destination returns the reporter for a route, and starts its series at zero.
-func (t *Telemetry) Destination(route sqlstore.Route) *Destination {
+func (t *Telemetry) Destination(route model.Route) *Destination {
 	d := &Destination{
 		Log:      t.Log.With("source", route.Source, "destination", route.Destination),
 		tracer:   t.Tracer,
@@ -67,32 +67,32 @@ func (t *Telemetry) Destination(route sqlstore.Route) *Destination {
 
 // Begin gives a lease its traceparent, and returns the function that counts,
 // logs and traces the attempt's end.
-func (d *Destination) Begin(l *sqlstore.Lease) func(ctx context.Context, o sqlstore.Outcome, took time.Duration) {
-	end := func(string, sqlstore.Attempt) {}
+func (d *Destination) Begin(l *model.Lease) func(ctx context.Context, o model.Outcome, took time.Duration) {
+	end := func(string, model.Attempt) {}
 	if d.tracer == nil {
 		l.Traceparent = fmt.Sprintf("00-%s-%016x-01", l.TraceID, rand.Uint64()|1)
 	} else {
 		l.Traceparent, end = d.tracer.Attempt(&l.Delivery)
 	}
-	return func(ctx context.Context, o sqlstore.Outcome, took time.Duration) {
+	return func(ctx context.Context, o model.Outcome, took time.Duration) {
 		end(d.report(ctx, o, took), o.Attempt)
 	}
 }
 
-func (d *Destination) report(ctx context.Context, o sqlstore.Outcome, took time.Duration) (result string) {
+func (d *Destination) report(ctx context.Context, o model.Outcome, took time.Duration) (result string) {
 	level, result := slog.LevelInfo, attemptDelivered
 	attrs := append(make([]slog.Attr, 0, 10),
 		slog.String("id", o.Lease.ID), slog.String("trace_id", o.Lease.TraceID), slog.Int("attempt", o.Lease.Attempt),
 		slog.Int("http_status", o.Attempt.HTTPStatus), slog.Int64("duration_ms", o.Attempt.DurationMS))
 	switch {
-	case o.State == sqlstore.Skipped:
+	case o.State == model.Skipped:
 		result = attemptSkipped
-	case o.State == sqlstore.Dead:
+	case o.State == model.Dead:
 		level, result = slog.LevelError, attemptDead
 	case o.Failed || o.RetryIn > 0:
 		level, result = slog.LevelWarn, attemptFailed
 		attrs = append(attrs, slog.String("retry_in", o.RetryIn.Round(time.Millisecond).String()))
-	case o.State == sqlstore.Pending:
+	case o.State == model.Pending:
 		level, result = slog.LevelWarn, attemptInterrupted
 	}
 	if o.Attempt.Error != "" {

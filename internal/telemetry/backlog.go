@@ -6,11 +6,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // WatchBacklog adds the queue's gauges, which are read at each scrape.
-func (t *Telemetry) WatchBacklog(read func(context.Context) ([]sqlstore.Backlog, error)) {
+func (t *Telemetry) WatchBacklog(read func(context.Context) ([]model.Backlog, error)) {
 	desc := func(name, help string) *prometheus.Desc {
 		return prometheus.NewDesc(name, help, []string{"source", "destination"}, nil)
 	}
@@ -23,7 +23,7 @@ func (t *Telemetry) WatchBacklog(read func(context.Context) ([]sqlstore.Backlog,
 }
 
 type backlogCollector struct {
-	read                  func(context.Context) ([]sqlstore.Backlog, error)
+	read                  func(context.Context) ([]model.Backlog, error)
 	pending, oldest, dead *prometheus.Desc
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A Gauge is a metric whose series are replaced all at once.
@@ -94,7 +94,7 @@ func (t *Telemetry) Watching(sources, channels []string) {
 const AlertMessage = "alert"
 
 // Alerted logs an alert's change of state.
-func (t *Telemetry) Alerted(ctx context.Context, a sqlstore.Alert) {
+func (t *Telemetry) Alerted(ctx context.Context, a model.Alert) {
 	level, attrs := slog.LevelInfo, []slog.Attr{
 		slog.String("alert", a.Name), slog.String("state", a.State), slog.String("severity", a.Severity),
 		slog.String("subject", a.Subject), slog.String("source", a.Source), slog.String("id", a.ID), slog.String("summary", a.Summary),
@@ -109,7 +109,7 @@ func (t *Telemetry) Alerted(ctx context.Context, a sqlstore.Alert) {
 
 // Notified reports an attempt at a notice. One that failed has been abandoned
 // unless it will be tried again.
-func (t *Telemetry) Notified(n *sqlstore.Notice, err error, again bool) {
+func (t *Telemetry) Notified(n *model.Notification, err error, again bool) {
 	result := "sent"
 	switch {
 	case err == nil:
@@ -124,7 +124,7 @@ func (t *Telemetry) Notified(n *sqlstore.Notice, err error, again bool) {
 }
 
 // Inquired reports an attempt to learn a stuck payment's status.
-func (t *Telemetry) Inquired(ctx context.Context, source string, q sqlstore.Inquiry, f sqlstore.Finding) {
+func (t *Telemetry) Inquired(ctx context.Context, source string, q model.ReconcileLease, f model.ReconcileResult) {
 	level, result := slog.LevelInfo, "open"
 	if f.Final {
 		result = "settled"

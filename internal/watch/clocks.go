@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/ingress"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -118,16 +118,16 @@ func (w *Watch) readStoreClock(ctx context.Context) error {
 }
 
 // self returns what this node says of itself.
-func (w *Watch) self() sqlstore.Node {
+func (w *Watch) self() model.Node {
 	plan := w.plan.Load()
-	n := sqlstore.Node{
+	n := model.Node{
 		ID: w.id, Name: plan.Node, StartedAt: w.startedAt.UTC(), ClockOffsetMS: time.Duration(w.clocks.storeOffset.Load()).Milliseconds(),
 		Verifies: plan.Verifies || w.meter.verified.Load(), MasterKeys: w.Keys.Masters(), KeyRevision: w.Keys.Revision(),
 	}
 	for _, s := range plan.Sources {
 		if s.Verifier.Scheme().SignsAfresh() && n.Verifies {
 			offset, samples := w.clocks.median(s.Name, true)
-			n.Sources = append(n.Sources, sqlstore.SourceOffset{
+			n.Sources = append(n.Sources, model.SourceOffset{
 				Source: s.Name, OffsetMS: offset.Milliseconds(), Samples: samples, WindowMS: s.Verifier.Tolerance().Milliseconds(),
 			})
 		}
@@ -136,9 +136,9 @@ func (w *Watch) self() sqlstore.Node {
 }
 
 // Nodes returns the running nodes, this one first.
-func (w *Watch) Nodes(ctx context.Context) ([]sqlstore.Node, error) {
+func (w *Watch) Nodes(ctx context.Context) ([]model.Node, error) {
 	others, err := w.store.OtherNodes(ctx, w.id)
-	return append([]sqlstore.Node{w.self()}, others...), err
+	return append([]model.Node{w.self()}, others...), err
 }
 
 func (w *Watch) report(ctx context.Context) error {
@@ -155,7 +155,7 @@ func (w *Watch) report(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.store.Report(ctx, self)
+	return w.store.ReportNode(ctx, self)
 }
 
 // newPulse returns the job that takes up changed keys, and reports to the other
@@ -168,7 +168,7 @@ func (w *Watch) newPulse() func(context.Context) error {
 			return err
 		}
 		revision := w.Keys.Revision()
-		if w.store.Shared() && revision == reported && time.Since(reportedAt) < sqlstore.NodeLife/5 {
+		if w.store.Shared() && revision == reported && time.Since(reportedAt) < model.NodeTTL/5 {
 			return nil
 		}
 		if err := w.report(ctx); err != nil {

@@ -33,7 +33,7 @@ func (c *courier) round(ctx context.Context) error {
 // for as long as the service asked. The store's failures are reported elsewhere.
 func (c *courier) serve(ctx context.Context, channel Channel) {
 	for {
-		n, _ := c.store.NextNotice(ctx, channel.Name, 3*sendTimeout)
+		n, _ := c.store.NextNotification(ctx, channel.Name, 3*sendTimeout)
 		if n == nil {
 			return
 		}
@@ -51,7 +51,7 @@ func (c *courier) serve(ctx context.Context, channel Channel) {
 			c.telemetry.Notified(n, err, retryIn > 0)
 		}
 		last, cancel := lastWrite(ctx)
-		failure := c.store.EndNotice(last, n, retryIn)
+		failure := c.store.EndNotification(last, n, retryIn)
 		if cancel(); err != nil || failure != nil {
 			select {
 			case <-ctx.Done():

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -33,7 +33,7 @@ func (w *Watch) checkDeliveries(ctx context.Context, s *situation) ([]finding, e
 	return all, nil
 }
 
-func (s *situation) checkBacklog(b sqlstore.Backlog) (all []finding) {
+func (s *situation) checkBacklog(b model.Backlog) (all []finding) {
 	limits, streak, condition := s.Thresholds, s.recent.Streaks[b.String()], s.Condition(b.Route)
 	flags := fmt.Sprintf("--source %s --destination %s", b.Source, b.Destination)
 	add := func(holds bool, f finding) {
@@ -48,14 +48,14 @@ func (s *situation) checkBacklog(b sqlstore.Backlog) (all []finding) {
 	if b.Pending == 0 {
 		return all
 	}
-	orphaned := condition == "" && !b.Vouched
+	orphaned := condition == "" && !b.HasNode
 	add(orphaned, finding{
 		name: deliveriesOrphaned, summary: fmt.Sprintf("No node has the destination %s. Deliveries that wait for it: %d.", b.Route, b.Pending),
 		nextStep: fmt.Sprintf("Configure it again, under its name or with renamed_from, and they resume. Or drop them with: postern destinations remove --source %s %s --force", b.Source, b.Destination),
 	})
 	// A success between failures is no sign that it is mended.
 	failing := streak.Failures >= int64(limits.DeliveryFailures)
-	add(!orphaned && (failing || s.recent.Counts[sqlstore.Counter{Subject: b.String(), Series: seriesFailed}] > 0), finding{
+	add(!orphaned && (failing || s.recent.Counts[model.Counter{Subject: b.String(), Series: seriesFailed}] > 0), finding{
 		name: destinationFailing, unsure: !failing, summary: fmt.Sprintf("The last %d attempts at %s have failed. Deliveries that wait: %d.", streak.Failures, b.Route, b.Pending),
 		nextStep: fmt.Sprintf("See its answers with: postern events list %s --state pending, and postern events show ID. Nothing is lost while retries remain.", flags),
 	})
@@ -65,7 +65,7 @@ func (s *situation) checkBacklog(b sqlstore.Backlog) (all []finding) {
 		summary:  fmt.Sprintf("Deliveries that wait for %s: %d, the oldest since %s.", b.Route, b.Pending, utc(b.Oldest)),
 		nextStep: fmt.Sprintf("See what holds them with: postern events list %s --state pending. If the app is only slow, raise concurrency or rate_limit.", flags),
 	}
-	if i := slices.IndexFunc(s.holds, func(h sqlstore.Hold) bool { return h.Covers(b.Route) }); i >= 0 || condition == "paused" {
+	if i := slices.IndexFunc(s.holds, func(h model.Hold) bool { return h.Covers(b.Route) }); i >= 0 || condition == "paused" {
 		backlog.nextStep = "Delivery is paused, disabled or in quarantine. See which with: postern sources list, and postern destinations list"
 	}
 	add(!orphaned && time.Since(b.Oldest) > limits.BacklogAge, backlog)
@@ -75,10 +75,10 @@ func (s *situation) checkBacklog(b sqlstore.Backlog) (all []finding) {
 // checkDisabled reports the destinations that have answered 410 Gone.
 func checkDisabled(_ context.Context, s *situation) (all []finding, _ error) {
 	for _, h := range s.holds {
-		if h.Kind != sqlstore.Disabled {
+		if h.Kind != model.Disabled {
 			continue
 		}
-		route := sqlstore.Route{Source: h.Source, Destination: h.Destination}
+		route := model.Route{Source: h.Source, Destination: h.Destination}
 		all = append(all, finding{
 			name: destinationDisabled, subject: "destination " + route.String(), source: h.Source,
 			summary: fmt.Sprintf("%s answered 410 Gone at %s, so nothing more is sent to it. Its events are stored, and wait.", route, utc(h.Since)),

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -39,9 +39,9 @@ type check struct {
 // A situation is what every check of a round starts from.
 type situation struct {
 	*Plan
-	nodes  []sqlstore.Node
-	recent sqlstore.Recent
-	holds  []sqlstore.Hold
+	nodes  []model.Node
+	recent model.RecentCounts
+	holds  []model.Hold
 }
 
 // A judge turns findings into alerts. Any node fires one. The node that did is
@@ -88,7 +88,7 @@ func (j *judge) round(ctx context.Context) error {
 		s.nodes, err = j.Nodes(ctx)
 	}
 	if err == nil {
-		s.recent, err = j.store.Recent(ctx, s.Thresholds.Window)
+		s.recent, err = j.store.RecentCounts(ctx, s.Thresholds.Window)
 	}
 	if err == nil {
 		s.holds, err = j.store.Holds(ctx)
@@ -96,7 +96,7 @@ func (j *judge) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	open := map[alertKey]sqlstore.Alert{}
+	open := map[alertKey]model.Alert{}
 	for _, a := range firing {
 		open[alertKey{a.Name, a.Subject}] = a
 	}
@@ -115,9 +115,9 @@ func (j *judge) round(ctx context.Context) error {
 }
 
 // settle brings a check's alerts, in the store and in open, in line with its findings.
-func (j *judge) settle(ctx context.Context, c *check, s *situation, findings []finding, open map[alertKey]sqlstore.Alert) (err error) {
-	ours := func(a sqlstore.Alert) bool {
-		return !slices.ContainsFunc(s.nodes[1:], func(n sqlstore.Node) bool { return n.ID == a.Keeper })
+func (j *judge) settle(ctx context.Context, c *check, s *situation, findings []finding, open map[alertKey]model.Alert) (err error) {
+	ours := func(a model.Alert) bool {
+		return !slices.ContainsFunc(s.nodes[1:], func(n model.Node) bool { return n.ID == a.OwnerNode })
 	}
 	since := map[alertKey]time.Time{}
 	for _, f := range findings {
@@ -128,9 +128,9 @@ func (j *judge) settle(ctx context.Context, c *check, s *situation, findings []f
 		if since[key] = c.since[key]; since[key].IsZero() {
 			since[key] = time.Now()
 		}
-		next := sqlstore.Alert{
+		next := model.Alert{
 			Name: f.name, Subject: key.subject, Source: f.source, Severity: cmp.Or(f.severity, severitiesOf(f.name)[0]),
-			Summary: safetext.Line(f.summary), NextStep: safetext.Line(f.nextStep), Keeper: j.id,
+			Summary: safetext.Line(f.summary), NextStep: safetext.Line(f.nextStep), OwnerNode: j.id,
 		}
 		switch a, firing := open[key]; {
 		case f.unsure:
@@ -142,8 +142,8 @@ func (j *judge) settle(ctx context.Context, c *check, s *situation, findings []f
 			fired, failure := j.store.ChangeSeverity(ctx, next)
 			j.noteFired(ctx, fired, open)
 			err = errors.Join(err, failure)
-		case firing && ours(a) && (a.Keeper != j.id || a.Summary+a.NextStep != next.Summary+next.NextStep && time.Since(j.restated[key]) > restateEvery):
-			j.restated[key], err = time.Now(), errors.Join(err, j.store.Restate(ctx, next))
+		case firing && ours(a) && (a.OwnerNode != j.id || a.Summary+a.NextStep != next.Summary+next.NextStep && time.Since(j.restated[key]) > restateEvery):
+			j.restated[key], err = time.Now(), errors.Join(err, j.store.UpdateAlert(ctx, next))
 		}
 	}
 	c.since = since
@@ -162,7 +162,7 @@ func (j *judge) settle(ctx context.Context, c *check, s *situation, findings []f
 }
 
 // noteFired logs the alerts that this node has just fired, and adds them to open.
-func (j *judge) noteFired(ctx context.Context, fired []sqlstore.Alert, open map[alertKey]sqlstore.Alert) {
+func (j *judge) noteFired(ctx context.Context, fired []model.Alert, open map[alertKey]model.Alert) {
 	for _, a := range fired {
 		key := alertKey{a.Name, a.Subject}
 		open[key], j.restated[key] = a, time.Now()
@@ -170,7 +170,7 @@ func (j *judge) noteFired(ctx context.Context, fired []sqlstore.Alert, open map[
 	}
 }
 
-func (j *judge) publish(s *situation, open map[alertKey]sqlstore.Alert) {
+func (j *judge) publish(s *situation, open map[alertKey]model.Alert) {
 	counts := map[[3]string]float64{}
 	var alerts, held []telemetry.Sample
 	for _, source := range s.Sources {
@@ -179,9 +179,9 @@ func (j *judge) publish(s *situation, open map[alertKey]sqlstore.Alert) {
 				counts[[3]string{name, severity, source.Name}] = 0
 			}
 		}
-		for _, kind := range []sqlstore.HoldKind{sqlstore.Paused, sqlstore.Quarantined, sqlstore.Disabled} {
+		for _, kind := range []model.HoldKind{model.Paused, model.Quarantined, model.Disabled} {
 			sample := telemetry.Sample{Labels: []string{source.Name, string(kind)}}
-			if slices.ContainsFunc(s.holds, func(h sqlstore.Hold) bool { return h.Source == source.Name && h.Kind == kind }) {
+			if slices.ContainsFunc(s.holds, func(h model.Hold) bool { return h.Source == source.Name && h.Kind == kind }) {
 				sample.Value = 1
 			}
 			held = append(held, sample)

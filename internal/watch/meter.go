@@ -14,9 +14,9 @@ import (
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // The series of a source or an API. The names are stored.
@@ -55,9 +55,9 @@ type keyName struct {
 }
 
 type readings struct {
-	counts  map[sqlstore.Counter]int64
-	streaks map[string]sqlstore.Streak
-	keys    map[keyName]sqlstore.KeyUse
+	counts  map[model.Counter]int64
+	streaks map[string]model.FailureStreak
+	keys    map[keyName]model.KeyUse
 	// replays has each source's distinct ones.
 	replays map[string]map[[sha256.Size]byte]bool
 	// replayed counts those of some events, by id.
@@ -72,7 +72,7 @@ func (m *meter) take() readings {
 	defer m.mu.Unlock()
 	taken := m.readings
 	m.readings = readings{
-		map[sqlstore.Counter]int64{}, map[string]sqlstore.Streak{}, map[keyName]sqlstore.KeyUse{},
+		map[model.Counter]int64{}, map[string]model.FailureStreak{}, map[keyName]model.KeyUse{},
 		map[string]map[[sha256.Size]byte]bool{}, map[string]int64{},
 	}
 	return taken
@@ -87,7 +87,7 @@ func (m *meter) giveBack(older readings) {
 	}
 	for subject, streak := range older.streaks {
 		if newer := m.streaks[subject]; newer.WorkedAt.IsZero() {
-			m.streaks[subject] = sqlstore.Streak{WorkedAt: streak.WorkedAt, Failures: streak.Failures + newer.Failures}
+			m.streaks[subject] = model.FailureStreak{WorkedAt: streak.WorkedAt, Failures: streak.Failures + newer.Failures}
 		}
 	}
 	for name, use := range older.keys {
@@ -96,7 +96,7 @@ func (m *meter) giveBack(older readings) {
 }
 
 // use needs the lock.
-func (m *meter) use(name keyName, more sqlstore.KeyUse) {
+func (m *meter) use(name keyName, more model.KeyUse) {
 	use := m.keys[name]
 	if use.Events == 0 || more.Events > 0 && more.FirstUsed.Before(use.FirstUsed) {
 		use.FirstUsed = more.FirstUsed
@@ -114,11 +114,11 @@ func (m *meter) use(name keyName, more sqlstore.KeyUse) {
 func (m *meter) refusedAsExpired(name keyName, at time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.use(name, sqlstore.KeyUse{LastRefused: at})
+	m.use(name, model.KeyUse{LastRefused: at})
 }
 
-func once(at time.Time) sqlstore.KeyUse {
-	return sqlstore.KeyUse{Events: 1, FirstUsed: at, LastUsed: at}
+func once(at time.Time) model.KeyUse {
+	return model.KeyUse{Events: 1, FirstUsed: at, LastUsed: at}
 }
 
 func (m *meter) streak(subject string, failures int64) {
@@ -132,7 +132,7 @@ func (m *meter) streak(subject string, failures int64) {
 func (m *meter) count(subject, series string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.counts[sqlstore.Counter{Subject: subject, Series: series}]++
+	m.counts[model.Counter{Subject: subject, Series: series}]++
 }
 
 // Refused observes a request that verification refused.
@@ -166,7 +166,7 @@ const echoTime = 2 * time.Second
 // Verified observes a request whose signature holds.
 func (w *Watch) Verified(p ingress.Proven) {
 	m, source, now := &w.meter, p.Source.Name, time.Now()
-	plan, replay := w.plan.Load(), p.Stored && p.Novelty == sqlstore.Replay
+	plan, replay := w.plan.Load(), p.Stored && p.Result == model.Replay
 	var age time.Duration
 	if replay {
 		age = p.At.Sub(p.SignedAt) - w.clocks.usualOffset(source)
@@ -177,23 +177,23 @@ func (w *Watch) Verified(p ingress.Proven) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !p.Stored || plan != nil && now.Sub(p.At) > plan.Thresholds.SlowAck {
-		m.counts[sqlstore.Counter{Subject: source, Series: seriesSlow}]++
+		m.counts[model.Counter{Subject: source, Series: seriesSlow}]++
 	}
 	if !p.Stored {
 		return
 	}
-	series := [...]string{sqlstore.New: seriesNew, sqlstore.Duplicate: seriesDuplicate, sqlstore.Replay: seriesReplay}[p.Novelty]
-	m.counts[sqlstore.Counter{Subject: source, Series: series}]++
-	m.counts[sqlstore.Counter{Subject: source, Series: ackSeries(now.Sub(p.At))}]++
+	series := [...]string{model.New: seriesNew, model.Duplicate: seriesDuplicate, model.Replay: seriesReplay}[p.Result]
+	m.counts[model.Counter{Subject: source, Series: series}]++
+	m.counts[model.Counter{Subject: source, Series: ackSeries(now.Sub(p.At))}]++
 	if replay && (len(m.replayed) < maxReplayed || m.replayed[p.ID] > 0) {
 		m.replayed[p.ID]++
 	}
-	if p.Novelty == sqlstore.New {
+	if p.Result == model.New {
 		m.use(keyName{keys.Holder{Source: source}, p.KeyID}, once(p.At))
 	}
 	switch {
 	case !replay:
-		m.streaks[source] = sqlstore.Streak{WorkedAt: now}
+		m.streaks[source] = model.FailureStreak{WorkedAt: now}
 	case !p.SignedAt.IsZero() && age < echoTime:
 	case m.replays[source] == nil:
 		m.replays[source] = map[[sha256.Size]byte]bool{p.Signed: true}
@@ -203,16 +203,16 @@ func (w *Watch) Verified(p ingress.Proven) {
 }
 
 // Recovered observes a rejection that has been admitted as a new event.
-func (w *Watch) Recovered(a *sqlstore.Arrival) {
+func (w *Watch) Recovered(a *model.Arrival) {
 	m := &w.meter
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.use(keyName{keys.Holder{Source: a.Source}, a.KeyID}, once(a.ReceivedAt))
-	m.streaks[a.Source] = sqlstore.Streak{WorkedAt: time.Now()}
+	m.streaks[a.Source] = model.FailureStreak{WorkedAt: time.Now()}
 }
 
 // Attempted observes an attempt at a delivery.
-func (w *Watch) Attempted(route sqlstore.Route) func(taken bool) {
+func (w *Watch) Attempted(route model.Route) func(taken bool) {
 	m, subject := &w.meter, route.String()
 	return func(taken bool) {
 		if !taken {
@@ -222,7 +222,7 @@ func (w *Watch) Attempted(route sqlstore.Route) func(taken bool) {
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.streaks[subject] = sqlstore.Streak{WorkedAt: time.Now()}
+		m.streaks[subject] = model.FailureStreak{WorkedAt: time.Now()}
 	}
 }
 
@@ -257,15 +257,15 @@ func (w *Watch) Flush(ctx context.Context) error {
 	if len(taken.counts)+len(taken.streaks)+len(taken.keys) == 0 {
 		return nil
 	}
-	tally := sqlstore.Tally{Counts: maps.Clone(taken.counts), Streaks: taken.streaks, Keys: map[sqlstore.KeyRef]sqlstore.KeyUse{}}
+	tally := model.CounterUpdate{Counts: maps.Clone(taken.counts), Streaks: taken.streaks, Keys: map[model.KeyRef]model.KeyUse{}}
 	for name, use := range taken.keys {
 		owner := w.Keys.Owner(name.Holder)
 		if owner == "" {
 			continue
 		}
-		tally.Keys[sqlstore.KeyRef{Owner: owner, ID: name.id}] = use
+		tally.Keys[model.KeyRef{Owner: owner, ID: name.id}] = use
 		if use.Events > 0 {
-			tally.Counts[sqlstore.Counter{Subject: cmp.Or(name.Source, apiSubject(name.API)), Series: keySeries + name.id}] += use.Events
+			tally.Counts[model.Counter{Subject: cmp.Or(name.Source, apiSubject(name.API)), Series: keySeries + name.id}] += use.Events
 		}
 	}
 	// A write that a shutdown cut short could still be made, and then again.
@@ -276,7 +276,7 @@ func (w *Watch) Flush(ctx context.Context) error {
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	err := w.store.AddTally(ctx, tally, plan.Thresholds.bucket())
+	err := w.store.AddCounts(ctx, tally, plan.Thresholds.bucket())
 	if err != nil {
 		w.meter.giveBack(taken)
 		return err
@@ -284,7 +284,7 @@ func (w *Watch) Flush(ctx context.Context) error {
 	for _, s := range plan.Sources {
 		if replayed := taken.replays[s.Name]; len(replayed) > 0 && s.Quarantine.Replays > 0 {
 			// The quarantine is Postern's own act, whoever asked for this flush.
-			began, failure := w.store.NoteReplays(sqlstore.ActingAs(ctx, sqlstore.Actor{}), s.Name, slices.Collect(maps.Keys(replayed)), s.Quarantine)
+			began, failure := w.store.NoteReplays(model.ActingAs(ctx, model.Actor{}), s.Name, slices.Collect(maps.Keys(replayed)), s.Quarantine)
 			if err = errors.Join(err, failure); began {
 				w.telemetry.Log.Warn("a burst of replays has put a source in quarantine", "source", s.Name, "cooldown", s.Quarantine.Cooldown.String())
 			}

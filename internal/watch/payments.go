@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -49,7 +49,7 @@ func (w *Watch) checkPayments(ctx context.Context, s *situation) ([]finding, err
 	return all, nil
 }
 
-func kindOf(p sqlstore.Payment) string {
+func kindOf(p model.Payment) string {
 	if p.Kind == "" {
 		return "payment"
 	}
@@ -67,16 +67,16 @@ type reconciler struct {
 	*Watch
 	busy
 	soughtAt map[string]time.Time
-	rules    map[string]sqlstore.StuckRule
+	rules    map[string]model.StuckRule
 }
 
 func newReconciler(w *Watch, parts *sync.WaitGroup) *reconciler {
-	return &reconciler{w, busy{parts: parts}, map[string]time.Time{}, map[string]sqlstore.StuckRule{}}
+	return &reconciler{w, busy{parts: parts}, map[string]time.Time{}, map[string]model.StuckRule{}}
 }
 
 func (r *reconciler) round(ctx context.Context) (err error) {
 	for _, source := range r.plan.Load().Sources {
-		rule := sqlstore.StuckRule{Source: source.Name, After: source.Reconcile.After, Unranked: source.Reconcile.Unranked}
+		rule := model.StuckRule{Source: source.Name, After: source.Reconcile.After, Unranked: source.Reconcile.Unranked}
 		// Only when the rule is new, or nodes with different ones would undo each other's work.
 		if r.rules[source.Name] != rule {
 			if err := r.store.ForgetStuck(ctx, rule); err != nil {
@@ -99,7 +99,7 @@ func (r *reconciler) round(ctx context.Context) (err error) {
 // The store's failures are reported elsewhere, and a lease that is lost to one ends.
 func (r *reconciler) inquire(ctx context.Context, source Source) {
 	for plan := r.plan.Load(); plan == r.plan.Load(); {
-		due, _ := r.store.Inquiries(ctx, source.Name, inquiriesAtOnce, source.Reconcile.Timeout+30*time.Second)
+		due, _ := r.store.LeaseReconciliations(ctx, source.Name, inquiriesAtOnce, source.Reconcile.Timeout+30*time.Second)
 		answered := make(chan bool)
 		for _, q := range due {
 			go func() { answered <- r.ask(ctx, source, q) }()
@@ -114,14 +114,14 @@ func (r *reconciler) inquire(ctx context.Context, source Source) {
 	}
 }
 
-func (r *reconciler) ask(ctx context.Context, source Source, q sqlstore.Inquiry) (answered bool) {
+func (r *reconciler) ask(ctx context.Context, source Source, q model.ReconcileLease) (answered bool) {
 	rule := source.Reconcile
 	bounded, cancel := context.WithTimeout(ctx, rule.Timeout)
 	defer cancel()
 	said, err := rule.Ask(bounded, inbox.Payment{
 		Source: source.Name, Object: q.Name, Kind: q.Kind, Status: q.Status, FirstSeen: q.FirstSeen, UpdatedAt: q.UpdatedAt, Attempt: q.Attempt,
 	})
-	var f sqlstore.Finding
+	var f model.ReconcileResult
 	switch status := strings.TrimSpace(said.Status); {
 	case err != nil:
 		f.Error = err.Error()
@@ -135,7 +135,7 @@ func (r *reconciler) ask(ctx context.Context, source Source, q sqlstore.Inquiry)
 	}
 	last, cancel := lastWrite(ctx)
 	defer cancel()
-	err = r.store.Answer(last, q, f, doubling(min(rule.After, time.Minute), longestBackoff, q.Attempt))
+	err = r.store.EndReconciliation(last, q, f, doubling(min(rule.After, time.Minute), longestBackoff, q.Attempt))
 	if err == nil {
 		r.telemetry.Inquired(ctx, source.Name, q, f)
 	}
@@ -143,7 +143,7 @@ func (r *reconciler) ask(ctx context.Context, source Source, q sqlstore.Inquiry)
 }
 
 // Settle gives an open payment a final status on an operator's word.
-func (w *Watch) Settle(ctx context.Context, p sqlstore.Payment, status string) error {
+func (w *Watch) Settle(ctx context.Context, p model.Payment, status string) error {
 	for _, source := range w.plan.Load().Sources {
 		if rank, final := source.Verifier.Scheme().Rank(status); source.Name == p.Source && final {
 			return w.store.Settle(ctx, p, status, rank)

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // A Plan is what a watch is to look at.
@@ -21,7 +21,7 @@ type Plan struct {
 	Sources    []Source
 	APIs       []string
 	// Condition returns "active", "paused", or "" for a route that is not configured.
-	Condition func(sqlstore.Route) string
+	Condition func(model.Route) string
 }
 
 // Thresholds say when alerts fire.
@@ -50,7 +50,7 @@ func DefaultThresholds() Thresholds {
 type Channel struct {
 	Name string
 	// Send returns the least wait that the service asked for beside its error.
-	Send func(context.Context, sqlstore.Alert) (retryAfter time.Duration, err error)
+	Send func(context.Context, model.Alert) (retryAfter time.Duration, err error)
 }
 
 // A Source is what is watched of one.
@@ -59,7 +59,7 @@ type Source struct {
 	Verifier *scheme.Verifier
 	// SilentAfter is 0 if silence is no concern.
 	SilentAfter time.Duration
-	Quarantine  sqlstore.Tripwire
+	Quarantine  model.QuarantineThreshold
 	Reconcile   Reconcile
 }
 
@@ -78,8 +78,8 @@ type Reconcile struct {
 const MaxTripwire = 1000
 
 // DefaultTripwire is that of a source which has one.
-func DefaultTripwire() sqlstore.Tripwire {
-	return sqlstore.Tripwire{Replays: 20, Window: time.Minute, Cooldown: 15 * time.Minute}
+func DefaultTripwire() model.QuarantineThreshold {
+	return model.QuarantineThreshold{Replays: 20, Window: time.Minute, Cooldown: 15 * time.Minute}
 }
 
 // DefaultReconcile is that of a source which asks for reconciliation.
@@ -101,7 +101,7 @@ func DefaultSource(s *scheme.Scheme) (source Source) {
 
 // bucket is the grain of counts. It divides the steps of charts.
 func (t Thresholds) bucket() time.Duration {
-	for _, size := range []time.Duration{sqlstore.LongestBucket, 5 * time.Second, 2 * time.Second} {
+	for _, size := range []time.Duration{model.LongestBucket, 5 * time.Second, 2 * time.Second} {
 		if size <= t.Window/30 {
 			return size
 		}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -29,8 +29,8 @@ type Traffic struct {
 func (t Traffic) badSignatures() int64 { return t.Invalid - t.expiredKey - t.unexpected }
 
 // TrafficOf picks out one source's.
-func TrafficOf(r sqlstore.Recent, subject string) Traffic {
-	n := func(series string) int64 { return r.Counts[sqlstore.Counter{Subject: subject, Series: series}] }
+func TrafficOf(r model.RecentCounts, subject string) Traffic {
+	n := func(series string) int64 { return r.Counts[model.Counter{Subject: subject, Series: series}] }
 	return Traffic{
 		n(seriesNew), n(seriesDuplicate), n(seriesReplay), n(seriesInvalid), n(seriesUntimely),
 		n(seriesExpiredKey), n(seriesUnexpected), n(seriesSlow),
@@ -38,9 +38,9 @@ func TrafficOf(r sqlstore.Recent, subject string) Traffic {
 }
 
 // Recent returns the counts of the window that alerts are judged on, and its length.
-func (w *Watch) Recent(ctx context.Context) (sqlstore.Recent, time.Duration, error) {
+func (w *Watch) Recent(ctx context.Context) (model.RecentCounts, time.Duration, error) {
 	window := w.plan.Load().Thresholds.Window
-	recent, err := w.store.Recent(ctx, window)
+	recent, err := w.store.RecentCounts(ctx, window)
 	return recent, window, err
 }
 
@@ -62,7 +62,7 @@ func checkTraffic(_ context.Context, s *situation) (all []finding, _ error) {
 		all = append(all, s.checkAPI(api)...)
 	}
 	for _, h := range s.holds {
-		if h.Kind != sqlstore.Quarantined {
+		if h.Kind != model.Quarantined {
 			continue
 		}
 		f := finding{

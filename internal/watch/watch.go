@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -37,7 +38,7 @@ type Watch struct {
 // New returns a watch that has no plan yet.
 func New(store *sqlstore.Store, t *telemetry.Telemetry) *Watch {
 	w := &Watch{store: store, telemetry: t, id: rand.Text(), startedAt: time.Now()}
-	w.Keys = keys.New(store, func(ctx context.Context) ([]sqlstore.Node, error) { return store.OtherNodes(ctx, w.id) }, t.Log)
+	w.Keys = keys.New(store, func(ctx context.Context) ([]model.Node, error) { return store.OtherNodes(ctx, w.id) }, t.Log)
 	w.meter.take()
 	return w
 }
@@ -92,7 +93,7 @@ func (w *Watch) repeat(ctx context.Context, what string, run func(context.Contex
 // has stopped. Neither is needed for an event's safety.
 func (w *Watch) Close(ctx context.Context) {
 	if w.Flush(ctx) == nil {
-		_ = w.store.Leave(ctx, w.id)
+		_ = w.store.RemoveNode(ctx, w.id)
 	}
 }
 

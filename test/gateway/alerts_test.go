@@ -14,17 +14,17 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
 
 // fires waits for an alert, and returns it.
-func (r *rig) fires(name string) (alert sqlstore.Alert) {
+func (r *rig) fires(name string) (alert model.Alert) {
 	r.t.Helper()
 	testenv.Eventually(r.t, name, func() bool {
 		firing := ask[admin.Alerts](r, "GET alerts").Alerts
-		i := slices.IndexFunc(firing, func(a sqlstore.Alert) bool { return a.Name == name })
+		i := slices.IndexFunc(firing, func(a model.Alert) bool { return a.Name == name })
 		if i >= 0 {
 			alert = firing[i]
 		}

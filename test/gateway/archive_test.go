@@ -17,7 +17,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -89,8 +89,8 @@ func testErasure(t *testing.T, store string) {
 	r.accepts(body)
 	r.accepts(`{"id":"2"}`)
 	r.repeats(generic(secret, now(time.Second), body+" "), body+" ", "duplicate")
-	r.settled(sqlstore.Dead, 1)
-	r.settled(sqlstore.Delivered, 1)
+	r.settled(model.Dead, 1)
+	r.settled(model.Delivered, 1)
 	testenv.Contains(t, fails(r, "POST events/1/erase"), "deliver or discard it first")
 	testenv.Contains(t, fails(r, "POST events/2/discard"), "no dead letter")
 	ask[admin.Event](r, "POST events/1/discard")
@@ -173,7 +173,7 @@ func testAnswersFitOpenAPI(t *testing.T, store string) {
 	r := start(t, store+tokens+source("provider: generic", keys, "event_id: id", "object_id: id", "status: status", to(app, "")))
 	r.accepts(`{"id":"1","status":"new"}`)
 	r.refuses(generic("wrong", now(0), "{}"), "{}", "bad_signature")
-	r.settled(sqlstore.Delivered, 1)
+	r.settled(model.Delivered, 1)
 	ask[admin.Holding](r, "POST sources/shop/quarantine")
 
 	type content struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 	"github.com/postern/postern/test/internal/brokertest"
@@ -48,7 +48,7 @@ func tireless(timeout string) string {
 	return "timeout: " + timeout + ", breaker: {cooldown: 50ms}, retry: [" + strings.Repeat("100ms, ", 2000) + "]"
 }
 
-func (r *rig) attemptsAt(id string) []sqlstore.Attempt { return r.event(id).Deliveries[0].History }
+func (r *rig) attemptsAt(id string) []model.Attempt { return r.event(id).Deliveries[0].History }
 
 // publishOnce sends one new event where there are no retries. It returns the
 // attempt's error, which is empty for success.
@@ -56,9 +56,9 @@ func (r *rig) publishOnce() string {
 	r.t.Helper()
 	invoice := "once" + strconv.Itoa(len(r.events("")))
 	r.accepts(payment(invoice, "finished"))
-	r.settled(sqlstore.Pending, 0)
+	r.settled(model.Pending, 0)
 	events := r.events("")
-	return r.attemptsAt(events[slices.IndexFunc(events, func(e sqlstore.Summary) bool { return e.Object == invoice })].ID)[0].Error
+	return r.attemptsAt(events[slices.IndexFunc(events, func(e model.EventSummary) bool { return e.Object == invoice })].ID)[0].Error
 }
 
 // awaitFailure waits for an attempt whose error has that text.
@@ -112,7 +112,7 @@ func TestBrokerMessage(t *testing.T) {
 		r := start(t, publishing(b.URL(), "secret: "+apptest.Secret))
 		const body = `{"type":"paid\r\nNats-Rollup: all", "invoice":"é", "status":"finished", "n":1.10}`
 		r.post(generic(secret, now(0), body, "X-Webhook-Id", "w1", "Content-Type", "application/json", "Postern-Source", "bank"), body).Want(t, http.StatusOK, "ok")
-		e, got := r.settled(sqlstore.Delivered, 1)[0], b.Messages()[0]
+		e, got := r.settled(model.Delivered, 1)[0], b.Messages()[0]
 
 		header := http.Header{}
 		for name, value := range got.Header {
@@ -143,7 +143,7 @@ func TestBrokerUnsignedCloudEventWithoutObject(t *testing.T) {
 	eachBroker(t, nil, func(t *testing.T, b brokertest.Broker) {
 		r := start(t, publishing(b.URL(), "format: cloudevents"))
 		r.accepts(`{"n": 1.10}`)
-		e, got := r.settled(sqlstore.Delivered, 1)[0], b.Messages()[0]
+		e, got := r.settled(model.Delivered, 1)[0], b.Messages()[0]
 		var event struct {
 			ID   string
 			Data json.RawMessage
@@ -180,7 +180,7 @@ func TestBrokerOutagesLoseNothingAndKeepOrder(t *testing.T) {
 				t.Fatalf("%d events are delivered with the broker away, want %d", n, before)
 			}
 			b.Start()
-			r.settled(sqlstore.Delivered, sent)
+			r.settled(model.Delivered, sent)
 		}
 		messages, partitions := b.Messages(), map[string]int32{}
 		if diff := cmp.Diff(want, sequences(messages)); diff != "" {
@@ -209,7 +209,7 @@ func TestBrokerMustAcknowledge(t *testing.T) {
 			t.Fatalf("%d events are pending without an acknowledgement, want 2", n)
 		}
 		b.Acknowledge(true)
-		r.settled(sqlstore.Delivered, 2)
+		r.settled(model.Delivered, 2)
 		messages := b.Messages()
 		if diff := cmp.Diff(map[string][]string{"A": {"1", "2"}}, sequences(messages)); diff != "" {
 			t.Errorf("order (-want +got):\n%s", diff)
@@ -228,7 +228,7 @@ func TestBrokerWithoutStreamOrTopic(t *testing.T) {
 		testenv.Contains(t, r.publishOnce(), brokertest.Topic, "; create ")
 		b.Create(1 << 20)
 		ask[admin.Redelivery](r, "POST events/redeliver?state=dead")
-		if e, got := r.settled(sqlstore.Delivered, 1)[0], b.Messages(); len(got) != 1 || got[0].ID() != e.ID {
+		if e, got := r.settled(model.Delivered, 1)[0], b.Messages(); len(got) != 1 || got[0].ID() != e.ID {
 			t.Errorf("got %+v, want only %s", got, e.ID)
 		}
 	})
@@ -239,11 +239,11 @@ func TestBrokerStreamOrTopicMadeAgain(t *testing.T) {
 	eachBroker(t, nil, func(t *testing.T, b brokertest.Broker) {
 		r := start(t, publishing(b.URL(), tireless("1s")))
 		r.accepts(payment("A", "confirming"))
-		r.settled(sqlstore.Delivered, 1)
+		r.settled(model.Delivered, 1)
 		b.Delete()
 		b.Create(1 << 20)
 		r.accepts(payment("A", "finished"))
-		r.settled(sqlstore.Delivered, 2)
+		r.settled(model.Delivered, 2)
 		if diff := cmp.Diff(map[string][]string{"A": {"2"}}, sequences(b.Messages())); diff != "" {
 			t.Errorf("messages (-want +got):\n%s", diff)
 		}
@@ -263,7 +263,7 @@ func TestBrokerRefusesOnlyWhatIsTooLarge(t *testing.T) {
 		}
 		r.accepts(strings.Repeat("x", 1<<20))
 		testenv.Check(t, r.reload(publishing(b.URL(), settings)))
-		r.settled(sqlstore.Pending, 0)
+		r.settled(model.Pending, 0)
 		for _, e := range r.events("state=dead") {
 			testenv.Contains(t, r.attemptsAt(e.ID)[0].Error, "too large", "; raise its max")
 		}
@@ -310,7 +310,7 @@ func TestBrokerReloadTakesChangedFiles(t *testing.T) {
 		testenv.Check(t, os.WriteFile(file, testenv.Must(os.ReadFile(ca.File))(t), 0o600))
 		testenv.Eventually(t, "the change to be seen", r.loader.Changed)
 		testenv.Check(t, r.Reload(t.Context(), r.loader.Load))
-		r.settled(sqlstore.Delivered, 1)
+		r.settled(model.Delivered, 1)
 	})
 }
 

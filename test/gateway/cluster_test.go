@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -43,7 +43,7 @@ func testIdenticalRequests(t *testing.T, store string) {
 		})
 	}
 	senders.Wait()
-	if nodes[1].settled(sqlstore.Delivered, 1); fresh.Load() != 1 || len(app.Received()) != 1 {
+	if nodes[1].settled(model.Delivered, 1); fresh.Load() != 1 || len(app.Received()) != 1 {
 		t.Errorf("it was new %d times, and delivered %d times", fresh.Load(), len(app.Received()))
 	}
 	request := signedCall("/", "")
@@ -60,7 +60,7 @@ func testRoles(t *testing.T, store string) {
 	deliverer := start(t, yaml+"role: deliver")
 	app.Await(1)
 	receiver.accepts("2")
-	receiver.settled(sqlstore.Delivered, 2)
+	receiver.settled(model.Delivered, 2)
 	if n := len(receiver.log.Lines("attempt")); n != 0 {
 		t.Errorf("the receiver made %d attempts", n)
 	}
@@ -78,7 +78,7 @@ func testSmallerNode(t *testing.T, store string) {
 	full := start(t, store+source("provider: generic", keys, to(app, "")))
 	small := start(t, store+source("provider: generic", keys))
 	small.accepts("1")
-	full.settled(sqlstore.Delivered, 1)
+	full.settled(model.Delivered, 1)
 	if d := ask[admin.Destinations](small, "GET destinations").Destinations[0]; d.Condition != "elsewhere" || strings.Contains(small.log.String(), "is missing") {
 		t.Errorf("the condition is %s, and the log:\n%s", d.Condition, small.log)
 	}

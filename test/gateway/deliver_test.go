@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -56,7 +56,7 @@ func TestLateStatusIsStale(t *testing.T) {
 	for _, status := range []string{"finished", "confirming", "refunded"} {
 		r.accepts(payment("A", status))
 	}
-	r.settled(sqlstore.Pending, 0)
+	r.settled(model.Pending, 0)
 	got := map[string][]string{}
 	for _, d := range app.Received() {
 		got[d.Path] = append(got[d.Path], d.Header.Get("Postern-Sequence")+" "+d.Header.Get("Postern-Status")+" "+d.Header.Get("Postern-Stale"))
@@ -67,7 +67,7 @@ func TestLateStatusIsStale(t *testing.T) {
 	}, got); diff != "" {
 		t.Errorf("deliveries (-want +got):\n%s", diff)
 	}
-	r.settled(sqlstore.Skipped, 1)
+	r.settled(model.Skipped, 1)
 }
 
 func TestCloudEvents(t *testing.T) {
@@ -124,8 +124,8 @@ func TestDeadLetterAndRedelivery(t *testing.T) {
 	r := start(t, source("provider: generic", keys, "object_id: invoice", to(app, "retry: [1ms, 1ms]")))
 	r.accepts(payment("A", "finished"))
 	r.accepts(payment("B", "finished"))
-	dead := r.settled(sqlstore.Dead, 1)[0]
-	r.settled(sqlstore.Delivered, 1)
+	dead := r.settled(model.Dead, 1)[0]
+	r.settled(model.Delivered, 1)
 	history := r.event(dead.ID).Deliveries[0].History
 	if dead.Object != "A" || len(history) != 3 || history[2].HTTPStatus != 500 || history[2].Response != "no such invoice\n" {
 		t.Errorf("the dead letter is about %s, with the history %+v", dead.Object, history)
@@ -137,7 +137,7 @@ func TestDeadLetterAndRedelivery(t *testing.T) {
 	if n := ask[admin.Redelivery](r, "POST events/redeliver?state=dead").Deliveries; n != 1 {
 		t.Errorf("redelivered %d, want 1", n)
 	}
-	r.settled(sqlstore.Delivered, 2)
+	r.settled(model.Delivered, 2)
 	if last := app.Await(5)[4]; last.ID() != dead.ID || last.Header.Get("Postern-Attempt") != "4" {
 		t.Errorf("the redelivery has %v, want the id %s and attempt 4", last.Header, dead.ID)
 	}
@@ -160,7 +160,7 @@ func TestOddAnswers(t *testing.T) {
 		}
 	})
 	r := start(t, source("provider: generic", keys, to(app, "retry: [], timeout: 3s")))
-	want := map[string]sqlstore.Attempt{
+	want := map[string]model.Attempt{
 		"redirect": {HTTPStatus: 307, Error: "answered 307; redirects are not followed, so set url to the final address"},
 		"binary":   {HTTPStatus: 400, Error: "answered 400", Response: "\uFFFD\uFFFD\n"},
 		"endless":  {HTTPStatus: 502, Error: "answered 502", Response: strings.Repeat("x", 512)},
@@ -169,7 +169,7 @@ func TestOddAnswers(t *testing.T) {
 	for body := range want {
 		r.accepts(body)
 	}
-	for _, dead := range r.settled(sqlstore.Dead, len(want)) {
+	for _, dead := range r.settled(model.Dead, len(want)) {
 		e := r.event(dead.ID)
 		got := e.Deliveries[0].History[0]
 		got.Number, got.StartedAt, got.DurationMS = 0, time.Time{}, 0
@@ -195,7 +195,7 @@ func TestPauseStopsDeliveryAlone(t *testing.T) {
 	}
 	r.run()
 	testenv.Check(t, r.reload(source("provider: generic", keys, to(app, ""))))
-	r.settled(sqlstore.Delivered, 3)
+	r.settled(model.Delivered, 3)
 }
 
 func TestShutdownEndsAHungAttempt(t *testing.T) {
@@ -210,7 +210,7 @@ func TestShutdownEndsAHungAttempt(t *testing.T) {
 	app.Await(1)
 	r.stop()
 	r.run()
-	history := r.event(r.settled(sqlstore.Delivered, 1)[0].ID).Deliveries[0].History
+	history := r.event(r.settled(model.Delivered, 1)[0].ID).Deliveries[0].History
 	if len(history) != 2 || history[0].Error != "cut short by shutdown" {
 		t.Errorf("the history is %+v", history)
 	}
@@ -234,12 +234,12 @@ func TestGoneDisablesTheDestination(t *testing.T) {
 	testenv.Eventually(t, "the metric", func() bool {
 		return strings.Contains(r.metrics(), `postern_source_held{kind="disabled",source="shop"} 1`)
 	})
-	if r.settled(sqlstore.Pending, 2); len(app.Received()) != 1 {
+	if r.settled(model.Pending, 2); len(app.Received()) != 1 {
 		t.Errorf("the app got %+v after it answered 410", app.Received())
 	}
 	gone.Store(false)
 	ask[admin.Holding](r, "POST sources/shop/resume?destination=app")
-	r.settled(sqlstore.Delivered, 2)
+	r.settled(model.Delivered, 2)
 	r.resolves("destination_disabled")
 
 	r.accepts("unwanted")
@@ -247,5 +247,5 @@ func TestGoneDisablesTheDestination(t *testing.T) {
 	r.accepts("3")
 	ask[admin.Event](r, "POST events/"+r.events("q=unwanted")[0].ID+"/discard")
 	ask[admin.Holding](r, "POST sources/shop/resume")
-	r.settled(sqlstore.Delivered, 3)
+	r.settled(model.Delivered, 3)
 }

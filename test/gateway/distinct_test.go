@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 	"github.com/postern/postern/verify/presets"
@@ -86,7 +86,7 @@ func TestSimilarEventsAreEachDelivered(t *testing.T) {
 			if !slices.Contains([]string{"duplicate", "replay"}, retry["verification_result"]) || retry["level"] != "INFO" {
 				t.Errorf("a retry got %v", retry)
 			}
-			r.settled(sqlstore.Delivered, len(c.values))
+			r.settled(model.Delivered, len(c.values))
 			if got := len(app.Received()); got != len(c.values) {
 				t.Errorf("the app got %d deliveries, want %d", got, len(c.values))
 			}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -40,7 +40,7 @@ func startMerging(b backend, varies string, others ...int) *depositRig {
 	app := apptest.New(b.t, nil)
 	r := &depositRig{rig: start(b.t, b.setting()+merging(app, "varies: "+varies)), store: b, app: app}
 	r.accepts(deposit(0, 1))
-	r.first = r.settled(sqlstore.Delivered, 1)[0].ID
+	r.first = r.settled(model.Delivered, 1)[0].ID
 	for _, tx := range others {
 		r.merges(deposit(tx, 1))
 	}
@@ -179,7 +179,7 @@ func testEventIDMovesToAHeader(t *testing.T, b backend) {
 		r.post(testenv.Header("X-Id", id, "X-Sig", signature), body).Want(t, http.StatusOK, want)
 	}
 	send(0, 1, "ok")
-	r.first = r.settled(sqlstore.Delivered, 1)[0].ID
+	r.first = r.settled(model.Delivered, 1)[0].ID
 	send(1, 1, "duplicate")
 	send(2, 1, "duplicate")
 	testenv.Check(t, r.reload(withFields(`event_id: ["header:X-Id"]`, "former_event_ids: [[block, state]]")))

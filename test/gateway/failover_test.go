@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -99,11 +99,11 @@ func TestAttemptSettlesOnlyItsOwnEvent(t *testing.T) {
 	testenv.Eventually(t, "the old attempts", func() bool { return len(r.log.Lines("attempt")) >= events })
 	// This event's delivery is recorded after the old attempts are.
 	r.accepts("marker")
-	if got := r.settled(sqlstore.Delivered, 1); string(r.event(got[0].ID).Body) != "marker" {
+	if got := r.settled(model.Delivered, 1); string(r.event(got[0].ID).Body) != "marker" {
 		t.Fatalf("an old attempt has settled %+v", got)
 	}
 	close(answerNew)
-	r.settled(sqlstore.Delivered, events+1)
+	r.settled(model.Delivered, events+1)
 	if got := newAttempts.Load(); got != 2*events {
 		t.Errorf("the new events had %d attempts, want two each", got)
 	}

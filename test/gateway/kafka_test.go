@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/brokertest"
 )
@@ -58,6 +58,6 @@ func TestKafkaTakesWhatTheTopicAllows(t *testing.T) {
 	b.Create(2 << 20)
 	r := start(t, publishing(b.URL(), "retry: []"))
 	r.accepts(strings.Repeat("x", 1<<20))
-	r.settled(sqlstore.Pending, 0)
+	r.settled(model.Pending, 0)
 	testenv.Contains(t, r.attemptsAt(r.events("")[0].ID)[0].Response, "offset 0")
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	rotation "github.com/postern/postern/internal/keys"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -22,7 +22,7 @@ func testExpiredKeyIsCritical(t *testing.T, b backend) {
 	webhookIDs, alertIDs := map[string]bool{}, map[string]bool{}
 	wantNotice := func(want string) {
 		t.Helper()
-		var notice struct{ Data sqlstore.Alert }
+		var notice struct{ Data model.Alert }
 		n := len(webhookIDs)
 		received := pager.Await(n + 1)[n]
 		testenv.Check(t, json.Unmarshal([]byte(received.Body), &notice))
@@ -50,9 +50,9 @@ func testExpiredKeyIsCritical(t *testing.T, b backend) {
 }
 
 // firstAlert waits for any alert, and returns it.
-func (r *rig) firstAlert() sqlstore.Alert {
+func (r *rig) firstAlert() model.Alert {
 	r.t.Helper()
-	var firing []sqlstore.Alert
+	var firing []model.Alert
 	testenv.Eventually(r.t, "an alert", func() bool {
 		firing = ask[admin.Alerts](r, "GET alerts").Alerts
 		return len(firing) > 0

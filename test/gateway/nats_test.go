@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/brokertest"
 )
@@ -99,9 +99,9 @@ func TestNATSRedeliveryInsideTheDuplicateWindow(t *testing.T) {
 			b := restrictedNATS(t)
 			r := start(t, publishing(b.URL(), "retry: [], "+user))
 			r.accepts("{}")
-			id := r.settled(sqlstore.Delivered, 1)[0].ID
+			id := r.settled(model.Delivered, 1)[0].ID
 			ask[admin.Redelivery](r, "POST events/redeliver?state=delivered")
-			r.settled(sqlstore.Pending, 0)
+			r.settled(model.Pending, 0)
 			if got := r.attemptsAt(id)[1]; got.Error != "" || got.Response != "already in stream PAYMENTS, sequence 1" || len(b.Messages()) != 1 {
 				t.Errorf("the second attempt is %+v, and the stream has %d messages", got, len(b.Messages()))
 			}
@@ -130,7 +130,7 @@ func TestNATSTwoDestinationsOnOneStream(t *testing.T) {
 			r.accepts("{}")
 			testenv.Eventually(t, "the first's message", func() bool { return len(b.Messages()) == 1 })
 			testenv.Check(t, r.reload(yaml("false")))
-			r.settled(sqlstore.Pending, 0)
+			r.settled(model.Pending, 0)
 			if c.restart {
 				r.stop()
 				r.run()
@@ -138,7 +138,7 @@ func TestNATSTwoDestinationsOnOneStream(t *testing.T) {
 				testenv.Check(t, b.Stream().DeleteMsg(t.Context(), 1))
 			}
 			ask[admin.Redelivery](r, "POST events/redeliver?state=dead")
-			r.settled(sqlstore.Pending, 0)
+			r.settled(model.Pending, 0)
 			history := r.event(r.events("")[0].ID).Deliveries[1].History
 			if len(history) != 2 {
 				t.Fatalf("the second's history is %+v, want two attempts", history)
@@ -158,7 +158,7 @@ func TestNATSTakesNoOrdersFromAProvider(t *testing.T) {
 	for _, body := range []string{"1", "2"} {
 		r.post(generic(secret, now(0), body, "Nats-Rollup", "all", "Nats-Msg-Id", "same", "X-Shop", "7"), body).Want(t, http.StatusOK, "ok")
 	}
-	r.settled(sqlstore.Pending, 0)
+	r.settled(model.Pending, 0)
 	messages := b.Messages()
 	if len(messages) != 2 {
 		t.Fatalf("the stream has %d messages, want 2", len(messages))

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -44,7 +44,7 @@ func TestReloadDropsNoRequest(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	r.settled(sqlstore.Delivered, 100)
+	r.settled(model.Delivered, 100)
 	if n := len(app.Received()); n != 100 {
 		t.Errorf("%d deliveries, want 100", n)
 	}
@@ -78,7 +78,7 @@ func TestVanishedDestinationIsKeptAndReported(t *testing.T) {
 		t.Errorf("got %+v, want one delivery pending for an unconfigured destination", d)
 	}
 	testenv.Check(t, r.reload(with))
-	r.settled(sqlstore.Delivered, 1)
+	r.settled(model.Delivered, 1)
 }
 
 func TestRenamedSourceKeepsHistoryAndURL(t *testing.T) {

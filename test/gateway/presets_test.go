@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 	"github.com/postern/postern/verify/presets"
@@ -126,7 +126,7 @@ func TestEveryPreset(t *testing.T) {
 			}
 			r.post(sign("e2", "1", c.late, 2*time.Minute)).Want(t, http.StatusOK, want("ok"))
 
-			events := r.settled(sqlstore.Delivered, 2)
+			events := r.settled(model.Delivered, 2)
 			if first := events[1]; len(r.events("")) != 2 || first.Type != c.eventType || first.Object != c.object || !strings.HasSuffix(first.Status, c.done) {
 				t.Errorf("of %d events the first is %+v", len(r.events("")), first)
 			}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -34,7 +34,7 @@ func TestIdenticalRequestsAtOnce(t *testing.T) {
 		})
 	}
 	senders.Wait()
-	r.settled(sqlstore.Delivered, 1)
+	r.settled(model.Delivered, 1)
 	if fresh.Load() != 1 || len(r.events("")) != 1 || len(app.Received()) != 1 {
 		t.Errorf("%d answers of ok, %d events, %d deliveries; want one of each", fresh.Load(), len(r.events("")), len(app.Received()))
 	}

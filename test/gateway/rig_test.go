@@ -23,7 +23,7 @@ import (
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/gateway"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -155,13 +155,13 @@ func fails(r *rig, request string) string {
 	return fmt.Sprint(err)
 }
 
-func (r *rig) events(query string) []sqlstore.Summary {
+func (r *rig) events(query string) []model.EventSummary {
 	r.t.Helper()
 	return ask[admin.Page](r, "GET events?"+query).Events
 }
 
 // settled waits until n events are in a state.
-func (r *rig) settled(state sqlstore.State, n int) []sqlstore.Summary {
+func (r *rig) settled(state model.DeliveryState, n int) []model.EventSummary {
 	r.t.Helper()
 	query := "limit=1000&state=" + string(state)
 	testenv.Eventually(r.t, strconv.Itoa(n)+" events "+string(state), func() bool { return len(r.events(query)) == n })

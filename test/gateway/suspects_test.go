@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -58,7 +58,7 @@ func testSuspectsAreDelivered(t *testing.T, b backend) {
 	ask[admin.Redelivery](r, "POST events/redeliver?suspects=true&source=shop")
 	r.resolves("suspect_duplicates")
 	r.merges(deposit(7, 3))
-	r.settled(sqlstore.Delivered, deposits)
+	r.settled(model.Delivered, deposits)
 	ids, bodies := map[string]bool{}, map[string]bool{}
 	for _, got := range app.Received() {
 		ids[got.ID()], bodies[got.Body] = true, true
@@ -76,7 +76,7 @@ func testSuspectsAreDiscarded(t *testing.T, b backend) {
 		r.merges(deposit(0, attempt+1))
 	}
 	testenv.Contains(t, r.fires("suspect_duplicates").Summary, "in: attempt.")
-	path := "POST events/" + r.settled(sqlstore.Delivered, 1)[0].ID
+	path := "POST events/" + r.settled(model.Delivered, 1)[0].ID
 	testenv.Contains(t, fails(r, path+"/erase"), "it has a suspect duplicate")
 	if e := ask[admin.Event](r, path+"/discard?variant=2"); e.Suspects != 2 {
 		t.Errorf("%d suspects are left, want 2", e.Suspects)
@@ -132,7 +132,7 @@ func testChangedPresetKeepsDuplicates(t *testing.T, b backend) {
 	send("1", "1", "duplicate")
 	send("2", "1", "duplicate")
 	send("3", "0", "ok")
-	r.settled(sqlstore.Delivered, 3)
+	r.settled(model.Delivered, 3)
 	if got := r.events("suspects=true"); len(got) > 0 {
 		t.Errorf("a retry is suspect: %+v", got)
 	}

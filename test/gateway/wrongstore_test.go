@@ -14,7 +14,7 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/gateway"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -36,7 +36,7 @@ func testRestoreKeepsIDs(t *testing.T, b backend) {
 		r.write(store.setting() + source("provider: generic", keys, to(app, "")))
 		r.run()
 		r.accepts(`{"event_id":"e1"}`)
-		r.settled(sqlstore.Delivered, 1)
+		r.settled(model.Delivered, 1)
 		r.stop()
 	}
 	if got := app.Await(2); got[0].ID() != got[1].ID() {
@@ -70,15 +70,15 @@ func testDamageIsRepaired(t *testing.T, b backend) {
 	b.exec(`DELETE FROM @events WHERE event_id = $1`, "no record")
 	ask[admin.Holding](r, "POST sources/shop/resume")
 
-	for _, e := range r.settled(sqlstore.Dead, len(names)) {
+	for _, e := range r.settled(model.Dead, len(names)) {
 		if r.event(e.ID).Damage == "" {
 			t.Errorf("%s is not shown as damaged", e.EventID)
 		}
 	}
-	r.settled(sqlstore.Delivered, 1)
+	r.settled(model.Delivered, 1)
 	r.fires("event_damaged")
 	ask[admin.Redelivery](r, "POST events/redeliver?state=dead")
-	r.settled(sqlstore.Dead, len(names))
+	r.settled(model.Dead, len(names))
 	if got := app.Received(); len(got) != 1 {
 		t.Fatalf("the app got %+v, want the whole event alone", got)
 	}
@@ -86,7 +86,7 @@ func testDamageIsRepaired(t *testing.T, b backend) {
 	for _, name := range names {
 		r.post(generic(secret, now(time.Minute), charge(name)), charge(name)).Want(t, http.StatusOK, "duplicate")
 	}
-	r.settled(sqlstore.Delivered, len(ids))
+	r.settled(model.Delivered, len(ids))
 	got := map[string]string{}
 	for _, delivery := range app.Received() {
 		got[delivery.ID()] += delivery.Body
@@ -103,10 +103,10 @@ func testDamageCanBeGivenUp(t *testing.T, b backend) {
 	r, ids := queued(b, apptest.New(t, nil), "e1")
 	b.exec(`UPDATE @payloads SET header = '{"a'`)
 	ask[admin.Holding](r, "POST sources/shop/resume")
-	r.settled(sqlstore.Dead, 1)
+	r.settled(model.Dead, 1)
 	testenv.Contains(t, r.event("e1").Damage, "headers")
 	ask[admin.Event](r, "POST events/"+ids["e1"]+"/discard")
-	if e := ask[admin.Event](r, "POST events/"+ids["e1"]+"/erase"); e.State != sqlstore.Dropped || e.ErasedAt.IsZero() {
+	if e := ask[admin.Event](r, "POST events/"+ids["e1"]+"/erase"); e.State != model.Dropped || e.ErasedAt.IsZero() {
 		t.Errorf("got %+v", e)
 	}
 }
@@ -131,11 +131,11 @@ func testDamagedPaymentIsRepaired(t *testing.T, b backend) {
 		b.exec(damage, name)
 	}
 	ask[admin.Holding](r, "POST sources/shop/resume")
-	r.settled(sqlstore.Dead, len(damages))
+	r.settled(model.Dead, len(damages))
 	for name := range damages {
 		r.post(generic(secret, now(time.Minute), body(name)), body(name)).Want(t, http.StatusOK, "duplicate")
 	}
-	r.settled(sqlstore.Delivered, len(damages))
+	r.settled(model.Delivered, len(damages))
 	for _, got := range app.Received() {
 		if body(got.Header.Get("Postern-Object")) != got.Body || got.Header.Get("Postern-Sequence") != "1" {
 			t.Errorf("the app got %+v", got)
@@ -147,7 +147,7 @@ func testDamagedIDCanBeGivenUp(t *testing.T, b backend) {
 	r, _ := queued(b, apptest.New(t, nil), "e1")
 	b.exec(`UPDATE @events SET digest = $1`, []byte("sixteen bytes ok"))
 	ask[admin.Holding](r, "POST sources/shop/resume")
-	id := r.settled(sqlstore.Dead, 1)[0].ID
+	id := r.settled(model.Dead, 1)[0].ID
 	testenv.Contains(t, r.event(id).Damage, "checksum")
 	ask[admin.Event](r, "POST events/"+id+"/discard")
 	ask[admin.Event](r, "POST events/"+id+"/erase")
@@ -178,8 +178,8 @@ func TestBrokenPageSparesOtherEvents(t *testing.T) {
 	testenv.Check(t, os.WriteFile(b.location, file, 0o600))
 	r.run()
 	ask[admin.Holding](r, "POST sources/shop/resume")
-	r.settled(sqlstore.Delivered, 2)
-	id := r.settled(sqlstore.Dead, 1)[0].ID
+	r.settled(model.Delivered, 2)
+	id := r.settled(model.Dead, 1)[0].ID
 	testenv.Contains(t, r.event(id).Remedy(), "Restore a backup")
 	ask[admin.Event](r, "POST events/"+id+"/discard")
 	r.stop()
@@ -199,7 +199,7 @@ func TestDigitChangedInTheFile(t *testing.T) {
 	ask[admin.Holding](r, "POST sources/shop/resume")
 	r.fires("event_damaged")
 	r.post(generic(secret, now(time.Minute), charge("e1")), charge("e1")).Want(t, http.StatusOK, "duplicate")
-	if r.settled(sqlstore.Delivered, 1); app.Received()[0].Body != charge("e1") {
+	if r.settled(model.Delivered, 1); app.Received()[0].Body != charge("e1") {
 		t.Errorf("the app got %+v", app.Received())
 	}
 }
@@ -217,7 +217,7 @@ func testClockSetBack(t *testing.T, b backend) {
 		r.run()
 	}
 	ask[admin.Holding](r, "POST sources/shop/resume")
-	r.settled(sqlstore.Delivered, 2)
+	r.settled(model.Delivered, 2)
 }
 
 func testRefusedConfigurationChangesNothing(t *testing.T, b backend) {
@@ -238,7 +238,7 @@ func testRefusedConfigurationChangesNothing(t *testing.T, b backend) {
 		r.run()
 	}
 	r.accepts("1")
-	if got := r.settled(sqlstore.Delivered, 1)[0].Deliveries; len(got) != 1 {
+	if got := r.settled(model.Delivered, 1)[0].Deliveries; len(got) != 1 {
 		t.Errorf("the deliveries are %+v, want the one to the app", got)
 	}
 	if got := ask[admin.Destinations](r, "GET destinations").Destinations; len(got) != 1 {

@@ -12,7 +12,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/senders"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/brokertest"
 )
@@ -22,7 +22,7 @@ func destination(kind config.BrokerKind, address, topic string) []config.Destina
 }
 
 func send(ctx context.Context, s delivery.Sender, id string) error {
-	return s.Send(ctx, &sqlstore.Lease{Delivery: inbox.Delivery{Event: inbox.Event{ID: id, Body: []byte("{}")}, Attempt: 1}}).Err
+	return s.Send(ctx, &model.Lease{Delivery: inbox.Delivery{Event: inbox.Event{ID: id, Body: []byte("{}")}, Attempt: 1}}).Err
 }
 
 func TestConnectionsFollowTheConfiguration(t *testing.T) {

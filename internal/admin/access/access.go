@@ -11,7 +11,7 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/keyring"
 )
 
@@ -27,7 +27,7 @@ type Token struct {
 
 // A Caller is whoever has been admitted.
 type Caller struct {
-	sqlstore.Actor
+	model.Actor
 	Operator bool
 }
 
@@ -60,7 +60,7 @@ func (g *Gate) Admit(r *http.Request, secret string) (Caller, error) {
 }
 
 func (g *Gate) caller(r *http.Request, token Token) Caller {
-	return Caller{sqlstore.Actor{Name: token.Name, Address: g.sender(r).String()}, token.Operator}
+	return Caller{model.Actor{Name: token.Name, Address: g.sender(r).String()}, token.Operator}
 }
 
 func (g *Gate) find(r *http.Request, secret string) (found Token, err error) {

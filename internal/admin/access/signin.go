@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A Store keeps sign-ins, so that they hold on every node and across restarts.
@@ -37,7 +37,7 @@ func (g *Gate) SignIn(r *http.Request, secret string) (pass string, err error) {
 		return "", err
 	}
 	pass = token.Name + ":" + rand.Text()
-	return pass, g.store.SignIn(sqlstore.ActingAs(r.Context(), g.caller(r, token).Actor), digest(token, pass), SignInLife)
+	return pass, g.store.SignIn(model.ActingAs(r.Context(), g.caller(r, token).Actor), digest(token, pass), SignInLife)
 }
 
 func (g *Gate) tokenOf(pass string) (Token, bool) {

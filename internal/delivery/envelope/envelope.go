@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/signing"
-	"github.com/postern/postern/internal/sqlstore"
 )
 
 // ContentType names the header that holds the body's type. It is in lower case
@@ -38,7 +38,7 @@ func For(d config.Destination) Format { return Format{keys: d.SigningKeys, cloud
 
 // Wrap returns the message for an attempt that starts now. Its body may be the
 // delivery's own.
-func (f Format) Wrap(l *sqlstore.Lease) (Message, error) {
+func (f Format) Wrap(l *model.Lease) (Message, error) {
 	d, traceparent := &l.Delivery, l.Traceparent
 	m, contentType := Message{Body: d.Body, Headers: make([]Header, 0, 12+len(d.Header))}, d.ContentType
 	if f.cloudEvents {

@@ -11,35 +11,35 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/delivery"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // Plain returns the sender that calls a handler.
 func Plain(handler inbox.Handler, log *slog.Logger) delivery.Sender {
-	return sender(func(ctx context.Context, l *sqlstore.Lease) error {
+	return sender(func(ctx context.Context, l *model.Lease) error {
 		return guard(log, l, func(d *inbox.Delivery) error { return handler(ctx, d) })
 	})
 }
 
 // A Store runs transactional handlers.
 type Store interface {
-	Handle(ctx context.Context, l *sqlstore.Lease, handler func(context.Context, *sql.Tx) error) error
+	Handle(ctx context.Context, l *model.Lease, handler func(context.Context, *sql.Tx) error) error
 }
 
 // Transactional returns the sender that calls a handler in the store's transaction.
 func Transactional(handler inbox.TxHandler, store Store, log *slog.Logger) delivery.Sender {
-	return sender(func(ctx context.Context, l *sqlstore.Lease) error {
+	return sender(func(ctx context.Context, l *model.Lease) error {
 		return store.Handle(ctx, l, func(ctx context.Context, tx *sql.Tx) error {
 			return guard(log, l, func(d *inbox.Delivery) error { return handler(ctx, tx, d) })
 		})
 	})
 }
 
-type sender func(context.Context, *sqlstore.Lease) error
+type sender func(context.Context, *model.Lease) error
 
-func (s sender) Send(ctx context.Context, l *sqlstore.Lease) delivery.Result {
+func (s sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	result := delivery.Result{Err: s(ctx, l)}
-	result.Unsent = errors.Is(result.Err, sqlstore.ErrNotRun)
+	result.Unsent = errors.Is(result.Err, model.ErrNotRun)
 	if asked, ok := errors.AsType[*inbox.RetryError](result.Err); ok {
 		// A handler that judges an event is working.
 		result.Refused, result.Final, result.RetryAfter = true, asked.Never, asked.After
@@ -59,7 +59,7 @@ func Reconciler(ask inbox.Reconciler, log *slog.Logger) inbox.Reconciler {
 }
 
 // guard gives the app's code a delivery that it may change.
-func guard(log *slog.Logger, l *sqlstore.Lease, call func(*inbox.Delivery) error) error {
+func guard(log *slog.Logger, l *model.Lease, call func(*inbox.Delivery) error) error {
 	return contain(log, func() error { return call(new(l.Delivery)) }, slog.String("source", l.Source), slog.String("destination", l.Destination), slog.String("id", l.ID))
 }
 

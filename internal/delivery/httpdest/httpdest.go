@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/httpclient"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // The status decides an attempt. The rest of the answer gets this long and this
@@ -37,7 +37,7 @@ func New(client *http.Client, d config.Destination) *Sender {
 }
 
 // Send succeeds only on a 2xx answer.
-func (s *Sender) Send(ctx context.Context, l *sqlstore.Lease) delivery.Result {
+func (s *Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	request, err := s.request(ctx, l)
@@ -54,7 +54,7 @@ func (s *Sender) Send(ctx context.Context, l *sqlstore.Lease) delivery.Result {
 	if response.ContentLength != 0 {
 		defer time.AfterFunc(answerTime, cancel).Stop()
 		answer, _ := io.ReadAll(io.LimitReader(response.Body, answerBytes))
-		result.Response = string(answer[:min(len(answer), sqlstore.MaxResponse)])
+		result.Response = string(answer[:min(len(answer), model.MaxResponse)])
 	}
 	switch status := response.StatusCode; status / 100 {
 	case 2:
@@ -70,7 +70,7 @@ func (s *Sender) Send(ctx context.Context, l *sqlstore.Lease) delivery.Result {
 	return result
 }
 
-func (s *Sender) request(ctx context.Context, l *sqlstore.Lease) (*http.Request, error) {
+func (s *Sender) request(ctx context.Context, l *model.Lease) (*http.Request, error) {
 	message, err := s.format.Wrap(l)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/delivery/kafkadest"
 	"github.com/postern/postern/internal/delivery/natsdest"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // A publisher connects to its broker when it needs to, also after Disconnect.
@@ -67,7 +67,7 @@ type brokerSender struct {
 	format envelope.Format
 }
 
-func (s brokerSender) Send(ctx context.Context, l *sqlstore.Lease) delivery.Result {
+func (s brokerSender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	message, err := s.format.Wrap(l)
 	if err != nil {
 		return delivery.Result{Err: err}

@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/delivery"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // running is the plan in force.
 type running struct {
 	Plan
-	ids   map[sqlstore.Route]sqlstore.DestinationID
+	ids   map[model.Route]model.DestinationID
 	since time.Time
 	// senders is what the plan's Senders returned.
 	senders []delivery.Sender
@@ -39,9 +39,9 @@ func (c *Core) Configure(ctx context.Context, plan Plan) error {
 
 // register checks a plan against the store and records it, in one commit. Only
 // then do its sources receive, so the store knows every destination of an event.
-func (c *Core) register(ctx context.Context, plan Plan) (ids map[sqlstore.Route]sqlstore.DestinationID, err error) {
-	err = c.Watch.Keys.Configure(c.keyPlan(plan), func(keys sqlstore.KeyCheck) (err error) {
-		ids, err = c.store.Configure(ctx, sqlstore.Configuration{Gateway: c.id, Sources: plan.registration(), Keys: keys})
+func (c *Core) register(ctx context.Context, plan Plan) (ids map[model.Route]model.DestinationID, err error) {
+	err = c.Watch.Keys.Configure(c.keyPlan(plan), func(keys model.KeyCheck) (err error) {
+		ids, err = c.store.Configure(ctx, model.Registration{Gateway: c.id, Sources: plan.registration(), Keys: keys})
 		return err
 	})
 	return ids, err
@@ -59,7 +59,7 @@ func (c *Core) targets(plan *running) (targets []delivery.Target) {
 	}
 	for _, source := range plan.Sources {
 		for _, d := range source.Destinations {
-			route := sqlstore.Route{Source: source.Name, Destination: d.Name}
+			route := model.Route{Source: source.Name, Destination: d.Name}
 			targets = append(targets, delivery.Target{
 				Policy: d, ID: plan.ids[route], Route: route, Sender: plan.senders[len(targets)],
 				Reporter: c.telemetry.Destination(route), Observe: c.Watch.Attempted(route),

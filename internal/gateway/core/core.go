@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/console"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/sqlstore"
@@ -108,7 +109,7 @@ func (c *Core) Admin(tokens func() []access.Token) http.Handler {
 	api := admin.New(admin.Parts{
 		Store: c.store, Watch: c.Watch, Rejections: c.Rejections, Sources: c.Ingress.Sources,
 		Ready: c.ready, Gate: gate, Metrics: c.telemetry.Handler(), Log: c.Log(),
-		Condition: func(route sqlstore.Route) string { return c.running.Load().condition(route) },
+		Condition: func(route model.Route) string { return c.running.Load().condition(route) },
 	})
 	return api.Handler(console.New(api, gate))
 }

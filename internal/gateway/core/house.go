@@ -20,7 +20,7 @@ func (c *Core) keepHouse(ctx context.Context) {
 			return
 		}
 		triedAt[name] = time.Now()
-		if err := c.store.Duty(ctx, name, every, run); err != nil && ctx.Err() == nil {
+		if err := c.store.RunSingleton(ctx, name, every, run); err != nil && ctx.Err() == nil {
 			c.Log().Error("a periodic job failed and will be tried again", "job", name, "error", err)
 		}
 	}
@@ -35,7 +35,7 @@ func (c *Core) keepHouse(ctx context.Context) {
 			return err
 		})
 		duty("prune rejections", c.Rejections.PruneEvery(), c.Rejections.Prune)
-		duty("prune counts", 10*time.Minute, c.store.PruneWatch)
+		duty("prune counts", 10*time.Minute, c.store.PruneHistory)
 		duty("resume stalled deliveries", 10*time.Minute, func(ctx context.Context) error {
 			resumed, err := c.store.ResumeStalled(ctx)
 			if resumed > 0 {
@@ -50,7 +50,7 @@ func (c *Core) keepHouse(ctx context.Context) {
 		if plan.IdentityRetention > 0 {
 			every, before = min(every, plan.IdentityRetention/10), time.Now().Add(-plan.IdentityRetention)
 		}
-		duty("sweep marks", every, func(ctx context.Context) error { return c.store.PruneMarks(ctx, before) })
+		duty("sweep marks", every, func(ctx context.Context) error { return c.store.PruneDedupeKeys(ctx, before) })
 	})
 }
 

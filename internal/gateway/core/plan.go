@@ -7,9 +7,9 @@ import (
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/watch"
 )
 
@@ -61,19 +61,19 @@ func DefaultCare(s *scheme.Scheme) Care {
 	return Care{RetryHorizon: s.RetryHorizon, Rejections: rejections.DefaultLimits(), Watch: watch.DefaultSource(s)}
 }
 
-func (p Plan) registration() []sqlstore.Source {
-	sources := make([]sqlstore.Source, len(p.Sources))
+func (p Plan) registration() []model.RegisteredSource {
+	sources := make([]model.RegisteredSource, len(p.Sources))
 	for i, s := range p.Sources {
-		sources[i] = sqlstore.Source{Name: s.Name, RenamedFrom: s.RenamedFrom}
+		sources[i] = model.RegisteredSource{Name: s.Name, RenamedFrom: s.RenamedFrom}
 		for _, d := range s.Destinations {
-			sources[i].Destinations = append(sources[i].Destinations, sqlstore.Destination{Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types})
+			sources[i].Destinations = append(sources[i].Destinations, model.RegisteredDestination{Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types})
 		}
 	}
 	return sources
 }
 
 // condition returns "active", "paused", or "" for a route that is not in the plan.
-func (p Plan) condition(route sqlstore.Route) string {
+func (p Plan) condition(route model.Route) string {
 	for _, source := range p.Sources {
 		for _, d := range source.Destinations {
 			switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 )
 
@@ -36,8 +37,8 @@ func (c *Core) catchUp(ctx context.Context) error {
 	// one of our destinations.
 	missed := 0
 	for route := range c.running.Load().ids {
-		queued, err := c.store.Redeliver(ctx, sqlstore.Filter{Source: route.Source, Destination: route.Destination, Since: since},
-			sqlstore.Redelivery{OnlyMissed: true, Subject: route.String()})
+		queued, err := c.store.Redeliver(ctx, model.EventFilter{Source: route.Source, Destination: route.Destination, Since: since},
+			model.RedeliverOptions{OnlyMissed: true, Subject: route.String()})
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 )
 
 // keepVouching tells other nodes which destinations this one has, and repeats
@@ -15,12 +15,12 @@ import (
 func (c *Core) keepVouching(ctx context.Context) {
 	vouchedAt, reportedAt := time.Now(), time.Now()
 	everySecond(ctx, func() {
-		if time.Since(vouchedAt) >= sqlstore.VouchLife/3 {
+		if time.Since(vouchedAt) >= model.HeartbeatTTL/3 {
 			vouchedAt = time.Now()
 			c.vouch(ctx)
 		}
 		// By then our own word for a destination that a reload dropped has lapsed.
-		lapsed := c.running.Load().since.Add(sqlstore.VouchLife + time.Second)
+		lapsed := c.running.Load().since.Add(model.HeartbeatTTL + time.Second)
 		if time.Since(reportedAt) >= time.Hour || c.store.Shared() && reportedAt.Before(lapsed) && time.Now().After(lapsed) {
 			reportedAt = time.Now()
 			c.reportUnconfigured(ctx)
@@ -29,7 +29,7 @@ func (c *Core) keepVouching(ctx context.Context) {
 }
 
 func (c *Core) vouch(ctx context.Context) {
-	_ = c.store.Vouch(ctx, slices.Collect(maps.Values(c.running.Load().ids))) // An absent database is reported elsewhere.
+	_ = c.store.Heartbeat(ctx, slices.Collect(maps.Values(c.running.Load().ids))) // An absent database is reported elsewhere.
 }
 
 // reportUnconfigured names the queues that nothing is serving.
@@ -40,7 +40,7 @@ func (c *Core) reportUnconfigured(ctx context.Context) {
 	}
 	for _, b := range backlogs {
 		stillFilling := slices.ContainsFunc(c.running.Load().Sources, func(s Source) bool { return s.Name == b.Source })
-		if c.running.Load().condition(b.Route) == "" && !b.Vouched && (stillFilling || b.Pending+b.Dead > 0) {
+		if c.running.Load().condition(b.Route) == "" && !b.HasNode && (stillFilling || b.Pending+b.Dead > 0) {
 			c.Log().Warn("a destination is missing from the configuration, and its deliveries are being kept",
 				"source", b.Source, "destination", b.Destination, "pending", b.Pending, "dead", b.Dead,
 				"hint", fmt.Sprintf("configure it again, or end its queue with: postern destinations remove --source %s %s", b.Source, b.Destination))

@@ -6,38 +6,38 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 )
 
-func shop(destination string) sqlstore.Route {
-	return sqlstore.Route{Source: "shop", Destination: destination}
+func shop(destination string) model.Route {
+	return model.Route{Source: "shop", Destination: destination}
 }
 
 func testHolds(f *fixture) {
 	ctx := f.Context()
-	f.register(sqlstore.Source{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}, {Name: "books"}}})
-	testenv.Check(f, f.store.Hold(ctx, shop("books"), sqlstore.Paused, 0, ""))
-	testenv.Check(f, f.store.Hold(ctx, shop(""), sqlstore.Quarantined, time.Hour, "a drill"))
+	f.register(model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}, {Name: "books"}}})
+	testenv.Check(f, f.store.Hold(ctx, shop("books"), model.Paused, 0, ""))
+	testenv.Check(f, f.store.Hold(ctx, shop(""), model.Quarantined, time.Hour, "a drill"))
 	f.add(arrival("a", ""))
 	f.restart()
 	f.lease("app")
 
 	// Each kind is lifted by itself.
-	equal(f, "a pause was lifted", testenv.Must(f.store.Lift(ctx, shop("app"), sqlstore.Paused))(f), false)
+	equal(f, "a pause was lifted", testenv.Must(f.store.Lift(ctx, shop("app"), model.Paused))(f), false)
 	f.clock.Sleep(time.Hour - time.Second)
 	f.lease("app")
 	f.clock.Sleep(time.Second)
 	f.lease("app", "a")
 	f.lease("books")
-	equal(f, "a pause was lifted", testenv.Must(f.store.Lift(ctx, shop(""), sqlstore.Paused))(f), true)
+	equal(f, "a pause was lifted", testenv.Must(f.store.Lift(ctx, shop(""), model.Paused))(f), true)
 	f.lease("books", "a")
 	equal(f, "holds", len(testenv.Must(f.store.Holds(ctx))(f)), 0)
-	equal(f, "an unknown destination", errors.Is(f.store.Hold(ctx, shop("other"), sqlstore.Paused, 0, ""), sqlstore.ErrNotFound), true)
+	equal(f, "an unknown destination", errors.Is(f.store.Hold(ctx, shop("other"), model.Paused, 0, ""), model.ErrNotFound), true)
 }
 
 func testTripwire(f *fixture) {
-	nodes, wire := f.nodes(), sqlstore.Tripwire{Replays: 3, Window: time.Minute, Cooldown: 10 * time.Minute}
+	nodes, wire := f.nodes(), model.QuarantineThreshold{Replays: 3, Window: time.Minute, Cooldown: 10 * time.Minute}
 	replay := func(began bool, requests ...byte) {
 		f.Helper()
 		var fingerprints [][sha256.Size]byte
@@ -68,7 +68,7 @@ func testTripwire(f *fixture) {
 	replay(true, 1, 2, 3)
 
 	// Nor does one that comes back soon after a release.
-	testenv.Must(f.store.Lift(f.Context(), shop(""), sqlstore.Quarantined))(f)
+	testenv.Must(f.store.Lift(f.Context(), shop(""), model.Quarantined))(f)
 	f.clock.Sleep(49 * time.Minute)
 	replay(false, 1, 2, 3)
 	held(0)
@@ -85,13 +85,13 @@ func (f *fixture) recorded(want ...string) {
 }
 
 func testAudit(f *fixture) {
-	ctx := sqlstore.ActingAs(f.Context(), sqlstore.Actor{Name: "oncall"})
+	ctx := model.ActingAs(f.Context(), model.Actor{Name: "oncall"})
 	for n := range 60 {
 		f.add(arrival(fmt.Sprint(n), ""))
 	}
-	testenv.Must(f.store.Redeliver(ctx, sqlstore.Filter{}, sqlstore.Redelivery{DryRun: true}))(f)
-	testenv.Must(f.store.Redeliver(ctx, sqlstore.Filter{}, sqlstore.Redelivery{Subject: "all"}))(f)
-	testenv.Check(f, f.store.Hold(ctx, shop(""), sqlstore.Paused, time.Hour, "a move\x00"))
+	testenv.Must(f.store.Redeliver(ctx, model.EventFilter{}, model.RedeliverOptions{DryRun: true}))(f)
+	testenv.Must(f.store.Redeliver(ctx, model.EventFilter{}, model.RedeliverOptions{Subject: "all"}))(f)
+	testenv.Check(f, f.store.Hold(ctx, shop(""), model.Paused, time.Hour, "a move\x00"))
 	if _, err := f.store.RemoveDestination(ctx, shop("app"), false); err == nil {
 		f.Fatal("pending deliveries were dropped without force")
 	}
@@ -101,33 +101,33 @@ func testAudit(f *fixture) {
 }
 
 func testKeys(f *fixture) {
-	ctx, ref := f.Context(), sqlstore.KeyRef{Owner: f.store.SourceOwner("shop"), ID: "v1"}
+	ctx, ref := f.Context(), model.KeyRef{Owner: f.store.SourceOwner("shop"), ID: "v1"}
 	signed := arrival("a", "")
 	signed.KeyID = "v1"
 	f.add(signed)
 	usedAt := f.clock.Now()
 	f.clock.Sleep(time.Hour)
 	signed.Fingerprint[0]++
-	f.accept(signed, sqlstore.Duplicate)
+	f.accept(signed, model.Duplicate)
 
 	// No count was ever written, as after a crash.
-	row := sqlstore.KeyRow{KeyRef: ref, Fingerprint: "f", Stored: true, Sealed: []byte{0, 1}, Master: "m"}
+	row := model.KeyRow{KeyRef: ref, Fingerprint: "f", Stored: true, Encrypted: []byte{0, 1}, Master: "m"}
 	before := testenv.Must(f.store.KeyRevision(ctx))(f)
-	revision := testenv.Must(f.store.ChangeKeys(ctx, "keys.add", "shop", func(book sqlstore.KeyBook) (sqlstore.KeyChange, error) {
+	revision := testenv.Must(f.store.ChangeKeys(ctx, "keys.add", "shop", func(book model.KeySnapshot) (model.KeyChange, error) {
 		if got := book.Uses[ref].LastUsed; !got.Equal(usedAt) {
 			f.Errorf("the key was last used at %v, want %v", got, usedAt)
 		}
-		return sqlstore.KeyChange{Rows: []sqlstore.KeyRow{row}, Detail: "v1"}, nil
+		return model.KeyChange{Rows: []model.KeyRow{row}, Detail: "v1"}, nil
 	}))(f)
-	if _, err := f.store.ChangeKeys(ctx, "keys.retire", "shop", func(sqlstore.KeyBook) (sqlstore.KeyChange, error) {
-		return sqlstore.KeyChange{}, sqlstore.Refusal("no")
+	if _, err := f.store.ChangeKeys(ctx, "keys.retire", "shop", func(model.KeySnapshot) (model.KeyChange, error) {
+		return model.KeyChange{}, model.Refusal("no")
 	}); err == nil {
 		f.Fatal("a refusal was lost")
 	}
-	f.register(sqlstore.Source{Name: "store", RenamedFrom: "shop"})
+	f.register(model.RegisteredSource{Name: "store", RenamedFrom: "shop"})
 	equal(f, "the owner after a rename", f.store.SourceOwner("store"), ref.Owner)
 	book := testenv.Must(f.store.Keys(ctx))(f)
-	equal(f, "rows", book.Rows, []sqlstore.KeyRow{row})
+	equal(f, "rows", book.Rows, []model.KeyRow{row})
 	equal(f, "the revision", testenv.Must(f.store.KeyRevision(ctx))(f), revision)
 	equal(f, "whether the revision rose", revision > before, true)
 	f.recorded("postern keys.add shop: v1")
@@ -136,23 +136,23 @@ func testKeys(f *fixture) {
 func testRecovery(f *fixture) {
 	ctx := f.Context()
 	f.add(about("p", "known", 1))
-	arrivals := []sqlstore.Arrival{about("p", "a", 2), about("p", "known", 1), about("p", "b", 3), about("p", "a", 2), about("p", "b", 3)}
+	arrivals := []model.Arrival{about("p", "a", 2), about("p", "known", 1), about("p", "b", 3), about("p", "a", 2), about("p", "b", 3)}
 	arrivals[3].Fingerprint[0]++
-	testenv.Must(f.store.KeepRejections(ctx, "shop", make([]sqlstore.Rejection, len(arrivals)+1)))(f)
-	ids := testenv.Must(f.store.RejectionIDs(ctx, sqlstore.RejectionFilter{Source: "shop"}))(f)
-	var all []sqlstore.Recovered
+	testenv.Must(f.store.KeepRejections(ctx, "shop", make([]model.Rejection, len(arrivals)+1)))(f)
+	ids := testenv.Must(f.store.RejectionIDs(ctx, model.RejectionFilter{Source: "shop"}))(f)
+	var all []model.Recovered
 	for i, a := range arrivals {
-		all = append(all, sqlstore.Recovered{Rejection: ids[i], Arrival: a})
+		all = append(all, model.Recovered{Rejection: ids[i], Arrival: a})
 	}
 	for _, dryRun := range []bool{true, false} {
-		equal(f, "rejections", testenv.Must(f.store.RejectionIDs(ctx, sqlstore.RejectionFilter{}))(f), ids)
+		equal(f, "rejections", testenv.Must(f.store.RejectionIDs(ctx, model.RejectionFilter{}))(f), ids)
 		recovery := f.store.NewRecovery(ctx, "shop", "", dryRun)
 		got := append(testenv.Must(recovery.Admit(ctx, all[:4]))(f), testenv.Must(recovery.Admit(ctx, all[4:]))(f)...)
-		equal(f, "novelties", got, []sqlstore.Novelty{sqlstore.New, sqlstore.Replay, sqlstore.New, sqlstore.Duplicate, sqlstore.Replay})
+		equal(f, "novelties", got, []model.DedupeResult{model.New, model.Replay, model.New, model.Duplicate, model.Replay})
 	}
-	equal(f, "rejections", testenv.Must(f.store.RejectionIDs(ctx, sqlstore.RejectionFilter{}))(f), ids[5:])
+	equal(f, "rejections", testenv.Must(f.store.RejectionIDs(ctx, model.RejectionFilter{}))(f), ids[5:])
 	for _, event := range []string{"known", "a", "b"} {
-		f.finish(sqlstore.Delivered, f.lease("app", event)...)
+		f.finish(model.Delivered, f.lease("app", event)...)
 	}
 	f.lease("app")
 	f.recorded("postern rejections.recover shop: admitted 2, already known 3")

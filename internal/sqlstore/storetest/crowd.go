@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -37,7 +37,7 @@ func testCrowd(f *fixture) {
 				receipt, err := nodes[i%len(nodes)].Accept(ctx, withBody(a, strconv.Itoa(i%3)))
 				check(err)
 				mu.Lock()
-				if err == nil && receipt.Novelty == sqlstore.New {
+				if err == nil && receipt.Result == model.New {
 					fresh++
 				}
 				mu.Unlock()
@@ -46,7 +46,7 @@ func testCrowd(f *fixture) {
 	}
 	for _, node := range nodes {
 		working.Go(func() {
-			for outcomes := []sqlstore.Outcome{}; ctx.Err() == nil; {
+			for outcomes := []model.Outcome{}; ctx.Err() == nil; {
 				grant, err := node.Exchange(ctx, outcomes, demand)
 				check(err)
 				mu.Lock()
@@ -55,7 +55,7 @@ func testCrowd(f *fixture) {
 					if last[lease.Object]++; lease.Sequence != last[lease.Object] {
 						f.Errorf("object %s: got sequence %d, want %d", lease.Object, lease.Sequence, last[lease.Object])
 					}
-					outcomes = append(outcomes, sqlstore.Outcome{Lease: lease, State: sqlstore.Delivered})
+					outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.Delivered})
 				}
 				finished := delivered >= events
 				mu.Unlock()

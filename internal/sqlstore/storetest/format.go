@@ -11,7 +11,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -47,9 +47,9 @@ func OpensFormatOne(t *testing.T, db *sql.DB, dialect goose.Dialect, prefix stri
 	f := &fixture{T: t, db: Database{Open: open}}
 	f.store = f.open()
 	defer func() { testenv.Check(t, f.store.Close()) }()
-	f.register(sqlstore.Source{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}})
-	use := testenv.Must(f.store.Keys(t.Context()))(t).Uses[sqlstore.KeyRef{Owner: f.store.SourceOwner("shop"), ID: "v1"}]
-	equal(t, "the key's use", use, sqlstore.KeyUse{Events: 2, FirstSeen: time.Unix(1, 0), FirstUsed: time.Unix(1, 0), LastUsed: time.Unix(2, 0)})
+	f.register(model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}})
+	use := testenv.Must(f.store.Keys(t.Context()))(t).Uses[model.KeyRef{Owner: f.store.SourceOwner("shop"), ID: "v1"}]
+	equal(t, "the key's use", use, model.KeyUse{Events: 2, FirstSeen: time.Unix(1, 0), FirstUsed: time.Unix(1, 0), LastUsed: time.Unix(2, 0)})
 	equal(t, "steps", len(testenv.Must(f.store.Timeline(t.Context(), f.payment("p")))(t)), 2)
 	f.stuck(false, "p")
 
@@ -59,6 +59,6 @@ func OpensFormatOne(t *testing.T, db *sql.DB, dialect goose.Dialect, prefix stri
 	for _, event := range []string{"a", "b"} {
 		leases := f.lease("app", event)
 		equal(t, "the body", string(leases[0].Body), bytes)
-		f.finish(sqlstore.Delivered, leases...)
+		f.finish(model.Delivered, leases...)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -34,30 +34,30 @@ func (f *fixture) credits() (n int) {
 
 func testHandlersCommitOnce(f *fixture) {
 	f.createAppTable()
-	id := f.accept(arrival("a", ""), sqlstore.New)
+	id := f.accept(arrival("a", ""), model.New)
 	testenv.Check(f, f.store.Handle(f.Context(), f.lease("app", "a")[0], credit))
 	// The outcome is never recorded.
 	f.crash()
-	again := func(state sqlstore.State, want int) {
+	again := func(state model.DeliveryState, want int) {
 		f.Helper()
 		lease := f.lease("app", "a")[0]
 		testenv.Check(f, f.store.Handle(f.Context(), lease, credit))
 		f.finish(state, lease)
 		equal(f, "credits", f.credits(), want)
 	}
-	redeliver := func(force bool, want sqlstore.Redelivered) {
+	redeliver := func(force bool, want model.RedeliverCount) {
 		f.Helper()
-		equal(f, "redelivery", testenv.Must(f.store.Redeliver(f.Context(), sqlstore.Filter{ID: id}, sqlstore.Redelivery{Force: force}))(f), want)
+		equal(f, "redelivery", testenv.Must(f.store.Redeliver(f.Context(), model.EventFilter{ID: id}, model.RedeliverOptions{Force: force}))(f), want)
 	}
 	// As when the answer to the last attempt's commit is lost.
-	again(sqlstore.Dead, 1)
-	redeliver(true, sqlstore.Redelivered{Events: 1, Deliveries: 1})
-	again(sqlstore.Delivered, 1)
+	again(model.Dead, 1)
+	redeliver(true, model.RedeliverCount{Events: 1, Deliveries: 1})
+	again(model.Delivered, 1)
 
-	redeliver(false, sqlstore.Redelivered{Handled: 1})
+	redeliver(false, model.RedeliverCount{Handled: 1})
 	f.lease("app")
-	redeliver(true, sqlstore.Redelivered{Events: 1, Deliveries: 1})
-	again(sqlstore.Delivered, 2)
+	redeliver(true, model.RedeliverCount{Events: 1, Deliveries: 1})
+	again(model.Delivered, 2)
 
 	// A pruned event's row may be used again.
 	testenv.Must(f.store.PruneEvents(f.Context(), f.clock.Now().Add(time.Hour)))(f)
@@ -104,7 +104,7 @@ func testFailingHandlers(f *fixture) {
 			testenv.Check(f, credit(ctx, tx))
 			return after(ctx, tx)
 		})
-		if err == nil || errors.Is(err, sqlstore.ErrNotRun) {
+		if err == nil || errors.Is(err, model.ErrNotRun) {
 			f.Errorf("%s: got %v, want the handler's failure", name, err)
 		}
 		equal(f, "credits after "+name, f.credits(), 0)
@@ -119,7 +119,7 @@ func testHandlersAreFenced(f *fixture) {
 	late := f.lease("app", "a")[0]
 	refused := func(when string) {
 		f.Helper()
-		if err := f.store.Handle(f.Context(), late, credit); !errors.Is(err, sqlstore.ErrNotRun) {
+		if err := f.store.Handle(f.Context(), late, credit); !errors.Is(err, model.ErrNotRun) {
 			f.Errorf("%s: got %v, want ErrNotRun", when, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 )
@@ -72,7 +73,7 @@ func Run(t *testing.T, with func(*testing.T, func(*testing.T, Database))) {
 				f := &fixture{T: t, db: db, clock: db.Clock}
 				f.store = f.open()
 				defer func() { testenv.Check(t, f.store.Close()) }()
-				f.register(sqlstore.Source{Name: "shop", Destinations: []sqlstore.Destination{{Name: "app"}}})
+				f.register(model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}})
 				test(f)
 			})
 		})
@@ -85,10 +86,10 @@ type fixture struct {
 	db     Database
 	clock  Clock
 	store  *sqlstore.Store
-	routes map[sqlstore.Route]sqlstore.DestinationID
+	routes map[model.Route]model.DestinationID
 }
 
-func (f *fixture) register(sources ...sqlstore.Source) {
+func (f *fixture) register(sources ...model.RegisteredSource) {
 	f.Helper()
 	f.routes = testenv.Must(f.store.Register(f.Context(), sources))(f)
 }
@@ -123,57 +124,57 @@ func (f *fixture) nodes() []*sqlstore.Store {
 }
 
 // arrival returns one attempt at an event, whose body is its name.
-func arrival(event, attempt string) sqlstore.Arrival {
-	return withBody(sqlstore.Arrival{
+func arrival(event, attempt string) model.Arrival {
+	return withBody(model.Arrival{
 		Source: "shop", EventID: event,
 		Identity: sha256.Sum256([]byte(event)), Fingerprint: sha256.Sum256([]byte(event + "/" + attempt)),
 	}, event)
 }
 
-func withBody(a sqlstore.Arrival, body string) sqlstore.Arrival {
+func withBody(a model.Arrival, body string) model.Arrival {
 	a.Body, a.BodyDigest = []byte(body), sha256.Sum256([]byte(body))
 	return a
 }
 
 // about returns an event that concerns an object.
-func about(object, event string, rank int) sqlstore.Arrival {
+func about(object, event string, rank int) model.Arrival {
 	a := arrival(event, "")
 	a.Object, a.ObjectKey, a.Status, a.Rank = object, []byte(object), event, rank
 	return a
 }
 
 // accept returns the event's id.
-func (f *fixture) accept(a sqlstore.Arrival, want sqlstore.Novelty) string {
+func (f *fixture) accept(a model.Arrival, want model.DedupeResult) string {
 	f.Helper()
 	a.ReceivedAt = f.clock.Now()
 	receipt := testenv.Must(f.store.Accept(f.Context(), a))(f)
-	if receipt.Novelty != want {
-		f.Fatalf("event %q has novelty %d, want %d", a.EventID, receipt.Novelty, want)
+	if receipt.Result != want {
+		f.Fatalf("event %q has novelty %d, want %d", a.EventID, receipt.Result, want)
 	}
 	return receipt.ID
 }
 
-func (f *fixture) add(arrivals ...sqlstore.Arrival) {
+func (f *fixture) add(arrivals ...model.Arrival) {
 	f.Helper()
 	for _, a := range arrivals {
-		f.accept(a, sqlstore.New)
+		f.accept(a, model.New)
 	}
 }
 
 const leaseTime = time.Minute
 
-func (f *fixture) demand(destination string) sqlstore.Demand {
+func (f *fixture) demand(destination string) model.LeaseRequest {
 	for route, id := range f.routes {
 		if route.Destination == destination {
-			return sqlstore.Demand{Destination: id, Route: route, Count: 1000, Bytes: 1 << 20, Duration: leaseTime}
+			return model.LeaseRequest{Destination: id, Route: route, Count: 1000, Bytes: 1 << 20, Duration: leaseTime}
 		}
 	}
 	f.Fatalf("no destination %q", destination)
-	return sqlstore.Demand{}
+	return model.LeaseRequest{}
 }
 
 // lease takes all that is due, which must be the wanted events.
-func (f *fixture) lease(destination string, want ...string) []*sqlstore.Lease {
+func (f *fixture) lease(destination string, want ...string) []*model.Lease {
 	f.Helper()
 	grant := testenv.Must(f.store.Exchange(f.Context(), nil, f.demand(destination)))(f)
 	var got []string
@@ -184,21 +185,21 @@ func (f *fixture) lease(destination string, want ...string) []*sqlstore.Lease {
 	return grant.Leases
 }
 
-func (f *fixture) finish(state sqlstore.State, leases ...*sqlstore.Lease) {
+func (f *fixture) finish(state model.DeliveryState, leases ...*model.Lease) {
 	f.Helper()
 	for _, lease := range leases {
-		outcome := sqlstore.Outcome{Lease: lease, State: state, Failed: state != sqlstore.Delivered, RetryIn: time.Second}
-		testenv.Must(f.store.Exchange(f.Context(), []sqlstore.Outcome{outcome}, sqlstore.Demand{}))(f)
+		outcome := model.Outcome{Lease: lease, State: state, Failed: state != model.Delivered, RetryIn: time.Second}
+		testenv.Must(f.store.Exchange(f.Context(), []model.Outcome{outcome}, model.LeaseRequest{}))(f)
 	}
 }
 
-func (f *fixture) event(id string) sqlstore.Detail {
+func (f *fixture) event(id string) model.EventDetail {
 	f.Helper()
 	return testenv.Must(f.store.Event(f.Context(), id))(f)
 }
 
 // listed checks which events a filter finds, newest first.
-func (f *fixture) listed(filter sqlstore.Filter, want ...string) {
+func (f *fixture) listed(filter model.EventFilter, want ...string) {
 	f.Helper()
 	var got []string
 	for _, e := range testenv.Must(f.store.Events(f.Context(), filter, 0, 1000))(f) {

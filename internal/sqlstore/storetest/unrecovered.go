@@ -9,7 +9,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -33,7 +33,7 @@ func CountsFormatTwoRejections(t *testing.T, db *sql.DB, dialect goose.Dialect, 
 	f := &fixture{T: t, db: Database{Open: open}}
 	f.store = f.open()
 	defer func() { testenv.Check(t, f.store.Close()) }()
-	f.register(sqlstore.Source{Name: "shop"})
-	want := map[sqlstore.KeyRef]int64{{Owner: f.store.SourceOwner("shop"), ID: "v1"}: 1}
+	f.register(model.RegisteredSource{Name: "shop"})
+	want := map[model.KeyRef]int64{{Owner: f.store.SourceOwner("shop"), ID: "v1"}: 1}
 	equal(t, "the keys that are needed", testenv.Must(f.store.Keys(t.Context()))(t).Unrecovered, want)
 }

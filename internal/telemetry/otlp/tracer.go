@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -75,7 +75,7 @@ func (t *Tracer) Received(provider, source string, r telemetry.Request) {
 }
 
 // Attempt implements [telemetry.Tracer].
-func (t *Tracer) Attempt(d *inbox.Delivery) (string, func(string, sqlstore.Attempt)) {
+func (t *Tracer) Attempt(d *inbox.Delivery) (string, func(string, model.Attempt)) {
 	// The receipt's span is begun again and never ended. That asks the sampler
 	// what it decided then, which the store does not hold.
 	parent, _ := t.receipt(d.TraceID, d.Source)
@@ -83,7 +83,7 @@ func (t *Tracer) Attempt(d *inbox.Delivery) (string, func(string, sqlstore.Attem
 		text("postern.source", d.Source), text("postern.destination", d.Destination), text("postern.id", d.ID),
 		attribute.Int("postern.attempt", d.Attempt), attribute.Bool("postern.stale", d.Stale)))
 	own := span.SpanContext()
-	return fmt.Sprintf("00-%s-%s-%s", own.TraceID(), own.SpanID(), own.TraceFlags()&trace.FlagsSampled), func(result string, a sqlstore.Attempt) {
+	return fmt.Sprintf("00-%s-%s-%s", own.TraceID(), own.SpanID(), own.TraceFlags()&trace.FlagsSampled), func(result string, a model.Attempt) {
 		if span.SetAttributes(text("postern.result", result)); a.HTTPStatus != 0 {
 			span.SetAttributes(attribute.Int("http.response.status_code", a.HTTPStatus))
 		}

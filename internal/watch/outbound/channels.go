@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/watch"
 )
 
 // Webhook posts each alert as alert.firing, and then as alert.resolved.
 func Webhook(e Endpoint) watch.Channel {
-	return watch.Channel{Name: "webhook", Send: func(ctx context.Context, a sqlstore.Alert) (time.Duration, error) {
-		m := message[sqlstore.Alert]{"alert." + a.State, a.FiredAt, a}
+	return watch.Channel{Name: "webhook", Send: func(ctx context.Context, a model.Alert) (time.Duration, error) {
+		m := message[model.Alert]{"alert." + a.State, a.FiredAt, a}
 		// An alert fires again when its severity changes, and that must not look like a duplicate.
 		id := fmt.Sprintf("%s_%d_%s", a.ID, a.FiredAt.UnixMilli(), a.State)
 		if !a.ResolvedAt.IsZero() {
@@ -27,7 +27,7 @@ func Webhook(e Endpoint) watch.Channel {
 }
 
 // chatText is plain text, and within every chat service's limit.
-func chatText(a sqlstore.Alert) string {
+func chatText(a model.Alert) string {
 	if !a.ResolvedAt.IsZero() {
 		return fmt.Sprintf("Resolved: %s, %s", a.Name, a.Subject)
 	}
@@ -44,7 +44,7 @@ func Slack(e Endpoint) watch.Channel {
 	}
 	// Slack reads these three even without markup, as in <!channel>.
 	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-	return watch.Channel{Name: "slack", Send: func(ctx context.Context, a sqlstore.Alert) (time.Duration, error) {
+	return watch.Channel{Name: "slack", Send: func(ctx context.Context, a model.Alert) (time.Duration, error) {
 		answer, err := post(ctx, e, "", chat{Text: escaper.Replace(chatText(a))})
 		return answer.retryAfter, err
 	}}
@@ -61,7 +61,7 @@ func Telegram(e Endpoint, chatID string) watch.Channel {
 		Text    string  `json:"text"`
 		Preview preview `json:"link_preview_options"`
 	}
-	return watch.Channel{Name: "telegram", Send: func(ctx context.Context, a sqlstore.Alert) (time.Duration, error) {
+	return watch.Channel{Name: "telegram", Send: func(ctx context.Context, a model.Alert) (time.Duration, error) {
 		answer, err := post(ctx, e, "", chat{chatID, chatText(a), preview{true}})
 		var result struct {
 			OK         bool `json:"ok"`
