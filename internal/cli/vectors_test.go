@@ -15,6 +15,7 @@ import (
 
 type vector struct {
 	Provider, Case, Secret, Method, URL, Expect string
+	Origin                                      string
 	PublicKey                                   json.RawMessage `json:"public_key"`
 	Now                                         int64
 	Headers                                     map[string]string
@@ -23,15 +24,44 @@ type vector struct {
 
 func TestProviderVectors(t *testing.T) {
 	for _, file := range []string{"vectors.jsonl", "disputed.jsonl"} {
-		for line := range bytes.Lines(testenv.Vectors(t, file)) {
-			var v vector
-			testenv.Check(t, json.Unmarshal(line, &v))
+		text := testenv.Must(os.ReadFile("../../verify/presets/testdata/" + file))(t)
+		for _, v := range parseVectors(t, text) {
+			if v.Origin == "published" {
+				t.Errorf("%s/%s is a provider's own example, which we may not publish", v.Provider, v.Case)
+			}
 			if v.Case == "event-id-changed-v0-still-valid" {
 				v.Expect = "reject" // That recipe leaves the event's id unsigned.
 			}
 			t.Run(v.Provider+"/"+v.Case, v.check)
 		}
 	}
+}
+
+// These are the examples in the providers' own documentation. They are not in the repository.
+func TestPublishedProviderVectors(t *testing.T) {
+	ran := 0
+	for _, v := range parseVectors(t, testenv.Vectors(t, "vectors.jsonl")) {
+		if v.Origin == "published" {
+			t.Run(v.Provider+"/"+v.Case, v.check)
+			ran++
+		}
+	}
+	if ran == 0 {
+		t.Error("the file has no published vector")
+	}
+}
+
+func parseVectors(t *testing.T, text []byte) []vector {
+	var vectors []vector
+	for line := range bytes.Lines(text) {
+		var v vector
+		testenv.Check(t, json.Unmarshal(line, &v))
+		vectors = append(vectors, v)
+	}
+	if len(vectors) == 0 {
+		t.Fatal("the file has no vector")
+	}
+	return vectors
 }
 
 func (v vector) check(t *testing.T) {

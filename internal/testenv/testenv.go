@@ -37,8 +37,8 @@ func skip(t testing.TB, why string) {
 	t.Skip(why)
 }
 
-// Vectors returns a file of providers' test vectors. They are not ours to
-// publish, so they are read from beside the checkout, if they are there.
+// Vectors returns a file with test vectors that other people wrote. We may not publish
+// them, so they are read from beside the checkout. The test skips if they are not there.
 func Vectors(t testing.TB, name string) []byte {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
