@@ -17,7 +17,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/keyring"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/body"
 	"github.com/postern/postern/internal/httpsig"
+	"github.com/postern/postern/internal/httpx/body"
 )
 
 // Middleware passes on each genuine request once, with its body readable from

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/httponce"
 	"github.com/postern/postern/internal/httpsig"
+	"github.com/postern/postern/internal/httpx/httponce"
 	"github.com/postern/postern/keyring"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/httpx/body"
 )
 
 // A Verdict is what a [Guard] made of a request. It holds no secret, whole

@@ -10,7 +10,8 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/httpx"
+	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/internal/scheme"
 )
 
@@ -22,13 +23,11 @@ func FromContext(ctx context.Context) (Event, bool) {
 	return e, ok
 }
 
-// Middleware passes on only the requests that verify, with the body readable
-// from its start and inflated if it came gzipped. The handler writes the answer,
-// including any special one that the provider needs.
+// Middleware passes on only the requests that verify. The handler can read the body from its start, inflated if it
+// came gzipped. The handler writes the answer, including any special answer that the provider needs.
 //
-// The others get 401, or 413, 415 or 503, and the reason goes to the log. A HEAD
-// gets 200 if the provider tests its URL that way. So does a provider's signed
-// test notice that Expect would refuse. Neither is passed on.
+// Other requests get 401, 413, 415 or 503, and the reason goes to the log. Two kinds get 200 and are not passed on:
+// a HEAD, if the provider tests its URL that way, and a provider's signed test notice that Expect would refuse.
 func (v *Verifier) Middleware(next http.Handler) http.Handler {
 	budget := body.NewBudget(2 * scheme.LargestBody)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -40,21 +39,21 @@ func (v *Verifier) Middleware(next http.Handler) http.Handler {
 			return
 		}
 		if err != nil {
-			status := scheme.HTTPStatus(err)
+			status := httpx.Status(err)
 			cmp.Or(v.log, slog.Default()).WarnContext(r.Context(), "callback refused",
 				"provider", v.engine.Scheme().Name, "http_status", status, "remote_addr", r.RemoteAddr, "error", err)
-			scheme.Refuse(w, status, err)
+			httpx.Refuse(w, status, err)
 			return
 		}
 		next.ServeHTTP(w, verified)
 	})
 }
 
-// admit returns a copy of r that holds what was verified. The budget is for
-// strangers' bytes, so a slow handler keeps none of it.
+// admit verifies r, and returns a copy of it that holds the verified body and event. The budget limits only unverified
+// bytes, so it is released before the handler runs.
 func (v *Verifier) admit(r *http.Request, hold *body.Hold) (*http.Request, error) {
 	defer hold.Release()
-	request, err := scheme.ReadRequest(r, hold, v.maxBody)
+	request, err := httpx.ReadRequest(r, hold, v.maxBody)
 	if err != nil {
 		return nil, err
 	}

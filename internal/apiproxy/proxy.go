@@ -16,7 +16,7 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/httponce"
+	"github.com/postern/postern/internal/httpx/httponce"
 	"github.com/postern/postern/internal/telemetry"
 )
 

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/httpx"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scheme"
 )
@@ -137,7 +138,7 @@ func signFor(source *config.Source, target string, r scheme.Request, keyID strin
 	if err != nil || u.Host == "" {
 		return r, errors.New("--url must be a URL such as http://127.0.0.1:3000/hooks")
 	}
-	r.Method, r.URL = http.MethodPost, scheme.ArrivedAt(u.Host, u.RequestURI())
+	r.Method, r.URL = http.MethodPost, httpx.ArrivedAt(u.Host, u.RequestURI())
 	r.GuessContentType()
 	return source.Verifier.Sign(r, keyID)
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/body"
 	"github.com/postern/postern/internal/capture"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/httpx"
+	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/internal/scheme"
 )
 
@@ -96,7 +97,7 @@ func (a *app) readCapture(file, bodyFile string) (*http.Request, error) {
 }
 
 func judge(ctx context.Context, c *config.Config, source *config.Source, captured *http.Request, at time.Time) (verdict, error) {
-	request, err := scheme.ReadRequest(captured, body.NewBudget(2*scheme.LargestBody).Hold(nil), source.MaxBody)
+	request, err := httpx.ReadRequest(captured, body.NewBudget(2*scheme.LargestBody).Hold(nil), source.MaxBody)
 	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		return verdict{Reason: rejection.Reason, Hint: rejection.Detail}, nil
 	} else if err != nil {

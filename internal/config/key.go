@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/httpclient"
+	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/yamlread"

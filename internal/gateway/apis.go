@@ -12,7 +12,7 @@ import (
 	"github.com/postern/postern/antireplay/redis"
 	"github.com/postern/postern/internal/apiproxy"
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/httpserver"
+	"github.com/postern/postern/internal/httpx/httpserver"
 	"github.com/postern/postern/internal/ingress"
 )
 

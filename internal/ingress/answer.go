@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/postern/postern/internal/httpx"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -31,7 +32,7 @@ func acknowledge(w http.ResponseWriter, answer *scheme.Answer, report *telemetry
 
 // refuse tells the sender little, and the report everything.
 func refuse(w http.ResponseWriter, err error, report *telemetry.Request) {
-	report.Result, report.Detail, report.HTTPStatus = telemetry.Rejected, err.Error(), scheme.HTTPStatus(err)
+	report.Result, report.Detail, report.HTTPStatus = telemetry.Rejected, err.Error(), httpx.Status(err)
 	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		report.Reason, report.Detail = rejection.Reason, rejection.Detail
 	}
@@ -42,7 +43,7 @@ func refuse(w http.ResponseWriter, err error, report *telemetry.Request) {
 	if report.HTTPStatus == http.StatusServiceUnavailable {
 		report.Result = telemetry.Failed
 	}
-	scheme.Refuse(w, report.HTTPStatus, err)
+	httpx.Refuse(w, report.HTTPStatus, err)
 }
 
 func answerText(w http.ResponseWriter, status int, text string) {

@@ -16,7 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/httpx"
+	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/telemetry"
@@ -129,7 +130,7 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 		return errMethod
 	}
 	report.BodyBytes = int(max(r.ContentLength, 0))
-	request, err := scheme.ReadRequest(r, hold, s.MaxBody)
+	request, err := httpx.ReadRequest(r, hold, s.MaxBody)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/progress"

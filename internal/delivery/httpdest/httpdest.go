@@ -13,7 +13,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/envelope"
-	"github.com/postern/postern/internal/httpclient"
+	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/model"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/delivery/httpdest"
-	"github.com/postern/postern/internal/httpclient"
+	"github.com/postern/postern/internal/httpx/httpclient"
 )
 
 // A Pool holds the senders of the configuration in force. Its methods must not

@@ -14,9 +14,9 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/admin/access"
-	"github.com/postern/postern/internal/body"
 	"github.com/postern/postern/internal/console"
 	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/httpclient"
+	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/signing"
 )
 

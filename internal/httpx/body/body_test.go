@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/postern/postern/internal/body"
+	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/internal/testenv"
 )
 
