@@ -25,6 +25,7 @@ lint:
 	go -C test mod tidy -diff
 	$(LINT) run
 	cd test && $(LINT) run
+	tools/check-api
 
 docs:
 	POSTERN_GENERATE=1 go test -count 1 -run IsCurrent ./internal/cli ./internal/admin
