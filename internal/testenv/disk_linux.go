@@ -36,7 +36,7 @@ func OnSmallDisk(t *testing.T, size int, test func(dir string)) {
 	output, err := again.CombinedOutput()
 	switch {
 	case again.Process == nil || strings.Contains(string(output), "--- SKIP"):
-		skip(t, fmt.Sprintf("this system does not let a user mount a file system: %v %s", err, output))
+		Skip(t, fmt.Sprintf("this system does not let a user mount a file system: %v %s", err, output))
 	case err != nil || !strings.Contains(string(output), "--- PASS"):
 		t.Fatalf("%v\n%s", err, output)
 	}

@@ -21,14 +21,14 @@ func Program(t testing.TB, name string) string {
 		t.Fatalf("%s is missing; add it to tools/install-test-programs", name)
 	}
 	if err != nil {
-		skip(t, name+` is not installed; "make test" installs it`)
+		Skip(t, name+` is not installed; "make test" installs it`)
 	}
 	return path
 }
 
-// skip skips a test, and says so on the terminal: without -v, go test shows
+// Skip skips a test, and says so on the terminal: without -v, go test shows
 // nothing that a passing package prints.
-func skip(t testing.TB, why string) {
+func Skip(t testing.TB, why string) {
 	t.Helper()
 	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
 		_, _ = terminal.WriteString("skipped " + t.Name() + ": " + why + "\n")
@@ -44,7 +44,7 @@ func Vectors(t testing.TB, name string) []byte {
 	_, here, _, _ := runtime.Caller(0)
 	text, err := os.ReadFile(filepath.Join(here, "../../../../shared/providers", name))
 	if errors.Is(err, fs.ErrNotExist) {
-		skip(t, "the external vectors are not beside this checkout")
+		Skip(t, "the external vectors are not beside this checkout")
 	}
 	Check(t, err)
 	return text
