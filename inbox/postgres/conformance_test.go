@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"context"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,17 +17,22 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
-// bothWays runs a test straight to a server, and through PgBouncer.
+// bothWays runs a test straight to a server. Under "make test" it runs the test through
+// PgBouncer too, which more than doubles the time.
 func bothWays(t *testing.T, test func(t *testing.T, database func(*testing.T) string)) {
 	t.Parallel()
 	server := testenv.NewPostgres(t)
-	pooled := server.PgBouncer()
 	t.Cleanup(func() {
 		if strings.Contains(server.Log(), "deadlock") {
 			t.Error(server.Log())
 		}
 	})
 	t.Run("direct", func(t *testing.T) { test(t, func(t *testing.T) string { return server.Database(t) }) })
+	if os.Getenv("POSTERN_TEST_STRICT") == "" {
+		t.Run("pooled", func(t *testing.T) { t.Skip(`"make test" runs this through PgBouncer`) })
+		return
+	}
+	pooled := server.PgBouncer()
 	t.Run("pooled", func(t *testing.T) { test(t, func(t *testing.T) string { return pooled(server.Database(t)) }) })
 }
 
