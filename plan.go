@@ -12,7 +12,7 @@ import (
 
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/funcdest"
-	"github.com/postern/postern/internal/gateway/core"
+	"github.com/postern/postern/internal/engine"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/name"
@@ -29,10 +29,10 @@ const (
 	defaultName = "handler"
 )
 
-func (c Config) plan(store *sqlstore.Store, log *slog.Logger) (core.Plan, error) {
+func (c Config) plan(store *sqlstore.Store, log *slog.Logger) (engine.Plan, error) {
 	var senders []delivery.Sender
-	plan := core.Plan{
-		TrustedProxies: c.TrustedProxies, Retention: cmp.Or(c.Retention, core.DefaultRetention),
+	plan := engine.Plan{
+		TrustedProxies: c.TrustedProxies, Retention: cmp.Or(c.Retention, engine.DefaultRetention),
 		Senders: func() []delivery.Sender { return senders }, Thresholds: watch.DefaultThresholds(),
 		StrictKeys: !c.SkipUnusableKeys,
 	}
@@ -95,7 +95,7 @@ func (taken names) take(current, former string) error {
 	return nil
 }
 
-func (s Source) plan(taken names, log *slog.Logger) (source core.Source, err error) {
+func (s Source) plan(taken names, log *slog.Logger) (source engine.Source, err error) {
 	if err := taken.take(s.Name, s.RenamedFrom); err != nil {
 		return source, err
 	}
@@ -138,8 +138,8 @@ func (s Source) plan(taken names, log *slog.Logger) (source core.Source, err err
 	return source, nil
 }
 
-func (s Source) care(sch *scheme.Scheme, log *slog.Logger) (core.Care, error) {
-	care, reconciles := core.DefaultCare(sch), s.ReconcileAfter != 0 || s.Reconcile != nil
+func (s Source) care(sch *scheme.Scheme, log *slog.Logger) (engine.Care, error) {
+	care, reconciles := engine.DefaultCare(sch), s.ReconcileAfter != 0 || s.Reconcile != nil
 	switch {
 	case s.ReconcileAfter < 0:
 		return care, errors.New("the ReconcileAfter must be positive")

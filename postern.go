@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin/access"
-	"github.com/postern/postern/internal/gateway/core"
+	"github.com/postern/postern/internal/engine"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/keyring"
@@ -28,7 +28,7 @@ import (
 
 // A Gateway receives callbacks and delivers them. It is safe for concurrent use.
 type Gateway struct {
-	core            *core.Core
+	core            *engine.Engine
 	shutdownTimeout time.Duration
 	ran             atomic.Bool
 }
@@ -41,7 +41,7 @@ func New(ctx context.Context, c Config) (*Gateway, error) {
 		return nil, fmt.Errorf("postern: %w", err)
 	}
 	log := cmp.Or(c.Log, slog.Default())
-	g := &Gateway{core: core.New(store, store, telemetry.New(log), nil), shutdownTimeout: cmp.Or(c.ShutdownTimeout, core.DefaultShutdownTimeout)}
+	g := &Gateway{core: engine.New(store, store, telemetry.New(log), nil), shutdownTimeout: cmp.Or(c.ShutdownTimeout, engine.DefaultShutdownTimeout)}
 	plan, err := c.plan(store, log)
 	if err == nil {
 		err = g.core.Configure(ctx, plan)

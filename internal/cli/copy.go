@@ -12,10 +12,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/pgurl"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/sqlstore"
 )
 
@@ -63,12 +63,12 @@ func (a *app) copy(ctx context.Context, args []string) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	from, err := gateway.OpenStore(ctx, file)
+	from, err := server.OpenStore(ctx, file)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, from.Close()) }()
-	to, err := gateway.OpenStore(ctx, url)
+	to, err := server.OpenStore(ctx, url)
 	if err != nil {
 		return err
 	}

@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/server"
 )
 
 const demoPause = 300 * time.Millisecond
 
 // playDemo posts real requests to each source that it can sign for.
-func playDemo(ctx context.Context, out io.Writer, g *gateway.Gateway) {
+func playDemo(ctx context.Context, out io.Writer, g *server.Server) {
 	c := g.Config()
 	for i := range c.Sources {
 		source := &c.Sources[i]

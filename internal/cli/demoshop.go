@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/keyring"
 )
 
@@ -85,7 +85,7 @@ func (p sale) body(status string) []byte {
 }
 
 // run plays until ctx ends. Reload asks for the source's next form to be put in force.
-func (s *demoShop) run(ctx context.Context, g *gateway.Gateway, reload func()) {
+func (s *demoShop) run(ctx context.Context, g *server.Server, reload func()) {
 	app := &http.Server{Handler: s, ReadHeaderTimeout: time.Second}
 	go func() { _ = app.Serve(s.app) }()
 	defer func() { _ = app.Close() }()
@@ -128,7 +128,7 @@ func (s *demoShop) run(ctx context.Context, g *gateway.Gateway, reload func()) {
 
 // leave ends the shop's queue, so that a later run finds no orphans. Its events stay.
 func (*demoShop) leave(ctx context.Context, storeName string) error {
-	store, err := gateway.OpenStore(ctx, storeName)
+	store, err := server.OpenStore(ctx, storeName)
 	if err != nil {
 		return err
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -49,7 +49,7 @@ func (a *app) dev(ctx context.Context, demo bool) (err error) {
 	out := telemetry.NewOutput(a.stdout, func(dropped int) []byte { return fmt.Appendf(nil, "(%d lines left out)\n", dropped) })
 	defer out.Flush(flushWait)
 	refused, loader := make(chan refusal, 1), a.loader()
-	outputs := gateway.Outputs{Log: slog.New(readableLog{out: out}), Refused: func(r ingress.Refusal) {
+	outputs := server.Outputs{Log: slog.New(readableLog{out: out}), Refused: func(r ingress.Refusal) {
 		if r.Source.Name == demoSource {
 			return
 		}
@@ -71,7 +71,7 @@ func (a *app) dev(ctx context.Context, demo bool) (err error) {
 			}
 		}()
 	}
-	return a.serve(ctx, loader, outputs, func(ctx context.Context, g *gateway.Gateway, reload func()) {
+	return a.serve(ctx, loader, outputs, func(ctx context.Context, g *server.Server, reload func()) {
 		a.printWelcome(out, g)
 		var playing sync.WaitGroup
 		defer playing.Wait()
@@ -120,7 +120,7 @@ func shellWord(word string) string {
 	return word
 }
 
-func (a *app) printWelcome(out io.Writer, g *gateway.Gateway) {
+func (a *app) printWelcome(out io.Writer, g *server.Server) {
 	c := g.Config()
 	if c.Role == config.Deliver {
 		fmt.Fprint(out, "Postern is running, and only delivers, as its role says. Stop it with Ctrl-C.\n\n")
@@ -172,7 +172,7 @@ type refusal struct {
 
 // explainRefusals does the explaining away from the receiving path, one at a
 // time, and passes over those that come meanwhile.
-func explainRefusals(ctx context.Context, out io.Writer, g *gateway.Gateway, refused <-chan refusal) {
+func explainRefusals(ctx context.Context, out io.Writer, g *server.Server, refused <-chan refusal) {
 	for {
 		select {
 		case <-ctx.Done():

@@ -16,9 +16,9 @@ import (
 
 	"github.com/postern/postern/antireplay/redis"
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/pgurl"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/telemetry/otlp"
 	"github.com/postern/postern/internal/yamlread"
@@ -44,7 +44,7 @@ func (a *app) serveCommand() *cobra.Command {
 			})
 			defer output.Flush(flushWait)
 			log := slog.New(slog.NewJSONHandler(output, nil))
-			return a.serve(ctx, a.loader(), gateway.Outputs{Log: log}, func(_ context.Context, g *gateway.Gateway, _ func()) {
+			return a.serve(ctx, a.loader(), server.Outputs{Log: log}, func(_ context.Context, g *server.Server, _ func()) {
 				log.Info("listening", "listen", g.Addr(), "admin_listen", g.AdminAddr(), "store", pgurl.Show(g.Config().Store),
 					"role", g.Config().Role, "version", version())
 			})
@@ -54,7 +54,7 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve runs the gateway until a signal. Started runs beside it, and is given a
 // function that asks for a reload.
-func (a *app) serve(ctx context.Context, loader *config.Loader, out gateway.Outputs, started func(context.Context, *gateway.Gateway, func())) error {
+func (a *app) serve(ctx context.Context, loader *config.Loader, out server.Outputs, started func(context.Context, *server.Server, func())) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// After the first signal, a second one ends the process at once.
@@ -79,7 +79,7 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out gateway.Outp
 			_ = tracer.Close(last) // A failed export is logged by itself.
 		}()
 	}
-	g, err := gateway.Open(ctx, c, out)
+	g, err := server.Open(ctx, c, out)
 	if isFinal(err) {
 		return usage(err)
 	} else if err != nil {
@@ -104,7 +104,7 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out gateway.Outp
 
 // watch polls, since file notifications miss the symlink swaps by which
 // Kubernetes updates a mounted secret.
-func watch(ctx context.Context, g *gateway.Gateway, loader *config.Loader, hangups <-chan os.Signal) {
+func watch(ctx context.Context, g *server.Server, loader *config.Loader, hangups <-chan os.Signal) {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
 	var retry <-chan time.Time

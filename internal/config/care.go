@@ -3,7 +3,7 @@ package config
 import (
 	"time"
 
-	"github.com/postern/postern/internal/gateway/core"
+	"github.com/postern/postern/internal/engine"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/scheme"
@@ -35,8 +35,8 @@ func readSwitch(v yamlread.Value, def bool, fields ...string) (o yamlread.Object
 	return yamlread.Object{Value: v}, v.Bool()
 }
 
-func (l *Loader) readCare(o yamlread.Object, s *scheme.Scheme) (care core.Care, reconciler Endpoint) {
-	care = core.DefaultCare(s)
+func (l *Loader) readCare(o yamlread.Object, s *scheme.Scheme) (care engine.Care, reconciler Endpoint) {
+	care = engine.DefaultCare(s)
 	care.RetryHorizon = o.Get("retry_horizon").Duration(care.RetryHorizon)
 	care.Watch.SilentAfter = o.Get("silent_after").Duration(0)
 	care.Rejections = readRejections(o.Get("rejections"), care.Rejections)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/gateway/core"
+	"github.com/postern/postern/internal/engine"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
@@ -71,9 +71,9 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		TLS:               l.readTLS(o.Get("tls")),
 		Admin:             l.readAdmin(o),
 		Store:             l.readStore(o.Get("store")),
-		Retention:         o.Get("retention").Duration(core.DefaultRetention),
+		Retention:         o.Get("retention").Duration(engine.DefaultRetention),
 		IdentityRetention: o.Get("identity_retention").Duration(0),
-		ShutdownTimeout:   o.Get("shutdown_timeout").Duration(core.DefaultShutdownTimeout),
+		ShutdownTimeout:   o.Get("shutdown_timeout").Duration(engine.DefaultShutdownTimeout),
 		ReplayCache:       readReplayCache(o.Get("replay_cache")),
 		NodeName:          readName(o.Get("node_name"), ""),
 		MasterKeys:        readMasterKeys(o.Get("master_key")),

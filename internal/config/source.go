@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/postern/postern/internal/gateway/core"
+	"github.com/postern/postern/internal/engine"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/scheme"
@@ -15,7 +15,7 @@ import (
 // A Source is one with its destinations.
 type Source struct {
 	ingress.Source
-	core.Care
+	engine.Care
 	Reconciler   Endpoint
 	Destinations []Destination
 }

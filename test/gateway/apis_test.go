@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/postern/postern/antireplay"
-	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/keyring"
 )
@@ -224,19 +224,19 @@ func TestReplayAfterRedisFailsOverAndBack(t *testing.T) {
 
 func TestRedisAtStart(t *testing.T) {
 	t.Parallel()
-	server := testenv.NewRedis(t, "maxmemory-policy allkeys-lru")
-	server.Kill()
-	r := start(t, source("provider: generic", keys)+apiAt(mirror(t), "nonces: "+server.URL))
+	redis := testenv.NewRedis(t, "maxmemory-policy allkeys-lru")
+	redis.Kill()
+	r := start(t, source("provider: generic", keys)+apiAt(mirror(t), "nonces: "+redis.URL))
 	r.accepts("{}")
 	r.call(signedCall("/", "")).Want(t, http.StatusServiceUnavailable, "service unavailable")
-	server.Start()
+	redis.Start()
 	r.call(signedCall("/", "")).Want(t, http.StatusServiceUnavailable, "service unavailable")
 
 	r.stop()
-	_, err := gateway.Open(t.Context(), testenv.Must(r.loader.Load())(t), gateway.Outputs{Log: slog.New(slog.DiscardHandler)})
+	_, err := server.Open(t.Context(), testenv.Must(r.loader.Load())(t), server.Outputs{Log: slog.New(slog.DiscardHandler)})
 	testenv.Contains(t, fmt.Sprint(err), "noeviction", "insecure_allow_eviction")
 
-	r.write(apiAt(mirror(t), "nonces: "+server.URL, "insecure_allow_eviction: true", "max_drift: 0s"))
+	r.write(apiAt(mirror(t), "nonces: "+redis.URL, "insecure_allow_eviction: true", "max_drift: 0s"))
 	r.run()
 	testenv.Eventually(t, "admission", func() bool { return r.call(signedCall("/", "")).Status == http.StatusCreated })
 }

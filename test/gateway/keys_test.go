@@ -17,8 +17,8 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/gateway"
 	rotation "github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/keyring"
 	"github.com/postern/postern/test/internal/apptest"
@@ -121,7 +121,7 @@ func TestMasterKeyIsReplaced(t *testing.T) {
 	}
 
 	r.write(master("a") + shop)
-	_, err := gateway.Open(t.Context(), testenv.Must(r.loader.Load())(t), gateway.Outputs{Log: slog.New(slog.DiscardHandler)})
+	_, err := server.Open(t.Context(), testenv.Must(r.loader.Load())(t), server.Outputs{Log: slog.New(slog.DiscardHandler)})
 	testenv.Contains(t, fmt.Sprint(err), "which master_key does not hold")
 	r.write(master("b") + shop)
 	r.run()

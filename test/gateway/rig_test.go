@@ -22,8 +22,8 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -35,7 +35,7 @@ const (
 
 // A rig is a real gateway on loopback, with a store of its own.
 type rig struct {
-	*gateway.Gateway
+	*server.Server
 	t         *testing.T
 	file      string
 	loader    *config.Loader
@@ -62,10 +62,10 @@ func (r *rig) run() {
 	t := r.t
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	g := testenv.Must(gateway.Open(ctx, testenv.Must(r.loader.Load())(t), gateway.Outputs{Log: r.logger()}))(t)
+	g := testenv.Must(server.Open(ctx, testenv.Must(r.loader.Load())(t), server.Outputs{Log: r.logger()}))(t)
 	stopped := make(chan error)
 	go func() { stopped <- g.Run(ctx) }()
-	r.Gateway, r.stop = g, sync.OnceFunc(func() {
+	r.Server, r.stop = g, sync.OnceFunc(func() {
 		r.transport.CloseIdleConnections()
 		cancel()
 		if err := <-stopped; err != nil {

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -231,7 +231,7 @@ func testRefusedConfigurationChangesNothing(t *testing.T, b backend) {
 	if b.server == nil {
 		r.stop()
 	}
-	_, err := gateway.Open(t.Context(), testenv.Must(r.loader.Load())(t), gateway.Outputs{Log: r.logger()})
+	_, err := server.Open(t.Context(), testenv.Must(r.loader.Load())(t), server.Outputs{Log: r.logger()})
 	testenv.Contains(t, fmt.Sprint(err), "cannot be used")
 	if b.server == nil {
 		r.write(good)

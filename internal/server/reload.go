@@ -1,4 +1,4 @@
-package gateway
+package server
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 // Reload puts a new configuration in force, whole or not at all, and reports
 // the result. No request is dropped. The store, its cache, the role and the
 // addresses of all but APIs stay as they are.
-func (g *Gateway) Reload(ctx context.Context, load func() (*config.Config, error)) error {
+func (g *Server) Reload(ctx context.Context, load func() (*config.Config, error)) error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
 	if g.stopping.Load() {
@@ -31,7 +31,7 @@ var errTLSChange = errors.New("turning tls on or off needs a restart")
 
 // keepFixed lets the rest of a change apply: a new key should not wait because
 // an address changed with it.
-func (g *Gateway) keepFixed(c *config.Config) error {
+func (g *Server) keepFixed(c *config.Config) error {
 	old := g.Config()
 	if (c.TLS == nil) != (old.TLS == nil) {
 		return errTLSChange
@@ -51,7 +51,7 @@ func (g *Gateway) keepFixed(c *config.Config) error {
 	return nil
 }
 
-func (g *Gateway) apply(ctx context.Context, c *config.Config) error {
+func (g *Server) apply(ctx context.Context, c *config.Config) error {
 	token, err := c.Admin.EnsureToken()
 	if err != nil {
 		return err

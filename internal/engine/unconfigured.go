@@ -1,4 +1,4 @@
-package core
+package engine
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 
 // keepVouching tells other nodes which destinations this one has, and repeats
 // the report of those that none has.
-func (c *Core) keepVouching(ctx context.Context) {
+func (c *Engine) keepVouching(ctx context.Context) {
 	vouchedAt, reportedAt := time.Now(), time.Now()
 	everySecond(ctx, func() {
 		if time.Since(vouchedAt) >= model.HeartbeatTTL/3 {
@@ -28,12 +28,12 @@ func (c *Core) keepVouching(ctx context.Context) {
 	})
 }
 
-func (c *Core) vouch(ctx context.Context) {
+func (c *Engine) vouch(ctx context.Context) {
 	_ = c.store.Heartbeat(ctx, slices.Collect(maps.Values(c.running.Load().ids))) // An absent database is reported elsewhere.
 }
 
 // reportUnconfigured names the queues that nothing is serving.
-func (c *Core) reportUnconfigured(ctx context.Context) {
+func (c *Engine) reportUnconfigured(ctx context.Context) {
 	backlogs, err := c.store.Backlogs(ctx)
 	if err != nil && ctx.Err() == nil {
 		c.Log().Error("cannot read the backlog", "error", err)

@@ -1,4 +1,4 @@
-package core
+package engine
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 
 // keepRechecking notices a store that has lost commits or whose clock was set
 // back, and mends what this node can. A failing store is reported elsewhere.
-func (c *Core) keepRechecking(ctx context.Context) {
+func (c *Engine) keepRechecking(ctx context.Context) {
 	var renewals int64
 	var clock sqlstore.ClockWatch
 	everySecond(ctx, func() {
@@ -28,7 +28,7 @@ func (c *Core) keepRechecking(ctx context.Context) {
 
 // catchUp follows the loss of this node's registration. The store has already
 // recorded the sources and destinations again, perhaps under other ids.
-func (c *Core) catchUp(ctx context.Context) error {
+func (c *Engine) catchUp(ctx context.Context) error {
 	since, err := c.reconfigure(ctx)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (c *Core) catchUp(ctx context.Context) error {
 }
 
 // reconfigure puts the running plan in force again, and returns since when it has been.
-func (c *Core) reconfigure(ctx context.Context) (since time.Time, err error) {
+func (c *Engine) reconfigure(ctx context.Context) (since time.Time, err error) {
 	c.configuring.Lock()
 	defer c.configuring.Unlock()
 	next := *c.running.Load()

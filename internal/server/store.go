@@ -1,4 +1,4 @@
-package gateway
+package server
 
 import (
 	"context"
@@ -26,7 +26,7 @@ func OpenStore(ctx context.Context, name string) (*sqlstore.Store, error) {
 }
 
 // front returns the store, behind the replay cache if there is one.
-func (g *Gateway) front(c *config.Config) (_ ingress.Inbox, err error) {
+func (g *Server) front(c *config.Config) (_ ingress.Inbox, err error) {
 	if c.ReplayCache == "" || c.Role == config.Deliver {
 		return g.store, nil
 	}

@@ -1,5 +1,5 @@
-// Package gateway assembles the parts and runs them.
-package gateway
+// Package server assembles the parts and runs them.
+package server
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery/senders"
-	"github.com/postern/postern/internal/gateway/core"
+	"github.com/postern/postern/internal/engine"
 	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/httpx/httpserver"
 	"github.com/postern/postern/internal/ingress"
@@ -27,9 +27,9 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// A Gateway is a core on its addresses, run from a configuration.
-type Gateway struct {
-	*core.Core
+// A Server is a core on its addresses, run from a configuration.
+type Server struct {
+	*engine.Engine
 	store     *sqlstore.Store
 	cache     *replaycache.Cache // nil if there is none
 	telemetry *telemetry.Telemetry
@@ -64,18 +64,18 @@ type Outputs struct {
 
 // Open opens the store and binds the addresses. Nothing is served until Run,
 // which also releases them.
-func Open(ctx context.Context, c *config.Config, out Outputs) (*Gateway, error) {
+func Open(ctx context.Context, c *config.Config, out Outputs) (*Server, error) {
 	store, err := OpenStore(ctx, c.Store)
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{store: store, telemetry: telemetry.New(out.Log), senders: senders.New(), client: httpclient.New()}
+	g := &Server{store: store, telemetry: telemetry.New(out.Log), senders: senders.New(), client: httpclient.New()}
 	g.telemetry.Tracer = out.Tracer
 	front, err := g.front(c)
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	g.Core = core.New(store, front, g.telemetry, out.Refused)
+	g.Engine = engine.New(store, front, g.telemetry, out.Refused)
 	g.running.Store(&running{apis: new(apiSet)})
 	if err = g.listen(ctx, c); err == nil {
 		err = g.apply(ctx, c)
@@ -91,7 +91,7 @@ func Open(ctx context.Context, c *config.Config, out Outputs) (*Gateway, error) 
 	return g, nil
 }
 
-func (g *Gateway) listen(ctx context.Context, c *config.Config) (err error) {
+func (g *Server) listen(ctx context.Context, c *config.Config) (err error) {
 	var certificate func() *tls.Certificate
 	if c.TLS != nil {
 		certificate = func() *tls.Certificate { return g.running.Load().TLS }
@@ -108,7 +108,7 @@ func (g *Gateway) listen(ctx context.Context, c *config.Config) (err error) {
 }
 
 // Addr returns the public address, with its real port, or "" if there is none.
-func (g *Gateway) Addr() string {
+func (g *Server) Addr() string {
 	if g.public == nil {
 		return ""
 	}
@@ -116,14 +116,14 @@ func (g *Gateway) Addr() string {
 }
 
 // AdminAddr returns the admin address, with its real port.
-func (g *Gateway) AdminAddr() string { return g.admin.Addr() }
+func (g *Server) AdminAddr() string { return g.admin.Addr() }
 
 // Config returns the configuration in force.
-func (g *Gateway) Config() *config.Config { return g.running.Load().Config }
+func (g *Server) Config() *config.Config { return g.running.Load().Config }
 
 // Run serves until ctx ends. It then finishes the requests and attempts under
 // way, within the shutdown timeout, and closes the store.
-func (g *Gateway) Run(ctx context.Context) error {
+func (g *Server) Run(ctx context.Context) error {
 	log := g.telemetry.Log
 	group, stop := errgroup.WithContext(ctx)
 	abort, abortNow := context.WithCancel(context.WithoutCancel(ctx))
@@ -156,7 +156,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error {
-		g.Core.Run(stop, abort)
+		g.Engine.Run(stop, abort)
 		return nil
 	})
 	group.Go(func() error {
@@ -174,9 +174,9 @@ func (g *Gateway) Run(ctx context.Context) error {
 }
 
 // Token returns the admin token in force.
-func (g *Gateway) Token() keyring.Secret { return g.running.Load().token }
+func (g *Server) Token() keyring.Secret { return g.running.Load().token }
 
-func (g *Gateway) tokens() []access.Token {
+func (g *Server) tokens() []access.Token {
 	now := g.running.Load()
 	return append([]access.Token{{Name: access.DefaultName, Secret: now.token, Operator: true}}, now.Admin.Named...)
 }

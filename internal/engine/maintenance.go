@@ -1,4 +1,4 @@
-package core
+package engine
 
 import (
 	"context"
@@ -13,7 +13,7 @@ const (
 )
 
 // keepHouse prunes and sweeps until ctx ends. Of several nodes, one does each job.
-func (c *Core) keepHouse(ctx context.Context) {
+func (c *Engine) keepHouse(ctx context.Context) {
 	triedAt := map[string]time.Time{"sweep marks": time.Now().Add(firstSweep - sweepEvery)}
 	duty := func(name string, every time.Duration, run func(context.Context) error) {
 		if time.Since(triedAt[name]) < every {

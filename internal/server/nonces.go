@@ -1,4 +1,4 @@
-package gateway
+package server
 
 import (
 	"cmp"
@@ -34,7 +34,7 @@ type nonceStore struct {
 	place string
 }
 
-func (g *Gateway) nonceStore(ctx context.Context, n storeKey, old, next *apiSet) (store nonceStore, err error) {
+func (g *Server) nonceStore(ctx context.Context, n storeKey, old, next *apiSet) (store nonceStore, err error) {
 	switch store = cmp.Or(next.stores[n], old.stores[n]); {
 	case store.Store != nil:
 	case n.Memory:
@@ -118,7 +118,7 @@ func (f fencedStore) Claim(ctx context.Context, n antireplay.Nonce) error {
 
 // watchRedis has a loss of data noticed when it happens, and not at the next
 // request, and logs each change of a server's health.
-func (g *Gateway) watchRedis(ctx context.Context) {
+func (g *Server) watchRedis(ctx context.Context) {
 	failing := map[string]bool{}
 	for ticker := time.Tick(time.Second); ctx.Err() == nil; {
 		set := g.running.Load().apis

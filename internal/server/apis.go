@@ -1,4 +1,4 @@
-package gateway
+package server
 
 import (
 	"context"
@@ -45,7 +45,7 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.api.Load().
 
 // prepareAPIs changes nothing that is running. Its result, even beside an error,
 // must be put in force or released.
-func (g *Gateway) prepareAPIs(ctx context.Context, c *config.Config, old *apiSet) (*apiSet, error) {
+func (g *Server) prepareAPIs(ctx context.Context, c *config.Config, old *apiSet) (*apiSet, error) {
 	next := &apiSet{apis: map[string]*api{}, doors: map[string]*door{}, stores: map[storeKey]nonceStore{}, scopes: map[signedName]*scope{}}
 	maps.Copy(next.scopes, old.scopes)
 	if c.Role == config.Deliver {
@@ -111,7 +111,7 @@ func (s *apiSet) release(kept *apiSet) {
 }
 
 // serveDoors starts those that are not yet served. It needs the reloading lock.
-func (g *Gateway) serveDoors(s *apiSet) {
+func (g *Server) serveDoors(s *apiSet) {
 	for name, a := range s.apis {
 		if d := a.door; d.shut == nil && g.serve != nil {
 			d.shut = g.serve(d.server, d)
@@ -121,6 +121,6 @@ func (g *Gateway) serveDoors(s *apiSet) {
 }
 
 // APIAddr returns an API's address, with its real port.
-func (g *Gateway) APIAddr(name string) string {
+func (g *Server) APIAddr(name string) string {
 	return g.running.Load().apis.apis[name].door.server.Addr()
 }

@@ -1,4 +1,4 @@
-package core
+package engine
 
 import (
 	"context"
@@ -19,7 +19,7 @@ type running struct {
 
 // Configure puts a plan in force, whole or not at all. A plan that is refused
 // changes nothing in the store.
-func (c *Core) Configure(ctx context.Context, plan Plan) error {
+func (c *Engine) Configure(ctx context.Context, plan Plan) error {
 	c.configuring.Lock()
 	defer c.configuring.Unlock()
 	ids, err := c.register(ctx, plan)
@@ -39,7 +39,7 @@ func (c *Core) Configure(ctx context.Context, plan Plan) error {
 
 // register checks a plan against the store and records it, in one commit. Only
 // then do its sources receive, so the store knows every destination of an event.
-func (c *Core) register(ctx context.Context, plan Plan) (ids map[model.Route]model.DestinationID, err error) {
+func (c *Engine) register(ctx context.Context, plan Plan) (ids map[model.Route]model.DestinationID, err error) {
 	err = c.Watch.Keys.Configure(c.keyPlan(plan), func(keys model.KeyCheck) (err error) {
 		ids, err = c.store.Configure(ctx, model.Registration{Gateway: c.id, Sources: plan.registration(), Keys: keys})
 		return err
@@ -47,13 +47,13 @@ func (c *Core) register(ctx context.Context, plan Plan) (ids map[model.Route]mod
 	return ids, err
 }
 
-func (c *Core) deliverBy(ctx context.Context, next *running) {
+func (c *Engine) deliverBy(ctx context.Context, next *running) {
 	c.running.Store(next)
 	c.dispatcher.Configure(c.targets(next))
 	c.vouch(ctx)
 }
 
-func (c *Core) targets(plan *running) (targets []delivery.Target) {
+func (c *Engine) targets(plan *running) (targets []delivery.Target) {
 	if plan.Senders == nil {
 		return nil
 	}

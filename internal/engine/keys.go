@@ -1,4 +1,4 @@
-package core
+package engine
 
 import (
 	"slices"
@@ -21,7 +21,7 @@ type API struct {
 }
 
 // keyPlan has the ring give the plan's sources, with their keys, to the ingress.
-func (c *Core) keyPlan(plan Plan) keys.Plan {
+func (c *Engine) keyPlan(plan Plan) keys.Plan {
 	sources := make([]ingress.Source, len(plan.Sources))
 	p := keys.Plan{Masters: plan.MasterKeys, Strict: plan.StrictKeys, Applied: func() { c.Ingress.Configure(slices.Clone(sources), plan.TrustedProxies) }}
 	for i, s := range plan.Sources {

@@ -1,6 +1,6 @@
-// Package core is the gateway without addresses or drivers: what the binary and
+// Package engine is the gateway without addresses or drivers: what the binary and
 // the library have in common.
-package core
+package engine
 
 import (
 	"context"
@@ -29,8 +29,8 @@ import (
 // bodyBudget has room for the largest body, both as sent and inflated.
 const bodyBudget = 2 * scheme.LargestBody
 
-// A Core receives, stores and delivers, and watches itself.
-type Core struct {
+// A Engine receives, stores and delivers, and watches itself.
+type Engine struct {
 	Ingress    *ingress.Handler
 	Watch      *watch.Watch
 	Rejections *rejections.Keeper
@@ -47,16 +47,16 @@ type Core struct {
 
 // New returns a core that has no plan yet. Arrivals go to front, which is the
 // store or stands before it. Refused may be nil, and must not block.
-func New(store *sqlstore.Store, front ingress.Inbox, t *telemetry.Telemetry, refused func(ingress.Refusal)) *Core {
+func New(store *sqlstore.Store, front ingress.Inbox, t *telemetry.Telemetry, refused func(ingress.Refusal)) *Engine {
 	t.WatchBacklog(store.Backlogs)
-	c := &Core{id: rand.Text(), store: store, telemetry: t, dispatcher: delivery.New(store), Watch: watch.New(store, t)}
+	c := &Engine{id: rand.Text(), store: store, telemetry: t, dispatcher: delivery.New(store), Watch: watch.New(store, t)}
 	c.Ingress = ingress.New(front, t, body.NewBudget(bodyBudget), observer{c, refused})
 	c.Rejections = rejections.New(store, c.Ingress.Sources, t)
 	return c
 }
 
 type observer struct {
-	core    *Core
+	core    *Engine
 	refused func(ingress.Refusal)
 }
 
@@ -72,7 +72,7 @@ func (o observer) Refused(r ingress.Refusal) {
 
 // Run delivers and keeps house until stop ends, then lets the attempts under way
 // finish until abort ends.
-func (c *Core) Run(stop, abort context.Context) {
+func (c *Engine) Run(stop, abort context.Context) {
 	context.AfterFunc(stop, func() { c.stopping.Store(true) })
 	var parts sync.WaitGroup
 	parts.Go(func() { c.dispatcher.Run(stop, abort) })
@@ -90,7 +90,7 @@ const closeWait = 2 * time.Second
 
 // Close records the last of what was counted and refused. Call it once Run has
 // returned, and requests have ended.
-func (c *Core) Close() {
+func (c *Engine) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 	defer cancel()
 	if err := c.Rejections.Flush(ctx); err != nil {
@@ -101,10 +101,10 @@ func (c *Core) Close() {
 }
 
 // Log returns the gateway's log.
-func (c *Core) Log() *slog.Logger { return c.telemetry.Log }
+func (c *Engine) Log() *slog.Logger { return c.telemetry.Log }
 
 // Admin returns all that the admin address serves.
-func (c *Core) Admin(tokens func() []access.Token) http.Handler {
+func (c *Engine) Admin(tokens func() []access.Token) http.Handler {
 	gate := access.NewGate(tokens, c.Ingress.Sender, c.store, c.Log())
 	api := admin.New(admin.Parts{
 		Store: c.store, Watch: c.Watch, Rejections: c.Rejections, Sources: c.Ingress.Sources,
@@ -114,7 +114,7 @@ func (c *Core) Admin(tokens func() []access.Token) http.Handler {
 	return api.Handler(console.New(api, gate))
 }
 
-func (c *Core) ready(ctx context.Context) error {
+func (c *Engine) ready(ctx context.Context) error {
 	if c.stopping.Load() {
 		return errors.New("shutting down")
 	}
