@@ -1,0 +1,63 @@
+package spec
+
+import "time"
+
+// Alerts says when alerts fire, and where they are sent besides the log and the metrics.
+type Alerts struct {
+	// Disabled names the alerts that never fire.
+	Disabled []string
+	// Window is the time over which requests are counted.
+	Window                                       time.Duration
+	SignatureFailures, Replays, DeliveryFailures int
+	BacklogAge, ClockSkew, SlowAck               time.Duration
+	// OldKeyAfter is how long a replaced key may stay in use.
+	OldKeyAfter time.Duration
+	// KeyExpiry is how long before a key expires the alert fires.
+	KeyExpiry time.Duration
+
+	Webhook, Slack, Telegram Endpoint
+	TelegramChat             string
+}
+
+// defaultAlerts suit a few callbacks a day as well as thousands a second.
+func defaultAlerts() Alerts {
+	return Alerts{
+		Window: 5 * time.Minute, SignatureFailures: 10, Replays: 50, DeliveryFailures: 5,
+		BacklogAge: 15 * time.Minute, ClockSkew: 15 * time.Second, SlowAck: time.Second,
+		OldKeyAfter: time.Hour, KeyExpiry: 7 * 24 * time.Hour,
+	}
+}
+
+// The names of the alerts. They are stored, and users have them in configurations and monitoring rules.
+const (
+	SignatureFailures    = "signature_failures"
+	UnexpectedValues     = "unexpected_values"
+	ReplayBurst          = "replay_burst"
+	SourceQuarantined    = "source_quarantined"
+	SourceSilent         = "source_silent"
+	SlowAcknowledgements = "slow_acknowledgements"
+	ClockSkew            = "clock_skew"
+	OldKeyInUse          = "old_key_in_use"
+	ExpiredKeyInUse      = "expired_key_in_use"
+	KeyExpiring          = "key_expiring"
+	KeyUnusable          = "key_unusable"
+	DestinationFailing   = "destination_failing"
+	BacklogGrowing       = "backlog_growing"
+	DeadLetters          = "dead_letters"
+	DeliveriesOrphaned   = "deliveries_orphaned"
+	PaymentStuck         = "payment_stuck"
+	DestinationDisabled  = "destination_disabled"
+	SuspectDuplicates    = "suspect_duplicates"
+	EventDamaged         = "event_damaged"
+	StoreLostCommits     = "store_lost_commits"
+)
+
+// AlertNames lists every alert.
+func AlertNames() []string {
+	return []string{
+		SignatureFailures, ReplayBurst, SourceQuarantined, SourceSilent, SlowAcknowledgements, ClockSkew, OldKeyInUse,
+		ExpiredKeyInUse, KeyExpiring, KeyUnusable, DestinationFailing, BacklogGrowing, DeadLetters,
+		DeliveriesOrphaned, PaymentStuck, UnexpectedValues, DestinationDisabled, SuspectDuplicates, EventDamaged,
+		StoreLostCommits,
+	}
+}

@@ -1,0 +1,251 @@
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/name"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/keyring"
+)
+
+// Validate returns every problem of a gateway. A source whose scheme could not be read may have a nil Scheme. The
+// rest of that source is still checked.
+func Validate(g *Gateway) (problems []Problem) {
+	c := checker{role: g.Role, problems: &problems}
+	c.at("retention").positive(g.Retention)
+	c.at("shutdown_timeout").positive(g.ShutdownTimeout)
+	if g.IdentityRetention != 0 && g.IdentityRetention < g.Retention {
+		c.at("identity_retention").refusef("must be at least retention: a dedupe key is kept longer than its payload")
+	}
+	c.at("trusted_proxies").networks(g.TrustedProxies)
+	for i, network := range g.TrustedProxies {
+		if network.Bits() == 0 {
+			c.at("trusted_proxies", Item{Index: i}).warnf("trusts every peer as a proxy; list only your own proxies")
+		}
+	}
+	for i, secret := range g.MasterKeys {
+		if _, err := DecodeMasterKey(secret); err != nil {
+			c.at("master_key", Item{Index: i}).refusef("%v", err)
+		}
+	}
+	c.at("alerts").alerts(&g.Alerts)
+
+	hasMaster := len(g.MasterKeys) > 0
+	names := map[string]bool{}
+	for i, s := range g.Sources {
+		source := c.at("sources", Item{i, s.Name})
+		source.uniqueName(s.Name, names)
+		source.at("keys").keys(s.Keys, hasMaster)
+		source.source(&s)
+	}
+	for i, s := range g.Sources {
+		c.at("sources", Item{i, s.Name}).formerName(s.RenamedFrom, names)
+	}
+	for i, api := range g.APIs {
+		for _, client := range slices.Sorted(maps.Keys(api.Guard.Clients)) {
+			keys := c.at("apis", Item{i, api.Name}, "clients", Item{Name: client}, "keys")
+			keys.keys(api.Guard.Clients[client], hasMaster)
+		}
+	}
+	return problems
+}
+
+func (c checker) alerts(a *Alerts) {
+	if a.Window < time.Second || a.Window > model.LongestWindow {
+		c.at("window").refusef("must be from 1s to %s", yamlread.FormatDuration(model.LongestWindow))
+	}
+	if a.ClockSkew < 2*time.Second {
+		c.at("clock_skew").refusef("must be at least 2s, as most signed times are whole seconds")
+	}
+	for i, alert := range a.Disabled {
+		if !slices.Contains(AlertNames(), alert) {
+			c.at("disable", Item{Index: i}).refusef("must be one of %s", strings.Join(AlertNames(), ", "))
+		}
+	}
+}
+
+func (c checker) keys(keys []keyring.Key, hasMaster bool) {
+	switch {
+	case len(keys) == 0 && !hasMaster:
+		c.refusef("needs master_key, under which stored keys are encrypted")
+	case len(keys) > MaxKeys:
+		c.refuseInFilef("must list 1 to %d keys", MaxKeys)
+	}
+	validNow := false
+	for i, k := range keys {
+		key := c.at(Item{i, k.ID})
+		if !name.Valid(k.ID) {
+			key.at("id").refuseInFilef("must be %s", name.Rule)
+		} else if slices.ContainsFunc(keys[:i], func(earlier keyring.Key) bool { return earlier.ID == k.ID }) {
+			key.refuseInFilef("has the id of an earlier key; give each its own")
+		}
+		if k.Group != "" && !name.Valid(k.Group) {
+			key.at("group").refusef("must be %s", name.Rule)
+		}
+		if !k.NotAfter.IsZero() && !k.NotAfter.After(k.NotBefore) {
+			key.at("not_after").refuseInFilef("must be later than not_before")
+		}
+		validNow = validNow || k.ActiveAt(time.Now())
+	}
+	if !validNow && !hasMaster {
+		c.warnf("no key is valid now, so every request will be refused; add a key, or move not_after or not_before")
+	}
+}
+
+func (c checker) source(s *Source) {
+	c.at("allow_ips").networks(s.AllowIPs)
+	names := map[string]bool{}
+	for i, d := range s.Destinations {
+		destination := c.at("deliver", Item{i, d.Name})
+		destination.at("name").uniqueName(d.Name, names)
+		destination.destination(&d, s.Scheme)
+	}
+	for i, d := range s.Destinations {
+		c.at("deliver", Item{i, d.Name}).formerName(d.RenamedFrom, names)
+	}
+	if s.Scheme == nil {
+		return
+	}
+	for i, k := range s.Keys {
+		material := c.at("keys", Item{i, k.ID}, KeyMaterial)
+		if err := s.Scheme.CheckKey(k); err != nil {
+			material.refusef("%v", err)
+		} else if warning := s.Scheme.SecretWarning(k.Secret); warning != "" {
+			material.warnf("%s", warning)
+		}
+	}
+	if s.Scheme.MergesStatuses() {
+		c.at("event_id").warnf("is the same as object_id, so only a payment's first event would be delivered; add its status")
+	}
+	c.policy(&s.Policy, s.Scheme)
+	c.sourceOptions(s)
+}
+
+const noEventType = "cannot match, as these events have no type; set event_type on the source"
+
+func (c checker) policy(p *scheme.Policy, s *scheme.Scheme) {
+	switch {
+	case p.PublicURL == "" && s.SignsURL():
+		c.warnf("this provider signs its URL, which a proxy may change; set public_url to the one registered with it")
+	case p.PublicURL != "" && ParseHTTPURL(p.PublicURL) == nil:
+		c.at("public_url").refuseInFilef("must start with http:// or https://; " +
+			"give the URL as registered with the provider, such as https://pay.example/hooks/shop")
+	}
+	if err := s.CheckAccount(*p); err != nil {
+		c.at("expect").refusef("%v", err)
+	}
+	if p.Tolerance != 0 {
+		c.at("tolerance").positive(p.Tolerance)
+		c.at("tolerance").window(s)
+	}
+	if len(p.ToleranceByType) == 0 {
+		return
+	}
+	byType := c.at("tolerance_by_type")
+	byType.window(s)
+	if !s.HasEventType() {
+		byType.refusef(noEventType)
+	}
+	widest := cmp.Or(p.Tolerance, s.Window())
+	for pattern, window := range p.ToleranceByType {
+		if widest != 0 && window > widest {
+			byType.at(Item{Name: pattern}).refusef("must be narrower than tolerance, which is %s", widest)
+		}
+	}
+}
+
+// window warns of a time window that does not suit the scheme.
+func (c checker) window(s *scheme.Scheme) {
+	if !s.HasTimestamp() {
+		c.warnf("has no effect: this provider signs no send time")
+	} else if s.Window() == 0 {
+		c.warnf("this provider may keep the first timestamp on a retry, which a window would then refuse")
+	}
+}
+
+func (c checker) sourceOptions(s *Source) {
+	c.at("max_body").between(s.MaxBody, 1, scheme.LargestBody)
+	if s.Rejections.Age > FingerprintMargin {
+		longest := yamlread.FormatDuration(FingerprintMargin)
+		c.at("rejections", "max_age").refusef("must be at most %s: after that, a replay might not be recognised", longest)
+	}
+	if s.Quarantine.Replays != 0 {
+		c.at("quarantine", "replays").between(s.Quarantine.Replays, MinQuarantineReplays, MaxQuarantineReplays)
+		if !s.Scheme.SignsAfresh() {
+			c.at("quarantine").warnf("this provider signs no new time on each attempt, so its own bulk resend can start a quarantine")
+		}
+	}
+	if !s.Reconcile.Explicit {
+		return
+	}
+	if !s.Scheme.HasFinalStatuses() {
+		c.at("reconcile").refusef("needs to know when a payment has ended; set object_id, status and statuses.final on the source")
+	}
+	c.at("reconcile", "after").positive(s.Reconcile.After)
+	if s.Reconcile.Timeout > 10*time.Minute {
+		c.at("reconcile", "timeout").refusef("must be at most 10m")
+	}
+}
+
+func (c checker) destination(d *Destination, s *scheme.Scheme) {
+	types := c.at("types")
+	switch {
+	case d.Types == nil:
+	case len(d.Types) == 0 || slices.Contains(d.Types, ""):
+		types.refusef("is empty, which could mean no events or all; list patterns, or remove it to take all")
+	case s != nil && !s.HasEventType():
+		types.refusef(noEventType)
+	}
+	for i, pattern := range d.Types {
+		if strings.Contains(pattern, ",") {
+			types.at(Item{Index: i}).refuseInFilef("holds a comma, so it would match nothing; write several patterns as [a, b]")
+		}
+	}
+	for i, wait := range d.Retry {
+		c.at("retry", Item{Index: i}).positive(wait)
+	}
+	c.at("timeout").positive(d.Timeout)
+	c.at("concurrency").between(d.Concurrency, 1, MaxConcurrency)
+}
+
+// uniqueName checks the name of a source or destination, and adds it to taken.
+func (c checker) uniqueName(text string, taken map[string]bool) {
+	if !name.Valid(text) {
+		c.refusef("a name must be %s", name.Rule)
+	} else if taken[text] {
+		c.refusef("that name is used twice; each history and each queue needs a name of its own")
+	}
+	taken[text] = true
+}
+
+// formerName checks renamed_from. Taken must already hold all current names.
+func (c checker) formerName(text string, taken map[string]bool) {
+	if text != "" {
+		c.at("renamed_from").uniqueName(text, taken)
+	}
+}
+
+func (c checker) networks(networks []netip.Prefix) {
+	if slices.ContainsFunc(networks, func(p netip.Prefix) bool { return !p.IsValid() }) {
+		c.refusef("one of them is not a valid prefix")
+	}
+}
+
+func (c checker) positive(d time.Duration) {
+	if d <= 0 {
+		c.refusef("must be positive")
+	}
+}
+
+func (c checker) between(n, low, high int) {
+	if n < low || n > high {
+		c.refusef("must be from %d to %d", low, high)
+	}
+}
