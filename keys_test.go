@@ -74,5 +74,5 @@ func TestRotationStaysInItsGroup(t *testing.T) {
 
 	source.Verify.Keys[1].Group = "two words"
 	_, err := postern.New(t.Context(), c)
-	testenv.Contains(t, fmt.Sprint(err), "the Group must be")
+	testenv.Contains(t, fmt.Sprint(err), `Keys["c1"].Group: must be`)
 }

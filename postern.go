@@ -21,35 +21,31 @@ import (
 
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/engine"
-	"github.com/postern/postern/internal/sqlstore"
-	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/keyring"
 )
 
 // A Gateway receives callbacks and delivers them. It is safe for concurrent use.
 type Gateway struct {
-	core            *engine.Engine
-	shutdownTimeout time.Duration
-	ran             atomic.Bool
+	engine *engine.Engine
+	ran    atomic.Bool
 }
 
 // New checks a configuration, and records its sources and destinations in the
 // store. It starts nothing. Its errors quote no secret.
 func New(ctx context.Context, c Config) (*Gateway, error) {
-	store, err := sqlstore.Of(c.Store)
-	if err != nil {
-		return nil, fmt.Errorf("postern: %w", err)
-	}
 	log := cmp.Or(c.Log, slog.Default())
-	g := &Gateway{core: engine.New(store, store, telemetry.New(log), nil), shutdownTimeout: cmp.Or(c.ShutdownTimeout, engine.DefaultShutdownTimeout)}
-	plan, err := c.plan(store, log)
+	e, err := engine.ForLibrary(c.Store, log)
+	if err != nil {
+		return nil, fmt.Errorf("postern: %w", err)
+	}
+	g, err := c.spec(log)
 	if err == nil {
-		err = g.core.Configure(ctx, plan)
+		err = e.Configure(ctx, g, nil)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("postern: %w", err)
 	}
-	return g, nil
+	return &Gateway{engine: e}, nil
 }
 
 // ServeHTTP receives a callback for the source that the last part of the path
@@ -58,10 +54,10 @@ func New(ctx context.Context, c Config) (*Gateway, error) {
 // It needs the bytes that were signed, so mount it before any middleware that
 // reads the body.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	g.core.Ingress.ServeSource(w, r, path.Base(r.URL.Path))
+	g.engine.Ingress.ServeSource(w, r, path.Base(r.URL.Path))
 }
 
-// Run delivers, prunes and watches until ctx ends. Attempts under way then have the
+// Run delivers, prunes and raises alerts until ctx ends. Attempts under way then have the
 // shutdown timeout before their contexts end, and Run returns nil once they have
 // returned. It may be called once, and leaves the store open.
 func (g *Gateway) Run(ctx context.Context) error {
@@ -70,18 +66,18 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	abort, abortNow := context.WithCancel(context.WithoutCancel(ctx))
 	defer abortNow()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(g.shutdownTimeout, abortNow) })()
-	g.core.Run(ctx, abort)
-	g.core.Close()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(g.engine.Spec().ShutdownTimeout, abortNow) })()
+	g.engine.Run(ctx, abort)
+	g.engine.Close()
 	return nil
 }
 
 // Admin returns what the binary serves on its admin address: /healthz, /readyz,
 // /metrics, and behind the token the console and the API that "postern events"
-// calls. An empty token admits nobody. Serve it at the root of an address that the
+// calls. With an empty token, nobody can sign in. Serve it at the root of an address that the
 // public cannot reach.
 func (g *Gateway) Admin(token keyring.Secret) http.Handler {
-	return g.core.Admin(func() []access.Token {
+	return g.engine.Admin(func() []access.Token {
 		return []access.Token{{Name: access.DefaultName, Secret: token, Operator: true}}
 	})
 }

@@ -28,8 +28,8 @@ import (
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/inbox/postgres"
 	"github.com/postern/postern/inbox/sqlite"
-	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/keyring"
@@ -267,13 +267,13 @@ func TestNewRefusesBadConfigurations(t *testing.T) {
 		"used twice":                 func(c *postern.Config, s *postern.Source, _ *postern.Destination) { c.Sources = append(c.Sources, *s) },
 		"a name must be":             func(_ *postern.Config, s *postern.Source, _ *postern.Destination) { s.Name = "a/b" },
 		`did you mean "stripe"`:      func(_ *postern.Config, s *postern.Source, _ *postern.Destination) { s.Verify.Provider = "strype" },
-		`key "v1"`: func(_ *postern.Config, s *postern.Source, _ *postern.Destination) {
+		`Sources["shop"].Verify.Keys["v1"]: a key needs`: func(_ *postern.Config, s *postern.Source, _ *postern.Destination) {
 			s.Verify.Keys[0].Secret = keyring.Secret{}
 		},
 		"Fields:1":                   func(_ *postern.Config, s *postern.Source, _ *postern.Destination) { s.Fields = "object: id" },
 		"not a valid prefix":         func(_ *postern.Config, s *postern.Source, _ *postern.Destination) { s.AllowIPs = []netip.Prefix{{}} },
 		"one of Handle and HandleTx": func(_ *postern.Config, _ *postern.Source, d *postern.Destination) { d.HandleTx = nil },
-		"list patterns in Types":     func(_ *postern.Config, _ *postern.Source, d *postern.Destination) { d.Types = []string{} },
+		"Types: is empty":            func(_ *postern.Config, _ *postern.Source, d *postern.Destination) { d.Types = []string{} },
 		"must be positive":           func(_ *postern.Config, _ *postern.Source, d *postern.Destination) { d.Retry = []time.Duration{0} },
 	} {
 		c := postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}}
@@ -286,7 +286,7 @@ func TestNewRefusesBadConfigurations(t *testing.T) {
 
 func TestHandlerGetsEveryEventBesideTheBinary(t *testing.T) {
 	store := testenv.Must(sqlstore.Of(openStore(t)))(t)
-	binary := []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: delivery.DefaultPolicy().Name}}}}
+	binary := []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: spec.DefaultDestination().Name}}}}
 	testenv.Must(store.Register(t.Context(), binary))(t)
 	testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}}))(t)
 	if queues := testenv.Must(store.Backlogs(t.Context()))(t); len(queues) != 2 {

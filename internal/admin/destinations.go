@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/postern/postern/internal/model"
@@ -34,10 +33,17 @@ func (a *API) listDestinations(ctx context.Context, _ query) (Destinations, erro
 }
 
 func (a *API) destination(b model.Backlog, holds []model.Hold) Destination {
-	if configured := a.parts.Condition(b.Route); configured != "" || b.HasNode {
-		return Destination{b, heldState(holds, b.Route, cmp.Or(configured, "elsewhere"))}
+	state := "elsewhere"
+	switch configured := a.parts.Spec().Destination(b.Route); {
+	case configured == nil && !b.HasNode:
+		return Destination{b, "unconfigured"}
+	case configured == nil:
+	case configured.Paused:
+		state = "paused"
+	default:
+		state = "active"
 	}
-	return Destination{b, "unconfigured"}
+	return Destination{b, heldState(holds, b.Route, state)}
 }
 
 // A Removal is the result of removing a destination.
@@ -48,7 +54,7 @@ type Removal struct {
 
 func (a *API) removeDestination(ctx context.Context, q query) (removal Removal, err error) {
 	removal.Route = model.Route{Source: q.path("source"), Destination: q.path("name")}
-	if a.parts.Condition(removal.Route) != "" {
+	if a.parts.Spec().Destination(removal.Route) != nil {
 		return removal, model.Refusal("it is still in the configuration; take it out there first")
 	}
 	if removal.Dropped, err = a.parts.Store.RemoveDestination(ctx, removal.Route, q.flag("force")); err == nil || removal.Dropped > 0 {

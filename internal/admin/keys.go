@@ -21,7 +21,7 @@ type Keys struct {
 }
 
 func (a *API) listKeys(ctx context.Context, q query) (Keys, error) {
-	ring := a.parts.Watch.Keys
+	ring := a.parts.Keys
 	list, err := ring.List(ctx)
 	other := func(h keys.Holder) bool {
 		return cmp.Or(q.Get("source"), h.Source) != h.Source || cmp.Or(q.Get("api"), h.API) != h.API || cmp.Or(q.Get("client"), h.Client) != h.Client
@@ -74,7 +74,7 @@ func (a *API) addKey(ctx context.Context, q query) (keys.Result, error) {
 	if err != nil {
 		return keys.Result{}, err
 	}
-	return a.parts.Watch.Keys.Add(ctx, addition)
+	return a.parts.Keys.Add(ctx, addition)
 }
 
 func (a *API) rotateKey(ctx context.Context, q query) (keys.Result, error) {
@@ -83,7 +83,7 @@ func (a *API) rotateKey(ctx context.Context, q query) (keys.Result, error) {
 		return keys.Result{}, err
 	}
 	addition.Rotate, addition.Grace = true, q.duration("grace")
-	return a.parts.Watch.Keys.Add(ctx, addition)
+	return a.parts.Keys.Add(ctx, addition)
 }
 
 func (a *API) retireKey(ctx context.Context, q query) (keys.Result, error) {
@@ -91,7 +91,7 @@ func (a *API) retireKey(ctx context.Context, q query) (keys.Result, error) {
 	if err != nil {
 		return keys.Result{}, err
 	}
-	return a.parts.Watch.Keys.Retire(ctx, holder, q.Get("id"), q.flag("force"))
+	return a.parts.Keys.Retire(ctx, holder, q.Get("id"), q.flag("force"))
 }
 
 func (a *API) extendKey(ctx context.Context, q query) (keys.Result, error) {
@@ -102,9 +102,9 @@ func (a *API) extendKey(ctx context.Context, q query) (keys.Result, error) {
 	case q.flag("forever") && q.Has("grace"):
 		return keys.Result{}, badRequest("give grace or forever, not both")
 	}
-	return a.parts.Watch.Keys.Extend(ctx, holder, q.Get("id"), keys.Extension{Grace: q.duration("grace"), Forever: q.flag("forever")})
+	return a.parts.Keys.Extend(ctx, holder, q.Get("id"), keys.Extension{Grace: q.duration("grace"), Forever: q.flag("forever")})
 }
 
 func (a *API) resealKeys(ctx context.Context, _ query) (keys.Result, error) {
-	return a.parts.Watch.Keys.Reseal(ctx)
+	return a.parts.Keys.Reseal(ctx)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/watch"
+	"github.com/postern/postern/internal/traffic"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -56,7 +56,7 @@ func allParams() map[string]param {
 	date := kind{rule: "RFC 3339, a date such as 2027-01-31, or Unix seconds", valid: func(text string) bool { _, ok := parseMoment(text); return ok }}
 	past := kind{rule: "RFC 3339, a date such as 2027-01-31, Unix seconds, or a time ago such as 2h", valid: func(text string) bool { _, ok := ParsePast(text); return ok }}
 	var ranges []string
-	for _, r := range watch.Ranges() {
+	for _, r := range traffic.Ranges() {
 		ranges = append(ranges, r.Name)
 	}
 	is := func(k kind, about string) param { return param{kind: k, about: about} }

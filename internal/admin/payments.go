@@ -67,7 +67,7 @@ func (a *API) payment(ctx context.Context, f model.PaymentFilter) (p Payment, er
 func (a *API) settlePayment(ctx context.Context, q query) (Payment, error) {
 	p, err := a.findPayment(ctx, q.paymentFilter())
 	if err == nil {
-		err = a.parts.Watch.Settle(ctx, p, q.Get("status"))
+		err = a.parts.Reconciler.Settle(ctx, p, q.Get("status"))
 	}
 	if err != nil {
 		return Payment{}, err

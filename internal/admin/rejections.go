@@ -63,16 +63,16 @@ func (a *API) showRejection(ctx context.Context, q query) (Rejection, error) {
 const maxClockError = 25 * time.Hour
 
 func (a *API) recoverRejections(ctx context.Context, q query) (rejections.Outcome, error) {
-	plea := rejections.Plea{RejectionFilter: q.rejectionFilter(), ClockError: q.duration("clock_error"), DryRun: q.flag("dry_run")}
-	if plea.ClockError > maxClockError {
+	request := rejections.RecoveryRequest{RejectionFilter: q.rejectionFilter(), ClockError: q.duration("clock_error"), DryRun: q.flag("dry_run")}
+	if request.ClockError > maxClockError {
 		return rejections.Outcome{}, badRequest("clock_error must be at most 25h")
 	}
-	outcome, err := a.parts.Rejections.Recover(ctx, plea, a.parts.Watch.Recovered)
-	if err == nil && plea.ID != 0 && outcome.Examined == 0 {
-		err = fmt.Errorf("rejection %d of that source: %w", plea.ID, model.ErrNotFound)
+	outcome, err := a.parts.Rejections.Recover(ctx, request, a.parts.Meter.Recovered)
+	if err == nil && request.ID != 0 && outcome.Examined == 0 {
+		err = fmt.Errorf("rejection %d of that source: %w", request.ID, model.ErrNotFound)
 	}
-	if !plea.DryRun && outcome.Examined > 0 {
-		a.parts.Log.Info("rejections judged again", "source", plea.Source, "recovered", outcome.Recovered, "duplicates", outcome.Duplicates, "refused", outcome.Refused)
+	if !request.DryRun && outcome.Examined > 0 {
+		a.parts.Log.Info("rejections judged again", "source", request.Source, "recovered", outcome.Recovered, "duplicates", outcome.Duplicates, "refused", outcome.Refused)
 	}
 	return outcome, err
 }

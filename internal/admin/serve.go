@@ -103,7 +103,7 @@ func refuseBody(body io.Reader) error {
 func (a *API) catchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*time.Second)
 	defer cancel()
-	_ = errors.Join(a.parts.Watch.Flush(ctx), a.parts.Rejections.CatchUp(ctx), a.parts.Watch.Keys.Refresh(ctx))
+	_ = errors.Join(a.parts.FlushCounts(ctx), a.parts.Rejections.CatchUp(ctx), a.parts.Keys.Refresh(ctx))
 }
 
 // progressHeader in a request asks for interim answers, in which it holds the

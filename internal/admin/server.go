@@ -11,26 +11,33 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin/access"
-	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/nodes"
+	"github.com/postern/postern/internal/reconcile"
 	"github.com/postern/postern/internal/rejections"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/sqlstore"
-	"github.com/postern/postern/internal/watch"
+	"github.com/postern/postern/internal/traffic"
 )
 
 // Parts are the running gateway, whose answers change with each reload.
 type Parts struct {
 	Store      *sqlstore.Store
-	Watch      *watch.Watch
+	Keys       *keys.Ring
+	Meter      *traffic.Meter
+	Nodes      *nodes.Reporter
+	Reconciler *reconcile.Reconciler
 	Rejections *rejections.Keeper
-	Sources    func() map[string]*ingress.Source
+	Sources    func() map[string]*spec.Source
 	// Ready returns nil if events can be stored now.
 	Ready func(context.Context) error
-	// Condition returns "active", "paused", or "" if the route is not configured.
-	Condition func(model.Route) string
-	Gate      *access.Gate
-	Metrics   http.Handler
-	Log       *slog.Logger
+	Spec  func() *spec.Gateway
+	// FlushCounts stores what this node has counted so far.
+	FlushCounts func(context.Context) error
+	Gate        *access.Gate
+	Metrics     http.Handler
+	Log         *slog.Logger
 }
 
 // An API is the operations.

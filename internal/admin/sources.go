@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/watch"
+	"github.com/postern/postern/internal/traffic"
 )
 
 // A Source is one that this node has, as all nodes have seen it.
@@ -22,8 +22,8 @@ type Source struct {
 	State string       `json:"state"`
 	Holds []model.Hold `json:"holds"`
 	// Recent counts the requests of the last WindowSeconds.
-	Recent        watch.Traffic `json:"recent"`
-	WindowSeconds int           `json:"window_seconds"`
+	Recent        traffic.Traffic `json:"recent"`
+	WindowSeconds int             `json:"window_seconds"`
 	// QuietSince is the time of its last genuine request, or when it was first configured.
 	QuietSince time.Time `json:"quiet_since,omitzero"`
 	// Where these are very large, they may be up to a minute old.
@@ -43,7 +43,7 @@ func (a *API) listSources(ctx context.Context, _ query) (Sources, error) {
 }
 
 func (a *API) sources(ctx context.Context) ([]Source, error) {
-	recent, window, err := a.parts.Watch.Recent(ctx)
+	recent, window, err := a.parts.Meter.Recent(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (a *API) sources(ctx context.Context) ([]Source, error) {
 		source := Source{
 			Name: name, Provider: configured[name].Provider(), State: heldState(holds, model.Route{Source: name}, "active"),
 			Holds:  append([]model.Hold{}, slices.DeleteFunc(slices.Clone(holds), func(h model.Hold) bool { return h.Source != name })...),
-			Recent: watch.TrafficOf(recent, name), WindowSeconds: int(window.Seconds()), QuietSince: recent.Streaks[name].WorkedAt,
+			Recent: traffic.Of(recent, name), WindowSeconds: int(window.Seconds()), QuietSince: recent.Streaks[name].WorkedAt,
 			Destinations: []Destination{},
 		}
 		for _, b := range backlogs {

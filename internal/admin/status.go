@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/watch"
+	"github.com/postern/postern/internal/traffic"
 )
 
 // A Status is the whole gateway at a glance.
@@ -20,7 +20,7 @@ type Status struct {
 }
 
 func (a *API) showStatus(ctx context.Context, _ query) (status Status, err error) {
-	if status.Nodes, err = a.parts.Watch.Nodes(ctx); err != nil {
+	if status.Nodes, err = a.parts.Nodes.All(ctx); err != nil {
 		return status, err
 	}
 	if status.Node, status.Store = status.Nodes[0].Name, "sqlite"; a.parts.Store.Shared() {
@@ -35,6 +35,6 @@ func (a *API) showStatus(ctx context.Context, _ query) (status Status, err error
 	return status, err
 }
 
-func (a *API) showTraffic(ctx context.Context, q query) (watch.History, error) {
-	return a.parts.Watch.History(ctx, q.Get("range"))
+func (a *API) showTraffic(ctx context.Context, q query) (traffic.History, error) {
+	return a.parts.Meter.History(ctx, q.Get("range"))
 }

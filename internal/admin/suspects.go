@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/model"
 )
 
@@ -23,7 +24,7 @@ func (a *API) promote(ctx context.Context, id string, variant int) (Redelivery, 
 
 func (a *API) reread(source string, body []byte) model.Reading {
 	if configured := a.parts.Sources()[source]; configured != nil {
-		return configured.Reread(body)
+		return ingress.Reread(configured, body)
 	}
 	return model.Reading{}
 }

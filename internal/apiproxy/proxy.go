@@ -15,8 +15,8 @@ import (
 	"unicode"
 
 	"github.com/postern/postern/antireplay"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/httpx/httponce"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -32,7 +32,7 @@ type Proxy struct {
 
 // New returns an API's proxy, which has no guard yet. Sender finds a request's
 // true address, and observe is shown each verdict.
-func New(api *config.API, store antireplay.Store, reporter *telemetry.API, sender func(*http.Request) netip.Addr, observe func(string, *antireplay.Verdict)) *Proxy {
+func New(api *spec.API, store antireplay.Store, reporter *telemetry.API, sender func(*http.Request) netip.Addr, observe func(string, *antireplay.Verdict)) *Proxy {
 	c := api.Guard
 	c.Store = store
 	c.Report = func(r *http.Request, v antireplay.Verdict) {

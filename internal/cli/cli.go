@@ -19,6 +19,7 @@ import (
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -123,7 +124,7 @@ func (a *app) loader() *config.Loader { return config.NewLoader(a.configFile, os
 
 // loadSource loads the configuration and finds a source in it. The name may be
 // empty if there is only one.
-func (a *app) loadSource(name string) (*config.Config, *config.Source, error) {
+func (a *app) loadSource(name string) (*config.Config, *spec.Source, error) {
 	c, err := a.loader().Load()
 	if err != nil {
 		return nil, nil, usage(err)

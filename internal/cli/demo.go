@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/server"
+	"github.com/postern/postern/internal/spec"
 )
 
 const demoPause = 300 * time.Millisecond
@@ -29,7 +30,7 @@ func playDemo(ctx context.Context, out io.Writer, g *server.Server) {
 	}
 }
 
-func playSource(ctx context.Context, out io.Writer, c *config.Config, source *config.Source, target string) error {
+func playSource(ctx context.Context, out io.Writer, c *config.Config, source *spec.Source, target string) error {
 	s := source.Verifier.Scheme()
 	sign := func(id string, age time.Duration) (scheme.Request, error) {
 		body, header := s.Sample(id)

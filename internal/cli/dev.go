@@ -20,6 +20,7 @@ import (
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/server"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -49,7 +50,7 @@ func (a *app) dev(ctx context.Context, demo bool) (err error) {
 	out := telemetry.NewOutput(a.stdout, func(dropped int) []byte { return fmt.Appendf(nil, "(%d lines left out)\n", dropped) })
 	defer out.Flush(flushWait)
 	refused, loader := make(chan refusal, 1), a.loader()
-	outputs := server.Outputs{Log: slog.New(readableLog{out: out}), Refused: func(r ingress.Refusal) {
+	outputs := server.Outputs{Log: slog.New(readableLog{out: out}), Rejected: func(r ingress.Rejected) {
 		if r.Source.Name == demoSource {
 			return
 		}
@@ -122,7 +123,7 @@ func shellWord(word string) string {
 
 func (a *app) printWelcome(out io.Writer, g *server.Server) {
 	c := g.Config()
-	if c.Role == config.Deliver {
+	if c.Role == spec.Deliver {
 		fmt.Fprint(out, "Postern is running, and only delivers, as its role says. Stop it with Ctrl-C.\n\n")
 		return
 	}

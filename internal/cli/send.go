@@ -21,6 +21,7 @@ import (
 	"github.com/postern/postern/internal/httpx"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 )
 
 type sendOptions struct {
@@ -133,7 +134,7 @@ func sourceURL(c *config.Config, address, source string) string {
 }
 
 // signFor completes a request that has a body, headers and a time.
-func signFor(source *config.Source, target string, r scheme.Request, keyID string) (scheme.Request, error) {
+func signFor(source *spec.Source, target string, r scheme.Request, keyID string) (scheme.Request, error) {
 	u, err := url.Parse(target)
 	if err != nil || u.Host == "" {
 		return r, errors.New("--url must be a URL such as http://127.0.0.1:3000/hooks")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/keyring"
 )
 
@@ -59,7 +60,7 @@ func apiNames(c *config.Config) (names []string) {
 }
 
 // clientKey returns the key with that id or else the client's last active secret.
-func clientKey(api *config.API, client, id string) (keyring.Key, error) {
+func clientKey(api *spec.API, client, id string) (keyring.Key, error) {
 	clients := slices.Sorted(maps.Keys(api.Guard.Clients))
 	if client != "" && !slices.Contains(clients, client) || client == "" && id == "" && len(clients) > 1 {
 		return keyring.Key{}, fmt.Errorf("--client must be one of %s", strings.Join(clients, ", "))
@@ -74,7 +75,7 @@ func clientKey(api *config.API, client, id string) (keyring.Key, error) {
 	return keyring.Key{}, fmt.Errorf("%s has no such secret to sign with", cmp.Or(client, api.Name))
 }
 
-func (a *app) apiRequest(ctx context.Context, api *config.API, o sendOptions, args []string) (_ *http.Request, err error) {
+func (a *app) apiRequest(ctx context.Context, api *spec.API, o sendOptions, args []string) (_ *http.Request, err error) {
 	var body []byte
 	method, header := http.MethodGet, http.Header{}
 	if len(args) == 1 {

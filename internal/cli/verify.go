@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/httpx"
 	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 )
 
 type verifyOptions struct{ source, at, bodyFile string }
@@ -96,7 +97,7 @@ func (a *app) readCapture(file, bodyFile string) (*http.Request, error) {
 	return request, nil
 }
 
-func judge(ctx context.Context, c *config.Config, source *config.Source, captured *http.Request, at time.Time) (verdict, error) {
+func judge(ctx context.Context, c *config.Config, source *spec.Source, captured *http.Request, at time.Time) (verdict, error) {
 	request, err := httpx.ReadRequest(captured, body.NewBudget(2*scheme.LargestBody).Hold(nil), source.MaxBody)
 	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		return verdict{Reason: rejection.Reason, Hint: rejection.Detail}, nil
@@ -118,7 +119,7 @@ func judge(ctx context.Context, c *config.Config, source *config.Source, capture
 	return verdict{Verified: true, KeyID: proof.KeyID, EventID: e.ID, EventType: e.Type, ObjectID: e.Object, Status: e.Status}, nil
 }
 
-func explain(ctx context.Context, c *config.Config, source *config.Source, r scheme.Request) string {
+func explain(ctx context.Context, c *config.Config, source *spec.Source, r scheme.Request) string {
 	others := map[string]*scheme.Verifier{}
 	for _, other := range c.Sources {
 		if other.Name != source.Name {

@@ -10,20 +10,26 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
 
-// Admin is where the admin side listens and how it is entered.
+// Admin holds the admin address and its tokens.
 type Admin struct {
 	Listen string
 	// TokenFile is set if the configuration gives no token.
 	TokenFile string
 	token     string
-	// Named are the tokens beside that one.
-	Named []access.Token
+	// Named holds the tokens in admin_tokens.
+	Named []Token
+}
+
+// A Token lets its holder read through the admin API. An operator's token also allows changes.
+type Token struct {
+	Name     string
+	Secret   keyring.Secret
+	Operator bool
 }
 
 func readAdminAddress(o yamlread.Object) string {
@@ -43,10 +49,10 @@ func (l *Loader) readAdmin(o yamlread.Object) Admin {
 	return a
 }
 
-func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []access.Token) {
+func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []Token) {
 	owners := map[string]string{main: "admin_token"}
 	for _, entry := range v.Entries() {
-		if !name.Valid(entry.Name) || entry.Name == access.DefaultName || entry.Name == "postern" {
+		if !name.Valid(entry.Name) || entry.Name == "admin" || entry.Name == "postern" {
 			entry.Errorf("a token's name must be %s, and neither admin nor postern, which the audit log has already", name.Rule)
 		}
 		o := entry.Object("token", "token_file", "role")
@@ -56,7 +62,7 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []access
 			value = o.Require("token", `make one with "openssl rand -hex 32"`)
 			secret = value.Word("")
 		} else if o.Get("token").Present() {
-			value.Errorf("cannot stand beside token; keep one")
+			value.Errorf("cannot be used together with token; keep one")
 		}
 		switch {
 		case len(secret) < 16:
@@ -65,7 +71,8 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []access
 			value.Errorf("is the same as %s; give each its own, so that the audit log can say who acted", owners[secret])
 		}
 		owners[secret] = entry.Name
-		tokens = append(tokens, access.Token{Name: entry.Name, Secret: keyring.NewSecret(secret), Operator: o.Get("role").OneOf("read-only", "operator") == "operator"})
+		operator := o.Get("role").OneOf("read-only", "operator") == "operator"
+		tokens = append(tokens, Token{Name: entry.Name, Secret: keyring.NewSecret(secret), Operator: operator})
 	}
 	return tokens
 }
@@ -97,14 +104,14 @@ func (a Admin) EnsureToken() (keyring.Secret, error) {
 	return a.Token()
 }
 
-// WriteNew writes a file that only its owner can read, and replaces none.
+// WriteNew writes a file that only its owner can read. It fails if the file exists.
 func WriteNew(path, text string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

@@ -4,101 +4,51 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/postern/postern/antireplay"
-	"github.com/postern/postern/antireplay/redis"
-	"github.com/postern/postern/internal/httpsig"
-	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/redisurl"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
 
-// An API is a reverse proxy that admits each signed request once.
-type API struct {
-	Name     string
-	Listen   string
-	TLS      *tls.Certificate
-	Upstream *url.URL
-	// Timeout is how long the upstream may take to begin its answer.
-	Timeout time.Duration
-	// RetryHorizon is how long a key must have been unused to be retired safely.
-	RetryHorizon time.Duration
-	// Guard lacks its Store and Report. A client whose keys are all stored has none.
-	Guard  antireplay.Config
-	Nonces Nonces
-}
-
-// Nonces says where an API's nonces are kept. With neither Memory nor a Redis
-// URL, that is the inbox.
-type Nonces struct {
-	Memory   bool
-	InMemory antireplay.MemoryConfig
-	Redis    redis.Config
-}
-
-// API returns the API with that name, or nil.
-func (c *Config) API(name string) *API {
-	for i := range c.APIs {
-		if c.APIs[i].Name == name {
-			return &c.APIs[i]
-		}
-	}
-	return nil
-}
-
-func (l *Loader) readAPIs(v yamlread.Value, c *Config) []API {
-	var apis []API
+func (l *Loader) readAPIs(v yamlread.Value, c *Config) (apis []spec.API) {
 	addresses := map[string]string{c.Listen: "listen", c.Admin.Listen: "admin_listen"}
 	for _, entry := range v.Entries() {
 		if !name.Valid(entry.Name) {
 			entry.Errorf("an API's name must be %s", name.Rule)
 		}
-		o := entry.Object("listen", "tls", "upstream", "timeout", "audience", "window", "max_drift", "max_body", "rfc9421", "clients", "retry_horizon",
-			"nonces", "nonce_capacity", "wait_out_drift", "nonce_cache", "insecure_allow_eviction")
+		o := entry.Object("listen", "tls", "upstream", "timeout", "audience", "window", "max_drift", "max_body",
+			"rfc9421", "clients", "retry_horizon", "nonces", "nonce_capacity", "wait_out_drift", "nonce_cache",
+			"insecure_allow_eviction")
 		api := l.readAPI(entry.Name, o)
 		if other, taken := addresses[api.Listen]; taken && api.Listen != "" && !strings.HasSuffix(api.Listen, ":0") {
 			o.Get("listen").Errorf("is also the address of %s; give each its own", other)
 		}
 		for i := range apis {
-			if conflict := api.conflict(&apis[i]); conflict != "" {
+			if conflict := replayConflict(&api, &apis[i]); conflict != "" {
 				entry.Errorf("could admit a request that %s has admitted, as %s", apis[i].Name, conflict)
 			}
 		}
-		addresses[api.Listen], apis = entry.Name, append(apis, api)
+		addresses[api.Listen] = entry.Name
+		apis = append(apis, api)
 	}
 	return apis
 }
 
-// Audiences returns the names that a request for the API is signed with: its
-// audience and, for RFC 9421, its public URL.
-func (a *API) Audiences() []string {
-	names := []string{a.Guard.Audience}
-	if a.Guard.RFC9421 != nil {
-		if u := parseHTTPURL(a.Guard.RFC9421.PublicURL); u != nil {
-			// The scheme need not be signed, and its own port is not.
-			host := httpsig.Message{Scheme: u.Scheme, Host: u.Host}.Authority()
-			names = append(names, " "+host+strings.TrimSuffix(u.EscapedPath(), "/"))
-		}
-	}
-	return names
-}
-
-// conflict says why two APIs would take the same requests without sharing their
-// nonces, or returns "".
-func (a *API) conflict(other *API) string {
+// replayConflict says why two APIs would accept the same request without sharing its nonce, or returns "".
+func replayConflict(a, other *spec.API) string {
+	shared := func(audience string) bool { return slices.Contains(other.Audiences(), audience) }
 	switch {
-	case !slices.ContainsFunc(a.Audiences(), func(name string) bool { return slices.Contains(other.Audiences(), name) }):
+	case !slices.ContainsFunc(a.Audiences(), shared):
 		return ""
 	case a.Guard.Audience != other.Guard.Audience:
 		return "both have one public_url; give them one audience too"
@@ -117,15 +67,16 @@ func (a *API) conflict(other *API) string {
 	return ""
 }
 
-func (l *Loader) readAPI(apiName string, o yamlread.Object) API {
-	api := API{
+func (l *Loader) readAPI(apiName string, o yamlread.Object) spec.API {
+	upstream := o.Require("upstream", "give your API's URL, such as http://127.0.0.1:4000")
+	api := spec.API{
 		Name:         apiName,
 		Listen:       readAddress(o.Require("listen", "give the address that clients call, such as :8090"), ":0"),
 		TLS:          l.readTLS(o.Get("tls")),
-		Upstream:     readHTTPURL(o.Require("upstream", "give your API's URL, such as http://127.0.0.1:4000"), "your API's URL"),
+		Upstream:     readHTTPURL(upstream, "your API's URL"),
 		Timeout:      o.Get("timeout").Duration(time.Minute),
 		Nonces:       readNonces(o),
-		RetryHorizon: o.Get("retry_horizon").Duration(keys.DefaultHorizon),
+		RetryHorizon: o.Get("retry_horizon").Duration(spec.DefaultRetryHorizon),
 		Guard: antireplay.Config{
 			Audience: o.Get("audience").Word(apiName),
 			Window:   o.Get("window").Duration(0),
@@ -151,8 +102,11 @@ func (l *Loader) readAPI(apiName string, o yamlread.Object) API {
 		if !name.Valid(client.Name) {
 			client.Errorf("a client's name must be %s", name.Rule)
 		}
-		list := client.Object("keys").Require("keys", "add one")
-		api.Guard.Clients[client.Name] = l.readKeyList(list, func(v yamlread.Value) keyring.Key { return l.readClientKey(v, api.Guard.RFC9421 != nil) })
+		var keys []keyring.Key
+		for _, item := range keyItems(client.Object("keys").Require("keys", "add one")) {
+			keys = append(keys, l.readClientKey(item, api.Guard.RFC9421 != nil))
+		}
+		api.Guard.Clients[client.Name] = keys
 	}
 	if !o.Failed() {
 		checkGuard(o.Value, api.Guard, "")
@@ -172,18 +126,20 @@ func readDrift(v yamlread.Value) time.Duration {
 
 func (l *Loader) readClientKey(v yamlread.Value, rfc9421 bool) keyring.Key {
 	o := v.Object(append(keyFields(), "algorithm", "encoding")...)
-	k, material := l.readKey(o)
+	k := l.readKey(o)
+	material, _ := keyMaterial(v)
 	k.Algorithm = o.Get("algorithm").Word("")
 	if o.Get("encoding").OneOf("text", "base64") == "base64" {
 		decoded, err := base64.StdEncoding.DecodeString(k.Secret.Reveal())
-		if k.Secret = keyring.NewSecret(string(decoded)); err != nil {
+		k.Secret = keyring.NewSecret(string(decoded))
+		if err != nil {
 			material.Errorf("must be base64, as encoding says")
 		}
 	} else if warning := new(scheme.Scheme).SecretWarning(k.Secret); warning != "" {
 		material.Warnf("%s", warning)
 	}
 	if !v.Failed() {
-		// Alone, so that its problem is given with its own line.
+		// The key is checked alone, so that its problem is reported at its own line.
 		alone := antireplay.Config{Audience: "a", Clients: map[string][]keyring.Key{"a": {k}}}
 		if rfc9421 {
 			alone.RFC9421 = &antireplay.RFC9421{PublicURL: "https://a"}
@@ -193,8 +149,8 @@ func (l *Loader) readClientKey(v yamlread.Value, rfc9421 bool) keyring.Key {
 	return k
 }
 
-// checkGuard reports what the guard itself would refuse.
-func checkGuard(v yamlread.Value, c antireplay.Config, noise string) {
+// checkGuard reports what the guard itself would refuse. It cuts prefix from the guard's message.
+func checkGuard(v yamlread.Value, c antireplay.Config, prefix string) {
 	c.Store, c.Clients = noStore{}, maps.Clone(c.Clients)
 	for client, list := range c.Clients {
 		if len(list) == 0 {
@@ -203,7 +159,7 @@ func checkGuard(v yamlread.Value, c antireplay.Config, noise string) {
 		}
 	}
 	if _, err := antireplay.New(c); err != nil {
-		v.Errorf("%s", strings.TrimPrefix(cmp.Or(errors.Unwrap(err), err).Error(), noise))
+		v.Errorf("%s", strings.TrimPrefix(cmp.Or(errors.Unwrap(err), err).Error(), prefix))
 	}
 }
 
@@ -211,15 +167,18 @@ type noStore struct{}
 
 func (noStore) Claim(context.Context, antireplay.Nonce) error { return errors.ErrUnsupported }
 
-func readNonces(o yamlread.Object) (n Nonces) {
+func readNonces(o yamlread.Object) (n spec.Nonces) {
 	v := o.Get("nonces")
 	switch kind := v.Word("store"); kind {
 	case "store":
 	case "memory":
 		n.Memory = true
-		n.InMemory = antireplay.MemoryConfig{Capacity: o.Get("nonce_capacity").Int(0, 1, 1<<30), WaitOutDrift: o.Get("wait_out_drift").Bool()}
+		n.InMemory.Capacity = o.Get("nonce_capacity").Int(0, 1, 1<<30)
+		n.InMemory.WaitOutDrift = o.Get("wait_out_drift").Bool()
 	default:
-		n.Redis = redis.Config{URL: kind, CacheSize: o.Get("nonce_cache").Int(0, 0, 1<<24), InsecureAllowEviction: o.Get("insecure_allow_eviction").Bool()}
+		n.RedisURL = kind
+		n.CacheSize = o.Get("nonce_cache").Int(0, 0, 1<<24)
+		n.InsecureAllowEviction = o.Get("insecure_allow_eviction").Bool()
 		switch _, err := redisurl.Parse(kind, 0); {
 		case err == nil:
 		case strings.HasPrefix(kind, "redis://"), strings.HasPrefix(kind, "rediss://"):
@@ -236,6 +195,6 @@ func readNonces(o yamlread.Object) (n Nonces) {
 		}
 	}
 	only(n.Memory, "memory", "nonce_capacity", "wait_out_drift")
-	only(n.Redis.URL != "", "a Redis URL", "nonce_cache", "insecure_allow_eviction")
+	only(n.RedisURL != "", "a Redis URL", "nonce_cache", "insecure_allow_eviction")
 	return n
 }

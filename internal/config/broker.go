@@ -1,7 +1,6 @@
 package config
 
 import (
-	"crypto/tls"
 	"net"
 	"net/netip"
 	"net/url"
@@ -10,62 +9,32 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A BrokerKind is the scheme of a broker's URL.
-type BrokerKind string
-
-// The kinds of broker.
-const (
-	NATS  BrokerKind = "nats"
-	Kafka BrokerKind = "kafka"
-)
-
-// A Broker says where a destination publishes, and how it gets in.
-type Broker struct {
-	Kind BrokerKind
-	// Servers holds at least one host and port.
-	Servers []string
-	// Topic is Kafka's topic or NATS's subject.
-	Topic string
-	// TLS is nil if it was not asked for.
-	TLS   *tls.Config
-	Login BrokerLogin
-}
-
-// Equal reports whether a connection made for one would serve the other.
-func (b *Broker) Equal(other *Broker) bool {
-	return b.url() == other.url() && b.Login.equal(other.Login) && equalTLS(b.TLS, other.TLS)
-}
-
-func (b *Broker) url() string {
-	return string(b.Kind) + "://" + strings.Join(b.Servers, ",") + "/" + b.Topic
-}
-
-// readBroker is given what follows "://". It does not use url.Parse, which
-// takes no list of hosts.
-func (l *Loader) readBroker(o yamlread.Object, kind BrokerKind, rest string) *Broker {
+// readBroker parses the part of a URL after "://". It does not use url.Parse, which cannot read a list of hosts.
+func (l *Loader) readBroker(o yamlread.Object, kind spec.BrokerKind, rest string) *spec.Broker {
 	v := o.Get("url")
 	var user *url.Userinfo
-	// The last @ ends the credentials, so that no part of a password with a
-	// slash in it is taken for a host or a topic, which errors may show.
+	// The last @ ends the credentials. Otherwise part of a password with a slash in it could be read as a host or a
+	// topic, and shown in an error.
 	if at := strings.LastIndex(rest, "@"); at >= 0 {
 		user, rest = readUserinfo(v, rest[:at]), rest[at+1:]
 	}
 	hosts, topic, _ := strings.Cut(rest, "/")
-	b := &Broker{Kind: kind, Topic: topic, TLS: l.readBrokerTLS(o.Get("tls"))}
+	b := &spec.Broker{Kind: kind, Topic: topic, TLS: l.readBrokerTLS(o.Get("tls"))}
 	if strings.ContainsAny(rest, "?#") {
 		v.Errorf("takes nothing after ? or #; write settings such as tls beside url")
 	}
-	if kind == NATS {
+	if kind == spec.NATS {
 		b.Servers, b.Login = readServers(v, hosts, "4222"), l.readNATSLogin(o, user)
 		checkSubject(v, topic)
 	} else {
 		b.Servers, b.Login = readServers(v, hosts, "9092"), readKafkaLogin(o, user)
 		checkTopic(v, topic)
 	}
-	if b.TLS == nil && b.Login.sendsSecret() && slices.ContainsFunc(b.Servers, isRemote) {
+	if b.TLS == nil && sendsSecret(b.Login) && slices.ContainsFunc(b.Servers, isRemote) {
 		v.Warnf("the password or token would cross the network unencrypted; set tls: true")
 	}
 	return b
@@ -79,7 +48,7 @@ func isRemote(server string) bool {
 func readUserinfo(v yamlread.Value, text string) *url.Userinfo {
 	u, err := url.Parse("//" + text + "@host")
 	if err != nil || strings.ContainsAny(text, "/?#@") || u.User.Username() == "" {
-		v.Errorf("what stands before @ is not a percent-encoded login; give it once, or use the settings username and password, which need no encoding")
+		v.Errorf("the part before @ is not a percent-encoded login; give it once, or use the settings username and password, which need no encoding")
 		return nil
 	}
 	return u.User
@@ -100,7 +69,8 @@ func readServers(v yamlread.Value, hosts, defaultPort string) []string {
 		}
 		host, port, _ := net.SplitHostPort(server)
 		_, notAddress := netip.ParseAddr(host)
-		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || notAddress != nil && !hostName.MatchString(host) {
+		n, err := strconv.ParseUint(port, 10, 16)
+		if err != nil || n == 0 || notAddress != nil && !hostName.MatchString(host) {
 			v.Errorf("must name its servers as host or host:port, with only a comma between them")
 			return nil
 		}

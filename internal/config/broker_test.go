@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nkeys"
 
-	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -115,7 +115,7 @@ func TestBrokerEqual(t *testing.T) {
 	seed := func() string { return string(testenv.Must(testenv.Must(nkeys.CreateUser())(t).Seed())(t)) }
 	first := seed()
 	files := []string{"one", first, "two", seed(), "jwt", "eyJh.b.c\n" + first}
-	read := func(more string) (brokers []*config.Broker) {
+	read := func(more string) (brokers []*spec.Broker) {
 		for _, settings := range all {
 			brokers = append(brokers, testenv.Must(load(t, deliverTo(more+settings), files...))(t).Sources[0].Destinations[0].Broker)
 		}

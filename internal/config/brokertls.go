@@ -1,10 +1,8 @@
 package config
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"slices"
 
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -20,7 +18,8 @@ func (l *Loader) readBrokerTLS(v yamlread.Value) *tls.Config {
 	}
 	o := v.Object("ca_file", "cert_file", "key_file")
 	if ca := o.Get("ca_file"); ca.Present() {
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM([]byte(l.readFile(ca))) {
+		c.RootCAs = x509.NewCertPool()
+		if !c.RootCAs.AppendCertsFromPEM([]byte(l.readFile(ca))) {
 			ca.Errorf("holds no PEM certificate")
 		}
 	}
@@ -31,14 +30,4 @@ func (l *Loader) readBrokerTLS(v yamlread.Value) *tls.Config {
 		c.Certificates = []tls.Certificate{*certificate}
 	}
 	return c
-}
-
-// equalTLS compares what readBrokerTLS sets. A certificate stands for its key.
-func equalTLS(a, b *tls.Config) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.RootCAs.Equal(b.RootCAs) && slices.EqualFunc(a.Certificates, b.Certificates, func(x, y tls.Certificate) bool {
-		return slices.EqualFunc(x.Certificate, y.Certificate, bytes.Equal)
-	})
 }

@@ -1,5 +1,7 @@
-// Package config reads postern.yaml into values that are ready to run. It fails
-// closed, and reports every problem at once with its file and line.
+// Package config reads postern.yaml into a [spec.Gateway] and the settings of the process around it. It fails closed,
+// and reports every problem at once with its file and line. Start at [Loader].
+//
+// This package checks the syntax, and the settings that only the binary has. [spec.Validate] checks the rest.
 package config
 
 import (
@@ -10,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/engine"
-	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/name"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
@@ -19,79 +21,50 @@ import (
 // DefaultFile is read when no other is named.
 const DefaultFile = "postern.yaml"
 
-// A Config is a whole, valid configuration.
+// A Config is a valid configuration file: the gateway, and the addresses and store that the binary runs it on.
 type Config struct {
+	spec.Gateway
 	// Listen is empty if only APIs are served.
 	Listen string
 	// TLS is nil for plain HTTP.
-	TLS            *tls.Certificate
-	TrustedProxies []netip.Prefix
-	Admin          Admin
+	TLS   *tls.Certificate
+	Admin Admin
 	// Store is the path of a SQLite file, or a URL that may hold a password.
 	Store string
-	Role  Role
 	// ReplayCache is empty, or a URL that may hold a password.
 	ReplayCache string
-	Retention   time.Duration
-	// IdentityRetention is 0 to keep identities for ever.
-	IdentityRetention time.Duration
-	ShutdownTimeout   time.Duration
-	Sources           []Source
-	APIs              []API
-	// NodeName is empty for the default.
-	NodeName         string
-	MasterKeys       []keys.Master
-	SkipUnusableKeys bool
-	Alerts           Alerts
-
-	Warnings yamlread.Problems
-}
-
-// Source returns the source with that name, or nil.
-func (c *Config) Source(name string) *Source {
-	for i := range c.Sources {
-		if c.Sources[i].Name == name {
-			return &c.Sources[i]
-		}
-	}
-	return nil
+	Warnings    yamlread.Problems
 }
 
 func topFields() []string {
 	return []string{
-		"listen", "tls", "trusted_proxies", "admin_listen", "admin_token", "admin_tokens", "store", "role", "retention", "identity_retention",
-		"shutdown_timeout", "sources", "master_key", "skip_unusable_keys", "replay_cache", "apis", "node_name", "alerts",
+		"listen", "tls", "trusted_proxies", "admin_listen", "admin_token", "admin_tokens", "store", "role",
+		"retention", "identity_retention", "shutdown_timeout", "sources", "master_key", "skip_unusable_keys",
+		"replay_cache", "apis", "node_name", "alerts",
 	}
 }
 
 func (l *Loader) readConfig(top yamlread.Value) *Config {
 	o := top.Object(topFields()...)
 	c := &Config{
-		Listen:            readAddress(o.Get("listen"), ":8080"),
-		TLS:               l.readTLS(o.Get("tls")),
-		Admin:             l.readAdmin(o),
-		Store:             l.readStore(o.Get("store")),
-		Retention:         o.Get("retention").Duration(engine.DefaultRetention),
-		IdentityRetention: o.Get("identity_retention").Duration(0),
-		ShutdownTimeout:   o.Get("shutdown_timeout").Duration(engine.DefaultShutdownTimeout),
-		ReplayCache:       readReplayCache(o.Get("replay_cache")),
-		NodeName:          readName(o.Get("node_name"), ""),
-		MasterKeys:        readMasterKeys(o.Get("master_key")),
-		SkipUnusableKeys:  o.Get("skip_unusable_keys").Bool(),
-		Alerts:            l.readAlerts(o.Get("alerts")),
+		Gateway:     spec.DefaultGateway(),
+		Listen:      readAddress(o.Get("listen"), ":8080"),
+		TLS:         l.readTLS(o.Get("tls")),
+		Admin:       l.readAdmin(o),
+		Store:       l.readStore(o.Get("store")),
+		ReplayCache: readReplayCache(o.Get("replay_cache")),
 	}
 	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token)
-	l.hasMaster = len(c.MasterKeys) > 0
 	c.Role = readRole(o, c.Store)
-	if c.IdentityRetention != 0 && c.IdentityRetention < c.Retention {
-		o.Get("identity_retention").Errorf("must be at least retention: an identity outlives its payload")
-	}
+	c.NodeName = readName(o.Get("node_name"))
+	c.Retention = o.Get("retention").Duration(c.Retention)
+	c.IdentityRetention = o.Get("identity_retention").Duration(0)
+	c.ShutdownTimeout = o.Get("shutdown_timeout").Duration(c.ShutdownTimeout)
+	c.MasterKeys = readMasterKeys(o.Get("master_key"))
+	c.SkipUnusableKeys = o.Get("skip_unusable_keys").Bool()
+	c.Alerts = l.readAlerts(o.Get("alerts"), c.Alerts)
 	for _, proxy := range o.Get("trusted_proxies").List() {
-		network := proxy.Network()
-		if network.Bits() == 0 {
-			proxy.Warnf("trusts every peer as a proxy; list only your own proxies")
-		}
-		c.TrustedProxies = append(c.TrustedProxies, network)
+		c.TrustedProxies = append(c.TrustedProxies, proxy.Network())
 	}
 	c.Sources = l.readSources(o.Get("sources"))
 	if len(c.Sources) == 0 && !o.Get("listen").Present() {
@@ -104,28 +77,34 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 	if len(c.Sources)+len(c.APIs) == 0 && !o.Failed() {
 		o.Get("sources").Errorf(`needs at least one source, unless there are apis; "postern init" writes an example`)
 	}
+	validate(&c.Gateway, top)
 	return c
 }
 
-// readMasterKeys reads one, or several while it is being replaced.
-func readMasterKeys(v yamlread.Value) (masters []keys.Master) {
+// readMasterKeys reads one master key, or several while it is being replaced.
+func readMasterKeys(v yamlread.Value) (masters []keyring.Secret) {
 	items := v.List()
 	if v.Present() && len(items) == 0 {
 		items = []yamlread.Value{v}
 	}
 	for _, item := range items {
-		master, err := keys.ParseMaster(keyring.NewSecret(item.Word("")))
-		if masters = append(masters, master); err != nil {
-			item.Errorf("%v", err)
-		}
+		masters = append(masters, keyring.NewSecret(item.Word("")))
 	}
 	return masters
+}
+
+func readName(v yamlread.Value) string {
+	text := v.Word("")
+	if v.Present() && !name.Valid(text) {
+		v.Errorf("must be %s", name.Rule)
+	}
+	return text
 }
 
 func readAddress(v yamlread.Value, def string) string {
 	address := v.Word(def)
 	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
-		// A port alone keeps the default's host, so it widens nothing.
+		// A port alone keeps the default's host, so it cannot make a private address public.
 		host, _, _ := net.SplitHostPort(def)
 		return net.JoinHostPort(host, address)
 	}
@@ -157,7 +136,7 @@ func (l *Loader) readTLS(v yamlread.Value) *tls.Certificate {
 	return l.readKeyPair(v, v.Object("cert_file", "key_file"), "providers will not connect")
 }
 
-// readKeyPair returns nil after an error. Harm is what an expired certificate does.
+// readKeyPair returns nil after an error. Harm says what happens if the certificate has expired.
 func (l *Loader) readKeyPair(v yamlread.Value, o yamlread.Object, harm string) *tls.Certificate {
 	chain := l.readFile(o.Require("cert_file", "name the PEM certificate chain"))
 	key := l.readFile(o.Require("key_file", "name the PEM private key"))

@@ -4,72 +4,47 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/delivery"
-	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/signing"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A Destination is one app or broker that a source's events go to.
-type Destination struct {
-	delivery.Policy
-	// Broker is nil for HTTP.
-	Broker *Broker
-	// SigningKeys is empty for insecure_unsigned, and for a broker that was
-	// given no secret.
-	SigningKeys signing.Keys
-	CloudEvents bool
-}
-
-func (l *Loader) readDestinations(v yamlread.Value, s *scheme.Scheme) []Destination {
-	var destinations []Destination
-	var renames []yamlread.Value
-	taken := map[string]bool{}
+func (l *Loader) readDestinations(v yamlread.Value) (destinations []spec.Destination) {
 	items := v.List()
 	for _, item := range items {
-		o := item.Object("name", "url", "secret", "secret_file", "insecure_unsigned", "types", "retry", "format", "on_stale",
-			"paused", "timeout", "concurrency", "rate_limit", "breaker", "renamed_from",
+		o := item.Object("name", "url", "secret", "secret_file", "insecure_unsigned", "types", "retry", "format",
+			"on_stale", "paused", "timeout", "concurrency", "rate_limit", "breaker", "renamed_from",
 			"tls", "username", "password", "token", "credentials_file", "sasl")
-		d := l.readDestination(o)
 		if len(items) > 1 {
 			o.Require("name", "each of several destinations needs one, as its queue is kept under it")
 		}
-		if taken[d.Name] {
-			o.Get("name").Errorf("is that of an earlier destination; give each its own")
-		}
-		if d.Types != nil && s != nil && !s.HasEventType() {
-			o.Get("types").Errorf("cannot match, as these events have no type; set event_type on the source")
-		}
-		taken[d.Name] = true
-		destinations, renames = append(destinations, d), append(renames, o.Get("renamed_from"))
-	}
-	for i, rename := range renames {
-		destinations[i].RenamedFrom = readRename(rename, taken)
+		destinations = append(destinations, l.readDestination(o))
 	}
 	return destinations
 }
 
-func (l *Loader) readDestination(o yamlread.Object) Destination {
-	breaker := o.Get("breaker").Object("failures", "cooldown")
-	def := delivery.DefaultPolicy()
-	d := Destination{CloudEvents: o.Get("format").OneOf("raw", "cloudevents") == "cloudevents", Policy: delivery.Policy{
-		Name:            readName(o.Get("name"), def.Name),
-		Types:           readTypes(o.Get("types")),
-		SkipStale:       o.Get("on_stale").OneOf("flag", "skip") == "skip",
-		Paused:          o.Get("paused").Bool(),
-		Retry:           def.Retry,
-		Timeout:         o.Get("timeout").Duration(def.Timeout),
-		Concurrency:     o.Get("concurrency").Int(def.Concurrency, 1, delivery.MaxConcurrency),
-		Rate:            readRate(o.Get("rate_limit")),
-		BreakerFailures: breaker.Get("failures").Int(def.BreakerFailures, 1, 1_000_000),
-		BreakerCooldown: breaker.Get("cooldown").Duration(def.BreakerCooldown),
-	}}
+func (l *Loader) readDestination(o yamlread.Object) spec.Destination {
+	d := spec.DefaultDestination()
+	d.Name = o.Get("name").Word(d.Name)
+	d.RenamedFrom = o.Get("renamed_from").Word("")
 	d.URL, d.Broker = l.readTarget(o)
 	d.SigningKeys = l.readSigningKeys(o, d.Broker == nil)
+	d.CloudEvents = o.Get("format").OneOf("raw", "cloudevents") == "cloudevents"
+	d.SkipStale = o.Get("on_stale").OneOf("flag", "skip") == "skip"
+	d.Paused = o.Get("paused").Bool()
+	d.Timeout = o.Get("timeout").Duration(d.Timeout)
+	d.Concurrency = o.Get("concurrency").Int(d.Concurrency, 1, spec.MaxConcurrency)
+	d.Rate = readRate(o.Get("rate_limit"))
+	breaker := o.Get("breaker").Object("failures", "cooldown")
+	d.BreakerFailures = breaker.Get("failures").Int(d.BreakerFailures, 1, 1_000_000)
+	d.BreakerCooldown = breaker.Get("cooldown").Duration(d.BreakerCooldown)
+	if types := o.Get("types"); types.Present() {
+		d.Types = append([]string{}, types.Words()...)
+	}
 	if retry := o.Get("retry"); retry.Present() {
-		if d.Retry = nil; retry.Blank() {
+		if retry.Blank() {
 			retry.Errorf("has no value; write [] for no retries, or remove it for the default")
 		}
+		d.Retry = nil
 		for _, wait := range retry.List() {
 			d.Retry = append(d.Retry, wait.Duration(0))
 		}
@@ -77,16 +52,16 @@ func (l *Loader) readDestination(o yamlread.Object) Destination {
 	return d
 }
 
-// readTarget reads url, and the settings that depend on its kind.
-func (l *Loader) readTarget(o yamlread.Object) (string, *Broker) {
+// readTarget reads url, and the settings that depend on the kind of URL.
+func (l *Loader) readTarget(o yamlread.Object) (string, *spec.Broker) {
 	v := o.Require("url", "give your app's, such as http://127.0.0.1:3000/hooks")
 	text := v.Word("")
 	prefix, rest, _ := strings.Cut(text, "://")
-	if kind := BrokerKind(strings.ToLower(prefix)); kind == NATS || kind == Kafka {
+	if kind := spec.BrokerKind(strings.ToLower(prefix)); kind == spec.NATS || kind == spec.Kafka {
 		b := l.readBroker(o, kind, rest)
-		return b.url(), b
+		return b.URL(), b
 	}
-	u := parseHTTPURL(text)
+	u := spec.ParseHTTPURL(text)
 	if u == nil {
 		v.Errorf("must start with http://, https://, nats:// or kafka://; give your app's or broker's URL")
 		return "", nil
@@ -104,19 +79,6 @@ func onlyFor(o yamlread.Object, kinds string, names ...string) {
 			v.Errorf("applies only to %s destinations; remove it", kinds)
 		}
 	}
-}
-
-func readTypes(v yamlread.Value) []string {
-	types := v.Words()
-	if v.Present() && types == nil {
-		v.Errorf("is empty, which could mean no events or all; list patterns, or remove it to take all")
-	}
-	for _, item := range v.List() {
-		if strings.Contains(item.Word(""), ",") {
-			item.Errorf("holds a comma, so it would match nothing; write several patterns as [a, b]")
-		}
-	}
-	return types
 }
 
 func readRate(v yamlread.Value) float64 {

@@ -8,53 +8,22 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/postern/postern/internal/httpx/httpclient"
-	"github.com/postern/postern/internal/keys"
-	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
 
-func (l *Loader) readKeys(v yamlread.Value, s *scheme.Scheme) []keyring.Key {
-	return l.readKeyList(v, func(item yamlread.Value) keyring.Key {
-		k, material := l.readKey(item.Object(keyFields()...))
-		if s == nil || !material.Present() || material.Failed() {
-			return k
-		}
-		if err := s.CheckKey(k); err != nil {
-			material.Errorf("%v", err)
-		} else if warning := s.SecretWarning(k.Secret); warning != "" {
-			material.Warnf("%s", warning)
-		}
-		return k
-	})
-}
-
-func (l *Loader) readKeyList(v yamlread.Value, read func(yamlread.Value) keyring.Key) []keyring.Key {
-	var list []keyring.Key
-	items := v.List()
+// keyItems returns the items of a list of keys. The word "stored" stands for an empty list.
+func keyItems(v yamlread.Value) []yamlread.Value {
 	if v.Is("stored") {
-		if !l.hasMaster {
-			v.Errorf("needs master_key, under which stored keys are encrypted")
-		}
 		return nil
 	}
-	if len(items) == 0 || len(items) > keys.MaxKeys {
-		v.Errorf(`must list 1 to %d keys, or be "stored" if all are added with "postern keys add"`, keys.MaxKeys)
+	if len(v.List()) == 0 {
+		v.Errorf(`must list 1 to %d keys, or be "stored" if all are added with "postern keys add"`, spec.MaxKeys)
 	}
-	for _, item := range items {
-		k := read(item)
-		if k.ID != "" && slices.ContainsFunc(list, func(other keyring.Key) bool { return other.ID == k.ID }) {
-			item.Errorf("has the id of an earlier key; give each its own")
-		}
-		list = append(list, k)
-	}
-	if !v.Failed() && !l.hasMaster && !slices.ContainsFunc(list, func(k keyring.Key) bool { return k.ActiveAt(time.Now()) }) {
-		v.Warnf("no key is valid now, so every request will be refused; add a key, or move not_after or not_before")
-	}
-	return list
+	return v.List()
 }
 
 func keyKinds() []string {
@@ -65,26 +34,24 @@ func keyFields() []string {
 	return append([]string{"id", "group", "not_before", "not_after"}, keyKinds()...)
 }
 
-// readKey also returns the value that holds the key, which is absent if none does.
-func (l *Loader) readKey(o yamlread.Object) (k keyring.Key, material yamlread.Value) {
-	k = keyring.Key{
-		ID:        readName(o.Require("id", "name the key, such as v1"), ""),
-		Group:     readName(o.Get("group"), ""),
+// keyMaterial returns the setting that holds a key's secret or public key, and the name of that setting. Unless the
+// key has exactly one such setting, it returns the key itself and no name.
+func keyMaterial(key yamlread.Value) (material yamlread.Value, kind string) {
+	given := slices.DeleteFunc(keyKinds(), func(kind string) bool { return !field(key, kind).Present() })
+	if len(given) != 1 {
+		return key, ""
+	}
+	return field(key, given[0]), given[0]
+}
+
+func (l *Loader) readKey(o yamlread.Object) keyring.Key {
+	k := keyring.Key{
+		ID:        o.Require("id", "name the key, such as v1").Word(""),
+		Group:     o.Get("group").Word(""),
 		NotBefore: o.Get("not_before").Time(),
 		NotAfter:  o.Get("not_after").Time(),
 	}
-	if !k.NotAfter.IsZero() && !k.NotAfter.After(k.NotBefore) {
-		o.Get("not_after").Errorf("must be later than not_before")
-	}
-	given := slices.DeleteFunc(keyKinds(), func(kind string) bool { return !o.Get(kind).Present() })
-	if len(given) != 1 {
-		if len(given) > 1 || !o.Failed() {
-			o.Errorf("needs exactly one of secret, secret_file, public_key, public_key_file and jwks_url")
-		}
-		return k, o.Get("")
-	}
-	material = o.Get(given[0])
-	switch given[0] {
+	switch material, kind := keyMaterial(o.Value); kind {
 	case "secret":
 		k.Secret = keyring.NewSecret(material.Text())
 	case "secret_file":
@@ -93,10 +60,15 @@ func (l *Loader) readKey(o yamlread.Object) (k keyring.Key, material yamlread.Va
 		k.PublicKey = material.JSONOrText()
 	case "public_key_file":
 		k.PublicKey = l.readFile(material)
-	default:
+	case "jwks_url":
 		k.Set = l.readKeySet(material)
+	default:
+		// After another error in the key, a missing setting is probably only misspelt.
+		if !o.Failed() || slices.ContainsFunc(keyKinds(), func(kind string) bool { return o.Get(kind).Present() }) {
+			o.Errorf("needs exactly one of secret, secret_file, public_key, public_key_file and jwks_url")
+		}
 	}
-	return k, material
+	return k
 }
 
 func (l *Loader) readKeySet(v yamlread.Value) *keyring.KeySet {
@@ -108,7 +80,8 @@ func (l *Loader) readKeySet(v yamlread.Value) *keyring.KeySet {
 		v.Errorf("must be https: over plain HTTP, anyone on the path could supply a key")
 	}
 	if l.keySets[u.String()] == nil {
-		l.keySets[u.String()] = keyring.NewKeySet(func(ctx context.Context) ([]byte, error) { return fetchKeySet(ctx, u) })
+		fetch := func(ctx context.Context) ([]byte, error) { return fetchKeySet(ctx, u) }
+		l.keySets[u.String()] = keyring.NewKeySet(fetch)
 	}
 	return l.keySets[u.String()]
 }

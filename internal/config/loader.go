@@ -13,25 +13,22 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
 
-// A Loader reads one configuration file, again and again. It is not safe for
-// concurrent use.
+// A Loader reads one configuration file, at start and at each reload. It is not safe for concurrent use.
 type Loader struct {
 	// Extra, unless it is nil, returns YAML for sources to run beside the file's.
 	Extra func() string
 
 	file string
 	env  func(string) (string, bool)
-	// loaded is the state of the files that the last Load read, and polled
-	// their state at the last call of Changed.
+	// loaded is the state of the files that the last Load read. polled is their state at the last call of Changed.
 	loaded, polled fileStates
 	// keySets outlive a load, so that a reload keeps their caches.
 	keySets map[string]*keyring.KeySet
-	// hasMaster is set if the file being read lets keys be stored too.
-	hasMaster bool
 }
 
 // fileStates maps a path to the digest of its contents.
@@ -43,7 +40,7 @@ func NewLoader(file string, env func(string) (string, bool)) *Loader {
 }
 
 // Load reads the configuration and every file that it names. It writes nothing.
-// Faults in the file come as [yamlread.Problems].
+// Problems in the file are returned as [yamlread.Problems].
 func (l *Loader) Load() (*Config, error) {
 	doc, top, err := l.parse()
 	if err != nil {
@@ -55,12 +52,24 @@ func (l *Loader) Load() (*Config, error) {
 	}
 	c.Warnings = doc.Warnings()
 	if l.Extra != nil {
-		if doc, top, err = yamlread.Parse("extra sources", []byte(l.Extra()), nil); err == nil {
-			c.Sources = append(c.Sources, l.readSources(top)...)
-			err = doc.Err()
+		if err := l.addExtraSources(c); err != nil {
+			return nil, err
 		}
 	}
-	return c, err
+	return c, c.BuildVerifiers()
+}
+
+func (l *Loader) addExtraSources(c *Config) error {
+	text := "sources:\n " + strings.ReplaceAll(l.Extra(), "\n", "\n ")
+	doc, top, err := yamlread.Parse("extra sources", []byte(text), nil)
+	if err != nil {
+		return err
+	}
+	extra := spec.DefaultGateway()
+	extra.Sources = l.readSources(field(top, "sources"))
+	validate(&extra, top)
+	c.Sources = append(c.Sources, extra.Sources...)
+	return doc.Err()
 }
 
 // LoadAdmin reads only what is needed to call the admin API, so that an
@@ -92,9 +101,8 @@ func (l *Loader) parse() (*yamlread.Document, yamlread.Value, error) {
 	return yamlread.Parse(l.file, text, l.env)
 }
 
-// Changed reports whether a file that the last Load read has changed, and has
-// stayed the same since the call before: one that is half written must not be
-// taken for a smaller configuration.
+// Changed reports whether a file that the last Load read has changed, and has stayed the same since the previous call.
+// Without that wait, a half-written file could be loaded as a smaller configuration.
 func (l *Loader) Changed() bool {
 	now := fileStates{}
 	for path := range l.loaded {

@@ -5,24 +5,33 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/signing"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
 
 const signingAdvice = `make one with: echo "whsec_$(openssl rand -base64 32)"`
 
-// readSigningKeys reads the secret, or the two, that what we send is signed with.
+func (l *Loader) readEndpoint(o yamlread.Object, example string) (e spec.Endpoint) {
+	if u := readHTTPURL(o.Require("url", "give "+example), example); u != nil {
+		e.URL = u.String()
+	}
+	e.Keys = l.readSigningKeys(o, true)
+	return e
+}
+
+// readSigningKeys reads the one or two secrets that sign the requests that Postern sends.
 func (l *Loader) readSigningKeys(o yamlread.Object, required bool) (keys signing.Keys) {
 	v, file := o.Get("secret"), o.Get("secret_file")
 	read := func(item yamlread.Value) string { return item.Word("") }
 	switch unsigned := o.Get("insecure_unsigned").Bool(); {
 	case v.Present() && file.Present():
-		file.Errorf("cannot stand beside secret; keep one")
+		file.Errorf("cannot be used together with secret; keep one")
 	case file.Present():
 		v, read = file, func(item yamlread.Value) string { return strings.TrimSpace(l.readFile(item)) }
 	case !v.Present():
 		if required && !unsigned {
-			o.Require("secret", "your app needs it to tell our requests from a stranger's; "+signingAdvice+", or set insecure_unsigned: true")
+			o.Require("secret", "your app needs it to check that a request comes from Postern; "+signingAdvice+", or set insecure_unsigned: true")
 		}
 		return nil
 	}

@@ -5,84 +5,45 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/postern/postern/internal/engine"
-	"github.com/postern/postern/internal/ingress"
-	"github.com/postern/postern/internal/name"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A Source is one with its destinations.
-type Source struct {
-	ingress.Source
-	engine.Care
-	Reconciler   Endpoint
-	Destinations []Destination
-}
-
-func readName(v yamlread.Value, def string) string {
-	text := v.Word(def)
-	if v.Present() && !name.Valid(text) {
-		v.Errorf("must be %s", name.Rule)
-	}
-	return text
-}
-
-// readRename refuses an old name that is still in use, or claimed twice.
-func readRename(v yamlread.Value, taken map[string]bool) string {
-	old := readName(v, "")
-	if old != "" && taken[old] {
-		v.Errorf("that name is still in use here; one history cannot have two owners")
-	}
-	taken[old] = true
-	return old
-}
-
-func (l *Loader) readSources(v yamlread.Value) []Source {
-	entries := v.Entries()
-	taken := map[string]bool{}
-	for _, entry := range entries {
-		if taken[entry.Name] = true; !name.Valid(entry.Name) {
-			entry.Errorf("a source's name must be %s", name.Rule)
-		}
-	}
-	var sources []Source
-	for _, entry := range entries {
+func (l *Loader) readSources(v yamlread.Value) (sources []spec.Source) {
+	for _, entry := range v.Entries() {
 		o := entry.Object(append([]string{
 			"provider", "scheme", "keys", "deliver", "tolerance", "tolerance_by_type", "max_body", "allow_ips",
 			"public_url", "expect", "insecure_any_account", "renamed_from",
 			"retry_horizon", "rejections", "quarantine", "reconcile", "silent_after",
 		}, scheme.FieldNames()...)...)
-		source := l.readSource(o)
-		source.Name, source.RenamedFrom = entry.Name, readRename(o.Get("renamed_from"), taken)
-		sources = append(sources, source)
+		sources = append(sources, l.readSource(entry.Name, o))
 	}
 	return sources
 }
 
-func (l *Loader) readSource(o yamlread.Object) Source {
-	// Without a scheme the rest is still read, to report all that can be.
+func (l *Loader) readSource(name string, o yamlread.Object) (source spec.Source) {
+	// Without a scheme, the rest is still read, so that all of its problems are reported at once.
 	s := readScheme(o)
-	keys := l.readKeys(o.Require("keys", `add one, such as keys: [{id: v1, secret: "${SECRET}"}]`), s)
-	source := Source{Source: ingress.Source{MaxBody: o.Get("max_body").Size(0, scheme.LargestBody), AllowIPs: readAllowIPs(o.Get("allow_ips"), s)}}
 	if s != nil {
-		if s.ReadFields(o); s.MergesStatuses() {
-			o.Get("event_id").Warnf("is the same as object_id, so only a payment's first event would be delivered; add its status")
-		}
-		source.Care, source.Reconciler = l.readCare(o, s)
+		s.ReadFields(o)
+		source = spec.DefaultSource(s)
+		source.RetryHorizon = o.Get("retry_horizon").Duration(source.RetryHorizon)
+		source.SilentAfter = o.Get("silent_after").Duration(0)
+		source.Rejections = readRejections(o.Get("rejections"), source.Rejections)
+		source.Quarantine = readQuarantine(o.Get("quarantine"), source.Quarantine)
+		source.Reconcile = l.readReconcile(o.Get("reconcile"), source.Reconcile)
 	}
-	source.Destinations = l.readDestinations(o.Get("deliver"), s)
-	policy := readPolicy(o, s)
-	if o.Failed() {
-		return source
+	source.Name, source.RenamedFrom = name, o.Get("renamed_from").Word("")
+	keys := o.Require("keys", `add one, such as keys: [{id: v1, secret: "${SECRET}"}]`)
+	for _, item := range keyItems(keys) {
+		source.Keys = append(source.Keys, l.readKey(item.Object(keyFields()...)))
 	}
-	if source.MaxBody == 0 {
-		source.MaxBody = s.MaxBody
-	}
-	var err error
-	if source.Verifier, err = scheme.NewVerifier(s, keys, policy); err != nil {
-		o.Errorf("%v", err)
-	}
+	source.Policy = readPolicy(o, s)
+	source.MaxBody = o.Get("max_body").Size(source.MaxBody, scheme.LargestBody)
+	source.AllowIPs = readAllowIPs(o.Get("allow_ips"), s)
+	source.Destinations = l.readDestinations(o.Get("deliver"))
 	return source
 }
 
@@ -91,7 +52,7 @@ func readScheme(o yamlread.Object) *scheme.Scheme {
 	provider, custom := o.Get("provider"), o.Get("scheme")
 	switch {
 	case provider.Present() && custom.Present():
-		custom.Errorf("cannot stand beside provider; keep one")
+		custom.Errorf("cannot be used together with provider; keep one")
 	case custom.Present():
 		if s := scheme.Read(custom); !custom.Failed() {
 			return s
@@ -130,24 +91,19 @@ func readPolicy(o yamlread.Object, s *scheme.Scheme) scheme.Policy {
 	policy := scheme.Policy{
 		Tolerance:          o.Get("tolerance").Duration(0),
 		ToleranceByType:    map[string]time.Duration{},
+		PublicURL:          o.Get("public_url").Word(""),
 		InsecureAnyAccount: o.Get("insecure_any_account").Bool(),
-	}
-	if v := o.Get("public_url"); v.Present() {
-		policy.PublicURL = v.Word("")
-		readHTTPURL(v, "the URL as registered with the provider, such as https://pay.example/hooks/shop")
 	}
 	if s == nil {
 		return policy
 	}
-	if s.SignsURL() && policy.PublicURL == "" {
-		o.Warnf("this provider signs its URL, which a proxy may change; set public_url to the one registered with it")
+	for _, entry := range o.Get("tolerance_by_type").Entries() {
+		policy.ToleranceByType[entry.Name] = entry.Duration(0)
 	}
-	readWindows(o, s, &policy)
-
 	expect := o.Get("expect")
 	pins := expect.Entries()
 	if expect.Present() && len(pins) == 0 {
-		expect.Errorf("pins nothing; name a field and its value, or remove it")
+		expect.Errorf("is empty; name a field and its value, or remove it")
 	}
 	for _, pin := range pins {
 		e, err := s.Expect(pin.Name, pin.Words())
@@ -156,50 +112,64 @@ func readPolicy(o yamlread.Object, s *scheme.Scheme) scheme.Policy {
 		}
 		policy.Expect = append(policy.Expect, e)
 	}
-	if err := s.CheckAccount(policy); err != nil && !expect.Failed() {
-		expect.Errorf("%v", err)
-	}
 	return policy
 }
 
-func readWindows(o yamlread.Object, s *scheme.Scheme, policy *scheme.Policy) {
-	tolerance, byType := o.Get("tolerance"), o.Get("tolerance_by_type")
-	for _, v := range []yamlread.Value{tolerance, byType} {
-		if v.Present() && !s.HasTimestamp() {
-			v.Warnf("has no effect: this provider signs no send time")
-		} else if v.Present() && s.Window() == 0 {
-			v.Warnf("this provider may keep the first timestamp on a retry, which a window would then refuse")
-		}
+// readSwitch reads a setting that is true, false, or a map of the given fields. A map or no value means true.
+func readSwitch(v yamlread.Value, fields ...string) (o yamlread.Object, on bool) {
+	if v.IsMap() || !v.Present() {
+		return v.Object(fields...), true
 	}
-	widest := policy.Tolerance
-	if widest == 0 {
-		widest = s.Window()
+	return yamlread.Object{Value: v}, v.Bool()
+}
+
+func readRejections(v yamlread.Value, limits spec.RejectionLimits) spec.RejectionLimits {
+	o, on := readSwitch(v, "max_bytes", "max_age")
+	limits.Bytes = o.Get("max_bytes").Size(limits.Bytes, spec.MaxRejectionBytes)
+	limits.Age = o.Get("max_age").Duration(limits.Age)
+	if !on {
+		limits.Bytes = 0
 	}
-	for _, entry := range byType.Entries() {
-		window := entry.Duration(0)
-		policy.ToleranceByType[entry.Name] = window
-		if widest != 0 && window > widest {
-			entry.Errorf("must be narrower than tolerance, which is %s", widest)
-		}
-		if !s.HasEventType() {
-			byType.Errorf("cannot match, as these events have no type; set event_type on the source")
-		}
+	return limits
+}
+
+func readQuarantine(v yamlread.Value, def model.QuarantineThreshold) model.QuarantineThreshold {
+	if !v.Present() {
+		return def
 	}
+	o, on := readSwitch(v, "replays", "window", "cooldown")
+	if !on {
+		return model.QuarantineThreshold{}
+	}
+	q := spec.DefaultQuarantine()
+	q.Replays = o.Get("replays").Int(q.Replays, spec.MinQuarantineReplays, spec.MaxQuarantineReplays)
+	q.Window = o.Get("window").Duration(q.Window)
+	q.Cooldown = o.Get("cooldown").Duration(q.Cooldown)
+	return q
+}
+
+func (l *Loader) readReconcile(v yamlread.Value, def spec.Reconcile) spec.Reconcile {
+	if !v.Present() {
+		return def
+	}
+	o, on := readSwitch(v, "after", "url", "secret", "secret_file", "insecure_unsigned", "timeout")
+	if !on {
+		return spec.Reconcile{}
+	}
+	r := spec.DefaultReconcile()
+	r.After = o.Get("after").Duration(r.After)
+	r.Timeout = o.Get("timeout").Duration(r.Timeout)
+	if o.Get("url").Present() || o.Get("secret").Present() || o.Get("secret_file").Present() {
+		r.Endpoint = l.readEndpoint(o, "the URL of your service that knows a payment's status")
+	}
+	return r
 }
 
 // readHTTPURL returns nil after recording an error.
 func readHTTPURL(v yamlread.Value, example string) *url.URL {
-	u := parseHTTPURL(v.Word(""))
+	u := spec.ParseHTTPURL(v.Word(""))
 	if u == nil {
 		v.Errorf("must start with http:// or https://; give %s", example)
-	}
-	return u
-}
-
-func parseHTTPURL(text string) *url.URL {
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return nil
 	}
 	return u
 }

@@ -11,9 +11,10 @@ import (
 
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 )
 
-// A Starter shapes a first configuration.
+// A Starter holds the choices for the first configuration file, which "postern init" writes.
 type Starter struct {
 	Provider string
 	Source   string
@@ -23,8 +24,7 @@ type Starter struct {
 	Listen, AdminListen string
 }
 
-// Text returns the configuration, with fresh secrets in it, so that it runs as
-// it is for any provider that signs with a secret.
+// Text returns the file's text. It holds new secrets, so it runs unchanged for any provider that signs with a secret.
 func (st Starter) Text() (string, error) {
 	s, err := scheme.Preset(st.Provider)
 	if err != nil {
@@ -37,7 +37,7 @@ func (st Starter) Text() (string, error) {
 	if !name.Valid(st.Source) {
 		return "", fmt.Errorf("--source must be %s", name.Rule)
 	}
-	if st.Forward != "" && parseHTTPURL(st.Forward) == nil {
+	if st.Forward != "" && spec.ParseHTTPURL(st.Forward) == nil {
 		return "", errors.New("--forward must be a URL such as http://127.0.0.1:3000/hooks")
 	}
 

@@ -4,17 +4,8 @@ import (
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/redisurl"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
-)
-
-// A Role is the part of the work that a node does.
-type Role string
-
-// A node that receives also serves the APIs.
-const (
-	All     Role = "all"
-	Receive Role = "receive"
-	Deliver Role = "deliver"
 )
 
 func (l *Loader) readStore(v yamlread.Value) string {
@@ -35,10 +26,10 @@ func (l *Loader) readStore(v yamlread.Value) string {
 	return l.path(store)
 }
 
-func readRole(o yamlread.Object, store string) Role {
+func readRole(o yamlread.Object, store string) spec.Role {
 	v := o.Get("role")
-	role := Role(v.OneOf(string(All), string(Receive), string(Deliver)))
-	if role != All && !pgurl.Is(store) && !o.Get("store").Failed() {
+	role := spec.Role(v.OneOf(string(spec.All), string(spec.Receive), string(spec.Deliver)))
+	if role != spec.All && !pgurl.Is(store) && !o.Get("store").Failed() {
 		v.Errorf("needs a PostgreSQL store: with SQLite, no other node could do the rest")
 	}
 	return role

@@ -9,7 +9,7 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/keys"
-	"github.com/postern/postern/internal/watch"
+	"github.com/postern/postern/internal/traffic"
 )
 
 type keysPage struct {
@@ -42,7 +42,7 @@ func listKeys(v *visit) (p keysPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	history, err := get[watch.History](v, "traffic", v.params("range"))
+	history, err := get[traffic.History](v, "traffic", v.params("range"))
 	if err != nil {
 		return p, err
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/watch"
+	"github.com/postern/postern/internal/traffic"
 )
 
 type overviewPage struct {
@@ -29,7 +29,7 @@ func overview(v *visit) (p overviewPage, err error) {
 	if p.Status, err = get[admin.Status](v, "status", nil); err != nil {
 		return p, err
 	}
-	h, err := get[watch.History](v, "traffic", v.params("range"))
+	h, err := get[traffic.History](v, "traffic", v.params("range"))
 	if err != nil {
 		return p, err
 	}
@@ -45,7 +45,7 @@ func overview(v *visit) (p overviewPage, err error) {
 	return p, nil
 }
 
-func healthOf(source admin.Source, alerts []model.Alert, s watch.Series) string {
+func healthOf(source admin.Source, alerts []model.Alert, s traffic.Series) string {
 	has := func(severity string) bool {
 		return slices.ContainsFunc(alerts, func(a model.Alert) bool { return a.Source == source.Name && a.Severity == severity })
 	}

@@ -57,8 +57,9 @@ func attempt(abort context.Context, target *Target, lease *model.Lease, trial bo
 			o.State, o.RetryIn = model.Pending, backoff(target.Retry[lease.Failures], result.RetryAfter)
 		}
 	}
-	if report(abort, o, took); target.Observe != nil && abort.Err() == nil && !result.Unsent {
-		target.Observe(result.Err == nil)
+	report(abort, o, took)
+	if abort.Err() == nil && !result.Unsent {
+		target.observe(target.Route, result.Err == nil)
 	}
 	return o, result
 }

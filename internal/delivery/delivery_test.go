@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/testenv"
@@ -26,7 +27,7 @@ import (
 
 // A destination records when each attempt began.
 type destination struct {
-	delivery.Policy
+	spec.Destination
 	answer func(context.Context, *inbox.Delivery) delivery.Result
 
 	mu       sync.Mutex
@@ -36,7 +37,7 @@ type destination struct {
 }
 
 func newDestination(name string, answer func(context.Context, *inbox.Delivery) delivery.Result) *destination {
-	return &destination{answer: answer, Policy: delivery.Policy{
+	return &destination{answer: answer, Destination: spec.Destination{
 		Name: name, Timeout: time.Minute, Concurrency: 4, BreakerFailures: 1000, BreakerCooldown: time.Minute,
 	}}
 }
@@ -93,9 +94,9 @@ func run(t *testing.T, test func(*bench), destinations ...*destination) {
 		var targets []delivery.Target
 		for _, d := range destinations {
 			route := model.Route{Source: "shop", Destination: d.Name}
-			targets = append(targets, delivery.Target{Policy: d.Policy, ID: ids[route], Route: route, Sender: d, Reporter: reports.Destination(route)})
+			targets = append(targets, delivery.Target{Destination: &d.Destination, ID: ids[route], Route: route, Sender: d, Reporter: reports.Destination(route)})
 		}
-		dispatcher := delivery.New(b.store)
+		dispatcher := delivery.New(b.store, func(model.Route, bool) {})
 		dispatcher.Configure(targets)
 		var stop, abort context.Context
 		stop, b.stop = context.WithCancel(t.Context())

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
 
@@ -48,17 +49,16 @@ type Result struct {
 	Response   string
 }
 
-// A Target is a destination, ready to be sent to.
+// A Target is a destination together with its sender.
 type Target struct {
-	Policy
+	*spec.Destination
 	ID       model.DestinationID
 	Route    model.Route
 	Sender   Sender
-	Reporter *telemetry.Destination
-	// Observe, unless it is nil, is told whether each attempt succeeded.
-	Observe func(taken bool)
+	Reporter *telemetry.DestinationReporter
 
-	// share is how many bytes of bodies it may hold without waiting for the others.
+	observe Observer
+	// share is how many bytes of bodies the target may hold without waiting for the others.
 	share int
 }
 
@@ -75,14 +75,19 @@ const (
 // and the room for very large bodies, so a slow one starves no other.
 type Dispatcher struct {
 	queue   Queue
+	observe Observer
 	targets chan []Target
 	// large is the room for bodies that exceed their destination's share.
 	large *semaphore.Weighted
 }
 
+// An Observer is told whether each attempt succeeded.
+type Observer func(route model.Route, delivered bool)
+
 // New returns a dispatcher that has no targets yet.
-func New(queue Queue) *Dispatcher {
-	return &Dispatcher{queue: queue, targets: make(chan []Target, 1), large: semaphore.NewWeighted(largeBytes)}
+func New(queue Queue, observe Observer) *Dispatcher {
+	large := semaphore.NewWeighted(largeBytes)
+	return &Dispatcher{queue: queue, observe: observe, targets: make(chan []Target, 1), large: large}
 }
 
 // Configure replaces the targets. Attempts under way finish as they began.
@@ -110,10 +115,12 @@ func (d *Dispatcher) Run(stop, abort context.Context) {
 			return
 		case targets := <-d.targets:
 			next := map[model.DestinationID]*Target{}
-			for i, t := range targets {
-				targets[i].share = min(sharedBytes/len(targets), largestShare)
-				if next[t.ID] = &targets[i]; workers[t.ID] == nil {
-					w := newWorker(d.queue, d.large, next[t.ID])
+			for _, t := range targets {
+				t.observe = d.observe
+				t.share = min(sharedBytes/len(targets), largestShare)
+				next[t.ID] = &t
+				if workers[t.ID] == nil {
+					w := newWorker(d.queue, d.large, &t)
 					workers[t.ID] = w
 					running.Go(func() { w.run(stop, abort) })
 				}

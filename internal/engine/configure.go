@@ -2,69 +2,94 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/postern/postern/internal/delivery"
+	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 )
 
-// running is the plan in force.
+// running is the configuration that is in use.
 type running struct {
-	Plan
-	ids   map[model.Route]model.DestinationID
-	since time.Time
-	// senders is what the plan's Senders returned.
-	senders []delivery.Sender
+	spec    *spec.Gateway
+	guards  map[string]keys.Guard
+	since   time.Time
+	senders map[model.Route]delivery.Sender
+	ids     map[model.Route]model.DestinationID
 }
 
-// Configure puts a plan in force, whole or not at all. A plan that is refused
-// changes nothing in the store.
-func (c *Engine) Configure(ctx context.Context, plan Plan) error {
-	c.configuring.Lock()
-	defer c.configuring.Unlock()
-	ids, err := c.register(ctx, plan)
-	if err != nil {
+// Spec returns the configuration that is in use.
+func (e *Engine) Spec() *spec.Gateway { return e.running.Load().spec }
+
+// Configure applies a validated configuration, whole or not at all. If it fails, the store is unchanged. Guards has an
+// entry for each API that the node serves.
+func (e *Engine) Configure(ctx context.Context, g *spec.Gateway, guards map[string]keys.Guard) error {
+	e.configuring.Lock()
+	defer e.configuring.Unlock()
+	var routes []model.Route
+	var destinations []*spec.Destination
+	for _, s := range g.Sources {
+		for _, d := range s.Destinations {
+			if d.HandleTx != nil {
+				if err := e.store.CanTransact(); err != nil {
+					return fmt.Errorf("source %q: HandleTx: %w", s.Name, err)
+				}
+			}
+			routes = append(routes, model.Route{Source: s.Name, Destination: d.Name})
+			destinations = append(destinations, &d)
+		}
+	}
+	next := &running{spec: g, guards: guards, senders: map[model.Route]delivery.Sender{}}
+	strictKeys := g.Role != spec.Deliver && !g.SkipUnusableKeys
+	if err := e.register(ctx, next, strictKeys); err != nil {
 		return err
 	}
-	next := &running{Plan: plan, ids: ids, since: time.Now()}
-	if plan.Senders != nil {
-		next.senders = plan.Senders()
+	next.since = time.Now()
+	if g.Role != spec.Receive {
+		for i, sender := range e.options.Senders(destinations) {
+			next.senders[routes[i]] = sender
+		}
 	}
-	c.Rejections.Configure(plan.rejectionLimits())
-	c.deliverBy(ctx, next)
-	c.Watch.Configure(ctx, plan.watching())
-	c.reportUnconfigured(ctx)
+	e.activate(ctx, next)
+	for _, s := range g.Sources {
+		e.Meter.Track(s.Name)
+	}
+	_ = e.nodes.Report(ctx) // It is tried again, and a failing store is reported elsewhere.
+	e.warnOfUnconfigured(ctx)
 	return nil
 }
 
-// register checks a plan against the store and records it, in one commit. Only
-// then do its sources receive, so the store knows every destination of an event.
-func (c *Engine) register(ctx context.Context, plan Plan) (ids map[model.Route]model.DestinationID, err error) {
-	err = c.Watch.Keys.Configure(c.keyPlan(plan), func(keys model.KeyCheck) (err error) {
-		ids, err = c.store.Configure(ctx, model.Registration{Gateway: c.id, Sources: plan.registration(), Keys: keys})
+// register checks a configuration against the store and records it, in one commit, and sets next.ids. The sources
+// receive only after that commit, so the store knows every destination of every event.
+func (e *Engine) register(ctx context.Context, next *running, strictKeys bool) error {
+	registration := model.Registration{Gateway: e.id}
+	for _, s := range next.spec.Sources {
+		source := model.RegisteredSource{Name: s.Name, RenamedFrom: s.RenamedFrom}
+		for _, d := range s.Destinations {
+			destination := model.RegisteredDestination{Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types}
+			source.Destinations = append(source.Destinations, destination)
+		}
+		registration.Sources = append(registration.Sources, source)
+	}
+	return e.keys.Configure(next.spec, next.guards, strictKeys, func(check model.KeyCheck) (err error) {
+		registration.Keys = check
+		next.ids, err = e.store.Configure(ctx, registration)
 		return err
 	})
-	return ids, err
 }
 
-func (c *Engine) deliverBy(ctx context.Context, next *running) {
-	c.running.Store(next)
-	c.dispatcher.Configure(c.targets(next))
-	c.vouch(ctx)
-}
-
-func (c *Engine) targets(plan *running) (targets []delivery.Target) {
-	if plan.Senders == nil {
-		return nil
+// activate makes a registered configuration the running one, and starts delivering to its destinations.
+func (e *Engine) activate(ctx context.Context, next *running) {
+	var targets []delivery.Target
+	for route, sender := range next.senders {
+		targets = append(targets, delivery.Target{
+			Destination: next.spec.Destination(route), ID: next.ids[route], Route: route,
+			Sender: sender, Reporter: e.options.Telemetry.Destination(route),
+		})
 	}
-	for _, source := range plan.Sources {
-		for _, d := range source.Destinations {
-			route := model.Route{Source: source.Name, Destination: d.Name}
-			targets = append(targets, delivery.Target{
-				Policy: d, ID: plan.ids[route], Route: route, Sender: plan.senders[len(targets)],
-				Reporter: c.telemetry.Destination(route), Observe: c.Watch.Attempted(route),
-			})
-		}
-	}
-	return targets
+	e.running.Store(next)
+	e.dispatcher.Configure(targets)
+	e.heartbeat(ctx)
 }

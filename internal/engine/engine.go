@@ -1,5 +1,5 @@
-// Package engine is the gateway without addresses or drivers: what the binary and
-// the library have in common.
+// Package engine assembles the parts of a gateway, for the library and for the binary. It opens no listener, and links
+// no database driver or broker. Start at [New].
 package engine
 
 import (
@@ -12,111 +12,209 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/admin/access"
+	"github.com/postern/postern/internal/alerting"
 	"github.com/postern/postern/internal/console"
 	"github.com/postern/postern/internal/delivery"
-	"github.com/postern/postern/internal/httpx/body"
+	"github.com/postern/postern/internal/delivery/funcdest"
+	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/ingress"
-	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/job"
+	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/nodes"
+	"github.com/postern/postern/internal/quarantine"
+	"github.com/postern/postern/internal/reconcile"
 	"github.com/postern/postern/internal/rejections"
-	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
-	"github.com/postern/postern/internal/watch"
+	"github.com/postern/postern/internal/traffic"
 )
 
-// bodyBudget has room for the largest body, both as sent and inflated.
-const bodyBudget = 2 * scheme.LargestBody
-
-// A Engine receives, stores and delivers, and watches itself.
+// An Engine receives, stores and delivers events, and raises alerts.
 type Engine struct {
 	Ingress    *ingress.Handler
-	Watch      *watch.Watch
 	Rejections *rejections.Keeper
+	Meter      *traffic.Meter
 
 	store      *sqlstore.Store
-	telemetry  *telemetry.Telemetry
+	options    Options
+	log        *slog.Logger
+	client     *http.Client
+	keys       *keys.Ring
 	dispatcher *delivery.Dispatcher
-	// id tells this core from others on the same store.
+	nodes      *nodes.Reporter
+	quarantine *quarantine.Detector
+	reconciler *reconcile.Reconciler
+	evaluator  *alerting.Evaluator
+	notifier   *alerting.Notifier
+
+	// id tells this engine apart from others in the process that use the same store.
 	id          string
 	configuring sync.Mutex
 	running     atomic.Pointer[running]
 	stopping    atomic.Bool
 }
 
-// New returns a core that has no plan yet. Arrivals go to front, which is the
-// store or stands before it. Refused may be nil, and must not block.
-func New(store *sqlstore.Store, front ingress.Inbox, t *telemetry.Telemetry, refused func(ingress.Refusal)) *Engine {
+// Options are what differs between the library and the binary.
+type Options struct {
+	Telemetry *telemetry.Telemetry
+	// Accept stores verified events. It is the store, or a cache in front of the store.
+	Accept ingress.Store
+	// Senders returns a sender for each destination, in order. It is called once a configuration can no longer fail.
+	Senders func([]*spec.Destination) []delivery.Sender
+	// Rejected, unless it is nil, is told of each request that fails verification. It must not block.
+	Rejected func(ingress.Rejected)
+}
+
+// ForLibrary returns an engine whose destinations are Go functions.
+func ForLibrary(opened inbox.Store, log *slog.Logger) (*Engine, error) {
+	store, err := sqlstore.Of(opened)
+	if err != nil {
+		return nil, err
+	}
+	senders := func(destinations []*spec.Destination) (all []delivery.Sender) {
+		for _, d := range destinations {
+			all = append(all, funcdest.Sender{Destination: d, Store: store, Log: log})
+		}
+		return all
+	}
+	return New(store, Options{Telemetry: telemetry.New(log), Accept: store, Senders: senders}), nil
+}
+
+// New returns an engine that has no configuration yet. Call Configure before anything else.
+func New(store *sqlstore.Store, o Options) *Engine {
+	t := o.Telemetry
 	t.WatchBacklog(store.Backlogs)
-	c := &Engine{id: rand.Text(), store: store, telemetry: t, dispatcher: delivery.New(store), Watch: watch.New(store, t)}
-	c.Ingress = ingress.New(front, t, body.NewBudget(bodyBudget), observer{c, refused})
-	c.Rejections = rejections.New(store, c.Ingress.Sources, t)
-	return c
+	e := &Engine{store: store, options: o, log: t.Log, client: httpclient.New(), id: rand.Text()}
+	e.Ingress = ingress.New(o.Accept, t, observer{e})
+	e.Rejections = rejections.New(store, store, e.Ingress.Sources, t)
+	e.nodes = nodes.New(nodes.Parts{
+		Cluster: store, Now: store.Now, Spec: e.Spec, Gauges: t.Gauges,
+		Keys: func() ([]string, int64) { return e.keys.Masters(), e.keys.Revision() },
+	})
+	e.keys = keys.New(store, e.nodes.Others, e.Ingress.Configure, t.Log)
+	e.Meter = traffic.NewMeter(traffic.Parts{
+		Counters: store, Events: store, Now: store.Now, KeyOwner: e.keys.Owner, Spec: e.Spec,
+	})
+	e.dispatcher = delivery.New(store, e.Meter.Attempted)
+	e.quarantine = quarantine.New(store, e.nodes.UsualAge, t.Log)
+	e.reconciler = reconcile.New(store, e.Spec, e.client, t)
+	e.notifier = alerting.NewNotifier(store, e.Spec, e.client, t)
+	e.evaluator = alerting.NewEvaluator(alerting.Parts{
+		Alerts: store, Query: store, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
+		Now: store.Now, Holds: store.Holds, RecentCounts: store.RecentCounts, RejectionBytes: store.RejectionBytes,
+		StuckPayments: store.StuckPayments, LastLoss: store.LastLoss,
+	})
+	return e
 }
 
-type observer struct {
-	core    *Engine
-	refused func(ingress.Refusal)
+// observer passes the result of each verification to the parts that use it.
+type observer struct{ *Engine }
+
+func (e observer) Verified(v ingress.Verified) {
+	e.nodes.Verified(v)
+	e.Meter.Verified(v)
+	e.quarantine.Verified(v)
 }
 
-func (o observer) Verified(p ingress.Proven) { o.core.Watch.Verified(p) }
-
-func (o observer) Refused(r ingress.Refusal) {
-	o.core.Watch.Refused(r)
-	o.core.Rejections.Keep(r)
-	if o.refused != nil {
-		o.refused(r)
+func (e observer) Rejected(r ingress.Rejected) {
+	e.nodes.Rejected(r)
+	e.Meter.Rejected(r)
+	e.Rejections.Keep(r)
+	if e.options.Rejected != nil {
+		e.options.Rejected(r)
 	}
-}
-
-// Run delivers and keeps house until stop ends, then lets the attempts under way
-// finish until abort ends.
-func (c *Engine) Run(stop, abort context.Context) {
-	context.AfterFunc(stop, func() { c.stopping.Store(true) })
-	var parts sync.WaitGroup
-	parts.Go(func() { c.dispatcher.Run(stop, abort) })
-	parts.Go(func() { c.store.Watch(stop, c.telemetry.Log) })
-	parts.Go(func() { c.Watch.Run(stop) })
-	parts.Go(func() { c.Rejections.Run(stop) })
-	parts.Go(func() { c.keepHouse(stop) })
-	parts.Go(func() { c.keepVouching(stop) })
-	parts.Go(func() { c.keepRechecking(stop) })
-	parts.Wait()
-}
-
-// closeWait is how long a store that is away may hold up the end.
-const closeWait = 2 * time.Second
-
-// Close records the last of what was counted and refused. Call it once Run has
-// returned, and requests have ended.
-func (c *Engine) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
-	defer cancel()
-	if err := c.Rejections.Flush(ctx); err != nil {
-		c.Log().Error("rejected requests cannot be kept", "error", err)
-	}
-	c.Watch.Close(ctx)
-	c.telemetry.Flush()
 }
 
 // Log returns the gateway's log.
-func (c *Engine) Log() *slog.Logger { return c.telemetry.Log }
+func (e *Engine) Log() *slog.Logger { return e.log }
 
-// Admin returns all that the admin address serves.
-func (c *Engine) Admin(tokens func() []access.Token) http.Handler {
-	gate := access.NewGate(tokens, c.Ingress.Sender, c.store, c.Log())
+// Run delivers and runs the background jobs until stop ends. Attempts in progress may then finish until abort ends.
+func (e *Engine) Run(stop, abort context.Context) {
+	context.AfterFunc(stop, func() { e.stopping.Store(true) })
+	var parts sync.WaitGroup
+	parts.Go(func() { e.dispatcher.Run(stop, abort) })
+	parts.Go(func() { e.store.Watch(stop, e.log) })
+	parts.Go(func() { e.Rejections.Run(stop) })
+	parts.Go(func() { e.runMaintenance(stop) })
+	parts.Go(func() { e.runHeartbeats(stop) })
+	parts.Go(func() { e.runStoreChecks(stop) })
+	parts.Go(func() { e.repeat(stop, "refreshing keys and reporting this node", e.refreshAndReport) })
+	parts.Go(func() { e.repeat(stop, "recording traffic", e.flushCounts) })
+	parts.Go(func() { e.repeat(stop, "evaluating alerts", e.evaluator.Round) })
+	parts.Go(func() { e.repeat(stop, "reconciling payments", e.reconciler.Round) })
+	parts.Go(func() { job.EverySecond(stop, func() { e.notifier.Round(stop) }) })
+	parts.Wait()
+	e.reconciler.Wait()
+	e.notifier.Wait()
+}
+
+// repeat runs a job each second. Of several failures in a row, it logs the first.
+func (e *Engine) repeat(ctx context.Context, what string, run func(context.Context) error) {
+	failing := false
+	job.EverySecond(ctx, func() {
+		err := run(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			e.log.Error(what+" failed, and will be tried again", "error", err)
+		}
+		failing = err != nil
+	})
+}
+
+func (e *Engine) refreshAndReport(ctx context.Context) error {
+	if err := e.keys.Refresh(ctx); err != nil {
+		return err
+	}
+	return e.nodes.ReportIfDue(ctx)
+}
+
+// flushCounts stores the counts and the replays that this node has seen. A shutdown does not cancel it, because a
+// cancelled write might still commit, and then be repeated. It does keep to the deadline of ctx.
+func (e *Engine) flushCounts(ctx context.Context) error {
+	writeCtx, cancel := job.FinalWrite(ctx)
+	defer cancel()
+	if deadline, ok := ctx.Deadline(); ok {
+		writeCtx, cancel = context.WithDeadline(writeCtx, deadline)
+		defer cancel()
+	}
+	return errors.Join(e.Meter.Flush(writeCtx), e.quarantine.Flush(writeCtx, e.Spec().Sources))
+}
+
+// closeWait is how long an unreachable store may delay a shutdown.
+const closeWait = 2 * time.Second
+
+// Close stores the last counts and rejections, and tells the other nodes that this one has stopped. No event depends
+// on it. Call it once Run has returned and all requests have ended.
+func (e *Engine) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
+	defer cancel()
+	if err := e.Rejections.Flush(ctx); err != nil {
+		e.log.Error("rejected requests cannot be kept", "error", err)
+	}
+	if e.flushCounts(ctx) == nil {
+		_ = e.nodes.Leave(ctx) // Otherwise this node's report expires.
+	}
+	e.client.CloseIdleConnections()
+	e.options.Telemetry.Flush()
+}
+
+// Admin returns the handler for the admin address.
+func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
+	gate := access.NewGate(tokens, e.Ingress.ClientIP, e.store, e.log)
 	api := admin.New(admin.Parts{
-		Store: c.store, Watch: c.Watch, Rejections: c.Rejections, Sources: c.Ingress.Sources,
-		Ready: c.ready, Gate: gate, Metrics: c.telemetry.Handler(), Log: c.Log(),
-		Condition: func(route model.Route) string { return c.running.Load().condition(route) },
+		Store: e.store, Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Reconciler: e.reconciler,
+		Rejections: e.Rejections, Sources: e.Ingress.Sources, Spec: e.Spec, FlushCounts: e.flushCounts,
+		Ready: e.ready, Gate: gate, Metrics: e.options.Telemetry.Handler(), Log: e.log,
 	})
 	return api.Handler(console.New(api, gate))
 }
 
-func (c *Engine) ready(ctx context.Context) error {
-	if c.stopping.Load() {
+func (e *Engine) ready(ctx context.Context) error {
+	if e.stopping.Load() {
 		return errors.New("shutting down")
 	}
-	return c.store.Ready(ctx)
+	return e.store.Ready(ctx)
 }

@@ -4,60 +4,61 @@ import (
 	"context"
 	"time"
 
+	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/sqlstore"
 )
 
-// keepRechecking notices a store that has lost commits or whose clock was set
-// back, and mends what this node can. A failing store is reported elsewhere.
-func (c *Engine) keepRechecking(ctx context.Context) {
+// runStoreChecks notices a store that has lost commits or whose clock was set back, and repairs what this node can.
+// A failing store is reported elsewhere.
+func (e *Engine) runStoreChecks(ctx context.Context) {
 	var renewals int64
 	var clock sqlstore.ClockWatch
-	everySecond(ctx, func() {
-		if c.store.Recheck(ctx) != nil {
+	job.Sleep(ctx, time.Second)
+	job.EverySecond(ctx, func() {
+		if e.store.Recheck(ctx) != nil {
 			return
 		}
-		if latest := c.store.Renewals(); latest != renewals && c.catchUp(ctx) == nil {
+		if latest := e.store.Renewals(); latest != renewals && e.recoverRegistration(ctx) == nil {
 			renewals = latest
 		}
-		if moved, _ := c.store.FollowClock(ctx, &clock); moved > 0 {
-			c.Log().Warn("the store's clock was set back, so the waits of queued deliveries were corrected", "deliveries", moved)
+		if moved, _ := e.store.FollowClock(ctx, &clock); moved > 0 {
+			e.log.Warn("the store's clock was set back, so the waits of queued deliveries were corrected",
+				"deliveries", moved)
 		}
 	})
 }
 
-// catchUp follows the loss of this node's registration. The store has already
-// recorded the sources and destinations again, perhaps under other ids.
-func (c *Engine) catchUp(ctx context.Context) error {
-	since, err := c.reconfigure(ctx)
+// recoverRegistration runs after the store has lost this node's configuration. The store has already recorded the
+// sources and destinations again, perhaps under other ids.
+func (e *Engine) recoverRegistration(ctx context.Context) error {
+	next, err := e.registerAgain(ctx)
 	if err != nil {
 		return err
 	}
-	// A node with another file may have accepted events while the store lacked
-	// one of our destinations.
+	// A node with another configuration may have accepted events while the store lacked one of our destinations.
 	missed := 0
-	for route := range c.running.Load().ids {
-		queued, err := c.store.Redeliver(ctx, model.EventFilter{Source: route.Source, Destination: route.Destination, Since: since},
-			model.RedeliverOptions{OnlyMissed: true, Subject: route.String()})
+	for route := range next.ids {
+		filter := model.EventFilter{Source: route.Source, Destination: route.Destination, Since: next.since}
+		queued, err := e.store.Redeliver(ctx, filter, model.RedeliverOptions{OnlyMissed: true, Subject: route.String()})
 		if err != nil {
 			return err
 		}
 		missed += queued.Deliveries
 	}
-	c.Log().Warn("the store had lost this node's configuration, which is recorded again", "missed_deliveries_queued", missed)
+	e.log.Warn("the store had lost this node's configuration, which is recorded again",
+		"missed_deliveries_queued", missed)
 	return nil
 }
 
-// reconfigure puts the running plan in force again, and returns since when it has been.
-func (c *Engine) reconfigure(ctx context.Context) (since time.Time, err error) {
-	c.configuring.Lock()
-	defer c.configuring.Unlock()
-	next := *c.running.Load()
-	// There is no other plan to fall back on, and an unusable key raises an alert.
-	next.StrictKeys = false
-	if next.ids, err = c.register(ctx, next.Plan); err != nil {
-		return since, err
+func (e *Engine) registerAgain(ctx context.Context) (*running, error) {
+	e.configuring.Lock()
+	defer e.configuring.Unlock()
+	next := new(*e.running.Load())
+	// An unusable key only raises an alert here, because there is no other configuration to fall back on.
+	if err := e.register(ctx, next, false); err != nil {
+		return nil, err
 	}
-	c.deliverBy(ctx, &next)
-	return next.since, nil
+	e.activate(ctx, next)
+	return next, nil
 }

@@ -12,7 +12,9 @@ import (
 
 var (
 	errMethod  = errors.New("the method is not POST")
-	errAddress = &scheme.Rejection{Reason: scheme.IPDenied, Detail: "the address is not in allow_ips; behind a proxy, set trusted_proxies"}
+	errAddress = &scheme.Rejection{
+		Reason: scheme.IPDenied, Detail: "the address is not in allow_ips; behind a proxy, set trusted_proxies",
+	}
 )
 
 func acknowledge(w http.ResponseWriter, answer *scheme.Answer, report *telemetry.Request) {
@@ -30,7 +32,7 @@ func acknowledge(w http.ResponseWriter, answer *scheme.Answer, report *telemetry
 	}
 }
 
-// refuse tells the sender little, and the report everything.
+// refuse gives the sender only a status. The exact reason goes into the report.
 func refuse(w http.ResponseWriter, err error, report *telemetry.Request) {
 	report.Result, report.Detail, report.HTTPStatus = telemetry.Rejected, err.Error(), httpx.Status(err)
 	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {

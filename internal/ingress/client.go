@@ -9,7 +9,7 @@ import (
 	"github.com/realclientip/realclientip-go"
 )
 
-// proxies finds a request's true sender behind the operator's own proxies.
+// proxies finds the address of a request's sender behind the operator's own proxies.
 type proxies struct {
 	trusted  []netip.Prefix
 	strategy realclientip.Strategy
@@ -20,14 +20,17 @@ func newProxies(trusted []netip.Prefix) proxies {
 	for i, p := range trusted {
 		networks[i] = net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
 	}
-	// From the right, since a sender can put anything on the left.
-	return proxies{trusted, realclientip.Must(realclientip.NewRightmostTrustedRangeStrategy("X-Forwarded-For", networks))}
+	// The header is read from the right, because a sender can put anything on the left.
+	strategy := realclientip.Must(realclientip.NewRightmostTrustedRangeStrategy("X-Forwarded-For", networks))
+	return proxies{trusted, strategy}
 }
 
-// Sender returns the function that finds a request's true address.
-func Sender(trusted []netip.Prefix) func(*http.Request) netip.Addr { return newProxies(trusted).client }
+// ClientIP returns the function that finds the address of a request's sender, behind the trusted proxies.
+func ClientIP(trusted []netip.Prefix) func(*http.Request) netip.Addr {
+	return newProxies(trusted).clientIP
+}
 
-func (p proxies) client(r *http.Request) netip.Addr {
+func (p proxies) clientIP(r *http.Request) netip.Addr {
 	peerAndPort, _ := netip.ParseAddrPort(r.RemoteAddr) // The zero address is in no range.
 	peer := plain(peerAndPort.Addr())
 	if !slices.ContainsFunc(p.trusted, func(network netip.Prefix) bool { return network.Contains(peer) }) {

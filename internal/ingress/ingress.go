@@ -1,5 +1,5 @@
-// Package ingress takes a provider's request to a verdict, a commit and an
-// answer, in that order.
+// Package ingress receives callbacks. It verifies each request, stores its event, and only then answers.
+// Start at [Handler.ServeHTTP].
 package ingress
 
 import (
@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,22 +21,22 @@ import (
 	"github.com/postern/postern/internal/httpx/body"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
 
-// commitWait ends before the five seconds that many providers allow, so that
-// they see our 503 and not their own timeout.
+// commitWait is below the five seconds that many providers allow, so that they see our 503 and not their own timeout.
 const commitWait = 4 * time.Second
 
-// An Inbox stores events.
-type Inbox interface {
+// A Store stores events.
+type Store interface {
 	// Accept returns nil only once the event survives a crash.
 	Accept(ctx context.Context, a model.Arrival) (model.Receipt, error)
 }
 
 // A Handler serves /hooks/{source}.
 type Handler struct {
-	inbox     Inbox
+	store     Store
 	telemetry *telemetry.Telemetry
 	budget    *body.Budget
 	observer  Observer
@@ -43,52 +44,46 @@ type Handler struct {
 }
 
 type routes struct {
-	sources map[string]*source
+	byName  map[string]*spec.Source
+	byPath  map[string]*route
 	proxies proxies
 }
 
-type source struct {
-	*Source
-	reporter *telemetry.Source
+type route struct {
+	*spec.Source
+	reporter *telemetry.SourceReporter
 }
 
 // New returns a handler that has no sources yet.
-func New(inbox Inbox, t *telemetry.Telemetry, budget *body.Budget, observer Observer) *Handler {
-	h := &Handler{inbox: inbox, telemetry: t, budget: budget, observer: observer}
+func New(store Store, t *telemetry.Telemetry, observer Observer) *Handler {
+	// The budget has room for the largest body, both as sent and inflated.
+	h := &Handler{store: store, telemetry: t, budget: body.NewBudget(2 * scheme.LargestBody), observer: observer}
 	h.routes.Store(&routes{})
 	return h
 }
 
-// Configure replaces the sources. Requests under way finish under the old ones.
-func (h *Handler) Configure(sources []Source, trustedProxies []netip.Prefix) {
-	next := &routes{sources: map[string]*source{}, proxies: newProxies(trustedProxies)}
-	for i := range sources {
-		s := &source{Source: &sources[i]}
-		s.reporter = h.telemetry.Source(s.Provider(), s.Name, s.Verifier.KeyIDs())
-		next.sources[s.Name] = s
+// Configure replaces the sources. Requests in progress finish with the old ones.
+func (h *Handler) Configure(g *spec.Gateway) {
+	next := &routes{map[string]*spec.Source{}, map[string]*route{}, newProxies(g.TrustedProxies)}
+	for _, s := range g.Sources {
+		r := &route{&s, h.telemetry.Source(s.Provider(), s.Name, s.Verifier.KeyIDs())}
+		next.byName[s.Name], next.byPath[s.Name] = &s, r
 		if s.RenamedFrom != "" {
-			// The provider goes on posting to the old URL until it is told.
-			next.sources[s.RenamedFrom] = s
+			// The provider keeps posting to the old URL until it is given the new one.
+			next.byPath[s.RenamedFrom] = r
 		}
 	}
 	h.routes.Store(next)
 }
 
-// Sender returns a request's true address.
-func (h *Handler) Sender(r *http.Request) netip.Addr { return h.routes.Load().proxies.client(r) }
+// ClientIP returns the address of a request's sender, behind any trusted proxies.
+func (h *Handler) ClientIP(r *http.Request) netip.Addr { return h.routes.Load().proxies.clientIP(r) }
 
-// Sources returns those in force, by name.
-func (h *Handler) Sources() map[string]*Source {
-	sources := map[string]*Source{}
-	for _, s := range h.routes.Load().sources {
-		sources[s.Name] = s.Source
-	}
-	return sources
-}
+// Sources returns the current sources by name. The caller must not change the map.
+func (h *Handler) Sources() map[string]*spec.Source { return h.routes.Load().byName }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// Not http.ServeMux: it redirects unclean paths, and providers count a
-	// redirect as a failure, or follow it with a GET.
+	// An http.ServeMux would redirect unclean paths. Providers count a redirect as a failure, or follow it with a GET.
 	name, ok := strings.CutPrefix(r.URL.Path, "/hooks/")
 	if !ok {
 		name = ""
@@ -99,13 +94,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // ServeSource serves a request to the source of that name.
 func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name string) {
 	routes := h.routes.Load()
-	client, s := routes.proxies.client(r), routes.sources[name]
+	client, s := routes.proxies.clientIP(r), routes.byPath[name]
 	if s == nil {
 		h.telemetry.Unrouted(r.URL.Path, client.String())
 		answerText(w, http.StatusNotFound, "no such source")
 		return
 	}
-	if r.Method == http.MethodHead && s.Verifier.Scheme().AnswersHead && s.allows(client) {
+	if r.Method == http.MethodHead && s.Scheme.AnswersHead && s.allows(client) {
 		w.WriteHeader(http.StatusOK)
 		return
 	}
@@ -116,13 +111,13 @@ func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name strin
 	if err := h.receive(r, s, client, hold, &report); err != nil {
 		refuse(w, err, &report)
 	} else {
-		acknowledge(w, s.Verifier.Scheme().Answer, &report)
+		acknowledge(w, s.Scheme.Answer, &report)
 	}
 	s.reporter.Report(r.Context(), &report)
 }
 
-// receive returns nil only once the event is on disk, or for a test notice.
-func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *body.Hold, report *telemetry.Request) error {
+// receive returns nil only once the event is on disk, or if the request is a test notice.
+func (h *Handler) receive(r *http.Request, s *route, client netip.Addr, hold *body.Hold, report *telemetry.Request) error {
 	if !s.allows(client) {
 		return errAddress
 	}
@@ -136,21 +131,21 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 	}
 	report.BodyBytes = len(request.Body)
 
-	// A sender that hangs up may never try again, so the work goes on.
+	// A sender that hangs up may never try again, so its request is still stored.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), commitWait)
 	defer cancel()
 	proof, err := s.Verifier.Verify(ctx, request)
 	report.KeyID, report.Timestamp, report.SignaturePrefix = proof.KeyID, proof.Timestamp, proof.SignaturePrefix
 	if err != nil {
 		digest := sha256.Sum256(request.Body)
-		report.BodyDigest, report.WebhookID = digest[:], s.Verifier.Scheme().ClaimedID(r.Header)
+		report.BodyDigest, report.WebhookID = digest[:], s.Scheme.ClaimedID(r.Header)
 		if errors.Is(err, scheme.ErrTestNotice) {
-			// Another customer can send us one, so it is no evidence about keys or traffic.
+			// Any customer of the provider can send us one, so the observer is not told.
 			report.Result = telemetry.TestNotice
 			return nil
 		}
 		if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
-			h.observer.Refused(Refusal{
+			h.observer.Rejected(Rejected{
 				Source: s.Source, Request: request, Rejection: rejection, Sender: client,
 				TraceID: report.TraceID, SentAt: proof.SentAt, KeyID: proof.KeyID,
 			})
@@ -161,9 +156,10 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 	e := proof.Event()
 	report.BodyDigest, report.WebhookID = e.BodyDigest[:], cmp.Or(e.DeliveryID, e.ID)
 	report.Type, report.Object, report.Status = e.Type, e.Object, e.Status
-	receipt, err := h.inbox.Accept(ctx, s.Arrival(&e, request.Body, proof.KeyID, report.ReceivedAt, report.TraceID))
-	h.observer.Verified(Proven{
-		Source: s.Source, KeyID: proof.KeyID, At: request.At, SignedAt: e.SignedAt, Signed: e.Signed, Stored: err == nil, Receipt: receipt,
+	receipt, err := h.store.Accept(ctx, Arrival(s.Source, &e, request.Body, proof.KeyID, report.ReceivedAt, report.TraceID))
+	h.observer.Verified(Verified{
+		Source: s.Source, KeyID: proof.KeyID, At: request.At, SignedAt: e.SignedAt, Signed: e.Signed,
+		Stored: err == nil, Receipt: receipt,
 	})
 	report.ID, report.Suspect = receipt.ID, receipt.Suspect
 	report.Result = [...]telemetry.Result{
@@ -172,7 +168,12 @@ func (h *Handler) receive(r *http.Request, s *source, client netip.Addr, hold *b
 	return err
 }
 
-// newTraceID ignores any traceparent in the request, which nothing signs.
+func (s *route) allows(client netip.Addr) bool {
+	contains := func(network netip.Prefix) bool { return network.Contains(client) }
+	return len(s.AllowIPs) == 0 || slices.ContainsFunc(s.AllowIPs, contains)
+}
+
+// newTraceID ignores any traceparent in the request, because no signature covers it.
 func newTraceID() string {
 	var id [16]byte
 	binary.BigEndian.PutUint64(id[:8], rand.Uint64())

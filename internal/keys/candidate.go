@@ -9,7 +9,7 @@ import (
 // A candidate is a plan that is checked against the store's keys before it is put
 // in force. It is a [model.KeyCheck].
 type candidate struct {
-	plan *plan
+	setup *setup
 	// strict refuses the plan if a stored key cannot be used.
 	strict bool
 
@@ -21,13 +21,13 @@ type candidate struct {
 
 // Refs gives each holder its owner, and returns the configuration's keys.
 func (c *candidate) Refs(sources map[string]model.KeyOwner) (refs []model.KeyRef) {
-	for _, group := range c.plan.Groups {
-		for holder, keys := range group.File {
+	for _, g := range c.setup.consumers {
+		for holder, keys := range g.file {
 			owner := sources[holder.Source]
 			if holder.Source == "" {
 				owner = model.ClientOwner(holder.API, holder.Client)
 			}
-			c.plan.owners[holder] = owner
+			c.setup.owners[holder] = owner
 			for _, k := range keys {
 				refs = append(refs, model.KeyRef{Owner: owner, ID: k.ID})
 			}
@@ -37,16 +37,16 @@ func (c *candidate) Refs(sources map[string]model.KeyOwner) (refs []model.KeyRef
 }
 
 // Check builds the verifiers and guards, and changes nothing that is running.
-func (c *candidate) Check(book model.KeySnapshot) (err error) {
-	c.view, c.warnings = c.plan.view(book), nil
+func (c *candidate) Check(snapshot model.KeySnapshot) (err error) {
+	c.view, c.warnings = c.setup.view(snapshot), nil
 	if c.uses, err = c.view.build(); err != nil {
 		return err
 	}
 	for _, e := range c.view.all() {
-		if doubt := c.view.doubt(e); doubt != "" {
-			c.warnings = append(c.warnings, doubt)
+		if warningFor := c.view.warningFor(e); warningFor != "" {
+			c.warnings = append(c.warnings, warningFor)
 		}
-		if e.problem == nil || c.plan.owners[e.holder] == "" {
+		if e.problem == nil || c.setup.owners[e.holder] == "" {
 			continue
 		}
 		text := fmt.Sprintf("%s: the stored key %q cannot be used: %v", e.holder, e.ID, e.problem)

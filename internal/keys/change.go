@@ -10,6 +10,7 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/name"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/keyring"
 )
 
@@ -94,16 +95,16 @@ func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // admit adds a key to the view, if its group can take it.
 func (v *view) admit(a Addition, c *change) (*entry, error) {
-	g := v.group(a.Holder)
+	g := v.consumer(a.Holder)
 	if g == nil {
 		return nil, fmt.Errorf("%s: %w", a.Holder, model.ErrNotFound)
 	}
 	siblings := v.entries[a.Holder]
 	k := keyring.Key{ID: a.ID, Group: a.Group, Secret: a.Material, Algorithm: a.Algorithm, NotBefore: a.NotBefore, NotAfter: a.NotAfter}
-	if a.Public || g.PublicOnly {
+	if a.Public || g.publicOnly {
 		k.Secret, k.PublicKey = keyring.Secret{}, a.Material.Reveal()
 	}
-	taken := func(id string) bool { return c.known(model.KeyRef{Owner: v.plan.owners[a.Holder], ID: id}) }
+	taken := func(id string) bool { return c.known(model.KeyRef{Owner: v.setup.owners[a.Holder], ID: id}) }
 	for n := len(siblings) + 1; k.ID == ""; n++ {
 		if id := "v" + strconv.Itoa(n); !taken(id) {
 			k.ID = id
@@ -124,8 +125,8 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 		return nil, Invalid("not_before is after the grace ends, so no key would be valid between them")
 	case taken(k.ID):
 		return nil, refusef("%s has, or has had, a key %q; choose another id", a.Holder, k.ID)
-	case len(v.set(g)[a.Holder]) >= MaxKeys:
-		return nil, refusef("%s has %d keys; retire one first", a.Holder, MaxKeys)
+	case len(v.set(g)[a.Holder]) >= spec.MaxKeys:
+		return nil, refusef("%s has %d keys; retire one first", a.Holder, spec.MaxKeys)
 	}
 	if a.Rotate {
 		if err := v.checkRotation(a); err != nil {
@@ -133,7 +134,7 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 		}
 	}
 	e := &entry{Key: k, holder: a.Holder, fingerprint: fingerprint(k), row: model.KeyRow{
-		KeyRef: model.KeyRef{Owner: v.plan.owners[a.Holder], ID: k.ID}, Fingerprint: fingerprint(k), Stored: true,
+		KeyRef: model.KeyRef{Owner: v.setup.owners[a.Holder], ID: k.ID}, Fingerprint: fingerprint(k), Stored: true,
 		Group: a.Group, NotBefore: a.NotBefore, NotAfter: a.NotAfter,
 	}}
 	for _, other := range siblings {
@@ -142,10 +143,10 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 		}
 	}
 	v.entries[a.Holder] = append(siblings, e)
-	if _, err := g.Build(v.set(g)); err != nil {
+	if _, err := g.build(v.set(g)); err != nil {
 		return nil, Invalid(err.Error())
 	}
-	c.warnings = slices.DeleteFunc([]string{g.Warn(k.Secret), v.doubt(e)}, func(warning string) bool { return warning == "" })
+	c.warnings = slices.DeleteFunc([]string{g.warn(k.Secret), v.warningFor(e)}, func(warning string) bool { return warning == "" })
 	return e, nil
 }
 
@@ -222,12 +223,12 @@ func (r *Ring) Reseal(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return r.change(ctx, "keys.reseal", "master key "+master.Fingerprint, func(v *view, c *change) error {
+	return r.change(ctx, "keys.reseal", "master key "+master.fingerprint, func(v *view, c *change) error {
 		for _, e := range v.all() {
-			if len(e.row.Encrypted) == 0 || e.row.Master == master.Fingerprint {
+			if len(e.row.Encrypted) == 0 || e.row.Master == master.fingerprint {
 				continue
 			}
-			k, err := unseal(v.plan.Masters, e.row)
+			k, err := unseal(v.setup.masters, e.row)
 			if err == nil {
 				err = master.seal(&e.row, k)
 			}

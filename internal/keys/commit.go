@@ -13,7 +13,7 @@ import (
 // A change is what an operation has decided so far.
 type change struct {
 	now               time.Time
-	book              model.KeySnapshot
+	snapshot          model.KeySnapshot
 	rows              []model.KeyRow
 	details, warnings []string
 }
@@ -24,17 +24,17 @@ func (c *change) note(e *entry, format string, args ...any) {
 
 // known reports whether any node has ever had a key of that name.
 func (c *change) known(ref model.KeyRef) bool {
-	_, met := c.book.Uses[ref]
+	_, met := c.snapshot.Uses[ref]
 	return met
 }
 
 // change commits what decide notes, and waits for it to be in force.
 func (r *Ring) change(ctx context.Context, action, subject string, decide func(*view, *change) error) (Result, error) {
-	p := r.current.Load().plan
+	p := r.current.Load().setup
 	var c *change
-	revision, err := r.store.ChangeKeys(ctx, action, subject, func(book model.KeySnapshot) (model.KeyChange, error) {
-		v := p.view(book)
-		c = &change{now: time.Now().Truncate(time.Millisecond), book: book}
+	revision, err := r.store.ChangeKeys(ctx, action, subject, func(snapshot model.KeySnapshot) (model.KeyChange, error) {
+		v := p.view(snapshot)
+		c = &change{now: time.Now().Truncate(time.Millisecond), snapshot: snapshot}
 		if _, err := v.build(); err != nil {
 			return model.KeyChange{}, err
 		}
@@ -98,14 +98,14 @@ func (r *Ring) peersThat(ctx context.Context, match func(model.Node) bool) (stri
 }
 
 // sharedMaster returns the key that encrypts, if every node can decrypt with it.
-func (r *Ring) sharedMaster(ctx context.Context) (Master, error) {
-	masters := r.current.Load().plan.Masters
+func (r *Ring) sharedMaster(ctx context.Context) (masterKey, error) {
+	masters := r.current.Load().setup.masters
 	if len(masters) == 0 {
-		return Master{}, model.Refusal(`keys are stored encrypted, so this needs master_key in the configuration; make one with "openssl rand -base64 32"`)
+		return masterKey{}, model.Refusal(`keys are stored encrypted, so this needs master_key in the configuration; make one with "openssl rand -base64 32"`)
 	}
-	lacking, err := r.peersThat(ctx, func(n model.Node) bool { return !slices.Contains(n.MasterKeys, masters[0].Fingerprint) })
+	lacking, err := r.peersThat(ctx, func(n model.Node) bool { return !slices.Contains(n.MasterKeys, masters[0].fingerprint) })
 	if lacking != "" {
-		err = refusef("these nodes lack the master key %s, and could not read what it encrypts: %s; add it to their master_key first", masters[0].Fingerprint, lacking)
+		err = refusef("these nodes lack the master key %s, and could not read what it encrypts: %s; add it to their master_key first", masters[0].fingerprint, lacking)
 	}
 	return masters[0], err
 }

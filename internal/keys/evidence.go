@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -49,10 +50,10 @@ type Key struct {
 
 	// ReplacedAt is when it was rotated out or a newer key was first used.
 	ReplacedAt time.Time `json:"replaced_at,omitzero"`
-	// Outlived is set if another key of its group is valid once this one has expired, and
-	// Succeeded if a newer one has traffic.
-	Outlived  bool `json:"-"`
-	Succeeded bool `json:"-"`
+	// HasSuccessor is set if another key of its group is valid once this one has expired, and
+	// NewerKeyUsed if a newer one has traffic.
+	HasSuccessor bool `json:"-"`
+	NewerKeyUsed bool `json:"-"`
 	// TrafficMoved is set if the sender has gone over to another key of its group, newer or not.
 	TrafficMoved bool `json:"-"`
 }
@@ -67,11 +68,11 @@ func (k Key) GroupFlags() string {
 
 // List returns every key, each holder's oldest first.
 func (r *Ring) List(ctx context.Context) ([]Key, error) {
-	book, err := r.store.Keys(ctx)
+	snapshot, err := r.store.Keys(ctx)
 	if err != nil {
 		return nil, err
 	}
-	v := r.current.Load().plan.view(book)
+	v := r.current.Load().setup.view(snapshot)
 	if _, err := v.build(); err != nil {
 		return nil, err
 	}
@@ -92,16 +93,16 @@ func (v *view) describe(e *entry, now time.Time) Key {
 	}
 	siblings, successor := v.sameGroup(e), ""
 	for i, other := range siblings {
-		k.Outlived = k.Outlived || other != e && other.activeAt(e.NotAfter.Add(time.Second))
+		k.HasSuccessor = k.HasSuccessor || other != e && other.activeAt(e.NotAfter.Add(time.Second))
 		if i <= slices.Index(siblings, e) || !other.activeAt(now) {
 			continue
 		}
 		if k.ReplacedAt = earliest(k.ReplacedAt, e.row.RotatedAt, other.use.FirstUsed); !other.use.LastUsed.IsZero() {
-			k.Succeeded, successor = true, other.ID
+			k.NewerKeyUsed, successor = true, other.ID
 		}
 	}
 
-	k.TrafficMoved = k.Succeeded || slices.ContainsFunc(siblings, func(other *entry) bool { return other.tookOverFrom(e, now) })
+	k.TrafficMoved = k.NewerKeyUsed || slices.ContainsFunc(siblings, func(other *entry) bool { return other.tookOverFrom(e, now) })
 
 	need := v.stillNeeded(e, now)
 	switch {
@@ -110,7 +111,7 @@ func (v *view) describe(e *entry, now time.Time) Key {
 			k.Why = "take it out of the file"
 		}
 		return k
-	case v.group(e.holder) == nil:
+	case v.consumer(e.holder) == nil:
 		k.State, k.Why = Unconfigured, "this node's configuration does not have its holder"
 		return k
 	case e.problem != nil:
@@ -122,9 +123,9 @@ func (v *view) describe(e *entry, now time.Time) Key {
 		k.State = Expired
 	}
 	switch {
-	case need != "" && (k.Succeeded || k.State != Active):
+	case need != "" && (k.NewerKeyUsed || k.State != Active):
 		k.Why = need
-	case !k.Succeeded:
+	case !k.NewerKeyUsed:
 		k.Why = "no newer key has traffic"
 	default:
 		k.SafeToRetire, k.Why = true, fmt.Sprintf("key %s has traffic, and this key has had none for %s", successor, yamlread.FormatDuration(v.horizon(e.holder)))
@@ -143,15 +144,12 @@ func (e *entry) tookOverFrom(old *entry, now time.Time) bool {
 	return !old.NotAfter.IsZero() && e.use.LastUsed.After(old.NotAfter)
 }
 
-// DefaultHorizon applies where no provider's retries set one.
-const DefaultHorizon = 72 * time.Hour
-
 // horizon returns how long a holder's sender may go on using a key that it has replaced.
 func (v *view) horizon(h Holder) time.Duration {
-	if g := v.group(h); g != nil {
-		return g.Horizon
+	if g := v.consumer(h); g != nil {
+		return g.retryHorizon
 	}
-	return DefaultHorizon
+	return spec.DefaultRetryHorizon
 }
 
 // stillNeeded says why retiring a key could cost genuine requests, or returns "" if nothing suggests that.

@@ -1,5 +1,5 @@
-// Package keys joins a configuration's keys with those in the store, keeps them
-// in force on a node, and makes an operator's changes to them.
+// Package keys merges the configuration's keys with the stored keys, gives the result to a node's verifiers and guards,
+// and makes an operator's changes to keys. Start at [Ring].
 package keys
 
 import (
@@ -8,16 +8,12 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/keyring"
+	"github.com/postern/postern/internal/spec"
 )
 
-// MaxKeys bounds the signatures computed for one forged request.
-const MaxKeys = 16
-
-// A Holder is a source, or else an API's client.
+// A Holder is what a key belongs to: a source, or a client of an API.
 type Holder struct {
 	Source string `json:"source,omitempty"`
 	API    string `json:"api,omitempty"`
@@ -31,7 +27,7 @@ func (h Holder) String() string {
 	return "client " + h.Client + " of API " + h.API
 }
 
-// Flags returns the holder as the commands take it.
+// Flags returns the command-line flags that name the holder.
 func (h Holder) Flags() string {
 	if h.Source != "" {
 		return "--source " + h.Source
@@ -39,76 +35,51 @@ func (h Holder) Flags() string {
 	return "--api " + h.API + " --client " + h.Client
 }
 
-// A Set is the keys of some holders, each one's oldest first.
-type Set map[Holder][]keyring.Key
-
-// A Group is the holders that one verifier or guard serves.
-type Group struct {
-	// File has the configuration's keys, and an entry for every holder.
-	File Set
-	// Horizon is how long a sender may go on using a key that it has replaced.
-	Horizon time.Duration
-	// PublicOnly is set if the sender signs with no shared secret.
-	PublicOnly bool
-	// Warn names a likely slip in a secret that is usable, or returns "".
-	Warn func(keyring.Secret) string
-	// Build checks keys, and returns the function that puts them in force.
-	Build func(Set) (use func(), err error)
-}
-
-// A Plan is what a ring is to hold.
-type Plan struct {
-	// The first of Masters encrypts, and each decrypts.
-	Masters []Master
-	Groups  []Group
-	// Strict refuses a plan under which a stored key cannot be used.
-	Strict bool
-	// Applied is called each time that all groups have been given their keys.
-	Applied func()
-}
-
-// A Store keeps keys.
+// A Store stores keys.
 type Store interface {
 	KeyRevision(ctx context.Context) (int64, error)
 	Keys(ctx context.Context) (model.KeySnapshot, error)
-	// ChangeKeys commits the answer together with its audit record.
-	ChangeKeys(ctx context.Context, action, subject string, decide func(model.KeySnapshot) (model.KeyChange, error)) (int64, error)
+	// ChangeKeys commits the change that decide returns, together with its audit record.
+	ChangeKeys(ctx context.Context, action, subject string,
+		decide func(model.KeySnapshot) (model.KeyChange, error)) (revision int64, err error)
 }
 
 // Peers returns the other running nodes.
 type Peers func(context.Context) ([]model.Node, error)
 
-// A Ring is one node's keys. It is safe for concurrent use.
+// A Ring holds one node's keys. It is safe for concurrent use.
 type Ring struct {
-	store Store
-	peers Peers
-	log   *slog.Logger
+	store   Store
+	peers   Peers
+	publish func(*spec.Gateway)
+	log     *slog.Logger
 
-	// applying keeps older keys from being put in force after newer ones.
+	// applying keeps older keys from replacing newer ones.
 	applying sync.Mutex
 	current  atomic.Pointer[view]
 }
 
-// New returns a ring that has no plan yet.
-func New(store Store, peers Peers, log *slog.Logger) *Ring {
-	r := &Ring{store: store, peers: peers, log: log}
-	r.current.Store(&view{plan: new(plan)})
+// New returns a ring that has no configuration yet. Whenever the keys change, the ring calls publish with a gateway
+// whose verifiers have the new keys. Publish must copy the sources that it keeps.
+func New(store Store, peers Peers, publish func(*spec.Gateway), log *slog.Logger) *Ring {
+	r := &Ring{store: store, peers: peers, publish: publish, log: log}
+	r.current.Store(&view{setup: new(setup)})
 	return r
 }
 
-// A plan is a Plan whose holders the store has named.
-type plan struct {
-	Plan
-	owners map[Holder]model.KeyOwner
-}
-
-// Configure puts a plan in force, whole or not at all. It gives register the check
-// to make in the commit that records the configuration, so that a plan which is
-// refused leaves the store as it was.
-func (r *Ring) Configure(p Plan, register func(model.KeyCheck) error) error {
+// Configure applies a configuration, whole or not at all. Guards has an entry for each API that the node serves.
+// If strict is set, a stored key that cannot be used is an error.
+//
+// Register must run the check inside the commit that records the configuration. Then a refused configuration leaves the
+// store unchanged.
+func (r *Ring) Configure(g *spec.Gateway, guards map[string]Guard, strict bool, register func(model.KeyCheck) error) error {
+	s, err := newSetup(g, guards)
+	if err != nil {
+		return err
+	}
 	r.applying.Lock()
 	defer r.applying.Unlock()
-	c := &candidate{plan: &plan{p, map[Holder]model.KeyOwner{}}, strict: p.Strict}
+	c := &candidate{setup: s, strict: strict}
 	if err := register(c); err != nil {
 		return err
 	}
@@ -116,7 +87,7 @@ func (r *Ring) Configure(p Plan, register func(model.KeyCheck) error) error {
 	return nil
 }
 
-// Refresh takes up any change to the store's keys.
+// Refresh applies any change to the stored keys.
 func (r *Ring) Refresh(ctx context.Context) error {
 	revision, err := r.store.KeyRevision(ctx)
 	if err != nil || revision == r.Revision() {
@@ -124,46 +95,47 @@ func (r *Ring) Refresh(ctx context.Context) error {
 	}
 	r.applying.Lock()
 	defer r.applying.Unlock()
-	book, err := r.store.Keys(ctx)
+	snapshot, err := r.store.Keys(ctx)
 	if err != nil {
 		return err
 	}
-	c := &candidate{plan: r.current.Load().plan}
-	if err := c.Check(book); err != nil {
+	c := &candidate{setup: r.current.Load().setup}
+	if err := c.Check(snapshot); err != nil {
 		return err
 	}
 	r.use(c)
 	return nil
 }
 
-// use puts in force a candidate that has passed its check.
+// use applies a candidate that has passed its check.
 func (r *Ring) use(c *candidate) {
 	for _, use := range c.uses {
 		use()
 	}
-	c.plan.Applied()
+	r.publish(&c.setup.gateway)
 	r.current.Store(c.view)
 	for _, warning := range c.warnings {
 		r.log.Warn(warning)
 	}
 }
 
-// Revision returns that of the stored keys in force.
+// Revision returns the revision of the stored keys that this node uses.
 func (r *Ring) Revision() int64 { return r.current.Load().revision }
 
 // Owner returns the store's name for a holder, or "" if it is not configured.
-func (r *Ring) Owner(h Holder) model.KeyOwner { return r.current.Load().plan.owners[h] }
+func (r *Ring) Owner(h Holder) model.KeyOwner { return r.current.Load().setup.owners[h] }
 
 // Masters returns the fingerprints of the master keys.
 func (r *Ring) Masters() (fingerprints []string) {
-	for _, m := range r.current.Load().plan.Masters {
-		fingerprints = append(fingerprints, m.Fingerprint)
+	for _, m := range r.current.Load().setup.masters {
+		fingerprints = append(fingerprints, m.fingerprint)
 	}
 	return fingerprints
 }
 
-// Holders returns those that are configured, in order.
+// Holders returns the configured holders, sorted.
 func (r *Ring) Holders() []Holder {
 	v := r.current.Load()
-	return slices.DeleteFunc(append([]Holder{}, v.holders()...), func(h Holder) bool { return v.plan.owners[h] == "" })
+	unconfigured := func(h Holder) bool { return v.setup.owners[h] == "" }
+	return slices.DeleteFunc(append([]Holder{}, v.holders()...), unconfigured)
 }

@@ -39,7 +39,7 @@ func (e *entry) activeAt(t time.Time) bool { return e.problem == nil && !e.retir
 
 // A view is a plan's keys and the store's, as of one revision.
 type view struct {
-	plan     *plan
+	setup    *setup
 	revision int64
 	// entries has each holder's keys, oldest first. It also has the holders that
 	// have stored keys and are not configured.
@@ -48,11 +48,11 @@ type view struct {
 	retired []model.KeyRow
 }
 
-func (p *plan) view(book model.KeySnapshot) *view {
-	v := &view{plan: p, revision: book.Revision, entries: map[Holder][]*entry{}}
+func (p *setup) view(snapshot model.KeySnapshot) *view {
+	v := &view{setup: p, revision: snapshot.Revision, entries: map[Holder][]*entry{}}
 	holders := map[model.KeyOwner]Holder{}
-	for _, group := range p.Groups {
-		for holder, keys := range group.File {
+	for _, g := range p.consumers {
+		for holder, keys := range g.file {
 			holders[p.owners[holder]], v.entries[holder] = holder, nil
 			for _, k := range keys {
 				row := model.KeyRow{KeyRef: model.KeyRef{Owner: p.owners[holder], ID: k.ID}, Fingerprint: fingerprint(k)}
@@ -60,10 +60,10 @@ func (p *plan) view(book model.KeySnapshot) *view {
 			}
 		}
 	}
-	for _, row := range book.Rows {
+	for _, row := range snapshot.Rows {
 		holder, configured := holders[row.Owner]
 		if !configured {
-			holder.Source = book.Sources[row.Owner]
+			holder.Source = snapshot.Sources[row.Owner]
 			holder.API, holder.Client = row.Owner.Client()
 		}
 		if v.add(holder, row); !row.RetiredAt.IsZero() {
@@ -72,8 +72,8 @@ func (p *plan) view(book model.KeySnapshot) *view {
 	}
 	for _, entries := range v.entries {
 		for _, e := range entries {
-			e.use, e.NotAfter = book.Uses[e.row.KeyRef], earliest(e.fileNotAfter, e.row.NotAfter, e.row.RetiredAt)
-			e.unrecovered = book.Unrecovered[e.row.KeyRef]
+			e.use, e.NotAfter = snapshot.Uses[e.row.KeyRef], earliest(e.fileNotAfter, e.row.NotAfter, e.row.RetiredAt)
+			e.unrecovered = snapshot.Unrecovered[e.row.KeyRef]
 		}
 		slices.SortStableFunc(entries, byAge)
 	}
@@ -102,7 +102,7 @@ func (v *view) add(holder Holder, row model.KeyRow) {
 	case namesake != nil:
 		e.problem = errors.New("the file has another key with that id")
 	default:
-		e.Key, e.problem = unseal(v.plan.Masters, row)
+		e.Key, e.problem = unseal(v.setup.masters, row)
 	}
 	e.ID, e.Group, e.NotBefore = row.ID, row.Group, row.NotBefore
 	v.entries[holder] = append(v.entries[holder], e)
@@ -131,14 +131,14 @@ func byAge(a, b *entry) int {
 		earliest(a.fileNotAfter, never).Compare(earliest(b.fileNotAfter, never)))
 }
 
-// doubt names what is allowed of a key and is probably a slip, or returns "".
-func (v *view) doubt(e *entry) string {
+// warningFor names what is allowed of a key and is probably a slip, or returns "".
+func (v *view) warningFor(e *entry) string {
 	reused := slices.IndexFunc(v.retired, func(row model.KeyRow) bool { return row.Fingerprint == e.fingerprint })
 	switch {
 	case e.retired() && e.fingerprint != e.row.Fingerprint:
 		return fmt.Sprintf("%s: the id %q is retired, so the key that the file has there is refused; if that is a new one, give it a new id", e.holder, e.ID)
 	case e.retired():
-	case v.group(e.holder) == nil && slices.ContainsFunc(v.holders(), func(h Holder) bool { return h.API != "" && h.API == e.holder.API && v.group(h) != nil }):
+	case v.consumer(e.holder) == nil && slices.ContainsFunc(v.holders(), func(h Holder) bool { return h.API != "" && h.API == e.holder.API && v.consumer(h) != nil }):
 		return fmt.Sprintf("%s is not configured, so its stored key %q is refused; if the client was renamed, add the key again", e.holder, e.ID)
 	case reused >= 0 && e.Set == nil:
 		return fmt.Sprintf("%s: key %q is the one that was retired as %q; if that had leaked, retire this too", e.holder, e.ID, v.retired[reused].ID)
@@ -160,10 +160,10 @@ func (v *view) all() (all []*entry) {
 }
 
 // group returns nil for a holder that is not configured.
-func (v *view) group(h Holder) *Group {
-	for i, group := range v.plan.Groups {
-		if _, ok := group.File[h]; ok {
-			return &v.plan.Groups[i]
+func (v *view) consumer(h Holder) *consumer {
+	for i, g := range v.setup.consumers {
+		if _, ok := g.file[h]; ok {
+			return &v.setup.consumers[i]
 		}
 	}
 	return nil
@@ -171,9 +171,9 @@ func (v *view) group(h Holder) *Group {
 
 // set returns the keys that a group is to verify with. A file's retired key
 // stays, as expired, so that a request signed with it is explained.
-func (v *view) set(g *Group) Set {
-	set := Set{}
-	for holder := range g.File {
+func (v *view) set(g *consumer) keySet {
+	set := keySet{}
+	for holder := range g.file {
 		for _, e := range v.entries[holder] {
 			if e.problem != nil || !e.hasMaterial() {
 				continue
@@ -191,9 +191,9 @@ func (v *view) set(g *Group) Set {
 
 // build checks each group's keys, and marks the stored ones that it cannot take.
 func (v *view) build() (uses []func(), err error) {
-	for i := range v.plan.Groups {
-		g := &v.plan.Groups[i]
-		use, err := g.Build(v.set(g))
+	for i := range v.setup.consumers {
+		g := &v.setup.consumers[i]
+		use, err := g.build(v.set(g))
 		if err != nil {
 			use, err = v.buildOneByOne(g)
 		}
@@ -205,16 +205,16 @@ func (v *view) build() (uses []func(), err error) {
 	return uses, nil
 }
 
-func (v *view) buildOneByOne(g *Group) (func(), error) {
+func (v *view) buildOneByOne(g *consumer) (func(), error) {
 	var stored []*entry
 	for _, e := range v.all() {
-		if _, ours := g.File[e.holder]; ours && e.row.Stored && e.problem == nil && !e.retired() {
+		if _, ours := g.file[e.holder]; ours && e.row.Stored && e.problem == nil && !e.retired() {
 			e.problem, stored = errors.ErrUnsupported, append(stored, e)
 		}
 	}
 	for _, e := range stored {
 		e.problem = nil
-		_, e.problem = g.Build(v.set(g))
+		_, e.problem = g.build(v.set(g))
 	}
-	return g.Build(v.set(g))
+	return g.build(v.set(g))
 }

@@ -1,76 +1,69 @@
-// Package rejections keeps the requests that verification refused, so that the
-// genuine ones can be explained and admitted once the configuration is mended.
+// Package rejections keeps the requests that failed verification. After the configuration is fixed, the genuine ones
+// can be explained and recovered.
 //
-// Strangers decide what comes here, so everything is bounded: the memory that
-// waits, the share of time spent writing, and the bytes and age of what is kept.
-// Each source has its own share of these, so that a flood costs no other source.
+// Anyone can send such requests, so everything has a limit: the memory that they wait in, the time spent writing them,
+// and the size and age of what is kept. Each source has its own share, so a flood on one source harms no other.
 package rejections
 
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
 
-// Limits bound what is kept of one source. With no Bytes, nothing is.
-type Limits struct {
-	Bytes int
-	Age   time.Duration
+// A Store stores rejections.
+type Store interface {
+	KeepRejections(ctx context.Context, source string, all []model.Rejection) (kept int, err error)
+	RejectionBytes(ctx context.Context, source string) (int, error)
+	RejectionSizes(ctx context.Context, source string) ([]model.Rejection, error)
+	DropRejections(ctx context.Context, ids []int64) error
+	RejectionIDs(ctx context.Context, f model.RejectionFilter) ([]int64, error)
+	Rejection(ctx context.Context, id int64) (model.Rejection, error)
 }
 
-const (
-	// MaxAge is as long as fingerprints are sure to be kept. A request that was
-	// kept longer could be a replay that nothing recognises.
-	MaxAge = ingress.FingerprintMargin
-	// MaxBytes bounds the rows that one eviction weighs.
-	MaxBytes = 256 << 20
-)
-
-// DefaultLimits hold about 15,000 requests of 1 KiB.
-func DefaultLimits() Limits { return Limits{Bytes: 32 << 20, Age: MaxAge} }
+// Events stores recovered requests as events.
+type Events interface {
+	NewRecovery(ctx context.Context, source, terms string, dryRun bool) model.Recovery
+}
 
 // rowBytes is about what a row and its index entry add to a request.
 const rowBytes = 512
 
-// A Keeper holds one node's share of the work.
+// A Keeper queues one node's rejections, writes them to the store, and recovers them.
 type Keeper struct {
-	store     *sqlstore.Store
-	sources   func() map[string]*ingress.Source
+	store     Store
+	events    Events
+	sources   func() map[string]*spec.Source
 	telemetry *telemetry.Telemetry
-	limits    atomic.Pointer[map[string]Limits]
-	news      chan struct{}
 	queue     queue
+	// added wakes Run when a request has been queued.
+	added chan struct{}
 
-	mu       sync.Mutex
-	writings map[string]*writing
+	mu    sync.Mutex
+	locks map[string]*writeLock
 }
 
-// New returns a keeper for the sources in force.
-func New(store *sqlstore.Store, sources func() map[string]*ingress.Source, t *telemetry.Telemetry) *Keeper {
-	k := &Keeper{store: store, sources: sources, telemetry: t, news: make(chan struct{}, 1), writings: map[string]*writing{}}
-	k.Configure(nil)
-	return k
+// New returns a keeper. Sources returns the current sources by name.
+func New(store Store, events Events, sources func() map[string]*spec.Source, t *telemetry.Telemetry) *Keeper {
+	return &Keeper{
+		store: store, events: events, sources: sources, telemetry: t,
+		added: make(chan struct{}, 1), locks: map[string]*writeLock{},
+	}
 }
 
-// Configure replaces the limits, which are by source.
-func (k *Keeper) Configure(limits map[string]Limits) { k.limits.Store(&limits) }
-
-// Keep notes a request for writing, or counts it as dropped. It does not block.
-func (k *Keeper) Keep(r ingress.Refusal) {
-	source, limits := r.Source.Name, *k.limits.Load()
-	if limits[source].Bytes == 0 {
+// Keep queues a request for writing, or counts it as dropped. It does not block.
+func (k *Keeper) Keep(r ingress.Rejected) {
+	if r.Source.Rejections.Bytes == 0 {
 		return
 	}
-	body := r.Request.Body
+	source, body := r.Source.Name, r.Request.Body
 	if r.Request.Compressed != nil {
 		body = r.Request.Compressed
 	}
@@ -80,7 +73,7 @@ func (k *Keeper) Keep(r ingress.Refusal) {
 			cost += len(name) + len(value) + len(": \r\n")
 		}
 	}
-	if !k.queue.reserve(source, allowanceOf(r.Source.MaxBody, len(limits)), r.Sender, cost) {
+	if !k.queue.reserve(source, allowanceOf(r.Source.MaxBody, len(k.sources())), r.Sender, cost) {
 		k.telemetry.RejectionsDropped(source, 1)
 		return
 	}
@@ -92,7 +85,7 @@ func (k *Keeper) Keep(r ingress.Refusal) {
 	}
 	k.queue.add(source, kept)
 	select {
-	case k.news <- struct{}{}:
+	case k.added <- struct{}{}:
 	default:
 	}
 }
@@ -100,20 +93,20 @@ func (k *Keeper) Keep(r ingress.Refusal) {
 // PruneEvery returns how often Prune should be called.
 func (k *Keeper) PruneEvery() time.Duration {
 	every := time.Minute
-	for limits := range maps.Values(*k.limits.Load()) {
-		every = min(every, limits.Age/10)
+	for _, s := range k.sources() {
+		every = min(every, s.Rejections.Age/10)
 	}
 	return every
 }
 
 // Prune deletes what is too old, or over a limit that has been lowered.
 func (k *Keeper) Prune(ctx context.Context) error {
-	// This reaches the sources that are no longer configured.
-	if err := k.expire(ctx, "", MaxAge); err != nil {
+	// This also covers the sources that are no longer configured.
+	if err := k.expire(ctx, "", spec.FingerprintMargin); err != nil {
 		return err
 	}
-	for source, limits := range *k.limits.Load() {
-		if err := k.expire(ctx, source, limits.Age); err != nil {
+	for source, s := range k.sources() {
+		if err := k.expire(ctx, source, s.Rejections.Age); err != nil {
 			return err
 		}
 		w := k.lock(source)

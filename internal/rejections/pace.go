@@ -81,7 +81,7 @@ func (k *Keeper) Run(ctx context.Context) {
 			}
 		}
 		// Under a flood, there would be news all the time.
-		news, later := k.news, (<-chan time.Time)(nil)
+		news, later := k.added, (<-chan time.Time)(nil)
 		if len(waiting) > 0 {
 			news, later = nil, time.After(lookEvery)
 		}

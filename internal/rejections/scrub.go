@@ -10,17 +10,17 @@ import (
 	"github.com/postern/postern/internal/model"
 )
 
-// removed stands in for a credential.
+// removed replaces a credential.
 const removed = "[removed]"
 
-// scrub returns what is kept of a request, less its body. Headers that are not
-// the scheme's stay unless they look like credentials, since the fault may be
-// that the source has the wrong scheme.
-func scrub(r ingress.Refusal) model.Rejection {
+// scrub returns what is kept of a request, apart from its body. A header that the scheme does not read is kept too,
+// unless it looks like a credential, because the source may have the wrong scheme.
+func scrub(r ingress.Rejected) model.Rejection {
 	verifier := r.Source.Verifier
 	header := make(http.Header, len(r.Request.Header))
 	for name, values := range r.Request.Header {
-		if header[name] = values; mayHoldCredential(name) && !verifier.Scheme().ReadsHeader(&r.Request, name) {
+		header[name] = values
+		if mayHoldCredential(name) && !verifier.Scheme().ReadsHeader(&r.Request, name) {
 			header[name] = []string{removed}
 		}
 	}
@@ -32,7 +32,7 @@ func scrub(r ingress.Refusal) model.Rejection {
 	}
 	return model.Rejection{
 		ReceivedAt: r.Request.At, Sender: r.Sender.String(), Reason: string(r.Reason), Detail: r.Detail, TraceID: r.TraceID,
-		URL: url, Header: wire.Bytes(), BodyBytes: len(r.Request.Body), ExpiredKey: ExpiredKey(r),
+		URL: url, Header: wire.Bytes(), BodyBytes: len(r.Request.Body), ExpiredKey: r.ExpiredKeyID(),
 	}
 }
 
@@ -49,6 +49,6 @@ func mayHoldCredential(name string) bool {
 	case has("auth", "key", "session", "jwt", "assertion", "oidc", "cert"):
 		return true
 	}
-	// These repeat a URL, whose query may hold one.
+	// These repeat a URL, whose query may hold a credential.
 	return has("referer", "-uri", "-url", "original-path")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,36 +16,35 @@ const (
 	writeTimeout = 10 * time.Second
 	// retryFor is how long requests wait for a store that fails to take them.
 	retryFor = time.Minute
-	// floodBytes of one source's requests waiting at once are taken for a flood.
+	// A source counts as flooded while more than floodBytes of its requests are waiting.
 	floodBytes = 2 << 20
 )
 
-// A writing is the lock that keeps two evictions from each counting on the same
-// room of one source.
-type writing struct {
+// A writeLock keeps two evictions for one source from both counting on the same free space.
+type writeLock struct {
 	sync.Mutex
 	// failingSince is zero unless the last write failed.
 	failingSince time.Time
 }
 
-// lock returns a source's writing, locked.
-func (k *Keeper) lock(source string) *writing {
+// lock takes a source's write lock, and returns it.
+func (k *Keeper) lock(source string) *writeLock {
 	k.mu.Lock()
-	w := k.writings[source]
+	w := k.locks[source]
 	if w == nil {
-		w = new(writing)
-		k.writings[source] = w
+		w = new(writeLock)
+		k.locks[source] = w
 	}
 	k.mu.Unlock()
 	w.Lock()
 	return w
 }
 
-// CatchUp is Flush for an operator who is about to look. It leaves a flooded
-// source to its own pace, or looking would be slow, and would slow the store.
+// CatchUp is Flush for an operator who is about to list rejections. It skips flooded sources, because writing those
+// would slow down both the list and the store.
 func (k *Keeper) CatchUp(ctx context.Context) error { return k.flush(ctx, floodBytes) }
 
-// Flush writes all that waits.
+// Flush writes all waiting requests.
 func (k *Keeper) Flush(ctx context.Context) error { return k.flush(ctx, math.MaxInt) }
 
 func (k *Keeper) flush(ctx context.Context, mostBytes int) (err error) {
@@ -80,14 +80,14 @@ func (k *Keeper) write(ctx context.Context, source string) (crowded bool, err er
 	return crowded, err
 }
 
-// drop gives up requests that were taken from the queue.
+// drop discards requests that were taken from the queue.
 func (k *Keeper) drop(source string, taken []model.Rejection) {
 	k.queue.release(source, taken)
 	k.telemetry.RejectionsDropped(source, len(taken))
 }
 
 // mayRetry notes the result of a write, and reports whether it is to be tried again.
-func (k *Keeper) mayRetry(w *writing, source string, err error) bool {
+func (k *Keeper) mayRetry(w *writeLock, source string, err error) bool {
 	switch {
 	case err == nil:
 	case w.failingSince.IsZero():
@@ -101,35 +101,35 @@ func (k *Keeper) mayRetry(w *writing, source string, err error) bool {
 	return false
 }
 
-// room is what an eviction has decided.
-type room struct {
+// An eviction says which requests stay.
+type eviction struct {
 	// Each fresh request is in one of these.
 	admitted, refused []model.Rejection
 	// evicted counts the stored requests that had to go.
 	evicted int
 }
 
-// makeRoom evicts, and says which of the fresh requests have a place. After an
-// error it has refused none, so that all are weighed again.
-func (k *Keeper) makeRoom(ctx context.Context, source string, fresh []model.Rejection) (room, error) {
-	limit := (*k.limits.Load())[source].Bytes
+// makeRoom evicts stored requests, and says which of the fresh ones fit. After an error it refuses none of them, so
+// that the next try considers them all.
+func (k *Keeper) makeRoom(ctx context.Context, source string, fresh []model.Rejection) (eviction, error) {
+	// A source that is no longer configured keeps nothing.
+	limit, maxBody := 0, scheme.LargestBody
+	if s := k.sources()[source]; s != nil {
+		limit, maxBody = s.Rejections.Bytes, s.MaxBody
+	}
 	total, err := k.store.RejectionBytes(ctx, source)
 	for _, r := range fresh {
 		total += r.Bytes
 	}
 	if err != nil || total <= limit {
-		return room{admitted: fresh}, err
+		return eviction{admitted: fresh}, err
 	}
 	stored, err := k.store.RejectionSizes(ctx, source)
 	if err != nil {
-		return room{admitted: fresh}, err
+		return eviction{admitted: fresh}, err
 	}
-	maxBody := scheme.LargestBody
-	if s := k.sources()[source]; s != nil {
-		maxBody = s.MaxBody
-	}
-	all := append(stored, fresh...) //nolint:gocritic // Only its start is read as stored.
-	var made room
+	all := slices.Concat(stored, fresh)
+	var made eviction
 	var evicted []int64
 	for i, stays := range survivorsOfAnySize(all, limit, maxBody+headerRoom) {
 		switch {
@@ -143,7 +143,7 @@ func (k *Keeper) makeRoom(ctx context.Context, source string, fresh []model.Reje
 		}
 	}
 	if err := k.store.DropRejections(ctx, evicted); err != nil {
-		return room{admitted: fresh}, err
+		return eviction{admitted: fresh}, err
 	}
 	made.evicted = len(evicted)
 	k.telemetry.RejectionsDropped(source, made.evicted)

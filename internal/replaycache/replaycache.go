@@ -12,6 +12,7 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
+	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/redisurl"
 	"github.com/postern/postern/internal/telemetry"
@@ -120,15 +121,11 @@ func (c *Cache) lookUp(ctx context.Context, l *link, key string) (id string, see
 
 // Run keeps a connection and saves entries, until ctx ends.
 func (c *Cache) Run(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		if err := c.serve(ctx); ctx.Err() == nil {
 			c.reporter.Failed(err)
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
+		job.Sleep(ctx, time.Second)
 	}
 }
 

@@ -14,90 +14,94 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/httpx/httpserver"
 	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/spec"
 )
 
-// An apiSet is the APIs of one configuration. It takes over the doors and nonce
-// stores that it has in common with the set before it.
+// An apiSet holds the APIs of one configuration. It reuses the listeners and nonce stores of the set before it.
 type apiSet struct {
-	apis   map[string]*api
-	doors  map[string]*door
-	stores map[storeKey]nonceStore
-	// scopes has every key that any set has had, since one may come back.
+	apis      map[string]*api
+	guards    map[string]keys.Guard
+	listeners map[string]*listener
+	stores    map[storeKey]nonceStore
+	// scopes has every key that any set has had, because a removed key may be configured again.
 	scopes map[signedName]*scope
 }
 
 type api struct {
-	*config.API
-	proxy *apiproxy.Proxy
-	door  *door
+	*spec.API
+	proxy    *apiproxy.Proxy
+	listener *listener
 }
 
-// A door is an API's address. It stays open while reloads change what is behind it.
-type door struct {
+// A listener is an API's address. It stays open while reloads replace the API behind it.
+type listener struct {
 	server *httpserver.Server
 	tls    bool
 	api    atomic.Pointer[api]
-	// shut is nil until the door is served.
-	shut context.CancelFunc
+	// stop is nil until the listener is served.
+	stop context.CancelFunc
 }
 
-func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.api.Load().proxy.ServeHTTP(w, r) }
+func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	l.api.Load().proxy.ServeHTTP(w, r)
+}
 
-// prepareAPIs changes nothing that is running. Its result, even beside an error,
-// must be put in force or released.
+// prepareAPIs changes nothing that is running. The caller must activate or release the result, even after an error.
 func (g *Server) prepareAPIs(ctx context.Context, c *config.Config, old *apiSet) (*apiSet, error) {
-	next := &apiSet{apis: map[string]*api{}, doors: map[string]*door{}, stores: map[storeKey]nonceStore{}, scopes: map[signedName]*scope{}}
-	maps.Copy(next.scopes, old.scopes)
-	if c.Role == config.Deliver {
-		return next, nil
+	next := &apiSet{
+		apis: map[string]*api{}, guards: map[string]keys.Guard{}, listeners: map[string]*listener{},
+		stores: map[storeKey]nonceStore{}, scopes: map[signedName]*scope{},
 	}
-	sender := ingress.Sender(c.TrustedProxies)
-	for i := range c.APIs {
-		a := &api{API: &c.APIs[i]}
+	maps.Copy(next.scopes, old.scopes)
+	clientIP := ingress.ClientIP(c.TrustedProxies)
+	for _, settings := range c.ServedAPIs() {
+		a := &api{API: &settings}
 		store, err := g.nonceStore(ctx, storeKeyOf(a.API), old, next)
 		if err == nil {
-			a.door, err = openDoor(ctx, a.API, old, next)
+			a.listener, err = openListener(ctx, a.API, old, next)
 		}
 		if err != nil {
 			return next, fmt.Errorf("api %q: %w", a.Name, err)
 		}
-		a.proxy = apiproxy.New(a.API, next.fenced(a.API, store), g.telemetry.API(a.Name), sender, g.Watch.Judged)
-		next.apis[a.Name] = a
+		a.proxy = apiproxy.New(a.API, next.fenced(a.API, store), g.telemetry.API(a.Name), clientIP, g.Meter.APIRequest)
+		next.apis[a.Name], next.guards[a.Name] = a, a.proxy.Guard
 	}
 	return next, nil
 }
 
-func openDoor(ctx context.Context, a *config.API, old, next *apiSet) (d *door, err error) {
+func openListener(ctx context.Context, a *spec.API, old, next *apiSet) (l *listener, err error) {
 	key := a.Listen
 	if strings.HasSuffix(key, ":0") {
 		key += a.Name
 	}
-	if d = old.doors[key]; d == nil {
-		d = &door{tls: a.TLS != nil}
+	l = old.listeners[key]
+	if l == nil {
+		l = &listener{tls: a.TLS != nil}
 		var certificate func() *tls.Certificate
-		if d.tls {
-			certificate = func() *tls.Certificate { return d.api.Load().TLS }
+		if l.tls {
+			certificate = func() *tls.Certificate { return l.api.Load().TLS }
 		}
-		if d.server, err = httpserver.Listen(ctx, a.Listen, certificate); err != nil {
+		if l.server, err = httpserver.Listen(ctx, a.Listen, certificate); err != nil {
 			return nil, fmt.Errorf("%w; free the address, or change its listen", err)
 		}
 	}
-	if d.tls != (a.TLS != nil) {
+	if l.tls != (a.TLS != nil) {
 		return nil, errTLSChange
 	}
-	next.doors[key] = d
-	return d, nil
+	next.listeners[key] = l
+	return l, nil
 }
 
-// release closes what s has and kept lacks.
+// release closes the listeners and nonce stores that s has and kept does not.
 func (s *apiSet) release(kept *apiSet) {
-	for key, d := range s.doors {
+	for key, l := range s.listeners {
 		switch {
-		case kept.doors[key] == d:
-		case d.shut != nil:
-			d.shut()
+		case kept.listeners[key] == l:
+		case l.stop != nil:
+			l.stop()
 		default:
-			_ = d.server.Close() // It has served nobody.
+			_ = l.server.Close() // It has served no request.
 		}
 	}
 	for _, a := range s.apis {
@@ -110,17 +114,17 @@ func (s *apiSet) release(kept *apiSet) {
 	}
 }
 
-// serveDoors starts those that are not yet served. It needs the reloading lock.
-func (g *Server) serveDoors(s *apiSet) {
+// serveAPIs starts the listeners that are not served yet. It needs the reloading lock.
+func (g *Server) serveAPIs(s *apiSet) {
 	for name, a := range s.apis {
-		if d := a.door; d.shut == nil && g.serve != nil {
-			d.shut = g.serve(d.server, d)
-			g.telemetry.Log.Info("api listening", "api", name, "listen", d.server.Addr())
+		if l := a.listener; l.stop == nil && g.serve != nil {
+			l.stop = g.serve(l.server, l)
+			g.telemetry.Log.Info("api listening", "api", name, "listen", l.server.Addr())
 		}
 	}
 }
 
 // APIAddr returns an API's address, with its real port.
 func (g *Server) APIAddr(name string) string {
-	return g.running.Load().apis.apis[name].door.server.Addr()
+	return g.running.Load().apis.apis[name].listener.server.Addr()
 }

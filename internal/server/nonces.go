@@ -11,17 +11,18 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/antireplay/redis"
-	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/job"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/keyring"
 )
 
 type storeKey struct {
-	config.Nonces
-	// audience is set for memory, whose start must be that audience's own.
+	spec.Nonces
+	// audience is set for nonces in memory. Each audience needs its own store, with its own start time.
 	audience string
 }
 
-func storeKeyOf(a *config.API) storeKey {
+func storeKeyOf(a *spec.API) storeKey {
 	if a.Nonces.Memory {
 		return storeKey{a.Nonces, a.Guard.Audience}
 	}
@@ -35,23 +36,26 @@ type nonceStore struct {
 }
 
 func (g *Server) nonceStore(ctx context.Context, n storeKey, old, next *apiSet) (store nonceStore, err error) {
-	switch store = cmp.Or(next.stores[n], old.stores[n]); {
+	store = cmp.Or(next.stores[n], old.stores[n])
+	switch {
 	case store.Store != nil:
 	case n.Memory:
 		store.place = rand.Text()
 		store.Store, err = antireplay.NewMemory(n.InMemory)
-		// A timestamp in seconds would seem to be from before the start.
+		// Wait for the next whole second. Until then, a timestamp in seconds would seem to be from before the start.
 		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
-	case n.Redis.URL != "":
-		server, err := redis.New(n.Redis)
+	case n.RedisURL != "":
+		server, err := redis.New(redis.Config{
+			URL: n.RedisURL, CacheSize: n.CacheSize, InsecureAllowEviction: n.InsecureAllowEviction,
+		})
 		if err != nil {
 			return store, err
 		}
-		// A server that is away must not keep callbacks from being received.
+		// An unreachable server must not keep callbacks from being received.
 		if err := server.Check(ctx); errors.Is(err, redis.ErrMayEvict) {
 			return store, errors.Join(fmt.Errorf("%w, or set insecure_allow_eviction: true", err), server.Close())
 		}
-		store = nonceStore{server, n.Redis.URL}
+		store = nonceStore{server, n.RedisURL}
 	default:
 		store.Store = g.store
 	}
@@ -59,12 +63,11 @@ func (g *Server) nonceStore(ctx context.Context, n storeKey, old, next *apiSet) 
 	return store, err
 }
 
-// A signedName is what a request says of its API and key, whatever the
-// configuration calls them.
+// A signedName is how a request names its API and key. The configuration may have other names for them.
 type signedName struct{ audience, keyID string }
 
-// A scope is where the nonces of such requests are kept. When a reload changes
-// it, those already admitted would be new again, so they are refused by time.
+// A scope is where the nonces of one signedName are kept. After a reload changes the scope, requests that were already
+// admitted would look new. So requests signed before the change are refused.
 type scope struct {
 	audience, client, place string
 	// moved is set until the reload takes effect, which sets movedAt.
@@ -72,16 +75,19 @@ type scope struct {
 	movedAt time.Time
 }
 
-// fenced notes the scopes of an API's keys, and returns its store behind them.
-func (s *apiSet) fenced(a *config.API, store nonceStore) antireplay.Store {
+// fenced records the scopes of an API's keys, and returns a store that refuses requests from before a change of scope.
+func (s *apiSet) fenced(a *spec.API, store nonceStore) antireplay.Store {
 	f := fencedStore{store.Store, map[string][]*scope{}}
 	for client, keys := range a.Guard.Clients {
 		// This id, which no key has, stands for the client's stored keys.
 		for _, k := range append(slices.Clip(keys), keyring.Key{ID: " " + client}) {
 			for _, audience := range a.Audiences() {
 				name := signedName{audience, k.ID}
-				if old := s.scopes[name]; old == nil || old.audience != a.Guard.Audience || old.client != client || old.place != store.place {
-					s.scopes[name] = &scope{audience: a.Guard.Audience, client: client, place: store.place, moved: old != nil}
+				old := s.scopes[name]
+				if old == nil || old.audience != a.Guard.Audience || old.client != client || old.place != store.place {
+					s.scopes[name] = &scope{
+						audience: a.Guard.Audience, client: client, place: store.place, moved: old != nil,
+					}
 				}
 				f.scopes[client] = append(f.scopes[client], s.scopes[name])
 			}
@@ -90,15 +96,15 @@ func (s *apiSet) fenced(a *config.API, store nonceStore) antireplay.Store {
 	return f
 }
 
-// enter puts the set behind its doors.
-func (s *apiSet) enter() {
+// activate makes the listeners serve the set's APIs.
+func (s *apiSet) activate() {
 	for _, scope := range s.scopes {
 		if scope.moved {
 			scope.moved, scope.movedAt = false, time.Now()
 		}
 	}
 	for _, a := range s.apis {
-		a.door.api.Store(a)
+		a.listener.api.Store(a)
 	}
 }
 
@@ -116,11 +122,11 @@ func (f fencedStore) Claim(ctx context.Context, n antireplay.Nonce) error {
 	return f.Store.Claim(ctx, n)
 }
 
-// watchRedis has a loss of data noticed when it happens, and not at the next
-// request, and logs each change of a server's health.
+// watchRedis checks each Redis server every second, so that a loss of data is noticed before the next request. It logs
+// when a server starts or stops failing.
 func (g *Server) watchRedis(ctx context.Context) {
 	failing := map[string]bool{}
-	for ticker := time.Tick(time.Second); ctx.Err() == nil; {
+	job.EverySecond(ctx, func() {
 		set := g.running.Load().apis
 		for name, a := range set.apis {
 			server, ok := set.stores[storeKeyOf(a.API)].Store.(*redis.Store)
@@ -135,9 +141,5 @@ func (g *Server) watchRedis(ctx context.Context) {
 			}
 			failing[name] = err != nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-ticker:
-		}
-	}
+	})
 }

@@ -1,15 +1,17 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net"
+	"os"
 
 	"github.com/postern/postern/internal/config"
 )
 
-// Reload puts a new configuration in force, whole or not at all, and reports
-// the result. No request is dropped. The store, its cache, the role and the
-// addresses of all but APIs stay as they are.
+// Reload applies a new configuration, whole or not at all, and logs the result. No request is dropped. The store, the
+// replay cache, the role and the public and admin addresses change only at a restart.
 func (g *Server) Reload(ctx context.Context, load func() (*config.Config, error)) error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
@@ -29,8 +31,8 @@ func (g *Server) Reload(ctx context.Context, load func() (*config.Config, error)
 
 var errTLSChange = errors.New("turning tls on or off needs a restart")
 
-// keepFixed lets the rest of a change apply: a new key should not wait because
-// an address changed with it.
+// keepFixed resets the settings that need a restart, so that the rest of a change still applies. A new key should not
+// have to wait because an address changed with it.
 func (g *Server) keepFixed(c *config.Config) error {
 	old := g.Config()
 	if (c.TLS == nil) != (old.TLS == nil) {
@@ -38,7 +40,7 @@ func (g *Server) keepFixed(c *config.Config) error {
 	}
 	keep := func(name string, next *string, current string) {
 		if *next != current {
-			// Its value may hold a password.
+			// The value is not logged, because it may hold a password.
 			g.telemetry.Log.Warn("this setting changes only at a restart", "setting", name)
 			*next = current
 		}
@@ -56,18 +58,19 @@ func (g *Server) apply(ctx context.Context, c *config.Config) error {
 	if err != nil {
 		return err
 	}
+	c.NodeName = cmp.Or(c.NodeName, g.defaultName())
 	oldAPIs := g.running.Load().apis
 	apis, err := g.prepareAPIs(ctx, c, oldAPIs)
 	if err == nil {
-		err = g.Configure(ctx, g.plan(c, apis))
+		err = g.Configure(ctx, &c.Gateway, apis.guards)
 	}
 	if err != nil {
 		apis.release(oldAPIs)
 		return err
 	}
 	g.running.Store(&running{Config: c, token: token, apis: apis})
-	apis.enter()
-	g.serveDoors(apis)
+	apis.activate()
+	g.serveAPIs(apis)
 	oldAPIs.release(apis)
 	if g.cache != nil {
 		g.cache.Retain(c.IdentityRetention)
@@ -76,4 +79,11 @@ func (g *Server) apply(ctx context.Context, c *config.Config) error {
 		g.telemetry.Log.Warn(warning.String())
 	}
 	return nil
+}
+
+// defaultName differs between two nodes on one host, and stays the same after a restart.
+func (g *Server) defaultName() string {
+	host, _ := os.Hostname() // Without it, the port is enough.
+	_, port, _ := net.SplitHostPort(g.AdminAddr())
+	return host + ":" + port
 }

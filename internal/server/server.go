@@ -1,4 +1,4 @@
-// Package server assembles the parts and runs them.
+// Package server runs an engine as the binary does: on its own listeners, with the API proxies, and with reloading.
 package server
 
 import (
@@ -14,70 +14,86 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/postern/postern/inbox/postgres"
+	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery/senders"
 	"github.com/postern/postern/internal/engine"
-	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/httpx/httpserver"
 	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/replaycache"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/keyring"
 )
 
-// A Server is a core on its addresses, run from a configuration.
+// A Server is an engine on its listeners, run from a configuration file.
 type Server struct {
 	*engine.Engine
 	store     *sqlstore.Store
 	cache     *replaycache.Cache // nil if there is none
 	telemetry *telemetry.Telemetry
 	senders   *senders.Pool
-	// client takes alerts and inquiries.
-	client *http.Client
-
-	// public is nil if no callbacks are received here.
+	// public is nil if this node receives no callbacks.
 	public, admin *httpserver.Server
 
 	reloading sync.Mutex
-	// serve is set by Run. It serves an address until its result is called.
+	// serve is set by Run. It serves a listener until the returned function is called.
 	serve    func(*httpserver.Server, http.Handler) context.CancelFunc
 	running  atomic.Pointer[running]
 	stopping atomic.Bool
 }
 
-// running is the configuration in force.
+// running is the configuration that is in use.
 type running struct {
 	*config.Config
 	token keyring.Secret
 	apis  *apiSet
 }
 
-// Outputs are where a gateway tells of its work. Only Log is needed.
+// Outputs are where a server reports its work. Only Log is required.
 type Outputs struct {
 	Log    *slog.Logger
 	Tracer telemetry.Tracer
-	// Refused is shown each request that verification refused, and must not block.
-	Refused func(ingress.Refusal)
+	// Rejected is told of each request that fails verification. It must not block.
+	Rejected func(ingress.Rejected)
 }
 
-// Open opens the store and binds the addresses. Nothing is served until Run,
-// which also releases them.
+// OpenStore opens a SQLite file, or the database at a postgres:// URL.
+func OpenStore(ctx context.Context, name string) (*sqlstore.Store, error) {
+	open := sqlite.Open
+	if pgurl.Is(name) {
+		open = postgres.Open
+	}
+	store, err := open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return sqlstore.Of(store)
+}
+
+// Open opens the store and binds the listeners. Nothing is served until Run, which also closes them.
 func Open(ctx context.Context, c *config.Config, out Outputs) (*Server, error) {
 	store, err := OpenStore(ctx, c.Store)
 	if err != nil {
 		return nil, err
 	}
-	g := &Server{store: store, telemetry: telemetry.New(out.Log), senders: senders.New(), client: httpclient.New()}
+	g := &Server{store: store, telemetry: telemetry.New(out.Log), senders: senders.New()}
 	g.telemetry.Tracer = out.Tracer
-	front, err := g.front(c)
-	if err != nil {
-		return nil, errors.Join(err, store.Close())
-	}
-	g.Engine = engine.New(store, front, g.telemetry, out.Refused)
 	g.running.Store(&running{apis: new(apiSet)})
-	if err = g.listen(ctx, c); err == nil {
+	options := engine.Options{Telemetry: g.telemetry, Accept: store, Senders: g.senders.Configure, Rejected: out.Rejected}
+	if c.ReplayCache != "" && c.Role != spec.Deliver {
+		g.cache, err = replaycache.New(c.ReplayCache, store, g.telemetry.Cache())
+		options.Accept = g.cache
+	}
+	g.Engine = engine.New(store, options)
+	if err == nil {
+		err = g.listen(ctx, c)
+	}
+	if err == nil {
 		err = g.apply(ctx, c)
 	}
 	if err != nil {
@@ -96,7 +112,7 @@ func (g *Server) listen(ctx context.Context, c *config.Config) (err error) {
 	if c.TLS != nil {
 		certificate = func() *tls.Certificate { return g.running.Load().TLS }
 	}
-	if c.Listen != "" && c.Role != config.Deliver {
+	if c.Listen != "" && c.Role != spec.Deliver {
 		if g.public, err = httpserver.Listen(ctx, c.Listen, certificate); err != nil {
 			return fmt.Errorf("%w; free the address, or change listen", err)
 		}
@@ -118,11 +134,11 @@ func (g *Server) Addr() string {
 // AdminAddr returns the admin address, with its real port.
 func (g *Server) AdminAddr() string { return g.admin.Addr() }
 
-// Config returns the configuration in force.
+// Config returns the configuration that is in use.
 func (g *Server) Config() *config.Config { return g.running.Load().Config }
 
-// Run serves until ctx ends. It then finishes the requests and attempts under
-// way, within the shutdown timeout, and closes the store.
+// Run serves until ctx ends. It then finishes the requests and attempts in progress, within the shutdown timeout, and
+// closes the store.
 func (g *Server) Run(ctx context.Context) error {
 	log := g.telemetry.Log
 	group, stop := errgroup.WithContext(ctx)
@@ -130,7 +146,7 @@ func (g *Server) Run(ctx context.Context) error {
 	defer abortNow()
 	group.Go(func() error {
 		<-stop.Done()
-		// Under the lock, so that no reload opens a door after this.
+		// Under the lock, so that no reload opens a listener after this.
 		g.reloading.Lock()
 		defer g.reloading.Unlock()
 		g.stopping.Store(true)
@@ -149,7 +165,7 @@ func (g *Server) Run(ctx context.Context) error {
 		g.serve(g.public, g.Ingress)
 	}
 	g.serve(g.admin, g.Admin(g.tokens))
-	g.serveDoors(g.running.Load().apis)
+	g.serveAPIs(g.running.Load().apis)
 	g.reloading.Unlock()
 	group.Go(func() error {
 		g.watchRedis(stop)
@@ -168,15 +184,18 @@ func (g *Server) Run(ctx context.Context) error {
 	err := group.Wait()
 	g.running.Load().apis.release(new(apiSet))
 	g.senders.Close()
-	g.client.CloseIdleConnections()
 	g.Close()
 	return errors.Join(err, g.store.Close())
 }
 
-// Token returns the admin token in force.
+// Token returns the current admin token.
 func (g *Server) Token() keyring.Secret { return g.running.Load().token }
 
 func (g *Server) tokens() []access.Token {
 	now := g.running.Load()
-	return append([]access.Token{{Name: access.DefaultName, Secret: now.token, Operator: true}}, now.Admin.Named...)
+	tokens := []access.Token{{Name: access.DefaultName, Secret: now.token, Operator: true}}
+	for _, named := range now.Admin.Named {
+		tokens = append(tokens, access.Token(named))
+	}
+	return tokens
 }

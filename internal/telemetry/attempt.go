@@ -40,8 +40,8 @@ func (t *Telemetry) newAttemptMetrics() attemptMetrics {
 	}
 }
 
-// A Destination reports the attempts at one destination.
-type Destination struct {
+// A DestinationReporter reports the attempts at one destination.
+type DestinationReporter struct {
 	// Log carries the source and destination.
 	Log      *slog.Logger
 	tracer   Tracer
@@ -51,8 +51,8 @@ type Destination struct {
 }
 
 // Destination returns the reporter for a route, and starts its series at zero.
-func (t *Telemetry) Destination(route model.Route) *Destination {
-	d := &Destination{
+func (t *Telemetry) Destination(route model.Route) *DestinationReporter {
+	d := &DestinationReporter{
 		Log:      t.Log.With("source", route.Source, "destination", route.Destination),
 		tracer:   t.Tracer,
 		byResult: map[string]prometheus.Counter{},
@@ -67,7 +67,7 @@ func (t *Telemetry) Destination(route model.Route) *Destination {
 
 // Begin gives a lease its traceparent, and returns the function that counts,
 // logs and traces the attempt's end.
-func (d *Destination) Begin(l *model.Lease) func(ctx context.Context, o model.Outcome, took time.Duration) {
+func (d *DestinationReporter) Begin(l *model.Lease) func(ctx context.Context, o model.Outcome, took time.Duration) {
 	end := func(string, model.Attempt) {}
 	if d.tracer == nil {
 		l.Traceparent = fmt.Sprintf("00-%s-%016x-01", l.TraceID, rand.Uint64()|1)
@@ -79,7 +79,7 @@ func (d *Destination) Begin(l *model.Lease) func(ctx context.Context, o model.Ou
 	}
 }
 
-func (d *Destination) report(ctx context.Context, o model.Outcome, took time.Duration) (result string) {
+func (d *DestinationReporter) report(ctx context.Context, o model.Outcome, took time.Duration) (result string) {
 	level, result := slog.LevelInfo, attemptDelivered
 	attrs := append(make([]slog.Attr, 0, 10),
 		slog.String("id", o.Lease.ID), slog.String("trace_id", o.Lease.TraceID), slog.Int("attempt", o.Lease.Attempt),
@@ -108,13 +108,13 @@ func (d *Destination) report(ctx context.Context, o model.Outcome, took time.Dur
 }
 
 // BreakerOpened reports that attempts are being held back.
-func (d *Destination) BreakerOpened() {
+func (d *DestinationReporter) BreakerOpened() {
 	d.breaker.Set(1)
 	d.Log.Warn("the destination is failing; its breaker is open, and holds back deliveries until a trial succeeds")
 }
 
 // BreakerClosed reports that attempts flow again.
-func (d *Destination) BreakerClosed() {
+func (d *DestinationReporter) BreakerClosed() {
 	d.breaker.Set(0)
 	d.Log.Info("the destination's breaker is closed again")
 }

@@ -72,8 +72,8 @@ func (t *Telemetry) newRequestMetrics() requestMetrics {
 	}
 }
 
-// A Source reports the requests of one source. Its series are looked up once.
-type Source struct {
+// A SourceReporter reports the requests of one source. Its series are looked up once.
+type SourceReporter struct {
 	log            *slog.Logger
 	tracer         Tracer
 	provider, name string
@@ -87,9 +87,9 @@ type Source struct {
 }
 
 // Source returns the reporter for a source, and starts its series at zero.
-func (t *Telemetry) Source(provider, name string, keyIDs []string) *Source {
+func (t *Telemetry) Source(provider, name string, keyIDs []string) *SourceReporter {
 	m := t.requests
-	s := &Source{
+	s := &SourceReporter{
 		log:    t.Log.With("provider", provider, "source", name),
 		tracer: t.Tracer, provider: provider, name: name,
 		total:    m.total.WithLabelValues(provider, name),
@@ -100,6 +100,10 @@ func (t *Telemetry) Source(provider, name string, keyIDs []string) *Source {
 		repeats:  map[Result]prometheus.Counter{},
 		byReason: map[scheme.Reason][]prometheus.Counter{},
 		samplers: map[string]*sampler{},
+	}
+	t.watch.dropped.WithLabelValues(name)
+	for _, result := range []string{"settled", "open", "failed"} {
+		t.watch.inquiries.WithLabelValues(name, result)
 	}
 	for _, id := range keyIDs {
 		s.byKey[id] = m.verified.WithLabelValues(provider, name, id)
@@ -127,7 +131,7 @@ func (t *Telemetry) Source(provider, name string, keyIDs []string) *Source {
 }
 
 // Report counts a request and logs it.
-func (s *Source) Report(ctx context.Context, r *Request) {
+func (s *SourceReporter) Report(ctx context.Context, r *Request) {
 	s.total.Inc()
 	level, kind := slog.LevelInfo, string(r.Result)
 	switch r.Result {

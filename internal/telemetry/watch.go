@@ -75,18 +75,10 @@ func (t *Telemetry) RejectionsDropped(source string, n int) {
 	t.watch.dropped.WithLabelValues(source).Add(float64(n))
 }
 
-// Watching starts the series of sources and channels at zero.
-func (t *Telemetry) Watching(sources, channels []string) {
-	for _, source := range sources {
-		t.watch.dropped.WithLabelValues(source)
-		for _, result := range []string{"settled", "open", "failed"} {
-			t.watch.inquiries.WithLabelValues(source, result)
-		}
-	}
-	for _, channel := range channels {
-		for _, result := range []string{"sent", "failed", "abandoned"} {
-			t.watch.notices.WithLabelValues(channel, result)
-		}
+// InitChannel starts the series of an alert channel at zero.
+func (t *Telemetry) InitChannel(channel string) {
+	for _, result := range []string{"sent", "failed", "abandoned"} {
+		t.watch.notices.WithLabelValues(channel, result)
 	}
 }
 
@@ -123,8 +115,8 @@ func (t *Telemetry) Notified(n *model.Notification, err error, again bool) {
 	t.watch.notices.WithLabelValues(n.Channel, result).Inc()
 }
 
-// Inquired reports an attempt to learn a stuck payment's status.
-func (t *Telemetry) Inquired(ctx context.Context, source string, q model.ReconcileLease, f model.ReconcileResult) {
+// Reconciled reports an attempt to learn a stuck payment's status.
+func (t *Telemetry) Reconciled(ctx context.Context, source string, q model.ReconcileLease, f model.ReconcileResult) {
 	level, result := slog.LevelInfo, "open"
 	if f.Final {
 		result = "settled"

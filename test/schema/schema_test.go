@@ -12,8 +12,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/testenv"
-	"github.com/postern/postern/internal/watch"
 	"github.com/postern/postern/test/internal/checkout"
 	"github.com/postern/postern/verify/presets"
 )
@@ -142,7 +142,7 @@ func configurationShape() *shape {
 
 func alertsShape() *shape {
 	return object([]setting{
-		{"disable", list(choice(watch.AlertNames()...)), "Alerts to turn off"},
+		{"disable", list(choice(spec.AlertNames()...)), "Alerts to turn off"},
 		{"window", duration, "Over which requests are counted; 5m by default"},
 		{"signature_failures", count, "Refusals within the window; 10 by default"},
 		{"replays", count, "Replays within the window; 50 by default"},

@@ -9,16 +9,16 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/senders"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/brokertest"
 )
 
-func destination(kind config.BrokerKind, address, topic string) []config.Destination {
-	return []config.Destination{{Broker: &config.Broker{Kind: kind, Servers: []string{address}, Topic: topic}}}
+func destination(kind spec.BrokerKind, address, topic string) []*spec.Destination {
+	return []*spec.Destination{{Broker: &spec.Broker{Kind: kind, Servers: []string{address}, Topic: topic}}}
 }
 
 func send(ctx context.Context, s delivery.Sender, id string) error {
@@ -29,7 +29,7 @@ func TestConnectionsFollowTheConfiguration(t *testing.T) {
 	t.Parallel()
 	b, pool := brokertest.NewNATS(t, new(server.Options)), senders.New()
 	configure := func(topic string) delivery.Sender {
-		return pool.Configure(destination(config.NATS, b.Address(), topic))[0]
+		return pool.Configure(destination(spec.NATS, b.Address(), topic))[0]
 	}
 	closed := func() bool { return len(b.Connections()) == 0 }
 
@@ -56,7 +56,7 @@ func TestAttemptOutlivesItsConfiguration(t *testing.T) {
 	b, pool := brokertest.NewKafka(t), senders.New()
 	defer pool.Close()
 	b.Acknowledge(false)
-	sender, done := pool.Configure(destination(config.Kafka, b.Address(), brokertest.Topic))[0], make(chan error, 1)
+	sender, done := pool.Configure(destination(spec.Kafka, b.Address(), brokertest.Topic))[0], make(chan error, 1)
 	go func() { done <- send(t.Context(), sender, "1") }()
 	testenv.Eventually(t, "the record to arrive", func() bool { return b.Count() == 1 })
 	pool.Configure(nil)
@@ -66,14 +66,14 @@ func TestAttemptOutlivesItsConfiguration(t *testing.T) {
 
 func TestAttemptAtASilentServerEndsWithItsContext(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []config.BrokerKind{config.NATS, config.Kafka} {
+	for _, kind := range []spec.BrokerKind{spec.NATS, spec.Kafka} {
 		listener, pool := testenv.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t), senders.New()
 		ctx, cancel := context.WithCancel(t.Context())
 		sender, done := pool.Configure(destination(kind, listener.Addr().String(), brokertest.Topic))[0], make(chan error, 1)
 		go func() { done <- send(ctx, sender, "1") }()
 		conn := testenv.Must(listener.Accept())(t)
 		cancel()
-		want := map[config.BrokerKind]string{config.NATS: "no answer in time", config.Kafka: "context canceled"}[kind]
+		want := map[spec.BrokerKind]string{spec.NATS: "no answer in time", spec.Kafka: "context canceled"}[kind]
 		if err := <-done; err == nil {
 			t.Errorf("%s: the attempt succeeded", kind)
 		} else {

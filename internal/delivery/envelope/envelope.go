@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/signing"
+	"github.com/postern/postern/internal/spec"
 )
 
 // ContentType names the header that holds the body's type. It is in lower case
@@ -27,21 +26,12 @@ type Message struct {
 // name is a promise, as brokers' clients match names exactly.
 type Header struct{ Name, Value string }
 
-// A Format is how one destination wants its messages.
-type Format struct {
-	keys        signing.Keys
-	cloudEvents bool
-}
-
-// For returns a destination's format.
-func For(d config.Destination) Format { return Format{keys: d.SigningKeys, cloudEvents: d.CloudEvents} }
-
-// Wrap returns the message for an attempt that starts now. Its body may be the
-// delivery's own.
-func (f Format) Wrap(l *model.Lease) (Message, error) {
+// Wrap returns the message for an attempt that starts now. Its body may share memory with the lease.
+func Wrap(to *spec.Destination, l *model.Lease) (Message, error) {
 	d, traceparent := &l.Delivery, l.Traceparent
-	m, contentType := Message{Body: d.Body, Headers: make([]Header, 0, 12+len(d.Header))}, d.ContentType
-	if f.cloudEvents {
+	m := Message{Body: d.Body, Headers: make([]Header, 0, 12+len(d.Header))}
+	contentType := d.ContentType
+	if to.CloudEvents {
 		var err error
 		if m.Body, err = cloudEvent(d, traceparent); err != nil {
 			return Message{}, err
@@ -57,7 +47,7 @@ func (f Format) Wrap(l *model.Lease) (Message, error) {
 	m.add(ContentType, contentType)
 	m.add("webhook-id", d.ID)
 	m.add("webhook-timestamp", timestamp)
-	m.add("webhook-signature", f.keys.Sign(d.ID, timestamp, m.Body))
+	m.add("webhook-signature", to.SigningKeys.Sign(d.ID, timestamp, m.Body))
 	m.add("traceparent", traceparent)
 	m.add("Postern-Source", d.Source)
 	m.add("Postern-Event-Type", d.Type)

@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 )
 
 // The status decides an attempt. The rest of the answer gets this long and this
@@ -24,27 +24,21 @@ const (
 	answerBytes = 16 << 10
 )
 
-// A Sender posts to one URL.
+// A Sender posts to one destination's URL.
 type Sender struct {
-	client *http.Client
-	url    string
-	format envelope.Format
-}
-
-// New returns the sender for a destination.
-func New(client *http.Client, d config.Destination) *Sender {
-	return &Sender{client: client, url: d.URL, format: envelope.For(d)}
+	Client      *http.Client
+	Destination *spec.Destination
 }
 
 // Send succeeds only on a 2xx answer.
-func (s *Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
+func (s Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	request, err := s.request(ctx, l)
 	if err != nil {
 		return delivery.Result{Err: err}
 	}
-	response, err := s.client.Do(request)
+	response, err := s.Client.Do(request)
 	if err != nil {
 		return delivery.Result{Err: httpclient.WithoutURL(err)}
 	}
@@ -70,12 +64,12 @@ func (s *Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	return result
 }
 
-func (s *Sender) request(ctx context.Context, l *model.Lease) (*http.Request, error) {
-	message, err := s.format.Wrap(l)
+func (s Sender) request(ctx context.Context, l *model.Lease) (*http.Request, error) {
+	message, err := envelope.Wrap(s.Destination, l)
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(message.Body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Destination.URL, bytes.NewReader(message.Body))
 	if err != nil {
 		return nil, errors.New("the destination's url is not valid")
 	}

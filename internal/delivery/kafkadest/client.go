@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/spec"
 )
 
 const (
@@ -39,7 +39,7 @@ type client struct {
 	topicID atomic.Pointer[[16]byte]
 }
 
-func newClient(b *config.Broker) (*client, error) {
+func newClient(b *spec.Broker) (*client, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(b.Servers...), kgo.ClientID("postern"), kgo.DisableClientMetrics(),
 		kgo.DialTimeout(dialTimeout), kgo.MetadataMinAge(metadataWait),
@@ -52,11 +52,11 @@ func newClient(b *config.Broker) (*client, error) {
 		options = append(options, kgo.DialTLSConfig(b.TLS))
 	}
 	switch user, password := b.Login.Username, b.Login.Password.Reveal(); b.Login.SASL {
-	case config.Plain:
+	case spec.Plain:
 		options = append(options, kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()))
-	case config.ScramSHA256:
+	case spec.ScramSHA256:
 		options = append(options, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha256Mechanism()))
-	case config.ScramSHA512:
+	case spec.ScramSHA512:
 		options = append(options, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
 	}
 	kafka, err := kgo.NewClient(options...)

@@ -11,21 +11,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/envelope"
+	"github.com/postern/postern/internal/spec"
 )
 
 // A Publisher publishes to one topic. It connects when it needs to.
 type Publisher struct {
-	broker *config.Broker
+	broker *spec.Broker
 
 	mu      sync.Mutex
 	current *client
 }
 
 // New returns a publisher that has no connection yet.
-func New(b *config.Broker) *Publisher { return &Publisher{broker: b} }
+func New(b *spec.Broker) *Publisher { return &Publisher{broker: b} }
 
 // Publish succeeds only once all in-sync replicas have the record.
 func (p *Publisher) Publish(ctx context.Context, d *inbox.Delivery, m envelope.Message) delivery.Result {

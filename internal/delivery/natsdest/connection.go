@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
-	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/spec"
 )
 
 const (
@@ -40,7 +40,7 @@ type connection struct {
 }
 
 // connect returns at once, so that concurrent attempts share one handshake.
-func connect(b *config.Broker) *connection {
+func connect(b *spec.Broker) *connection {
 	c := &connection{ready: make(chan struct{}), closed: make(chan struct{})}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.lookups, c.endLookups = context.WithCancel(c.life)
@@ -59,7 +59,7 @@ func connect(b *config.Broker) *connection {
 	return c
 }
 
-func (c *connection) open(b *config.Broker) error {
+func (c *connection) open(b *spec.Broker) error {
 	o := nats.GetDefaultOptions()
 	o.Name, o.AllowReconnect, o.Timeout, o.PingInterval = "postern", false, connectTimeout, pingInterval
 	o.CustomDialer, o.SkipHostLookup, o.TLSConfig = c, true, b.TLS
@@ -80,7 +80,7 @@ func (c *connection) open(b *config.Broker) error {
 	return err
 }
 
-func logIn(o *nats.Options, login config.BrokerLogin) error {
+func logIn(o *nats.Options, login spec.BrokerLogin) error {
 	o.User, o.Password, o.Token = login.Username, login.Password.Reveal(), login.Token.Reveal()
 	if login.Seed.Reveal() == "" {
 		return nil

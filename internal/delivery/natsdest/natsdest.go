@@ -13,9 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/envelope"
+	"github.com/postern/postern/internal/spec"
 )
 
 // JetStream's error codes that the library has no names for.
@@ -29,7 +29,7 @@ var errTimedOut = errors.New("the connection was dropped, as an attempt on it go
 
 // A Publisher publishes to one subject. It connects when it needs to.
 type Publisher struct {
-	broker  *config.Broker
+	broker  *spec.Broker
 	clashes clashes
 
 	mu   sync.Mutex
@@ -37,7 +37,7 @@ type Publisher struct {
 }
 
 // New returns a publisher that has no connection yet.
-func New(b *config.Broker) *Publisher { return &Publisher{broker: b} }
+func New(b *spec.Broker) *Publisher { return &Publisher{broker: b} }
 
 // Publish succeeds only on the stream's acknowledgement.
 func (p *Publisher) Publish(ctx context.Context, d *inbox.Delivery, m envelope.Message) delivery.Result {

@@ -5,12 +5,12 @@ import (
 	"sync"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/delivery/kafkadest"
 	"github.com/postern/postern/internal/delivery/natsdest"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 )
 
 // A publisher connects to its broker when it needs to, also after Disconnect.
@@ -23,7 +23,7 @@ type publisher interface {
 
 // A link is a publisher, shared by the destinations whose brokers are equal.
 type link struct {
-	broker    *config.Broker
+	broker    *spec.Broker
 	publisher publisher
 
 	mu       sync.Mutex
@@ -31,15 +31,15 @@ type link struct {
 	retired  bool
 }
 
-func newLink(b *config.Broker) *link {
-	if b.Kind == config.NATS {
+func newLink(b *spec.Broker) *link {
+	if b.Kind == spec.NATS {
 		return &link{broker: b, publisher: natsdest.New(b)}
 	}
 	return &link{broker: b, publisher: kafkadest.New(b)}
 }
 
-// retire has the link disconnect whenever it is idle. It stays usable, because
-// a worker may start an attempt before it hears of a reload.
+// retire makes the link disconnect whenever it is idle. It stays usable, because a worker may start an attempt before
+// it learns of a reload.
 func (l *link) retire() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -63,12 +63,12 @@ func (l *link) leave() {
 }
 
 type brokerSender struct {
-	link   *link
-	format envelope.Format
+	link        *link
+	destination *spec.Destination
 }
 
 func (s brokerSender) Send(ctx context.Context, l *model.Lease) delivery.Result {
-	message, err := s.format.Wrap(l)
+	message, err := envelope.Wrap(s.destination, l)
 	if err != nil {
 		return delivery.Result{Err: err}
 	}

@@ -6,11 +6,10 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery"
-	"github.com/postern/postern/internal/delivery/envelope"
 	"github.com/postern/postern/internal/delivery/httpdest"
 	"github.com/postern/postern/internal/httpx/httpclient"
+	"github.com/postern/postern/internal/spec"
 )
 
 // A Pool holds the senders of the configuration in force. Its methods must not
@@ -25,16 +24,17 @@ func New() *Pool { return &Pool{client: httpclient.New()} }
 
 // Configure returns a sender for each destination, in order. It connects to
 // nothing. Senders that it returned before still finish their attempts.
-func (p *Pool) Configure(destinations []config.Destination) []delivery.Sender {
+func (p *Pool) Configure(destinations []*spec.Destination) []delivery.Sender {
 	all := make([]delivery.Sender, len(destinations))
 	var used []*link
 	for i, d := range destinations {
 		if d.Broker == nil {
-			all[i] = httpdest.New(p.client, d)
+			all[i] = httpdest.Sender{Client: p.client, Destination: d}
 			continue
 		}
 		l := p.link(d.Broker)
-		all[i], used = brokerSender{link: l, format: envelope.For(d)}, append(used, l)
+		all[i] = brokerSender{l, d}
+		used = append(used, l)
 	}
 	p.keepOnly(used)
 	return all
@@ -46,7 +46,7 @@ func (p *Pool) Close() {
 	p.client.CloseIdleConnections()
 }
 
-func (p *Pool) link(b *config.Broker) *link {
+func (p *Pool) link(b *spec.Broker) *link {
 	for _, l := range p.links {
 		if l.broker.Equal(b) {
 			return l

@@ -1,6 +1,4 @@
-// Package outbound takes alerts to a webhook, Slack and Telegram, and asks the
-// user's service about stuck payments. Its errors hold no URL and no token.
-package outbound
+package httpclient
 
 import (
 	"bytes"
@@ -14,40 +12,34 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/httpx/httpclient"
-	"github.com/postern/postern/internal/signing"
+	"github.com/postern/postern/internal/spec"
 )
 
-// An Endpoint takes JSON by POST. With keys, it is signed as Standard Webhooks.
-type Endpoint struct {
-	Client *http.Client
-	URL    string
-	Keys   signing.Keys
-}
-
-// A message is an event as Standard Webhooks lays one out.
-type message[T any] struct {
+// An Event is a JSON payload in the layout of Standard Webhooks.
+type Event struct {
 	Type      string    `json:"type"`
 	Timestamp time.Time `json:"timestamp"`
-	Data      T         `json:"data"`
+	Data      any       `json:"data"`
 }
 
-type answer struct {
-	body       []byte
-	retryAfter time.Duration
+// An Answer is the start of a response's body, and the wait that the response asks for.
+type Answer struct {
+	Body       []byte
+	RetryAfter time.Duration
 }
 
 const maxAnswer = 64 << 10
 
-// post returns an error, beside the answer, unless that is a 2xx.
-func post[T any](ctx context.Context, e Endpoint, id string, payload T) (answer, error) {
+// Post posts a payload as JSON. If the endpoint has keys, the request is signed as Standard Webhooks under that id.
+// For a status other than 2xx, it returns both the answer and an error. No error holds the URL or a token.
+func Post(ctx context.Context, client *http.Client, e spec.Endpoint, id string, payload any) (Answer, error) {
 	body, err := json.Marshal(payload)
 	if err != nil {
-		return answer{}, err
+		return Answer{}, err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.URL, bytes.NewReader(body))
 	if err != nil {
-		return answer{}, errors.New("the URL is not valid")
+		return Answer{}, errors.New("the URL is not valid")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "Postern")
@@ -57,16 +49,16 @@ func post[T any](ctx context.Context, e Endpoint, id string, payload T) (answer,
 		request.Header.Set("Webhook-Timestamp", timestamp)
 		request.Header.Set("Webhook-Signature", e.Keys.Sign(id, timestamp, body))
 	}
-	response, err := e.Client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
-		return answer{}, httpclient.WithoutURL(err)
+		return Answer{}, WithoutURL(err)
 	}
 	defer response.Body.Close()
-	a := answer{retryAfter: httpclient.RetryAfter(response.Header)}
-	a.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	a := Answer{RetryAfter: RetryAfter(response.Header)}
+	a.Body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if response.StatusCode/100 != 2 {
 		// An error page may repeat the path, which for chat services is the credential.
-		text := string(a.body)
+		text := string(a.Body)
 		for part := range strings.SplitSeq(request.URL.Path, "/") {
 			if len(part) >= 16 {
 				text = strings.ReplaceAll(text, part, "[removed]")

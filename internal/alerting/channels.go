@@ -1,0 +1,100 @@
+package alerting
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/httpx/httpclient"
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
+)
+
+// A channel is a place that alerts are sent to.
+type channel struct {
+	// name is stored, and is a metric label.
+	name string
+	send func(context.Context, model.Alert) (httpclient.Answer, error)
+}
+
+// channels returns the channels that are configured.
+func channels(a spec.Alerts, client *http.Client) (all []channel) {
+	if a.Webhook.URL != "" {
+		all = append(all, webhook(client, a.Webhook))
+	}
+	if a.Slack.URL != "" {
+		all = append(all, slack(client, a.Slack))
+	}
+	if a.Telegram.URL != "" {
+		all = append(all, telegram(client, a.Telegram, a.TelegramChat))
+	}
+	return all
+}
+
+// webhook posts each alert as alert.firing, and later as alert.resolved.
+func webhook(client *http.Client, e spec.Endpoint) channel {
+	return channel{"webhook", func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
+		event := httpclient.Event{Type: "alert." + a.State, Timestamp: a.FiredAt, Data: a}
+		if !a.ResolvedAt.IsZero() {
+			event.Timestamp = a.ResolvedAt
+		}
+		// An alert fires again when its severity changes, and that must not look like a duplicate.
+		id := fmt.Sprintf("%s_%d_%s", a.ID, a.FiredAt.UnixMilli(), a.State)
+		return httpclient.Post(ctx, client, e, id, event)
+	}}
+}
+
+// chatText returns plain text that is within every chat service's size limit.
+func chatText(a model.Alert) string {
+	if !a.ResolvedAt.IsZero() {
+		return fmt.Sprintf("Resolved: %s, %s", a.Name, a.Subject)
+	}
+	return fmt.Sprintf("Postern %s: %s, %s\n%s\nNext: %s", a.Severity, a.Name, a.Subject, a.Summary, a.NextStep)
+}
+
+// slack posts to an incoming webhook.
+func slack(client *http.Client, e spec.Endpoint) channel {
+	type message struct {
+		Text   string `json:"text"`
+		Markup bool   `json:"mrkdwn"`
+		Links  bool   `json:"unfurl_links"`
+		Media  bool   `json:"unfurl_media"`
+	}
+	return channel{"slack", func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
+		// Slack interprets these three characters even without markup, as in <!channel>.
+		text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(chatText(a))
+		return httpclient.Post(ctx, client, e, "", message{Text: text})
+	}}
+}
+
+// telegram posts to a bot's sendMessage method.
+func telegram(client *http.Client, e spec.Endpoint, chatID string) channel {
+	type preview struct {
+		Disabled bool `json:"is_disabled"`
+	}
+	// Without parse_mode, the text is not read as markup.
+	type message struct {
+		ChatID  string  `json:"chat_id"`
+		Text    string  `json:"text"`
+		Preview preview `json:"link_preview_options"`
+	}
+	return channel{"telegram", func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
+		answer, err := httpclient.Post(ctx, client, e, "", message{chatID, chatText(a), preview{true}})
+		var result struct {
+			OK         bool `json:"ok"`
+			Parameters struct {
+				RetryAfter int32 `json:"retry_after"`
+			} `json:"parameters"`
+		}
+		readable := json.Unmarshal(answer.Body, &result) == nil
+		if err == nil && (!readable || !result.OK) {
+			err = errors.New(`the answer does not say "ok": true`)
+		}
+		answer.RetryAfter = max(answer.RetryAfter, time.Duration(result.Parameters.RetryAfter)*time.Second)
+		return answer, err
+	}}
+}

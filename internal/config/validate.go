@@ -1,0 +1,57 @@
+package config
+
+import (
+	"fmt"
+
+	"github.com/postern/postern/internal/spec"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// validate records the problems that spec finds in g, each at its place in the file.
+func validate(g *spec.Gateway, top yamlread.Value) {
+	for _, problem := range spec.Validate(g) {
+		v := locate(top, problem.Path)
+		_, isItem := problem.Path[len(problem.Path)-1].(spec.Item)
+		switch {
+		case v.Failed() && !isItem:
+			// The setting could not be read, so this problem only follows from an earlier one.
+		case problem.Fatal:
+			v.Errorf("%s", problem.Text)
+		default:
+			v.Warnf("%s", problem.Text)
+		}
+	}
+}
+
+// locate returns the value at the end of a path. If the file does not have that value, the result is absent, and has
+// the line of the nearest value that the file has.
+func locate(v yamlread.Value, path spec.Path) yamlread.Value {
+	var parent any
+	for _, step := range path {
+		item, isItem := step.(spec.Item)
+		switch {
+		case step == spec.KeyMaterial:
+			v, _ = keyMaterial(v)
+		case !isItem:
+			v = field(v, fmt.Sprint(step))
+		case parent == "sources", parent == "apis", parent == "clients", parent == "tolerance_by_type":
+			v = field(v, item.Name)
+		case item.Index < len(v.List()):
+			v = v.List()[item.Index]
+		}
+		parent = step
+	}
+	return v
+}
+
+// field returns one member of a map, present or not. It records no error if v is not a map.
+func field(v yamlread.Value, name string) yamlread.Value {
+	if v.IsMap() {
+		for _, entry := range v.Entries() {
+			if entry.Name == name {
+				return entry.Value
+			}
+		}
+	}
+	return yamlread.Object{Value: v}.Get(name)
+}

@@ -1,0 +1,87 @@
+package keys
+
+import (
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
+	"github.com/postern/postern/keyring"
+)
+
+// A Guard checks the keys of an API's clients, and returns the function that makes the API use them.
+type Guard func(clients map[string][]keyring.Key) (use func(), err error)
+
+// A keySet has the keys of some holders, oldest first.
+type keySet map[Holder][]keyring.Key
+
+// A consumer is one source's verifier or one API's guard.
+type consumer struct {
+	// file has the configuration's keys, and an entry for every holder.
+	file keySet
+	// retryHorizon is how long a sender may keep using a key that it has replaced.
+	retryHorizon time.Duration
+	// publicOnly is set if the sender signs with a private key.
+	publicOnly bool
+	// warn describes a likely mistake in a usable secret, or returns "".
+	warn func(keyring.Secret) string
+	// build checks keys, and returns the function that starts using them.
+	build func(keySet) (use func(), err error)
+}
+
+// A setup is what a ring derives from one configuration.
+type setup struct {
+	// gateway is a copy of the configuration. Its verifiers are replaced whenever the keys change.
+	gateway   spec.Gateway
+	masters   []masterKey
+	consumers []consumer
+	// owners has the store's name for each configured holder.
+	owners map[Holder]model.KeyOwner
+}
+
+func newSetup(g *spec.Gateway, guards map[string]Guard) (*setup, error) {
+	s := &setup{gateway: *g, owners: map[Holder]model.KeyOwner{}}
+	for _, secret := range g.MasterKeys {
+		master, err := newMasterKey(secret)
+		if err != nil {
+			return nil, err
+		}
+		s.masters = append(s.masters, master)
+	}
+	s.gateway.Sources = slices.Clone(g.Sources)
+	for i := range s.gateway.Sources {
+		s.consumers = append(s.consumers, sourceConsumer(&s.gateway.Sources[i]))
+	}
+	for _, api := range g.ServedAPIs() {
+		s.consumers = append(s.consumers, apiConsumer(api, guards[api.Name]))
+	}
+	return s, nil
+}
+
+func sourceConsumer(s *spec.Source) consumer {
+	holder, configured := Holder{Source: s.Name}, s.Verifier
+	return consumer{
+		file: keySet{holder: s.Keys}, retryHorizon: s.RetryHorizon,
+		publicOnly: !s.Scheme.TakesSecret(), warn: s.Scheme.SecretWarning,
+		build: func(set keySet) (func(), error) {
+			verifier, err := configured.WithKeys(set[holder])
+			return func() { s.Verifier = verifier }, err
+		},
+	}
+}
+
+func apiConsumer(api spec.API, guard Guard) consumer {
+	c := consumer{file: keySet{}, retryHorizon: api.RetryHorizon, warn: new(scheme.Scheme).SecretWarning}
+	for client, list := range api.Guard.Clients {
+		c.file[Holder{API: api.Name, Client: client}] = list
+	}
+	c.build = func(set keySet) (func(), error) {
+		clients := map[string][]keyring.Key{}
+		for holder, list := range set {
+			clients[holder.Client] = list
+		}
+		return guard(clients)
+	}
+	return c
+}

@@ -1,0 +1,196 @@
+package traffic
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/model"
+)
+
+// Traffic counts the requests to one source or API, on all nodes, in the last alert window.
+type Traffic struct {
+	New        int64 `json:"new"`
+	Duplicates int64 `json:"duplicates"`
+	Replays    int64 `json:"replays"`
+	// Untimely counts the requests outside the time window, and Invalid all other rejections.
+	Invalid  int64 `json:"invalid"`
+	Untimely int64 `json:"untimely"`
+	// ExpiredKey and Unexpected are the parts of Invalid whose signature was correct.
+	ExpiredKey int64 `json:"-"`
+	Unexpected int64 `json:"-"`
+	Slow       int64 `json:"-"`
+}
+
+// Of returns the traffic of one source, or of one [APISubject].
+func Of(r model.RecentCounts, subject string) Traffic {
+	n := func(series string) int64 { return r.Counts[model.Counter{Subject: subject, Series: series}] }
+	return Traffic{
+		n(seriesNew), n(seriesDuplicate), n(seriesReplay), n(seriesInvalid), n(seriesUntimely),
+		n(seriesExpiredKey), n(seriesUnexpected), n(seriesSlow),
+	}
+}
+
+// FailedAttempts returns how many attempts at a destination failed in the last alert window.
+func FailedAttempts(r model.RecentCounts, route model.Route) int64 {
+	return r.Counts[model.Counter{Subject: route.String(), Series: seriesFailed}]
+}
+
+// Recent returns the counts of the last alert window, and the length of that window.
+func (m *Meter) Recent(ctx context.Context) (model.RecentCounts, time.Duration, error) {
+	window := m.parts.Spec().Alerts.Window
+	recent, err := m.parts.Counters.RecentCounts(ctx, window)
+	return recent, window, err
+}
+
+// ackBounds are the upper bounds, in milliseconds, of the buckets for acknowledgement times. The last one is longer
+// than a request can wait before it gets a 503.
+var ackBounds = [...]int{1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 75, 100, 200, 500, 1000, 2000, 5000}
+
+var ackNames = func() (names [len(ackBounds)]string) {
+	for i, bound := range ackBounds {
+		names[i] = ackPrefix + strconv.Itoa(bound)
+	}
+	return names
+}()
+
+func ackSeries(took time.Duration) string {
+	i, _ := slices.BinarySearch(ackBounds[:], int(took.Milliseconds())+1)
+	return ackNames[min(i, len(ackNames)-1)]
+}
+
+// A Range is a period, ending now, that a history can cover.
+type Range struct {
+	Name  string
+	step  time.Duration
+	steps int
+}
+
+// Ranges lists the ranges, shortest first.
+func Ranges() []Range {
+	return []Range{
+		{"10m", 10 * time.Second, 60}, {"1h", time.Minute, 60}, {"24h", time.Hour, 24}, {"7d", 3 * time.Hour, 56},
+	}
+}
+
+// A History is the traffic of all nodes, step by step. The last step is not complete yet.
+type History struct {
+	Range       string    `json:"range"`
+	Start       time.Time `json:"start"`
+	StepSeconds int       `json:"step_seconds"`
+	// Total sums up all sources. Series leaves out the sources and APIs that had no traffic.
+	Total  Series   `json:"total"`
+	Series []Series `json:"series"`
+}
+
+// A Series has a number for each step.
+type Series struct {
+	Source string `json:"source,omitempty"`
+	API    string `json:"api,omitempty"`
+
+	Accepted []int64 `json:"accepted"`
+	Repeated []int64 `json:"repeated"`
+	Rejected []int64 `json:"rejected"`
+	// The 50th and 99th percentile of the time from the end of the body to the acknowledgement. 0 means no data.
+	AckMedianMS []int64 `json:"ack_p50_ms"`
+	AckSlowMS   []int64 `json:"ack_p99_ms"`
+	// Keys has each key's new events, by its id.
+	Keys map[string][]int64 `json:"keys"`
+
+	acks [][len(ackBounds)]int64
+}
+
+func newSeries(subject string, steps int) *Series {
+	line := func() []int64 { return make([]int64, steps) }
+	s := &Series{
+		Source: subject, Accepted: line(), Repeated: line(), Rejected: line(), AckMedianMS: line(), AckSlowMS: line(),
+		Keys: map[string][]int64{}, acks: make([][len(ackBounds)]int64, steps),
+	}
+	if api, ok := strings.CutPrefix(subject, APISubject("")); ok {
+		s.Source, s.API = "", api
+	}
+	return s
+}
+
+func (s *Series) add(series string, step int, n int64) {
+	switch series {
+	case seriesNew:
+		s.Accepted[step] += n
+	case seriesDuplicate, seriesReplay:
+		s.Repeated[step] += n
+	case seriesInvalid, seriesUntimely:
+		s.Rejected[step] += n
+	}
+	if i := slices.Index(ackNames[:], series); i >= 0 {
+		s.acks[step][i] += n
+	}
+	if id, ok := strings.CutPrefix(series, keyPrefix); ok && s.Source+s.API != "" {
+		if s.Keys[id] == nil {
+			s.Keys[id] = make([]int64, len(s.Accepted))
+		}
+		s.Keys[id][step] += n
+	}
+}
+
+func (s *Series) finish() Series {
+	for step, counts := range s.acks {
+		var total, below int64
+		for _, n := range counts {
+			total += n
+		}
+		for i, n := range counts {
+			if n > 0 && 2*below < total {
+				s.AckMedianMS[step] = int64(ackBounds[i])
+			}
+			if n > 0 && 100*below < 99*total {
+				s.AckSlowMS[step] = int64(ackBounds[i])
+			}
+			below += n
+		}
+	}
+	return *s
+}
+
+// History returns the traffic of the named range. Without a name, it takes the shortest range that holds all recorded
+// traffic, up to a day.
+func (m *Meter) History(ctx context.Context, name string) (History, error) {
+	now, err := m.parts.Now(ctx)
+	if err != nil {
+		return History{}, err
+	}
+	first, err := m.parts.Counters.FirstCount(ctx)
+	if err != nil {
+		return History{}, err
+	}
+	ranges := Ranges()
+	r := ranges[slices.IndexFunc(ranges, func(r Range) bool {
+		holdsAll := first.IsZero() || now.Sub(first) < r.step*time.Duration(r.steps)
+		return r.Name == name || name == "" && (holdsAll || r.Name == "24h")
+	})]
+	start := now.Truncate(r.step).Add(-time.Duration(r.steps-1) * r.step).UTC()
+	h := History{Range: r.Name, Start: start, StepSeconds: int(r.step.Seconds()), Series: []Series{}}
+	bars, err := m.parts.Counters.Bars(ctx, start, r.step)
+	total, bySubject := newSeries("", r.steps), map[string]*Series{}
+	for _, b := range bars {
+		if b.Series == seriesFailed {
+			continue
+		}
+		s, step := bySubject[b.Subject], min(b.Index, r.steps-1)
+		if s == nil {
+			s = newSeries(b.Subject, r.steps)
+			bySubject[b.Subject] = s
+		}
+		s.add(b.Series, step, b.N)
+		if s.API == "" {
+			total.add(b.Series, step, b.N)
+		}
+	}
+	for _, subject := range slices.Sorted(maps.Keys(bySubject)) {
+		h.Series = append(h.Series, bySubject[subject].finish())
+	}
+	h.Total = total.finish()
+	return h, err
+}

@@ -1,0 +1,161 @@
+package postern
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+const (
+	// txConcurrency is how many transactional handlers run at once by default.
+	txConcurrency = 8
+	// defaultName differs from the binary's default. With one name on one store, each would get only some events.
+	defaultName = "handler"
+)
+
+// spec converts the configuration and validates it. It logs the warnings.
+func (c Config) spec(log *slog.Logger) (*spec.Gateway, error) {
+	if len(c.Sources) == 0 {
+		return nil, errors.New("no source is given")
+	}
+	host, _ := os.Hostname() // Without it, the process id is enough.
+	g := spec.DefaultGateway()
+	g.Role = spec.Library
+	g.NodeName = fmt.Sprintf("%s/%d", host, os.Getpid())
+	g.TrustedProxies = c.TrustedProxies
+	g.MasterKeys = c.MasterKeys
+	g.SkipUnusableKeys = c.SkipUnusableKeys
+	g.Retention = cmp.Or(c.Retention, g.Retention)
+	g.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, g.ShutdownTimeout)
+	for _, s := range c.Sources {
+		source, err := s.spec()
+		if err != nil {
+			return nil, fmt.Errorf("source %q: %w", s.Name, err)
+		}
+		g.Sources = append(g.Sources, source)
+	}
+	for _, problem := range spec.Validate(&g) {
+		text := fieldPath(problem.Path) + ": " + problem.Text
+		if problem.Fatal {
+			return nil, errors.New(text)
+		}
+		log.Warn(text, sourceAttr(problem.Path))
+	}
+	return &g, g.BuildVerifiers()
+}
+
+func (s Source) spec() (source spec.Source, err error) {
+	sch, err := s.readScheme()
+	if err != nil {
+		return source, err
+	}
+	if len(s.Verify.Keys) == 0 {
+		return source, errors.New("no key is given")
+	}
+	source = spec.DefaultSource(sch)
+	source.Name, source.RenamedFrom = s.Name, s.RenamedFrom
+	source.Keys = s.Verify.Keys
+	source.AllowIPs = s.AllowIPs
+	source.MaxBody = cmp.Or(s.Verify.MaxBody, source.MaxBody)
+	source.Policy.Tolerance = s.Verify.Tolerance
+	source.Policy.PublicURL = s.Verify.PublicURL
+	source.Policy.InsecureAnyAccount = s.Verify.InsecureAnyAccount
+	for field, values := range s.Verify.Expect {
+		expectation, err := sch.Expect(field, values)
+		if err != nil {
+			return source, fmt.Errorf("expect %q: %w", field, err)
+		}
+		source.Policy.Expect = append(source.Policy.Expect, expectation)
+	}
+	if s.ReconcileAfter != 0 || s.Reconcile != nil {
+		source.Reconcile = spec.DefaultReconcile()
+		source.Reconcile.After = cmp.Or(s.ReconcileAfter, source.Reconcile.After)
+		source.Reconcile.Ask = s.Reconcile
+	}
+	if s.QuarantineReplays != 0 {
+		source.Quarantine = spec.DefaultQuarantine()
+		source.Quarantine.Replays = max(s.QuarantineReplays, 0)
+	}
+	for _, d := range s.Deliver {
+		if len(s.Deliver) == 1 {
+			d.Name = cmp.Or(d.Name, defaultName)
+		}
+		if (d.Handle == nil) == (d.HandleTx == nil) {
+			return source, fmt.Errorf("destination %q: set one of Handle and HandleTx", d.Name)
+		}
+		source.Destinations = append(source.Destinations, d.spec())
+	}
+	return source, nil
+}
+
+// readScheme returns the source's scheme, with its Fields applied.
+func (s Source) readScheme() (*scheme.Scheme, error) {
+	sch, err := scheme.Settings(s.Verify).Read()
+	if err != nil || s.Fields == "" {
+		return sch, err
+	}
+	doc, top, err := yamlread.Parse("Fields", []byte(s.Fields), func(string) (string, bool) { return "", false })
+	if err != nil {
+		return nil, err
+	}
+	sch.ReadFields(top.Object(scheme.FieldNames()...))
+	return sch, doc.Err()
+}
+
+func (d Destination) spec() spec.Destination {
+	to := spec.DefaultDestination()
+	if d.HandleTx != nil {
+		to.Concurrency = txConcurrency
+	}
+	if d.Retry != nil {
+		to.Retry = slices.Clone(d.Retry)
+	}
+	to.Name, to.RenamedFrom = d.Name, d.RenamedFrom
+	to.Handle, to.HandleTx = d.Handle, d.HandleTx
+	to.Types, to.SkipStale = d.Types, d.SkipStale
+	to.Timeout = cmp.Or(d.Timeout, to.Timeout)
+	to.Concurrency = cmp.Or(d.Concurrency, to.Concurrency)
+	return to
+}
+
+// fieldPath writes a path with the library's field names, as in Sources["shop"].Verify.Keys["v1"].Group.
+func fieldPath(path spec.Path) string {
+	fields := map[any]string{
+		"sources": ".Sources", "master_key": ".MasterKeys", "trusted_proxies": ".TrustedProxies",
+		"retention": ".Retention", "shutdown_timeout": ".ShutdownTimeout", "renamed_from": ".RenamedFrom",
+		"keys": ".Verify.Keys", "id": ".ID", "group": ".Group", "not_after": ".NotAfter", "expect": ".Verify.Expect",
+		"tolerance": ".Verify.Tolerance", "public_url": ".Verify.PublicURL", "max_body": ".Verify.MaxBody",
+		"event_id": ".Fields: event_id", "allow_ips": ".AllowIPs", "quarantine": ".QuarantineReplays",
+		"reconcile": ".Reconcile", "after": "After", "deliver": ".Deliver", "name": ".Name", "types": ".Types",
+		"retry": ".Retry", "timeout": ".Timeout", "concurrency": ".Concurrency",
+	}
+	var text string
+	for _, step := range path {
+		switch item, isItem := step.(spec.Item); {
+		case !isItem:
+			text += fields[step]
+		case item.Name != "":
+			text += fmt.Sprintf("[%q]", item.Name)
+		default:
+			text += fmt.Sprintf("[%d]", item.Index)
+		}
+	}
+	return strings.TrimPrefix(text, ".")
+}
+
+// sourceAttr returns the log field that names the source of a path. It is empty for other paths.
+func sourceAttr(path spec.Path) slog.Attr {
+	if path[0] != "sources" {
+		return slog.Attr{}
+	}
+	source, _ := path[1].(spec.Item)
+	return slog.String("source", source.Name)
+}
