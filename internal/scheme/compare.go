@@ -6,40 +6,38 @@ import (
 )
 
 const (
-	// maxDiffers bounds the names in a comparison.
+	// maxDiffers is the most field names that a Comparison lists.
 	maxDiffers = 20
-	// wholeBody is the name of a difference that no field accounts for.
+	// wholeBody is the name reported for a difference that is not in a known field.
 	wholeBody = "body"
 )
 
-// A Comparison says how an earlier body relates to an event.
+// A Comparison is the result of comparing an event with an earlier body.
 type Comparison struct {
-	// Identity is the one that the earlier body would have today, had it come with
-	// the event's headers.
+	// Identity is the identity that the earlier body would get today, with the event's headers.
 	Identity [sha256.Size]byte
-	// Differs holds the sorted paths of at most 20 signed fields that differ, apart
-	// from those that vary. It is "body" alone if the fields cannot be read. It is
-	// empty for the same event. The names are printable, and at most 100 bytes long.
+	// Differs holds the sorted paths of at most 20 signed fields that differ. Fields listed in varies are ignored.
+	// Differs is empty for the same event, and is ["body"] if the fields cannot be read. Each path is printable and at
+	// most 100 bytes long.
 	Differs []string
 }
 
-// Compare compares the event with the stored body of an earlier event of the
-// same source. That body is not verified again. Key order, white space and
-// escapes do not count, and numbers are compared as text.
+// Compare compares the event with the stored body of an earlier event of the same source. That body is not verified
+// again. Key order, white space and escapes do not count, and numbers are compared as text.
 //
-// Compare parses both bodies, so it is for duplicates only. It is safe for
-// concurrent use, for as long as the request's body is not changed.
+// Compare parses both bodies, so call it only for duplicates. Concurrent calls are safe while the body is unchanged.
 func (e *Event) Compare(other []byte) Comparison {
 	ours := e.origin.summarise(e.origin.document)
 	documents := e.origin.signedDocuments(other)
 	if documents == nil {
 		return Comparison{Identity: e.identityOf(other, other), Differs: []string{wholeBody}}
 	}
-	// Only its signature could tell in which spelling the earlier body was signed.
-	// The nearest one is taken, since a provider keeps to one spelling.
+	// A rewritten body has several possible signed forms, and only the earlier signature could tell which was used. A
+	// provider always uses the same form, so take the one that is nearest to this event.
 	var nearest Comparison
 	for i, document := range documents {
-		c := Comparison{Identity: e.identityOf(other, document), Differs: ours.differences(e.origin.summarise(document))}
+		differs := ours.differences(e.origin.summarise(document))
+		c := Comparison{Identity: e.identityOf(other, document), Differs: differs}
 		if i == 0 || c.distance(e) < nearest.distance(e) {
 			nearest = c
 		}
@@ -47,14 +45,12 @@ func (e *Event) Compare(other []byte) Comparison {
 	return nearest
 }
 
-// Content returns a digest of the signed content, apart from what varies. It is
-// equal for two events exactly when [Event.Compare] finds no difference. It
-// parses the body, so it is for duplicates only.
+// Content returns a digest of the signed content, without the fields listed in varies. Two events have the same digest
+// exactly when [Event.Compare] finds no difference. Content parses the body, so call it only for duplicates.
 func (e *Event) Content() [sha256.Size]byte { return e.origin.summarise(e.origin.document).digest }
 
-// Reread returns the event of a stored body, as the scheme reads it today. Only
-// its Identity, Compare and Content are of use. Identified is unset if the body
-// alone does not settle the identity, and Identity is then of no use either.
+// Reread parses a stored body with today's scheme. Only Identity, Compare and Content may be used on the result. If the
+// identity depends on more than the body, identified is false and Identity must not be used either.
 func (v *Verifier) Reread(body []byte) (e *Event, identified bool) {
 	e = &Event{origin: origin{verifier: v, document: body}}
 	documents := e.origin.signedDocuments(body)
@@ -76,7 +72,7 @@ func (v *Verifier) Reread(body []byte) (e *Event, identified bool) {
 	return e, id != "" || !s.unsigned.identity.set()
 }
 
-// distance counts another identity as more than any number of differences.
+// distance orders comparisons, nearest first. A different identity counts for more than any number of differences.
 func (c Comparison) distance(e *Event) int {
 	if c.Identity != e.Identity {
 		return maxDiffers + 1 + len(c.Differs)
@@ -84,7 +80,7 @@ func (c Comparison) distance(e *Event) int {
 	return len(c.Differs)
 }
 
-// identityOf returns the identity of a body that is signed as document.
+// identityOf returns the identity of a body whose signed content is document.
 func (e *Event) identityOf(body, document []byte) [sha256.Size]byte {
 	v := e.origin.verifier
 	if v == nil {
@@ -95,8 +91,7 @@ func (e *Event) identityOf(body, document []byte) [sha256.Size]byte {
 	return identity
 }
 
-// signedDocuments returns each text that may be the signed content of a body, or
-// nil if the scheme cannot have signed it.
+// signedDocuments returns every possible signed form of a body, or nil if the scheme cannot have signed the body.
 func (o *origin) signedDocuments(body []byte) [][]byte {
 	if o.verifier == nil || o.verifier.scheme.rewrite == nil {
 		return [][]byte{body}

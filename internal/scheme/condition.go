@@ -7,8 +7,7 @@ import (
 	"strings"
 )
 
-// A condition holds for the requests in which a field has one of a few values.
-// Case is ignored.
+// A condition is true for a request in which a field has one of the listed values. Case is ignored.
 type condition struct {
 	text   string
 	field  field
@@ -47,17 +46,13 @@ func (s *Scheme) parseCondition(text string) (*condition, error) {
 	return &condition{text: text, field: f, values: values}, err
 }
 
-// meets reports whether the request fulfils a condition. A field that is
-// repeated or unreadable fulfils none.
+// meets reports whether the request meets a condition. A repeated or unreadable field meets no condition.
 func (p *Proof) meets(c *condition) bool {
 	found := p.lookup(c.field)
-	if found.unreadable {
-		return false
-	}
-	for _, v := range found.values {
-		if slices.ContainsFunc(c.values, func(want string) bool { return strings.EqualFold(want, v.text) }) {
-			return true
-		}
-	}
-	return false
+	matches := func(v value) bool { return containsFold(c.values, v.text) }
+	return !found.unreadable && slices.ContainsFunc(found.values, matches)
+}
+
+func containsFold(list []string, text string) bool {
+	return slices.ContainsFunc(list, func(item string) bool { return strings.EqualFold(item, text) })
 }

@@ -11,34 +11,32 @@ import (
 	"time"
 )
 
-// An Event is what a verified request says.
+// An Event is what a verified request reports.
 //
-// Stores keep Identity, Fingerprint and ObjectKey for ever. Changing how they
-// are computed makes old events new again, unless FormerIdentities has the old value.
+// Stores keep Identity, Fingerprint and ObjectKey for ever. If the way to compute them changes, old events look new
+// again, unless FormerIdentities has the old value.
 type Event struct {
-	// ID is the provider's name for the event, for people to read.
+	// ID is the provider's id for the event, for people to read.
 	ID string
-	// Identity is equal for all attempts at one event.
+	// Identity is the dedupe key. It is the same in every callback for one event.
 	Identity [sha256.Size]byte
-	// FormerIdentities are the other identities under which a store may already
-	// hold this event. One of them can also belong to a different event, which
-	// [Event.Compare] tells.
+	// FormerIdentities are other identities under which a store may already hold this event. A former identity can also
+	// belong to a different event; use [Event.Compare] to find out.
 	FormerIdentities [][sha256.Size]byte
-	// OwnID is set if Identity is the provider's own event id. A duplicate is then
-	// the same event, whatever else differs.
+	// OwnID is set if Identity is the provider's own event id. A duplicate is then always the same event.
 	OwnID bool
-	// Fingerprint is equal for all copies of one attempt.
+	// Fingerprint is the same for a request and all its replays.
 	Fingerprint [sha256.Size]byte
-	// Signed is the fingerprint before any unsigned topic has joined it.
+	// Signed is the fingerprint without the unsigned topic header.
 	Signed [sha256.Size]byte
 	// SignedAt is the send time, if the fingerprint covers one.
 	SignedAt time.Time
-	// DeliveryID is the unsigned name of this attempt, where the scheme has one.
+	// DeliveryID is the provider's id for this callback, from an unsigned header. Most schemes have none.
 	DeliveryID string
 	BodyDigest [sha256.Size]byte
 
 	Type string
-	// Object is empty if the event concerns none. ObjectKey includes its kind.
+	// Object is the payment's id, or empty if there is none. ObjectKey is a digest of the id and its kind.
 	Object     string
 	ObjectKind string
 	ObjectKey  [sha256.Size]byte
@@ -48,14 +46,13 @@ type Event struct {
 	Final bool
 
 	ContentType string
-	// Header holds the provider's headers that are passed on.
+	// Header holds the provider's headers that are forwarded to destinations.
 	Header http.Header
 
 	origin origin
 }
 
-// Event names the event in a request that verified. It cannot fail: a body
-// that cannot be read is known by its digest.
+// Event returns the event in a verified request. It cannot fail: an unreadable body is identified by its digest.
 func (p *Proof) Event() Event {
 	s, r := p.verifier.scheme, &p.request
 	e := Event{
@@ -75,10 +72,10 @@ func (p *Proof) Event() Event {
 	}
 	p.identify(&e)
 
-	// Which field holds the id does not count: a refund names its payment in
-	// another one than the payment does.
+	// The key leaves out the field's path, because a refund and its payment hold the same id in different fields.
 	key := make([]byte, 0, 128)
-	if id, ok := p.name(s.fields.objectID, func(_ string, values []value) { key = appendValues(key, "", values, false) }); ok {
+	addToKey := func(_ string, values []value) { key = appendValues(key, "", values, false) }
+	if id, ok := p.name(s.fields.objectID, addToKey); ok {
 		e.Object, e.ObjectKind = id, p.objectKind()
 		e.ObjectKey = sha256.Sum256(appendFramed(key, e.ObjectKind))
 	}
@@ -100,11 +97,11 @@ func (p *Proof) fingerprint(bodyDigest [sha256.Size]byte) (sum [sha256.Size]byte
 	s := p.verifier.scheme
 	h := sha256.New()
 	if s.rewrite != nil && s.rewrite.Signed != nil {
-		// A batch is the set of its items, however they are arranged.
+		// The document lists a batch's items in a fixed order, so a reordered batch has the same fingerprint.
 		_, _ = h.Write(p.document)
 	} else {
 		sc := newScratch()
-		frame, _ := s.frame(sc, &p.request, p.Timestamp) // It did not fail for the signature.
+		frame, _ := s.frame(sc, &p.request, p.Timestamp) // The same call succeeded during verification.
 		s.signed.around(frame, p.form).writeTo(h)
 		sc.release()
 	}
@@ -135,23 +132,23 @@ func (p *Proof) eventType() string {
 	return name
 }
 
-// contentType keeps a sender from choosing the app's parser for a body whose
-// signature depends on how we parsed it.
+// contentType returns the Content-Type to deliver. If the signature depends on how we parsed the body, the app must
+// parse the body in the same way, so the sender may not choose another type.
 func (p *Proof) contentType() string {
 	sent, parsed := p.request.Header.Get("Content-Type"), p.parsedAs
 	if parsed == "" {
 		return sent
 	}
 	mediaType, params, _ := mime.ParseMediaType(sent)
-	if charset := params["charset"]; mediaType == parsed && (charset == "" || strings.EqualFold(charset, "utf-8")) {
+	charset := params["charset"]
+	if mediaType == parsed && (charset == "" || strings.EqualFold(charset, "utf-8")) {
 		return sent
 	}
 	return parsed
 }
 
-// name returns the joint value of a list of fields, for people to read, or
-// false if a required one cannot be used. It passes each field that holds
-// something to frame, if that is not nil.
+// name joins the values of the fields into text for people to read. It returns false if a required field is not usable.
+// If frame is not nil, name calls it for each field that has a value.
 func (p *Proof) name(fields []field, frame func(at string, values []value)) (shown string, ok bool) {
 	for _, f := range fields {
 		if f.when != nil && !p.meets(f.when) {
@@ -161,7 +158,7 @@ func (p *Proof) name(fields []field, frame func(at string, values []value)) (sho
 		if found.unreadable || !f.optional && !found.usable() {
 			return "", false
 		}
-		if !slices.ContainsFunc(found.values, func(v value) bool { return !v.absent() && v.text != "" }) {
+		if !slices.ContainsFunc(found.values, func(v value) bool { return !v.empty() }) {
 			continue
 		}
 		if frame != nil {
@@ -169,7 +166,7 @@ func (p *Proof) name(fields []field, frame func(at string, values []value)) (sho
 		}
 		separator := ":"
 		for i, v := range found.values {
-			// True and false alone cannot tell events or payments apart.
+			// Booleans alone are not enough to identify an event or a payment.
 			ok = ok || frame == nil || v.kind != 't' && v.kind != 'f'
 			if shown == "" {
 				shown = v.shown()
@@ -185,10 +182,10 @@ func (p *Proof) name(fields []field, frame func(at string, values []value)) (sho
 	return shown, true
 }
 
-// maxShown ends the name of a long batch. Its identity has every item.
+// maxShown limits the length of a large batch's ID. The identity still covers every item.
 const maxShown = 1024
 
-// appendValues frames a field without ambiguity. If typed, 1 and "1" differ.
+// appendValues encodes a field with length prefixes, so that no two fields encode alike. If typed, 1 and "1" differ.
 func appendValues(b []byte, at string, values []value, typed bool) []byte {
 	b = binary.AppendUvarint(appendFramed(b, at), uint64(len(values)))
 	for _, v := range values {
@@ -200,8 +197,8 @@ func appendValues(b []byte, at string, values []value, typed bool) []byte {
 	return b
 }
 
-// shown returns a short digest in place of an object or a list, also of one
-// inside a string. A name goes to the log, and a body's content must not.
+// shown returns the value's text, or a short digest if the value is an object, a list or a string that holds one. The
+// result is logged, and a body's content must never be logged.
 func (v value) shown() string {
 	if v.kind != '{' && v.kind != '[' && !holdsJSON(v.text) {
 		return v.text
@@ -210,7 +207,7 @@ func (v value) shown() string {
 	return hex.EncodeToString(digest[:8])
 }
 
-// holdsJSON takes a string with or without its quotes.
+// holdsJSON reports whether text looks like a JSON object or list. The text may still have its outer quotes.
 func holdsJSON(text string) bool {
 	text = strings.TrimPrefix(text, `"`)
 	return (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")) && strings.Contains(text, `"`)

@@ -19,16 +19,18 @@ type value struct {
 
 func (v value) absent() bool { return v.kind == 0 || v.kind == 'n' }
 
-// A finding is all that one path holds in one body.
+func (v value) empty() bool { return v.absent() || v.text == "" }
+
+// A finding holds the values found at one path in one body.
 type finding struct {
 	values []value
 	// unreadable is set if the path is repeated, or holds no scalar.
 	unreadable bool
 }
 
-// usable reports whether the finding can name something.
+// usable reports whether the finding can serve as an id: it has values, and none is empty.
 func (f finding) usable() bool {
-	return !f.unreadable && len(f.values) > 0 && !slices.ContainsFunc(f.values, func(v value) bool { return v.absent() || v.text == "" })
+	return !f.unreadable && len(f.values) > 0 && !slices.ContainsFunc(f.values, value.empty)
 }
 
 // A fieldReader reads all the paths that a verifier needs in one pass.
@@ -41,8 +43,7 @@ type fieldReader struct {
 
 type trie struct {
 	children map[string]*trie
-	// slot is where a value found here goes, or -1; below lists the slots of
-	// this node and all under it.
+	// slot is the index of this node's finding, or -1. below lists the slots of this node and its descendants.
 	slot  int
 	below []int
 }
@@ -81,11 +82,11 @@ func startsAsJSON(text []byte) bool {
 	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 
-// read returns a finding for each slot. The document chooses its parser:
-// Content-Type is not signed, and must not change an event's identity.
+// read returns a finding for each slot. The parser is chosen from the document itself, because Content-Type is not
+// signed and must not change an event's identity.
 //
-// A document is flawed if a strict parser would refuse it, but its fields can
-// still be read. That is JSON behind a byte order mark, or a form with a bad field.
+// A document is flawed if a strict parser would reject it but its fields can still be read. There are two cases: JSON
+// after a byte order mark, and a form with a malformed field.
 func (r *fieldReader) read(document []byte) (found []finding, flawed bool) {
 	found = make([]finding, len(r.slots))
 	if len(r.slots) == 0 {
@@ -126,13 +127,17 @@ func (r *fieldReader) readJSON(document []byte, node *trie, found []finding) err
 		d.Reset(&d.input)
 		r.decoders.Put(d)
 	}()
-	// A flaw in a part that we do not read is no reason to lose the event's
-	// id. Repeats and bad text on our own paths are caught as we walk.
+	// An error in a field that we do not read must not cost the event its id. The walk itself detects repeated names
+	// and invalid text in the fields that we do read.
 	d.input = *bytes.NewBuffer(document)
 	d.Reset(&d.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if err := r.walkChildren(d, node, found); err != nil {
 		return err
 	}
+	return expectEnd(&d.Decoder)
+}
+
+func expectEnd(d *jsontext.Decoder) error {
 	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
 		return errors.New("text follows the JSON value")
 	}
@@ -153,7 +158,7 @@ func (r *fieldReader) walk(d *decoder, node *trie, found []finding) error {
 	}
 	readable := kind != '{' && kind != '['
 	if kind == '"' {
-		// Mending bad text would make different ids equal.
+		// Replacing invalid text would make different ids equal.
 		raw, err = jsontext.AppendUnquote(nil, raw)
 		readable = err == nil
 	}
@@ -162,8 +167,9 @@ func (r *fieldReader) walk(d *decoder, node *trie, found []finding) error {
 	} else if node.slot >= 0 {
 		found[node.slot].unreadable = true
 	}
-	// A path may go on into a string that holds JSON, as Binance Pay's data does.
-	if len(node.children) > 0 && len(raw) > 0 && (raw[0] == '{' || raw[0] == '[') && r.readJSON(raw, node, found) != nil {
+	// A path may continue inside a string that holds JSON, such as Binance Pay's data field.
+	nested := len(node.children) > 0 && len(raw) > 0 && (raw[0] == '{' || raw[0] == '[')
+	if nested && r.readJSON(raw, node, found) != nil {
 		node.spoil(found)
 	}
 	return nil
@@ -202,7 +208,7 @@ func (r *fieldReader) walkMembers(d *decoder, node *trie, found []finding) error
 		case child == nil || string(name) == stepEach || string(name) == stepLast || string(name) == stepWhole:
 			err = d.SkipValue()
 		case slices.Contains(seen, child):
-			// Parsers disagree on which of the two counts.
+			// The name is repeated, and parsers disagree on which value counts.
 			child.spoil(found)
 			err = d.SkipValue()
 		default:
@@ -242,8 +248,7 @@ func (r *fieldReader) walkItems(d *decoder, node *trie, found []finding) error {
 	return nil
 }
 
-// walkItem marks the paths that an item lacks, so that [{id}, {}] is not
-// mistaken for [{id}].
+// walkItem marks the paths that an item lacks, so that [{id}, {}] is not mistaken for [{id}].
 func (r *fieldReader) walkItem(item []byte, node *trie, found []finding) {
 	before := make([]int, len(node.below))
 	for i, slot := range node.below {

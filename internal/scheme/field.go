@@ -10,21 +10,20 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A field names a signed value. It is written as a dotted path or
-// "header:Name"; "a|b" takes the first that is there, and a final "?" makes it
-// optional.
+// A field names a signed value. It is written as a dotted path or as "header:Name". "a|b" means the first of a and b
+// that is present, and a final "?" makes the field optional.
 type field struct {
 	text     string
 	paths    []path
 	optional bool
-	// when, if set, limits a field of an event's id to some requests.
+	// when, if set, makes an event_id field count only in requests that meet the condition.
 	when *condition
 }
 
 // A path is one place where a field may be.
 type path struct {
 	text string
-	// steps are member names, and stepEach, stepLast or stepWhole.
+	// Each step is a member name, stepEach, stepLast or stepWhole.
 	steps  []string
 	header headerName
 }
@@ -60,9 +59,10 @@ func (s *Scheme) parsePath(text string) (path, error) {
 			return path{}, errors.New("header: needs a header name, as in header:X-Nonce")
 		}
 		if !s.signsHeader(header) {
-			return path{}, fmt.Errorf("the header %s is not signed, so anyone could change it; use a field of the body", header.shown)
+			return path{}, fmt.Errorf("the header %s is not signed, so anyone could change it; use a field of the body",
+				header.shown)
 		}
-		// Read it under the same names as the signature does.
+		// Read the header under the same alternative names as the signature does.
 		for _, signed := range s.signed.headers() {
 			if signed.is(header) {
 				header = signed
@@ -74,18 +74,26 @@ func (s *Scheme) parsePath(text string) (path, error) {
 		return path{text: "header:" + strings.ToLower(header.shown), header: header}, nil
 	}
 	if !pathSyntax.MatchString(text) {
-		return path{}, errors.New("must be a path such as data.object.id or events[].id, or header:Name; write several as [a, b]")
+		return path{}, errors.New("must be a path such as data.object.id or events[].id, or header:Name; " +
+			"write several as [a, b]")
 	}
 	if s.rewrite != nil && s.rewrite.Signed != nil && !slices.Contains(s.rewrite.Signed, text) {
-		return path{}, fmt.Errorf("this provider does not sign that field, so anyone could change it; it signs %s", strings.Join(s.rewrite.Signed, ", "))
+		return path{}, fmt.Errorf("this provider does not sign that field, so anyone could change it; it signs %s",
+			strings.Join(s.rewrite.Signed, ", "))
 	}
 	return path{text: text, steps: pathStep.FindAllString(text, -1)}, nil
 }
 
-func (s *Scheme) readFieldList(v yamlread.Value) []field {
+func (s *Scheme) readFieldList(v yamlread.Value) []field { return readFieldsWith(s.parseField, v) }
+
+func (s *Scheme) readEventID(v yamlread.Value) []field {
+	return readFieldsWith(s.parseConditionalField, v)
+}
+
+func readFieldsWith(parse func(string) (field, error), v yamlread.Value) []field {
 	var fields []field
 	for _, item := range v.List() {
-		f, err := s.parseField(item.Word(""))
+		f, err := parse(item.Word(""))
 		if err != nil {
 			item.Errorf("%v", err)
 		}
@@ -94,21 +102,21 @@ func (s *Scheme) readFieldList(v yamlread.Value) []field {
 	return fields
 }
 
-// A fieldSet says how to name an event and the payment that it concerns.
+// A fieldSet lists the fields that identify an event and its payment.
 type fieldSet struct {
 	eventID, eventType, objectID, objectKind, status []field
-	// formerEventIDs are the lists that eventID has replaced.
+	// formerEventIDs are earlier values of eventID.
 	formerEventIDs [][]field
 	// ownID is set if eventID is the provider's own id of the event.
 	ownID bool
-	// varies lists what changes between attempts at one event.
+	// varies lists the fields that may change between callbacks for the same event.
 	varies []path
-	// kinds stands for objectKind where no field spells the kind out.
+	// kinds replaces objectKind for providers that send no field with the kind.
 	kinds    []kind
 	statuses statuses
 }
 
-// A kind is that of the objects whose events have a certain field.
+// A kind is a type of object, such as a payout. An event is about that kind if the event has the field.
 type kind struct {
 	name string
 	has  field
@@ -116,14 +124,16 @@ type kind struct {
 
 // FieldNames lists the settings that [Scheme.ReadFields] reads.
 func FieldNames() []string {
-	return []string{"event_id", "event_type", "object_id", "object_kind", "status", "statuses", "varies", "former_event_ids"}
+	return []string{
+		"event_id", "event_type", "object_id", "object_kind", "status", "statuses", "varies", "former_event_ids",
+	}
 }
 
-// ReadFields replaces those of the scheme's fields that o sets. Varies and
-// former_event_ids add to the scheme's lists.
+// ReadFields applies a source's settings to the scheme. Each setting in o replaces the scheme's own, except that varies
+// and former_event_ids add to the scheme's lists.
 func (s *Scheme) ReadFields(o yamlread.Object) {
 	if o.Get("event_id").Present() {
-		// The source may have stored events before it set its own.
+		// The source may have stored events under the scheme's event_id before it set its own.
 		s.fields.formerEventIDs = append(s.fields.formerEventIDs, s.fields.eventID)
 	}
 	s.readFields(o)
@@ -137,8 +147,8 @@ func (s *Scheme) readFields(o yamlread.Object) {
 	}
 	kinds := o.Get("object_kind")
 	if o.Get("object_id").Present() || kinds.Present() {
-		// A preset's kind belongs to the preset's object. With another id,
-		// it would split one order's events into several lines.
+		// A preset's object_kind fits only the preset's object_id. With another object_id, it would split one order's
+		// events across several per-payment queues.
 		s.fields.objectKind, s.fields.kinds = nil, nil
 	}
 	if !kinds.IsMap() {
@@ -172,7 +182,7 @@ func (s *Scheme) readFields(o yamlread.Object) {
 	}
 }
 
-// MergesStatuses reports whether events are known by their payment alone.
+// MergesStatuses reports whether event_id equals object_id, so that all events of a payment count as duplicates.
 func (s *Scheme) MergesStatuses() bool {
 	return s.fields.eventID != nil && describeFields(s.fields.eventID) == describeFields(s.fields.objectID)
 }
@@ -205,16 +215,16 @@ func (s *Scheme) allFields(policy Policy) []field {
 
 // statuses ranks the statuses of a payment. Case is ignored.
 type statuses struct {
-	// steps rise in rank; the statuses within one are equal.
+	// steps are in rising order of rank. The statuses in one step have the same rank.
 	steps [][]string
 	// final statuses rank above every step.
 	final []string
-	// afterFinal statuses may follow any other. Like unknown ones they have
-	// no rank: they are never stale, and make no other stale.
+	// afterFinal statuses may follow any other status. Like unknown statuses, they have no rank: they are never stale,
+	// and never make another status stale.
 	afterFinal []string
 }
 
-// Stored ranks are compared across versions of a preset, so they leave room.
+// Stored ranks are compared across versions of a preset, so there are gaps for steps that are added later.
 const (
 	rankStep  = 10
 	rankFinal = 1000
@@ -240,10 +250,9 @@ func readStatuses(v yamlread.Value) statuses {
 }
 
 func (st statuses) rank(status string) (rank int, final bool) {
-	is := func(s string) bool { return strings.EqualFold(s, status) }
-	if slices.ContainsFunc(st.final, is) {
+	if containsFold(st.final, status) {
 		return rankFinal, true
 	}
-	step := slices.IndexFunc(st.steps, func(step []string) bool { return slices.ContainsFunc(step, is) })
+	step := slices.IndexFunc(st.steps, func(step []string) bool { return containsFold(step, status) })
 	return (step + 1) * rankStep, false
 }

@@ -7,12 +7,11 @@ import (
 	"strings"
 )
 
-// maxFormFields is the most that a strict parser, such as net/url, takes.
+// maxFormFields is the most fields that a strict parser, such as net/url, accepts.
 const maxFormFields = 10_000
 
-// mayBeForm reports whether a document can be read as a form. In a form, quotes
-// and braces are escaped. Text that has them bare is something else, and an
-// "&id=" inside it is not a field.
+// mayBeForm reports whether a document can be read as a form. A form escapes quotes and braces. Text with unescaped
+// ones is in another format, and an "&id=" inside that text is not a field.
 func mayBeForm(document []byte) bool { return !bytes.ContainsAny(document, "\"{<") }
 
 // A formField is one name and value of a form.
@@ -25,8 +24,7 @@ type formField struct {
 	flawed bool
 }
 
-// formFields yields every field. url.ParseQuery would drop a flawed one without
-// naming it, so that it would look absent.
+// formFields yields every field. url.ParseQuery would drop a flawed field, which would then look absent.
 func formFields(form string) iter.Seq[formField] {
 	return func(yield func(formField) bool) {
 		for raw := range strings.SplitSeq(form, "&") {
@@ -52,8 +50,7 @@ func unescape(raw string) (text string, ok bool) {
 	return text, true
 }
 
-// readForm reports whether a strict parser would refuse the form. A flawed
-// field is unreadable, and the others are read.
+// readForm fills in found, where only flawed fields are unreadable. It reports whether a strict parser would fail.
 func (r *fieldReader) readForm(form string, found []finding) (flawed bool) {
 	for f := range formFields(form) {
 		if f.flawed {
@@ -67,15 +64,14 @@ func (r *fieldReader) readForm(form string, found []finding) (flawed bool) {
 		case found[slot].values != nil:
 			found[slot].unreadable = true
 		default:
-			// The copy keeps an event's name from holding its whole body in memory.
+			// Without the copy, an event's ID would keep its whole body in memory.
 			found[slot].values = []value{{kind: '"', text: strings.Clone(f.text)}}
 		}
 	}
 	return flawed || strings.Count(form, "&") >= maxFormFields
 }
 
-// spoilFormField marks each name that some parser would see in a flawed field.
-// Some parsers end a field at a semicolon.
+// spoilFormField marks each name that some parser would see in a flawed field. Some parsers end a field at a semicolon.
 func (r *fieldReader) spoilFormField(f formField, found []finding) {
 	for part := range strings.SplitSeq(f.raw, ";") {
 		if slot, wanted := r.slots[parseFormField(part).name]; wanted {

@@ -9,19 +9,7 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-func (s *Scheme) readEventID(v yamlread.Value) []field {
-	var fields []field
-	for _, item := range v.List() {
-		f, err := s.parseConditionalField(item.Word(""))
-		if err != nil {
-			item.Errorf("%v", err)
-		}
-		fields = append(fields, f)
-	}
-	return fields
-}
-
-// readIdentity reads what a scheme, but not a source, may say of its event_id.
+// readIdentity reads own_event_id. Only a scheme can set it; a source cannot.
 func (s *Scheme) readIdentity(o yamlread.Object) {
 	own := o.Get("own_event_id")
 	s.fields.ownID = own.Bool()
@@ -30,18 +18,17 @@ func (s *Scheme) readIdentity(o yamlread.Object) {
 	}
 }
 
-// An origin is what an event keeps of its request, so that it can be compared
-// with another body after the request has been answered. Nothing in it changes.
+// An origin holds the parts of a request that Compare needs after the request has been answered. It is never changed.
 type origin struct {
 	verifier *Verifier
 	// document is the signed content.
 	document []byte
-	// headers are those that event_id reads.
+	// headers are the headers that event_id reads.
 	headers []keptHeader
 	topic   string
 }
 
-// A keptHeader is what a request held at a "header:" path.
+// A keptHeader is the request's value for one "header:" path.
 type keptHeader struct {
 	path string
 	finding
@@ -69,10 +56,10 @@ func (p *Proof) origin() origin {
 // HasUnsignedID reports whether an unsigned header is part of the event's identity.
 func (e *Event) HasUnsignedID() bool { return e.DeliveryID != "" && e.ID == e.DeliveryID }
 
-// HasIDFromHeaders reports whether a header names the event.
+// HasIDFromHeaders reports whether the event's identity depends on any header.
 func (e *Event) HasIDFromHeaders() bool { return len(e.origin.headers) > 0 || e.HasUnsignedID() }
 
-// identify sets the event's name and all its identities.
+// identify sets the event's ID, its identity and its former identities.
 func (p *Proof) identify(e *Event) {
 	fields := &p.verifier.scheme.fields
 	p.keptHeaders = e.origin.headers
@@ -90,7 +77,7 @@ func (p *Proof) identify(e *Event) {
 	if !p.flawed {
 		return
 	}
-	// A store may hold the event as a strict parser saw it, with no readable field.
+	// An earlier version parsed strictly, so a store may hold this event under the identity of an unreadable body.
 	strict := *p
 	strict.found = p.verifier.reader.unreadable()
 	strict.addFormerIdentity(fields.eventID, e)
@@ -106,29 +93,28 @@ func (p *Proof) addFormerIdentity(eventID []field, e *Event) {
 	}
 }
 
-// identity returns the name and the identity that a list of fields gives p's
-// document, with e's unsigned headers. The name is empty if the fields cannot
-// be used, and the identity then comes from the digest.
-func (p *Proof) identity(eventID []field, e *Event, bodyDigest [sha256.Size]byte) (id string, identity [sha256.Size]byte) {
+// identity computes an ID and an identity from the eventID fields of p's document and from e's unsigned headers. If the
+// fields are not usable, the ID is empty and the identity comes from the digest.
+func (p *Proof) identity(eventID []field, e *Event, bodyDigest [sha256.Size]byte) (string, [sha256.Size]byte) {
 	key := append(make([]byte, 0, 128), "fields"...)
 	id, ok := p.name(eventID, func(at string, values []value) { key = appendValues(key, at, values, true) })
 	if !ok {
-		// The digest keeps an unsigned id from claiming another body's identity.
+		// The digest is included so that a forged, unsigned id cannot take the identity of another body.
 		digest := p.contentDigest(bodyDigest)
 		key = append(key[:0], "digest"...)
 		key = appendFramed(append(key, digest[:]...), e.DeliveryID)
 	}
-	identity = sha256.Sum256(key)
+	identity := sha256.Sum256(key)
 	if p.verifier.scheme.unsigned.topic.set() {
 		identity = sha256.Sum256(append(identity[:], e.origin.topic...))
 	}
 	return id, identity
 }
 
-// contentDigest returns the digest by which an event without an id is known.
+// contentDigest returns the digest that identifies an event without an id.
 func (p *Proof) contentDigest(bodyDigest [sha256.Size]byte) [sha256.Size]byte {
 	if p.verifier.scheme.rewrite != nil {
-		// The body's own bytes are not signed, so a stranger could vary them.
+		// The body's exact bytes are not signed, so an attacker could change them to make a replay look new.
 		return sha256.Sum256(p.document)
 	}
 	return bodyDigest

@@ -3,11 +3,10 @@ package scheme
 import (
 	"bytes"
 	"slices"
-	"strings"
 )
 
-// lookup returns what the first of a field's paths that holds anything holds.
-// They are names for one thing, so it does not matter which.
+// lookup returns the finding at the first of a field's paths that has a value. The paths are alternative names for one
+// value, so it does not matter which path matched.
 func (p *Proof) lookup(f field) (found finding) {
 	for _, path := range f.paths {
 		candidate := p.find(path)
@@ -22,16 +21,16 @@ func (p *Proof) lookup(f field) (found finding) {
 }
 
 // holds reports whether a request has a usable value in a field.
-func (p *Proof) holds(f field) bool {
-	return p.lookup(f).usable()
-}
+func (p *Proof) holds(f field) bool { return p.lookup(f).usable() }
 
-// mentions reports whether a request may have a field, even an empty one. In a
-// body that cannot be read, its name alone counts.
+// mentions reports whether a request may have a field, even an empty one. If the body cannot be parsed, it is enough
+// that the field's name occurs anywhere in the body.
 func (p *Proof) mentions(f field) bool {
 	found := p.lookup(f)
 	if found.unreadable {
-		return slices.ContainsFunc(f.paths, func(at path) bool { return len(at.steps) > 0 && bytes.Contains(p.document, []byte(at.steps[0])) })
+		return slices.ContainsFunc(f.paths, func(at path) bool {
+			return len(at.steps) > 0 && bytes.Contains(p.document, []byte(at.steps[0]))
+		})
 	}
 	return slices.ContainsFunc(found.values, func(v value) bool { return !v.absent() })
 }
@@ -49,11 +48,9 @@ func (p *Proof) find(at path) finding {
 			return kept.finding
 		}
 	}
-	if v.scheme.headerList.header.set() && !v.scheme.signed.usesHeader(at.header) {
-		listed, _ := v.scheme.listedNames(&p.request)
-		if !slices.ContainsFunc(strings.Fields(listed), func(name string) bool { return strings.EqualFold(name, at.header.shown) }) {
-			return finding{}
-		}
+	s := v.scheme
+	if s.headerList.header.set() && !s.signed.usesHeader(at.header) && !s.listsHeader(&p.request, at.header.shown) {
+		return finding{}
 	}
 	text, err := signedHeader(&p.request, at.header)
 	if err != nil {

@@ -1,9 +1,7 @@
-// Package scheme is the engine behind every provider: it reads the scheme
-// language, checks and makes signatures, names the event in a request, and
-// explains a failure. It opens no file or connection.
+// Package scheme implements every provider. It reads the scheme language, verifies and makes signatures, identifies the
+// event in a request, and explains failures. It opens no file or connection.
 //
-// A [Scheme] says how a provider signs. A [Verifier] joins one to a source's
-// keys and policy.
+// A [Scheme] says how a provider signs. A [Verifier] combines a scheme with a source's keys and policy.
 package scheme
 
 import (
@@ -24,16 +22,15 @@ const (
 
 	// defaultMaxBody applies where neither preset nor source sets a limit.
 	defaultMaxBody = 1 << 20
-	// LargestBody is the most that any limit may be.
+	// LargestBody is the highest body limit that can be configured.
 	LargestBody = 32 << 20
 
 	defaultWindow = 5 * time.Minute
-	// defaultHorizon stands in where a provider does not say.
+	// defaultHorizon applies if a provider does not publish its retry horizon.
 	defaultHorizon = 72 * time.Hour
 )
 
-// A Scheme is one provider's way of signing and naming events. It does not
-// change once a [Verifier] uses it.
+// A Scheme describes how one provider signs and identifies events. Do not change it once a [Verifier] uses it.
 type Scheme struct {
 	Name  string
 	Title string
@@ -43,16 +40,16 @@ type Scheme struct {
 	WeakEvidence string
 
 	MaxBody int
-	// RetryHorizon is how long the provider goes on sending an event by itself.
+	// RetryHorizon is how long the provider keeps retrying a callback.
 	RetryHorizon time.Duration
-	// Answer, if not nil, replaces both of the usual 200 answers.
+	// Answer, if not nil, replaces the default responses "200 ok" and "200 duplicate".
 	Answer *Answer
 	// AnswersHead is set if the provider tests its URL with HEAD.
 	AnswersHead bool
 	// Addresses are the ranges that the provider says it sends from.
 	Addresses []netip.Prefix
 
-	// methods holds at most one way to check a secret, and one for a public key.
+	// methods holds at most one method for secrets and one for public keys.
 	methods         []method
 	secret          secretFormat
 	signed          template
@@ -84,24 +81,24 @@ type Answer struct {
 	Body        string
 }
 
-// A method is an algorithm with the labels that its signatures bear.
+// A method is an algorithm and the prefixes that mark its signatures, such as "v1=".
 type method struct {
 	*algorithm
 	prefixes []string
 }
 
-// unsignedHeaders are the few uses of headers that no signature covers.
+// unsignedHeaders are the headers that a scheme uses although the signature does not cover them.
 type unsignedHeaders struct {
-	// identity joins the body's digest when event_id cannot be read.
+	// identity is combined with the body's digest when event_id cannot be read.
 	identity headerName
-	// topic joins identity and fingerprint to tell equal bodies apart, at the
-	// price that whoever holds one signed request can replay it under each value.
+	// topic is added to the identity and the fingerprint, so that equal bodies with different topics are different
+	// events. The risk is that anyone who has one signed request can replay it under each topic.
 	topic     headerName
 	eventType headerName
 }
 
-// A decision describes requests that a success answer would approve: those
-// with any of the has fields, all of the needs fields and none of the lacks fields.
+// A decision describes the requests that a success response would approve. Such a request has at least one of the
+// fields in has, all of the fields in needs, and none of the fields in lacks.
 type decision struct {
 	has, needs, lacks []field
 	name              string
@@ -114,7 +111,8 @@ func Preset(name string) (*Scheme, error) {
 		if guess := yamlread.Closest(name, presets.Names()); guess != "" {
 			return nil, fmt.Errorf("unknown provider; did you mean %q?", guess)
 		}
-		return nil, fmt.Errorf("unknown provider; write a scheme, or use one of %s", strings.Join(presets.Names(), ", "))
+		return nil, fmt.Errorf("unknown provider; write a scheme, or use one of %s",
+			strings.Join(presets.Names(), ", "))
 	}
 	s, err := Parse(name+".yaml", text)
 	if err != nil {
@@ -145,13 +143,11 @@ func (s *Scheme) Window() time.Duration {
 	return s.timestamp.window
 }
 
-// HasTimestamp reports whether a window can be enforced at all.
+// HasTimestamp reports whether requests carry a timestamp, which a time window needs.
 func (s *Scheme) HasTimestamp() bool { return s.timestamp != nil }
 
 // HasEventType reports whether events can have a type to filter on.
-func (s *Scheme) HasEventType() bool {
-	return s.fields.eventType != nil || s.unsigned.eventType.set()
-}
+func (s *Scheme) HasEventType() bool { return s.fields.eventType != nil || s.unsigned.eventType.set() }
 
 // SignsURL reports whether the signature covers the public URL.
 func (s *Scheme) SignsURL() bool { return s.signed.uses(partURL) }
@@ -159,8 +155,7 @@ func (s *Scheme) SignsURL() bool { return s.signed.uses(partURL) }
 // TakesSecret reports whether a shared secret can be a key.
 func (s *Scheme) TakesSecret() bool { return s.method(false) != nil }
 
-// AccountField returns the field that best pins a customer's account, or "" if
-// each customer has a key of their own.
+// AccountField returns the best field to identify a customer's account, or "" if each customer has a separate key.
 func (s *Scheme) AccountField() string {
 	if s.accountFields == nil {
 		return ""
@@ -189,8 +184,8 @@ func (s *Scheme) signsTimestamp() bool {
 	return s.timestamp != nil && (s.signed.uses(partTimestamp) || s.signed.usesHeader(s.timestamp.header))
 }
 
-// SignsAfresh reports whether each attempt of the provider's signs a new time.
-// Only then is a repeated request somebody's replay, and a signed time a clock.
+// SignsAfresh reports whether the provider signs a new timestamp on each retry. Only then is a repeated request a
+// replay by someone else, and only then does the timestamp show the provider's current time.
 func (s *Scheme) SignsAfresh() bool { return s.signsTimestamp() && s.Window() > 0 }
 
 // ReadsHeader reports whether verifying a request may need the header.
@@ -203,17 +198,19 @@ func (s *Scheme) ReadsHeader(r *Request, key string) bool {
 	if slices.ContainsFunc(names, func(name headerName) bool { return slices.Contains(name.keys, key) }) {
 		return true
 	}
-	if !s.headerList.header.set() {
-		return false
-	}
-	listed, _ := s.listedNames(r)
-	return slices.ContainsFunc(strings.Fields(listed), func(name string) bool { return strings.EqualFold(name, key) })
+	return s.headerList.header.set() && s.listsHeader(r, key)
 }
 
-// HasFinalStatuses reports whether a payment can be known to have ended.
+// listsHeader reports whether the request's list of signed headers has that name.
+func (s *Scheme) listsHeader(r *Request, name string) bool {
+	listed, _ := s.listedNames(r)
+	return containsFold(strings.Fields(listed), name)
+}
+
+// HasFinalStatuses reports whether the scheme can tell that a payment has ended.
 func (s *Scheme) HasFinalStatuses() bool {
 	return s.fields.objectID != nil && s.fields.status != nil && s.fields.statuses.final != nil
 }
 
-// Rank returns 0 for a status that is never stale.
+// Rank returns a status's rank, and whether the status is final. A status with rank 0 is never stale.
 func (s *Scheme) Rank(status string) (rank int, final bool) { return s.fields.statuses.rank(status) }

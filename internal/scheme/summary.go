@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
-	"io"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -15,21 +13,19 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Limits on a summary. Whatever the body's size, its memory stays small.
+// These limits keep a summary small, whatever the size of the body.
 const (
-	// maxPaths is the most paths that can be named. Beyond it, a difference is
-	// still found, but is called "body".
+	// maxPaths is the most paths that a summary tracks. With more, a difference is still found but is named "body".
 	maxPaths = 10_000
-	// maxPathBytes cuts a path's name short.
+	// maxPathBytes is the length at which a path is truncated.
 	maxPathBytes = 100
 	// maxSummaryDepth is the depth from which values are compared as written.
 	maxSummaryDepth = 64
 )
 
-// A summary stands for the fields of a document, apart from those that vary.
+// A summary is a digest of a document's fields, without the fields listed in varies.
 //
-// Each value is hashed together with its exact place. The hashes are then added
-// up, so that the order of an object's members does not count.
+// Each value is hashed together with its exact place. The hashes are added, so the order of members does not matter.
 type summary struct {
 	digest [sha256.Size]byte
 	total  hashSum
@@ -50,16 +46,15 @@ func (s hashSum) plus(hash [sha256.Size]byte) hashSum {
 
 // A place is where a value is in a document.
 type place struct {
-	// hash covers every name and index on the way.
+	// hash covers every name and index from the root to this place.
 	hash [sha256.Size]byte
-	// path is the way as the scheme language writes it, cut short.
+	// path is the place in the scheme language's syntax. It may be truncated.
 	path   string
 	depth  int
 	varies varying
 }
 
-// Tags keep apart the things that are hashed with a place. A value that can be
-// decoded is tagged with its JSON kind.
+// Each text is hashed with a tag, so that different kinds of text never collide. A decoded value uses its JSON kind.
 const (
 	tagMember    = 'm'
 	tagItem      = 'i'
@@ -97,7 +92,7 @@ func (p place) step(hash [sha256.Size]byte, step string) place {
 	return place{hash: hash, path: path[:min(len(path), maxPathBytes)], depth: p.depth + 1}
 }
 
-// summarise cannot fail. A document that cannot be parsed stands for its bytes.
+// summarise cannot fail. If the document cannot be parsed, the summary is a digest of its bytes.
 func summarise(document []byte, varies []path) *summary {
 	s := &summary{byPath: map[string]hashSum{}}
 	var parsed bool
@@ -130,8 +125,8 @@ func (s *summary) add(at place, tag byte, text []byte) {
 	}
 }
 
-// addForm reports whether the text is a form. Without the check for "=", any
-// plain text would be one, and its words would be shown as names.
+// addForm adds a form's fields, and reports whether the text is a form. Without the check for "=", any plain text would
+// count as a form, and its words would be shown as field names.
 func (s *summary) addForm(form string, varies []path) bool {
 	repeats := map[string]int{}
 	for f := range formFields(form) {
@@ -154,16 +149,13 @@ func (s *summary) addForm(form string, varies []path) bool {
 	return true
 }
 
-// addJSON refuses a repeated name, since parsers disagree on which value counts.
+// addJSON fails on a repeated name, because parsers disagree on which value counts.
 func (s *summary) addJSON(document []byte, at place) error {
 	d := jsontext.NewDecoder(bytes.NewBuffer(document), jsontext.AllowInvalidUTF8(true))
 	if err := s.addValue(d, at); err != nil {
 		return err
 	}
-	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
-		return errors.New("text follows the JSON value")
-	}
-	return nil
+	return expectEnd(d)
 }
 
 func (s *summary) addValue(d *jsontext.Decoder, at place) error {
@@ -183,7 +175,7 @@ func (s *summary) addValue(d *jsontext.Decoder, at place) error {
 		return nil
 	}
 	tag, text := decodeString(raw)
-	// A path may go on into a string that holds JSON, as Binance Pay's data does.
+	// A path may continue inside a string that holds JSON, such as Binance Pay's data field.
 	if tag == '"' && at.depth < maxSummaryDepth && startsAsJSON(text) && jsontext.Value(text).IsValid() {
 		at.hash = at.hashWith(tagEmbedded, nil)
 		return s.addJSON(text, at)
@@ -212,9 +204,8 @@ func (s *summary) addContainer(d *jsontext.Decoder, kind jsontext.Kind, at place
 			return err
 		}
 	}
-	// An empty object or list is a value too. The exception is one that only holds
-	// what varies, such as a "retry" object that the first attempt lacks. An item
-	// always counts, so that a longer list is a difference.
+	// An empty object or list counts as a value, unless it holds only fields that vary. An example is a "retry" object
+	// that the first callback lacks. A list's item always counts, so that a longer list is a difference.
 	onlyHoldsVarying := at.varies != nil && !strings.HasSuffix(at.path, stepEach)
 	if s.total == before && !onlyHoldsVarying {
 		s.add(at, byte(kind), nil)
@@ -223,8 +214,7 @@ func (s *summary) addContainer(d *jsontext.Decoder, kind jsontext.Kind, at place
 	return err
 }
 
-// decodeString leaves a string with bad text as written. Mending it would make
-// different strings equal.
+// decodeString leaves a string with invalid text as written. Replacing that text would make different strings equal.
 func decodeString(quoted []byte) (tag byte, text []byte) {
 	text, err := jsontext.AppendUnquote(nil, quoted)
 	if err != nil {

@@ -34,7 +34,7 @@ func (s *Scheme) parseVarying(text string) (path, error) {
 	case !pathSyntax.MatchString(text):
 		return path{}, errors.New("must be a path such as attempt or txs[].confirmations; write several as [a, b]")
 	}
-	// A path covers all below it, with or without ".*".
+	// A path covers everything below it, with or without ".*".
 	text = strings.TrimSuffix(text, "."+stepWhole)
 	p := path{text: text, steps: pathStep.FindAllString(text, -1)}
 	if s.rewrite != nil && s.rewrite.Signed != nil && !slices.ContainsFunc(s.rewrite.Signed, p.covers) {
@@ -43,14 +43,13 @@ func (s *Scheme) parseVarying(text string) (path, error) {
 	return p, nil
 }
 
-// covers reports whether a name is the path's own, or that of something below it.
+// covers reports whether name is the path itself or a field below the path.
 func (p path) covers(name string) bool {
 	rest, ok := strings.CutPrefix(name, p.text)
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
-// varying is the remaining steps of the paths that vary, seen from one place in
-// a JSON document.
+// varying holds the remaining steps of each path in varies, relative to one place in a JSON document.
 type varying [][]string
 
 func newVarying(paths []path) varying {
@@ -61,7 +60,7 @@ func newVarying(paths []path) varying {
 	return v
 }
 
-// below returns the paths that go on through a member or, for stepEach, an item.
+// below returns the paths that continue through the named member or, for stepEach, through a list's item.
 func (v varying) below(step string) varying {
 	var rest varying
 	for _, steps := range v {
@@ -72,7 +71,7 @@ func (v varying) below(step string) varying {
 	return rest
 }
 
-// here reports whether this place varies, with all that is below it.
+// here reports whether this place, and so everything below it, is listed in varies.
 func (v varying) here() bool {
 	return slices.ContainsFunc(v, func(steps []string) bool { return len(steps) == 0 })
 }
