@@ -29,20 +29,21 @@ type algorithm struct {
 	// plainHash means hash(message + secret) in place of an HMAC.
 	plainHash bool
 
-	// keyKind describes the public keys that fits accepts.
+	// keyKind describes, for messages, the public keys that fits accepts.
 	keyKind string
 	fits    func(crypto.PublicKey) bool
-	// prepare does the part of the work that all keys and signatures share.
+	// prepare does the work that is the same for all keys and signatures, such as hashing the message.
 	prepare func(message) []byte
 	verify  func(key crypto.PublicKey, prepared, signature []byte) bool
-	// jws is set if the signature is a detached JWS and so not encoded.
+	// jws is set if the signature is a detached JWS. The scheme's encoding does not apply to a JWS.
 	jws jose.SignatureAlgorithm
 }
 
 func (a *algorithm) public() bool { return a.hash == nil }
 
 func algorithms() []*algorithm {
-	doubleSHA256 := func(m message) []byte { return digestOf(crypto.SHA256)(message{body: digestOf(crypto.SHA256)(m)}) }
+	digest := digestOf(crypto.SHA256)
+	doubleSHA256 := func(m message) []byte { return digest(message{body: digest(m)}) }
 	return []*algorithm{
 		{name: "hmac-sha256", hash: sha256.New, size: sha256.Size},
 		{name: "hmac-sha1", hash: sha1.New, size: sha1.Size},
@@ -52,7 +53,7 @@ func algorithms() []*algorithm {
 		{name: "keccak-256", hash: sha3.NewLegacyKeccak256, size: 32, plainHash: true},
 		ed25519Over("ed25519", message.bytes),
 		ed25519Over("ed25519-double-sha256", doubleSHA256),
-		{name: "ecdsa-p256-sha256", keyKind: "a P-256 key", fits: isP256, prepare: digestOf(crypto.SHA256), verify: verifyECDSA},
+		{name: "ecdsa-p256-sha256", keyKind: "a P-256 key", fits: isP256, prepare: digest, verify: verifyECDSA},
 		rsaWith("rsa-sha256", crypto.SHA256),
 		rsaWith("rsa-sha512", crypto.SHA512),
 		rsaJWS("jws-rs256", jose.RS256),
@@ -68,7 +69,7 @@ func algorithmNames() []string {
 	return names
 }
 
-// findAlgorithm takes one of algorithmNames.
+// findAlgorithm panics unless name is one of algorithmNames.
 func findAlgorithm(name string) *algorithm { return algorithms()[slices.Index(algorithmNames(), name)] }
 
 func digestOf(function crypto.Hash) func(message) []byte {
@@ -120,7 +121,7 @@ func rsaWith(name string, function crypto.Hash) *algorithm {
 	}
 }
 
-// rsaJWS binds the algorithm to the scheme, whatever the JWS header claims.
+// rsaJWS verifies with alg only. It never trusts the algorithm that the JWS header claims.
 func rsaJWS(name string, alg jose.SignatureAlgorithm) *algorithm {
 	return &algorithm{
 		name: name, keyKind: rsaKeyKind, fits: isRSA, prepare: message.bytes, jws: alg,

@@ -11,8 +11,7 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A headerName is a header with the other names that it goes by, written
-// "webhook-id|svix-id". The first name that a request has is the one read.
+// A headerName is a header's name and its alternatives, as in "webhook-id|svix-id". The first one present is used.
 type headerName struct {
 	shown string   // the first name as written
 	keys  []string // all names, canonical
@@ -59,7 +58,7 @@ func (h headerName) lines(header http.Header) []string {
 	return nil
 }
 
-// first is for unsigned headers. A signed one is read by [locator.sole].
+// first returns the header's first value. Use it only for unsigned headers, and [locator.sole] for signed ones.
 func (h headerName) first(header http.Header) string {
 	if lines := h.lines(header); lines != nil {
 		return lines[0]
@@ -67,8 +66,7 @@ func (h headerName) first(header http.Header) string {
 	return ""
 }
 
-// A locator finds a value in a header: the whole of it, or an item of a list
-// such as "t=1,v1=abc".
+// A locator finds a value in a header. The value is the whole header, or one item of a list such as "t=1,v1=abc".
 type locator struct {
 	header    headerName
 	separator string
@@ -96,7 +94,8 @@ func (l *locator) items(lines []string) iter.Seq[string] {
 		for _, rest := range lines {
 			for more := true; more; {
 				item := rest
-				if more = l.separator != ""; more {
+				more = false
+				if l.separator != "" {
 					item, rest, more = strings.Cut(rest, l.separator)
 				}
 				if value, ok := strings.CutPrefix(strings.TrimSpace(item), l.prefix); ok && !yield(value) {
@@ -107,8 +106,7 @@ func (l *locator) items(lines []string) iter.Seq[string] {
 	}
 }
 
-// sole returns the one value. Two that differ are not ok, since two readers
-// might each believe another.
+// sole returns the only value. Two different values are not ok, because two readers might each pick a different one.
 func (l *locator) sole(lines []string) (value string, ok bool) {
 	for item := range l.items(lines) {
 		if ok && item != value {

@@ -23,7 +23,7 @@ type secretFormat struct {
 	prefix   string
 	trim     bool
 	hashed   bool
-	// mistakes maps the prefix of another credential to what it is.
+	// mistakes maps the prefix of a wrong kind of credential, such as an API key, to a description of it.
 	mistakes map[string]string
 }
 
@@ -47,7 +47,8 @@ func readSecretFormat(v yamlread.Value) secretFormat {
 func (f secretFormat) key(secret string) ([]byte, error) {
 	bare := unquote(secret)
 	if strings.HasPrefix(bare, "v1,whsec_") {
-		return nil, errors.New(`the secret starts with "v1,", which belongs to signatures; keep only the part from whsec_ on`)
+		return nil, errors.New(`the secret starts with "v1,", which belongs to signatures; " +
+"keep only the part from whsec_ on`)
 	}
 	for prefix, what := range f.mistakes {
 		if strings.HasPrefix(bare, prefix) {
@@ -60,7 +61,8 @@ func (f secretFormat) key(secret string) ([]byte, error) {
 	key := []byte(secret)
 	if f.encoding != "" {
 		var err error
-		if key, err = f.encoding.appendDecoded(nil, strings.TrimPrefix(secret, f.prefix)); err != nil {
+		key, err = f.encoding.appendDecoded(nil, strings.TrimPrefix(secret, f.prefix))
+		if err != nil {
 			if bare != secret {
 				return nil, errors.New("the secret still has its quotes; remove them")
 			}
@@ -92,7 +94,7 @@ func (f secretFormat) describe() string {
 	}
 }
 
-// unquote removes what a secret picks up in an env file or a clipboard.
+// unquote removes the quotes and white space that an env file or a clipboard often adds to a secret.
 func unquote(secret string) string {
 	secret = strings.TrimSpace(secret)
 	for _, quotes := range [][2]string{{`"`, `"`}, {"'", "'"}, {"“", "”"}} {
@@ -103,16 +105,18 @@ func unquote(secret string) string {
 	return secret
 }
 
-// SecretWarning names a likely slip in a secret that is usable, or returns "".
+// SecretWarning describes a likely mistake in a secret that is otherwise usable, or returns "".
 func (s *Scheme) SecretWarning(secret keyring.Secret) string {
 	text := secret.Reveal()
 	switch trimmed := strings.TrimSpace(text); {
 	case unquote(text) != trimmed:
 		return "the secret is wrapped in quotes, which count as part of it; remove them unless the sender has them too"
 	case trimmed != text && !s.secret.trim && s.secret.encoding == "":
-		return "the secret starts or ends with white space, which counts as part of it; remove it unless the sender has it too"
+		return "the secret starts or ends with white space, which counts as part of it; " +
+			"remove it unless the sender has it too"
 	case s.secret.encoding == "" && text != "" && !strings.HasPrefix(trimmed, s.secret.prefix):
-		return "this provider's secrets start with " + s.secret.prefix + ", which is part of them; paste the whole signing secret"
+		return "this provider's secrets start with " + s.secret.prefix +
+			", which is part of them; paste the whole signing secret"
 	}
 	return ""
 }
@@ -124,7 +128,7 @@ func (s *Scheme) NewSecret() string {
 	return s.secret.prefix + s.secret.encoding.encode(random)
 }
 
-// A key is a [keyring.Key] made ready for one scheme.
+// A key is a [keyring.Key] that is prepared for one scheme.
 type key struct {
 	keyring.Key
 	method *method
@@ -132,8 +136,7 @@ type key struct {
 	public []keyring.PublicKey
 }
 
-// A mac is kept between requests, because setting up an HMAC costs as much as
-// running it over a small body.
+// A mac is reused between requests, because setting up an HMAC costs as much as running it over a small body.
 type mac struct {
 	hash.Hash
 	suffix []byte
@@ -152,7 +155,7 @@ func (m *mac) sum(msg *message) []byte {
 	return m.buffer
 }
 
-// CheckKey reports why k cannot be used with the scheme, without quoting it.
+// CheckKey returns an error if k cannot be used with the scheme. The error never quotes the key.
 func (s *Scheme) CheckKey(k keyring.Key) error {
 	_, err := s.prepareKey(k)
 	return err
@@ -172,7 +175,8 @@ func (s *Scheme) prepareKey(k keyring.Key) (key, error) {
 		return prepared, nil
 	case public:
 		keys, err := keyring.ParsePublicKeys(k.PublicKey)
-		prepared.public = slices.DeleteFunc(keys, func(p keyring.PublicKey) bool { return !prepared.method.fits(p.Key) })
+		unfit := func(p keyring.PublicKey) bool { return !prepared.method.fits(p.Key) }
+		prepared.public = slices.DeleteFunc(keys, unfit)
 		if err == nil && len(prepared.public) == 0 {
 			err = fmt.Errorf("%s needs %s", prepared.method.name, prepared.method.keyKind)
 		}
@@ -195,8 +199,7 @@ func (k *key) sign(m *message) []byte {
 	return slices.Clone(h.sum(m))
 }
 
-// signed reports whether any of the signatures is this key's over m. An error
-// means that its key set cannot say now.
+// signed reports whether k made any of the signatures over m. An error means that k's key set is unavailable.
 func (k *key) signed(ctx context.Context, m *message, signatures []signature) (bool, error) {
 	if k.macs == nil {
 		return k.signedPublic(ctx, *m, signatures)
@@ -223,7 +226,8 @@ func (k *key) signedPublic(ctx context.Context, m message, signatures []signatur
 		keys := k.public
 		if k.Set != nil {
 			var err error
-			if keys, err = k.Set.Keys(ctx, s.kid); err != nil {
+			keys, err = k.Set.Keys(ctx, s.kid)
+			if err != nil {
 				unavailable = err
 				continue
 			}

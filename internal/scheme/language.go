@@ -10,8 +10,7 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// Read reads a scheme and records its problems in v's document. The result
-// may be used only if there were none.
+// Read reads a scheme and records its problems in v's document. Use the result only if there are no problems.
 func Read(v yamlread.Value) *Scheme {
 	o := v.Object(append(FieldNames(),
 		"title", "notes", "weak_evidence", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
@@ -57,7 +56,8 @@ func Read(v yamlread.Value) *Scheme {
 	}
 	if rule := o.Get("test_notice"); rule.Present() {
 		var err error
-		if s.testNotice, err = s.parseCondition(rule.Word("")); err != nil {
+		s.testNotice, err = s.parseCondition(rule.Word(""))
+		if err != nil {
 			rule.Errorf("%v", err)
 		}
 	}
@@ -69,7 +69,8 @@ func (s *Scheme) readSignature(o yamlread.Object) {
 		Object("header", "field", "separator", "prefix", "encoding")
 	s.encoding = encoding(signature.Get("encoding").OneOf(encodingNames()...))
 	s.signatureField = signature.Get("field").Word("")
-	s.signature = locator{header: readHeaderName(signature.Get("header")), separator: signature.Get("separator").AnyText()}
+	s.signature.header = readHeaderName(signature.Get("header"))
+	s.signature.separator = signature.Get("separator").AnyText()
 	switch {
 	case signature.Present() && s.signature.header.set() == (s.signatureField != ""):
 		signature.Errorf("needs either header or field")
@@ -80,7 +81,8 @@ func (s *Scheme) readSignature(o yamlread.Object) {
 	first := readMethod(o.Require("algorithm", "write one such as hmac-sha256"), signature.Get("prefix"))
 	s.methods = []method{first}
 	if second := o.Get("public_key").Object("algorithm", "prefix"); second.Present() {
-		s.methods = append(s.methods, readMethod(second.Require("algorithm", "write one such as ed25519"), second.Get("prefix")))
+		algorithm := second.Require("algorithm", "write one such as ed25519")
+		s.methods = append(s.methods, readMethod(algorithm, second.Get("prefix")))
 		if first.public() || !s.methods[1].public() {
 			second.Errorf("adds a public-key algorithm beside one that takes a secret; otherwise set algorithm alone")
 		}
@@ -108,7 +110,7 @@ func (s *Scheme) readHeaderUses(o yamlread.Object) {
 	for _, item := range o.Get("forward_headers").List() {
 		name := readHeaderName(item)
 		if name.set() && reservedHeader(name.keys[0]) {
-			item.Errorf("is a header that Postern or HTTP itself sets, so a sender may not")
+			item.Errorf("is a header that Postern or HTTP itself sets, so a sender may not set it")
 		}
 		s.forward = append(s.forward, name)
 	}
@@ -121,27 +123,28 @@ func reservedHeader(key string) bool {
 			return true
 		}
 	}
-	// The headers that HTTP bars from trailers are those that frame, route or
-	// authenticate a request.
+	// HTTP forbids in trailers exactly the headers that frame, route or authenticate a request.
 	return key == "upgrade" || key == "user-agent" || !httpguts.ValidTrailerHeader(key)
 }
 
-// checkCoverage refuses a scheme whose signature would prove less than its
-// author is likely to think.
+// checkCoverage rejects a scheme whose signature would protect less than the scheme's author probably expects.
 func (s *Scheme) checkCoverage(o yamlread.Object) {
 	signed := o.Get("signed")
 	if signed.Failed() {
 		return
 	}
 	anyBody, anyTime := o.Get("insecure_unsigned_body").Bool(), o.Get("insecure_unsigned_timestamp").Bool()
+	hasList := s.headerList.header.set()
 	switch m := s.methods[0]; {
 	case !s.signed.hasBody && (!anyBody || s.rewrite != nil):
-		signed.Errorf("leaves the body unsigned, so anyone could change it; add {body}, or set insecure_unsigned_body: true")
+		signed.Errorf("leaves the body unsigned, so anyone could change it; " +
+			"add {body}, or set insecure_unsigned_body: true")
 	case s.signed.uses(partTimestamp) && s.timestamp == nil:
 		signed.Errorf("uses {timestamp}; say where it is, such as timestamp: {header: X-Timestamp, format: unix}")
 	case s.timestamp != nil && !s.signsTimestamp() && !anyTime:
-		signed.Errorf("leaves the timestamp unsigned, so anyone could renew it; add {timestamp}, or set insecure_unsigned_timestamp: true")
-	case s.signed.uses(partHeaderValues) != s.headerList.header.set() || s.signed.uses(partHeaderNames) != s.headerList.header.set():
+		signed.Errorf("leaves the timestamp unsigned, so anyone could renew it; " +
+			"add {timestamp}, or set insecure_unsigned_timestamp: true")
+	case s.signed.uses(partHeaderValues) != hasList || s.signed.uses(partHeaderNames) != hasList:
 		signed.Errorf("{header_names}, {header_values} and header_list go together")
 	case m.plainHash != s.signed.endsInSecret:
 		signed.Errorf("must end in {secret} if, and only if, the algorithm is a plain hash")

@@ -10,25 +10,24 @@ import (
 	"github.com/postern/postern/internal/wildcard"
 )
 
-// A Policy is what one source asks of a request beyond its signature.
+// A Policy holds the checks that a source applies to a request after its signature.
 type Policy struct {
-	// Tolerance is the window on both sides of now. Zero means the scheme's.
+	// Tolerance is the time window, before and after now. Zero means the scheme's default.
 	Tolerance time.Duration
-	// ToleranceByType narrows it for types that match a pattern.
+	// ToleranceByType sets a narrower window for the event types that match a pattern.
 	ToleranceByType map[string]time.Duration
 	Expect          []Expectation
 	// PublicURL is the URL as registered with the provider.
 	PublicURL string
-	// InsecureAnyAccount admits the events of all who share a provider's key.
+	// InsecureAnyAccount accepts the events of every customer who shares the provider's key.
 	InsecureAnyAccount bool
-	// Decides is set if the caller writes its own answers, and so may be given
-	// requests that ask for a decision.
+	// Decides is set if the caller writes its own responses. Only such a caller gets requests that ask for a decision.
 	Decides bool
 }
 
 func (p *Policy) needsTime() bool { return p.Tolerance > 0 || len(p.ToleranceByType) > 0 }
 
-// An Expectation pins a signed field to one of a few values.
+// An Expectation requires a signed field to have one of the listed values.
 type Expectation struct {
 	field  field
 	values []string
@@ -46,16 +45,15 @@ func (s *Scheme) Expect(name string, values []string) (Expectation, error) {
 	return Expectation{field: f, values: values}, err
 }
 
-// CheckAccount refuses a policy that would admit other customers' events.
+// CheckAccount returns an error if the policy would accept the events of the provider's other customers.
 func (s *Scheme) CheckAccount(policy Policy) error {
-	pinsAccount := func(e Expectation) bool {
-		return !slices.ContainsFunc(e.field.paths, func(p path) bool { return !slices.Contains(s.accountFields, p.text) })
-	}
+	notAccount := func(p path) bool { return !slices.Contains(s.accountFields, p.text) }
+	pinsAccount := func(e Expectation) bool { return !slices.ContainsFunc(e.field.paths, notAccount) }
 	if s.accountFields == nil || policy.InsecureAnyAccount || slices.ContainsFunc(policy.Expect, pinsAccount) {
 		return nil
 	}
-	return fmt.Errorf("this provider signs every customer's events with the same key; pin yours with expect on %s, or set insecure_any_account: true",
-		strings.Join(s.accountFields, " or "))
+	return fmt.Errorf("this provider signs every customer's events with the same key; "+
+		"pin yours with expect on %s, or set insecure_any_account: true", strings.Join(s.accountFields, " or "))
 }
 
 func (p *Proof) applyPolicy() error {
@@ -64,11 +62,11 @@ func (p *Proof) applyPolicy() error {
 	}
 	s, decides := p.verifier.scheme, p.verifier.policy.Decides
 	if s.decision != nil && !decides && p.asksFor(s.decision) {
-		return reject(UnexpectedValue,
-			"this is %s, which asks for a decision, and an automatic answer would approve it; point those at your app", s.decision.name)
+		return reject(UnexpectedValue, "this is %s, which asks for a decision, "+
+			"and an automatic answer would approve it; point those at your app", s.decision.name)
 	}
 	err := p.checkExpectations()
-	// A caller that writes its own answers is given a test notice that expect admits.
+	// If the caller writes its own responses, it gets a test notice that passes expect like any other request.
 	if s.testNotice != nil && (err != nil || !decides) && p.meets(s.testNotice) {
 		return ErrTestNotice
 	}
@@ -88,9 +86,11 @@ func (p *Proof) checkExpectations() error {
 	for _, e := range p.verifier.policy.Expect {
 		found := p.lookup(e.field)
 		if found.unreadable || len(found.values) == 0 {
-			return reject(UnexpectedValue, "expect pins %s, but that field is absent, repeated or unreadable", e.field.text)
+			return reject(UnexpectedValue, "expect pins %s, but that field is absent, repeated or unreadable",
+				e.field.text)
 		}
-		if slices.ContainsFunc(found.values, func(v value) bool { return v.absent() || !slices.Contains(e.values, v.text) }) {
+		unexpected := func(v value) bool { return v.absent() || !slices.Contains(e.values, v.text) }
+		if slices.ContainsFunc(found.values, unexpected) {
 			return reject(UnexpectedValue, "%s does not hold the value that expect pins", e.field.text)
 		}
 	}
@@ -110,11 +110,12 @@ func (p *Proof) checkWindow() error {
 	}
 	switch at := p.request.At; {
 	case window == 0, max(at.Unix()-p.SentAt.Unix(), p.SentAt.Unix()-at.Unix()) < int64(window/time.Second):
-		return nil // Whole seconds settle all but the edge, and cost less.
+		return nil // Comparing whole seconds is cheaper, and is enough except at the window's edge.
 	case p.SentAt.Before(at.Add(-window)):
 		return reject(StaleTimestamp, "signed %s ago, and the window is %s", span(at.Sub(p.SentAt)), window)
 	case p.SentAt.After(at.Add(window)):
-		return reject(FutureTimestamp, "signed %s ahead of our clock, and the window is %s", span(p.SentAt.Sub(at)), window)
+		return reject(FutureTimestamp, "signed %s ahead of our clock, and the window is %s",
+			span(p.SentAt.Sub(at)), window)
 	}
 	return nil
 }

@@ -2,12 +2,10 @@ package scheme
 
 import "fmt"
 
-// A Reason is why a request was refused. The set is fixed, since logs and
-// metrics are filtered by it.
+// A Reason says why a request was rejected. The set is fixed, because operators filter logs and metrics by it.
 type Reason string
 
-// StaleTimestamp, FutureTimestamp, ExpiredKey and UnexpectedValue are given
-// only when the signature is genuine.
+// StaleTimestamp, FutureTimestamp, ExpiredKey and UnexpectedValue are given only when the signature is genuine.
 const (
 	MissingHeader      Reason = "missing_header"
 	MalformedSignature Reason = "malformed_signature"
@@ -31,8 +29,8 @@ func Reasons() []Reason {
 	}
 }
 
-// A Rejection is a final verdict against a request. It is for the operator,
-// not the sender, and quotes no secret, signature or body.
+// A Rejection is the final verdict that a request is not accepted. Show it to the operator, never to the sender. It
+// quotes no secret, signature or body.
 type Rejection struct {
 	Reason Reason
 	Detail string
@@ -40,10 +38,9 @@ type Rejection struct {
 
 func (r *Rejection) Error() string { return string(r.Reason) + ": " + r.Detail }
 
-// ErrTestNotice is the verdict on a genuine request with which a provider tests
-// its URL. It needs the success answer, but is no event. It is a [*Rejection], so
-// that a caller that does not look for it admits nothing: the notice need not
-// meet expect, and any customer of the provider can have one signed.
+// ErrTestNotice is the verdict on a genuine request that a provider sends to test its URL. The request needs a success
+// response, but is not an event. ErrTestNotice is a [*Rejection], so a caller that does not check for it accepts
+// nothing. That matters because a notice need not pass expect, and any customer of the provider can get one signed.
 var ErrTestNotice error = &Rejection{
 	Reason: UnexpectedValue,
 	Detail: "this is the provider's test notice, which needs a success answer and is not an event",

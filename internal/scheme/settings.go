@@ -9,8 +9,7 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// Settings are a sender as a Go program describes it. A verify.Config, which
-// explains them, converts to this type.
+// Settings describe a sender for the Go library. A verify.Config converts to this type, and documents the fields.
 type Settings struct {
 	Provider string
 	Scheme   string
@@ -25,7 +24,7 @@ type Settings struct {
 	Log     *slog.Logger
 }
 
-// Read returns the scheme that they name or hold.
+// Read returns the preset that Provider names, or parses Scheme.
 func (c Settings) Read() (*Scheme, error) {
 	switch {
 	case (c.Provider == "") == (c.Scheme == ""):
@@ -37,7 +36,7 @@ func (c Settings) Read() (*Scheme, error) {
 	}
 }
 
-// Verifier checks the settings against their scheme. Decides is the policy's.
+// Verifier checks the settings against s and returns their verifier. See [Policy] for decides.
 func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
 	if len(c.Keys) == 0 {
 		return nil, errors.New("no key is given")
@@ -48,7 +47,9 @@ func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
 	if c.MaxBody < 0 || c.MaxBody > LargestBody {
 		return nil, fmt.Errorf("the MaxBody must be from 1 to %d", LargestBody)
 	}
-	policy := Policy{Tolerance: c.Tolerance, PublicURL: c.PublicURL, InsecureAnyAccount: c.InsecureAnyAccount, Decides: decides}
+	policy := Policy{
+		Tolerance: c.Tolerance, PublicURL: c.PublicURL, InsecureAnyAccount: c.InsecureAnyAccount, Decides: decides,
+	}
 	for field, values := range c.Expect {
 		pin, err := s.Expect(field, values)
 		if err != nil {

@@ -15,9 +15,8 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// Sign returns r as the provider would send it at r.At, signed with the key
-// that has the given id or, if that is empty, the last active secret. Signed
-// headers that r lacks get random values.
+// Sign returns r as the provider would send it at r.At. It signs with the key that has keyID, or with the last active
+// secret if keyID is empty. Signed headers that are missing from r get random values.
 func (v *Verifier) Sign(r Request, keyID string) (Request, error) {
 	s := v.scheme
 	k, err := v.signingKey(r, keyID)
@@ -65,7 +64,7 @@ func (v *Verifier) signingKey(r Request, id string) (*key, error) {
 	case len(v.keys) == 0:
 		return nil, errors.New("this source's keys are all in the store, and signing needs one in the file")
 	case !slices.ContainsFunc(v.keys, func(k key) bool { return k.macs != nil }):
-		return nil, errors.New("only the provider can sign: this source has public keys alone")
+		return nil, errors.New("only the provider can sign: this source has only public keys")
 	case id != "":
 		return nil, fmt.Errorf("no secret has the id %q; the keys are %s", id, strings.Join(v.KeyIDs(), ", "))
 	default:
@@ -73,8 +72,7 @@ func (v *Verifier) signingKey(r Request, id string) (*key, error) {
 	}
 }
 
-// signingHeader returns a copy of header with all that the scheme needs but
-// the signature.
+// signingHeader returns a copy of the given header with everything that the scheme needs, except the signature.
 func (s *Scheme) signingHeader(given http.Header, keyID, timestamp string) http.Header {
 	header := given.Clone()
 	if header == nil {
@@ -94,7 +92,8 @@ func (s *Scheme) signingHeader(given http.Header, keyID, timestamp string) http.
 	for _, f := range s.allFields(Policy{}) {
 		for _, p := range f.paths {
 			if p.header.set() {
-				needed, listed = append(needed, p.header), append(listed, strings.ToLower(p.header.shown))
+				needed = append(needed, p.header)
+				listed = append(listed, strings.ToLower(p.header.shown))
 			}
 		}
 	}
@@ -110,7 +109,7 @@ func (s *Scheme) signingHeader(given http.Header, keyID, timestamp string) http.
 	return header
 }
 
-// A sample is an event to try a scheme with.
+// A sample is an example event for testing a scheme.
 type sample struct {
 	body   string
 	header http.Header
@@ -134,8 +133,7 @@ func (s *Scheme) Sample(id string) (body []byte, header http.Header) {
 	return []byte(strings.ReplaceAll(s.sample.body, "{id}", id)), header
 }
 
-// GuessContentType gives a made-up request the header that its body suggests,
-// unless it has one.
+// GuessContentType sets Content-Type from the body of a test request, unless the header is already set.
 func (r *Request) GuessContentType() {
 	switch {
 	case r.Header.Get("Content-Type") != "":

@@ -8,29 +8,27 @@ import (
 	"github.com/postern/postern/internal/scheme/rewrite"
 )
 
-// maxSignatures bounds the work that one request can ask for. Svix sends the
-// most: about ten during a rotation.
+// maxSignatures limits the work that one request can cause. Svix sends the most: about ten during a key rotation.
 const maxSignatures = 16
 
-// A signature is one well-formed signature that a request offers.
+// A signature is one well-formed signature from a request.
 type signature struct {
 	method *method
 	text   string
 	bytes  []byte
-	// kid is the key that a JWS names; kidKnown is set once we have met it.
+	// kid is the key id in a JWS. kidKnown is set once a matching key has been found.
 	kid      string
 	kidKnown bool
 }
 
-// An item is a part of a request that needs a genuine signature over one of
-// its forms. Most requests are one item in one form: the body.
+// An item is a part of a request that needs a correct signature over one of its forms. Usually it is the whole body.
 type item struct {
 	forms      [][]byte
 	signatures []signature
 }
 
-// A scratch is the memory that checking a signature needs and a proof does not.
-// It is reused, as allocating it would cost a third as much as the HMAC.
+// A scratch is temporary memory for checking a signature. A Proof never refers to it. It is pooled, because allocating
+// it would cost a third as much as the HMAC.
 type scratch struct {
 	signatures []signature
 	message    message
@@ -51,31 +49,32 @@ func (sc *scratch) release() {
 	scratches.Put(sc)
 }
 
-// keep takes sc.bytes with more appended, and returns what was.
+// keep takes the result of appending to sc.bytes. It stores that result and returns the appended part.
 func (sc *scratch) keep(longer []byte) []byte {
 	start := len(sc.bytes)
 	sc.bytes = longer
 	return longer[start:len(longer):len(longer)]
 }
 
-// headerSignatures takes the lines of the signature's header.
+// headerSignatures parses the lines of the signature header.
 func (s *Scheme) headerSignatures(sc *scratch, lines []string) ([]signature, error) {
 	if lines == nil {
 		return nil, missingHeader(s.signature.header)
 	}
+	header := s.signature.header.shown
 	for text := range s.signature.items(lines) {
 		if s.addSignature(sc, text) && len(sc.signatures) > maxSignatures {
-			return nil, reject(MalformedSignature, "%s holds more than %d signatures", s.signature.header.shown, maxSignatures)
+			return nil, reject(MalformedSignature, "%s holds more than %d signatures", header, maxSignatures)
 		}
 	}
 	if len(sc.signatures) == 0 {
-		return nil, reject(MalformedSignature, "%s holds nothing of the form %s", s.signature.header.shown, s.signatureForm())
+		return nil, reject(MalformedSignature, "%s holds nothing of the form %s", header, s.signatureForm())
 	}
 	return sc.signatures, nil
 }
 
-// addSignature passes over text that is not a signature of this scheme:
-// providers list other versions and diagnostics beside the one we check.
+// addSignature adds text to sc.signatures if it is a signature of this scheme, and reports whether it did. Other text
+// is not an error, because providers list other versions and diagnostics in the same header.
 func (s *Scheme) addSignature(sc *scratch, text string) bool {
 	for i := range s.methods {
 		m := &s.methods[i]
@@ -91,13 +90,13 @@ func (s *Scheme) addSignature(sc *scratch, text string) bool {
 func (s *Scheme) decodeSignature(sc *scratch, m *method, text string) bool {
 	if m.jws != "" {
 		jws, err := parseJWS(text, m.jws)
-		if err == nil {
-			// The part after the header is what differs between requests.
-			sc.signatures = append(sc.signatures, signature{
-				method: m, text: text[strings.LastIndex(text, ".")+1:], bytes: []byte(text), kid: jws.Signatures[0].Header.KeyID,
-			})
+		if err != nil {
+			return false
 		}
-		return err == nil
+		// Every request has the same JWS header, so only the last part is useful in a log.
+		last, kid := text[strings.LastIndex(text, ".")+1:], jws.Signatures[0].Header.KeyID
+		sc.signatures = append(sc.signatures, signature{method: m, text: last, bytes: []byte(text), kid: kid})
+		return true
 	}
 	longer, err := s.encoding.appendDecoded(sc.bytes, text)
 	if size := len(longer) - len(sc.bytes); err != nil || size == 0 || m.size != 0 && m.size != size {
@@ -119,7 +118,7 @@ func (s *Scheme) signatureForm() string {
 	return strings.Join(forms, " or ")
 }
 
-// rewrittenItems returns the items of a body that is not signed as it is.
+// rewrittenItems applies the scheme's rewrite to the body, and returns the items with their signatures.
 func (s *Scheme) rewrittenItems(sc *scratch, body []byte, fromHeader []signature) ([]item, rewrite.Result, error) {
 	result, err := s.rewrite.Apply(body, s.signatureField)
 	if err != nil {
@@ -132,7 +131,8 @@ func (s *Scheme) rewrittenItems(sc *scratch, body []byte, fromHeader []signature
 			continue
 		}
 		if !s.addSignature(sc, rewritten.Signature) {
-			return nil, result, reject(MalformedSignature, "the body has no %q field of the form %s", s.signatureField, s.signatureForm())
+			return nil, result, reject(MalformedSignature, "the body has no %q field of the form %s",
+				s.signatureField, s.signatureForm())
 		}
 		items[i].signatures = sc.signatures[len(sc.signatures)-1:]
 	}

@@ -30,8 +30,7 @@ type part struct {
 	joined bool
 }
 
-// A template is the "signed" line of a scheme, cut at the body so that the
-// body is hashed where it lies.
+// A template is the "signed" line of a scheme. It is split at {body}, so that the body can be hashed without a copy.
 type template struct {
 	text          string
 	before, after []part
@@ -63,12 +62,14 @@ func readTemplate(v yamlread.Value) template {
 			continue
 		case isHeader:
 			var ok bool
-			if p.header, ok = parseHeaderName(strings.TrimSuffix(name, "}")); !ok {
+			p.header, ok = parseHeaderName(strings.TrimSuffix(name, "}"))
+			if !ok {
 				v.Errorf("{header:…} needs a header name, as in {header:X-Nonce}")
 			}
 			p.kind = partHeader
 		case p.kind == partText:
-			v.Errorf("has an unknown or misplaced placeholder; use {body} once, {timestamp}, {header:Name}, {method}, {url}, or {secret} at the end")
+			v.Errorf("has an unknown or misplaced placeholder; " +
+				"use {body} once, {timestamp}, {header:Name}, {method}, {url}, or {secret} at the end")
 		}
 		*parts = append(*parts, p)
 	}
@@ -96,10 +97,10 @@ func (t template) headers() []headerName {
 	return names
 }
 
-// A message is the text that a signature covers, less any secret.
+// A message is the text that a signature covers, without any {secret} at its end.
 type message struct{ head, body, tail []byte }
 
-// writeTo is for hashes, which cannot fail.
+// writeTo ignores errors, so w must be a hash.
 func (m message) writeTo(w io.Writer) {
 	_, _ = w.Write(m.head)
 	_, _ = w.Write(m.body)
@@ -108,7 +109,7 @@ func (m message) writeTo(w io.Writer) {
 
 func (m message) bytes() []byte { return slices.Concat(m.head, m.body, m.tail) }
 
-// around puts a body in its place in m, and returns m.
+// around sets the body of m, and returns m.
 func (t *template) around(m *message, body []byte) *message {
 	if t.base64Body {
 		m.body = base64.StdEncoding.AppendEncode(nil, body)
@@ -118,10 +119,11 @@ func (t *template) around(m *message, body []byte) *message {
 	return m
 }
 
-// frame renders all of the message but the body.
+// frame renders the parts of the message before and after the body.
 func (s *Scheme) frame(sc *scratch, r *Request, timestamp string) (m *message, err error) {
 	m = &sc.message
-	if m.head, err = s.render(sc, s.signed.before, r, timestamp); err == nil && s.signed.after != nil {
+	m.head, err = s.render(sc, s.signed.before, r, timestamp)
+	if err == nil && s.signed.after != nil {
 		m.tail, err = s.render(sc, s.signed.after, r, timestamp)
 	}
 	return m, err
@@ -148,8 +150,8 @@ func (s *Scheme) render(sc *scratch, parts []part, r *Request, timestamp string)
 		case partHeaderValues:
 			text, err = s.listedValues(r)
 		}
-		// With nothing sure to mark its end, a header could swallow the start
-		// of the body and the signature would still hold.
+		// No reliable separator ends this header in the signed text. An attacker could move the start of the body into
+		// the header, and the signature would still match.
 		if (p.kind == partHeader && p.joined || p.kind == partHeaderValues) && strings.ContainsAny(text, "{[") {
 			err = reject(MalformedSignature, "a signed header holds part of a body")
 		}
@@ -172,7 +174,7 @@ func signedHeader(r *Request, name headerName) (string, error) {
 	return "", reject(MalformedSignature, "the signed header %s is given twice with different values", name.shown)
 }
 
-// maxListedHeaders bounds how often a sender can make us copy one header.
+// maxListedHeaders limits how often a sender can make us copy one header.
 const maxListedHeaders = 16
 
 func (s *Scheme) listedNames(r *Request) (string, error) {
@@ -199,10 +201,10 @@ func (s *Scheme) listedValues(r *Request) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		// Dots join the values, so with one in any but the last, text could be
-		// moved from one header to the next.
+		// Dots join the values. A dot in any value but the last would let an attacker move text between headers.
 		if len(values) > 0 && strings.Contains(values[len(values)-1], ".") {
-			return "", reject(MalformedSignature, "of the headers that %s lists, only the last may hold a dot", s.headerList.header.shown)
+			return "", reject(MalformedSignature, "of the headers that %s lists, only the last may hold a dot",
+				s.headerList.header.shown)
 		}
 		values = append(values, value)
 	}

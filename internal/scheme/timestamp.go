@@ -14,16 +14,15 @@ const (
 	formatRFC3339 = "rfc3339"
 	formatISO8601 = "iso8601"
 
-	// firstMillis divides the two units: as seconds it is in the year 5138,
-	// as milliseconds in 1973.
+	// firstMillis is the smallest number that is read as milliseconds. It is in 1973; as seconds it would be in 5138.
 	firstMillis = 100_000_000_000
-	// farthest, in either unit, is outside every window and cannot overflow.
+	// farthest caps a timestamp. In both units it is outside every window and cannot overflow.
 	farthest = 1 << 50
 
 	zonelessLayout = "2006-01-02T15:04:05"
 )
 
-// A clock says where a request's send time is and how it is written.
+// A clock says where a request's timestamp is and which formats it may have.
 type clock struct {
 	locator
 	formats []string
@@ -63,7 +62,9 @@ func (c *clock) parse(text string) (time.Time, bool) {
 	}
 	var layouts []string
 	if c.takes(formatISO8601) {
-		layouts = []string{time.RFC3339, zonelessLayout, zonelessLayout + "Z0700", zonelessLayout + "Z07", "20060102T150405Z0700"}
+		layouts = []string{
+			time.RFC3339, zonelessLayout, zonelessLayout + "Z0700", zonelessLayout + "Z07", "20060102T150405Z0700",
+		}
 	} else if c.takes(formatRFC3339) {
 		layouts = []string{time.RFC3339}
 	}

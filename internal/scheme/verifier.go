@@ -18,26 +18,24 @@ type Request struct {
 	// URL is the address as it reached us. A policy's PublicURL replaces it.
 	URL    string
 	Header http.Header
-	// Body is inflated if the request came gzipped, and Compressed then holds
-	// the bytes as sent.
+	// Body is decompressed if the request was gzipped. Compressed then holds the bytes as sent.
 	Body       []byte
 	Compressed []byte
-	// At is the time against which keys and the window are judged.
+	// At is the time that the keys' dates and the time window are checked against.
 	At time.Time
 }
 
-// A Verifier judges the requests of one source. It is safe for concurrent use.
+// A Verifier verifies the requests of one source. It is safe for concurrent use.
 type Verifier struct {
 	scheme *Scheme
 	keys   []key
 	policy Policy
 	reader *fieldReader
-	// keysAt is zero to judge keys as of each request.
+	// keysAt is the time that the keys' dates are checked against. Zero means each request's own time.
 	keysAt time.Time
 }
 
-// NewVerifier refuses keys that do not fit the scheme and a policy that would
-// not do what it says.
+// NewVerifier returns an error if a key does not fit the scheme, or if [Scheme.CheckAccount] rejects the policy.
 func NewVerifier(s *Scheme, keys []keyring.Key, policy Policy) (*Verifier, error) {
 	if err := s.CheckAccount(policy); err != nil {
 		return nil, err
@@ -63,12 +61,11 @@ func (v *Verifier) KeyIDs() []string {
 	return ids
 }
 
-// A Proof is what verification found. After an error it holds what was learnt
-// up to then, for the log alone.
+// A Proof is the result of verifying a request. After an error it is incomplete, and may be used only for logging.
 type Proof struct {
-	// KeyID is always one of the verifier's own.
+	// KeyID always comes from the verifier's keys, never from the request.
 	KeyID string
-	// Timestamp is the text sent, and SentAt its meaning if it has one.
+	// Timestamp is the text that was sent. SentAt is the parsed time, or zero if the text cannot be parsed.
 	Timestamp string
 	SentAt    time.Time
 	// SignaturePrefix is enough to find the request in a provider's log.
@@ -83,30 +80,29 @@ type Proof struct {
 	// document holds the fields, which are read at most once.
 	document []byte
 	found    []finding
-	// flawed is set if found comes from a document that a strict parser refuses.
+	// flawed is set if found comes from a document that a strict parser rejects.
 	flawed bool
-	// keptHeaders stand in for the headers of a request that has been answered.
+	// keptHeaders replace the request's headers after the request has been answered.
 	keptHeaders []keptHeader
 }
 
-// Verify checks the signature, then the key's dates, the window and the
-// policy. The error is a [*Rejection], unless a key set could not be fetched:
-// then there is no verdict and the sender should try again.
+// Verify checks the signature, the key's dates, the time window and the policy, in that order. The error is a
+// [*Rejection], unless a key set could not be fetched. In that case there is no verdict, and the sender should retry.
 func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
 	err = p.Verify(ctx, v, &r)
 	return p, err
 }
 
-// Verify is [Verifier.Verify] into a zero Proof, which spares a copy.
-func (p *Proof) Verify(ctx context.Context, v *Verifier, r *Request) (err error) {
+// Verify is like [Verifier.Verify], but fills in p, which must be zero. That saves a copy.
+func (p *Proof) Verify(ctx context.Context, v *Verifier, r *Request) error {
 	p.verifier, p.request = v, *r
 	if v.policy.PublicURL != "" {
 		p.request.URL = v.policy.PublicURL
 	}
-	if err = p.authenticate(ctx); err == nil {
-		err = p.applyPolicy()
+	if err := p.authenticate(ctx); err != nil {
+		return err
 	}
-	return err
+	return p.applyPolicy()
 }
 
 func (p *Proof) authenticate(ctx context.Context) error {
@@ -117,7 +113,8 @@ func (p *Proof) authenticate(ctx context.Context) error {
 	var err error
 	lines := s.signature.header.lines(r.Header)
 	if s.signatureField == "" {
-		if signatures, err = s.headerSignatures(sc, lines); err != nil {
+		signatures, err = s.headerSignatures(sc, lines)
+		if err != nil {
 			return err
 		}
 		p.noteSignature(&signatures[0])
@@ -148,7 +145,8 @@ func (p *Proof) authenticate(ctx context.Context) error {
 	}
 	p.noteSignature(&items[0].signatures[0])
 	err = p.authenticateItems(ctx, keys, frame, items)
-	if p.document, p.parsedAs = rewritten.Fields, rewritten.ContentType; p.document == nil {
+	p.document, p.parsedAs = rewritten.Fields, rewritten.ContentType
+	if p.document == nil {
 		p.document = p.form
 	}
 	return err
@@ -176,17 +174,18 @@ func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame *messag
 	case inactive == nil:
 		return nil
 	case at.Before(inactive.NotBefore):
-		return reject(ExpiredKey, "signed with key %q, which is not valid until %s; move not_before", inactive.ID, utc(inactive.NotBefore))
+		return reject(ExpiredKey, "signed with key %q, which is not valid until %s; move not_before",
+			inactive.ID, utc(inactive.NotBefore))
 	default:
-		return reject(ExpiredKey, "signed with key %q, which expired at %s; move not_after, or give the provider the new key", inactive.ID, utc(inactive.NotAfter))
+		return reject(ExpiredKey, "signed with key %q, which expired at %s; "+
+			"move not_after, or give the provider the new key", inactive.ID, utc(inactive.NotAfter))
 	}
 }
 
 func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// signer finds the key that signed an item, an active one if there is one, and
-// the form that it signed. A provider that is rotating may sign with two keys;
-// the newer is found, so that the older is seen to be needed no longer.
+// signer returns the key that signed an item and the form that it signed. It prefers active keys. During a rotation a
+// provider may sign with two keys. signer then returns the newer key, so that the older key shows as unused.
 func (s *Scheme) signer(ctx context.Context, keys []key, frame *message, it item, at time.Time) (*key, []byte, error) {
 	var unavailable error
 	for _, active := range [...]bool{true, false} {
@@ -215,11 +214,9 @@ func (s *Scheme) signer(ctx context.Context, keys []key, frame *message, it item
 	return nil, nil, &Rejection{BadSignature, "the signature matches no key"}
 }
 
-func (p *Proof) noteSignature(s *signature) {
-	p.SignaturePrefix = s.text[:min(8, len(s.text)/2)]
-}
+func (p *Proof) noteSignature(s *signature) { p.SignaturePrefix = s.text[:min(8, len(s.text)/2)] }
 
-// readTimestamp takes the lines of the signature's header, which often holds it.
+// readTimestamp takes the lines of the signature header, because that header often holds the timestamp too.
 func (p *Proof) readTimestamp(lines []string) error {
 	c := p.verifier.scheme.timestamp
 	if c == nil {
@@ -234,9 +231,10 @@ func (p *Proof) readTimestamp(lines []string) error {
 	text, found := c.sole(lines)
 	sentAt, readable := c.parse(text)
 	p.Timestamp, p.SentAt = text, sentAt
-	// Where no window depends on it, a signed time may be any text.
+	// If no time window is enforced, the timestamp may be any text.
 	if !found || !readable && p.verifier.policy.needsTime() {
-		return reject(MalformedTimestamp, "%s must hold one timestamp of the form %s<%s>", c.header.shown, c.prefix, strings.Join(c.formats, " or "))
+		return reject(MalformedTimestamp, "%s must hold one timestamp of the form %s<%s>",
+			c.header.shown, c.prefix, strings.Join(c.formats, " or "))
 	}
 	return nil
 }
@@ -252,7 +250,8 @@ func (p *Proof) chooseKeys() ([]key, error) {
 	}
 	i := slices.IndexFunc(v.keys, func(k key) bool { return k.ID == id })
 	if i < 0 {
-		return nil, reject(UnknownKey, "%s names none of this source's keys (%s)", v.scheme.keyID.header.shown, strings.Join(v.KeyIDs(), ", "))
+		return nil, reject(UnknownKey, "%s names none of this source's keys (%s)",
+			v.scheme.keyID.header.shown, strings.Join(v.KeyIDs(), ", "))
 	}
 	p.KeyID = v.keys[i].ID
 	return v.keys[i : i+1], nil
@@ -267,8 +266,7 @@ func (v *Verifier) Keys() []keyring.Key {
 	return keys
 }
 
-// WithKeys returns a verifier that has other keys, the newest last. With none,
-// it refuses every request.
+// WithKeys returns a copy of v with other keys. List the newest key last. With no keys, it rejects every request.
 func (v *Verifier) WithKeys(keys []keyring.Key) (*Verifier, error) {
 	next := &Verifier{scheme: v.scheme, policy: v.policy, reader: v.reader}
 	for _, k := range keys {
@@ -281,8 +279,8 @@ func (v *Verifier) WithKeys(keys []keyring.Key) (*Verifier, error) {
 	return next, nil
 }
 
-// InHindsight returns a verifier for requests that arrived earlier. It judges
-// keys as of now, and widens each window by how wrong our clock may have been.
+// InHindsight returns a verifier for requests that arrived earlier. It checks the keys' dates against now, and widens
+// each time window by clockError, which is how wrong our clock may have been.
 func (v *Verifier) InHindsight(now time.Time, clockError time.Duration) *Verifier {
 	next := *v
 	next.keysAt, next.policy.ToleranceByType = now, maps.Clone(v.policy.ToleranceByType)
