@@ -14,15 +14,14 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// A trial is a copy of a verification that an explanation may alter freely.
-// Nothing that it finds reaches a verdict.
+// A trial is a copy of a verification's inputs, which Explain may change freely. A trial never affects a verdict.
 type trial struct {
 	scheme  Scheme
 	keys    []keyring.Key
 	request Request
 }
 
-// matches reports whether the signature is genuine, whatever the time.
+// matches reports whether the signature is correct. It ignores the time window and the keys' dates.
 func (t trial) matches(ctx context.Context) bool {
 	v := &Verifier{scheme: &t.scheme}
 	for _, k := range t.keys {
@@ -41,11 +40,11 @@ func (t trial) withKey(k keyring.Key) trial {
 	return t
 }
 
-// A cause is one usual mistake.
+// A cause is a common mistake that makes a signature fail.
 type cause struct {
-	// subject is what undo alters; two causes of one subject exclude each other.
+	// subject is the input that undo changes. Two causes with the same subject are never tried together.
 	subject string
-	// topic names the cause among those ruled out, and hint when it is found.
+	// topic names the cause in the list of causes that were ruled out. hint is the message if the cause is found.
 	topic, hint string
 	undo        func(trial) trial
 }
@@ -64,28 +63,32 @@ func (t trial) secretCauses() []cause {
 		try := func(topic, text string, format secretFormat, hint string) {
 			changed := k
 			changed.Secret = keyring.NewSecret(text)
-			causes = append(causes, cause{"secret", topic, fmt.Sprintf("the signature matches key %q %s", k.ID, hint), func(t trial) trial {
+			hint = fmt.Sprintf("the signature matches key %q %s", k.ID, hint)
+			causes = append(causes, cause{"secret", topic, hint, func(t trial) trial {
 				t.scheme.secret = format
 				return t.withKey(changed)
 			}})
 		}
 		const stray, decoding = "quotes or white space around the secret", "a secret decoded or not decoded by mistake"
-		format := t.scheme.secret
+		format, asText := t.scheme.secret, secretFormat{}
 		try(stray, strings.TrimSpace(secret), format, "without the white space around its secret; remove that")
 		try(stray, unquote(secret), format, "without the quotes around its secret; remove them")
-		try(stray, secret+"\n", secretFormat{}, "with a newline after its secret; the sender has read one from a file")
-		try(stray, `"`+secret+`"`, secretFormat{}, "with quotes around its secret; the sender has kept them from an env file")
+		try(stray, secret+"\n", asText, "with a newline after its secret; the sender has read one from a file")
+		try(stray, `"`+secret+`"`, asText, "with quotes around its secret; the sender has kept them from an env file")
 
 		prefix := format.prefix
 		if prefix == "" && strings.HasPrefix(secret, "whsec_") {
 			prefix = "whsec_"
 		}
 		bare := strings.TrimPrefix(secret, prefix)
-		try(decoding, secret, secretFormat{}, "if the secret's text is used as it is; the sender does not decode or hash it, as this scheme requires")
-		try(decoding, bare, secretFormat{}, "without the prefix "+prefix+" and not decoded; the sender strips the prefix from the secret")
-		try(decoding, prefix+bare, secretFormat{}, "with the prefix "+prefix+" before its secret; paste the whole secret")
+		try(decoding, secret, asText,
+			"if the secret's text is used as it is; the sender does not decode or hash it, as this scheme requires")
+		try(decoding, bare, asText,
+			"without the prefix "+prefix+" and not decoded; the sender strips the prefix from the secret")
+		try(decoding, prefix+bare, asText, "with the prefix "+prefix+" before its secret; paste the whole secret")
 		for _, e := range []encoding{encodingBase64, encodingHex} {
-			try(decoding, bare, secretFormat{encoding: e}, fmt.Sprintf("if the secret is %s-decoded first; the sender decodes it, and this scheme does not", e))
+			try(decoding, bare, secretFormat{encoding: e},
+				"if the secret is "+string(e)+"-decoded first; the sender decodes it, and this scheme does not")
 		}
 	}
 	slices.SortStableFunc(causes, func(a, b cause) int { return strings.Compare(b.topic, a.topic) })
@@ -111,12 +114,15 @@ func (t trial) bodyCauses() []cause {
 	try(newline, bytes.TrimRight(body, "\r\n"), added)
 	try(newline, bytes.TrimSuffix(bytes.TrimSuffix(body, lf), []byte("\r")), added)
 	for _, ending := range [][]byte{lf, crlf} {
-		try(newline, slices.Concat(body, ending), "the signature matches with a final newline on the body, which was lost after signing"+capture)
+		try(newline, slices.Concat(body, ending),
+			"the signature matches with a final newline on the body, which was lost after signing"+capture)
 	}
 	unix := bytes.ReplaceAll(body, crlf, lf)
 	for _, lines := range [][]byte{unix, bytes.TrimRight(unix, "\n")} {
-		try(endings, lines, "the signature matches with LF line endings in the body, which became CRLF after signing"+capture)
-		try(endings, bytes.ReplaceAll(lines, lf, crlf), "the signature matches with CRLF line endings in the body, which became LF after signing"+capture)
+		try(endings, lines,
+			"the signature matches with LF line endings in the body, which became CRLF after signing"+capture)
+		try(endings, bytes.ReplaceAll(lines, lf, crlf),
+			"the signature matches with CRLF line endings in the body, which became LF after signing"+capture)
 	}
 	if t.scheme.rewrite == nil {
 		for _, form := range rewrite.Reserialisations(body) {
@@ -126,7 +132,8 @@ func (t trial) bodyCauses() []cause {
 	}
 	if t.request.Compressed != nil {
 		causes = append(causes, cause{"body", "signing before or after gzip",
-			"the signature matches on the other side of gzip; set the scheme's gzip to say which bytes are signed, inflated or compressed",
+			"the signature matches on the other side of gzip; " +
+				"set the scheme's gzip to say which bytes are signed, inflated or compressed",
 			func(t trial) trial {
 				t.scheme.signsCompressed = !t.scheme.signsCompressed
 				return t
@@ -146,32 +153,35 @@ func (t trial) signatureCauses() []cause {
 	s := t.scheme
 	for _, name := range encodingNames() {
 		if e := encoding(name); e != s.encoding {
-			try("encoding", "hex against base64", fmt.Sprintf("the signature matches when read as %s, but this scheme has %s", e, s.encoding),
-				func(s *Scheme) { s.encoding = e })
+			hint := fmt.Sprintf("the signature matches when read as %s, but this scheme has %s", e, s.encoding)
+			try("encoding", "hex against base64", hint, func(s *Scheme) { s.encoding = e })
 		}
 	}
-	if first := s.methods[0]; first.prefixes[0] != "" {
-		try("method", "a missing prefix", fmt.Sprintf("the signature matches, but lacks its prefix %q", first.prefixes[0]),
+	first := s.methods[0]
+	if first.prefixes[0] != "" {
+		hint := fmt.Sprintf("the signature matches, but lacks its prefix %q", first.prefixes[0])
+		try("method", "a missing prefix", hint,
 			func(s *Scheme) { s.methods = []method{{first.algorithm, []string{""}}} })
 	}
 	for _, a := range algorithms() {
-		if first := s.methods[0]; strings.HasPrefix(a.name, "hmac-") && strings.HasPrefix(first.name, "hmac-") && a.name != first.name {
-			try("method", "another hash", fmt.Sprintf("the signature matches as %s, but this scheme has %s", a.name, first.name),
-				func(s *Scheme) { s.methods = []method{{a, first.prefixes}} })
+		if strings.HasPrefix(a.name, "hmac-") && strings.HasPrefix(first.name, "hmac-") && a.name != first.name {
+			hint := fmt.Sprintf("the signature matches as %s, but this scheme has %s", a.name, first.name)
+			try("method", "another hash", hint, func(s *Scheme) { s.methods = []method{{a, first.prefixes}} })
 		}
 	}
 	if s.signed.hasBody && len(s.signed.before)+len(s.signed.after) > 0 {
-		try("template", "a signature over the body alone", fmt.Sprintf("the signature matches the body alone, but this scheme signs %q", s.signed.text),
+		hint := fmt.Sprintf("the signature matches the body alone, but this scheme signs %q", s.signed.text)
+		try("template", "a signature over the body alone", hint,
 			func(s *Scheme) { s.signed.before, s.signed.after = nil, nil })
 	}
 	if s.keyID.header.lines(t.request.Header) != nil {
 		for _, k := range t.keys {
-			causes = append(causes, cause{"secret", "a wrong key id",
-				fmt.Sprintf("the signature matches key %q, but %s names another; make the ids agree", k.ID, s.keyID.header.shown),
-				func(t trial) trial {
-					t.scheme.keyID = locator{}
-					return t.withKey(k)
-				}})
+			hint := fmt.Sprintf("the signature matches key %q, but %s names another; make the ids agree",
+				k.ID, s.keyID.header.shown)
+			causes = append(causes, cause{"secret", "a wrong key id", hint, func(t trial) trial {
+				t.scheme.keyID = locator{}
+				return t.withKey(k)
+			}})
 		}
 	}
 	return causes
@@ -205,8 +215,9 @@ func (t trial) urlCauses(arrivedAt string) []cause {
 	}
 	var causes []cause
 	for _, signedFor := range sortedKeys(candidates) {
-		// The URL is a stranger's text, so it is quoted.
-		hint := fmt.Sprintf("the signature matches the URL %q, not %q; a proxy has changed the URL, so set public_url to the one registered with the provider", signedFor, t.request.URL)
+		// The URL is untrusted input, so it is quoted.
+		hint := fmt.Sprintf("the signature matches the URL %q, not %q; a proxy has changed the URL, "+
+			"so set public_url to the one registered with the provider", signedFor, t.request.URL)
 		causes = append(causes, cause{"url", "a URL changed by a proxy", hint, func(t trial) trial {
 			t.request.URL = signedFor
 			return t

@@ -11,11 +11,12 @@ import (
 	"github.com/postern/postern/verify/presets"
 )
 
-// Explain says why Verify refuses r and what to do about it, or returns "" if
-// it does not. A cause is named only if undoing it makes the signature match.
-// Others are the neighbouring sources, whose keys are tried too.
+const genuine = "the signature is genuine, but "
+
+// Explain says why Verify rejects r and what to do about it. It returns "" if Verify does not reject r. It names a
+// cause only if undoing that cause makes the signature match. It also tries the keys of the other sources.
 //
-// It does many times the work of Verify, so it is not for the receiving path.
+// Explain does many times the work of Verify, so do not call it while receiving callbacks.
 func (v *Verifier) Explain(ctx context.Context, r Request, others map[string]*Verifier) string {
 	p, err := v.Verify(ctx, r)
 	rejection, ok := errors.AsType[*Rejection](err)
@@ -26,7 +27,7 @@ func (v *Verifier) Explain(ctx context.Context, r Request, others map[string]*Ve
 	case StaleTimestamp, FutureTimestamp:
 		return p.explainTime(rejection)
 	case ExpiredKey, UnexpectedValue:
-		return "the signature is genuine, but " + strings.Replace(rejection.Detail, "signed with", "it was made with", 1)
+		return genuine + strings.Replace(rejection.Detail, "signed with", "it was made with", 1)
 	default:
 	}
 
@@ -52,12 +53,11 @@ func (v *Verifier) Explain(ctx context.Context, r Request, others map[string]*Ve
 	if len(others) > 0 {
 		ruledOut = append(ruledOut, "the keys of other sources")
 	}
-	return fmt.Sprintf("no usual cause makes the signature match. Ruled out: %s. What remains: the provider uses another key, or the request was altered or forged",
-		strings.Join(ruledOut, "; "))
+	return "no usual cause makes the signature match. Ruled out: " + strings.Join(ruledOut, "; ") +
+		". What remains: the provider uses another key, or the request was altered or forged"
 }
 
 func (p *Proof) explainTime(rejection *Rejection) string {
-	const genuine = "the signature is genuine, but "
 	c, at := *p.verifier.scheme.timestamp, p.request.At
 	inOtherUnit := func(format string) bool {
 		c.formats = []string{format}
@@ -66,19 +66,21 @@ func (p *Proof) explainTime(rejection *Rejection) string {
 	}
 	switch {
 	case inOtherUnit(formatUnixMS):
-		return genuine + "the timestamp is in milliseconds where this scheme has seconds; send seconds, or set the scheme's format to unix-ms"
+		return genuine + "the timestamp is in milliseconds where this scheme has seconds; " +
+			"send seconds, or set the scheme's format to unix-ms"
 	case inOtherUnit(formatUnix):
-		return genuine + "the timestamp is in seconds where this scheme has milliseconds; send milliseconds, or set the scheme's format to unix"
+		return genuine + "the timestamp is in seconds where this scheme has milliseconds; " +
+			"send milliseconds, or set the scheme's format to unix"
 	}
 	advice := "a clock is off by that much; check ours and the sender's"
 	if rejection.Reason == StaleTimestamp {
-		advice = "either a clock is off by that much or the request is old; judge a capture as of its arrival"
+		advice = "either a clock is off by that much or the request is old; check a saved request at its arrival time"
 	}
-	return fmt.Sprintf("%sit was %s (sent %s, judged at %s): %s", genuine, rejection.Detail, utc(p.SentAt), utc(at), advice)
+	return fmt.Sprintf("%sit was %s (sent %s, checked at %s): %s",
+		genuine, rejection.Detail, utc(p.SentAt), utc(at), advice)
 }
 
-// search tries each cause alone, then in pairs: a capture often adds a fault
-// of its own to the one being looked for.
+// search tries each cause alone and then in pairs, because saving a request often adds a second fault.
 func (t trial) search(ctx context.Context, causes []cause) string {
 	for _, c := range causes {
 		if c.undo(t).matches(ctx) {
@@ -103,59 +105,53 @@ func (t trial) otherSource(ctx context.Context, others map[string]*Verifier) str
 			theirKey := t.withKey(k.Key)
 			theirKey.scheme.keyID = locator{}
 			if theirKey.matches(ctx) {
-				return fmt.Sprintf("the signature matches key %q of source %q; the provider is posting to the wrong source, or the keys are swapped", k.ID, name)
+				return fmt.Sprintf("the signature matches key %q of source %q; "+
+					"the provider is posting to the wrong source, or the keys are swapped", k.ID, name)
 			}
 			theirKey.scheme = *other.scheme
 			if theirKey.matches(ctx) {
-				return fmt.Sprintf("the request is signed for source %q (provider %s, key %q); have the provider post to /hooks/%s", name, other.scheme.Name, k.ID, name)
+				return fmt.Sprintf("the request is signed for source %q (provider %s, key %q); "+
+					"have the provider post to /hooks/%s", name, other.scheme.Name, k.ID, name)
 			}
 		}
 	}
 	return ""
 }
 
-// otherPreset finds a preset under which our own keys verify the request.
+// otherPreset names the presets under which our own keys verify the request.
 func (t trial) otherPreset(ctx context.Context) string {
-	var names []string
-	for _, s := range t.otherSchemes() {
-		if t.scheme = *s; t.matches(ctx) {
-			names = append(names, s.Name)
-		}
-	}
-	if names == nil {
-		return ""
-	}
-	return "; the signature matches this source's key under provider: " + strings.Join(names, " or ")
+	return t.namePresets("; the signature matches this source's key under provider: ", func(s *Scheme) bool {
+		return trial{scheme: *s, keys: t.keys, request: t.request}.matches(ctx)
+	})
 }
 
-// otherProvider falls back on a fact about the request's form alone.
+// otherProvider is like otherPreset. If no key verifies, it names the presets whose signature format the request has.
 func (t trial) otherProvider(ctx context.Context) string {
 	if hint := t.otherPreset(ctx); hint != "" {
 		return hint
 	}
+	return t.namePresets("; it carries the signature of another provider: ", t.hasSignatureFormat)
+}
+
+func (t trial) hasSignatureFormat(s *Scheme) bool {
+	if s.signatureField != "" {
+		_, _, err := s.rewrittenItems(new(scratch), t.request.Body, nil)
+		return err == nil
+	}
+	_, err := s.headerSignatures(new(scratch), s.signature.header.lines(t.request.Header))
+	return err == nil && (s.timestamp == nil || s.timestamp.header.lines(t.request.Header) != nil)
+}
+
+// namePresets returns intro followed by the names of the other presets that fit, or "" if none fits.
+func (t trial) namePresets(intro string, fits func(*Scheme) bool) string {
 	var names []string
-	for _, s := range t.otherSchemes() {
-		if s.signatureField != "" {
-			if _, _, err := s.rewrittenItems(new(scratch), t.request.Body, nil); err == nil {
-				names = append(names, s.Name)
-			}
-		} else if _, err := s.headerSignatures(new(scratch), s.signature.header.lines(t.request.Header)); err == nil &&
-			(s.timestamp == nil || s.timestamp.header.lines(t.request.Header) != nil) {
-			names = append(names, s.Name)
+	for _, name := range presets.Names() {
+		if s, err := Preset(name); err == nil && name != t.scheme.Name && fits(s) {
+			names = append(names, name)
 		}
 	}
 	if names == nil {
 		return ""
 	}
-	return "; it carries the signature of another provider: " + strings.Join(names, " or ")
-}
-
-func (t trial) otherSchemes() []*Scheme {
-	var schemes []*Scheme
-	for _, name := range presets.Names() {
-		if s, err := Preset(name); err == nil && name != t.scheme.Name {
-			schemes = append(schemes, s)
-		}
-	}
-	return schemes
+	return intro + strings.Join(names, " or ")
 }
