@@ -47,8 +47,7 @@ func applyAdyen(body []byte, field string) (Result, error) {
 			Signature: item.member("additionalData").stringMember(field),
 		})
 	}
-	// Nothing signs the order of the items or how often each occurs, so
-	// neither may make a batch look new.
+	// The order of the items and their repeats are not signed, so neither may make a batch look new.
 	list := &node{kind: '[', name: adyenItems}
 	for _, text := range slices.Sorted(maps.Keys(signed)) {
 		list.children = append(list.children, signed[text])
@@ -58,7 +57,8 @@ func applyAdyen(body []byte, field string) (Result, error) {
 }
 
 func parseAdyen(body []byte) (root *node, items []*node, err error) {
-	if root, err = parseObject(body); err != nil {
+	root, err = parseObject(body)
+	if err != nil {
 		return nil, nil, err
 	}
 	list, err := root.soleMember(adyenItems)
@@ -81,8 +81,7 @@ func parseAdyen(body []byte) (root *node, items []*node, err error) {
 	return root, items, nil
 }
 
-// adyenSigned returns the text that Adyen signs, and an item that holds those
-// values alone, all as strings.
+// adyenSigned returns the text that Adyen signs, and a copy of the item with only the signed values, as strings.
 func adyenSigned(item *node) (string, *node, error) {
 	amount, err := item.soleMember("amount")
 	if err != nil {
@@ -107,8 +106,7 @@ func adyenSigned(item *node) (string, *node, error) {
 		var text string
 		if value != nil && value.kind != 'n' {
 			text = value.text
-			// Colons are not escaped. If only one field may hold them, no
-			// text can move from one field into its neighbour.
+			// Adyen does not escape colons. Allowing them in only one field keeps text from moving between fields.
 			if value.kind == '{' || value.kind == '[' || name != "merchantReference" && strings.Contains(text, ":") {
 				return "", nil, fmt.Errorf("%s is not a plain value", field)
 			}
@@ -119,11 +117,13 @@ func adyenSigned(item *node) (string, *node, error) {
 	return strings.Join(texts, ":"), signedItem, nil
 }
 
-// soleMember refuses a name that also occurs in another case: parsers that
-// ignore case, such as Go's, would read the unsigned one.
+// soleMember is like member, but fails if the name also occurs in another letter case. A parser that ignores case, such
+// as Go's, could read the unsigned member.
 func (n *node) soleMember(name string) (*node, error) {
-	if n != nil && slices.ContainsFunc(n.children, func(c *node) bool { return c.name != name && strings.EqualFold(c.name, name) }) {
-		return nil, fmt.Errorf("%s occurs in another case, so the app might read another value than the one signed", name)
+	inOtherCase := func(c *node) bool { return c.name != name && strings.EqualFold(c.name, name) }
+	if n != nil && slices.ContainsFunc(n.children, inOtherCase) {
+		return nil, fmt.Errorf("%s occurs in another case, so the app might read another value than the one signed",
+			name)
 	}
 	return n.member(name), nil
 }

@@ -125,7 +125,8 @@ func (d dialect) writeChildren(out []byte, n *node) (_ []byte, ok bool) {
 		} else if d.listsAsObjects {
 			out = append(d.writeString(out, strconv.Itoa(i)), ':')
 		}
-		if out, ok = d.write(out, child); !ok {
+		out, ok = d.write(out, child)
+		if !ok {
 			return nil, false
 		}
 	}
@@ -154,13 +155,10 @@ func (d dialect) writeString(out []byte, s string) []byte {
 func jsOrder(a, b string) int { return cmp.Compare(arrayIndex(a), arrayIndex(b)) }
 
 func jsSortedOrder(a, b string) int {
-	if order := jsOrder(a, b); order != 0 {
-		return order
-	}
-	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
+	return cmp.Or(jsOrder(a, b), slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))))
 }
 
-// arrayIndex returns a value above every index if name is not one.
+// arrayIndex returns name as an array index. For any other name, it returns a value above every index.
 func arrayIndex(name string) uint64 {
 	if name == "" || name[0] > '9' || name[0] == '0' && len(name) > 1 {
 		return math.MaxUint32

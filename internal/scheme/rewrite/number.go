@@ -7,8 +7,7 @@ import (
 	"strings"
 )
 
-// These recipes pass numbers through a double, and must be followed to check
-// the signature. The result is only ever hashed.
+// Providers' code converts numbers to float64 and back, so verifying must do the same. The result is only hashed.
 
 func verbatimNumber(literal string) (string, bool) { return literal, true }
 
@@ -41,7 +40,7 @@ func pythonNumber(literal string) (string, bool) {
 	if literal == "-0" {
 		return "0", true
 	}
-	if isInteger(literal) {
+	if !strings.ContainsAny(literal, ".eE") {
 		return literal, true
 	}
 	f, ok := toDouble(literal)
@@ -51,9 +50,8 @@ func pythonNumber(literal string) (string, bool) {
 	return strconv.FormatFloat(f, 'e', -1, 64), ok
 }
 
-// toDouble returns false for a number that overflows or vanishes, and for a
-// number of an id's size that rounds: whoever altered its last digits
-// would point the app at another payment.
+// toDouble returns false if the number overflows or underflows. It also returns false if a number of an id's size would
+// be rounded: an attacker could change its last digits and point the app at another payment.
 func toDouble(literal string) (float64, bool) {
 	f, err := strconv.ParseFloat(literal, 64)
 	digits, _, _ := strings.Cut(strings.ToLower(literal), "e")
@@ -70,8 +68,6 @@ func toDouble(literal string) (float64, bool) {
 		return f, true
 	}
 }
-
-func isInteger(literal string) bool { return !strings.ContainsAny(literal, ".eE") }
 
 func scientific(f float64) (mantissa, sign, exponent string) {
 	mantissa, exponent, _ = strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e")

@@ -15,9 +15,8 @@ type Reserialisation struct {
 	Body []byte
 }
 
-// Reserialisations returns the texts that body may have been before something
-// parsed it and wrote it again. They serve to explain a failure, never to
-// verify.
+// Reserialisations returns the texts that body may have been before some program parsed it and wrote it again. Use them
+// only to explain a failure, never to verify.
 func Reserialisations(body []byte) []Reserialisation {
 	var forms []Reserialisation
 	add := func(name string, text []byte) {
@@ -43,18 +42,22 @@ func Reserialisations(body []byte) []Reserialisation {
 			options []jsontext.Options
 		}{
 			{"compact JSON", nil},
-			{"JSON with a space after each colon and comma", []jsontext.Options{jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)}},
+			{"JSON with a space after each colon and comma",
+				[]jsontext.Options{jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)}},
 			{"JSON indented by two spaces", []jsontext.Options{jsontext.WithIndent("  ")}},
 			{"JSON indented by four spaces", []jsontext.Options{jsontext.WithIndent("    ")}},
 			{"JSON indented by tabs", []jsontext.Options{jsontext.WithIndent("\t")}},
 		} {
-			if text, err := jsontext.AppendFormat(nil, compact, append(layout.options, jsontext.PreserveRawStrings(true))...); err == nil {
+			options := append(slices.Clip(layout.options), jsontext.PreserveRawStrings(true))
+			if text, err := jsontext.AppendFormat(nil, compact, options...); err == nil {
 				add(layout.name+spelling, text)
 				add(layout.name+spelling+", with a final newline", append(slices.Clip(text), '\n'))
 			}
 		}
 	}
 	spell("", body)
+	escapedByPHP := func(r rune) bool { return r == '/' || beyondASCII(r) }
+	escapedByGo := func(r rune) bool { return strings.ContainsRune("<>&\u2028\u2029", r) }
 	for _, language := range []struct {
 		name string
 		dialect
@@ -62,9 +65,9 @@ func Reserialisations(body []byte) []Reserialisation {
 		{"with nothing escaped", dialect{number: verbatimNumber, escaped: never}},
 		{"in JavaScript's spelling", dialect{number: jsNumber, escaped: never}},
 		{"in Python's spelling", dialect{number: pythonNumber, escaped: unprintable}},
-		{"in PHP's spelling", dialect{number: phpNumber, escaped: func(r rune) bool { return r == '/' || beyondASCII(r) }}},
+		{"in PHP's spelling", dialect{number: phpNumber, escaped: escapedByPHP}},
 		{"with escaped slashes", dialect{number: verbatimNumber, escaped: func(r rune) bool { return r == '/' }}},
-		{"in Go's spelling", dialect{number: verbatimNumber, escaped: func(r rune) bool { return strings.ContainsRune("<>&\u2028\u2029", r) }}},
+		{"in Go's spelling", dialect{number: verbatimNumber, escaped: escapedByGo}},
 	} {
 		if text, ok := language.write(nil, root); ok {
 			spell(", "+language.name, text)

@@ -24,7 +24,8 @@ func (g generator) pick(options ...string) string { return options[g.IntN(len(op
 func (g generator) text() string {
 	var text string
 	for range g.IntN(4) {
-		text += g.pick("a", "B", "_", " ", "/", `\/`, `\"`, `\\`, `\n`, `\u0001`, "\x7f", "<&'>", "é", `\u00e9`, "\u2028", "\uff5e", "😀")
+		text += g.pick("a", "B", "_", " ", "/", `\/`, `\"`, `\\`, `\n`, `\u0001`, "\x7f", "<&'>",
+			"é", `\u00e9`, "\u2028", "\uff5e", "😀")
 	}
 	return text
 }
@@ -32,7 +33,8 @@ func (g generator) text() string {
 func (g generator) value(depth int) string {
 	switch g.IntN(min(8, 10-depth*2)) {
 	case 0:
-		return g.pick("true", "null", "0", "-0", "-0.0", "100.0", "1.10", "0.00005", "1e-7", "1e15", "1e16", "1e17", "1E21", "9007199254740992")
+		return g.pick("true", "null", "0", "-0", "-0.0", "100.0", "1.10", "0.00005", "1e-7",
+			"1e15", "1e16", "1e17", "1E21", "9007199254740992")
 	case 1:
 		return strconv.Itoa(g.IntN(1e15) - 1e14)
 	case 2, 3:
@@ -57,7 +59,8 @@ func (g generator) object(depth int) string {
 // filter runs a script that answers each line of its input with one line.
 func filter(t *testing.T, program, script string, input []string) []string {
 	flag := map[string]string{"node": "-e", "php": "-r", "python3": "-c"}[program]
-	command := exec.CommandContext(t.Context(), testenv.Program(t, program), flag, script) //nolint:gosec // The test's own scripts.
+	//nolint:gosec // The test's own scripts.
+	command := exec.CommandContext(t.Context(), testenv.Program(t, program), flag, script)
 	command.Stdin, command.Stderr = strings.NewReader(strings.Join(input, "\n")), t.Output()
 	output := strings.Split(strings.TrimSuffix(string(testenv.Must(command.Output())(t)), "\n"), "\n")
 	if len(output) != len(input) {
@@ -72,22 +75,26 @@ func wantForm(t *testing.T, recipe, body, want string) {
 	if err != nil {
 		t.Fatalf("%s: %v", body, err)
 	}
-	if forms := result.Items[0].Forms; !slices.ContainsFunc(forms, func(form []byte) bool { return string(form) == want }) {
+	forms := result.Items[0].Forms
+	if !slices.ContainsFunc(forms, func(form []byte) bool { return string(form) == want }) {
 		t.Fatalf("%s\nis written as\n%s\nand we have\n%s", body, want, bytes.Join(forms, []byte("\n")))
 	}
 }
 
 func TestRecipesAgreeWithTheirLanguages(t *testing.T) {
 	node := func(value string) string {
-		return `const sort = v => Array.isArray(v) ? v.map(sort) : v && typeof v == "object" ? Object.fromEntries(Object.keys(v).sort().map(k => [k, sort(v[k])])) : v;
-			for (const line of require("fs").readFileSync(0, "utf8").split("\n")) { const v = JSON.parse(line); console.log(JSON.stringify(` + value + `)) }`
+		return `const sort = v => Array.isArray(v) ? v.map(sort) : v && typeof v == "object"
+? Object.fromEntries(Object.keys(v).sort().map(k => [k, sort(v[k])])) : v;
+			for (const line of require("fs").readFileSync(0, "utf8").split("\n")) {
+const v = JSON.parse(line); console.log(JSON.stringify(` + value + `)) }`
 	}
 	php := func(body string) string {
 		return `function deep(&$v) { if (is_array($v)) { ksort($v); foreach ($v as &$w) deep($w); } }
 			while ($line = fgets(STDIN)) { $v = json_decode($line, true); ` + body + `, "\n"; }`
 	}
 	python := func(options string) string {
-		return "import json, sys\nfor line in sys.stdin.buffer: print(json.dumps(json.loads(line), separators=(',', ':')" + options + "))"
+		return "import json, sys\n" +
+			"for line in sys.stdin.buffer: print(json.dumps(json.loads(line), separators=(',', ':')" + options + "))"
 	}
 	g := generator{rand.New(rand.NewPCG(1, 2))}
 	bodies := []string{`{"10":1,"9":2,"b":3}`, `{"b":{"10":1,"9":2}}`}
@@ -114,9 +121,12 @@ func TestSerializeAgreesWithPHP(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(1, 2))}
 	var bodies []string
 	for range 500 {
-		bodies = append(bodies, url.Values{"b": {g.text()}, "a_1": {g.text()}, "B": {`";}`}, "tx_urls": {"[&quot;x?a=1&amp;b&copy=2&quot;]"}}.Encode())
+		bodies = append(bodies, url.Values{
+			"b": {g.text()}, "a_1": {g.text()}, "B": {`";}`}, "tx_urls": {"[&quot;x?a=1&amp;b&copy=2&quot;]"},
+		}.Encode())
 	}
-	const script = `while ($line = fgets(STDIN)) { parse_str(trim($line), $v); ksort($v); $v["tx_urls"] = html_entity_decode($v["tx_urls"]); echo serialize($v), "\n"; }`
+	const script = `while ($line = fgets(STDIN)) { parse_str(trim($line), $v); ksort($v);
+		$v["tx_urls"] = html_entity_decode($v["tx_urls"]); echo serialize($v), "\n"; }`
 	for i, want := range filter(t, "php", script, bodies) {
 		wantForm(t, "php-serialize", bodies[i], want)
 	}
@@ -134,7 +144,9 @@ func multipartForm(t testing.TB) string {
 func TestMultipart(t *testing.T) {
 	body := multipartForm(t)
 	wantForm(t, "php-serialize", body, "a:2:{s:1:\"a\";s:1:\"1\";s:1:\"b\";s:4:\"é\r\n\";}")
-	for _, smuggled := range []string{body + "a=2", strings.Replace(body, `"b"`, `"a"`, 1), strings.Replace(body, `"a"`, `"a"; filename="x"`, 1)} {
+	for _, smuggled := range []string{
+		body + "a=2", strings.Replace(body, `"b"`, `"a"`, 1), strings.Replace(body, `"a"`, `"a"; filename="x"`, 1),
+	} {
 		if _, err := rewrite.Find("php-serialize").Apply([]byte(smuggled), ""); err == nil {
 			t.Errorf("took %q", smuggled)
 		}
@@ -142,20 +154,22 @@ func TestMultipart(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	for _, value := range []string{strings.Repeat("[", 100) + strings.Repeat("]", 100), "[" + strings.Repeat("0,", 20_000) + "0]"} {
-		if _, err := rewrite.Find("sorted-json").Apply([]byte(`{"a":`+value+"}"), ""); err == nil || !strings.Contains(err.Error(), "more than") {
+	deep, wide := strings.Repeat("[", 100)+strings.Repeat("]", 100), "["+strings.Repeat("0,", 20_000)+"0]"
+	for _, value := range []string{deep, wide} {
+		_, err := rewrite.Find("sorted-json").Apply([]byte(`{"a":`+value+"}"), "")
+		if err == nil || !strings.Contains(err.Error(), "more than") {
 			t.Errorf("%.10s: got %v", value, err)
 		}
 	}
 }
 
-// Putting in a signature changes nothing that is signed, and what a JSON recipe
-// writes is JSON.
+// Embedding a signature changes nothing that is signed, and a JSON recipe always writes valid JSON.
 func FuzzRecipes(f *testing.F) {
 	g := generator{rand.New(rand.NewPCG(1, 2))}
 	for _, body := range []string{
 		g.object(0), g.object(0), `{"sign":"x","a":{}}`, "a=1&sign=2&tx_urls=%26amp%3B", multipartForm(f),
-		`{"notificationItems":[{"NotificationRequestItem":{"amount":{"value":1},"success":"true","additionalData":{"sign":"x"}}}]}`,
+		`{"notificationItems":[{"NotificationRequestItem":` +
+			`{"amount":{"value":1},"success":"true","additionalData":{"sign":"x"}}}]}`,
 	} {
 		f.Add([]byte(body))
 	}
@@ -172,7 +186,8 @@ func FuzzRecipes(f *testing.F) {
 				if item.Signature != "mark" || !slices.EqualFunc(item.Forms, before.Items[i].Forms, bytes.Equal) {
 					t.Fatalf("%s: %q became %q", name, before.Items[i].Forms, item.Forms)
 				}
-				if strings.HasSuffix(name, "json") && slices.ContainsFunc(item.Forms, func(form []byte) bool { return !json.Valid(form) }) {
+				invalid := func(form []byte) bool { return !json.Valid(form) }
+				if strings.HasSuffix(name, "json") && slices.ContainsFunc(item.Forms, invalid) {
 					t.Fatalf("%s wrote %q", name, item.Forms)
 				}
 			}

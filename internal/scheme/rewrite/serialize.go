@@ -20,8 +20,7 @@ func applySerialize(body []byte, field string) (Result, error) {
 	signature := form.Get(field)
 	form.Del(field)
 
-	// The entities that PHP's htmlspecialchars writes. html.UnescapeString
-	// would also decode "&copy" in a URL, which PHP leaves alone.
+	// Decode only what PHP's htmlspecialchars writes. Unlike PHP, html.UnescapeString also decodes "&copy" in a URL.
 	entities := strings.NewReplacer("&quot;", `"`, "&amp;", "&", "&lt;", "<", "&gt;", ">", "&#039;", "'", "&#39;", "'")
 	if form.Has("tx_urls") {
 		form.Set("tx_urls", entities.Replace(form.Get("tx_urls")))
@@ -43,7 +42,7 @@ func embedForm(body []byte, field string, signatures []string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// First, so that no name can make the result start as multipart does.
+	// The signature goes first, so that a field named "--…" cannot make the result look like multipart.
 	form.Del(field)
 	return []byte(url.Values{field: signatures}.Encode() + "&" + form.Encode()), nil
 }
@@ -51,14 +50,17 @@ func embedForm(body []byte, field string, signatures []string) ([]byte, error) {
 func parseForm(body []byte) (form url.Values, contentType string, err error) {
 	if bytes.HasPrefix(body, []byte("--")) {
 		form, contentType, err = parseMultipart(string(body))
-	} else if form, err = url.ParseQuery(string(body)); err != nil {
-		err = errors.New("the body is not a valid form")
 	} else {
+		form, err = url.ParseQuery(string(body))
 		contentType = Form
+		if err != nil {
+			err = errors.New("the body is not a valid form") // The parser's message would quote the body.
+		}
 	}
 	for _, values := range form {
 		if len(values) > 1 {
-			return nil, "", errors.New("the form repeats a field, so the app might read another value than the one signed")
+			return nil, "", errors.New("the form repeats a field, " +
+				"so the app might read another value than the one signed")
 		}
 	}
 	return form, contentType, err
@@ -66,11 +68,12 @@ func parseForm(body []byte) (form url.Values, contentType string, err error) {
 
 var (
 	boundaryLine = regexp.MustCompile(`^--([0-9A-Za-z_.+-]{1,70})\r\n`)
-	plainPart    = regexp.MustCompile(`(?s)^\r\n(?i:Content-Disposition): form-data; name="([\w\[\]-]+)"(?:\r\n(?i:Content-Length): \d+)?\r\n\r\n(.*)\r\n$`)
+	plainPart    = regexp.MustCompile(`(?s)^\r\n(?i:Content-Disposition): form-data; name="([\w\[\]-]+)"` +
+		`(?:\r\n(?i:Content-Length): \d+)?\r\n\r\n(.*)\r\n$`)
 )
 
-// parseMultipart takes only plain fields. mime/multipart would skip preambles,
-// epilogues and extra headers, all unsigned, which another parser might read.
+// parseMultipart accepts only plain fields. mime/multipart would skip preambles, epilogues and extra headers. Those are
+// not signed, and another parser might read them.
 func parseMultipart(body string) (url.Values, string, error) {
 	malformed := errors.New("the body is not a plain multipart form")
 	boundary := boundaryLine.FindStringSubmatch(body)

@@ -10,18 +10,17 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Limits on a body that is parsed before its signature is known to hold.
+// These limits apply because a body is parsed before its signature is verified.
 const (
 	maxDepth  = 64
 	maxValues = 20_000
 )
 
-// A node is a JSON value that keeps the order of members and the text of
-// numbers.
+// A node is a JSON value that keeps the order of members and the text of numbers.
 type node struct {
 	kind     jsontext.Kind
-	name     string // within its object
-	text     string // of a string, unescaped; of any other scalar, as written
+	name     string // the member's name, if the parent is an object
+	text     string // a string's unescaped text, or any other scalar as written
 	children []*node
 }
 
@@ -58,7 +57,8 @@ func (p *parser) value() (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.values++; p.values > maxValues || p.decoder.StackDepth() > maxDepth {
+	p.values++
+	if p.values > maxValues || p.decoder.StackDepth() > maxDepth {
 		return nil, errTooComplex
 	}
 	n := &node{kind: token.Kind()}
@@ -69,10 +69,11 @@ func (p *parser) value() (*node, error) {
 	for next := p.decoder.PeekKind(); next != '}' && next != ']'; next = p.decoder.PeekKind() {
 		var name string
 		if n.kind == '{' {
-			if token, err = p.decoder.ReadToken(); err != nil {
+			key, err := p.decoder.ReadToken()
+			if err != nil {
 				return nil, err
 			}
-			name = token.String()
+			name = key.String()
 		}
 		child, err := p.value()
 		if err != nil {
