@@ -31,7 +31,8 @@ func checkComparison(t testing.TB, one, other scheme.Event, oneBody, otherBody s
 		t.Errorf("%.80q and %.80q: Compare does not give the other body's identity", oneBody, otherBody)
 	}
 	if !slices.Equal(forth.Differs, back.Differs) {
-		t.Errorf("%.80q and %.80q: %q differ one way, and %q the other", oneBody, otherBody, forth.Differs, back.Differs)
+		t.Errorf("%.80q and %.80q: %q differ one way, and %q the other",
+			oneBody, otherBody, forth.Differs, back.Differs)
 	}
 	if equal := one.Content() == other.Content(); equal != (len(forth.Differs) == 0) {
 		t.Errorf("%.80q and %.80q: %q differ, but equal content is %v", oneBody, otherBody, forth.Differs, equal)
@@ -111,18 +112,21 @@ func TestCompareIsBounded(t *testing.T) {
 // signedBy returns the event in a body, and the body with any signature in it.
 func signedBy(t testing.TB, v *scheme.Verifier, header http.Header, body string) (scheme.Event, string) {
 	t.Helper()
-	r := testenv.Must(v.Sign(scheme.Request{Method: http.MethodPost, Header: header, Body: []byte(body), At: arrival}, ""))(t)
+	r := scheme.Request{Method: http.MethodPost, Header: header, Body: []byte(body), At: arrival}
+	r = testenv.Must(v.Sign(r, ""))(t)
 	proof := testenv.Must(v.Verify(t.Context(), r))(t)
 	return proof.Event(), string(r.Body)
 }
 
 func TestCompareSeesOnlyWhatIsSigned(t *testing.T) {
 	item := func(more string) string {
-		return `{"notificationItems":[{"NotificationRequestItem":{"pspReference":"1","eventCode":"CHARGEBACK",` + more + `}}]}`
+		return `{"notificationItems":[{"NotificationRequestItem":{"pspReference":"1","eventCode":"CHARGEBACK",` +
+			more + `}}]}`
 	}
 	for _, c := range []struct{ preset, one, other, differs string }{
 		{"adyen", item(`"reason":"a"`), item(`"reason":"b"`), ""},
-		{"adyen", item(`"amount":{"value":1}`), item(`"amount":{"value":2}`), "notificationItems[].NotificationRequestItem.amount.value"},
+		{"adyen", item(`"amount":{"value":1}`), item(`"amount":{"value":2}`),
+			"notificationItems[].NotificationRequestItem.amount.value"},
 		{"cryptomus", `{"uuid":"1","status":"paid","from":"a"}`, `{"uuid":"1","status":"paid","from":"b"}`, "from"},
 		{"plisio", "txn_id=1&status=new&comment=a", "txn_id=1&status=new&comment=b", "comment"},
 		{"nowpayments", `{"id":1,"amount":1.50}`, `{"amount":15e-1,"id":1}`, ""},
@@ -140,14 +144,15 @@ func TestCompareSeesOnlyWhatIsSigned(t *testing.T) {
 	}
 }
 
-// A sender that spells numbers as PHP does signs another text than the first that we try.
+// A sender that writes numbers as PHP does signs a form other than the first one that we try.
 func TestCompareFollowsTheSignedSpelling(t *testing.T) {
 	v := custom(t, plain+"rewrite: sorted-json\nevent_id: [id, paid]\nvaries: try")
 	const body = `{"id":1,"paid":1.0e-8,"try":1}`
 	header := testenv.Header("X-Sig", hex.EncodeToString(mac("key", body)))
 	proof := testenv.Must(v.Verify(t.Context(), scheme.Request{Header: header, Body: []byte(body)}))(t)
 	e := proof.Event()
-	if diff := cmp.Diff(scheme.Comparison{Identity: e.Identity}, e.Compare([]byte(`{"id":1,"paid":0.00000001,"try":2}`))); diff != "" {
+	got := e.Compare([]byte(`{"id":1,"paid":0.00000001,"try":2}`))
+	if diff := cmp.Diff(scheme.Comparison{Identity: e.Identity}, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -160,7 +165,8 @@ signature: {header: X-Sig}
 event_id: [header:X-Id, a]
 insecure_unsigned_headers: {topic: X-Topic, identity: X-Try}`)
 	for _, body := range []string{`{"a":1}`, `{"no":"id"}`} {
-		header := testenv.Header("X-Id", "1", "X-Topic", "paid", "X-Try", "2", "X-Sig", hex.EncodeToString(mac("key", "1."+body)))
+		signature := hex.EncodeToString(mac("key", "1."+body))
+		header := testenv.Header("X-Id", "1", "X-Topic", "paid", "X-Try", "2", "X-Sig", signature)
 		proof := testenv.Must(v.Verify(t.Context(), scheme.Request{Header: header, Body: []byte(body)}))(t)
 		e := proof.Event()
 		clear(header)
@@ -209,7 +215,8 @@ func TestBadVaries(t *testing.T) {
 		{plain, "a[-1].b", "write [] for every item"},
 		{adyen, "live", "does not sign that field"},
 	} {
-		_, err := withFields(t, c.scheme, "varies:\n  - notificationItems[].NotificationRequestItem.amount\n  - "+c.value)
+		_, err := withFields(t, c.scheme,
+			"varies:\n  - notificationItems[].NotificationRequestItem.amount\n  - "+c.value)
 		testenv.Contains(t, fmt.Sprint(err), "source:3", c.want)
 	}
 }
@@ -220,7 +227,7 @@ func FuzzCompare(f *testing.F) {
 	f.Add(`{"a":"{\"b\":[1]}"}`, byteOrderMark+`{"a":{"b":[1]}}`)
 	f.Add("id=1&a=%zz;b=2&try=1", "a=1&a=2")
 	v := custom(f, plain+"event_id: [id, 'a[].b? when id = 1']\nvaries: [try, 'a[].try']")
-	// What varies, and the layout of JSON inside a string, count for encoding/json alone.
+	// encoding/json sees differences in fields that vary and in the layout of JSON inside a string. Compare does not.
 	mayDiffer := regexp.MustCompile(`try|\\u|"(\s|\\.)*[{[]`)
 	decode := func(text string) (value any) {
 		d := json.NewDecoder(strings.NewReader(text))

@@ -42,7 +42,8 @@ func TestFormerIdentities(t *testing.T) {
 		eventOf(t, custom(t, plain+topic+"event_id: c"), body).Identity,
 	}
 	if got := eventOf(t, own, body).FormerIdentities; !slices.Equal(got, want) {
-		t.Errorf("a source with its own event_id: got %x, want the preset's identities and its own former one, %x", got, want)
+		t.Errorf("a source with its own event_id: got %x, want the preset's identities and its own former one, %x",
+			got, want)
 	}
 }
 
@@ -89,7 +90,7 @@ func TestConditionalField(t *testing.T) {
 	}
 }
 
-// An empty want means that the event is known by its digest.
+// An empty want means that the event is identified by its digest.
 func TestFlawedBodies(t *testing.T) {
 	v := custom(t, plain+"event_id: [a, 'b?']")
 	for body, want := range map[string]string{
@@ -109,10 +110,11 @@ func TestFlawedBodies(t *testing.T) {
 	}
 }
 
-// A form's field is the one that net/url reads. If net/url finds a flaw, a store
-// may know the event by its digest.
+// We read the same form fields as net/url. If net/url rejects the form, a store may hold the event under its digest.
 func FuzzForm(f *testing.F) {
-	for _, body := range []string{"id=a+b&c=%2F", "id=1&c=%u010D", "id=1&c=1;id=2", "%69d=1&&=&id", "id=1" + strings.Repeat("&", 10_000)} {
+	for _, body := range []string{
+		"id=a+b&c=%2F", "id=1&c=%u010D", "id=1&c=1;id=2", "%69d=1&&=&id", "id=1" + strings.Repeat("&", 10_000),
+	} {
 		f.Add(body)
 	}
 	v, byDigest := custom(f, plain+"event_id: id"), custom(f, plain)
@@ -126,11 +128,11 @@ func FuzzForm(f *testing.F) {
 			t.Fatal("the digest is not among the identities")
 		}
 		if err == nil && e.FormerIdentities != nil {
-			t.Fatal("a sound form has a former identity")
+			t.Fatal("a valid form has a former identity")
 		}
 		ids, named := form["id"], e.Identity != digest
 		if usable := len(ids) == 1 && ids[0] != ""; err == nil && named != usable {
-			t.Fatalf("we read %q from a sound form, and net/url %q", e.ID, ids)
+			t.Fatalf("we read %q from a valid form, and net/url %q", e.ID, ids)
 		}
 		if named && len(ids) > 0 && ids[0] != e.ID {
 			t.Fatalf("we read %q, and net/url %q", e.ID, ids)

@@ -53,7 +53,8 @@ func TestStandardWebhooksNamesAndVersions(t *testing.T) {
 	public, private, err := ed25519.GenerateKey(nil)
 	testenv.Check(t, err)
 	toBase64 := base64.StdEncoding.EncodeToString
-	v := verifier(t, "standard-webhooks", secret("shared", "whsec_"+toBase64([]byte("key"))), keyring.Key{ID: "public", PublicKey: "whpk_" + toBase64(public)})
+	v := verifier(t, "standard-webhooks", secret("shared", "whsec_"+toBase64([]byte("key"))),
+		keyring.Key{ID: "public", PublicKey: "whpk_" + toBase64(public)})
 	const signed = "m1.1800000000.{}"
 	for _, family := range []string{"Webhook", "Svix"} {
 		for signature, key := range map[string]string{
@@ -62,8 +63,10 @@ func TestStandardWebhooksNamesAndVersions(t *testing.T) {
 			"v1," + toBase64(mac(string(public), signed)):             "",
 			"v1a," + toBase64(ed25519.Sign(private, []byte("other"))): "",
 		} {
-			header := testenv.Header(family+"-Id", "m1", family+"-Timestamp", "1800000000", family+"-Signature", signature)
-			if proof, err := v.Verify(t.Context(), scheme.Request{Header: header, Body: []byte("{}"), At: arrival}); proof.KeyID != key || (err == nil) != (key != "") {
+			header := testenv.Header(family+"-Id", "m1", family+"-Timestamp", "1800000000",
+				family+"-Signature", signature)
+			proof, err := v.Verify(t.Context(), scheme.Request{Header: header, Body: []byte("{}"), At: arrival})
+			if proof.KeyID != key || (err == nil) != (key != "") {
 				t.Errorf("%s %.8s: got key %q and %v, want key %q", family, signature, proof.KeyID, err, key)
 			}
 		}
@@ -72,7 +75,8 @@ func TestStandardWebhooksNamesAndVersions(t *testing.T) {
 
 // Moving the start of the body into a header keeps the signed text the same.
 func TestHeaderCannotSwallowTheBody(t *testing.T) {
-	signature := "t=1800000000,h=x-event-type,v1=" + hex.EncodeToString(mac("key", `1800000000.x-event-type.paid.{"amount":1.5}`))
+	signature := "t=1800000000,h=x-event-type,v1=" +
+		hex.EncodeToString(mac("key", `1800000000.x-event-type.paid.{"amount":1.5}`))
 	v := verifier(t, "coinbase-cdp", secret("v1", "key"))
 	for eventType, body := range map[string]string{"paid": `{"amount":1.5}`, `paid.{"amount":1`: "5}"} {
 		header := testenv.Header("X-Webhook-Signature", signature, "X-Event-Type", eventType, "X-Event-Id", "unsigned")
@@ -85,11 +89,13 @@ func TestHeaderCannotSwallowTheBody(t *testing.T) {
 
 func TestTextCannotMoveBetweenHeaders(t *testing.T) {
 	const names = "x-event-id x-event-type"
-	signature := "t=1800000000,h=" + names + ",v1=" + hex.EncodeToString(mac("key", "1800000000."+names+".e1.payments.paid.{}"))
+	signature := "t=1800000000,h=" + names + ",v1=" +
+		hex.EncodeToString(mac("key", "1800000000."+names+".e1.payments.paid.{}"))
 	v := verifier(t, "coinbase-cdp", secret("v1", "key"))
 	for id, eventType := range map[string]string{"e1": "payments.paid", "e1.payments": "paid"} {
 		header := testenv.Header("X-Webhook-Signature", signature, "X-Event-Type", eventType, "X-Event-Id", id)
-		if _, err := v.Verify(t.Context(), scheme.Request{Header: header, Body: []byte("{}"), At: arrival}); (err == nil) != (id == "e1") {
+		_, err := v.Verify(t.Context(), scheme.Request{Header: header, Body: []byte("{}"), At: arrival})
+		if (err == nil) != (id == "e1") {
 			t.Errorf("id %q: got %v", id, err)
 		}
 	}
@@ -99,11 +105,12 @@ const plain = "algorithm: hmac-sha256\nsigned: '{body}'\nsignature: {header: X-S
 
 func eventOf(t testing.TB, v *scheme.Verifier, body string) scheme.Event {
 	t.Helper()
-	proof := testenv.Must(v.Verify(t.Context(), scheme.Request{Header: testenv.Header("X-Sig", hex.EncodeToString(mac("key", body))), Body: []byte(body)}))(t)
+	header := testenv.Header("X-Sig", hex.EncodeToString(mac("key", body)))
+	proof := testenv.Must(v.Verify(t.Context(), scheme.Request{Header: header, Body: []byte(body)}))(t)
 	return proof.Event()
 }
 
-// An empty want means that the event is known by its digest.
+// An empty want means that the event is identified by its digest.
 func TestFields(t *testing.T) {
 	for _, c := range []struct{ fields, body, want string }{
 		{"a.b", `{"a":{"b":1.10}}`, "1.10"},
@@ -131,7 +138,7 @@ func TestFields(t *testing.T) {
 	}
 }
 
-// Stores keep these for ever. If one changes, old events become new again.
+// Stores keep these digests for ever. If one changes, old events look new again.
 func TestStoredDigestsNeverChange(t *testing.T) {
 	v := custom(t, plain+"event_id: [a, b]\nobject_id: b\nobject_kind: a")
 	byFields, byDigest := eventOf(t, v, `{"a":"x","b":1}`), eventOf(t, v, "{}")
@@ -139,7 +146,8 @@ func TestStoredDigestsNeverChange(t *testing.T) {
 	for _, digest := range [][32]byte{byFields.Identity, byFields.Fingerprint, byFields.ObjectKey, byDigest.Identity} {
 		got = append(got, hex.EncodeToString(digest[:8]))
 	}
-	if want := []string{"5a17f89ad1d576e7", "cdab067e9f3beb32", "84327903faab7e70", "597fae90a11e36fb"}; !slices.Equal(got, want) {
+	want := []string{"5a17f89ad1d576e7", "cdab067e9f3beb32", "84327903faab7e70", "597fae90a11e36fb"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -152,7 +160,9 @@ func TestIdentityIsEqualExactlyWhenFieldsAre(t *testing.T) {
 	}
 	byIdentity, byFields := map[[32]byte]string{}, map[string][32]byte{}
 	for range 5000 {
-		members := []string{`"a":` + word(), `"b":[` + word() + strings.Repeat(","+word(), random.IntN(3)) + "]", `"c":` + word()}[:2+random.IntN(2)]
+		members := []string{
+			`"a":` + word(), `"b":[` + word() + strings.Repeat(","+word(), random.IntN(3)) + "]", `"c":` + word(),
+		}[:2+random.IntN(2)]
 		fields := strings.Join(members, ",")
 		members = append(members, `"noise":`+strconv.Itoa(random.Int()))
 		random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
@@ -169,7 +179,9 @@ func TestIdentityIsEqualExactlyWhenFieldsAre(t *testing.T) {
 
 // A field that we read is the one that encoding/json reads.
 func FuzzFields(f *testing.F) {
-	for _, body := range []string{`{"id":"a","b":[{"c":"{\"d\":[1]}"}]}`, `{"id":"a","id":"b"}`, "id=1&b=2", `{"\u0069d":1e5}`} {
+	for _, body := range []string{
+		`{"id":"a","b":[{"c":"{\"d\":[1]}"}]}`, `{"id":"a","id":"b"}`, "id=1&b=2", `{"\u0069d":1e5}`,
+	} {
 		f.Add(body)
 	}
 	v := custom(f, plain+"event_id: id\nobject_id: 'b[].c.d[-1]|b.*'")
@@ -200,7 +212,7 @@ func signedSamples(t testing.TB) (samples []signedSample) {
 			v := verifier(t, name, secret("v1", "00112233"))
 			r := scheme.Request{Method: http.MethodPost, URL: "https://pay.example/h", At: arrival}
 			r.Body, r.Header = s.Sample("1")
-			r.Header.Set("X-QN-Nonce", "n") // Fuzzing's processes must agree on it.
+			r.Header.Set("X-QN-Nonce", "n") // All fuzzing processes need the same nonce.
 			r = testenv.Must(v.Sign(r, ""))(t)
 			proof := testenv.Must(v.Verify(t.Context(), r))(t)
 			samples = append(samples, signedSample{v, r, proof.Event()})
@@ -209,8 +221,7 @@ func signedSamples(t testing.TB) (samples []signedSample) {
 	return samples
 }
 
-// checkTampered holds that whoever lacks the key can be refused or be a replay,
-// and nothing else.
+// checkTampered checks that a request changed without the key is rejected, or counts as a replay.
 func (s signedSample) checkTampered(t testing.TB, header http.Header, body []byte) {
 	r := s.request
 	r.Header, r.Body = header, body
@@ -219,7 +230,7 @@ func (s signedSample) checkTampered(t testing.TB, header http.Header, body []byt
 		return
 	}
 	testenv.Check(t, err)
-	// Shopify's preset states this cost.
+	// Shopify's topic header is not signed, and its preset documents that risk.
 	const topic = "X-Shopify-Topic"
 	if proof.Event().Fingerprint != s.event.Fingerprint && header.Get(topic) == s.request.Header.Get(topic) {
 		t.Fatalf("%s takes as new: %v %q", s.Scheme().Name, header, body)
