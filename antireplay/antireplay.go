@@ -1,10 +1,9 @@
-// Package antireplay admits each signed API request once. A server wraps its
-// handler with a [Guard], made by [New]; a client signs with [NewTransport].
+// Package antireplay accepts each signed API request only once. A server wraps its handler with a [Guard], made by
+// [New]. A client signs its requests with [NewTransport].
 //
-// A request is admitted if its signature is genuine, its timestamp is inside the
-// window, and its nonce is new. That stops a captured request from being used
-// again. It does not stop a client from sending one payout twice under two
-// nonces: for that, have the handler honour Idempotency-Key, which is signed.
+// A request is accepted if its signature is correct, its timestamp is inside the time window, and its nonce is new. So
+// an attacker cannot reuse a captured request. A client can still send one payout twice with two nonces. To prevent
+// that, have the handler check the Idempotency-Key header, which is signed.
 package antireplay
 
 import (
@@ -15,6 +14,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/httpx/body"
@@ -32,38 +32,35 @@ const (
 
 // A Config describes one API. It needs Audience, Clients and Store.
 type Config struct {
-	// Audience names the API. It is signed, so that a request for another API
-	// does not pass here.
+	// Audience names the API. It is signed, so a request that was signed for another API is rejected here.
 	Audience string
-	// Clients has each client's keys, by its name. Key ids are unique across
-	// clients, and a secret has at least 16 bytes.
+	// Clients has each client's keys, by name. Key ids must be unique across clients. A secret needs 16 bytes or more.
 	Clients map[string][]keyring.Key
 	// Store must be shared by every process that serves the audience.
 	Store Store
 
-	// Window is how old a timestamp may be: 5 minutes by default. MaxDrift is
-	// how far a client's clock, or another node's, may be from ours: 1 minute.
+	// Window is how old a timestamp may be. The default is 5 minutes. MaxDrift is how far the clock of a client or of
+	// another node may differ from ours. The default is 1 minute.
 	Window, MaxDrift time.Duration
-	// MaxBody is 1 MiB by default.
+	// MaxBody is the largest body in bytes. The default is 1 MiB.
 	MaxBody int
 
-	// RFC9421, if not nil, admits HTTP Message Signatures as well.
+	// RFC9421, if not nil, makes the guard also accept HTTP Message Signatures.
 	RFC9421 *RFC9421
 
-	// Report is told of every request, before it is answered or passed on, and
-	// must not block. The default logs refusals with slog.
+	// Report is called for every request, before the request is rejected or reaches the handler. It must not block. The
+	// default logs rejected requests with slog.
 	Report func(*http.Request, Verdict)
 }
 
-// A Nonce is one request's claim to be new. Audience, Client and Value together
-// name it.
+// A Nonce is the single-use value of one request. Two nonces are the same if Audience, Client and Value are equal.
 type Nonce struct {
 	Audience, Client, Value string
 	// SignedAt is the request's timestamp.
 	SignedAt time.Time
 	// Expires is the last instant at which any node could accept the request.
 	Expires time.Time
-	// MaxDrift is how far ahead of the clock an admitted timestamp may be.
+	// MaxDrift is how far in the future an accepted timestamp may be.
 	MaxDrift time.Duration
 }
 
@@ -72,15 +69,13 @@ var ErrReplay = errors.New("the nonce has been used")
 
 // A Store remembers nonces. It is safe for concurrent use.
 type Store interface {
-	// Claim records n. Of all claims of one request, at most one returns nil,
-	// ever. The others return [ErrReplay], or another error if the store is
-	// full, cannot be reached, or may have forgotten. It returns within a few
+	// Claim records n as used. For one request, at most one call ever returns nil. The other calls return [ErrReplay],
+	// or another error if the store is full, is unreachable, or may have lost the nonce. Claim returns within a few
 	// seconds even if ctx has no deadline.
 	Claim(ctx context.Context, n Nonce) error
 }
 
-// A Guard judges the requests of one API. To rotate keys, make a new one with
-// the same Store.
+// A Guard checks the requests of one API. To rotate keys, make a new Guard with the same Store.
 type Guard struct {
 	config  Config
 	keys    map[string]*key
@@ -88,10 +83,11 @@ type Guard struct {
 	budget  *body.Budget
 }
 
-// New refuses a configuration that is incomplete or unsafe. Its errors quote no
-// secret.
+// New returns a Guard, or an error if the configuration is incomplete or unsafe. Its errors never quote a secret.
 func New(c Config) (*Guard, error) {
-	c.Window, c.MaxDrift, c.MaxBody = cmp.Or(c.Window, defaultWindow), cmp.Or(c.MaxDrift, defaultDrift), cmp.Or(c.MaxBody, defaultMaxBody)
+	c.Window = cmp.Or(c.Window, defaultWindow)
+	c.MaxDrift = cmp.Or(c.MaxDrift, defaultDrift)
+	c.MaxBody = cmp.Or(c.MaxBody, defaultMaxBody)
 	if c.Report == nil {
 		c.Report = logRefusal
 	}
@@ -129,19 +125,15 @@ func (c *Config) check() error {
 
 const nameRule = "1 to 256 characters of ASCII, without spaces"
 
-// isName holds for text that can stand in a header, and on a line of what is signed.
+// isName reports whether text is safe to use as a header value and as one line of the signed text.
 func isName(text string) bool {
-	for i := range len(text) {
-		if text[i] <= ' ' || text[i] > '~' {
-			return false
-		}
-	}
-	return text != "" && len(text) <= 256
+	forbidden := func(r rune) bool { return r <= ' ' || r > '~' }
+	return text != "" && len(text) <= 256 && !strings.ContainsFunc(text, forbidden)
 }
 
 type clientKey struct{}
 
-// Client returns the name of the client that a [Guard] admitted, or "".
+// Client returns the name of the client whose request a [Guard] accepted, or "". Pass it the request's context.
 func Client(ctx context.Context) string {
 	if k, ok := ctx.Value(clientKey{}).(*key); ok {
 		return k.client

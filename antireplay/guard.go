@@ -16,17 +16,16 @@ import (
 	"github.com/postern/postern/internal/httpx/body"
 )
 
-// Middleware passes on each genuine request once, with its body readable from
-// the start and its client's name in the context. The others get 400 for a
-// missing or malformed header or a broken body, 401 for time, key or signature, 409 for a replay,
-// 413 for size, and 503 if the store cannot say.
+// Middleware calls next once for each correctly signed request. The handler can read the whole body, and get the
+// client's name from [Client]. Other requests get 400 for a missing or malformed header or an incomplete body, 401 for
+// a bad timestamp, key or signature, 409 for a replay, 413 for a large body, and 503 if the store cannot answer.
 //
-// The path is checked as it was in the request line, so a router may strip a
-// prefix first. The body is checked as sent, and is not inflated.
+// The path comes from the request line, so a router may strip a prefix first. The body is checked without inflating it.
 func (g *Guard) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		a := &admission{Verdict: Verdict{ReceivedAt: time.Now()}}
-		if a.Err = g.admit(w, r, a); a.Err != nil {
+		a.Err = g.admit(w, r, a)
+		if a.Err != nil {
 			a.Status, a.Reason = classify(a.Err)
 		}
 		g.config.Report(r, a.Verdict)
@@ -35,7 +34,8 @@ func (g *Guard) Middleware(next http.Handler) http.Handler {
 			return
 		}
 		r = r.WithContext(context.WithValue(r.Context(), clientKey{}, a.key))
-		if r.Body = http.NoBody; len(a.body) > 0 {
+		r.Body = http.NoBody
+		if len(a.body) > 0 {
 			a.restored.Reset(a.body)
 			r.Body = &a.restored
 		}
@@ -44,17 +44,17 @@ func (g *Guard) Middleware(next http.Handler) http.Handler {
 	})
 }
 
-// An admission is one request on its way through the checks.
+// An admission holds the state of one request while it is checked.
 type admission struct {
 	Verdict
-	// key is nil if the request names none of ours.
+	// key is nil if the request's key id is unknown.
 	key      *key
 	body     []byte
 	signedAt time.Time
-	// notAfter is the end that the signer set, if any.
+	// notAfter is the expiry time that the signer set, if any.
 	notAfter time.Time
 
-	// These are here to share one allocation.
+	// These fields are here so that they need no allocation of their own.
 	statement statement
 	restored  restoredBody
 }
@@ -63,7 +63,7 @@ type restoredBody struct{ bytes.Reader }
 
 func (*restoredBody) Close() error { return nil }
 
-// A signature is a request's proof in one wire format, read but not yet checked.
+// A signature is a request's signature in either wire format. It has been parsed but not yet verified.
 type signature interface {
 	check(r *http.Request, a *admission) error
 }
@@ -76,7 +76,7 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, a *admission) erro
 	if err := g.authenticate(w, r, proof, a); err != nil {
 		return err
 	}
-	// Only now: a forged request must not use up a real one's nonce, or any room.
+	// Claim the nonce only after authentication. A forged request must not use up a real nonce or fill the store.
 	err = g.config.Store.Claim(r.Context(), Nonce{
 		Audience: g.config.Audience, Client: a.Client, Value: a.Nonce, SignedAt: a.signedAt,
 		Expires: a.signedAt.Add(g.config.Window + g.config.MaxDrift), MaxDrift: g.config.MaxDrift,
@@ -84,7 +84,7 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, a *admission) erro
 	if err != nil {
 		return err
 	}
-	// If the claim was slow, the first copy's nonce may have expired meanwhile.
+	// Check the time again. If the claim was slow, the original request's nonce may have expired in the meantime.
 	return g.checkWindow(a, time.Now())
 }
 
@@ -92,31 +92,34 @@ func (g *Guard) readSignature(header http.Header, a *admission) (signature, erro
 	switch own := header[headerSignature] != nil; {
 	case header["Signature-Input"] == nil:
 	case !own && g.profile == nil:
-		return nil, refusal{missingHeader, "the request has no " + headerSignature + " header, and this API does not take RFC 9421 signatures"}
+		return nil, refusal{missingHeader, "the request has no " + headerSignature + " header, " +
+			"and this API does not take RFC 9421 signatures"}
 	case !own:
 		return g.readRFC9421(header, a)
 	case g.profile != nil:
-		if signatures, err := httpsig.Parse(header); err != nil {
+		signatures, err := httpsig.Parse(header)
+		if err != nil {
 			return nil, refusal{malformedHeader, err.Error()}
-		} else if slices.ContainsFunc(signatures, func(s httpsig.Signature) bool { return g.keys[s.KeyID] != nil }) {
+		}
+		if slices.ContainsFunc(signatures, func(s httpsig.Signature) bool { return g.keys[s.KeyID] != nil }) {
 			return nil, errSeveral
 		}
 	}
 	return g.readHeaders(header, a)
 }
 
-// With two signatures of ours, whoever captured the request could send it once
-// under each.
+// If a request could carry two signatures for this API, an attacker could send it once with each signature.
 var errSeveral = refusal{malformedHeader, "the request must carry one signature for this API, not several"}
 
 func (g *Guard) authenticate(w http.ResponseWriter, r *http.Request, proof signature, a *admission) (err error) {
 	hold := g.budget.Hold(w)
 	defer hold.Release()
-	switch a.body, err = hold.Read(r, g.config.MaxBody); {
+	a.body, err = hold.Read(r, g.config.MaxBody)
+	switch {
 	case errors.Is(err, body.ErrTooLarge), errors.Is(err, body.ErrBusy), errors.Is(err, body.ErrConsumed):
 		return err
 	case err != nil:
-		return refusal{incompleteBody, "the body did not arrive whole"}
+		return refusal{incompleteBody, "the body is incomplete"}
 	}
 	a.BodyBytes, a.BodySHA256 = len(a.body), sha256.Sum256(a.body)
 	if a.key == nil {
@@ -126,10 +129,10 @@ func (g *Guard) authenticate(w http.ResponseWriter, r *http.Request, proof signa
 	if err := proof.check(r, a); err != nil {
 		return err
 	}
-	// Taken after the body, so that trickling it cannot stretch the window.
+	// Read the clock after the body, so that a slow upload cannot extend the time window.
 	now := time.Now()
 	if !a.key.ActiveAt(now) {
-		return refusal{expiredKey, "the signature is genuine, but the key is outside its dates"}
+		return refusal{expiredKey, "the signature is genuine, but the key has expired or is not valid yet"}
 	}
 	return g.checkWindow(a, now)
 }
@@ -137,7 +140,8 @@ func (g *Guard) authenticate(w http.ResponseWriter, r *http.Request, proof signa
 func (g *Guard) checkWindow(a *admission, now time.Time) error {
 	switch age := now.Sub(a.signedAt); {
 	case age > g.config.Window:
-		return refusal{staleTimestamp, "signed " + age.Round(time.Second).String() + " ago, and the window is " + g.config.Window.String()}
+		ago := age.Round(time.Second).String()
+		return refusal{staleTimestamp, "signed " + ago + " ago, and the window is " + g.config.Window.String()}
 	case age < -g.config.MaxDrift:
 		return refusal{futureTimestamp, "signed " + age.Abs().Round(time.Second).String() + " ahead of our clock"}
 	case !a.notAfter.IsZero() && now.After(a.notAfter):
@@ -161,7 +165,7 @@ func refuse(w http.ResponseWriter, v *Verdict) {
 	text := strings.ToLower(http.StatusText(v.Status))
 	switch v.Status {
 	case http.StatusBadRequest:
-		text = v.Err.Error() // It tells only of the request's form.
+		text = v.Err.Error() // This is safe to show: it describes only the request's format.
 	case http.StatusConflict:
 		text = "replay"
 	case http.StatusServiceUnavailable:

@@ -21,12 +21,11 @@ const (
 	headerIdempotency = "Idempotency-Key"
 
 	shortestNonce, longestNonce = 16, 128
-	// firstMillis divides the two units: as seconds it is in the year 5138,
-	// as milliseconds in 1973.
+	// firstMillis is the smallest number that is read as milliseconds. It is in 1973; as seconds it would be in 5138.
 	firstMillis = 100_000_000_000
 )
 
-// A statement is the values that X-Signature covers, but for the body.
+// A statement holds the values that X-Signature covers, except the body.
 type statement struct {
 	audience, keyID, timestamp, nonce, method, target, contentType, idempotencyKey string
 
@@ -37,7 +36,10 @@ func (s *statement) sign(k *key, bodyDigest *[sha256.Size]byte) (sum [sha256.Siz
 	m, _ := k.macs.Get().(*mac)
 	defer k.macs.Put(m)
 	text := m.buffer[:0]
-	for _, line := range [...]string{"postern-v1", s.audience, s.keyID, s.timestamp, s.nonce, strings.ToUpper(s.method), s.target, s.contentType, s.idempotencyKey} {
+	for _, line := range [...]string{
+		"postern-v1", s.audience, s.keyID, s.timestamp, s.nonce,
+		strings.ToUpper(s.method), s.target, s.contentType, s.idempotencyKey,
+	} {
 		text = append(append(text, line...), '\n')
 	}
 	text = hex.AppendEncode(text, bodyDigest[:])
@@ -50,10 +52,11 @@ func (s *statement) sign(k *key, bodyDigest *[sha256.Size]byte) (sum [sha256.Siz
 func (s *statement) check(r *http.Request, a *admission) error {
 	s.method, s.target = r.Method, target(r)
 	if a.key.macs == nil {
-		return refusal{badSignature, "that key is a public one, for RFC 9421 signatures"}
+		return refusal{badSignature, "that key is a public key, which verifies only RFC 9421 signatures"}
 	}
 	if want := s.sign(a.key, &a.BodySHA256); !hmac.Equal(want[:], s.signature[:]) {
-		return refusal{badSignature, "the signature is not that key's for this audience, method, target, Content-Type, Idempotency-Key and body"}
+		return refusal{badSignature, "the signature does not match that key " +
+			"for this audience, method, target, Content-Type, Idempotency-Key and body"}
 	}
 	return nil
 }
@@ -67,10 +70,11 @@ func (g *Guard) readHeaders(header http.Header, a *admission) (signature, error)
 		into     *string
 		optional bool
 	}{
-		{headerKeyID, &s.keyID, false}, {headerTimestamp, &s.timestamp, false}, {headerNonce, &s.nonce, false}, {headerSignature, &encoded, false},
+		{headerKeyID, &s.keyID, false}, {headerTimestamp, &s.timestamp, false},
+		{headerNonce, &s.nonce, false}, {headerSignature, &encoded, false},
 		{headerContentType, &s.contentType, true}, {headerIdempotency, &s.idempotencyKey, true},
 	} {
-		// With two lines, the handler might read another than the one signed.
+		// If a header were repeated, the handler might read the value that is not signed.
 		lines := header[field.name]
 		if len(lines) > 1 {
 			return nil, refusal{malformedHeader, field.name + " is given twice"}
@@ -82,19 +86,22 @@ func (g *Guard) readHeaders(header http.Header, a *admission) (signature, error)
 			return nil, refusal{missingHeader, "the request has no " + field.name + " header"}
 		}
 	}
-	a.key, a.Timestamp, a.Nonce, a.SignaturePrefix = g.keys[s.keyID], s.timestamp, s.nonce, encoded[:min(8, len(encoded)/2)]
+	a.key, a.Timestamp, a.Nonce = g.keys[s.keyID], s.timestamp, s.nonce
+	a.SignaturePrefix = encoded[:min(8, len(encoded)/2)]
 
 	n, err := strconv.ParseUint(s.timestamp, 10, 63)
 	if err != nil {
 		return nil, refusal{malformedHeader, headerTimestamp + " must be Unix seconds or milliseconds"}
 	}
-	if a.signedAt = time.UnixMilli(int64(n)); n < firstMillis {
+	a.signedAt = time.UnixMilli(int64(n))
+	if n < firstMillis {
 		a.signedAt = time.Unix(int64(n), 0)
 	}
 	if len(s.nonce) < shortestNonce || len(s.nonce) > longestNonce || strings.ContainsFunc(s.nonce, notInNonce) {
 		return nil, refusal{malformedHeader, headerNonce + " must be 16 to 128 of A-Z a-z 0-9 _ -"}
 	}
-	if decoded, err := hex.AppendDecode(s.signature[:0], []byte(encoded)); err != nil || len(decoded) != sha256.Size {
+	decoded, err := hex.AppendDecode(s.signature[:0], []byte(encoded))
+	if err != nil || len(decoded) != sha256.Size {
 		return nil, refusal{malformedHeader, headerSignature + " must be 64 hex digits"}
 	}
 	return s, nil

@@ -12,10 +12,10 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// shortestSecret keeps one captured request from being enough to guess it.
+// A secret shorter than shortestSecret could be guessed offline from one captured request.
 const shortestSecret = 16
 
-// A key is a client's [keyring.Key], made ready.
+// A key is a client's [keyring.Key], prepared for use.
 type key struct {
 	keyring.Key
 	client string
@@ -24,7 +24,7 @@ type key struct {
 	rfc9421 *httpsig.Key
 }
 
-// A mac is kept between requests, with room for the text that it signs.
+// A mac is reused between requests, together with a buffer for the signed text.
 type mac struct {
 	hash.Hash
 	buffer []byte
@@ -53,7 +53,8 @@ func (g *Guard) addKey(k *key) error {
 	}
 	for _, other := range g.keys {
 		if other.ID == k.ID {
-			return fmt.Errorf("client %q has a key with this id; the id names the client, so it must be unique", other.client)
+			return fmt.Errorf("client %q has a key with this id; the id names the client, so it must be unique",
+				other.client)
 		}
 		if k.macs != nil && other.client != k.client && other.Secret.Reveal() == k.Secret.Reveal() {
 			return fmt.Errorf("client %q has the same secret, so each could act as the other", other.client)
@@ -82,7 +83,8 @@ func prepareKey(k keyring.Key) (prepared *key, err error) {
 		prepared.rfc9421, err = httpsig.PublicKey(public[0].Key, k.Algorithm)
 		return prepared, err
 	case len(secret) < shortestSecret:
-		return nil, fmt.Errorf(`its secret has fewer than %d bytes; make one with "openssl rand -hex 32"`, shortestSecret)
+		return nil, fmt.Errorf(`its secret has fewer than %d bytes; make one with "openssl rand -hex 32"`,
+			shortestSecret)
 	}
 	prepared.macs = &sync.Pool{New: func() any { return &mac{Hash: hmac.New(sha256.New, secret)} }}
 	prepared.rfc9421, err = httpsig.SecretKey(secret, k.Algorithm)

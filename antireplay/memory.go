@@ -11,34 +11,34 @@ import (
 	"time"
 )
 
-// A MemoryConfig shapes a store in memory. The zero value is ready to use.
+// A MemoryConfig configures [NewMemory]. The zero value is ready to use.
 type MemoryConfig struct {
-	// Capacity is how many live nonces each client may have: a million by
-	// default, which take up to 64 MiB. No client can use another's room.
+	// Capacity is how many unexpired nonces each client may have. The default is a million, which take up to 64 MiB.
+	// One client cannot use the capacity of another.
 	Capacity int
-	// WaitOutDrift also refuses timestamps up to MaxDrift after the start.
-	// Without it, a request that a client with a fast clock sent just before a
-	// restart can be replayed once after it.
+	// WaitOutDrift makes the store also reject timestamps up to MaxDrift after its start. Without it, a request can be
+	// replayed once after a restart, if a client with a fast clock sent it just before the restart.
 	WaitOutDrift bool
 }
 
-// NewMemory returns a store for one process. It never drops a live nonce: when a
-// client's room is full, it refuses. It forgets everything when the process
-// ends, and so refuses timestamps from before its own start.
+// NewMemory returns a Store for a single process. It never drops an unexpired nonce: when a client reaches Capacity,
+// Claim returns an error. The nonces are lost when the process ends, so the store rejects timestamps from before its
+// own start.
 func NewMemory(c MemoryConfig) (Store, error) {
 	if c.Capacity < 0 {
 		return nil, errors.New("antireplay: the capacity must be positive")
 	}
-	m := &memory{capacity: int64(cmp.Or(c.Capacity, 1_000_000)), waitOutDrift: c.WaitOutDrift, seed: maphash.MakeSeed(), start: time.Now()}
-	// Timestamps are cut to milliseconds, so the next must be a later one.
+	m := &memory{waitOutDrift: c.WaitOutDrift, seed: maphash.MakeSeed(), start: time.Now()}
+	m.capacity = int64(cmp.Or(c.Capacity, 1_000_000))
+	// Timestamps have millisecond precision. Wait, so that a request signed next is later than the start.
 	time.Sleep(time.Millisecond)
 	return m, nil
 }
 
 var (
 	errFull        = errors.New("the nonce store has no more room for this client until some of its nonces expire")
-	errBeforeStart = errors.New("the nonce store started after this timestamp, so it cannot tell a replay")
-	errForgotten   = errors.New("the nonce store has dropped nonces as old as this one, so it cannot tell a replay")
+	errBeforeStart = errors.New("the nonce store started after this timestamp, so it cannot detect a replay")
+	errForgotten   = errors.New("the nonce store has dropped nonces as old as this one, so it cannot detect a replay")
 )
 
 type memory struct {
@@ -46,29 +46,30 @@ type memory struct {
 	waitOutDrift bool
 	start        time.Time
 	seed         maphash.Seed
-	// rooms maps an owner to its *room. Owners come from a configuration.
+	// partitions maps an owner to its *partition. Owners come from the configuration, so the map stays small.
 	rooms sync.Map
 }
 
 type owner struct{ audience, client string }
 
+// A partition holds the nonces of one client.
 type room struct {
 	live   atomic.Int64
 	shards [16]shard
 }
 
-// A shard holds no pointer for each nonce, so the collector has little to scan.
-// A nonce is a 64-bit keyed hash: a collision refuses, and never admits.
+// A shard holds no pointer per nonce, so the garbage collector has little to scan. A nonce is stored as a 64-bit keyed
+// hash. A collision rejects a new request, and never accepts a replay.
 type shard struct {
 	mu      sync.Mutex
 	nonces  map[uint64]struct{}
-	buckets []bucket // by expiry
-	// forgotten is the latest timestamp, in milliseconds, of a nonce that was
-	// dropped. It keeps a wider window, or a clock set back, from reviving one.
+	buckets []bucket // sorted by expiry
+	// forgotten is the latest timestamp of any dropped nonce, in milliseconds. Without it, a dropped nonce could be
+	// used again after the window is widened or the clock is set back.
 	forgotten int64
 }
 
-// A bucket is the nonces that expire within one second.
+// A bucket holds the nonces that expire in the same second.
 type bucket struct {
 	second, latestSigned int64
 	nonces               []uint64
@@ -89,7 +90,7 @@ func (m *memory) Claim(_ context.Context, n Nonce) error {
 	r, _ := found.(*room)
 	now, hash := time.Now().Unix(), maphash.String(m.seed, n.Value)
 	if r.live.Load() >= m.capacity {
-		// Expired nonces may be taking up room in shards that have been idle.
+		// Idle shards may still hold expired nonces.
 		for i := range r.shards {
 			r.shards[i].mu.Lock()
 			r.expire(&r.shards[i], now)
@@ -121,15 +122,17 @@ func (s *shard) add(hash uint64, n *Nonce) {
 	}
 	s.nonces[hash] = struct{}{}
 	second := n.Expires.Unix()
-	i, found := slices.BinarySearchFunc(s.buckets, second, func(b bucket, second int64) int { return cmp.Compare(b.second, second) })
+	bySecond := func(b bucket, second int64) int { return cmp.Compare(b.second, second) }
+	i, found := slices.BinarySearchFunc(s.buckets, second, bySecond)
 	if !found {
 		s.buckets = slices.Insert(s.buckets, i, bucket{second: second})
 	}
 	b := &s.buckets[i]
-	b.nonces, b.latestSigned = append(b.nonces, hash), max(b.latestSigned, n.SignedAt.UnixMilli())
+	b.nonces = append(b.nonces, hash)
+	b.latestSigned = max(b.latestSigned, n.SignedAt.UnixMilli())
 }
 
-// expire needs the shard's lock.
+// expire drops a shard's expired nonces. The caller must hold the shard's lock.
 func (r *room) expire(s *shard, now int64) {
 	for len(s.buckets) > 0 && s.buckets[0].second < now {
 		b := s.buckets[0]
@@ -137,7 +140,9 @@ func (r *room) expire(s *shard, now int64) {
 			delete(s.nonces, hash)
 		}
 		r.live.Add(-int64(len(b.nonces)))
-		s.forgotten, s.buckets[0], s.buckets = max(s.forgotten, b.latestSigned), bucket{}, s.buckets[1:]
+		s.forgotten = max(s.forgotten, b.latestSigned)
+		s.buckets[0] = bucket{} // This frees the bucket's nonces.
+		s.buckets = s.buckets[1:]
 		if len(s.buckets) == 0 {
 			s.nonces = nil // A map never shrinks.
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,13 +14,13 @@ import (
 	"github.com/postern/postern/internal/httpsig"
 )
 
-// RFC9421 is the profile for HTTP Message Signatures. A signature must have
-// created, keyid and nonce. It must cover @method, @authority, @path and @query,
-// content-digest if there is a body, and idempotency-key if that is present.
+// RFC9421 configures HTTP Message Signatures. A signature must have the parameters created, keyid and nonce. It must
+// cover @method, @authority, @path and @query. It must also cover content-digest if there is a body, and
+// idempotency-key if the request has that header.
 type RFC9421 struct {
-	// PublicURL is where clients send requests, with any prefix that a proxy
-	// strips. It takes the audience's part, which that format does not sign:
-	// the Host header would let a request for another API name its own.
+	// PublicURL is where clients send requests, including any prefix that a proxy strips. RFC 9421 does not sign the
+	// audience, so this URL identifies the API instead. The Host header is not used, because a replayed request for
+	// another API could set it to that API's host.
 	PublicURL string
 	// Require lists more headers that must be covered whenever a request has them.
 	Require []string
@@ -60,30 +59,37 @@ func (g *Guard) readRFC9421(header http.Header, a *admission) (signature, error)
 	if len(signatures) == 0 {
 		return nil, refusal{missingHeader, "the Signature-Input header is empty"}
 	}
-	// Others' signatures, such as a proxy's, are passed over.
+	// Signatures with unknown key ids, such as a proxy's, are ignored.
 	s := &messageSignature{Signature: signatures[0], profile: g.profile}
 	for _, candidate := range signatures {
-		if k := g.keys[candidate.KeyID]; k != nil && a.key != nil {
-			return nil, errSeveral
-		} else if k != nil {
-			a.key, s.Signature = k, candidate
+		k := g.keys[candidate.KeyID]
+		if k == nil {
+			continue
 		}
+		if a.key != nil {
+			return nil, errSeveral
+		}
+		a.key, s.Signature = k, candidate
 	}
 	if s.KeyID == "" || s.Created.IsZero() || len(s.Nonce) < shortestNonce || len(s.Nonce) > longestNonce {
 		return nil, refusal{malformedHeader, "the signature needs keyid, created, and a nonce of 16 to 128 characters"}
 	}
-	a.signedAt, a.notAfter, a.Timestamp, a.Nonce = s.Created, s.Expires, strconv.FormatInt(s.Created.Unix(), 10), s.Nonce
+	a.signedAt, a.notAfter = s.Created, s.Expires
+	a.Timestamp, a.Nonce = strconv.FormatInt(s.Created.Unix(), 10), s.Nonce
 	a.SignaturePrefix = base64.StdEncoding.EncodeToString(s.Bytes[:min(6, len(s.Bytes)/2)])
 
 	for _, either := range [][]string{
-		{"@method"}, {"@authority", "@target-uri"}, {"@path", "@target-uri", "@request-target"}, {"@query", "@target-uri", "@request-target"},
+		{"@method"}, {"@authority", "@target-uri"},
+		{"@path", "@target-uri", "@request-target"}, {"@query", "@target-uri", "@request-target"},
 	} {
 		if !s.Covers(either...) {
 			return nil, uncovered(either[0])
 		}
 	}
-	if i := slices.IndexFunc(g.profile.require, func(name string) bool { return header.Values(name) != nil && !s.Covers(name) }); i >= 0 {
-		return nil, uncovered(g.profile.require[i])
+	for _, name := range g.profile.require {
+		if header.Values(name) != nil && !s.Covers(name) {
+			return nil, uncovered(name)
+		}
 	}
 	return s, nil
 }
@@ -97,16 +103,18 @@ func (s *messageSignature) check(r *http.Request, a *admission) error {
 	if len(a.body) > 0 && !digested {
 		return uncovered("content-digest")
 	}
-	genuine, err := s.Verify(httpsig.Message{
-		Method: r.Method, Scheme: base.Scheme, Host: base.Host, Target: base.EscapedPath() + target(r), Header: r.Header,
-	}, a.key.rfc9421)
+	message := httpsig.Message{Method: r.Method, Scheme: base.Scheme, Host: base.Host, Header: r.Header}
+	message.Target = base.EscapedPath() + target(r)
+	genuine, err := s.Verify(message, a.key.rfc9421)
 	switch {
 	case err != nil:
 		return refusal{badSignature, err.Error()}
 	case !genuine:
-		return refusal{badSignature, "the signature is not that key's, by its algorithm, for this request at " + base.Redacted()}
+		return refusal{badSignature,
+			"the signature does not match that key and its algorithm for this request at " + base.Redacted()}
 	case digested && !httpsig.DigestMatches(r.Header, a.body):
-		return refusal{badSignature, "the signature is genuine, but Content-Digest is not the body's sha-256 or sha-512"}
+		return refusal{badSignature,
+			"the signature is genuine, but Content-Digest is not the body's sha-256 or sha-512"}
 	}
 	return nil
 }

@@ -20,13 +20,13 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// A Signer says how a client signs.
+// A Signer holds the settings with which a client signs its requests.
 type Signer struct {
-	// Audience is the API's. RFC 9421 has no use for it.
+	// Audience must equal the server's [Config.Audience]. It is not used with RFC 9421.
 	Audience string
 	// Key needs an ID, and a Secret unless there is a PrivateKey.
 	Key keyring.Key
-	// RFC9421 signs as HTTP Message Signatures, which PrivateKey needs.
+	// RFC9421 selects HTTP Message Signatures. It must be set if PrivateKey is.
 	RFC9421    bool
 	PrivateKey crypto.Signer
 }
@@ -38,13 +38,11 @@ type transport struct {
 	rfc9421  bool
 }
 
-// NewTransport returns a transport that signs each request afresh, and sends it
-// with base, or with [http.DefaultTransport] if that is nil. Put retries above
-// it: one made below would repeat the nonce, and get 409. For that reason
-// net/http's own retry on a connection that breaks is turned off.
+// NewTransport returns a transport that signs each request with a new nonce and sends it with base. A nil base means
+// [http.DefaultTransport]. Retry outside this transport: a retry inside base would repeat the nonce and get 409. For
+// the same reason, net/http's own retry on a broken connection is turned off.
 //
-// Once a redirect has left the first request's scheme and host, nothing more is
-// signed. Bodies are read into memory.
+// After a redirect to another scheme or host, no further request in that chain is signed. Bodies are read into memory.
 func NewTransport(s Signer, base http.RoundTripper) (http.RoundTripper, error) {
 	t := &transport{base: base, audience: s.Audience, rfc9421: s.RFC9421, key: &key{Key: s.Key}}
 	if base == nil {
@@ -70,22 +68,25 @@ func NewTransport(s Signer, base http.RoundTripper) (http.RoundTripper, error) {
 func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err error) {
 	sent := r
 	if staysHome(r) {
-		if sent, err = t.sign(r); err != nil {
+		sent, err = t.sign(r)
+		if err != nil {
 			return nil, fmt.Errorf("antireplay: sign the request: %w", err)
 		}
 		httponce.Forbid(sent)
 	}
-	if response, err = t.base.RoundTrip(sent); err == nil {
+	response, err = t.base.RoundTrip(sent)
+	if err == nil {
 		response.Request = r
 	}
 	return response, err
 }
 
-// staysHome reports whether every redirect that led to r kept to one origin.
-// Otherwise a stranger would get a signed request, or choose what is signed.
+// staysHome reports whether all the redirects that led to r stayed on one origin. Otherwise another server could get a
+// signed request, or choose what we sign.
 func staysHome(r *http.Request) bool {
 	for hop := r; hop.Response != nil; {
-		if hop = hop.Response.Request; hop == nil || hop.URL.Scheme != r.URL.Scheme || !strings.EqualFold(hop.URL.Host, r.URL.Host) {
+		hop = hop.Response.Request
+		if hop == nil || hop.URL.Scheme != r.URL.Scheme || !strings.EqualFold(hop.URL.Host, r.URL.Host) {
 			return false
 		}
 	}
@@ -98,7 +99,7 @@ func (t *transport) sign(original *http.Request) (*http.Request, error) {
 	if r.Body != nil {
 		var err error
 		body, err = io.ReadAll(r.Body)
-		if err = errors.Join(err, r.Body.Close()); err != nil {
+		if err := errors.Join(err, r.Body.Close()); err != nil {
 			return nil, err
 		}
 	}
@@ -106,7 +107,8 @@ func (t *transport) sign(original *http.Request) (*http.Request, error) {
 	if len(body) > 0 {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	if r.Method = cmp.Or(r.Method, http.MethodGet); r.Header == nil {
+	r.Method = cmp.Or(r.Method, http.MethodGet)
+	if r.Header == nil {
 		r.Header = http.Header{}
 	}
 	nonce := rand.Text()
@@ -116,7 +118,8 @@ func (t *transport) sign(original *http.Request) (*http.Request, error) {
 	s := statement{
 		audience: t.audience, keyID: t.key.ID, timestamp: strconv.FormatInt(time.Now().UnixMilli(), 10), nonce: nonce,
 		method: r.Method, target: r.URL.RequestURI(),
-		contentType: strings.TrimSpace(r.Header.Get(headerContentType)), idempotencyKey: strings.TrimSpace(r.Header.Get(headerIdempotency)),
+		contentType:    strings.TrimSpace(r.Header.Get(headerContentType)),
+		idempotencyKey: strings.TrimSpace(r.Header.Get(headerIdempotency)),
 	}
 	signature := s.sign(t.key, new(sha256.Sum256(body)))
 	r.Header.Set(headerKeyID, s.keyID)
@@ -136,6 +139,7 @@ func (t *transport) signRFC9421(r *http.Request, nonce string, body []byte) erro
 			components = append(components, strings.ToLower(name))
 		}
 	}
-	message := httpsig.Message{Method: r.Method, Scheme: r.URL.Scheme, Host: cmp.Or(r.Host, r.URL.Host), Target: r.URL.RequestURI(), Header: r.Header}
+	message := httpsig.Message{Method: r.Method, Scheme: r.URL.Scheme, Target: r.URL.RequestURI(), Header: r.Header}
+	message.Host = cmp.Or(r.Host, r.URL.Host)
 	return httpsig.Sign(message, t.key.rfc9421, t.key.ID, nonce, time.Now(), components)
 }

@@ -10,21 +10,19 @@ import (
 	"github.com/postern/postern/internal/httpx/body"
 )
 
-// A Verdict is what a [Guard] made of a request. It holds no secret, whole
-// signature or body.
+// A Verdict is the result of a [Guard]'s checks on one request. It holds no secret, whole signature or body.
 type Verdict struct {
-	// Err is nil if the request was admitted. Otherwise Status is its answer,
-	// and Reason is one of missing_header, malformed_header, unknown_key,
-	// expired_key, bad_signature, stale_timestamp, future_timestamp, too_large,
-	// incomplete_body, replay, busy and unavailable.
+	// Err is nil if the request was accepted. Otherwise Status is the response's HTTP status, and Reason is one of
+	// missing_header, malformed_header, unknown_key, expired_key, bad_signature, stale_timestamp, future_timestamp,
+	// too_large, incomplete_body, replay, busy and unavailable.
 	Err    error
 	Status int
 	Reason string
 
-	// Client and KeyID are empty or from the configuration, so they are safe
-	// as metric labels. They are proven only if the request was admitted.
+	// Client and KeyID are empty or come from the configuration, so they are safe as metric labels. They are
+	// authenticated only if the request was accepted.
 	Client, KeyID string
-	// These are the sender's own text.
+	// These three come from the request, so they are untrusted.
 	Timestamp, Nonce, SignaturePrefix string
 
 	ReceivedAt time.Time
@@ -44,13 +42,12 @@ const (
 	futureTimestamp = "future_timestamp"
 )
 
-// A refusal is a final verdict against a request.
+// A refusal is the final verdict that a request is not accepted.
 type refusal struct{ reason, detail string }
 
 func (r refusal) Error() string { return r.detail }
 
-// classify is the one map from errors to statuses. What it does not know is a
-// failure of ours, and never a pass.
+// classify is the only place that maps errors to HTTP statuses. An unknown error is our own failure, and gives 503.
 func classify(err error) (status int, reason string) {
 	r, refused := errors.AsType[refusal](err)
 	switch {
