@@ -7,9 +7,8 @@ import (
 	"github.com/postern/postern/antireplay"
 )
 
-// A cache may say "seen", and never "new", so an entry can be overwritten at any
-// time. It holds requests, not nonces: one with the same timestamp is a replay
-// for ever, and needs no expiry.
+// A cache remembers recent requests. A hit proves a replay and a miss proves nothing, so any entry can be overwritten.
+// Entries never expire, because they include the timestamp: the same nonce with the same timestamp is always a replay.
 type cache struct {
 	seed  maphash.Seed
 	slots []atomic.Uint64

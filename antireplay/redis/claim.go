@@ -16,7 +16,7 @@ import (
 
 type claim struct {
 	antireplay.Nonce
-	// token tells our own write from another's if its reply is lost.
+	// token identifies our own write, in case the server's reply is lost.
 	token string
 	// err is the result of the last try. It is final once done is closed.
 	err     error
@@ -24,8 +24,7 @@ type claim struct {
 	done    chan struct{}
 }
 
-// Claim implements [antireplay.Store]. Claims that come while a round trip is
-// under way share the next.
+// Claim implements [antireplay.Store]. Claims that arrive during a round trip are sent together in the next one.
 func (s *Store) Claim(ctx context.Context, n antireplay.Nonce) error {
 	if s.cache.has(n) {
 		return antireplay.ErrReplay
@@ -57,7 +56,8 @@ func (s *Store) drain(ctx context.Context) {
 	for {
 		s.queue.Lock()
 		batch := s.waiting
-		if s.waiting = make([]*claim, 0, len(batch)); len(batch) == 0 {
+		s.waiting = make([]*claim, 0, len(batch))
+		if len(batch) == 0 {
 			s.waiting = nil
 		}
 		s.queue.Unlock()
@@ -88,7 +88,7 @@ func (s *Store) settle(ctx context.Context, batch []*claim) {
 	}
 }
 
-// try returns nil only if it has settled every claim.
+// try sends the claims once. It returns nil only if every claim has its final result.
 func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error) {
 	var lifetime time.Duration
 	for _, c := range claims {
@@ -96,21 +96,24 @@ func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error
 	}
 	e := s.known.Load()
 	if e == nil || again || lifetime > e.lifetime {
-		if e, err = s.check(ctx, lifetime); err != nil {
+		e, err = s.check(ctx, lifetime)
+		if err != nil {
 			return err
 		}
 	}
 	client, now := e.client, time.Now()
 	sent, commands := make([]*claim, 0, len(claims)), make([]valkey.Completed, 0, len(claims)+2)
 	for _, c := range claims {
-		if c.err = e.covers(c.Nonce); c.err != nil {
+		c.err = e.covers(c.Nonce)
+		if c.err != nil {
 			c.settled = true
 			continue
 		}
-		sent, commands = append(sent, c), append(commands, client.B().Set().Key(c.key()).Value(c.token).Nx().PxMilliseconds(e.ttl(c, now)).Build())
+		set := client.B().Set().Key(c.key()).Value(c.token).Nx().PxMilliseconds(e.ttl(c, now))
+		sent, commands = append(sent, c), append(commands, set.Build())
 	}
-	// The two reads follow the writes on one connection. They show which server
-	// took them, and that it had lost nothing since the epoch began.
+	// These two reads follow the writes on the same connection. They show which server took the writes, and that the
+	// server has lost nothing since the epoch began.
 	commands = append(commands, client.B().Get().Key(epochKey).Build(), client.B().Info().Build())
 	replies := client.DoMulti(ctx, commands...)
 	if err := s.confirm(e, replies[len(sent)], replies[len(sent)+1]); err != nil {
@@ -121,14 +124,16 @@ func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error
 		if valkey.IsValkeyNil(failure) {
 			failure = e.judgeTaken(ctx, c, again)
 		}
-		if c.err, c.settled = failure, failure == nil || errors.Is(failure, antireplay.ErrReplay); !c.settled {
+		c.err = failure
+		c.settled = failure == nil || errors.Is(failure, antireplay.ErrReplay)
+		if !c.settled {
 			err = failure
 		}
 	}
 	return err
 }
 
-// judgeTaken decides on a nonce that was there already.
+// judgeTaken handles a nonce that is already on the server. That is a replay, unless our own earlier try wrote it.
 func (e *epoch) judgeTaken(ctx context.Context, c *claim, again bool) error {
 	if !again {
 		return antireplay.ErrReplay
@@ -141,11 +146,12 @@ func (e *epoch) judgeTaken(ctx context.Context, c *claim, again bool) error {
 	if holder != c.token {
 		return antireplay.ErrReplay
 	}
-	// Our earlier write may have been given a shorter life.
-	return client.Do(ctx, client.B().Set().Key(c.key()).Value(c.token).Xx().PxMilliseconds(e.ttl(c, time.Now())).Build()).Error()
+	// Our earlier write may have had a shorter TTL.
+	set := client.B().Set().Key(c.key()).Value(c.token).Xx().PxMilliseconds(e.ttl(c, time.Now()))
+	return client.Do(ctx, set.Build()).Error()
 }
 
-// Names hold no space.
+// key is unambiguous, because audiences and clients have no space in their names.
 func (c *claim) key() string { return "postern:nonce:" + c.Audience + " " + c.Client + " " + c.Value }
 
 // ttl is a duration in milliseconds, so that the server's clock does not matter.

@@ -15,22 +15,22 @@ import (
 const (
 	// Nodes of every version share this key, so the form of its value must not change.
 	epochKey = "postern:nonce-epoch"
-	// replicationKey holds the server's replication id in the current epoch.
-	// It has the nonces' prefix, so that an ACL which allows them allows it. A nonce's key has spaces, and this has none.
+	// replicationKey holds the server's replication id in the current epoch. It has the same prefix as the nonces, so
+	// an ACL that allows the nonces allows it too. It has no spaces, so it cannot collide with a nonce's key.
 	replicationKey = "postern:nonce:replication-id"
 	// promotionShows is how long we trust INFO to show that a server was promoted.
 	// Redis clears that sign after repl-backlog-ttl, which is an hour by default.
 	promotionShows = 5 * time.Second
 )
 
-// An epoch is a time in which one server has lost no nonce. All nodes share its record, which a flush removes.
-// The record names the server's process and its replication id. So a copy in a replica or a snapshot does not
-// pass for it, even if that copy comes back to the same process.
+// An epoch is a period in which one server has lost no nonce. All nodes share the epoch's record, and a flush removes
+// that record. The record names the server's process and replication id. So a copy of the record from a replica or a
+// snapshot is not valid, even if the copy comes back to the same process.
 type epoch struct {
 	record string
 	since  time.Time
-	// lifetime is the longest that any node needs a nonce kept, and so how long
-	// all keep it. Those signed up to widened may have expired before it grew.
+	// lifetime is the longest time for which any node needs a nonce, so every node keeps nonces that long. Nonces
+	// signed at or before widened may have expired under an earlier, shorter lifetime.
 	lifetime time.Duration
 	widened  time.Time
 
@@ -38,7 +38,7 @@ type epoch struct {
 	server serverState
 }
 
-// A contact is the last time that this node used a server.
+// A contact records the last server that this node used, and when.
 type contact struct {
 	server serverState
 	at     time.Time
@@ -46,7 +46,8 @@ type contact struct {
 
 func (e *epoch) covers(n antireplay.Nonce) error {
 	if floor := e.since.Add(n.MaxDrift); !n.SignedAt.After(floor) {
-		return fmt.Errorf("the server is new or may have lost data, so timestamps up to %s are refused", floor.UTC().Format(time.RFC3339))
+		return fmt.Errorf("the server is new or may have lost data, so timestamps up to %s are refused",
+			floor.UTC().Format(time.RFC3339))
 	}
 	if !n.SignedAt.After(e.widened) {
 		return errors.New("the window was widened after nonces as old as this one had expired")
@@ -58,7 +59,8 @@ func (e *epoch) covers(n antireplay.Nonce) error {
 // Its arguments come from joinArguments.
 const joinEpoch = `
 local runNow, now, neededLifetime, evictedNow, idNow, idBefore, idIfUnknown, leftOtherServer = unpack(ARGV)
-local run, since, lifetime, widened, evicted = string.match(redis.call('GET', KEYS[1]) or '', '^(%x+) (%d+) (%d+) (%d+) (%d+)$')
+local stored = redis.call('GET', KEYS[1]) or ''
+local run, since, lifetime, widened, evicted = string.match(stored, '^(%x+) (%d+) (%d+) (%d+) (%d+)$')
 local id = redis.call('GET', KEYS[2]) or idIfUnknown
 local lost = run ~= runNow
 	or (evictedNow ~= '' and evicted ~= evictedNow)
@@ -82,17 +84,17 @@ func (s *Store) joinArguments(server serverState, lifetime string) []string {
 	last := s.lastContact.Load()
 	sameServer := last != nil && last.server.runID == server.runID
 
-	// A new replication id counts as a loss, unless this node saw the old id a moment ago and no promotion came between.
+	// A new replication id counts as a loss, unless this node has just seen the old id and there was no promotion.
 	idBefore := server.replicationID
 	if sameServer && server.plainMaster && time.Since(last.at) < promotionShows {
 		idBefore = last.server.replicationID
 	}
-	// An older node records no id. Its epoch stands only if the server shows no promotion.
+	// An older version records no id. Its epoch stays valid only if the server shows no promotion.
 	idIfUnknown := ""
 	if server.plainMaster {
 		idIfUnknown = server.replicationID
 	}
-	// A server that stayed a master while we used another lacks the nonces of that time.
+	// If we used another server in the meantime, this server lacks the nonces of that time.
 	var leftOtherServer int64
 	if last != nil && !sameServer {
 		leftOtherServer = last.at.UnixMilli()
@@ -104,9 +106,9 @@ func (s *Store) joinArguments(server serverState, lifetime string) []string {
 	}
 }
 
-// Check returns nil if the server can take nonces. Claims make their own checks,
-// but the refusals that follow a loss of data last from when it is noticed, so
-// call Check at start and every few seconds.
+// Check returns nil if the server can store nonces. Call it at start and then every few seconds. Claim makes the same
+// check, but after a data loss requests are rejected for a period that starts when the loss is noticed. Regular checks
+// make that period start and end sooner.
 func (s *Store) Check(ctx context.Context) error {
 	if _, err := s.check(ctx, 0); err != nil {
 		return fmt.Errorf("redis: %w", err)
@@ -114,7 +116,7 @@ func (s *Store) Check(ctx context.Context) error {
 	return nil
 }
 
-// check shares one round among all who wait, and none can cancel it.
+// check shares one round trip among all concurrent callers. No caller can cancel that round trip.
 func (s *Store) check(ctx context.Context, lifetime time.Duration) (*epoch, error) {
 	milliseconds := strconv.FormatInt((lifetime + time.Millisecond - 1).Milliseconds(), 10)
 	select {
@@ -132,8 +134,8 @@ func (s *Store) check(ctx context.Context, lifetime time.Duration) (*epoch, erro
 	}
 }
 
-// join may write its record to another server than it inspected, if the connection is replaced between the two.
-// That admits nothing, since each round of claims inspects the server again.
+// join inspects the server and joins its epoch. If the connection is replaced between the two steps, the record may go
+// to a different server. That is safe, because each batch of claims inspects the server again.
 func (s *Store) join(ctx context.Context, lifetime string) (*epoch, error) {
 	c, err := s.connect()
 	if err != nil {
@@ -143,8 +145,8 @@ func (s *Store) join(ctx context.Context, lifetime string) (*epoch, error) {
 	if err != nil {
 		return nil, err
 	}
-	script := c.B().Eval().Script(joinEpoch).Numkeys(2).Key(epochKey, replicationKey).Arg(s.joinArguments(server, lifetime)...)
-	record, err := c.Do(ctx, script.Build()).ToString()
+	script := c.B().Eval().Script(joinEpoch).Numkeys(2).Key(epochKey, replicationKey)
+	record, err := c.Do(ctx, script.Arg(s.joinArguments(server, lifetime)...).Build()).ToString()
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +166,7 @@ func (s *Store) join(ctx context.Context, lifetime string) (*epoch, error) {
 	}, nil
 }
 
-// confirm returns nil if replies to a GET of the record and to INFO show that the epoch still lasts.
+// confirm returns nil if the replies to a GET of the record and to INFO show that the epoch is still current.
 func (s *Store) confirm(e *epoch, recordReply, infoReply valkey.ValkeyResult) error {
 	record, err := recordReply.ToString()
 	if err != nil && !valkey.IsValkeyNil(err) {

@@ -17,8 +17,8 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
-// writeOldEpoch leaves what a node that knows only the epoch's own key writes.
-// The epoch is an hour old, and keeps nonces for an hour.
+// writeOldEpoch writes an epoch as an older version would, without a replication id. The epoch is an hour old, and
+// keeps nonces for an hour.
 func writeOldEpoch(server *testenv.Redis) (record string) {
 	run := regexp.MustCompile(`run_id:(\w+)`).FindStringSubmatch(server.Do("INFO"))[1]
 	record = fmt.Sprintf("%s %d 3600000 0 0", run, time.Now().Add(-time.Hour).UnixMilli())
@@ -169,8 +169,9 @@ func evictNonces(t *testing.T, server *testenv.Redis) {
 
 func TestNarrowestACL(t *testing.T) {
 	t.Parallel()
-	server := testenv.NewRedis(t, "user door on >hunter2 ~postern:nonce:* ~postern:nonce-epoch +set +get +eval +info +ping +select")
-	store := open(t, redis.Config{URL: "redis://door:hunter2@" + server.Address + "/3"})
+	server := testenv.NewRedis(t,
+		"user postern on >hunter2 ~postern:nonce:* ~postern:nonce-epoch +set +get +eval +info +ping +select")
+	store := open(t, redis.Config{URL: "redis://postern:hunter2@" + server.Address + "/3"})
 	testenv.Check(t, store.Check(t.Context()))
 	n := noncetest.Admit(t, store, "n", time.Hour)
 	if err := store.Claim(t.Context(), n); !errors.Is(err, antireplay.ErrReplay) {
@@ -178,6 +179,6 @@ func TestNarrowestACL(t *testing.T) {
 	}
 
 	// A server that will not tell its policy cannot be trusted with a nonce.
-	server.Do("ACL SETUSER door -info")
+	server.Do("ACL SETUSER postern -info")
 	unavailable(t, store, noncetest.Nonce("blind", time.Hour), "NOPERM")
 }

@@ -1,10 +1,9 @@
-// Package redis keeps nonces in Redis or Valkey, so that several processes can
-// guard one API. It takes a single server or a sentinel's master, not a cluster.
+// Package redis keeps nonces in Redis or Valkey, so that several processes can guard one API. It supports a single
+// server or a master behind sentinels, but not a cluster.
 //
-// Redis can lose keys. Each claim notices a flush, a restart, a failover or an
-// eviction. The store then refuses timestamps up to that moment plus the drift,
-// as it does on a server that it has never used. It cannot notice single keys
-// being deleted, or two masters that serve at once.
+// Redis can lose keys. Each claim detects a flush, a restart, a failover or an eviction. The store then rejects
+// timestamps up to that moment plus MaxDrift. It does the same on a server that it has never used. It cannot detect
+// that single keys were deleted, or that two masters serve at once.
 package redis
 
 import (
@@ -21,20 +20,19 @@ import (
 	"github.com/postern/postern/internal/redisurl"
 )
 
-// timeout bounds a round of claims or a check, whatever their contexts allow.
+// timeout limits a batch of claims or a check, even if the caller's context allows more.
 const timeout = 2 * time.Second
 
 // A Config says where the server is.
 type Config struct {
-	// URL is redis://[user:password@]host:port[/db], or rediss:// for TLS. For
-	// sentinels, name one as the host and add ?master_set=NAME&addr=ANOTHER.
-	// The user and password are the master's, and that user needs the ROLE command.
-	// Add sentinel_password, and perhaps sentinel_username, if the sentinels ask for them.
+	// URL is redis://[user:password@]host:port[/db], or rediss:// for TLS. For sentinels, name one as the host and add
+	// ?master_set=NAME&addr=ANOTHER. The user and password are the master's, and that user needs the ROLE command. Add
+	// sentinel_password, and perhaps sentinel_username, if the sentinels ask for them.
 	URL string
-	// CacheSize is how many recent requests to remember here, at 8 bytes each,
-	// to turn their replays away without a round trip.
+	// CacheSize is how many recent requests to remember in this process, at 8 bytes each. A replay of one of them is
+	// rejected without a round trip.
 	CacheSize int
-	// InsecureAllowEviction uses a server that may drop live nonces to make room.
+	// InsecureAllowEviction allows a server that may evict unexpired nonces. Their requests could then be replayed.
 	InsecureAllowEviction bool
 }
 
@@ -45,13 +43,13 @@ type Store struct {
 	cache         *cache
 
 	checks singleflight.Group
-	// known is nil until a check has passed, and after one has failed.
+	// known is the current epoch. It is nil until a check succeeds, and again after a check fails.
 	known atomic.Pointer[epoch]
-	// lastContact outlives a failed check.
+	// lastContact is kept even after a check fails.
 	lastContact atomic.Pointer[contact]
 
 	queue sync.Mutex
-	// waiting is not nil while a round is under way.
+	// waiting is not nil while drain is running.
 	waiting []*claim
 
 	mu     sync.Mutex
@@ -68,7 +66,7 @@ func New(c Config) (*Store, error) {
 	if c.CacheSize < 0 {
 		return nil, errors.New("redis: the cache size must not be negative")
 	}
-	// One pipelined connection, so that the server which takes a round's nonces also answers its INFO.
+	// Use one pipelined connection, so that a batch's writes and its INFO go to the same server.
 	options.ForceSingleClient = true
 	options.BlockingPipeline = math.MaxInt
 	options.ClientName = ""
@@ -95,7 +93,8 @@ func (s *Store) connect() (valkey.Client, error) {
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.client != nil {
+	s.closed = true
+	if s.client != nil {
 		s.client.Close()
 	}
 	return nil

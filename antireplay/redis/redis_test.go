@@ -35,10 +35,11 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-// unavailable wants neither a pass nor the verdict of a replay.
+// unavailable checks that a claim fails with an error other than ErrReplay.
 func unavailable(t *testing.T, store antireplay.Store, n antireplay.Nonce, want string) {
 	t.Helper()
-	if err := store.Claim(t.Context(), n); err == nil || errors.Is(err, antireplay.ErrReplay) || !strings.Contains(err.Error(), want) {
+	err := store.Claim(t.Context(), n)
+	if err == nil || errors.Is(err, antireplay.ErrReplay) || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want a failure with %q", err, want)
 	}
 }
@@ -61,7 +62,8 @@ func TestLossIsNoticedByEveryNode(t *testing.T) {
 			n := noncetest.Admit(t, one, "n", time.Hour)
 			// This one is from a client whose clock is fast.
 			ahead := noncetest.Nonce("ahead", time.Hour)
-			ahead.SignedAt, ahead.Expires, ahead.MaxDrift = ahead.SignedAt.Add(time.Minute), ahead.Expires.Add(time.Minute), time.Minute
+			ahead.SignedAt, ahead.Expires = ahead.SignedAt.Add(time.Minute), ahead.Expires.Add(time.Minute)
+			ahead.MaxDrift = time.Minute
 			testenv.Check(t, one.Claim(t.Context(), ahead))
 			time.Sleep(30 * time.Millisecond)
 
@@ -79,12 +81,16 @@ func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	master := testenv.NewRedis(t)
 	replica := testenv.NewRedis(t, "replicaof 127.0.0.1 "+master.Port())
-	testenv.Eventually(t, "replication", func() bool { return strings.Contains(replica.Do("INFO"), "master_link_status:up") })
-	sentinel := testenv.NewRedis(t, "sentinel monitor nonces 127.0.0.1 "+master.Port()+" 1", "sentinel down-after-milliseconds nonces 1000", "sentinel failover-timeout nonces 2000")
+	testenv.Eventually(t, "replication", func() bool {
+		return strings.Contains(replica.Do("INFO"), "master_link_status:up")
+	})
+	sentinel := testenv.NewRedis(t, "sentinel monitor nonces 127.0.0.1 "+master.Port()+" 1",
+		"sentinel down-after-milliseconds nonces 1000", "sentinel failover-timeout nonces 2000")
 	store := open(t, redis.Config{URL: sentinel.URL + "?master_set=nonces"})
 	noncetest.Admit(t, store, "first", time.Hour)
 	testenv.Eventually(t, "the sentinel to know the replica", func() bool {
-		return replica.Do("GET postern:nonce-epoch") == master.Do("GET postern:nonce-epoch") && strings.Contains(sentinel.Do("INFO"), "slaves=1")
+		return replica.Do("GET postern:nonce-epoch") == master.Do("GET postern:nonce-epoch") &&
+			strings.Contains(sentinel.Do("INFO"), "slaves=1")
 	})
 
 	// The replica has the epoch, and never hears of this nonce.
@@ -133,7 +139,7 @@ func TestEvictingServerIsRefused(t *testing.T) {
 	noncetest.Admit(t, open(t, redis.Config{URL: server.URL, InsecureAllowEviction: true}), "b", time.Hour)
 }
 
-func TestEvictionUnderAPassingPolicy(t *testing.T) {
+func TestEvictionUnderATemporaryPolicy(t *testing.T) {
 	t.Parallel()
 	server := testenv.NewRedis(t)
 	store := open(t, redis.Config{URL: server.URL})
@@ -160,7 +166,7 @@ func TestNarrowNodeKeepsNoncesForAWideOne(t *testing.T) {
 	}
 }
 
-// A cutter ends the connection in place of the reply to one command.
+// A cutter closes the connection instead of returning the reply to one command.
 type cutter struct {
 	net.Conn
 	word        []byte

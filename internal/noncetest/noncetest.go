@@ -13,7 +13,7 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
-// A Subject is an empty store.
+// A Subject is an empty store under test.
 type Subject struct {
 	antireplay.Store
 	// Sweep does any periodic work, and may be nil.
@@ -22,14 +22,15 @@ type Subject struct {
 	Restart func() antireplay.Store
 }
 
-// Nonce returns a claim that is signed a little ahead, as a store may refuse
-// the moment of its own start.
+// Nonce returns a nonce that is signed slightly in the future, because a store may reject its own start time.
 func Nonce(value string, lifetime time.Duration) antireplay.Nonce {
 	signedAt := time.Now().Add(20 * time.Millisecond).Truncate(time.Millisecond)
-	return antireplay.Nonce{Audience: "payouts", Client: "billing", Value: value, SignedAt: signedAt, Expires: signedAt.Add(lifetime)}
+	return antireplay.Nonce{
+		Audience: "payouts", Client: "billing", Value: value, SignedAt: signedAt, Expires: signedAt.Add(lifetime),
+	}
 }
 
-// Admit claims a new nonce once the store takes any, and returns it.
+// Admit claims new nonces until the store accepts one, and returns that nonce.
 func Admit(t testing.TB, store antireplay.Store, value string, lifetime time.Duration) (n antireplay.Nonce) {
 	t.Helper()
 	try := 0
@@ -42,7 +43,7 @@ func Admit(t testing.TB, store antireplay.Store, value string, lifetime time.Dur
 	return n
 }
 
-// Run runs the suite, on the real clock, since a server has its own.
+// Run runs the suite. It uses the real clock, because a server's clock cannot be faked.
 func Run(t *testing.T, open func(*testing.T) Subject) {
 	for name, test := range map[string]func(*testing.T, Subject){
 		"scope": testScope, "race": testRace, "restart": testRestart, "expiry": testExpiry,
@@ -63,7 +64,10 @@ func testScope(t *testing.T, s Subject) {
 	for i, c := range []struct {
 		antireplay.Nonce
 		want error
-	}{{n, antireplay.ErrReplay}, {later, antireplay.ErrReplay}, {client, nil}, {audience, nil}, {joined, nil}, {client, antireplay.ErrReplay}} {
+	}{
+		{n, antireplay.ErrReplay}, {later, antireplay.ErrReplay},
+		{client, nil}, {audience, nil}, {joined, nil}, {client, antireplay.ErrReplay},
+	} {
 		if err := s.Claim(t.Context(), c.Nonce); !errors.Is(err, c.want) {
 			t.Errorf("claim %d: got %v, want %v", i, err, c.want)
 		}
@@ -101,8 +105,7 @@ func testRestart(t *testing.T, s Subject) {
 	}
 }
 
-// A nonce lives to its last instant and is then dropped, yet a wider window does
-// not bring its request back.
+// A nonce is kept until it expires, and is then dropped. A wider window must not let its request be replayed.
 func testExpiry(t *testing.T, s Subject) {
 	const lifetime = 300 * time.Millisecond
 	n := Admit(t, s, "n", lifetime)
@@ -116,7 +119,9 @@ func testExpiry(t *testing.T, s Subject) {
 		}
 		return !errors.Is(err, antireplay.ErrReplay)
 	})
-	testenv.Eventually(t, "any trace of it to go", func() bool { return s.Claim(t.Context(), Nonce(n.Value, lifetime)) == nil })
+	testenv.Eventually(t, "the nonce to be dropped", func() bool {
+		return s.Claim(t.Context(), Nonce(n.Value, lifetime)) == nil
+	})
 
 	old := Admit(t, s, "old", lifetime)
 	time.Sleep(time.Until(old.Expires) + time.Second)

@@ -12,13 +12,14 @@ import (
 	"github.com/valkey-io/valkey-go"
 )
 
-// askSentinelsEvery bounds how long a client stays with an old master if it misses the announcement of a failover.
+// askSentinelsEvery limits how long a client stays with an old master if it misses the announcement of a failover.
 const askSentinelsEvery = 5 * time.Second
 
-var errMalformed = errors.New("must be a URL such as redis://127.0.0.1:6379, with any of @ : / ? # % & + ; in a password percent-encoded")
+var errMalformed = errors.New("must be a URL such as redis://127.0.0.1:6379, " +
+	"with any of @ : / ? # % & + ; in a password percent-encoded")
 
 // Parse returns the options of a client that pipelines on one connection to each server, and never repeats a command.
-// The text of an error follows the name of a setting: "must be a URL".
+// An error's text is written to follow a setting's name, as in "must be a URL".
 func Parse(rawURL string, dialTimeout time.Duration) (valkey.ClientOption, error) {
 	// The libraries' own errors would quote the password.
 	options, err := valkey.ParseURL(rawURL)
@@ -34,7 +35,8 @@ func Parse(rawURL string, dialTimeout time.Duration) (valkey.ClientOption, error
 	sentinel.Username = u.Query().Get("sentinel_username")
 	sentinel.Password = u.Query().Get("sentinel_password")
 	if sentinel.MasterSet == "" && (sentinel.Username != "" || sentinel.Password != "") {
-		return valkey.ClientOption{}, errors.New("must have master_set, since it has sentinel_username or sentinel_password")
+		return valkey.ClientOption{}, errors.New("must have master_set, " +
+			"since it has sentinel_username or sentinel_password")
 	}
 	sentinel.TopologyRefreshInterval = askSentinelsEvery
 	sentinel.Dialer.Timeout = dialTimeout
@@ -51,8 +53,8 @@ func Parse(rawURL string, dialTimeout time.Duration) (valkey.ClientOption, error
 	return options, nil
 }
 
-// hasBrokenPassword finds a password that was cut in two by a character which was not percent-encoded.
-// Its first part could be taken for the host, which errors show.
+// hasBrokenPassword detects a password that was split in two by a character that is not percent-encoded. Part of that
+// password could be parsed as the host, and errors show the host.
 func hasBrokenPassword(u *url.URL) bool {
 	if strings.Contains(u.Fragment, "@") {
 		return true
@@ -84,7 +86,8 @@ func Connect(options valkey.ClientOption) (valkey.Client, error) {
 		return nil, fmt.Errorf("%w (the URL's user and password are for the master; "+
 			"sentinel_username and sentinel_password are for the sentinels)", err)
 	case "NOPERM":
-		return nil, fmt.Errorf("%w (the master's user needs ROLE; the sentinels' user needs SENTINEL and SUBSCRIBE)", err)
+		return nil, fmt.Errorf("%w (the master's user needs ROLE; "+
+			"the sentinels' user needs SENTINEL and SUBSCRIBE)", err)
 	default:
 		return nil, err
 	}

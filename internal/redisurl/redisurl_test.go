@@ -44,17 +44,17 @@ func connect(t *testing.T, url string, trusted *testenv.CA) error {
 
 func TestSentinelCredentials(t *testing.T) {
 	t.Parallel()
-	master := testenv.NewRedis(t, "user door on >hunter2 ~* +set +role", "user narrow on >hunter2 ~* +set")
+	master := testenv.NewRedis(t, "user postern on >hunter2 ~* +set +role", "user narrow on >hunter2 ~* +set")
 	monitor := "sentinel monitor m 127.0.0.1 " + master.Port() + " 1"
 	open := testenv.NewRedis(t, monitor)
 	guarded := testenv.NewRedis(t, monitor, "requirepass hunter3&", "user asker on >hunter4 &* +@all")
 	for _, c := range []struct{ user, address, query, want string }{
-		{"door:hunter2", open.Address, "", "<nil>"},
-		{"door:hunter2", guarded.Address, "&sentinel_password=hunter3%26", "<nil>"},
-		{"door:hunter2", guarded.Address, "&sentinel_username=asker&sentinel_password=hunter4", "<nil>"},
-		{"door:hunter2", guarded.Address, "", "sentinel_password are for the sentinels"},
-		{"door:hunter2", guarded.Address, "&sentinel_password=hunter5", "sentinel_password are for the sentinels"},
-		{"door:hunter5", open.Address, "", "password are for the master"},
+		{"postern:hunter2", open.Address, "", "<nil>"},
+		{"postern:hunter2", guarded.Address, "&sentinel_password=hunter3%26", "<nil>"},
+		{"postern:hunter2", guarded.Address, "&sentinel_username=asker&sentinel_password=hunter4", "<nil>"},
+		{"postern:hunter2", guarded.Address, "", "sentinel_password are for the sentinels"},
+		{"postern:hunter2", guarded.Address, "&sentinel_password=hunter5", "sentinel_password are for the sentinels"},
+		{"postern:hunter5", open.Address, "", "password are for the master"},
 		{"narrow:hunter2", open.Address, "", "needs ROLE"},
 	} {
 		url := "redis://" + c.user + "@" + c.address + "?master_set=m" + c.query
@@ -67,7 +67,7 @@ func TestSentinelCredentials(t *testing.T) {
 // The URL names the sentinel as localhost, and the sentinel names the master as 127.0.0.1.
 func TestCertificateOfTheMaster(t *testing.T) {
 	t.Parallel()
-	ca, stranger := testenv.NewCA(t), testenv.NewCA(t)
+	ca, untrusted := testenv.NewCA(t), testenv.NewCA(t)
 	for _, c := range []struct {
 		issuer     *testenv.CA
 		name, want string
@@ -75,7 +75,7 @@ func TestCertificateOfTheMaster(t *testing.T) {
 		{ca, "127.0.0.1", "<nil>"},
 		{ca, "localhost", "<nil>"},
 		{ca, "other.test", "failed to verify certificate"},
-		{stranger, "127.0.0.1", "unknown authority"},
+		{untrusted, "127.0.0.1", "unknown authority"},
 	} {
 		master := testenv.NewTLSRedis(t, c.issuer, c.name)
 		sentinel := testenv.NewTLSRedis(t, ca, "localhost", "sentinel monitor m 127.0.0.1 "+master.TLSPort+" 1")

@@ -7,9 +7,9 @@ import (
 	"net"
 )
 
-// dialTLS accepts a certificate for the URL's host, or for the host that it dials.
-// The two differ for a master, a cluster's node or another sentinel. Each of those may have a certificate of its own.
-// Or they may all share one for the URL's host, since sentinels announce IP addresses by default.
+// dialTLS accepts a certificate for the URL's host, or for the host that it dials. Those hosts differ when it dials a
+// master, a cluster node or another sentinel. Each of these servers may have its own certificate. They may also share
+// the certificate of the URL's host, because sentinels announce IP addresses by default.
 func dialTLS(ctx context.Context, address string, dialer *net.Dialer, config *tls.Config) (net.Conn, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
