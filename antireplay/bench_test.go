@@ -35,9 +35,12 @@ func compare(b *testing.B, store antireplay.Store) {
 	bare := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 	handlers := [2]http.Handler{bare, testenv.Must(antireplay.New(c))(b).Middleware(bare)}
 	var side atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handlers[side.Load()].ServeHTTP(w, r) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handlers[side.Load()].ServeHTTP(w, r)
+	}))
 	defer server.Close()
 	transport := &http.Transport{MaxIdleConnsPerHost: connections}
+	url := server.URL + "/payouts"
 	body := strings.Repeat("x", 1<<10)
 
 	var spent [2]time.Duration
@@ -55,7 +58,9 @@ func compare(b *testing.B, store antireplay.Store) {
 			for first := range connections {
 				senders.Go(func() {
 					for i := first; i < turn; i += connections {
-						if got, err := testenv.Do(b.Context(), transport, http.MethodPost, server.URL+"/payouts", headers[i], strings.NewReader(body)); got.Status != http.StatusOK {
+						sent := strings.NewReader(body)
+						got, err := testenv.Do(b.Context(), transport, http.MethodPost, url, headers[i], sent)
+						if got.Status != http.StatusOK {
 							b.Errorf("got %d, %v", got.Status, err)
 							return
 						}

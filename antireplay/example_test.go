@@ -20,7 +20,11 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	guard, err := antireplay.New(antireplay.Config{Audience: "payouts", Clients: map[string][]keyring.Key{"billing": {key}}, Store: store})
+	guard, err := antireplay.New(antireplay.Config{
+		Audience: "payouts",
+		Clients:  map[string][]keyring.Key{"billing": {key}},
+		Store:    store,
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -33,7 +37,8 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	request, _ := http.NewRequestWithContext(context.Background(), http.MethodPost, server.URL+"/payouts", strings.NewReader(`{"amount":"25.50"}`))
+	body := strings.NewReader(`{"amount":"25.50"}`)
+	request, _ := http.NewRequestWithContext(context.Background(), http.MethodPost, server.URL+"/payouts", body)
 	response, err := (&http.Client{Transport: transport}).Do(request)
 	if err != nil {
 		log.Fatal(err)

@@ -28,33 +28,40 @@ func key(id, text string) keyring.Key { return keyring.Key{ID: id, Secret: keyri
 func config(t testing.TB) antireplay.Config {
 	return antireplay.Config{
 		Audience: "payouts", Store: testenv.Must(antireplay.NewMemory(antireplay.MemoryConfig{}))(t),
-		Clients: map[string][]keyring.Key{"billing": {key("billing-1", secret)}, "support": {key("support-1", secret+"!")}},
+		Clients: map[string][]keyring.Key{
+			"billing": {key("billing-1", secret)},
+			"support": {key("support-1", secret+"!")},
+		},
 	}
 }
 
-// A call is signed as the contract says, sharing no code with the package.
+// A call signs itself as the manual describes. It shares no code with the package under test.
 type call struct {
 	secret, audience, keyID, timestamp, nonce, method, target, contentType, idempotencyKey, body string
 }
 
 func newCall(offset time.Duration) call {
 	timestamp := strconv.FormatInt(time.Now().Add(offset).UnixMilli(), 10)
-	return call{secret, "payouts", "billing-1", timestamp, rand.Text(), "POST", "/a%2Fb?q=x%20y&q=x+y", "application/json", "i1", `{"amount":1}`}
+	return call{
+		secret, "payouts", "billing-1", timestamp, rand.Text(),
+		"POST", "/a%2Fb?q=x%20y&q=x+y", "application/json", "i1", `{"amount":1}`,
+	}
 }
 
 func (c call) signature() string {
 	digest := sha256.Sum256([]byte(c.body))
 	mac := hmac.New(sha256.New, []byte(c.secret))
 	mac.Write([]byte(strings.Join([]string{
-		"postern-v1", c.audience, c.keyID, c.timestamp, c.nonce, c.method, c.target, c.contentType, c.idempotencyKey, hex.EncodeToString(digest[:]),
+		"postern-v1", c.audience, c.keyID, c.timestamp, c.nonce,
+		c.method, c.target, c.contentType, c.idempotencyKey, hex.EncodeToString(digest[:]),
 	}, "\n")))
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
 func (c call) request() *http.Request {
 	r := httptest.NewRequestWithContext(context.Background(), c.method, c.target, strings.NewReader(c.body))
-	r.Header = testenv.Header("X-Key-Id", c.keyID, "X-Timestamp", c.timestamp, "X-Nonce", c.nonce, "X-Signature", c.signature(),
-		"Content-Type", c.contentType, "Idempotency-Key", c.idempotencyKey)
+	r.Header = testenv.Header("X-Key-Id", c.keyID, "X-Timestamp", c.timestamp, "X-Nonce", c.nonce,
+		"X-Signature", c.signature(), "Content-Type", c.contentType, "Idempotency-Key", c.idempotencyKey)
 	return r
 }
 
@@ -69,20 +76,23 @@ func serve(t *testing.T, c antireplay.Config) *server {
 	t.Helper()
 	s := &server{t: t}
 	c.Report = func(_ *http.Request, v antireplay.Verdict) { s.verdict = v }
-	s.Handler = testenv.Must(antireplay.New(c))(t).Middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(w, io.MultiReader(strings.NewReader(antireplay.Client(r.Context())+" "), r.Body))
-	}))
+	})
+	s.Handler = testenv.Must(antireplay.New(c))(t).Middleware(echo)
 	return s
 }
 
-// want returns the answer's body.
+// want serves r, checks the status and the reason, and returns the response's body.
 func (s *server) want(r *http.Request, status int, reason string) string {
 	s.t.Helper()
 	w := httptest.NewRecorder()
-	if s.ServeHTTP(w, r); w.Code != status || s.verdict.Reason != reason {
+	s.ServeHTTP(w, r)
+	if w.Code != status || s.verdict.Reason != reason {
 		s.t.Fatalf("got %d %s (%v), want %d %s", w.Code, s.verdict.Reason, s.verdict.Err, status, reason)
 	}
-	if status == http.StatusUnauthorized && w.Body.String() != "unauthorized" || status == http.StatusServiceUnavailable && w.Header().Get("Retry-After") == "" {
+	if status == http.StatusUnauthorized && w.Body.String() != "unauthorized" ||
+		status == http.StatusServiceUnavailable && w.Header().Get("Retry-After") == "" {
 		s.t.Errorf("the answer is %q with %v", w.Body, w.Header())
 	}
 	return w.Body.String()
@@ -139,7 +149,9 @@ func TestHeaders(t *testing.T) {
 	for name, malformed := range map[string][]string{
 		"X-Key-Id":    nil,
 		"X-Timestamp": {"now", "-1", "+1", "1.5", "2027-01-01T00:00:00Z", "99999999999999999999"},
-		"X-Nonce":     {strings.Repeat("a", 15), strings.Repeat("a", 129), strings.Repeat("a", 16) + "=", strings.Repeat("é", 16)},
+		"X-Nonce": {
+			strings.Repeat("a", 15), strings.Repeat("a", 129), strings.Repeat("a", 16) + "=", strings.Repeat("é", 16),
+		},
 		"X-Signature": {"abcd", strings.Repeat("z", 64), strings.Repeat("a", 66)},
 	} {
 		r := newCall(0).request()
@@ -169,7 +181,8 @@ func TestKeysAndSize(t *testing.T) {
 		status     int
 		reason     string
 	}{
-		{"billing-0", secret + "0", 0, 401, "expired_key"}, {"nobody", secret, 0, 401, "unknown_key"}, {"billing-1", secret, 101, 413, "too_large"},
+		{"billing-0", secret + "0", 0, 401, "expired_key"}, {"nobody", secret, 0, 401, "unknown_key"},
+		{"billing-1", secret, 101, 413, "too_large"},
 		{"billing-1", secret, 100, 200, ""}, {"billing-2", secret + "2", 0, 409, "replay"},
 	} {
 		one.keyID, one.secret, one.body = step.id, step.secret, strings.Repeat("x", step.size)
@@ -185,7 +198,9 @@ func TestWindow(t *testing.T) {
 		s.want(newCall(-5*time.Minute-time.Millisecond).request(), 401, "stale_timestamp")
 		s.want(newCall(time.Minute+time.Millisecond).request(), 401, "future_timestamp")
 		c := newCall(0)
-		for timestamp, reason := range map[string]string{"0": "stale_timestamp", "99999999999": "future_timestamp", "9223372036854775807": "future_timestamp"} {
+		for timestamp, reason := range map[string]string{
+			"0": "stale_timestamp", "99999999999": "future_timestamp", "9223372036854775807": "future_timestamp",
+		} {
 			c.timestamp = timestamp
 			s.want(c.request(), 401, reason)
 		}
@@ -209,10 +224,10 @@ func (s slow) Read(p []byte) (int, error) {
 	return s.Reader.Read(p)
 }
 
-// amnesiac is a store that has let the nonce expire by the time that it answers.
-type amnesiac struct{}
+// slowStore answers only when the nonce has expired, and so has forgotten it.
+type slowStore struct{}
 
-func (amnesiac) Claim(_ context.Context, n antireplay.Nonce) error {
+func (slowStore) Claim(_ context.Context, n antireplay.Nonce) error {
 	time.Sleep(time.Until(n.Expires))
 	return nil
 }
@@ -226,12 +241,12 @@ func TestSlowReplayIsRefused(t *testing.T) {
 		trickled.Body = io.NopCloser(slow{trickled.Body})
 		s.want(trickled, 401, "stale_timestamp")
 
-		c.Store = amnesiac{}
+		c.Store = slowStore{}
 		serve(t, c).want(newCall(0).request(), 401, "stale_timestamp")
 	})
 }
 
-func TestDrainedBodyIsNoPass(t *testing.T) {
+func TestDrainedBodyIsNotAccepted(t *testing.T) {
 	s, r := serve(t, config(t)), newCall(0).request()
 	r.Body = io.NopCloser(new(bytes.Buffer))
 	s.want(r, 503, "unavailable")
@@ -242,6 +257,8 @@ func TestNewRefusesUnsafeSettings(t *testing.T) {
 	client := func(keys ...keyring.Key) func(*antireplay.Config) {
 		return func(c *antireplay.Config) { c.Clients["x"] = keys }
 	}
+	wrongAlgorithm := key("k", secret+"x")
+	wrongAlgorithm.Algorithm = "ed25519"
 	for want, change := range map[string]func(*antireplay.Config){
 		"audience":             func(c *antireplay.Config) { c.Audience = "a\nb" },
 		"a store is needed":    func(c *antireplay.Config) { c.Store = nil },
@@ -256,12 +273,13 @@ func TestNewRefusesUnsafeSettings(t *testing.T) {
 		"must be unique":       client(key("billing-1", secret+"x")),
 		"has the same secret":  client(key("k", secret)),
 		"only RFC 9421":        client(keyring.Key{ID: "k", PublicKey: strings.Repeat("ab", 32)}),
-		"must be hmac-sha256":  client(keyring.Key{ID: "k", Secret: keyring.NewSecret(secret + "x"), Algorithm: "ed25519"}),
+		"must be hmac-sha256":  client(wrongAlgorithm),
 		"its id must be 1 to ": client(key("", secret+"x")),
 	} {
 		c := config(t)
 		change(&c)
-		if _, err := antireplay.New(c); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
+		_, err := antireplay.New(c)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

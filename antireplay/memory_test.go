@@ -58,8 +58,7 @@ func TestRestartGap(t *testing.T) {
 	})
 }
 
-// Under any mix of windows, waits and capacity, no request is admitted twice,
-// and a live one is always known.
+// With any mix of windows, waits and capacity, no request is accepted twice, and an unexpired nonce gives ErrReplay.
 func TestRandomClaims(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		random, store := rand.New(rand.NewPCG(1, 2)), memory(t, antireplay.MemoryConfig{Capacity: 40})
@@ -90,8 +89,8 @@ func heapMiB() float64 {
 	return float64(stats.HeapAlloc) / (1 << 20)
 }
 
-// BenchmarkMemoryFootprint keeps a million nonces live, on the real clock with a
-// short lifetime, and weighs the heap after each of many lifetimes.
+// BenchmarkMemoryFootprint keeps a million nonces live, on the real clock with a short lifetime. It measures the heap
+// after each of many lifetimes.
 func BenchmarkMemoryFootprint(b *testing.B) {
 	const live, seconds, lifetimes = 1_000_000, 3, 12
 	for b.Loop() {

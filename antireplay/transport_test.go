@@ -34,7 +34,7 @@ func listen(t *testing.T, c antireplay.Config, handler http.HandlerFunc) string 
 	server.Config.Handler = testenv.Must(antireplay.New(c))(t).Middleware(handler)
 	server.Start()
 	t.Cleanup(server.Close)
-	// RFC 9421 has whole seconds, and this one began before the store did.
+	// RFC 9421 timestamps are in whole seconds, and the current second began before the store did. Wait for the next.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	return server.URL
 }
@@ -43,21 +43,28 @@ func TestEverySigner(t *testing.T) {
 	t.Parallel()
 	rsaKey := testenv.Must(rsa.GenerateKey(rand.Reader, 2048))(t)
 	c := config(t)
-	signers := []antireplay.Signer{{Audience: "payouts", Key: key("billing-1", secret)}, {RFC9421: true, Key: key("billing-1", secret)}}
+	signers := []antireplay.Signer{
+		{Audience: "payouts", Key: key("billing-1", secret)},
+		{RFC9421: true, Key: key("billing-1", secret)},
+	}
 	for algorithm, private := range map[string]crypto.Signer{
-		"ed25519": ed25519.NewKeyFromSeed(make([]byte, 32)), "ecdsa-p256-sha256": testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t),
-		"rsa-pss-sha512": rsaKey, "rsa-v1_5-sha256": rsaKey,
+		"ed25519":           ed25519.NewKeyFromSeed(make([]byte, 32)),
+		"ecdsa-p256-sha256": testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t),
+		"rsa-pss-sha512":    rsaKey, "rsa-v1_5-sha256": rsaKey,
 	} {
 		public := base64.StdEncoding.EncodeToString(testenv.Must(x509.MarshalPKIXPublicKey(private.Public()))(t))
 		k := keyring.Key{ID: algorithm, Algorithm: algorithm, PublicKey: public}
-		c.Clients["billing"], signers = append(c.Clients["billing"], k), append(signers, antireplay.Signer{RFC9421: true, Key: k, PrivateKey: private})
+		c.Clients["billing"] = append(c.Clients["billing"], k)
+		signers = append(signers, antireplay.Signer{RFC9421: true, Key: k, PrivateKey: private})
 	}
-	url := listen(t, c, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }) + "/a%2Fb c?q=x%20y&q=x+y"
+	echo := func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }
+	url := listen(t, c, echo) + "/a%2Fb c?q=x%20y&q=x+y"
 	for _, signer := range signers {
 		transport := testenv.Must(antireplay.NewTransport(signer, nil))(t)
 		header := testenv.Header("Content-Type", "text/plain", "Idempotency-Key", " padded ")
 		for _, body := range []string{"one", "one", ""} {
-			testenv.Must(testenv.Do(t.Context(), transport, http.MethodPost, url, header, strings.NewReader(body)))(t).Want(t, http.StatusOK, body)
+			testenv.Must(testenv.Do(t.Context(), transport, http.MethodPost, url, header, strings.NewReader(body)))(t).
+				Want(t, http.StatusOK, body)
 		}
 		testenv.Must(testenv.Do(t.Context(), transport, http.MethodGet, url, nil, nil))(t).Want(t, http.StatusOK, "")
 		if len(header) != 2 {
@@ -65,12 +72,15 @@ func TestEverySigner(t *testing.T) {
 		}
 	}
 
-	// The algorithm belongs to the key, though the other would verify.
-	confused := antireplay.Signer{RFC9421: true, Key: keyring.Key{ID: "rsa-pss-sha512", Algorithm: "rsa-v1_5-sha256"}, PrivateKey: rsaKey}
-	testenv.Must(testenv.Do(t.Context(), testenv.Must(antireplay.NewTransport(confused, nil))(t), http.MethodGet, url, nil, nil))(t).
+	// The server's key fixes the algorithm, although this signature would verify with the other RSA algorithm.
+	otherAlgorithm := keyring.Key{ID: "rsa-pss-sha512", Algorithm: "rsa-v1_5-sha256"}
+	confused := antireplay.Signer{RFC9421: true, Key: otherAlgorithm, PrivateKey: rsaKey}
+	transport := testenv.Must(antireplay.NewTransport(confused, nil))(t)
+	testenv.Must(testenv.Do(t.Context(), transport, http.MethodGet, url, nil, nil))(t).
 		Want(t, http.StatusUnauthorized, "unauthorized")
 	for _, unsafe := range []antireplay.Signer{
-		{Key: key("k", secret)}, {Audience: "a", Key: key("k", "short")}, {Audience: "a", Key: keyring.Key{ID: "k"}, PrivateKey: rsaKey},
+		{Key: key("k", secret)}, {Audience: "a", Key: key("k", "short")},
+		{Audience: "a", Key: keyring.Key{ID: "k"}, PrivateKey: rsaKey},
 		{RFC9421: true, Key: keyring.Key{ID: "k"}, PrivateKey: rsaKey},
 	} {
 		if _, err := antireplay.NewTransport(unsafe, nil); err == nil {
@@ -86,17 +96,20 @@ func TestRedirects(t *testing.T) {
 			http.Redirect(w, r, to, http.StatusTemporaryRedirect) //nolint:gosec // The test's own servers.
 		}
 	}
-	stranger := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Signature")+r.Header.Get("X-Key-Id") != "" {
-			t.Errorf("the stranger got %v", r.Header)
+			t.Errorf("the other server got %v", r.Header)
 		}
 		redirect(w, r)
 	}))
-	defer stranger.Close()
+	defer other.Close()
 	home := listen(t, config(t), redirect)
-	client := http.Client{Transport: testenv.Must(antireplay.NewTransport(antireplay.Signer{Audience: "payouts", Key: key("billing-1", secret)}, nil))(t)}
-	for to, want := range map[string]int{"/moved": 200, stranger.URL: 200, stranger.URL + "?to=" + home + "/payouts": 400} {
-		response := testenv.Must(client.Do(testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, home+"?to="+to, strings.NewReader("x")))(t)))(t) //nolint:bodyclose // On the next line.
+	signer := antireplay.Signer{Audience: "payouts", Key: key("billing-1", secret)}
+	client := http.Client{Transport: testenv.Must(antireplay.NewTransport(signer, nil))(t)}
+	for to, want := range map[string]int{"/moved": 200, other.URL: 200, other.URL + "?to=" + home + "/payouts": 400} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, home+"?to="+to, strings.NewReader("x"))
+		testenv.Check(t, err)
+		response := testenv.Must(client.Do(request))(t) //nolint:bodyclose // On the next line.
 		testenv.Check(t, response.Body.Close())
 		if response.StatusCode != want {
 			t.Errorf("to %s: got %d, want %d", to, response.StatusCode, want)
@@ -111,11 +124,14 @@ func TestBrokenConnectionRepeatsNoNonce(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{Audience: "payouts", Key: key("billing-1", secret)}, new(http.Transport)))(t)
+	signer := antireplay.Signer{Audience: "payouts", Key: key("billing-1", secret)}
+	transport := testenv.Must(antireplay.NewTransport(signer, new(http.Transport)))(t)
 	for _, c := range []struct{ method, body string }{{"POST", "x"}, {"POST", ""}, {"GET", ""}} {
 		header := testenv.Header("Idempotency-Key", "i1")
-		testenv.Must(testenv.Do(t.Context(), transport, c.method, url, header, strings.NewReader(c.body)))(t).Want(t, http.StatusOK, "")
-		if answer, err := testenv.Do(t.Context(), transport, c.method, url+"/crash", header, strings.NewReader(c.body)); err == nil {
+		testenv.Must(testenv.Do(t.Context(), transport, c.method, url, header, strings.NewReader(c.body)))(t).
+			Want(t, http.StatusOK, "")
+		answer, err := testenv.Do(t.Context(), transport, c.method, url+"/crash", header, strings.NewReader(c.body))
+		if err == nil {
 			t.Errorf("%v: got %d, want the connection's error", c, answer.Status)
 		}
 	}
@@ -131,7 +147,8 @@ func TestBrokenBodyIsTheSendersFault(t *testing.T) {
 func messageSigned(components, params, body string) *http.Request {
 	toBase64, digest := base64.StdEncoding.EncodeToString, sha256.Sum256([]byte(body))
 	values := map[string]string{
-		"@method": "POST", "@authority": "api.example", "@path": "/v1/pay", "@query": "?a=1", "@target-uri": "https://api.example/v1/pay?a=1",
+		"@method": "POST", "@authority": "api.example", "@path": "/v1/pay", "@query": "?a=1",
+		"@target-uri":    "https://api.example/v1/pay?a=1",
 		"content-digest": "sha-256=:" + toBase64(digest[:]) + ":", "idempotency-key": "i1",
 	}
 	input := `("` + strings.ReplaceAll(components, " ", `" "`) + `")` +
@@ -142,7 +159,8 @@ func messageSigned(components, params, body string) *http.Request {
 	}
 	fmt.Fprintf(mac, `"@signature-params": %s`, input)
 	r := call{method: "POST", target: "/pay?a=1", body: body}.request()
-	r.Header = testenv.Header("Signature-Input", "s="+input, "Signature", "s=:"+toBase64(mac.Sum(nil))+":", "Content-Digest", values["content-digest"], "Idempotency-Key", "i1")
+	r.Header = testenv.Header("Signature-Input", "s="+input, "Signature", "s=:"+toBase64(mac.Sum(nil))+":",
+		"Content-Digest", values["content-digest"], "Idempotency-Key", "i1")
 	return r
 }
 
@@ -152,7 +170,8 @@ func TestRFC9421Profile(t *testing.T) {
 		params = `;created=NOW;keyid="billing-1";nonce=NONCE`
 	)
 	c := config(t)
-	testenv.Contains(t, serve(t, c).want(messageSigned(all, params, "x"), 400, "missing_header"), "does not take RFC 9421")
+	testenv.Contains(t, serve(t, c).want(messageSigned(all, params, "x"), 400, "missing_header"),
+		"does not take RFC 9421")
 	c.RFC9421 = &antireplay.RFC9421{PublicURL: "https://API.example:443/v1/"}
 	s := serve(t, c)
 
@@ -182,7 +201,7 @@ func TestRFC9421Profile(t *testing.T) {
 	r.Header["Signature-Input"][1] = `proxy=("@method");keyid="support-1"`
 	send("x", 400, "malformed_header")
 
-	// Nor may it be signed in both formats.
+	// A request may not be signed in both formats either.
 	both := newCall(0).request()
 	maps.Copy(both.Header, messageSigned(all, params, "x").Header)
 	testenv.Contains(t, s.want(both, 400, "malformed_header"), "not several")
