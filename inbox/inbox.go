@@ -1,5 +1,5 @@
-// Package inbox holds the values that Postern stores and delivers, and the
-// handlers that take them. The packages below it open a store.
+// Package inbox defines the values that Postern stores and delivers, and the handlers that receive them. To open a
+// store, use the package inbox/sqlite or inbox/postgres.
 package inbox
 
 import (
@@ -9,30 +9,26 @@ import (
 	"time"
 )
 
-// A Store is an open inbox. Only the packages below this one implement it, and
-// it may gain methods.
+// A Store is an open inbox database. Only Postern's own packages implement this interface, and it may gain methods.
 type Store interface {
-	// Transact runs the app's own work in the inbox's database, and commits it
-	// if the result is nil. It is rolled back when ctx ends. On SQLite,
-	// receiving waits for it, and a handler's transaction cannot start another.
+	// Transact runs work in a transaction of the inbox's database. It commits if work returns nil, and rolls back when
+	// ctx ends. On SQLite, incoming callbacks wait for the transaction, and a [TxHandler] must not call Transact.
 	Transact(ctx context.Context, work func(ctx context.Context, tx *sql.Tx) error) error
-	// Close waits for the writes under way.
+	// Close waits for running writes to finish, and closes the store.
 	Close() error
 }
 
-// An Event is one verified callback, stored once however often it was sent.
+// An Event is what a verified callback reports. It is stored once, even if the provider sends it many times.
 type Event struct {
-	// ID is Postern's name for the event. It is the webhook-id of every
-	// delivery and never changes.
+	// ID is Postern's id for the event. It is the webhook-id of every delivery, and never changes.
 	ID     string
 	Source string
-	// EventID is the provider's name for it, for people to read. It need not
-	// be unique.
+	// EventID is the provider's id for the event, for people to read. It may not be unique.
 	EventID string
 	Type    string
 
-	// Object names the payment that the event concerns, if any. Sequence
-	// numbers one object's events from 1, in the order that they were stored.
+	// Object is the id of the event's payment, or empty. Sequence numbers the events of one payment from 1, in the
+	// order in which they were stored.
 	Object   string
 	Status   string
 	Sequence int64
@@ -44,44 +40,40 @@ type Event struct {
 	// Body is the bytes that were verified.
 	Body        []byte
 	ContentType string
-	// Header holds those of the provider's headers that its preset passes on.
-	// Most are not signed.
+	// Header holds the provider's headers that the preset forwards. Most of them are not signed.
 	Header http.Header
 }
 
-// A Delivery is one attempt to give an event to a destination. An event may be
-// delivered more than once, always under the same ID.
+// A Delivery is one attempt to send an event to a destination. An event may be delivered again, with the same ID.
 type Delivery struct {
 	Event
 	Destination string
-	// Attempt counts from 1, across redeliveries.
+	// Attempt counts from 1. A redelivery does not reset it.
 	Attempt int
-	// Stale is set if the destination has already been given a higher-ranking
-	// status of the same object.
+	// Stale is set if the destination has already received a status of higher rank for the same payment.
 	Stale bool
 }
 
-// A Payment is an object that has had no final status in time.
+// A Payment describes a payment that has not reached a final status in time.
 type Payment struct {
 	Source string
-	// Object is the provider's id for it. Kind is empty unless the source has
-	// several kinds of object, such as payments and payouts.
+	// Object is the provider's id for the payment. Kind is empty unless the source has several kinds of object, such as
+	// payments and payouts.
 	Object, Kind string
-	// Status is the last that is known.
+	// Status is the last known status.
 	Status               string
 	FirstSeen, UpdatedAt time.Time
-	// Attempt counts the times that it has been asked about, from 1.
+	// Attempt counts the calls to the [Reconciler] for this payment, from 1.
 	Attempt int
 }
 
-// A Finding is a payment's true status. The zero Finding says nothing new.
+// A Finding is a payment's actual status, as a [Reconciler] found it. The zero Finding means that nothing is new.
 type Finding struct {
 	Status string
-	// Final settles the payment even if the source does not list Status as final.
+	// Final marks the payment as ended, even if the source does not list Status as final.
 	Final bool
 }
 
-// A Reconciler is asked about a payment again and again, at growing intervals,
-// until its finding or a callback is final. A finding is recorded and not
-// delivered, so act on it here; a callback that comes later is still delivered.
+// A Reconciler looks up a payment's status. It is called at growing intervals until a finding or a callback is final. A
+// finding is recorded but not delivered, so act on it in the Reconciler. A later callback is still delivered.
 type Reconciler func(ctx context.Context, p Payment) (Finding, error)

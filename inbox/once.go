@@ -16,19 +16,19 @@ const OnceSchema = `CREATE TABLE IF NOT EXISTS postern_once (
 	PRIMARY KEY (consumer, webhook_id)
 )`
 
-// Once is for an app that gets its deliveries by HTTP or from a broker. It
-// records a delivery's webhook-id in the app's own transaction, and reports
-// whether this is the first time. Act on the event only if it is, in that same
-// transaction, and answer with success either way.
+// Once dedupes deliveries in an app that receives them by HTTP or from a broker. It records the delivery's webhook-id
+// in the app's own transaction, and reports whether the id is new. If it is new, act on the event in the same
+// transaction. Respond with success in both cases.
 //
-// Of two attempts at once, the second waits for the first one's result. Handlers
-// that must each see an event need different consumer names.
+// If two attempts run at the same time, the second waits for the result of the first. Handlers that must each see every
+// event need different consumer names.
 func Once(ctx context.Context, tx *sql.Tx, consumer, webhookID string) (first bool, err error) {
 	if webhookID == "" {
 		// All such deliveries would count as one.
 		return false, errors.New("inbox: the webhook-id is empty")
 	}
-	result, err := tx.ExecContext(ctx, `INSERT INTO postern_once (consumer, webhook_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, consumer, webhookID)
+	const insert = `INSERT INTO postern_once (consumer, webhook_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`
+	result, err := tx.ExecContext(ctx, insert, consumer, webhookID)
 	if err != nil {
 		return false, fmt.Errorf("inbox: record the webhook-id: %w", err)
 	}

@@ -1,8 +1,6 @@
-// Package keyring holds the keys that signatures are checked with: shared
-// secrets, public keys, and the times between which each is valid.
+// Package keyring holds the keys that verify signatures: shared secrets and public keys, with their validity dates.
 //
-// It reads no files and opens no connections. A [KeySet] is given the function
-// that fetches it.
+// It reads no files and opens no connections. You give a [KeySet] the function that fetches its keys.
 package keyring
 
 import (
@@ -10,15 +8,13 @@ import (
 	"time"
 )
 
-// A Secret is key material that cannot be printed or logged by accident. The
-// zero Secret is empty.
+// A Secret is key material that cannot be printed or logged by accident. The zero Secret is empty.
 type Secret struct {
-	// A closure, because fmt ignores String on unexported fields and would
-	// print their contents.
+	// This is a closure because fmt ignores the String method of an unexported field, and would print its contents.
 	reveal func() string
 }
 
-// NewSecret wraps a secret in the form that its provider shows.
+// NewSecret wraps a secret. Give the text exactly as the provider shows it.
 func NewSecret(text string) Secret {
 	return Secret{reveal: func() string { return text }}
 }
@@ -39,11 +35,9 @@ func (Secret) String() string { return hidden }
 // LogValue hides the secret from slog.
 func (Secret) LogValue() slog.Value { return slog.StringValue(hidden) }
 
-// A Key is one way for a sender to prove itself. Exactly one of Secret,
-// PublicKey and Set must be given.
+// A Key verifies a sender's signatures. Set exactly one of Secret, PublicKey and Set.
 type Key struct {
-	// ID names the key in logs and metrics, and in requests where the scheme
-	// lets the sender choose a key.
+	// ID names the key in logs and metrics. In some schemes, a request also selects its key by this id.
 	ID string
 
 	Secret Secret
@@ -51,17 +45,15 @@ type Key struct {
 	PublicKey string
 	Set       *KeySet
 
-	// Algorithm binds the key to one of RFC 9421's, such as "rsa-pss-sha512".
-	// Only RSA keys need it. For a provider's key, the scheme decides instead.
+	// Algorithm is the key's RFC 9421 algorithm, such as "rsa-pss-sha512". Only RSA keys need it. It is ignored for a
+	// provider's key, whose algorithm comes from the scheme.
 	Algorithm string
 
-	// The key is valid from NotBefore to NotAfter, both included. A zero time
-	// sets no limit.
+	// The key is valid from NotBefore to NotAfter, both included. A zero time sets no limit.
 	NotBefore, NotAfter time.Time
 
-	// Group sets apart keys that stay in use side by side, such as a Stripe
-	// account's secret and its Connect secret. A gateway takes a key to replace
-	// only the older keys of its own group. Verification does not depend on it.
+	// Group separates keys that stay in use side by side, such as a Stripe account's secret and its Connect secret. A
+	// gateway assumes that a key replaces only the older keys of the same group. Group does not affect verification.
 	Group string
 }
 

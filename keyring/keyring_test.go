@@ -31,7 +31,8 @@ func TestSecretsDoNotPrint(t *testing.T) {
 	fmt.Fprintf(&out, "%v %+v %#v %s %x %+v %#v", key, key, key, key.Secret, key.Secret, hidden, hidden)
 	slog.New(slog.NewJSONHandler(&out, nil)).Info("", "secret", key.Secret, "key", key)
 	out.Write(testenv.Must(json.Marshal(key))(t))
-	if text := out.String(); strings.Contains(text, "hunter2") || strings.Contains(text, hex.EncodeToString([]byte("hunter2"))) {
+	text := out.String()
+	if strings.Contains(text, "hunter2") || strings.Contains(text, hex.EncodeToString([]byte("hunter2"))) {
 		t.Errorf("the secret shows in %s", text)
 	}
 }
@@ -42,7 +43,8 @@ var (
 )
 
 func jwk(kid string) string {
-	return `{"kty":"OKP","crv":"Ed25519","kid":"` + kid + `","x":"` + base64.RawURLEncoding.EncodeToString(public) + `"}`
+	return `{"kty":"OKP","crv":"Ed25519","kid":"` + kid + `","x":"` +
+		base64.RawURLEncoding.EncodeToString(public) + `"}`
 }
 
 func keyForms(t testing.TB) []string {
@@ -51,9 +53,11 @@ func keyForms(t testing.TB) []string {
 	certificate := testenv.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)
 	armoured := string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
 	return []string{
-		armoured, strings.ReplaceAll(armoured, "\n", "\r\n"), strings.ReplaceAll(armoured, "\n", " "), strings.ReplaceAll(armoured, "\n", `\n`),
+		armoured, strings.ReplaceAll(armoured, "\n", "\r\n"),
+		strings.ReplaceAll(armoured, "\n", " "), strings.ReplaceAll(armoured, "\n", `\n`),
 		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
-		base64.StdEncoding.EncodeToString(der), hex.EncodeToString(public), " 0x" + strings.ToUpper(hex.EncodeToString(public)) + "\n",
+		base64.StdEncoding.EncodeToString(der), hex.EncodeToString(public),
+		" 0x" + strings.ToUpper(hex.EncodeToString(public)) + "\n",
 		"whpk_" + base64.StdEncoding.EncodeToString(public), jwk(""), `{"keys":[{"kty":"future"},` + jwk("a") + `]}`,
 	}
 }
@@ -66,7 +70,8 @@ func TestPublicKeyForms(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"": "not a public key", "abcd": "not a public key", "{": "malformed", `{"keys":[]}`: "no public signing key",
-		"whsk_abcd": "private key", "-----BEGIN PRIVATE KEY-----": "private key", `{"kty":"oct","k":"YWJj"}`: "private key",
+		"whsk_abcd": "private key", "-----BEGIN PRIVATE KEY-----": "private key",
+		`{"kty":"oct","k":"YWJj"}`: "private key",
 	} {
 		if _, err := keyring.ParsePublicKeys(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
@@ -84,7 +89,7 @@ func FuzzParsePublicKeys(f *testing.F) {
 			t.Fatalf("got %v, %v", keys, err)
 		}
 		for _, k := range keys {
-			// Verifying with one of another length would panic.
+			// ed25519.Verify panics on a key of another length.
 			if key, ok := k.Key.(ed25519.PublicKey); ok && len(key) != ed25519.PublicKeySize {
 				t.Fatalf("an Ed25519 key of %d bytes", len(key))
 			}
@@ -101,7 +106,7 @@ func TestKeySet(t *testing.T) {
 			fetches++
 			return []byte(jwk(served)), failure
 		})
-		// An empty want is an error: there is no verdict.
+		// An empty want means that Keys must return an error.
 		ask := func(kid, want string, wantFetches int) {
 			t.Helper()
 			var got string
@@ -109,8 +114,10 @@ func TestKeySet(t *testing.T) {
 				got = keys[0].ID
 			}
 			time.Sleep(time.Second)
-			if synctest.Wait(); got != want || fetches != wantFetches {
-				t.Fatalf("asked for %s: got %q after %d fetches, want %q after %d", kid, got, fetches, want, wantFetches)
+			synctest.Wait()
+			if got != want || fetches != wantFetches {
+				t.Fatalf("asked for %s: got %q after %d fetches, want %q after %d",
+					kid, got, fetches, want, wantFetches)
 			}
 		}
 		var first sync.WaitGroup
@@ -139,7 +146,7 @@ func TestKeySet(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		ask("c", "", 5)
 
-		// A key that the provider has withdrawn goes with the next refresh.
+		// A key that the provider has withdrawn is dropped at the next refresh.
 		served, failure = "c", nil
 		time.Sleep(10 * time.Second)
 		ask("b", "b", 6)

@@ -10,16 +10,14 @@ import (
 )
 
 const (
-	// Anyone can send an unknown key id, so this bounds the fetches that a
-	// stranger can cause.
+	// Anyone can send an unknown key id, so fetchInterval limits the fetches that an attacker can cause.
 	fetchInterval = 10 * time.Second
 	fetchTimeout  = 3 * time.Second
 	keySetMaxAge  = time.Hour
 )
 
-// A KeySet is a provider's JWKS, fetched when first needed and cached. It is
-// fetched again after an hour, or for a key id that it lacks, but at most once
-// in ten seconds. A failed fetch leaves the cached keys in use.
+// A KeySet is a provider's JWKS. It is fetched on first use and cached. It is fetched again after an hour, or when a
+// request has an unknown key id, but at most once in ten seconds. After a failed fetch, the cached keys stay in use.
 type KeySet struct {
 	fetch func(context.Context) ([]byte, error)
 
@@ -31,21 +29,19 @@ type KeySet struct {
 	running   chan struct{} // closed when the fetch under way ends
 }
 
-// NewKeySet returns a set that calls fetch for the JWKS text. The function
-// must return once its context ends.
+// NewKeySet returns a set that calls fetch for the JWKS text. The function must return once its context ends.
 func NewKeySet(fetch func(context.Context) ([]byte, error)) *KeySet {
 	return &KeySet{fetch: fetch}
 }
 
-// Keys returns the set's keys, after a fresh fetch if none has the given id.
-// An empty id is satisfied by any key. An error means that we cannot tell now
-// whether the provider has such a key, so the request should be retried, not
-// refused.
+// Keys returns the set's keys. If no key has the given id, it fetches the set first. An empty id matches any key. An
+// error means that it is not known whether the provider has such a key. Ask the sender to retry; do not reject.
 func (s *KeySet) Keys(ctx context.Context, id string) ([]PublicKey, error) {
 	s.mu.Lock()
 	keys, lastErr := s.keys, s.lastErr
 	known := hasKey(keys, id)
-	started := (!known || time.Since(s.fetchedAt) > keySetMaxAge) && s.running == nil && time.Since(s.triedAt) >= fetchInterval
+	needed := !known || time.Since(s.fetchedAt) > keySetMaxAge
+	started := needed && s.running == nil && time.Since(s.triedAt) >= fetchInterval
 	if started {
 		s.triedAt, s.running = time.Now(), make(chan struct{})
 		go s.refresh(context.WithoutCancel(ctx))
@@ -67,7 +63,7 @@ func (s *KeySet) Keys(ctx context.Context, id string) ([]PublicKey, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lastErr == nil && !started && !hasKey(s.keys, id) {
-		// That fetch began before this request arrived, so it proves nothing.
+		// That fetch began before this request arrived, so the provider may have added the key since.
 		return nil, errors.New("the key set lacks this key and was being fetched")
 	}
 	return s.keys, s.lastErr

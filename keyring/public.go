@@ -14,8 +14,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 )
 
-// A PublicKey is an RSA, ECDSA or Ed25519 key. ID is its "kid" if it came
-// from a JWKS.
+// A PublicKey is an RSA, ECDSA or Ed25519 key. ID is its "kid" if it came from a JWKS.
 type PublicKey struct {
 	ID  string
 	Key crypto.PublicKey
@@ -25,15 +24,14 @@ var (
 	errPrivateKey = errors.New("this is a private key; use the provider's public key")
 	errNoKey      = errors.New("not a public key; paste it as PEM, a certificate, base64 DER, hex, whpk_… or a JWKS")
 
-	// Not encoding/pem, because a block pasted into YAML or an environment
-	// variable has often lost its line breaks, or holds them as \n.
+	// encoding/pem is too strict. A block that is pasted into YAML or an environment variable has often lost its line
+	// breaks, or has them as \n.
 	pemBlock = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]+-----(.*?)-----END`)
 	filler   = regexp.MustCompile(`\s|\\[rn]`)
 )
 
-// ParsePublicKeys reads a key as providers show one: PEM, a certificate,
-// base64 DER, Ed25519 in hex or as whpk_…, a JWK or a JWKS. Of a certificate
-// chain it takes the first, and it checks no certificate.
+// ParsePublicKeys reads keys in the forms that providers publish: PEM, a certificate, base64 DER, Ed25519 in hex or as
+// whpk_…, a JWK or a JWKS. From a certificate chain it takes the first certificate. It does not validate certificates.
 func ParsePublicKeys(text string) ([]PublicKey, error) {
 	text = strings.TrimSpace(text)
 	if strings.HasPrefix(text, "{") {
@@ -48,9 +46,10 @@ func ParsePublicKeys(text string) ([]PublicKey, error) {
 	text = strings.TrimPrefix(filler.ReplaceAllString(text, ""), "whpk_")
 	der, err := hex.DecodeString(strings.TrimPrefix(text, "0x"))
 	if err != nil {
-		if der, err = base64.StdEncoding.DecodeString(text); err != nil {
-			return nil, errNoKey
-		}
+		der, err = base64.StdEncoding.DecodeString(text)
+	}
+	if err != nil {
+		return nil, errNoKey
 	}
 	if len(der) == ed25519.PublicKeySize {
 		return []PublicKey{{Key: ed25519.PublicKey(der)}}, nil
@@ -79,7 +78,7 @@ func parseJWKS(text []byte) ([]PublicKey, error) {
 	}
 	var keys []PublicKey
 	for _, raw := range set.Keys {
-		// A key of a kind that we cannot read must not cost us the others.
+		// Skip a key of an unknown kind, so that the other keys still work.
 		var jwk jose.JSONWebKey
 		if jwk.UnmarshalJSON(raw) != nil || jwk.Use == "enc" {
 			continue

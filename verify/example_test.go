@@ -54,14 +54,14 @@ func ExampleVerifier_Middleware() {
 		fmt.Println(event.Object, event.Status, len(body))
 	}))
 
-	request := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/hooks/btcpay", strings.NewReader(callback))
+	request := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/hooks/btcpay",
+		strings.NewReader(callback))
 	request.Header.Set("BTCPay-Sig", signature)
 	handler.ServeHTTP(httptest.NewRecorder(), request)
 	// Output: inv1 InvoiceSettled 70
 }
 
-// A provider without a preset takes a few lines of YAML. Sign makes requests for
-// your own tests.
+// A provider without a preset takes a few lines of YAML. Sign makes requests for your own tests.
 func ExampleVerifier_Sign() {
 	processor, err := verify.New(verify.Config{
 		Scheme: `

@@ -1,10 +1,8 @@
-// Package verify checks a provider's signature on a callback, for programs that
-// need no inbox. Begin with [New], then use [Verifier.Middleware] or
-// [Verifier.Verify].
+// Package verify checks a provider's signature on a callback, for programs that do not need Postern's store. Begin with
+// [New], then use [Verifier.Middleware] or [Verifier.Verify].
 //
-// It stores nothing, so it lets retries and replays through: most providers sign
-// no time at all. Record [Event.Identity] in the transaction that acts on an
-// event, or let the gateway do it.
+// It stores nothing, so it does not detect retries or replays, and most providers sign no timestamp. To detect them,
+// record [Event.Identity] in the transaction that acts on the event, or use the gateway.
 package verify
 
 import (
@@ -29,31 +27,30 @@ type Config struct {
 	Scheme string
 	Keys   []keyring.Key
 
-	// Tolerance replaces the scheme's time window, on both sides of now.
+	// Tolerance replaces the scheme's time window: how far a signed timestamp may be before or after now.
 	Tolerance time.Duration
-	// PublicURL is the URL as registered, for providers that sign it.
+	// PublicURL is the URL that you registered with the provider. Only providers that sign the URL need it.
 	PublicURL string
-	// Expect pins signed fields, such as "livemode", each to one of its values.
+	// Expect maps a signed field, such as "livemode", to its allowed values. Other values are rejected.
 	Expect map[string][]string
-	// InsecureAnyAccount lifts the need to pin an account where all of a
-	// provider's customers share one key.
+	// Some providers sign every customer's events with the same key. [New] then requires an account field in Expect.
+	// InsecureAnyAccount removes that requirement, so other customers' events are accepted too.
 	InsecureAnyAccount bool
 
 	// MaxBody replaces the scheme's limit on the bytes that Middleware reads.
 	MaxBody int
-	// Log is told why Middleware refused a request. The default is slog's.
+	// Log receives the reason for each request that Middleware rejects. The default is [slog.Default].
 	Log *slog.Logger
 }
 
-// A Verifier judges the requests of one sender. It is safe for concurrent use.
+// A Verifier verifies the requests of one sender. It is safe for concurrent use.
 type Verifier struct {
 	engine  *scheme.Verifier
 	maxBody int
 	log     *slog.Logger
 }
 
-// New refuses a configuration that is incomplete, or whose keys do not fit its
-// provider. Its errors quote no secret.
+// New fails if the configuration is incomplete or a key does not fit the provider. Its errors never quote a secret.
 func New(c Config) (*Verifier, error) {
 	settings := scheme.Settings(c)
 	s, err := settings.Read()
@@ -73,10 +70,9 @@ type Request struct {
 	Header http.Header
 	// Body is the bytes as received, after undoing any Content-Encoding.
 	Body []byte
-	// Method defaults to POST. URL is needed only if the provider signs it and
-	// the configuration has no PublicURL.
+	// Method defaults to POST. URL is needed only if the provider signs it and the configuration has no PublicURL.
 	Method, URL string
-	// At is when it arrived. The default is now.
+	// At is when the request arrived. The default is now.
 	At time.Time
 }
 
@@ -88,54 +84,52 @@ func (r *Request) engine() scheme.Request {
 	return scheme.Request{Method: cmp.Or(r.Method, http.MethodPost), URL: r.URL, Header: r.Header, Body: r.Body, At: at}
 }
 
-// An Error is a final verdict against a request. Log it, and tell the sender
-// no more than 401.
+// An Error is the final verdict that a request is not accepted. Log it, and send the sender only a plain 401.
 type Error struct {
-	// Reason is one of the gateway's, such as "bad_signature" or "stale_timestamp".
+	// Reason is one of the gateway's rejection reasons, such as "bad_signature" or "stale_timestamp".
 	Reason string
 	Detail string
 }
 
 func (e *Error) Error() string { return e.Reason + ": " + e.Detail }
 
-// Verify checks the signature, the key's dates, the time window and the pinned
-// fields. An error that is not an [*Error] means that a key set could not be
-// fetched: answer 503, so that the sender tries again.
+// Verify checks the signature, the key's dates, the time window and the fields in Expect. An error that is not an
+// [*Error] means that a key set could not be fetched. Respond to that with 503, so that the sender retries.
 func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
-	if err = p.proof.Verify(ctx, v.engine, new(r.engine())); err == nil {
-		p.valid = true
-	} else if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
+	err = p.proof.Verify(ctx, v.engine, new(r.engine()))
+	p.valid = err == nil
+	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		err = &Error{Reason: string(rejection.Reason), Detail: rejection.Detail}
 	}
 	return p, err
 }
 
-// A Proof stands for a request that verified.
+// A Proof is the result of verifying a request. Call [Proof.Event] to read the event.
 type Proof struct {
 	proof scheme.Proof
 	valid bool
 }
 
-// An Event is what a verified request says. Fields that it lacks are empty.
+// An Event is what a verified request reports. A field is empty if the request does not have it.
 type Event struct {
-	// Identity is equal for all attempts at one event of one sender, and for
-	// nothing else. It is 64 hex digits. A later version changes it only where
-	// different events had shared one, and then sets FormerIdentity.
+	// Identity is the dedupe key, as 64 hex digits. For one sender, it is the same in every callback for an event, and
+	// differs between events. A later version of Postern changes it only if different events had the same Identity, and
+	// then sets FormerIdentity.
 	Identity string
-	// FormerIdentity is the Identity that an earlier version gave this request, if
-	// that was another. If you recorded it before you upgraded, the request is a
-	// retry of that event, or an event that the earlier version took for one.
+	// FormerIdentity is the Identity that an earlier version gave this request, if that was different. If you recorded
+	// it before you upgraded, the request is a retry of that event, or is a different event that the earlier version
+	// would have treated as a retry.
 	FormerIdentity string
-	// ID is the provider's name for the event, for people to read.
+	// ID is the provider's id for the event, for people to read.
 	ID   string
 	Type string
-	// Object names the payment that the event concerns.
+	// Object is the id of the event's payment.
 	Object string
 	Status string
 	KeyID  string
 }
 
-// Event reads the event from the request, which must not have changed since.
+// Event returns the event in the verified request. Do not change the request between Verify and Event.
 func (p Proof) Event() Event {
 	if !p.valid {
 		return Event{}
@@ -144,25 +138,24 @@ func (p Proof) Event() Event {
 }
 
 func newEvent(e scheme.Event, keyID string) Event {
-	event := Event{Identity: hex.EncodeToString(e.Identity[:]), ID: e.ID, Type: e.Type, Object: e.Object, Status: e.Status, KeyID: keyID}
+	event := Event{ID: e.ID, Type: e.Type, Object: e.Object, Status: e.Status, KeyID: keyID}
+	event.Identity = hex.EncodeToString(e.Identity[:])
 	if n := len(e.FormerIdentities); n > 0 {
 		event.FormerIdentity = hex.EncodeToString(e.FormerIdentities[n-1][:])
 	}
 	return event
 }
 
-// Explain says why Verify refuses r, or returns "" if it does not. It names a
-// cause only if undoing that makes the signature match.
+// Explain says why Verify rejects r, or returns "" if Verify does not. It names a cause only if undoing that cause
+// makes the signature match.
 //
-// It can take a thousand times the work of Verify. Call it on a request that
-// you are debugging, not on each that a stranger sends.
+// Explain can take a thousand times the work of Verify. Use it for debugging; do not call it on every bad request.
 func (v *Verifier) Explain(ctx context.Context, r Request) string {
 	return v.engine.Explain(ctx, r.engine(), nil)
 }
 
-// Sign returns r as the provider would send it, for testing a receiver. It uses
-// the last secret that is valid at r.At, and may change the body if that carries
-// the signature.
+// Sign returns r as the provider would send it, for testing a receiver. It uses the last secret that is valid at r.At.
+// If the provider puts the signature in the body, Sign changes the body.
 func (v *Verifier) Sign(r Request) (Request, error) {
 	signed, err := v.engine.Sign(r.engine(), "")
 	if err != nil {

@@ -31,9 +31,11 @@ func TestNewFailsClosed(t *testing.T) {
 		"exactly one of a secret":    {Provider: "stripe", Keys: keys("")},
 		"a Stripe API key":           {Provider: "stripe", Keys: keys("sk_live_x")},
 		"signs a time":               {Provider: "github", Keys: keys("x"), Tolerance: time.Minute},
-		"has no value":               {Provider: "stripe", Keys: keys("x"), Expect: map[string][]string{"livemode": nil}},
+		"has no value":               {Provider: "stripe", Keys: keys("x"), Expect: map[string][]string{"mode": nil}},
 		"pin yours":                  {Provider: "cobo", Keys: []keyring.Key{{PublicKey: strings.Repeat("ab", 32)}}},
-		"leaves the body unsigned":   {Scheme: "{algorithm: hmac-sha256, signed: '{url}', signature: {header: S}}", Keys: keys("x")},
+		"leaves the body unsigned": {
+			Scheme: "{algorithm: hmac-sha256, signed: '{url}', signature: {header: S}}", Keys: keys("x"),
+		},
 	} {
 		if _, err := verify.New(c); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -47,14 +49,17 @@ func TestRefusalProvesNothing(t *testing.T) {
 	testenv.Must(v.Verify(t.Context(), r))(t)
 	r.At = time.Time{}
 	proof, err := v.Verify(t.Context(), r)
-	if refusal, ok := errors.AsType[*verify.Error](err); !ok || refusal.Reason != "stale_timestamp" || proof.Event() != (verify.Event{}) {
+	refusal, ok := errors.AsType[*verify.Error](err)
+	if !ok || refusal.Reason != "stale_timestamp" || proof.Event() != (verify.Event{}) {
 		t.Errorf("got %+v, %v", proof.Event(), err)
 	}
 }
 
 func TestMiddleware(t *testing.T) {
 	var log testenv.Log
-	v := testenv.Must(verify.New(verify.Config{Provider: "cloudpayments", Keys: keys("x"), MaxBody: 100, Log: slog.New(slog.NewJSONHandler(&log, nil))}))(t)
+	v := testenv.Must(verify.New(verify.Config{
+		Provider: "cloudpayments", Keys: keys("x"), MaxBody: 100, Log: slog.New(slog.NewJSONHandler(&log, nil)),
+	}))(t)
 	guarded := v.Middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e, _ := verify.FromContext(r.Context())
 		_, _ = io.WriteString(w, e.Object+" "+r.PostFormValue("CardType")) //nolint:gosec // No browser reads it.
@@ -67,11 +72,13 @@ func TestMiddleware(t *testing.T) {
 	}))
 	defer server.Close()
 
-	// This one asks for a decision, which a handler is free to make.
+	// This request asks for a decision. A handler writes its own response, so the request is allowed.
 	const form = "TransactionId=42&CardType=Visa"
-	header := testenv.Must(v.Sign(verify.Request{Body: []byte(form), Header: testenv.Header("Content-Type", "application/x-www-form-urlencoded")}))(t).Header
+	header := testenv.Header("Content-Type", "application/x-www-form-urlencoded")
+	header = testenv.Must(v.Sign(verify.Request{Body: []byte(form), Header: header}))(t).Header
 	post := func(path, body string) testenv.Answer {
-		return testenv.Must(testenv.Do(t.Context(), server.Client().Transport, http.MethodPost, server.URL+path, header, strings.NewReader(body)))(t)
+		transport, sent := server.Client().Transport, strings.NewReader(body)
+		return testenv.Must(testenv.Do(t.Context(), transport, http.MethodPost, server.URL+path, header, sent))(t)
 	}
 	post("/", form).Want(t, http.StatusOK, "42 Visa")
 	post("/", form+"!").Want(t, http.StatusUnauthorized, "unauthorized")
@@ -92,7 +99,9 @@ func TestMiddlewareAnswersTestNotices(t *testing.T) {
 		Scheme: "{algorithm: hmac-sha256, signed: '{body}', signature: {header: S}, test_notice: type = ping}",
 		Keys:   keys("x"), Expect: map[string][]string{"account": {"mine"}}, Log: slog.New(slog.DiscardHandler),
 	}))(t)
-	guarded := v.Middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }))
+	guarded := v.Middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusAccepted)
+	}))
 	for body, want := range map[string]int{
 		"type=ping":                http.StatusOK,
 		"type=ping&account=mine":   http.StatusAccepted,
@@ -127,7 +136,8 @@ func TestFormerIdentity(t *testing.T) {
 func TestLinksNoDriverBrokerOrExporter(t *testing.T) {
 	linked := testenv.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "../antireplay").Output())(t)
 	testenv.Contains(t, string(linked), "postern/verify", "postern/antireplay")
-	if found := regexp.MustCompile(`.*(sql|pgx|redis|valkey|nats|franz|prometheus|opentelemetry|cobra).*`).FindAll(linked, -1); found != nil {
+	heavy := regexp.MustCompile(`.*(sql|pgx|redis|valkey|nats|franz|prometheus|opentelemetry|cobra).*`)
+	if found := heavy.FindAll(linked, -1); found != nil {
 		t.Errorf("it links %s", found)
 	}
 }

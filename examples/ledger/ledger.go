@@ -15,24 +15,28 @@ import (
 	"github.com/postern/postern/verify"
 )
 
-// deposits is the processor, which sends such events as
+// deposits is the source for the payment processor, which sends events such as
 //
 //	{"event_id":"e1","type":"deposit.confirmed","deposit_id":"d1","account":"a1","currency":"BTC","amount":"0.1"}
 func deposits(secret keyring.Secret) postern.Source {
 	return postern.Source{
 		Name:   "deposits",
 		Verify: verify.Config{Provider: "generic", Keys: []keyring.Key{{ID: "v1", Secret: secret}}},
-		// A deposit is confirmed once and reversed once, whatever the processor
-		// calls the events. They reach us in the order received.
-		Fields:  "{event_id: [deposit_id, type], object_id: deposit_id}",
-		Deliver: []postern.Destination{{Name: "ledger", Types: []string{"deposit.confirmed", "deposit.reversed"}, HandleTx: book}},
+		// A deposit is confirmed once and reversed once, whatever ids the processor gives the events. The events of one
+		// deposit are delivered in the order received.
+		Fields: "{event_id: [deposit_id, type], object_id: deposit_id}",
+		Deliver: []postern.Destination{
+			{Name: "ledger", Types: []string{"deposit.confirmed", "deposit.reversed"}, HandleTx: book},
+		},
 	}
 }
 
 // Amounts are text, as SQLite has no decimal type.
 const schema = `
-	CREATE TABLE IF NOT EXISTS balances (account TEXT, currency TEXT, amount TEXT NOT NULL, PRIMARY KEY (account, currency));
-	CREATE TABLE IF NOT EXISTS entries (event TEXT NOT NULL, account TEXT NOT NULL, currency TEXT NOT NULL, amount TEXT NOT NULL)`
+	CREATE TABLE IF NOT EXISTS balances (
+		account TEXT, currency TEXT, amount TEXT NOT NULL, PRIMARY KEY (account, currency));
+	CREATE TABLE IF NOT EXISTS entries (
+		event TEXT NOT NULL, account TEXT NOT NULL, currency TEXT NOT NULL, amount TEXT NOT NULL)`
 
 func createTables(ctx context.Context, store inbox.Store) error {
 	create := func(ctx context.Context, tx *sql.Tx) error {
@@ -42,7 +46,7 @@ func createTables(ctx context.Context, store inbox.Store) error {
 	if store.Transact(ctx, create) == nil {
 		return nil
 	}
-	// Of two nodes that create a table at once, PostgreSQL fails one.
+	// If two nodes create a table at the same time, PostgreSQL fails one of them. So try once more.
 	return store.Transact(ctx, create)
 }
 
@@ -53,11 +57,12 @@ type deposit struct {
 	Amount   decimal.Decimal `json:"amount"`
 }
 
-// maxExponent keeps an amount such as 1e999 out of the books.
+// maxExponent rejects absurd amounts such as 1e999.
 const maxExponent = 30
 
 func readDeposit(body []byte) (d deposit, err error) {
-	switch err = json.Unmarshal(body, &d); {
+	err = json.Unmarshal(body, &d)
+	switch {
 	case err != nil:
 		return d, fmt.Errorf("read the deposit: %w", err)
 	case d.ID == "" || d.Account == "" || d.Currency == "":
@@ -68,8 +73,7 @@ func readDeposit(body []byte) (d deposit, err error) {
 	return d, nil
 }
 
-// book needs no check for repeats: its writes commit with the record that the
-// event has been handled.
+// book needs no check for repeats, because its writes commit together with the record that the event was handled.
 func book(ctx context.Context, tx *sql.Tx, event *inbox.Delivery) error {
 	d, err := readDeposit(event.Body)
 	if err != nil {
@@ -78,17 +82,21 @@ func book(ctx context.Context, tx *sql.Tx, event *inbox.Delivery) error {
 	if event.Type == "deposit.reversed" {
 		d.Amount = d.Amount.Neg()
 	}
-	// The idle update locks the row against other deposits to this account.
+	// The update changes nothing, but it locks the row against other deposits to this account.
 	var balance decimal.Decimal
-	if err := tx.QueryRowContext(ctx, `
+	err = tx.QueryRowContext(ctx, `
 		INSERT INTO balances (account, currency, amount) VALUES ($1, $2, '0')
-		ON CONFLICT (account, currency) DO UPDATE SET amount = balances.amount RETURNING amount`, d.Account, d.Currency).Scan(&balance); err != nil {
+		ON CONFLICT (account, currency) DO UPDATE SET amount = balances.amount RETURNING amount`,
+		d.Account, d.Currency).Scan(&balance)
+	if err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `UPDATE balances SET amount = $1 WHERE account = $2 AND currency = $3`,
-		balance.Add(d.Amount), d.Account, d.Currency); err != nil {
+	_, err = tx.ExecContext(ctx, `UPDATE balances SET amount = $1 WHERE account = $2 AND currency = $3`,
+		balance.Add(d.Amount), d.Account, d.Currency)
+	if err != nil {
 		return err
 	}
-	_, err = tx.ExecContext(ctx, `INSERT INTO entries (event, account, currency, amount) VALUES ($1, $2, $3, $4)`, event.ID, d.Account, d.Currency, d.Amount)
+	_, err = tx.ExecContext(ctx, `INSERT INTO entries (event, account, currency, amount) VALUES ($1, $2, $3, $4)`,
+		event.ID, d.Account, d.Currency, d.Amount)
 	return err
 }

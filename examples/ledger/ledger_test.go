@@ -15,7 +15,8 @@ import (
 )
 
 func event(kind, id, amount string) string {
-	return fmt.Sprintf(`{"type":"deposit.%s","deposit_id":%q,"account":"a1","currency":"ETH","amount":%s}`, kind, id, amount)
+	return fmt.Sprintf(`{"type":"deposit.%s","deposit_id":%q,"account":"a1","currency":"ETH","amount":%s}`,
+		kind, id, amount)
 }
 
 // This is how your own tests can look.
@@ -28,7 +29,8 @@ func TestLedger(t *testing.T) {
 	if err := createTables(t.Context(), store); err != nil {
 		t.Fatal(err)
 	}
-	gateway := posterntest.Start(t, postern.Config{Store: store, Sources: []postern.Source{deposits(keyring.NewSecret("for tests"))}})
+	sources := []postern.Source{deposits(keyring.NewSecret("for tests"))}
+	gateway := posterntest.Start(t, postern.Config{Store: store, Sources: sources})
 
 	for _, step := range []struct{ event, failure, balance string }{
 		{event("confirmed", "d1", `"0.1"`), "", "0.1"},
@@ -40,11 +42,12 @@ func TestLedger(t *testing.T) {
 		{event("confirmed", "d5", `1e999`), "of a usual size", "0.200000000000000001"},
 		{event("confirmed", "d6", `"1,5"`), "read the deposit", "0.200000000000000001"},
 	} {
-		if err := gateway.Send("deposits", step.event); (err == nil) != (step.failure == "") || !strings.Contains(fmt.Sprint(err), step.failure) {
+		err := gateway.Send("deposits", step.event)
+		if (err == nil) != (step.failure == "") || !strings.Contains(fmt.Sprint(err), step.failure) {
 			t.Errorf("%s: got %v, want %q", step.event, err, step.failure)
 		}
 		var balance string
-		err := store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
+		err = store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
 			return tx.QueryRowContext(ctx, `SELECT amount FROM balances WHERE account = 'a1'`).Scan(&balance)
 		})
 		if err != nil || balance != step.balance {

@@ -1,9 +1,9 @@
-// Ledger keeps customers' balances from a processor's deposit callbacks. Each
-// event takes effect exactly once, however often it is sent and whatever crashes.
+// Ledger keeps customers' balances up to date from a payment processor's deposit callbacks. Each event takes effect
+// exactly once, even if it is sent many times or the process crashes.
 //
 //	LEDGER_SECRET=… ledger [-listen ADDRESS] [-store FILE|URL]
 //
-// With a postgres:// store, run as many as you like.
+// With a postgres:// store, you can run any number of copies.
 package main
 
 import (

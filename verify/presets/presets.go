@@ -1,5 +1,5 @@
-// Package presets holds the built-in providers, one YAML file each, in the
-// language that users write under "scheme:". Copy one to start your own.
+// Package presets holds the built-in providers. Each is a YAML file in the same language that users write under
+// "scheme:". Copy one to start your own scheme.
 package presets
 
 import (
