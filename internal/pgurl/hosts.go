@@ -36,8 +36,8 @@ func withHost(rawURL, hosts string) string {
 	return rawURL + separator + "host=" + url.QueryEscape(hosts)
 }
 
-// applyHostaddr has pgx dial the given addresses.
-// The hosts' names still count for the certificate and the password file, which pgx has already set up.
+// applyHostaddr makes pgx dial the addresses in hostaddr. The host names are still used for the certificate and the
+// password file, because pgx has already set those up.
 func (all settings) applyHostaddr(config *pgx.ConnConfig) error {
 	s := all["hostaddr"]
 	if s.value == "" {

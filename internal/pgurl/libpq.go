@@ -10,24 +10,17 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A parameter is a connection parameter that pgx does not know. Left alone, pgx would send it to the server
-// as a setting, and the server would refuse the connection. Its PG variable would be ignored.
+// A parameter is a connection parameter that pgx does not know. pgx would send it to the server as a setting, and the
+// server would refuse the connection. pgx would also ignore the parameter's PG environment variable.
 type parameter struct {
 	name     string
 	variable string
-	// refusal says why Postern takes no value for this parameter. It is empty if some value is taken.
+	// refusal says why Postern accepts no value for this parameter. It is empty if some value is accepted.
 	refusal string
 }
 
-const (
-	noOAuth     = "Postern cannot sign in with OAuth; use a password or a client certificate"
-	noSCRAMKeys = "Postern cannot sign in with SCRAM keys; give the password"
-	obsolete    = "libpq no longer has this parameter; remove it"
-	noPgxPool   = "Postern sizes its own pools of connections; remove it"
-)
-
-// parameters lists those of libpq 18 that pgx lacks, and then a few that other clients put in their URLs.
-var parameters = []parameter{
+// parameters lists the parameters of libpq 18 that pgx lacks, and a few that other clients put in their URLs.
+var parameters = slices.Concat([]parameter{
 	{name: "hostaddr", variable: "PGHOSTADDR"},
 	{name: "load_balance_hosts", variable: "PGLOADBALANCEHOSTS"},
 	{name: "fallback_application_name"},
@@ -49,27 +42,24 @@ var parameters = []parameter{
 	{name: "sslcompression"},
 	{name: "gsslib"},
 	{name: "gssdelegation"},
+},
+	refused("Postern never writes TLS keys to a file; remove it", "sslkeylogfile"),
+	refused("Postern cannot sign in with SCRAM keys; give the password", "scram_client_key", "scram_server_key"),
+	refused("Postern cannot sign in with OAuth; use a password or a client certificate",
+		"oauth_issuer", "oauth_client_id", "oauth_client_secret", "oauth_scope"),
+	refused("libpq no longer has this parameter; remove it", "authtype", "tty"),
+	// pgx has already handled ssl=true, which is the only value that libpq knows.
+	refused("use sslmode", "ssl"),
+	refused("Postern sizes its own pools of connections; remove it",
+		"pool_max_conns", "pool_min_conns", "pool_min_idle_conns", "pool_max_conn_lifetime",
+		"pool_max_conn_lifetime_jitter", "pool_max_conn_idle_time", "pool_ping_timeout", "pool_health_check_period"),
+)
 
-	{name: "sslkeylogfile", refusal: "Postern never writes TLS keys to a file; remove it"},
-	{name: "scram_client_key", refusal: noSCRAMKeys},
-	{name: "scram_server_key", refusal: noSCRAMKeys},
-	{name: "oauth_issuer", refusal: noOAuth},
-	{name: "oauth_client_id", refusal: noOAuth},
-	{name: "oauth_client_secret", refusal: noOAuth},
-	{name: "oauth_scope", refusal: noOAuth},
-
-	{name: "authtype", refusal: obsolete},
-	{name: "tty", refusal: obsolete},
-	// pgx has already taken ssl=true, which is the one value that libpq knows.
-	{name: "ssl", refusal: "use sslmode"},
-	{name: "pool_max_conns", refusal: noPgxPool},
-	{name: "pool_min_conns", refusal: noPgxPool},
-	{name: "pool_min_idle_conns", refusal: noPgxPool},
-	{name: "pool_max_conn_lifetime", refusal: noPgxPool},
-	{name: "pool_max_conn_lifetime_jitter", refusal: noPgxPool},
-	{name: "pool_max_conn_idle_time", refusal: noPgxPool},
-	{name: "pool_ping_timeout", refusal: noPgxPool},
-	{name: "pool_health_check_period", refusal: noPgxPool},
+func refused(reason string, names ...string) (list []parameter) {
+	for _, name := range names {
+		list = append(list, parameter{name: name, refusal: reason})
+	}
+	return list
 }
 
 // A setting is the value of a parameter. An empty value means that it is not set.
@@ -88,9 +78,7 @@ func (s setting) label() string {
 }
 
 // invalid and unsupported never quote the value, which may be a secret.
-func (s setting) invalid(want string) error {
-	return fmt.Errorf("%s must be %s", s.label(), want)
-}
+func (s setting) invalid(want string) error { return fmt.Errorf("%s must be %s", s.label(), want) }
 
 func (s setting) unsupported(why string) error {
 	if s.fromVariable {
@@ -100,9 +88,7 @@ func (s setting) unsupported(why string) error {
 }
 
 // is reports whether the parameter is not set or has one of those values.
-func (s setting) is(values ...string) bool {
-	return s.value == "" || slices.Contains(values, s.value)
-}
+func (s setting) is(values ...string) bool { return s.value == "" || slices.Contains(values, s.value) }
 
 // settings has an entry for each of the parameters, by its name.
 type settings map[string]setting
@@ -114,16 +100,15 @@ func takeSettings(config *pgx.ConnConfig) settings {
 	for _, p := range parameters {
 		value, written := config.RuntimeParams[p.name]
 		delete(config.RuntimeParams, p.name)
-		if written {
-			taken[p.name] = setting{parameter: p, value: value}
-		} else {
-			taken[p.name] = setting{parameter: p, value: os.Getenv(p.variable), fromVariable: true}
+		if !written {
+			value = os.Getenv(p.variable)
 		}
+		taken[p.name] = setting{parameter: p, value: value, fromVariable: !written}
 	}
 	return taken
 }
 
-// apply honours each setting, or names it in the error.
+// apply applies the settings to config. Its error names every setting that cannot be applied.
 func (all settings) apply(config *pgx.ConnConfig) error {
 	if _, named := config.RuntimeParams["application_name"]; !named && all["fallback_application_name"].value != "" {
 		config.RuntimeParams["application_name"] = all["fallback_application_name"].value

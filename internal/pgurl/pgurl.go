@@ -17,20 +17,21 @@ func Is(store string) bool {
 	return strings.HasPrefix(store, "postgres://") || strings.HasPrefix(store, "postgresql://")
 }
 
-var errMalformed = errors.New("it must be like postgres://user:password@host:5432/database, with any of @ : / ? # % in the password or a parameter percent-encoded")
+var errMalformed = errors.New("it must be like postgres://user:password@host:5432/database, " +
+	"with any of @ : / ? # % in the password or a parameter percent-encoded")
 
-// strayAt finds an @ past the point where the password seems to end. The rest of
-// such a password would be shown as a host, a database or a parameter.
+// strayAt matches an @ after the point where the password seems to end. The rest of such a password would be shown as a
+// host, a database or a parameter.
 var strayAt = regexp.MustCompile(`(?s)//.*[@/?#].*@`)
 
-// Parse reads a URL, and the files and PG variables that add to it. It honours libpq's parameters, or names
-// in its error those that it cannot honour. Any other parameter is a setting for the server, such as search_path.
+// Parse reads a URL, together with the service file and PG variables that add to it. It applies libpq's parameters, and
+// its error names those that it cannot apply. Any other parameter is a server setting, such as search_path.
 func Parse(url string) (*pgx.ConnConfig, error) {
 	config, _, err := parse(url)
 	return config, err
 }
 
-// Warnings says where Postern will connect in another way than libpq would. A URL that Parse refuses has none.
+// Warnings lists the ways in which Postern will connect differently from libpq. An invalid URL has no warnings.
 func Warnings(url string) []string {
 	config, all, err := parse(url)
 	if err != nil {
@@ -38,7 +39,8 @@ func Warnings(url string) []string {
 	}
 	var warnings []string
 	if s := all["load_balance_hosts"]; s.value == "random" {
-		warnings = append(warnings, s.label()+" has no effect: Postern tries the hosts in order, and uses the first primary")
+		warnings = append(warnings,
+			s.label()+" has no effect: Postern tries the hosts in order, and uses the first primary")
 	}
 	if path := defaultRevocationList(config); path != "" {
 		warnings = append(warnings, path+" is not read: "+noRevocation)
@@ -53,7 +55,8 @@ func parse(url string) (*pgx.ConnConfig, settings, error) {
 	}
 	all := takeSettings(config)
 	// Without a host, pgx has chosen the local socket and has set up no TLS. With hostaddr, libpq uses TCP.
-	if hostaddr := all["hostaddr"].value; hostaddr != "" && len(config.Fallbacks) == 0 && usesSocket(attempts(config)[0]) {
+	hostaddr := all["hostaddr"].value
+	if hostaddr != "" && len(config.Fallbacks) == 0 && usesSocket(attempts(config)[0]) {
 		config, err = parseWithPgx(withHost(url, hostaddr))
 		if err != nil {
 			return nil, nil, err
@@ -73,8 +76,9 @@ func parseWithPgx(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		parseErr.ConnString = ""
-		// Up to the point where the parts are told apart, any may be the password.
-		if cause := strings.TrimPrefix(err.Error(), "cannot parse ``: "); !strings.HasPrefix(cause, "failed to parse") && !strings.Contains(cause, " port") {
+		// Hide errors from splitting the URL into its parts, because any text that they quote may be the password.
+		cause := strings.TrimPrefix(err.Error(), "cannot parse ``: ")
+		if !strings.HasPrefix(cause, "failed to parse") && !strings.Contains(cause, " port") {
 			return nil, errors.New(cause)
 		}
 	}
@@ -84,7 +88,7 @@ func parseWithPgx(url string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-// Show returns a store's name, fit for a log.
+// Show returns a store's name without credentials, so that it can be logged.
 func Show(store string) string {
 	if !Is(store) {
 		return store

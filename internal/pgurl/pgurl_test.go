@@ -33,9 +33,9 @@ func ask(t *testing.T, url, expression string) string {
 
 func useService(t *testing.T, lines string) {
 	path := filepath.Join(t.TempDir(), "services")
-	testenv.Check(t, os.WriteFile(path, []byte("[door]\n"+lines+"\n"), 0o600))
+	testenv.Check(t, os.WriteFile(path, []byte("[postern]\n"+lines+"\n"), 0o600))
 	t.Setenv("PGSERVICEFILE", path)
-	t.Setenv("PGSERVICE", "door")
+	t.Setenv("PGSERVICE", "postern")
 }
 
 func TestParametersOnARealServer(t *testing.T) {
@@ -52,9 +52,12 @@ func TestParametersOnARealServer(t *testing.T) {
 	)
 
 	for _, c := range []struct{ url, expression, want string }{
-		{base + "keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&tcp_user_timeout=9000", connected, "connected"},
-		{base + "gssencmode=disable&gsslib=gssapi&gssdelegation=0&sslcompression=0&replication=false", connected, "connected"},
-		{base + "gssencmode=prefer&load_balance_hosts=random&requirepeer=postgres&requiressl=0&sslcrl=", connected, "connected"},
+		{base + "keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&tcp_user_timeout=9000",
+			connected, "connected"},
+		{base + "gssencmode=disable&gsslib=gssapi&gssdelegation=0&sslcompression=0&replication=false",
+			connected, "connected"},
+		{base + "gssencmode=prefer&load_balance_hosts=random&requirepeer=postgres&requiressl=0&sslcrl=",
+			connected, "connected"},
 		{base + "sslmode=disable&sslcrl=revoked.pem", tlsVersion, "no TLS"},
 		{base + "sslmode=require&requiressl=1", tlsVersion, "TLSv1.3"},
 		{base + "ssl=true", tlsVersion, "TLSv1.3"},
@@ -68,7 +71,8 @@ func TestParametersOnARealServer(t *testing.T) {
 
 		// With hostaddr, the host is not looked up, but the certificate must be for it.
 		{"postgres://postgres@localhost:" + port + "/postgres?hostaddr=127.0.0.1" + verified, tlsVersion, "TLSv1.3"},
-		{"postgres://postgres@db.invalid:" + port + "/postgres?hostaddr=127.0.0.1" + verified, connected, "not db.invalid"},
+		{"postgres://postgres@db.invalid:" + port + "/postgres?hostaddr=127.0.0.1" + verified,
+			connected, "not db.invalid"},
 		{"postgres://postgres@db.invalid:" + port + "/postgres?hostaddr=127.0.0.1", tlsVersion, "TLSv1.3"},
 		{"postgres://postgres@/postgres?hostaddr=127.0.0.1&sslmode=require&port=" + port, tlsVersion, "TLSv1.3"},
 	} {
@@ -89,7 +93,8 @@ func TestParametersOnARealServer(t *testing.T) {
 		testenv.Exec(t, base, `ALTER SYSTEM SET ssl_max_protocol_version = 'TLSv1.2'`)
 		testenv.Exec(t, base, `SELECT pg_reload_conf()`)
 		testenv.Eventually(t, "the reload", func() bool { return ask(t, base, tlsVersion) == "TLSv1.2" })
-		testenv.Contains(t, ask(t, base+"sslmode=require&ssl_min_protocol_version=TLSv1.3", tlsVersion), "protocol version")
+		testenv.Contains(t, ask(t, base+"sslmode=require&ssl_min_protocol_version=TLSv1.3", tlsVersion),
+			"protocol version")
 		t.Setenv("PGSSLMINPROTOCOLVERSION", "TLSv1.3")
 		testenv.Contains(t, ask(t, base+"sslmode=require", tlsVersion), "protocol version")
 	})
@@ -118,7 +123,8 @@ func TestParameterThatCannotBeHonouredIsNamed(t *testing.T) {
 	} {
 		name, _, _ := strings.Cut(query, "=")
 		_, err := pgurl.Parse("postgres://user:hunter2@db/name?" + query)
-		if got := fmt.Sprint(err); !strings.Contains(got, "the parameter "+name+" ") || strings.Contains(got, "hunter2") {
+		got := fmt.Sprint(err)
+		if !strings.Contains(got, "the parameter "+name+" ") || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: got %q, want the parameter's name and no value", query, got)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 const noRevocation = "Postern does not check whether the server's certificate is revoked"
 
-// checkSecurity refuses each protection that libpq would give to this connection and Postern cannot.
+// checkSecurity returns an error for each protection that libpq would give this connection and Postern cannot.
 func (all settings) checkSecurity(config *pgx.ConnConfig) (errs []error) {
 	tries := attempts(config)
 	for _, s := range []setting{all["sslcrl"], all["sslcrldir"]} {
@@ -36,7 +36,7 @@ func (all settings) checkSecurity(config *pgx.ConnConfig) (errs []error) {
 	return errs
 }
 
-// defaultRevocationList returns the path of the list that libpq would read without being told to, or "".
+// defaultRevocationList returns the path of the revocation list that libpq would read by default, or "".
 func defaultRevocationList(config *pgx.ConnConfig) string {
 	hasAuthority := func(a *pgconn.FallbackConfig) bool { return usesTLS(a) && a.TLSConfig.RootCAs != nil }
 	home, err := os.UserHomeDir()
@@ -78,18 +78,13 @@ func (all settings) applyTLSVersions(config *pgx.ConnConfig) error {
 
 // tlsVersion returns 0 if the parameter is not set.
 func (s setting) tlsVersion() (uint16, error) {
-	switch strings.ToLower(s.value) {
-	case "":
-		return 0, nil
-	case "tlsv1":
-		return tls.VersionTLS10, nil
-	case "tlsv1.1":
-		return tls.VersionTLS11, nil
-	case "tlsv1.2":
-		return tls.VersionTLS12, nil
-	case "tlsv1.3":
-		return tls.VersionTLS13, nil
-	default:
+	versions := map[string]uint16{
+		"": 0, "tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11,
+		"tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
+	}
+	version, known := versions[strings.ToLower(s.value)]
+	if !known {
 		return 0, s.invalid("TLSv1.2 or TLSv1.3")
 	}
+	return version, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// These are the most that Linux takes.
+// These are the highest values that Linux accepts.
 const (
 	maxKeepaliveSeconds = 32767
 	maxKeepaliveProbes  = 127
