@@ -1,9 +1,9 @@
-// Package capture reads an HTTP request as people save one from a proxy, a
-// tunnel or a log, which is seldom exactly as it was on the wire.
+// Package capture reads an HTTP request as saved from a proxy, a tunnel or a log, which often changes its format.
 package capture
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,16 +19,15 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// curl -v adds lines that start with "* ", and these.
+// curlProgress matches lines that curl -v adds. curl also adds lines that start with "* ".
 var curlProgress = regexp.MustCompile(`^[{}] \[\d+ bytes data\]$`)
 
 var requestLine = regexp.MustCompile(`^([A-Z]+) +((?:/|https?://)\S*)(?: +HTTP/[\d.]+)?$`)
 
-// Parse reads a request line, which may be absent, then headers, a blank line
-// and the body. Lines may end in LF or CRLF. If separateBody is not nil, it is
-// the body, exactly.
+// Parse reads an optional request line, the headers, a blank line and the body. Lines may end in LF or CRLF. If
+// separateBody is not nil, it is used unchanged as the body.
 func Parse(saved, separateBody []byte) (*http.Request, error) {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), saved) // Decoders replace what they cannot read.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), saved) // It replaces bad text and cannot fail.
 	r := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: "/"}, Header: http.Header{}}
 	body, err := readHead(r, text)
 	if err != nil {
@@ -45,14 +44,12 @@ func Parse(saved, separateBody []byte) (*http.Request, error) {
 	if !bytes.HasPrefix(body, []byte("\x1f\x8b")) && strings.EqualFold(r.Header.Get("Content-Encoding"), "gzip") {
 		r.Header.Del("Content-Encoding") // The capturing tool has inflated it.
 	}
-	if r.Host = r.URL.Host; r.Host == "" {
-		r.Host = r.Header.Get("Host")
-	}
+	r.Host = cmp.Or(r.URL.Host, r.Header.Get("Host"))
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return r, nil
 }
 
-// readHead returns what follows the blank line.
+// readHead reads the request line and the headers into r, and returns the text after the blank line.
 func readHead(r *http.Request, text []byte) (rest []byte, err error) {
 	var started bool
 	var lastName string
@@ -69,7 +66,8 @@ func readHead(r *http.Request, text []byte) (rest []byte, err error) {
 		case line == "", bytes.HasPrefix(raw, []byte("* ")), !started && curlProgress.MatchString(line):
 			continue
 		case start != nil && !started:
-			if r.URL, err = url.ParseRequestURI(start[2]); err != nil {
+			r.URL, err = url.ParseRequestURI(start[2])
+			if err != nil {
 				return nil, fmt.Errorf("line %d: the request's target is not a valid URL", number)
 			}
 			r.Method = start[1]
@@ -82,19 +80,22 @@ func readHead(r *http.Request, text []byte) (rest []byte, err error) {
 			lines := r.Header[lastName]
 			lines[len(lines)-1] += " " + line
 		case !started && (line[0] == '{' || line[0] == '['):
-			return nil, errors.New("this is a body alone; give the whole request, or the headers with the body as --body")
+			return nil, errors.New("this is a body alone; " +
+				"give the whole request, or the headers with the body as --body")
 		default:
-			return nil, fmt.Errorf(`line %d is not a "Name: value" header; a blank line must come before the body`, number)
+			return nil, fmt.Errorf(`line %d is not a "Name: value" header; a blank line must come before the body`,
+				number)
 		}
 		started = true
 	}
 	return nil, nil
 }
 
-// readPseudoHeader takes the request line of an HTTP/2 capture.
+// readPseudoHeader reads a line such as ":method: POST", which replaces the request line in HTTP/2.
 func readPseudoHeader(r *http.Request, line string) {
 	name, value, _ := strings.Cut(line[1:], ":")
-	switch value = strings.TrimSpace(value); name {
+	value = strings.TrimSpace(value)
+	switch name {
 	case "method":
 		r.Method = value
 	case "authority":
@@ -106,8 +107,8 @@ func readPseudoHeader(r *http.Request, line string) {
 	}
 }
 
-// unframe believes the framing headers only where they fit the bytes. A length
-// that would cut off more than an editor's last line ending is out of date.
+// unframe applies Transfer-Encoding and Content-Length only if they fit the body. Content-Length may cut off only line
+// endings, which an editor may have added. If it would cut off more, it is out of date.
 func unframe(header http.Header, body []byte) []byte {
 	if strings.EqualFold(header.Get("Transfer-Encoding"), "chunked") {
 		for _, chunks := range [][]byte{body, bytes.ReplaceAll(body, []byte("\n"), []byte("\r\n"))} {

@@ -28,10 +28,11 @@ func captures() map[string]string {
 		"chunked":             crlf + "Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n3\r\n\n\n}\r\n0\r\n\r\n",
 		"already unchunked":   head + "Transfer-Encoding: chunked\n\n" + body,
 		"already inflated":    head + "Content-Encoding: gzip\n\n" + body,
-		"curl -v":             "*   Trying 127.0.0.1...\n} [5 bytes data]\n> " + strings.ReplaceAll(head, "\n", "\n> ") + "\n" + body,
-		"folded header":       strings.Replace(head, ", ", ",\n\t", 1) + "\n" + body,
-		"absolute URL":        "POST https://pay.example/hooks/a?b=1\nx-sig:t=1, v=2\n\n" + body,
-		"HTTP/2":              ":method: POST\n:path: /hooks/a?b=1\n:authority: pay.example\nx-sig: t=1, v=2\n\n" + body,
+		"curl -v": "*   Trying 127.0.0.1...\n} [5 bytes data]\n> " +
+			strings.ReplaceAll(head, "\n", "\n> ") + "\n" + body,
+		"folded header": strings.Replace(head, ", ", ",\n\t", 1) + "\n" + body,
+		"absolute URL":  "POST https://pay.example/hooks/a?b=1\nx-sig:t=1, v=2\n\n" + body,
+		"HTTP/2":        ":method: POST\n:path: /hooks/a?b=1\n:authority: pay.example\nx-sig: t=1, v=2\n\n" + body,
 	}
 }
 
@@ -42,7 +43,10 @@ func TestCaptures(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 			continue
 		}
-		got := strings.Join([]string{r.Method, r.Host, r.URL.RequestURI(), r.Header.Get("X-Sig"), r.Header.Get("Content-Encoding"), string(testenv.Must(io.ReadAll(r.Body))(t))}, "|")
+		read := string(testenv.Must(io.ReadAll(r.Body))(t))
+		got := strings.Join([]string{
+			r.Method, r.Host, r.URL.RequestURI(), r.Header.Get("X-Sig"), r.Header.Get("Content-Encoding"), read,
+		}, "|")
 		if want := "POST|pay.example|/hooks/a?b=1|t=1, v=2||" + body; got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
@@ -50,14 +54,16 @@ func TestCaptures(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	for text, want := range map[string]string{"": "no headers", `{"a": 1}`: "a body alone", head + body: "line 4 is not"} {
+	for text, want := range map[string]string{
+		"": "no headers", `{"a": 1}`: "a body alone", head + body: "line 4 is not",
+	} {
 		if _, err := capture.Parse([]byte(text), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
 }
 
-// Any text is read or refused, and any body survives being written by net/http.
+// Parse never panics, and reads back any body that net/http writes.
 func FuzzParse(f *testing.F) {
 	for _, text := range captures() {
 		f.Add([]byte(text))
@@ -68,8 +74,11 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, sent := range []io.Reader{bytes.NewReader(text), io.MultiReader(bytes.NewReader(text))} {
 			var wire bytes.Buffer
-			testenv.Check(t, testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, "https://pay.example/", sent))(t).Write(&wire))
-			if got := testenv.Must(io.ReadAll(testenv.Must(capture.Parse(wire.Bytes(), nil))(t).Body))(t); !bytes.Equal(got, text) {
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://pay.example/", sent)
+			testenv.Check(t, err)
+			testenv.Check(t, request.Write(&wire))
+			parsed := testenv.Must(capture.Parse(wire.Bytes(), nil))(t)
+			if got := testenv.Must(io.ReadAll(parsed.Body))(t); !bytes.Equal(got, text) {
 				t.Fatalf("sent %q, read %q", text, got)
 			}
 		}

@@ -17,8 +17,7 @@ func SetDigest(header http.Header, body []byte) error {
 	return setMember(header, digestHeader, "sha-256", httpsfv.NewItem(digest[:]))
 }
 
-// DigestMatches reports whether Content-Digest has a SHA-256 or SHA-512, and
-// each that it has is the body's.
+// DigestMatches reports whether Content-Digest has a SHA-256 or SHA-512 digest, and all such digests match the body.
 func DigestMatches(header http.Header, body []byte) bool {
 	digests, err := httpsfv.UnmarshalDictionary(header[digestHeader])
 	if err != nil {

@@ -27,11 +27,11 @@ const (
 	rsaPKCS1   = "rsa-v1_5-sha256"
 
 	pssSalt = 64
-	// coordinate is the size of each half of an ECDSA signature.
+	// coordinate is the size in bytes of each half of an ECDSA signature.
 	coordinate = 32
 )
 
-// A Key is bound to one algorithm, whatever a request claims.
+// A Key is bound to one algorithm. The algorithm that a request claims cannot change it.
 type Key struct {
 	algorithm string
 	secret    func() []byte
@@ -44,7 +44,7 @@ func SecretKey(secret []byte, algorithm string) (*Key, error) {
 	return bind(&Key{secret: func() []byte { return secret }}, algorithm, hmacSHA256)
 }
 
-// PublicKey returns a key that verifies. Only RSA needs its algorithm named.
+// PublicKey returns a key that verifies. The algorithm may be empty, except for RSA.
 func PublicKey(public crypto.PublicKey, algorithm string) (*Key, error) {
 	k := &Key{public: public}
 	switch public := public.(type) {
@@ -72,13 +72,14 @@ func PrivateKey(private crypto.Signer, algorithm string) (*Key, error) {
 }
 
 func bind(k *Key, algorithm string, fitting ...string) (*Key, error) {
-	if k.algorithm = cmp.Or(algorithm, fitting[0]); !slices.Contains(fitting, k.algorithm) || algorithm == "" && len(fitting) > 1 {
+	k.algorithm = cmp.Or(algorithm, fitting[0])
+	if !slices.Contains(fitting, k.algorithm) || algorithm == "" && len(fitting) > 1 {
 		return nil, fmt.Errorf("this key's algorithm must be %s", strings.Join(fitting, " or "))
 	}
 	return k, nil
 }
 
-// prepare returns what the algorithm's primitive is given.
+// prepare returns the input and the options for the algorithm's sign or verify function.
 func (k *Key) prepare(base []byte) ([]byte, crypto.SignerOpts) {
 	switch k.algorithm {
 	case edwards:
@@ -105,11 +106,14 @@ func (k *Key) verify(base, signature []byte) bool {
 	case ed25519.PublicKey:
 		return ed25519.Verify(public, prepared, signature)
 	case *ecdsa.PublicKey:
-		return len(signature) == 2*coordinate &&
-			ecdsa.Verify(public, prepared, new(big.Int).SetBytes(signature[:coordinate]), new(big.Int).SetBytes(signature[coordinate:]))
+		if len(signature) != 2*coordinate {
+			return false
+		}
+		r, s := new(big.Int).SetBytes(signature[:coordinate]), new(big.Int).SetBytes(signature[coordinate:])
+		return ecdsa.Verify(public, prepared, r, s)
 	case *rsa.PublicKey:
 		if k.algorithm == rsaPSS {
-			// Any salt is taken: Node.js and OpenSSL default to another than the RFC's.
+			// Accept any salt length, because the defaults of Node.js and OpenSSL differ from the RFC's.
 			return rsa.VerifyPSS(public, crypto.SHA512, prepared, signature, nil) == nil
 		}
 		return rsa.VerifyPKCS1v15(public, crypto.SHA256, prepared, signature) == nil
@@ -126,9 +130,10 @@ func (k *Key) sign(base []byte) ([]byte, error) {
 	if err != nil || k.algorithm != ecdsaP256 {
 		return signature, err
 	}
-	// A signer gives DER, and the RFC wants the two numbers side by side.
+	// A crypto.Signer returns DER, but the RFC needs the two numbers concatenated.
 	var pair struct{ R, S *big.Int }
-	if _, err := asn1.Unmarshal(signature, &pair); err != nil || pair.R.BitLen() > 8*coordinate || pair.S.BitLen() > 8*coordinate {
+	_, err = asn1.Unmarshal(signature, &pair)
+	if err != nil || pair.R.BitLen() > 8*coordinate || pair.S.BitLen() > 8*coordinate {
 		return nil, errors.New("the signer gave no P-256 signature")
 	}
 	return append(pair.R.FillBytes(make([]byte, coordinate)), pair.S.FillBytes(make([]byte, coordinate))...), nil

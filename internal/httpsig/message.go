@@ -32,7 +32,8 @@ func (m Message) base(input httpsfv.InnerList) ([]byte, error) {
 		if !ok {
 			return nil, fmt.Errorf("the component %.80s is absent, repeated or not supported", identifier)
 		}
-		seen, base = append(seen, identifier), fmt.Appendf(base, "%s: %s\n", identifier, value)
+		seen = append(seen, identifier)
+		base = fmt.Appendf(base, "%s: %s\n", identifier, value)
 	}
 	params, err := httpsfv.Marshal(input)
 	return append(base, `"@signature-params": `+params...), err
@@ -83,6 +84,6 @@ func queryParam(query, encodedName string) (string, bool) {
 	if err != nil || nameErr != nil || len(form[name]) != 1 {
 		return "", false
 	}
-	// The RFC's escaping differs from Go's in these three.
+	// The RFC's escaping differs from Go's for these three characters.
 	return strings.NewReplacer("+", "%20", "%2A", "*", "~", "%7E").Replace(url.QueryEscape(form.Get(name))), true
 }

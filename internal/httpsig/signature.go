@@ -1,6 +1,5 @@
-// Package httpsig reads and writes HTTP Message Signatures (RFC 9421) and
-// Content-Digest (RFC 9530) on requests. What must be covered, and for how long
-// a signature is good, is for its caller to say.
+// Package httpsig reads and writes HTTP Message Signatures (RFC 9421) and Content-Digest (RFC 9530) on requests. The
+// caller decides what a signature must cover and how long it is valid.
 package httpsig
 
 import (
@@ -18,8 +17,7 @@ const (
 	maxComponents = 64
 )
 
-// A Signature is one entry of Signature-Input, with its bytes. Parameters that
-// it lacks are zero.
+// A Signature is one entry of Signature-Input, with the signature's bytes. Missing parameters are zero.
 type Signature struct {
 	KeyID, Algorithm, Nonce string
 	Created, Expires        time.Time
@@ -32,7 +30,8 @@ type Signature struct {
 func Parse(header http.Header) ([]Signature, error) {
 	inputs, err := httpsfv.UnmarshalDictionary(header["Signature-Input"])
 	if err != nil || len(inputs.Names()) > maxSignatures {
-		return nil, fmt.Errorf("the Signature-Input header must be a structured dictionary of at most %d signatures", maxSignatures)
+		return nil, fmt.Errorf("the Signature-Input header must be a structured dictionary of at most %d signatures",
+			maxSignatures)
 	}
 	values, err := httpsfv.UnmarshalDictionary(header["Signature"])
 	if err != nil {
@@ -44,7 +43,8 @@ func Parse(header http.Header) ([]Signature, error) {
 		list, ok := input.(httpsfv.InnerList)
 		s := Signature{input: list, Bytes: bytesOf(values, label)}
 		if !ok || s.Bytes == nil || len(list.Items) > maxComponents {
-			return nil, fmt.Errorf("each label needs a list of at most %d components in Signature-Input, and bytes in Signature", maxComponents)
+			return nil, fmt.Errorf("each label needs a list of at most %d components in Signature-Input, "+
+				"and bytes in Signature", maxComponents)
 		}
 		if err := s.readParams(); err != nil {
 			return nil, err
@@ -64,7 +64,8 @@ func bytesOf(d *httpsfv.Dictionary, name string) []byte {
 func (s *Signature) readParams() error {
 	for name, into := range map[string]*string{"keyid": &s.KeyID, "alg": &s.Algorithm, "nonce": &s.Nonce} {
 		if value, given := s.input.Params.Get(name); given {
-			if *into, _ = value.(string); *into == "" {
+			*into, _ = value.(string)
+			if *into == "" {
 				return fmt.Errorf("the parameter %s must be a string in quotes", name)
 			}
 		}
@@ -72,9 +73,10 @@ func (s *Signature) readParams() error {
 	for name, into := range map[string]*time.Time{"created": &s.Created, "expires": &s.Expires} {
 		if value, given := s.input.Params.Get(name); given {
 			seconds, ok := value.(int64)
-			if *into = time.Unix(seconds, 0); !ok || seconds < 0 {
+			if !ok || seconds < 0 {
 				return fmt.Errorf("the parameter %s must be Unix seconds", name)
 			}
+			*into = time.Unix(seconds, 0)
 		}
 	}
 	return nil
@@ -88,8 +90,7 @@ func (s *Signature) Covers(components ...string) bool {
 	})
 }
 
-// Verify returns false if the signature is not the key's, and an error if m
-// lacks something that it covers.
+// Verify reports whether key made the signature. It returns an error if m lacks a component that the signature covers.
 func (s *Signature) Verify(m Message, key *Key) (bool, error) {
 	base, err := m.base(s.input)
 	return err == nil && (s.Algorithm == "" || s.Algorithm == key.algorithm) && key.verify(base, s.Bytes), err
@@ -112,7 +113,8 @@ func Sign(m Message, key *Key, keyID, nonce string, created time.Time, component
 	if err != nil {
 		return err
 	}
-	return errors.Join(setMember(m.Header, "Signature-Input", "sig1", input), setMember(m.Header, "Signature", "sig1", httpsfv.NewItem(signature)))
+	return errors.Join(setMember(m.Header, "Signature-Input", "sig1", input),
+		setMember(m.Header, "Signature", "sig1", httpsfv.NewItem(signature)))
 }
 
 func setMember(header http.Header, field, name string, member httpsfv.Member) error {

@@ -1,4 +1,4 @@
-// Package name says what may name a source, destination, API, client, key or file.
+// Package name validates the names of sources, destinations, APIs, clients, keys and files.
 package name
 
 import (
@@ -18,8 +18,8 @@ const Rule = "up to 64 letters, digits and _ . -, starting with a letter or digi
 
 var connectionString = regexp.MustCompile(`(?i)\w\w:/|^(file|postgres|postgresql):|^:memory:$|:.*@|(^|\s)\w+\s*=`)
 
-// IsConnectionString reports whether what was given as a file's path is meant
-// for a database driver. It may hold a password, so it must not be shown.
+// IsConnectionString reports whether a supposed file path is really a database connection string. Such a string may
+// hold a password, so never show it.
 func IsConnectionString(path string) bool {
 	return !filepath.IsAbs(path) && !strings.HasPrefix(path, "./") && connectionString.MatchString(path)
 }

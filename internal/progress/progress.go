@@ -1,16 +1,16 @@
-// Package progress lets long work tell whoever asked for it how far it has come.
+// Package progress lets a long operation report its progress through a context.
 package progress
 
 import "context"
 
 type key struct{}
 
-// To has the work under ctx call report, from the caller's own goroutine.
+// To returns a context in which [Report] calls report, on the goroutine that called Report.
 func To(ctx context.Context, report func(done, total int64)) context.Context {
 	return context.WithValue(ctx, key{}, report)
 }
 
-// Report does nothing unless somebody has asked.
+// Report passes the progress to the function that was given to [To]. Without one, it does nothing.
 func Report(ctx context.Context, done, total int64) {
 	if report, ok := ctx.Value(key{}).(func(done, total int64)); ok {
 		report(done, total)

@@ -1,5 +1,5 @@
-// Package safetext keeps a stranger's text from acting on a terminal. It writes
-// out control characters, direction overrides and invalid bytes as escapes.
+// Package safetext makes untrusted text safe for a terminal. It escapes control characters, direction overrides and
+// invalid bytes.
 package safetext
 
 import (
@@ -10,10 +10,10 @@ import (
 	"unicode/utf8"
 )
 
-// Line returns text that stays on one line.
+// Line escapes text, including its tabs and line endings.
 func Line(text string) string { return escape(text, "") }
 
-// Block returns text that keeps its tabs and line endings.
+// Block escapes text, but keeps its tabs and line endings.
 func Block(text string) string {
 	lines := strings.Split(text, "\r\n")
 	for i, line := range lines {
@@ -22,7 +22,7 @@ func Block(text string) string {
 	return strings.Join(lines, "\r\n")
 }
 
-// JSON returns valid JSON with the same meaning as its argument.
+// JSON escapes JSON text. The result is valid JSON with the same meaning.
 func JSON(text string) string { return escape(text, "\n") }
 
 func escape(text, keep string) string {

@@ -3,9 +3,8 @@ package wildcard
 
 import "strings"
 
-// Match reports whether text fits a pattern in which * stands for any run of
-// characters. Unlike path.Match it crosses slashes, which Shopify's types
-// have, and gives no other character a meaning.
+// Match reports whether text matches a pattern in which * stands for any run of characters. Unlike in path.Match, *
+// also matches slashes, which Shopify's types have, and no other character is special.
 func Match(pattern, text string) bool {
 	literal, pattern, starred := strings.Cut(pattern, "*")
 	text, ok := strings.CutPrefix(text, literal)
@@ -13,10 +12,12 @@ func Match(pattern, text string) bool {
 		return ok && text == ""
 	}
 	for {
-		if literal, pattern, starred = strings.Cut(pattern, "*"); !starred {
+		literal, pattern, starred = strings.Cut(pattern, "*")
+		if !starred {
 			return strings.HasSuffix(text, literal)
 		}
-		if _, text, ok = strings.Cut(text, literal); !ok {
+		_, text, ok = strings.Cut(text, literal)
+		if !ok {
 			return false
 		}
 	}

@@ -20,7 +20,8 @@ func TestMatchAgreesWithRegexp(t *testing.T) {
 	}
 	for range 5000 {
 		pattern, text := word("a./**"), word("aa./")
-		want := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(text)
+		expression := "^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$"
+		want := regexp.MustCompile(expression).MatchString(text)
 		if wildcard.Match(pattern, text) != want {
 			t.Fatalf("Match(%q, %q) is not %v", pattern, text, want)
 		}

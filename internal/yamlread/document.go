@@ -1,9 +1,7 @@
-// Package yamlread reads YAML that people write by hand. It collects every
-// problem with its line instead of stopping at the first, and it never quotes
-// a value, because any value may be a secret.
+// Package yamlread reads YAML that people write by hand. It collects every problem with its line instead of stopping at
+// the first, and it never quotes a value, because any value may be a secret.
 //
-// Start at [Parse], walk the [Value] it returns, then ask the [Document] for
-// its problems.
+// Start at [Parse], walk the [Value] it returns, then ask the [Document] for its problems.
 package yamlread
 
 import (
@@ -19,7 +17,7 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// A Problem is one thing to fix, and where.
+// A Problem is an error or a warning, with its location.
 type Problem struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
@@ -45,7 +43,7 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// A Document collects what is found while its values are read.
+// A Document collects errors and warnings while its values are read.
 type Document struct {
 	file     string
 	env      func(name string) (string, bool)
@@ -53,9 +51,8 @@ type Document struct {
 	warnings Problems
 }
 
-// Parse returns the document's top value, which is absent if the text is
-// empty. With a non-nil env, ${NAME} in a value is replaced as it is read.
-// The error is a [Problems].
+// Parse returns the document's top value, which is absent if the text is empty. With a non-nil env, ${NAME} in a value
+// is replaced as it is read. The error is a [Problems].
 func Parse(file string, text []byte, env func(string) (string, bool)) (*Document, Value, error) {
 	doc := &Document{file: file, env: env}
 	top := Value{doc: doc, line: 1}
@@ -73,7 +70,8 @@ func Parse(file string, text []byte, env func(string) (string, bool)) (*Document
 			continue
 		}
 		if top.node != nil {
-			return nil, Value{}, Problems{{File: file, Line: root.Line, Text: "a second YAML document starts here; remove the --- line"}}
+			const advice = "a second YAML document starts here; remove the --- line"
+			return nil, Value{}, Problems{{File: file, Line: root.Line, Text: advice}}
 		}
 		top.node, top.line = root.Content[0], root.Content[0].Line
 	}
@@ -87,7 +85,7 @@ func (d *Document) Err() error {
 	return byLine(d.errors)
 }
 
-// Warnings returns what is allowed but probably not meant, in line order.
+// Warnings returns the warnings in line order. A warning is about something that is valid but probably a mistake.
 func (d *Document) Warnings() Problems { return byLine(d.warnings) }
 
 func byLine(ps Problems) Problems {
@@ -96,7 +94,7 @@ func byLine(ps Problems) Problems {
 }
 
 var (
-	// The parser quotes anchor names, and a secret that starts with * is one.
+	// The parser's errors quote anchor names, and YAML reads a secret that starts with * as an anchor name.
 	quotedWord     = regexp.MustCompile(`'[^' ]{2,}'|"[^" ]{2,}"`)
 	bracedVariable = regexp.MustCompile(`[\[{].*[^"']\$\{`)
 )

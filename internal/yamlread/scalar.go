@@ -17,8 +17,7 @@ var variable = regexp.MustCompile(`\$?\$\{[^}]*\}?`)
 var bareVariable = regexp.MustCompile(`^\$[A-Z_][A-Z0-9_]*$`)
 var variableName = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*)\}$`)
 
-// AnyText returns a scalar exactly as written, so 007 and 1.10 stay text. It
-// may be empty.
+// AnyText returns a scalar exactly as written, so 007 and 1.10 stay text. It may be empty.
 func (v Value) AnyText() string {
 	switch {
 	case v.node == nil:
@@ -35,7 +34,7 @@ func (v Value) AnyText() string {
 	case v.doc.env == nil:
 		return v.node.Value
 	case bareVariable.MatchString(v.node.Value):
-		// Taken as text, it would be a secret that anyone could guess.
+		// As literal text, it would be a secret that anyone could guess.
 		v.Errorf("looks like a variable without its braces; write ${NAME}")
 		return ""
 	}
@@ -51,18 +50,21 @@ func (v Value) expand(reference string) string {
 		v.Errorf("holds ${ without a plain variable name; write ${NAME}, or $${ for the characters themselves")
 		return ""
 	}
-	value, set := v.doc.env(match[1])
-	if name := match[1]; !set && name != strings.ToUpper(name) && strings.ContainsAny(name, "0123456789") {
-		v.Errorf("that environment variable is not set; its name is not shown, as it looks like a secret, which needs no ${ }")
-	} else if !set {
-		v.Errorf("environment variable %s is not set; export it before starting", match[1])
-	} else if value == "" {
-		v.Errorf("environment variable %s is empty; give it a value", match[1])
+	name := match[1]
+	value, set := v.doc.env(name)
+	switch {
+	case !set && name != strings.ToUpper(name) && strings.ContainsAny(name, "0123456789"):
+		v.Errorf("that environment variable is not set; " +
+			"its name is not shown, as it looks like a secret, which needs no ${ }")
+	case !set:
+		v.Errorf("environment variable %s is not set; export it before starting", name)
+	case value == "":
+		v.Errorf("environment variable %s is empty; give it a value", name)
 	}
 	return value
 }
 
-// Text is AnyText for a value that must not be empty if present.
+// Text is like AnyText, but records an error if the value is present and empty.
 func (v Value) Text() string {
 	text := v.AnyText()
 	if v.Present() && strings.TrimSpace(text) == "" {
@@ -72,7 +74,7 @@ func (v Value) Text() string {
 	return text
 }
 
-// Word is Text without surrounding white space, or def if absent.
+// Word is like Text, but trims white space. It returns def if the value is absent.
 func (v Value) Word(def string) string {
 	if !v.Present() {
 		return def
@@ -89,7 +91,7 @@ func (v Value) Words() []string {
 	return words
 }
 
-// OneOf returns the option written, or the first if absent or wrong.
+// OneOf returns the option that was written. It returns the first option if the value is absent or invalid.
 func (v Value) OneOf(options ...string) string {
 	word := strings.ToLower(v.Word(options[0]))
 	if !slices.Contains(options, word) {
@@ -99,7 +101,7 @@ func (v Value) OneOf(options ...string) string {
 	return word
 }
 
-// Bool returns false if absent.
+// Bool reads true, yes, on, false, no or off. It returns false if the value is absent.
 func (v Value) Bool() bool {
 	switch strings.ToLower(v.Word("false")) {
 	case "true", "yes", "on":
@@ -149,8 +151,8 @@ func ParseDuration(text string) (time.Duration, bool) {
 	return time.Duration(int64(d) * scale), err == nil && d > 0 && int64(d) <= int64(century)/scale
 }
 
-// FormatDuration writes a duration as a person would, in a form that
-// ParseDuration reads. It is rounded to the second, or past an hour the minute.
+// FormatDuration writes a duration in a short form that ParseDuration reads. It rounds to the second, or to the minute
+// from one hour up.
 func FormatDuration(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
@@ -172,7 +174,7 @@ func (v Value) Size(def, limit int) int {
 	if !v.Present() {
 		return def
 	}
-	// The library reads 1,5MiB as 15 MiB.
+	// Reject commas, because humanize reads 1,5MiB as 15 MiB.
 	word := v.Word("")
 	n, err := humanize.ParseBytes(word)
 	if err != nil || n == 0 || n > uint64(limit) || strings.Contains(word, ",") {
@@ -211,8 +213,8 @@ func (v Value) Network() netip.Prefix {
 	return prefix.Masked()
 }
 
-// JSONOrText is Text, but takes JSON that was pasted without quotes, which
-// YAML has read as a map, and returns it as JSON again.
+// JSONOrText is like Text, but also accepts JSON that was pasted without quotes. YAML reads such JSON as a map, and
+// JSONOrText converts the map back to JSON.
 func (v Value) JSONOrText() string {
 	if !v.IsMap() {
 		return v.Text()

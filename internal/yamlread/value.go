@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// A Value is one place in a document. It may be absent, in which case its
-// readers return their defaults and its problems point at the parent's line.
+// A Value is one place in a document. It may be absent. The methods of an absent value return their defaults, and its
+// problems point at the parent's line.
 type Value struct {
 	doc  *Document
 	node *yaml.Node
@@ -26,15 +26,14 @@ func (v Value) Present() bool { return v.node != nil }
 // Blank reports whether the value's name was written with nothing after it.
 func (v Value) Blank() bool { return v.node != nil && isNull(v.node) }
 
-// Is reports whether the value is that one word, which records no error.
+// Is reports whether the value is that word, in any letter case. It never records an error.
 func (v Value) Is(word string) bool {
 	return v.node != nil && v.node.Kind == yaml.ScalarNode && strings.EqualFold(v.node.Value, word)
 }
 
-// Errorf records an error. Only the first for each value is kept, since the
-// later ones follow from it.
+// Errorf records an error. Only the first error for each value is kept, because later errors result from the first.
 func (v Value) Errorf(format string, args ...any) {
-	if !v.doc.has(func(p Problem) bool { return p.Path == v.path && p.Line == v.line }) {
+	if !slices.ContainsFunc(v.doc.errors, func(p Problem) bool { return p.Path == v.path && p.Line == v.line }) {
 		v.doc.errors = append(v.doc.errors, v.problem(format, args...))
 	}
 }
@@ -46,13 +45,11 @@ func (v Value) Warnf(format string, args ...any) {
 
 // Failed reports whether an error is recorded for the value or anything in it.
 func (v Value) Failed() bool {
-	return v.doc.has(func(p Problem) bool {
+	return slices.ContainsFunc(v.doc.errors, func(p Problem) bool {
 		rest, ok := strings.CutPrefix(p.Path, v.path)
 		return ok && (v.path == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
 	})
 }
-
-func (d *Document) has(match func(Problem) bool) bool { return slices.ContainsFunc(d.errors, match) }
 
 func (v Value) problem(format string, args ...any) Problem {
 	return Problem{File: v.doc.file, Line: v.line, Path: v.path, Text: fmt.Sprintf(format, args...)}
@@ -110,7 +107,7 @@ func (v Value) Entries() []Entry {
 	return v.collect(nil, v.node, 0)
 }
 
-// maxMergeDepth ends a map that merges itself.
+// maxMergeDepth stops the recursion when a map merges itself.
 const maxMergeDepth = 4
 
 func (v Value) collect(entries []Entry, node *yaml.Node, depth int) []Entry {
@@ -118,6 +115,7 @@ func (v Value) collect(entries []Entry, node *yaml.Node, depth int) []Entry {
 	inherited := len(entries)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := resolve(pair[0]), resolve(pair[1])
+		child := v.child(printable(key.Value), value, key.Line)
 		earlier := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == key.Value })
 		switch {
 		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
@@ -125,13 +123,14 @@ func (v Value) collect(entries []Entry, node *yaml.Node, depth int) []Entry {
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, value)
 		case earlier >= inherited:
-			v.child(printable(key.Value), value, key.Line).Errorf("is already set on line %d; keep one", entries[earlier].line)
+			child.Errorf("is already set on line %d; keep one", entries[earlier].line)
 		case earlier < 0:
-			entries = append(entries, Entry{key.Value, v.child(printable(key.Value), value, key.Line)})
+			entries = append(entries, Entry{key.Value, child})
 		}
 	}
 	for _, m := range merged {
-		if m = resolve(m); m.Kind != yaml.MappingNode || depth == maxMergeDepth {
+		m = resolve(m)
+		if m.Kind != yaml.MappingNode || depth == maxMergeDepth {
 			v.Errorf("<< must refer to another map")
 			continue
 		}
@@ -160,8 +159,7 @@ func (v Value) Object(known ...string) Object {
 		if slices.Contains(known, e.Name) {
 			continue
 		}
-		// A missing space or quote turns part of a secret into a field name,
-		// so the name is shown only when it is plainly meant as one.
+		// A missing space or quote can turn part of a secret into a field name. Show only what is clearly a name.
 		anonymous := v.child("?", e.node, e.line)
 		before, _, glued := strings.Cut(e.Name, ":")
 		switch guess := Closest(e.Name, known); {
@@ -172,7 +170,8 @@ func (v Value) Object(known ...string) Object {
 		case fieldName.MatchString(e.Name) && !isNull(e.node):
 			e.Errorf("unknown field; the fields here are %s", strings.Join(known, ", "))
 		default:
-			anonymous.Errorf("unknown field; quote values that hold a comma; the fields here are %s", strings.Join(known, ", "))
+			anonymous.Errorf("unknown field; quote values that hold a comma; the fields here are %s",
+				strings.Join(known, ", "))
 		}
 	}
 	return o
@@ -188,7 +187,7 @@ func (o Object) Get(name string) Value {
 	return o.child(name, nil, o.line)
 }
 
-// Require returns a field, and reports it with the given advice if absent.
+// Require returns a field. If the field is absent, it records an error with the given advice.
 func (o Object) Require(name, advice string) Value {
 	field := o.Get(name)
 	if !field.Present() && (o.node == nil || isNull(o.node) || o.IsMap()) {
