@@ -11,9 +11,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// FreeAddress reserves a loopback address for a server that must be told one, or
-// must come back on the same one. The port is below those that the system hands
-// out, and a lock keeps other tests off it.
+// FreeAddress reserves a loopback address for a server that needs a fixed one, for example to restart on it. The port
+// is below the system's ephemeral range, and a lock file keeps other tests from using it.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	// A lock file is never removed, since another test may have it open. There are at most 2000.

@@ -31,7 +31,8 @@ func NewCA(t testing.TB) *CA {
 	t.Helper()
 	ca := &CA{t: t, Pool: x509.NewCertPool(), key: Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)}
 	ca.certificate = &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true,
+		BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	der := ca.sign(ca.certificate, ca.key)
 	ca.certificate = Must(x509.ParseCertificate(der))(t)
@@ -50,7 +51,8 @@ func (ca *CA) Issue(host string) (certFile, keyFile string) {
 		template.DNSNames = []string{host}
 	}
 	key := Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(ca.t)
-	return ca.write("CERTIFICATE", ca.sign(template, key)), ca.write("PRIVATE KEY", Must(x509.MarshalPKCS8PrivateKey(key))(ca.t))
+	keyFile = ca.write("PRIVATE KEY", Must(x509.MarshalPKCS8PrivateKey(key))(ca.t))
+	return ca.write("CERTIFICATE", ca.sign(template, key)), keyFile
 }
 
 // Server returns the TLS settings of a server on 127.0.0.1 that runs inside the test.
@@ -69,7 +71,7 @@ func (ca *CA) sign(template *x509.Certificate, key *ecdsa.PrivateKey) (der []byt
 	return Must(x509.CreateCertificate(rand.Reader, template, ca.certificate, key.Public(), ca.key))(ca.t)
 }
 
-// write gives the file to the user that PostgreSQL runs as, since that server refuses a key which is not its own.
+// write makes the PostgreSQL user the file's owner, because PostgreSQL refuses a key that another user owns.
 func (ca *CA) write(kind string, der []byte) (path string) {
 	path = filepath.Join(serverDir(ca.t), "file.pem")
 	Check(ca.t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))

@@ -13,8 +13,8 @@ import (
 
 const onSmallDisk = "POSTERN_TEST_SMALL_DISK"
 
-// OnSmallDisk runs a top-level test in a folder that is a file system of that many
-// bytes. Mounting one needs a namespace, so the test is run again in a new process.
+// OnSmallDisk runs a top-level test with a folder that is a file system of size bytes. Mounting the file system needs a
+// namespace, so the test runs again in a new process.
 func OnSmallDisk(t *testing.T, size int, test func(dir string)) {
 	t.Helper()
 	if os.Getenv(onSmallDisk) != "" {
@@ -26,7 +26,8 @@ func OnSmallDisk(t *testing.T, size int, test func(dir string)) {
 		test(dir)
 		return
 	}
-	again := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$") //nolint:gosec // This test's own binary.
+	//nolint:gosec // This test's own binary.
+	again := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
 	again.Env = append(os.Environ(), onSmallDisk+"=1")
 	again.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,

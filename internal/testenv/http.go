@@ -16,7 +16,9 @@ type Answer struct {
 }
 
 // Do makes one request, and follows no redirect.
-func Do(ctx context.Context, transport http.RoundTripper, method, url string, header http.Header, body io.Reader) (Answer, error) {
+func Do(
+	ctx context.Context, transport http.RoundTripper, method, url string, header http.Header, body io.Reader,
+) (Answer, error) {
 	request, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
 		return Answer{}, err
@@ -41,7 +43,7 @@ func (a Answer) Want(t testing.TB, status int, body string) {
 	}
 }
 
-// Header makes a header of names and values.
+// Header makes a header from alternating names and values.
 func Header(pairs ...string) http.Header {
 	header := http.Header{}
 	for i := 0; i+1 < len(pairs); i += 2 {

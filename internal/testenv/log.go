@@ -35,7 +35,7 @@ func (l *Log) Lines(message string) []map[string]string {
 		fields := map[string]string{}
 		for name, value := range raw {
 			text := string(value)
-			_ = json.Unmarshal(value, &text) // What is not a string stays as written.
+			_ = json.Unmarshal(value, &text) // A value that is not a string stays as written.
 			fields[name] = text
 		}
 		if fields["msg"] == message {

@@ -19,7 +19,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib" // The driver "pgx".
 )
 
-// A Postgres is a PostgreSQL server of the test's own.
+// A Postgres is a PostgreSQL server that belongs to one test.
 type Postgres struct {
 	Address string
 
@@ -35,37 +35,38 @@ type Postgres struct {
 func NewPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
 	p := &Postgres{t: t, Address: FreeAddress(t), dir: serverDir(t), settings: settings}
-	initdb := serverCommand(t, p.dir, "initdb", "-D", p.dir, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-	if output, err := initdb.CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, output)
+	return p.create("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale")
+}
+
+// create fills the data folder with a program, and starts the server.
+func (p *Postgres) create(program string, args ...string) *Postgres {
+	p.t.Helper()
+	command := serverCommand(p.t, p.dir, program, append(args, "-D", p.dir, "--no-sync")...)
+	if output, err := command.CombinedOutput(); err != nil {
+		p.t.Fatalf("%s: %v\n%s", program, err, output)
 	}
 	p.Start()
-	t.Cleanup(p.Crash)
+	p.t.Cleanup(p.Crash)
 	return p
 }
 
-// Standby starts a server that follows this one, under the name walreceiver.
+func (p *Postgres) adminURL() string { return databaseURL(p.Address, "postgres") }
+
+// Standby starts a replica of this server. Its application name is walreceiver.
 func (p *Postgres) Standby() *Postgres {
-	t := p.t
-	t.Helper()
-	s := &Postgres{t: t, Address: FreeAddress(t), dir: serverDir(t)}
-	backup := serverCommand(t, s.dir, "pg_basebackup", "-d", databaseURL(p.Address, "postgres"), "-D", s.dir, "-R", "-c", "fast", "--no-sync")
-	if output, err := backup.CombinedOutput(); err != nil {
-		t.Fatalf("pg_basebackup: %v\n%s", err, output)
-	}
-	s.Start()
-	t.Cleanup(s.Crash)
-	return s
+	p.t.Helper()
+	s := &Postgres{t: p.t, Address: FreeAddress(p.t), dir: serverDir(p.t)}
+	return s.create("pg_basebackup", "-d", p.adminURL(), "-R", "-c", "fast")
 }
 
 // Promote makes a standby a primary.
-func (p *Postgres) Promote() { Exec(p.t, databaseURL(p.Address, "postgres"), `SELECT pg_promote()`) }
+func (p *Postgres) Promote() { Exec(p.t, p.adminURL(), `SELECT pg_promote()`) }
 
 // Start starts a server that has crashed.
 func (p *Postgres) Start() { p.start(nil) }
 
-// RestartUnder runs the server as the arguments of another command, which is given
-// a folder that it can write to. It returns that folder.
+// RestartUnder restarts the server under a wrapper program, such as strace. The command function gets a folder that the
+// wrapper can write to, and returns the wrapper's arguments. RestartUnder returns that folder.
 func (p *Postgres) RestartUnder(command func(dir string) []string) (dir string) {
 	dir = serverDir(p.t)
 	p.Crash()
@@ -84,7 +85,7 @@ func (p *Postgres) start(under []string) {
 	if under != nil {
 		p.process.Path, p.process.Args = under[0], append(under, p.process.Args...)
 	}
-	startServer(p.t, p.process, databaseURL(p.Address, "postgres"))
+	startServer(p.t, p.process, p.adminURL())
 }
 
 // Crash ends the server without a checkpoint, so that it must recover.
@@ -93,19 +94,18 @@ func (p *Postgres) Crash() {
 	_ = p.process.Wait()
 }
 
-// Freeze has the server take connections and answer none, as over a cut link,
-// until Thaw.
+// Freeze makes the server accept connections but answer nothing until Thaw, as if the network were cut.
 func (p *Postgres) Freeze() {
 	p.t.Helper()
-	db := Must(sql.Open("pgx", databaseURL(p.Address, "postgres")))(p.t)
+	db := Must(sql.Open("pgx", p.adminURL()))(p.t)
 	defer func() { Check(p.t, db.Close()) }()
 	Check(p.t, db.PingContext(p.t.Context()))
 	p.t.Cleanup(p.Thaw)
 	p.frozen = []int{p.process.Process.Pid}
 	Check(p.t, p.process.Process.Signal(syscall.SIGSTOP))
 	var clients string
-	Check(p.t, db.QueryRowContext(p.t.Context(), `
-		SELECT string_agg(pid::text, ' ') FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()`).Scan(&clients))
+	Check(p.t, db.QueryRowContext(p.t.Context(), `SELECT string_agg(pid::text, ' ') FROM pg_stat_activity
+		WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()`).Scan(&clients))
 	for pid := range strings.FieldsSeq(clients) {
 		p.frozen = append(p.frozen, Must(strconv.Atoi(pid))(p.t))
 		_ = syscall.Kill(p.frozen[len(p.frozen)-1], syscall.SIGSTOP) // It may have ended.
@@ -120,15 +120,14 @@ func (p *Postgres) Thaw() {
 	p.frozen = nil
 }
 
-// FillDisk makes every write beyond that place in a file fail, until the server has
-// crashed and been started again.
+// FillDisk makes every write beyond that offset in a file fail, until the server crashes and is started again.
 func (p *Postgres) FillDisk(at uint64) {
 	p.t.Helper()
 	server := strconv.Itoa(p.process.Process.Pid)
 	children := Must(os.ReadFile(filepath.Join("/proc", server, "task", server, "children")))(p.t)
 	for i, pid := range append([]string{server}, strings.Fields(string(children))...) {
-		// A child may have ended.
-		if output, err := serverCommand(p.t, p.dir, "prlimit", "--pid", pid, fmt.Sprint("--fsize=", at)).CombinedOutput(); err != nil && i == 0 {
+		output, err := serverCommand(p.t, p.dir, "prlimit", "--pid", pid, fmt.Sprint("--fsize=", at)).CombinedOutput()
+		if err != nil && i == 0 { // A child process may have ended.
 			p.t.Fatalf("prlimit: %v\n%s", err, output)
 		}
 	}
@@ -137,23 +136,22 @@ func (p *Postgres) FillDisk(at uint64) {
 // Log returns what the server has logged since it started.
 func (p *Postgres) Log() string { return p.process.Stderr.(*Log).String() }
 
-// Database makes an empty database, and returns its URL. Options follow its name
-// in CREATE DATABASE.
+// Database makes an empty database, and returns its URL. Options follow its name in CREATE DATABASE.
 func (p *Postgres) Database(t testing.TB, options ...string) string {
 	t.Helper()
 	name := "test" + strconv.Itoa(int(p.databases.Add(1)))
-	Exec(t, databaseURL(p.Address, "postgres"), "CREATE DATABASE "+name+" "+strings.Join(options, " "))
+	Exec(t, p.adminURL(), "CREATE DATABASE "+name+" "+strings.Join(options, " "))
 	return databaseURL(p.Address, name)
 }
 
 // Drop removes the database at a URL.
 func (p *Postgres) Drop(url string) {
 	p.t.Helper()
-	Exec(p.t, databaseURL(p.Address, "postgres"), "DROP DATABASE "+Must(pgconn.ParseConfig(url))(p.t).Database+" WITH (FORCE)")
+	Exec(p.t, p.adminURL(), "DROP DATABASE "+Must(pgconn.ParseConfig(url))(p.t).Database+" WITH (FORCE)")
 }
 
-// PgBouncer starts one in transaction mode, with few connections to the server,
-// and returns the function that points a database's URL to it.
+// PgBouncer starts a PgBouncer in transaction mode, with few connections to the server. It returns a function that
+// changes a database's URL to go through that PgBouncer.
 func (p *Postgres) PgBouncer() func(url string) string {
 	t := p.t
 	t.Helper()
@@ -220,17 +218,18 @@ func startServer(t testing.TB, process *exec.Cmd, url string) {
 	answered = true
 }
 
-// serverUser returns nil unless we are root, as which these servers refuse to run.
+// serverUser returns the user to run servers as, because they refuse to run as root. It is nil unless we are root.
 func serverUser(t testing.TB) *syscall.Credential {
 	if os.Geteuid() != 0 {
 		return nil
 	}
 	nobody := Must(user.Lookup("nobody"))(t)
-	return &syscall.Credential{Uid: uint32(Must(strconv.Atoi(nobody.Uid))(t)), Gid: uint32(Must(strconv.Atoi(nobody.Gid))(t))}
+	uid, gid := Must(strconv.Atoi(nobody.Uid))(t), Must(strconv.Atoi(nobody.Gid))(t)
+	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }
 
 func serverDir(t testing.TB) string {
-	dir := Must(os.MkdirTemp("", "postern-server"))(t) //nolint:usetesting // Another user cannot enter the test's own.
+	dir := Must(os.MkdirTemp("", "postern-server"))(t) //nolint:usetesting // Another user cannot enter t.TempDir.
 	t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
 	if owner := serverUser(t); owner != nil {
 		Check(t, os.Chown(dir, int(owner.Uid), int(owner.Gid)))
@@ -247,8 +246,8 @@ func serverCommand(t testing.TB, dir, name string, args ...string) *exec.Cmd {
 			name = place
 		}
 	}
-	// Not the test's context, which would kill a server and leave its children.
-	command := exec.CommandContext(context.Background(), Program(t, name), args...) //nolint:gosec // The test's own arguments.
+	// The test's context is not used, because it would kill a server and leave the server's children running.
+	command := exec.CommandContext(context.Background(), Program(t, name), args...) //nolint:gosec // A test's input.
 	command.Dir, command.SysProcAttr = dir, &syscall.SysProcAttr{Credential: serverUser(t)}
 	return command
 }

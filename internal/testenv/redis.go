@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// A Redis is a redis-server of the test's own.
+// A Redis is a redis-server that belongs to one test.
 type Redis struct {
 	Address, URL string
 	// TLSPort is set by NewTLSRedis.
@@ -25,8 +25,7 @@ type Redis struct {
 	process  *exec.Cmd
 }
 
-// NewRedis starts a server with those lines of configuration. It saves nothing
-// unless it is told to.
+// NewRedis starts a server with those lines of configuration. It saves nothing unless it is told to.
 func NewRedis(t testing.TB, settings ...string) *Redis {
 	t.Helper()
 	dir := t.TempDir()
@@ -42,7 +41,8 @@ func NewRedis(t testing.TB, settings ...string) *Redis {
 	} else {
 		settings = append(settings, `save ""`, "repl-diskless-sync-delay 0")
 	}
-	Check(t, os.WriteFile(r.args[0], fmt.Appendf(nil, "bind 127.0.0.1\nport %s\ndir %q\n%s\n", r.Port(), dir, strings.Join(settings, "\n")), 0o600))
+	text := fmt.Appendf(nil, "bind 127.0.0.1\nport %s\ndir %q\n%s\n", r.Port(), dir, strings.Join(settings, "\n"))
+	Check(t, os.WriteFile(r.args[0], text, 0o600))
 	r.Start()
 	t.Cleanup(r.Kill)
 	return r
@@ -66,7 +66,8 @@ func (r *Redis) Port() string { return strings.TrimPrefix(r.Address, "127.0.0.1:
 // Start starts a server that has been killed.
 func (r *Redis) Start() {
 	r.t.Helper()
-	r.process = exec.CommandContext(r.t.Context(), Program(r.t, "redis-server"), r.args...) //nolint:gosec // The test's own arguments.
+	//nolint:gosec // The test's own arguments.
+	r.process = exec.CommandContext(r.t.Context(), Program(r.t, "redis-server"), r.args...)
 	Check(r.t, r.process.Start())
 	Eventually(r.t, "redis-server", func() bool { return r.Do("PING") == "+PONG" })
 }
@@ -88,8 +89,7 @@ func (r *Redis) Kill() {
 	_ = r.process.Wait()
 }
 
-// Do runs an inline command, and returns a bulk reply or the first line of any
-// other. It returns "" if there is none.
+// Do runs an inline command. It returns a bulk reply, or the first line of any other reply, or "" if there is no reply.
 func (r *Redis) Do(command string) string {
 	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", r.Address)
 	if err != nil {

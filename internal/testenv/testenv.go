@@ -1,4 +1,4 @@
-// Package testenv gives tests the programs and patience that they need.
+// Package testenv has helpers for tests: real servers, assertions and waiting.
 package testenv
 
 import (
@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// Program returns the path of a program, or skips the test for want of it.
-// Under "make test", which installs them, it fails the test instead.
+// Program returns the path of a program, or skips the test if the program is missing. Under "make test", which installs
+// the programs, it fails the test instead.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
@@ -26,8 +26,7 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
-// Skip skips a test, and says so on the terminal: without -v, go test shows
-// nothing that a passing package prints.
+// Skip skips a test, and says so on the terminal: without -v, go test shows nothing that a passing package prints.
 func Skip(t testing.TB, why string) {
 	t.Helper()
 	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
@@ -37,8 +36,8 @@ func Skip(t testing.TB, why string) {
 	t.Skip(why)
 }
 
-// Vectors returns a file with test vectors that other people wrote. We may not publish
-// them, so they are read from beside the checkout. The test skips if they are not there.
+// Vectors returns a file of third-party test vectors. We may not publish those, so they are read from a folder beside
+// the checkout. The test is skipped if the file is not there.
 func Vectors(t testing.TB, name string) []byte {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
@@ -50,11 +49,11 @@ func Vectors(t testing.TB, name string) []byte {
 	return text
 }
 
-// Eventually waits for something that another process or goroutine will do. The
-// limit only ends a hung test; it asserts nothing about speed.
+// Eventually waits until done returns true. Its time limit only ends a hung test, and asserts nothing about speed.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline, wait := time.Now().Add(2*time.Minute), time.Millisecond; !done(); wait = min(2*wait, 100*time.Millisecond) {
+	deadline := time.Now().Add(2 * time.Minute)
+	for wait := time.Millisecond; !done(); wait = min(2*wait, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
@@ -62,8 +61,7 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-// Must returns a call's result, and fails the test if the call did. Write
-// Must(call())(t).
+// Must returns a call's result, and fails the test if the call returned an error. Write Must(call())(t).
 func Must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
 		t.Helper()
@@ -77,5 +75,17 @@ func Check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// Generated checks that a file holds what the code would generate now. Under
+// "make docs" it writes the file instead.
+func Generated(t testing.TB, file, want string) {
+	t.Helper()
+	if os.Getenv("POSTERN_GENERATE") != "" {
+		Check(t, os.WriteFile(file, []byte(want), 0o600))
+	}
+	if string(Must(os.ReadFile(file))(t)) != want {
+		t.Errorf(`%s is out of date; run "make docs"`, file)
 	}
 }
