@@ -11,8 +11,8 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A Description says in words what a scheme does, and what it cannot vouch for.
-// All of it is derived from the scheme, so it cannot drift from it.
+// A Description says in words what a scheme does and what its signature does not cover. It is generated from the
+// scheme, so it is never out of date.
 type Description struct {
 	Name         string   `json:"name"`
 	Title        string   `json:"title"`
@@ -47,12 +47,12 @@ func (s *Scheme) Describe() Description {
 		Name: s.Name, Title: s.Title, WeakEvidence: s.WeakEvidence, Notes: s.Notes,
 		Algorithm: s.methods[0].name, Key: s.describeKey(), Signs: s.describeSigned(), Unsigned: s.describeUnsigned(),
 		Signature: cmp.Or(s.signature.header.shown, "body field "+s.signatureField) + ": " + s.signatureForm(),
-		Window:    "none", Identity: s.describeIdentity(), Answer: s.describeAnswer(), MaxBody: humanize.IBytes(uint64(s.MaxBody)),
-		EventType: describeFields(s.fields.eventType), Object: describeFields(s.fields.objectID), Status: describeFields(s.fields.status),
-		RetryHorizon: yamlread.FormatDuration(s.RetryHorizon),
-		Final:        s.fields.statuses.final, AfterFinal: s.fields.statuses.afterFinal,
+		Window:    "none", Identity: s.describeIdentity(), OwnID: s.fields.ownID, Answer: s.describeAnswer(),
+		EventType: describeFields(s.fields.eventType), Object: describeFields(s.fields.objectID),
+		Status: describeFields(s.fields.status), Final: s.fields.statuses.final,
+		AfterFinal: s.fields.statuses.afterFinal,
+		MaxBody:    humanize.IBytes(uint64(s.MaxBody)), RetryHorizon: yamlread.FormatDuration(s.RetryHorizon),
 	}
-	d.OwnID = s.fields.ownID
 	for _, p := range s.fields.varies {
 		d.Varies = append(d.Varies, p.text)
 	}
@@ -63,7 +63,7 @@ func (s *Scheme) Describe() Description {
 		d.EventType = "the unsigned header " + s.unsigned.eventType.shown
 	}
 	if s.fields.objectKind != nil {
-		d.Object += ", of the kind in " + describeFields(s.fields.objectKind)
+		d.Object += "; its kind is in " + describeFields(s.fields.objectKind)
 	}
 	for _, k := range s.fields.kinds {
 		d.Object += "; a " + k.name + " if it has " + k.has.text
@@ -90,15 +90,16 @@ func (d Description) Rows() [][2]string {
 	list := func(words []string) string { return strings.Join(words, ", ") }
 	var ownID string
 	if d.OwnID {
-		ownID = "yes, so no duplicate is suspect"
+		ownID = "yes, so a duplicate is suspect only if its type or status differs"
 	}
 	return slices.DeleteFunc([][2]string{
 		{"Weak evidence", d.WeakEvidence}, {"Key", d.Key}, {"Signature", d.Signature}, {"Signs", d.Signs},
 		{"Unsigned", strings.Join(d.Unsigned, "; ")}, {"Time window", d.Window}, {"Dedupes on", d.Identity},
 		{"Own event id", ownID}, {"Varies", list(d.Varies)},
 		{"Event type", d.EventType}, {"Object", d.Object}, {"Status", d.Status}, {"Ranks", d.Ranks},
-		{"Final", list(d.Final)}, {"May follow", list(d.AfterFinal)}, {"Answer", d.Answer}, {"Refuses", d.Refuses},
-		{"Body limit", d.MaxBody}, {"Retry horizon", d.RetryHorizon}, {"Addresses", list(d.Addresses)}, {"Passes on", list(d.Forwarded)},
+		{"Final", list(d.Final)}, {"Allowed after final", list(d.AfterFinal)},
+		{"Response", d.Answer}, {"Rejects", d.Refuses}, {"Body limit", d.MaxBody}, {"Retry horizon", d.RetryHorizon},
+		{"Addresses", list(d.Addresses)}, {"Forwarded headers", list(d.Forwarded)},
 	}, func(row [2]string) bool { return row[1] == "" })
 }
 
@@ -121,7 +122,7 @@ func (s *Scheme) describeKey() string {
 	}
 	text := strings.Join(kinds, ", or ")
 	if s.accountFields != nil {
-		text += "; all customers share it, so expect must pin " + strings.Join(s.accountFields, " or ")
+		text += "; all customers share this key, so set expect on " + strings.Join(s.accountFields, " or ")
 	}
 	return text
 }
@@ -156,19 +157,20 @@ func (s *Scheme) describeUnsigned() []string {
 		signed = append(signed, "the timestamp")
 	}
 	if s.headerList.header.set() {
-		signed = append(signed, "those that the signature lists")
+		signed = append(signed, "the headers that the signature lists")
 	}
-	for _, name := range slices.Concat([]headerName{s.unsigned.identity, s.unsigned.topic, s.unsigned.eventType, s.keyID.header}, s.forward) {
+	used := []headerName{s.unsigned.identity, s.unsigned.topic, s.unsigned.eventType, s.keyID.header}
+	for _, name := range append(used, s.forward...) {
 		if name.set() && !s.signsHeader(name) && !slices.Contains(named, name.shown) {
 			named = append(named, name.shown)
 		}
 	}
-	headers := "every header"
-	if signed != nil {
-		headers += " but " + strings.Join(signed, " and ")
-	}
+	headers := "all headers"
 	if named != nil {
-		headers += ", including " + strings.Join(named, ", ")
+		headers += " (including " + strings.Join(named, ", ") + ")"
+	}
+	if signed != nil {
+		headers += " except " + strings.Join(signed, " and ")
 	}
 	return append(unsigned, headers)
 }
@@ -179,7 +181,7 @@ func (s *Scheme) describeIdentity() string {
 		text += " with the unsigned " + s.unsigned.identity.shown
 	}
 	if s.fields.eventID != nil {
-		text = describeFields(s.fields.eventID) + "; failing that, " + text
+		text = describeFields(s.fields.eventID) + "; if that is missing or unreadable, " + text
 	}
 	if s.unsigned.topic.set() {
 		text += ", together with the unsigned " + s.unsigned.topic.shown
@@ -196,7 +198,7 @@ func (s *Scheme) describeAnswer() string {
 		text += "; 200 to HEAD"
 	}
 	if s.testNotice != nil {
-		text += "; success, and no event, if " + s.testNotice.text
+		text += "; a test notice (" + s.testNotice.text + ") gets a success response and is not stored"
 	}
 	return text
 }

@@ -1,9 +1,8 @@
-// Package rewrite holds the recipes of providers that sign something other
-// than the body's own bytes. A scheme names one under "rewrite".
+// Package rewrite supports providers that sign a transformed body instead of its exact bytes. Each transformation is a
+// [Recipe], which a scheme selects with "rewrite".
 //
-// Each recipe parses text that nobody has vouched for yet, and the app will
-// parse the same text again with another parser. So a recipe refuses whatever
-// two parsers could read differently.
+// A recipe parses the body before the signature is verified, and the app later parses the same body with another
+// parser. So a recipe rejects any body that two parsers could read differently.
 package rewrite
 
 import (
@@ -22,17 +21,16 @@ const (
 type Result struct {
 	// Items each carry a signature of their own. All must verify.
 	Items []Item
-	// Fields holds the signed values as JSON or a form. If nil, they are read
-	// from the form that matched.
+	// Fields holds the signed values as JSON or a form. If it is nil, read them from the item's form that verified.
 	Fields []byte
-	// ContentType is the format in which the body was understood.
+	// ContentType is the format in which the body was parsed.
 	ContentType string
 }
 
 // An Item is one signed part of a body.
 type Item struct {
-	// Forms are the texts that the provider may have signed; its own code
-	// does not always agree. The first is the one that we sign.
+	// Forms are the texts that the provider may have signed. There can be several, because a provider's own
+	// implementations do not always agree. Postern signs the first form.
 	Forms [][]byte
 	// Signature is set if the body carries it.
 	Signature string
@@ -41,7 +39,7 @@ type Item struct {
 // A Recipe is one provider's way of rewriting a body. Its field argument names
 // the member that carries the signature, or is empty if a header does.
 type Recipe struct {
-	// Description completes "signs …".
+	// Description completes the sentence "The body is …".
 	Description string
 	// Unsigned says what the rewriting leaves outside the signature.
 	Unsigned string
@@ -78,7 +76,7 @@ func recipes() map[string]Recipe {
 		},
 		"adyen-fields": {
 			Description: "eight fields of each item, joined by colons",
-			Unsigned: "everything but pspReference, originalReference, merchantAccountCode, merchantReference, " +
+			Unsigned: "everything except pspReference, originalReference, merchantAccountCode, merchantReference, " +
 				"amount, eventCode and success; which items share a batch",
 			Apply: applyAdyen, Embed: embedAdyen, Signed: adyenSignedFields(),
 		},
