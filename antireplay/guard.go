@@ -55,8 +55,8 @@ type admission struct {
 	notAfter time.Time
 
 	// These fields are here so that they need no allocation of their own.
-	statement statement
-	restored  restoredBody
+	signedValues signedValues
+	restored     restoredBody
 }
 
 type restoredBody struct{ bytes.Reader }

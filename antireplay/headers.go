@@ -25,14 +25,14 @@ const (
 	firstMillis = 100_000_000_000
 )
 
-// A statement holds the values that X-Signature covers, except the body.
-type statement struct {
+// signedValues holds the values that X-Signature covers, except the body.
+type signedValues struct {
 	audience, keyID, timestamp, nonce, method, target, contentType, idempotencyKey string
 
 	signature [sha256.Size]byte
 }
 
-func (s *statement) sign(k *key, bodyDigest *[sha256.Size]byte) (sum [sha256.Size]byte) {
+func (s *signedValues) sign(k *key, bodyDigest *[sha256.Size]byte) (sum [sha256.Size]byte) {
 	m, _ := k.macs.Get().(*mac)
 	defer k.macs.Put(m)
 	text := m.buffer[:0]
@@ -49,7 +49,7 @@ func (s *statement) sign(k *key, bodyDigest *[sha256.Size]byte) (sum [sha256.Siz
 	return [sha256.Size]byte(m.buffer)
 }
 
-func (s *statement) check(r *http.Request, a *admission) error {
+func (s *signedValues) check(r *http.Request, a *admission) error {
 	s.method, s.target = r.Method, target(r)
 	if a.key.macs == nil {
 		return refusal{badSignature, "that key is a public key, which verifies only RFC 9421 signatures"}
@@ -62,7 +62,7 @@ func (s *statement) check(r *http.Request, a *admission) error {
 }
 
 func (g *Guard) readHeaders(header http.Header, a *admission) (signature, error) {
-	s := &a.statement
+	s := &a.signedValues
 	s.audience = g.config.Audience
 	var encoded string
 	for _, field := range [...]struct {

@@ -47,13 +47,13 @@ type memory struct {
 	start        time.Time
 	seed         maphash.Seed
 	// partitions maps an owner to its *partition. Owners come from the configuration, so the map stays small.
-	rooms sync.Map
+	partitions sync.Map
 }
 
 type owner struct{ audience, client string }
 
 // A partition holds the nonces of one client.
-type room struct {
+type partition struct {
 	live   atomic.Int64
 	shards [16]shard
 }
@@ -83,33 +83,33 @@ func (m *memory) Claim(_ context.Context, n Nonce) error {
 	if !n.SignedAt.After(start) {
 		return errBeforeStart
 	}
-	found, ok := m.rooms.Load(owner{n.Audience, n.Client})
+	found, ok := m.partitions.Load(owner{n.Audience, n.Client})
 	if !ok {
-		found, _ = m.rooms.LoadOrStore(owner{n.Audience, n.Client}, new(room))
+		found, _ = m.partitions.LoadOrStore(owner{n.Audience, n.Client}, new(partition))
 	}
-	r, _ := found.(*room)
+	p, _ := found.(*partition)
 	now, hash := time.Now().Unix(), maphash.String(m.seed, n.Value)
-	if r.live.Load() >= m.capacity {
+	if p.live.Load() >= m.capacity {
 		// Idle shards may still hold expired nonces.
-		for i := range r.shards {
-			r.shards[i].mu.Lock()
-			r.expire(&r.shards[i], now)
-			r.shards[i].mu.Unlock()
+		for i := range p.shards {
+			p.shards[i].mu.Lock()
+			p.expire(&p.shards[i], now)
+			p.shards[i].mu.Unlock()
 		}
 	}
 
-	s := &r.shards[hash%uint64(len(r.shards))]
+	s := &p.shards[hash%uint64(len(p.shards))]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r.expire(s, now)
+	p.expire(s, now)
 	if _, seen := s.nonces[hash]; seen {
 		return ErrReplay
 	}
 	if n.SignedAt.UnixMilli() <= s.forgotten {
 		return errForgotten
 	}
-	if r.live.Add(1) > m.capacity {
-		r.live.Add(-1)
+	if p.live.Add(1) > m.capacity {
+		p.live.Add(-1)
 		return errFull
 	}
 	s.add(hash, &n)
@@ -133,13 +133,13 @@ func (s *shard) add(hash uint64, n *Nonce) {
 }
 
 // expire drops a shard's expired nonces. The caller must hold the shard's lock.
-func (r *room) expire(s *shard, now int64) {
+func (p *partition) expire(s *shard, now int64) {
 	for len(s.buckets) > 0 && s.buckets[0].second < now {
 		b := s.buckets[0]
 		for _, hash := range b.nonces {
 			delete(s.nonces, hash)
 		}
-		r.live.Add(-int64(len(b.nonces)))
+		p.live.Add(-int64(len(b.nonces)))
 		s.forgotten = max(s.forgotten, b.latestSigned)
 		s.buckets[0] = bucket{} // This frees the bucket's nonces.
 		s.buckets = s.buckets[1:]

@@ -67,7 +67,7 @@ func NewTransport(s Signer, base http.RoundTripper) (http.RoundTripper, error) {
 
 func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err error) {
 	sent := r
-	if staysHome(r) {
+	if sameOrigin(r) {
 		sent, err = t.sign(r)
 		if err != nil {
 			return nil, fmt.Errorf("antireplay: sign the request: %w", err)
@@ -81,9 +81,9 @@ func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err err
 	return response, err
 }
 
-// staysHome reports whether all the redirects that led to r stayed on one origin. Otherwise another server could get a
+// sameOrigin reports whether all the redirects that led to r stayed on one origin. Otherwise another server could get a
 // signed request, or choose what we sign.
-func staysHome(r *http.Request) bool {
+func sameOrigin(r *http.Request) bool {
 	for hop := r; hop.Response != nil; {
 		hop = hop.Response.Request
 		if hop == nil || hop.URL.Scheme != r.URL.Scheme || !strings.EqualFold(hop.URL.Host, r.URL.Host) {
@@ -115,7 +115,7 @@ func (t *transport) sign(original *http.Request) (*http.Request, error) {
 	if t.rfc9421 {
 		return r, t.signRFC9421(r, nonce, body)
 	}
-	s := statement{
+	s := signedValues{
 		audience: t.audience, keyID: t.key.ID, timestamp: strconv.FormatInt(time.Now().UnixMilli(), 10), nonce: nonce,
 		method: r.Method, target: r.URL.RequestURI(),
 		contentType:    strings.TrimSpace(r.Header.Get(headerContentType)),

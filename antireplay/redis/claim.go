@@ -94,7 +94,7 @@ func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error
 	for _, c := range claims {
 		lifetime = max(lifetime, c.Expires.Sub(c.SignedAt))
 	}
-	e := s.known.Load()
+	e := s.current.Load()
 	if e == nil || again || lifetime > e.lifetime {
 		e, err = s.check(ctx, lifetime)
 		if err != nil {
@@ -122,7 +122,7 @@ func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error
 	for i, c := range sent {
 		failure := replies[i].Error()
 		if valkey.IsValkeyNil(failure) {
-			failure = e.judgeTaken(ctx, c, again)
+			failure = e.checkExisting(ctx, c, again)
 		}
 		c.err = failure
 		c.settled = failure == nil || errors.Is(failure, antireplay.ErrReplay)
@@ -133,8 +133,8 @@ func (s *Store) try(ctx context.Context, claims []*claim, again bool) (err error
 	return err
 }
 
-// judgeTaken handles a nonce that is already on the server. That is a replay, unless our own earlier try wrote it.
-func (e *epoch) judgeTaken(ctx context.Context, c *claim, again bool) error {
+// checkExisting handles a nonce that is already on the server. That is a replay, unless our own earlier try wrote it.
+func (e *epoch) checkExisting(ctx context.Context, c *claim, again bool) error {
 	if !again {
 		return antireplay.ErrReplay
 	}

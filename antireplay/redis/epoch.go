@@ -126,7 +126,7 @@ func (s *Store) check(ctx context.Context, lifetime time.Duration) (*epoch, erro
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 		defer cancel()
 		e, err := s.join(ctx, milliseconds)
-		s.known.Store(e)
+		s.current.Store(e)
 		return e, err
 	}):
 		e, _ := result.Val.(*epoch)

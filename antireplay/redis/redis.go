@@ -43,8 +43,8 @@ type Store struct {
 	cache         *cache
 
 	checks singleflight.Group
-	// known is the current epoch. It is nil until a check succeeds, and again after a check fails.
-	known atomic.Pointer[epoch]
+	// current is nil until a check succeeds, and again after a check fails.
+	current atomic.Pointer[epoch]
 	// lastContact is kept even after a check fails.
 	lastContact atomic.Pointer[contact]
 

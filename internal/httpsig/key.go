@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	hmacSHA256 = "hmac-sha256"
-	edwards    = "ed25519"
-	ecdsaP256  = "ecdsa-p256-sha256"
-	rsaPSS     = "rsa-pss-sha512"
-	rsaPKCS1   = "rsa-v1_5-sha256"
+	algHMAC     = "hmac-sha256"
+	algEd25519  = "ed25519"
+	algECDSA    = "ecdsa-p256-sha256"
+	algRSAPSS   = "rsa-pss-sha512"
+	algRSAPKCS1 = "rsa-v1_5-sha256"
 
 	pssSalt = 64
-	// coordinate is the size in bytes of each half of an ECDSA signature.
-	coordinate = 32
+	// halfSize is the size in bytes of each half of an ECDSA signature.
+	halfSize = 32
 )
 
 // A Key is bound to one algorithm. The algorithm that a request claims cannot change it.
@@ -41,7 +41,7 @@ type Key struct {
 
 // SecretKey returns the key for a shared secret. The algorithm may be empty.
 func SecretKey(secret []byte, algorithm string) (*Key, error) {
-	return bind(&Key{secret: func() []byte { return secret }}, algorithm, hmacSHA256)
+	return bind(&Key{secret: func() []byte { return secret }}, algorithm, algHMAC)
 }
 
 // PublicKey returns a key that verifies. The algorithm may be empty, except for RSA.
@@ -49,14 +49,14 @@ func PublicKey(public crypto.PublicKey, algorithm string) (*Key, error) {
 	k := &Key{public: public}
 	switch public := public.(type) {
 	case ed25519.PublicKey:
-		return bind(k, algorithm, edwards)
+		return bind(k, algorithm, algEd25519)
 	case *ecdsa.PublicKey:
 		if public.Curve == elliptic.P256() {
-			return bind(k, algorithm, ecdsaP256)
+			return bind(k, algorithm, algECDSA)
 		}
 	case *rsa.PublicKey:
 		if public.N.BitLen() >= 2048 {
-			return bind(k, algorithm, rsaPSS, rsaPKCS1)
+			return bind(k, algorithm, algRSAPSS, algRSAPKCS1)
 		}
 	}
 	return nil, errors.New("the key must be Ed25519, P-256, or RSA of at least 2048 bits")
@@ -82,9 +82,9 @@ func bind(k *Key, algorithm string, fitting ...string) (*Key, error) {
 // prepare returns the input and the options for the algorithm's sign or verify function.
 func (k *Key) prepare(base []byte) ([]byte, crypto.SignerOpts) {
 	switch k.algorithm {
-	case edwards:
+	case algEd25519:
 		return base, crypto.Hash(0)
-	case rsaPSS:
+	case algRSAPSS:
 		return new(sha512.Sum512(base))[:], &rsa.PSSOptions{SaltLength: pssSalt, Hash: crypto.SHA512}
 	default:
 		return new(sha256.Sum256(base))[:], crypto.SHA256
@@ -106,13 +106,13 @@ func (k *Key) verify(base, signature []byte) bool {
 	case ed25519.PublicKey:
 		return ed25519.Verify(public, prepared, signature)
 	case *ecdsa.PublicKey:
-		if len(signature) != 2*coordinate {
+		if len(signature) != 2*halfSize {
 			return false
 		}
-		r, s := new(big.Int).SetBytes(signature[:coordinate]), new(big.Int).SetBytes(signature[coordinate:])
+		r, s := new(big.Int).SetBytes(signature[:halfSize]), new(big.Int).SetBytes(signature[halfSize:])
 		return ecdsa.Verify(public, prepared, r, s)
 	case *rsa.PublicKey:
-		if k.algorithm == rsaPSS {
+		if k.algorithm == algRSAPSS {
 			// Accept any salt length, because the defaults of Node.js and OpenSSL differ from the RFC's.
 			return rsa.VerifyPSS(public, crypto.SHA512, prepared, signature, nil) == nil
 		}
@@ -127,14 +127,14 @@ func (k *Key) sign(base []byte) ([]byte, error) {
 	}
 	prepared, options := k.prepare(base)
 	signature, err := k.private.Sign(rand.Reader, prepared, options)
-	if err != nil || k.algorithm != ecdsaP256 {
+	if err != nil || k.algorithm != algECDSA {
 		return signature, err
 	}
 	// A crypto.Signer returns DER, but the RFC needs the two numbers concatenated.
 	var pair struct{ R, S *big.Int }
 	_, err = asn1.Unmarshal(signature, &pair)
-	if err != nil || pair.R.BitLen() > 8*coordinate || pair.S.BitLen() > 8*coordinate {
+	if err != nil || pair.R.BitLen() > 8*halfSize || pair.S.BitLen() > 8*halfSize {
 		return nil, errors.New("the signer gave no P-256 signature")
 	}
-	return append(pair.R.FillBytes(make([]byte, coordinate)), pair.S.FillBytes(make([]byte, coordinate))...), nil
+	return append(pair.R.FillBytes(make([]byte, halfSize)), pair.S.FillBytes(make([]byte, halfSize))...), nil
 }

@@ -75,11 +75,11 @@ func (p *Proof) Event() Event {
 	// The key leaves out the field's path, because a refund and its payment hold the same id in different fields.
 	key := make([]byte, 0, 128)
 	addToKey := func(_ string, values []value) { key = appendValues(key, "", values, false) }
-	if id, ok := p.name(s.fields.objectID, addToKey); ok {
+	if id, ok := p.joinFields(s.fields.objectID, addToKey); ok {
 		e.Object, e.ObjectKind = id, p.objectKind()
 		e.ObjectKey = sha256.Sum256(appendFramed(key, e.ObjectKind))
 	}
-	e.Status, _ = p.name(s.fields.status, nil)
+	e.Status, _ = p.joinFields(s.fields.status, nil)
 	e.Rank, e.Final = s.fields.statuses.rank(e.Status)
 
 	for _, name := range s.forward {
@@ -102,7 +102,7 @@ func (p *Proof) fingerprint(bodyDigest [sha256.Size]byte) (sum [sha256.Size]byte
 	} else {
 		sc := newScratch()
 		frame, _ := s.frame(sc, &p.request, p.Timestamp) // The same call succeeded during verification.
-		s.signed.around(frame, p.form).writeTo(h)
+		s.signed.withBody(frame, p.form).writeTo(h)
 		sc.release()
 	}
 	h.Sum(sum[:0])
@@ -119,7 +119,7 @@ func (p *Proof) objectKind() string {
 			return k.name
 		}
 	}
-	name, _ := p.name(fields.objectKind, nil)
+	name, _ := p.joinFields(fields.objectKind, nil)
 	return name
 }
 
@@ -128,7 +128,7 @@ func (p *Proof) eventType() string {
 	if s.fields.eventType == nil {
 		return s.unsigned.eventType.first(p.request.Header)
 	}
-	name, _ := p.name(s.fields.eventType, nil)
+	name, _ := p.joinFields(s.fields.eventType, nil)
 	return name
 }
 
@@ -147,9 +147,9 @@ func (p *Proof) contentType() string {
 	return parsed
 }
 
-// name joins the values of the fields into text for people to read. It returns false if a required field is not usable.
-// If frame is not nil, name calls it for each field that has a value.
-func (p *Proof) name(fields []field, frame func(at string, values []value)) (shown string, ok bool) {
+// joinFields joins the values of the fields into text for people to read. It returns false if a required field is
+// not usable. If frame is not nil, it calls it for each field that has a value.
+func (p *Proof) joinFields(fields []field, frame func(at string, values []value)) (shown string, ok bool) {
 	for _, f := range fields {
 		if f.when != nil && !p.meets(f.when) {
 			continue

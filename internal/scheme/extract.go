@@ -170,7 +170,7 @@ func (r *fieldReader) walk(d *decoder, node *trie, found []finding) error {
 	// A path may continue inside a string that holds JSON, such as Binance Pay's data field.
 	nested := len(node.children) > 0 && len(raw) > 0 && (raw[0] == '{' || raw[0] == '[')
 	if nested && r.readJSON(raw, node, found) != nil {
-		node.spoil(found)
+		node.markUnreadable(found)
 	}
 	return nil
 }
@@ -209,7 +209,7 @@ func (r *fieldReader) walkMembers(d *decoder, node *trie, found []finding) error
 			err = d.SkipValue()
 		case slices.Contains(seen, child):
 			// The name is repeated, and parsers disagree on which value counts.
-			child.spoil(found)
+			child.markUnreadable(found)
 			err = d.SkipValue()
 		default:
 			seen = append(seen, child)
@@ -237,7 +237,7 @@ func (r *fieldReader) walkItems(d *decoder, node *trie, found []finding) error {
 			item = append(item[:0], raw...)
 		}
 		if each != nil && n > maxItems {
-			each.spoil(found)
+			each.markUnreadable(found)
 		} else if each != nil {
 			r.walkItem(raw, each, found)
 		}
@@ -257,7 +257,7 @@ func (r *fieldReader) walkItem(item []byte, node *trie, found []finding) {
 	var d decoder
 	d.Reset(bytes.NewBuffer(item), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if r.walk(&d, node, found) != nil {
-		node.spoil(found)
+		node.markUnreadable(found)
 	}
 	for i, slot := range node.below {
 		if len(found[slot].values) == before[i] {
@@ -266,7 +266,7 @@ func (r *fieldReader) walkItem(item []byte, node *trie, found []finding) {
 	}
 }
 
-func (t *trie) spoil(found []finding) {
+func (t *trie) markUnreadable(found []finding) {
 	for _, slot := range t.below {
 		found[slot].unreadable = true
 	}

@@ -55,7 +55,7 @@ func (r *fieldReader) readForm(form string, found []finding) (flawed bool) {
 	for f := range formFields(form) {
 		if f.flawed {
 			flawed = true
-			r.spoilFormField(f, found)
+			r.markFormFieldUnreadable(f, found)
 			continue
 		}
 		slot, wanted := r.slots[f.name]
@@ -71,8 +71,8 @@ func (r *fieldReader) readForm(form string, found []finding) (flawed bool) {
 	return flawed || strings.Count(form, "&") >= maxFormFields
 }
 
-// spoilFormField marks each name that some parser would see in a flawed field. Some parsers end a field at a semicolon.
-func (r *fieldReader) spoilFormField(f formField, found []finding) {
+// markFormFieldUnreadable marks each name that any parser could see in f. Some parsers end a field at a semicolon.
+func (r *fieldReader) markFormFieldUnreadable(f formField, found []finding) {
 	for part := range strings.SplitSeq(f.raw, ";") {
 		if slot, wanted := r.slots[parseFormField(part).name]; wanted {
 			found[slot].unreadable = true

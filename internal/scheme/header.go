@@ -58,7 +58,7 @@ func (h headerName) lines(header http.Header) []string {
 	return nil
 }
 
-// first returns the header's first value. Use it only for unsigned headers, and [locator.sole] for signed ones.
+// first returns the header's first value. Use it only for unsigned headers, and [locator.single] for signed ones.
 func (h headerName) first(header http.Header) string {
 	if lines := h.lines(header); lines != nil {
 		return lines[0]
@@ -106,8 +106,8 @@ func (l *locator) items(lines []string) iter.Seq[string] {
 	}
 }
 
-// sole returns the only value. Two different values are not ok, because two readers might each pick a different one.
-func (l *locator) sole(lines []string) (value string, ok bool) {
+// single returns the only value. Two different values are not ok, because readers could disagree on which counts.
+func (l *locator) single(lines []string) (value string, ok bool) {
 	for item := range l.items(lines) {
 		if ok && item != value {
 			return "", false

@@ -97,7 +97,7 @@ func (p *Proof) addFormerIdentity(eventID []field, e *Event) {
 // fields are not usable, the ID is empty and the identity comes from the digest.
 func (p *Proof) identity(eventID []field, e *Event, bodyDigest [sha256.Size]byte) (string, [sha256.Size]byte) {
 	key := append(make([]byte, 0, 128), "fields"...)
-	id, ok := p.name(eventID, func(at string, values []value) { key = appendValues(key, at, values, true) })
+	id, ok := p.joinFields(eventID, func(at string, values []value) { key = appendValues(key, at, values, true) })
 	if !ok {
 		// The digest is included so that a forged, unsigned id cannot take the identity of another body.
 		digest := p.contentDigest(bodyDigest)

@@ -29,7 +29,7 @@ func Read(v yamlread.Value) *Scheme {
 		secret:          readSecretFormat(o.Get("secret")),
 		signed:          readTemplate(o.Require("signed", `say what is signed, such as "{timestamp}.{body}"`)),
 		signsCompressed: o.Get("gzip").OneOf("inflated", "compressed") == "compressed",
-		timestamp:       readClock(o.Get("timestamp")),
+		timestamp:       readTimestampSpec(o.Get("timestamp")),
 		keyID:           readLocator(o.Get("key_id").Object(locatorFields()...)),
 		headerList:      readLocator(o.Get("header_list").Object(locatorFields()...)),
 		accountFields:   o.Get("shared_key").Words(),

@@ -59,7 +59,7 @@ type Scheme struct {
 	signature      locator
 	signatureField string // set if the body carries the signature
 	encoding       encoding
-	timestamp      *clock
+	timestamp      *timestampSpec
 	keyID          locator
 	headerList     locator
 

@@ -44,7 +44,7 @@ func (v *Verifier) Sign(r Request, keyID string) (Request, error) {
 	}
 	signatures := make([]string, len(items))
 	for i, it := range items {
-		signatures[i] = k.method.prefixes[0] + s.encoding.encode(k.sign(s.signed.around(frame, it.Forms[0])))
+		signatures[i] = k.method.prefixes[0] + s.encoding.encode(k.sign(s.signed.withBody(frame, it.Forms[0])))
 	}
 	if s.signatureField != "" {
 		r.Body, err = s.rewrite.Embed(r.Body, s.signatureField, signatures)

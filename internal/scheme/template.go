@@ -109,8 +109,8 @@ func (m message) writeTo(w io.Writer) {
 
 func (m message) bytes() []byte { return slices.Concat(m.head, m.body, m.tail) }
 
-// around sets the body of m, and returns m.
-func (t *template) around(m *message, body []byte) *message {
+// withBody sets the body of m, and returns m.
+func (t *template) withBody(m *message, body []byte) *message {
 	if t.base64Body {
 		m.body = base64.StdEncoding.AppendEncode(nil, body)
 	} else if t.hasBody {
@@ -165,7 +165,7 @@ func (s *Scheme) render(sc *scratch, parts []part, r *Request, timestamp string)
 
 func signedHeader(r *Request, name headerName) (string, error) {
 	lines := name.lines(r.Header)
-	if value, ok := new(locator).sole(lines); ok {
+	if value, ok := new(locator).single(lines); ok {
 		return value, nil
 	}
 	if lines == nil {
@@ -178,7 +178,7 @@ func signedHeader(r *Request, name headerName) (string, error) {
 const maxListedHeaders = 16
 
 func (s *Scheme) listedNames(r *Request) (string, error) {
-	names, ok := s.headerList.sole(s.headerList.header.lines(r.Header))
+	names, ok := s.headerList.single(s.headerList.header.lines(r.Header))
 	if !ok || strings.Count(names, " ") >= maxListedHeaders {
 		return "", reject(MalformedSignature, "%s needs one %q item that lists at most %d headers",
 			s.headerList.header.shown, s.headerList.prefix, maxListedHeaders)

@@ -16,26 +16,26 @@ const (
 
 	// firstMillis is the smallest number that is read as milliseconds. It is in 1973; as seconds it would be in 5138.
 	firstMillis = 100_000_000_000
-	// farthest caps a timestamp. In both units it is outside every window and cannot overflow.
-	farthest = 1 << 50
+	// maxTimestamp caps a timestamp. In both units it is outside every window and cannot overflow.
+	maxTimestamp = 1 << 50
 
 	zonelessLayout = "2006-01-02T15:04:05"
 )
 
-// A clock says where a request's timestamp is and which formats it may have.
-type clock struct {
+// A timestampSpec says where a request's timestamp is and which formats it may have.
+type timestampSpec struct {
 	locator
 	formats []string
 	// window is 0 if a retry may keep its first timestamp.
 	window time.Duration
 }
 
-func readClock(v yamlread.Value) *clock {
+func readTimestampSpec(v yamlread.Value) *timestampSpec {
 	if !v.Present() {
 		return nil
 	}
 	o := v.Object(append(locatorFields(), "format", "window")...)
-	c := &clock{locator: readLocator(o)}
+	c := &timestampSpec{locator: readLocator(o)}
 	for _, format := range o.Get("format").List() {
 		c.formats = append(c.formats, format.OneOf(formatUnix, formatUnixMS, formatRFC3339, formatISO8601))
 	}
@@ -48,12 +48,12 @@ func readClock(v yamlread.Value) *clock {
 	return c
 }
 
-func (c *clock) takes(format string) bool { return slices.Contains(c.formats, format) }
+func (c *timestampSpec) takes(format string) bool { return slices.Contains(c.formats, format) }
 
-func (c *clock) parse(text string) (time.Time, bool) {
+func (c *timestampSpec) parse(text string) (time.Time, bool) {
 	if seconds, millis := c.takes(formatUnix), c.takes(formatUnixMS); seconds || millis {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			n = min(max(n, -farthest), farthest)
+			n = min(max(n, -maxTimestamp), maxTimestamp)
 			if millis && (!seconds || n >= firstMillis) {
 				return time.UnixMilli(n), true
 			}
@@ -76,7 +76,7 @@ func (c *clock) parse(text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-func (c *clock) format(t time.Time) string {
+func (c *timestampSpec) format(t time.Time) string {
 	switch c.formats[0] {
 	case formatUnixMS:
 		return strconv.FormatInt(t.UnixMilli(), 10)

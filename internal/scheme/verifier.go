@@ -159,7 +159,7 @@ func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame *messag
 	}
 	var inactive *key
 	for i, it := range items {
-		k, form, err := s.signer(ctx, keys, frame, it, at)
+		k, form, err := s.findKey(ctx, keys, frame, it, at)
 		if err != nil {
 			return err
 		}
@@ -184,9 +184,9 @@ func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame *messag
 
 func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// signer returns the key that signed an item and the form that it signed. It prefers active keys. During a rotation a
-// provider may sign with two keys. signer then returns the newer key, so that the older key shows as unused.
-func (s *Scheme) signer(ctx context.Context, keys []key, frame *message, it item, at time.Time) (*key, []byte, error) {
+// findKey returns the key that signed an item and the form that it signed. It prefers active keys. During a rotation a
+// provider may sign with two keys. findKey then returns the newer key, so that the older key shows as unused.
+func (s *Scheme) findKey(ctx context.Context, keys []key, frame *message, it item, at time.Time) (*key, []byte, error) {
 	var unavailable error
 	for _, active := range [...]bool{true, false} {
 		for i := len(keys) - 1; i >= 0; i-- {
@@ -195,7 +195,7 @@ func (s *Scheme) signer(ctx context.Context, keys []key, frame *message, it item
 				continue
 			}
 			for _, form := range it.forms {
-				ok, err := k.signed(ctx, s.signed.around(frame, form), it.signatures)
+				ok, err := k.signed(ctx, s.signed.withBody(frame, form), it.signatures)
 				if ok {
 					return k, form, nil
 				}
@@ -228,7 +228,7 @@ func (p *Proof) readTimestamp(lines []string) error {
 	if lines == nil {
 		return missingHeader(c.header)
 	}
-	text, found := c.sole(lines)
+	text, found := c.single(lines)
 	sentAt, readable := c.parse(text)
 	p.Timestamp, p.SentAt = text, sentAt
 	// If no time window is enforced, the timestamp may be any text.
@@ -244,7 +244,7 @@ func (p *Proof) chooseKeys() ([]key, error) {
 	if !v.scheme.keyID.header.set() {
 		return v.keys, nil
 	}
-	id, _ := v.scheme.keyID.sole(v.scheme.keyID.header.lines(p.request.Header))
+	id, _ := v.scheme.keyID.single(v.scheme.keyID.header.lines(p.request.Header))
 	if id == "" {
 		return v.keys, nil
 	}

@@ -61,7 +61,7 @@ func parseAdyen(body []byte) (root *node, items []*node, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	list, err := root.soleMember(adyenItems)
+	list, err := root.unambiguousMember(adyenItems)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,7 +69,7 @@ func parseAdyen(body []byte) (root *node, items []*node, err error) {
 		return nil, nil, fmt.Errorf("%s must list 1 to %d items", adyenItems, maxAdyenItems)
 	}
 	for _, wrapper := range list.children {
-		item, err := wrapper.soleMember(adyenItem)
+		item, err := wrapper.unambiguousMember(adyenItem)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -83,7 +83,7 @@ func parseAdyen(body []byte) (root *node, items []*node, err error) {
 
 // adyenSigned returns the text that Adyen signs, and a copy of the item with only the signed values, as strings.
 func adyenSigned(item *node) (string, *node, error) {
-	amount, err := item.soleMember("amount")
+	amount, err := item.unambiguousMember("amount")
 	if err != nil {
 		return "", nil, err
 	}
@@ -99,7 +99,7 @@ func adyenSigned(item *node) (string, *node, error) {
 		if inAmount {
 			from, to = amount, signedAmount
 		}
-		value, err := from.soleMember(name)
+		value, err := from.unambiguousMember(name)
 		if err != nil {
 			return "", nil, err
 		}
@@ -117,9 +117,9 @@ func adyenSigned(item *node) (string, *node, error) {
 	return strings.Join(texts, ":"), signedItem, nil
 }
 
-// soleMember is like member, but fails if the name also occurs in another letter case. A parser that ignores case, such
-// as Go's, could read the unsigned member.
-func (n *node) soleMember(name string) (*node, error) {
+// unambiguousMember is like member, but fails if the name also occurs in another letter case. A parser that ignores
+// case, such as Go's, could read the unsigned member.
+func (n *node) unambiguousMember(name string) (*node, error) {
 	inOtherCase := func(c *node) bool { return c.name != name && strings.EqualFold(c.name, name) }
 	if n != nil && slices.ContainsFunc(n.children, inOtherCase) {
 		return nil, fmt.Errorf("%s occurs in another case, so the app might read another value than the one signed",
