@@ -1,10 +1,8 @@
 package scheme
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/scheme/rewrite"
-	"github.com/postern/postern/internal/yamlread"
 )
 
 // Sign returns r as the provider would send it at r.At. It signs with the key that has keyID, or with the last active
@@ -107,41 +104,4 @@ func (s *Scheme) signingHeader(given http.Header, keyID, timestamp string) http.
 		s.headerList.write(header, strings.Join(slices.Compact(listed), " "))
 	}
 	return header
-}
-
-// A sample is an example event for testing a scheme.
-type sample struct {
-	body   string
-	header http.Header
-}
-
-func readSample(v yamlread.Value) sample {
-	o := v.Object("body", "headers")
-	s := sample{body: o.Get("body").Word(`{"event_id":"evt_{id}","type":"payment.finished"}`), header: http.Header{}}
-	for _, header := range o.Get("headers").Entries() {
-		s.header.Set(header.Name, header.Word(""))
-	}
-	return s
-}
-
-// Sample returns an invented event, unsigned. Equal ids give the same event.
-func (s *Scheme) Sample(id string) (body []byte, header http.Header) {
-	header = http.Header{}
-	for name := range s.sample.header {
-		header.Set(name, strings.ReplaceAll(s.sample.header.Get(name), "{id}", id))
-	}
-	return []byte(strings.ReplaceAll(s.sample.body, "{id}", id)), header
-}
-
-// GuessContentType sets Content-Type from the body of a test request, unless the header is already set.
-func (r *Request) GuessContentType() {
-	switch {
-	case r.Header.Get("Content-Type") != "":
-	case json.Valid(bytes.TrimPrefix(r.Body, []byte(byteOrderMark))):
-		r.Header.Set("Content-Type", "application/json")
-	case bytes.Contains(r.Body, []byte("=")):
-		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	default:
-		r.Header.Set("Content-Type", "application/octet-stream")
-	}
 }
