@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"net/http"
 	"slices"
 
 	"github.com/postern/postern/internal/yamlread"
@@ -118,4 +119,14 @@ func (p *Proof) contentDigest(bodyDigest [sha256.Size]byte) [sha256.Size]byte {
 		return sha256.Sum256(p.document)
 	}
 	return bodyDigest
+}
+
+// ClaimedID returns the event id in a request's headers, or "". The id is not verified, so use it only for logging.
+func (s *Scheme) ClaimedID(header http.Header) string {
+	for _, f := range s.fields.eventID {
+		if name := f.paths[0].header; name.set() {
+			return name.first(header)
+		}
+	}
+	return s.unsigned.identity.first(header)
 }
