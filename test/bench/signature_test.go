@@ -24,14 +24,16 @@ func BenchmarkSignature(b *testing.B) {
 		body := bytes.Repeat([]byte("x"), size)
 		b.Run(fmt.Sprintf("stripe/%dKiB", size>>10), func(b *testing.B) {
 			signature := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: body, Secret: secret}).Header
-			compareSignature(b, "stripe", verify.Request{Header: testenv.Header("Stripe-Signature", signature), Body: body},
+			header := testenv.Header("Stripe-Signature", signature)
+			compareSignature(b, "stripe", verify.Request{Header: header, Body: body},
 				func() error { return webhook.ValidatePayload(body, signature, secret) })
 		})
 		b.Run(fmt.Sprintf("standard-webhooks/%dKiB", size>>10), func(b *testing.B) {
 			theirs, now := testenv.Must(standardwebhooks.NewWebhook(secret))(b), time.Now()
 			header := testenv.Header("Webhook-Id", "msg_1", "Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10),
 				"Webhook-Signature", testenv.Must(theirs.Sign("msg_1", now, body))(b))
-			compareSignature(b, "standard-webhooks", verify.Request{Header: header, Body: body}, func() error { return theirs.Verify(body, header) })
+			compareSignature(b, "standard-webhooks", verify.Request{Header: header, Body: body},
+				func() error { return theirs.Verify(body, header) })
 		})
 	}
 }

@@ -150,7 +150,8 @@ func TestWrongSecretIsRecoveredFrom(t *testing.T) {
 	s.Configure(app, toPager(pager, "window: 2s"))
 	s.AwaitOutput("configuration reloaded")
 	for n := range 12 {
-		for _, header := range []http.Header{site.Sign("whsec_1", 0, site.Event(n)), site.Sign("whsec_1", time.Second, site.Event(n))} {
+		for _, offset := range []time.Duration{0, time.Second} {
+			header := site.Sign("whsec_1", offset, site.Event(n))
 			header.Set("Authorization", "Basic bm90LWZvci1rZWVwaW5n")
 			s.PostAs(header, site.Event(n)).Want(t, http.StatusUnauthorized, "unauthorized")
 		}
@@ -268,7 +269,8 @@ func TestLostCallbackIsReconciled(t *testing.T) {
 
 func TestNodeWithAWrongClockIsNamed(t *testing.T) {
 	t.Parallel()
-	url, nodes, pager := testenv.NewPostgres(t).Database(t), [2]*site.Site{site.New(t), site.New(t)}, apptest.New(t, nil)
+	url, pager := testenv.NewPostgres(t).Database(t), apptest.New(t, nil)
+	nodes := [2]*site.Site{site.New(t), site.New(t)}
 	for i, name := range []string{"one", "two"} {
 		nodes[i].Configure(nil, fmt.Sprintf("store: %s&application_name=%s\nnode_name: %[2]s\n%s", url, name, toPager(pager, "")))
 		nodes[i].Start("serve")
@@ -305,7 +307,8 @@ func TestLoneNodeNoticesItsDrift(t *testing.T) {
 
 	// The drift grows past the window.
 	for n := 4; n < 8; n++ {
-		s.PostAs(site.Sign(s.Secret, -7*time.Minute, site.Event(n)), site.Event(n)).Want(t, http.StatusUnauthorized, "unauthorized")
+		late := site.Sign(s.Secret, -7*time.Minute, site.Event(n))
+		s.PostAs(late, site.Event(n)).Want(t, http.StatusUnauthorized, "unauthorized")
 	}
 	s.PostAs(site.Sign(s.Secret, -time.Hour, site.Event(99)), site.Event(99))
 	s.Stop(syscall.SIGTERM)

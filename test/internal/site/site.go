@@ -56,9 +56,11 @@ func (s *Site) Write(name, text string) {
 
 // Configure writes a Stripe source, which delivers to the app unless that is nil.
 func (s *Site) Configure(app *apptest.App, more string) {
-	text := fmt.Sprintf("listen: %s\nadmin_listen: %s\n%s\nsources:\n  stripe:\n    provider: stripe\n    keys: {id: v1, secret: %s}\n", s.Listen, s.Admin, more, s.Secret)
+	text := fmt.Sprintf("listen: %s\nadmin_listen: %s\n%s\n", s.Listen, s.Admin, more)
+	text += fmt.Sprintf("sources:\n  stripe:\n    provider: stripe\n    keys: {id: v1, secret: %s}\n", s.Secret)
 	if app != nil {
-		text += fmt.Sprintf("    deliver: {url: %q, secret: %q, concurrency: %d}\n", app.URL, apptest.Secret, Concurrency)
+		text += fmt.Sprintf("    deliver: {url: %q, secret: %q, concurrency: %d}\n",
+			app.URL, apptest.Secret, Concurrency)
 	}
 	s.Write("postern.yaml", text+"    "+s.Settings+"\n")
 }
@@ -155,19 +157,23 @@ func (s *Site) Sign(body string) http.Header { return Sign(s.Secret, 0, body) }
 
 // Sign signs with Stripe's own SDK, by a clock that is off by that much.
 func Sign(secret string, offset time.Duration, body string) http.Header {
-	signed := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(body), Secret: secret, Timestamp: time.Now().Add(offset)})
+	signed := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{
+		Payload: []byte(body), Secret: secret, Timestamp: time.Now().Add(offset),
+	})
 	return testenv.Header("Stripe-Signature", signed.Header, "Content-Type", "application/json")
 }
 
 // AwaitDrained waits until the destination that Configure writes has no backlog.
 func (s *Site) AwaitDrained() {
 	s.T.Helper()
+	const drained = `postern_delivery_backlog{destination="app",source="stripe"} 0` + "\n"
 	testenv.Eventually(s.T, "an empty backlog", func() bool {
-		return strings.Contains(s.Get("/metrics").Body, `postern_delivery_backlog{destination="app",source="stripe"} 0`+"\n")
+		return strings.Contains(s.Get("/metrics").Body, drained)
 	})
 }
 
 // Event returns the body of a Stripe event. Each four in a row are about one charge.
 func Event(n int) string {
-	return fmt.Sprintf(`{"id":"evt_%d","type":"charge.updated","data":{"object":{"id":"ch_%d"}},"pad":"%s"}`, n, n/4, strings.Repeat("x", 900))
+	return fmt.Sprintf(`{"id":"evt_%d","type":"charge.updated","data":{"object":{"id":"ch_%d"}},"pad":"%s"}`,
+		n, n/4, strings.Repeat("x", 900))
 }
