@@ -7,29 +7,12 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/keyring"
 )
 
 // APIMessage is the message of the one log line that a signed API request gets.
 const APIMessage = "api request"
-
-type apiMetrics struct {
-	total, admitted, rejections, upstream *prometheus.CounterVec
-	duration                              *prometheus.HistogramVec
-}
-
-func (t *Telemetry) newAPIMetrics() apiMetrics {
-	return apiMetrics{
-		total:      t.counter("postern_api_requests_total", "Requests to an API.", "api"),
-		admitted:   t.counter("postern_api_admitted_total", "Requests passed on to the upstream.", "api", "client", "key_id"),
-		rejections: t.counter("postern_api_rejections_total", "Requests not passed on.", "api", "reason"),
-		upstream:   t.counter("postern_api_upstream_failures_total", "Admitted requests that the upstream did not answer.", "api"),
-		duration:   t.histogram("postern_api_check_duration_seconds", "Time from a request's headers to its admission.", "api"),
-	}
-}
 
 // An API reports the requests of one API.
 type API struct {
@@ -41,13 +24,13 @@ type API struct {
 
 // API returns the reporter for an API, and starts its series at zero.
 func (t *Telemetry) API(name string) *API {
-	t.apis.total.WithLabelValues(name)
-	t.apis.upstream.WithLabelValues(name)
+	t.apiRequests.WithLabelValues(name)
+	t.apiUpstreamFailures.WithLabelValues(name)
 	for _, reason := range []string{
 		"missing_header", "malformed_header", "unknown_key", "expired_key", "bad_signature",
 		"stale_timestamp", "future_timestamp", "too_large", "incomplete_body", "replay", "busy", "unavailable",
 	} {
-		t.apis.rejections.WithLabelValues(name, reason)
+		t.apiRejections.WithLabelValues(name, reason)
 	}
 	return &API{Log: t.Log.With("api", name), name: name, t: t}
 }
@@ -56,21 +39,21 @@ func (t *Telemetry) API(name string) *API {
 func (a *API) Clients(clients map[string][]keyring.Key) {
 	for client, keys := range clients {
 		for _, k := range keys {
-			a.t.apis.admitted.WithLabelValues(a.name, client, k.ID)
+			a.t.apiAdmitted.WithLabelValues(a.name, client, k.ID)
 		}
 	}
 }
 
 // Report counts a request and logs it.
 func (a *API) Report(r *http.Request, sender netip.Addr, v *antireplay.Verdict) {
-	m := &a.t.apis
-	m.total.WithLabelValues(a.name).Inc()
+	m := a.t
+	m.apiRequests.WithLabelValues(a.name).Inc()
 	level, result := slog.LevelWarn, Rejected
 	switch v.Status {
 	case 0:
 		level, result = slog.LevelInfo, Verified
-		m.admitted.WithLabelValues(a.name, v.Client, v.KeyID).Inc()
-		m.duration.WithLabelValues(a.name).Observe(time.Since(v.ReceivedAt).Seconds())
+		m.apiAdmitted.WithLabelValues(a.name, v.Client, v.KeyID).Inc()
+		m.apiDuration.WithLabelValues(a.name).Observe(time.Since(v.ReceivedAt).Seconds())
 	case http.StatusConflict:
 		result = Replay
 	case http.StatusServiceUnavailable:
@@ -81,17 +64,20 @@ func (a *API) Report(r *http.Request, sender netip.Addr, v *antireplay.Verdict) 
 		digest = hex.EncodeToString(v.BodySHA256[:])
 	}
 	if v.Err != nil {
-		m.rejections.WithLabelValues(a.name, v.Reason).Inc()
+		m.apiRejections.WithLabelValues(a.name, v.Reason).Inc()
 		if !a.t.sampler("api:"+a.name, v.Reason).allow() {
 			return
 		}
 	}
 	// The query is left out, as it may hold a credential.
 	attrs := append(make([]slog.Attr, 0, 16),
-		slog.String("client", v.Client), slog.String("key_id", v.KeyID), slog.String("method", shorten(r.Method)), slog.String("path", shorten(r.URL.Path)),
-		slog.String("timestamp", shorten(v.Timestamp)), slog.String("nonce", shorten(v.Nonce)), slog.Time("request_received_at", v.ReceivedAt),
-		slog.String("signature_prefix", shorten(v.SignaturePrefix)), slog.String("verification_result", string(result)), slog.String("reject_reason", v.Reason),
-		slog.String("remote_addr", sender.String()), slog.String("trace_id", traceID(r.Header)), slog.String("body_sha256", digest), slog.Int("body_bytes", v.BodyBytes))
+		slog.String("client", v.Client), slog.String("key_id", v.KeyID),
+		slog.String("method", shorten(r.Method)), slog.String("path", shorten(r.URL.Path)),
+		slog.String("timestamp", shorten(v.Timestamp)), slog.String("nonce", shorten(v.Nonce)),
+		slog.Time("request_received_at", v.ReceivedAt), slog.String("signature_prefix", shorten(v.SignaturePrefix)),
+		slog.String("verification_result", string(result)), slog.String("reject_reason", v.Reason),
+		slog.String("remote_addr", sender.String()), slog.String("trace_id", traceID(r.Header)),
+		slog.String("body_sha256", digest), slog.Int("body_bytes", v.BodyBytes))
 	if v.Err != nil {
 		attrs = append(attrs, slog.Int("http_status", v.Status), slog.String("detail", shorten(v.Err.Error())))
 	}
@@ -109,9 +95,10 @@ func traceID(header http.Header) string {
 
 // UpstreamFailed reports an admitted request that got no answer.
 func (a *API) UpstreamFailed(r *http.Request, status int, err error) {
-	a.t.apis.upstream.WithLabelValues(a.name).Inc()
+	a.t.apiUpstreamFailures.WithLabelValues(a.name).Inc()
 	if a.t.sampler("api:"+a.name, "upstream").allow() {
-		a.Log.Error("the upstream gave no answer, and may or may not have acted", "client", antireplay.Client(r.Context()),
-			"trace_id", traceID(r.Header), "http_status", status, "error", shorten(err.Error()))
+		a.Log.Error("the upstream gave no answer, and may or may not have acted",
+			"client", antireplay.Client(r.Context()), "trace_id", traceID(r.Header),
+			"http_status", status, "error", shorten(err.Error()))
 	}
 }

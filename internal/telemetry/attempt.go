@@ -24,22 +24,6 @@ const (
 	attemptInterrupted = "interrupted"
 )
 
-type attemptMetrics struct {
-	total    *prometheus.CounterVec
-	duration *prometheus.HistogramVec
-	breaker  *prometheus.GaugeVec
-}
-
-func (t *Telemetry) newAttemptMetrics() attemptMetrics {
-	return attemptMetrics{
-		total:    t.counter("postern_delivery_attempts_total", "Attempts at delivery.", "source", "destination", "result"),
-		duration: t.histogram("postern_delivery_duration_seconds", "Time that an attempt took.", "source", "destination"),
-		breaker: t.factory.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "postern_breaker_open", Help: "1 while a destination's circuit breaker holds back attempts.",
-		}, []string{"source", "destination"}),
-	}
-}
-
 // A DestinationReporter reports the attempts at one destination.
 type DestinationReporter struct {
 	// Log carries the source and destination.
@@ -56,17 +40,16 @@ func (t *Telemetry) Destination(route model.Route) *DestinationReporter {
 		Log:      t.Log.With("source", route.Source, "destination", route.Destination),
 		tracer:   t.Tracer,
 		byResult: map[string]prometheus.Counter{},
-		duration: t.attempts.duration.WithLabelValues(route.Source, route.Destination),
-		breaker:  t.attempts.breaker.WithLabelValues(route.Source, route.Destination),
+		duration: t.attemptDuration.WithLabelValues(route.Source, route.Destination),
+		breaker:  t.breakerOpen.WithLabelValues(route.Source, route.Destination),
 	}
 	for _, result := range []string{attemptDelivered, attemptFailed, attemptDead, attemptSkipped, attemptInterrupted} {
-		d.byResult[result] = t.attempts.total.WithLabelValues(route.Source, route.Destination, result)
+		d.byResult[result] = t.attempts.WithLabelValues(route.Source, route.Destination, result)
 	}
 	return d
 }
 
-// Begin gives a lease its traceparent, and returns the function that counts,
-// logs and traces the attempt's end.
+// Begin gives a lease its traceparent, and returns the function that counts, logs and traces the attempt's result.
 func (d *DestinationReporter) Begin(l *model.Lease) func(ctx context.Context, o model.Outcome, took time.Duration) {
 	end := func(string, model.Attempt) {}
 	if d.tracer == nil {
@@ -113,7 +96,7 @@ func (d *DestinationReporter) BreakerOpened() {
 	d.Log.Warn("the destination is failing; its breaker is open, and holds back deliveries until a trial succeeds")
 }
 
-// BreakerClosed reports that attempts flow again.
+// BreakerClosed reports that attempts are made again.
 func (d *DestinationReporter) BreakerClosed() {
 	d.breaker.Set(0)
 	d.Log.Info("the destination's breaker is closed again")

@@ -45,7 +45,8 @@ func (c backlogCollector) Collect(out chan<- prometheus.Metric) {
 		if b.Pending > 0 {
 			age = time.Since(b.Oldest).Seconds()
 		}
-		for desc, value := range map[*prometheus.Desc]float64{c.pending: float64(b.Pending), c.oldest: age, c.dead: float64(b.Dead)} {
+		values := map[*prometheus.Desc]float64{c.pending: float64(b.Pending), c.oldest: age, c.dead: float64(b.Dead)}
+		for desc, value := range values {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, b.Source, b.Destination)
 		}
 	}

@@ -14,13 +14,14 @@ type Cache struct {
 	failing bool
 }
 
-// Cache may be called once.
+// Cache returns the reporter for the replay cache. It may be called once.
 func (t *Telemetry) Cache() *Cache {
-	lookups := t.counter("postern_replay_cache_lookups_total", "Verified requests, by what the replay cache said of them.", "result")
-	return &Cache{Hits: lookups.WithLabelValues("hit"), Misses: lookups.WithLabelValues("miss"), Bypassed: lookups.WithLabelValues("bypassed"), log: t.Log}
+	lookups := counter(t.registry, "postern_replay_cache_lookups_total",
+		"Verified requests, by what the replay cache said of them.", "result").WithLabelValues
+	return &Cache{Hits: lookups("hit"), Misses: lookups("miss"), Bypassed: lookups("bypassed"), log: t.Log}
 }
 
-// Failed logs the first of a run of failures.
+// Failed logs the first of several failures in a row.
 func (c *Cache) Failed(err error) {
 	if !c.failing {
 		c.log.Warn("the replay cache cannot be used, so the store answers every repeat", "error", err)
@@ -28,7 +29,7 @@ func (c *Cache) Failed(err error) {
 	c.failing = true
 }
 
-// Worked ends a run of failures.
+// Worked logs that the cache works again, if it was failing.
 func (c *Cache) Worked() {
 	if c.failing {
 		c.log.Info("the replay cache answers again")

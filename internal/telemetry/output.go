@@ -1,5 +1,3 @@
-// Package telemetry turns what the gateway does into log lines and Prometheus
-// metrics. Nothing here can hold up an answer, and no label comes from a request.
 package telemetry
 
 import (
@@ -14,8 +12,7 @@ const (
 	gatherFor = 5 * time.Millisecond
 )
 
-// An Output is a writer that never blocks. If what is behind it stalls, it
-// holds up to 4 MiB and then drops whole writes.
+// An Output is a writer that never blocks. If its destination stalls, it buffers 4 MiB and then drops whole writes.
 type Output struct {
 	to io.Writer
 	// notice returns the line that says how many writes were dropped.
@@ -50,7 +47,8 @@ func (o *Output) Write(p []byte) (int, error) {
 func (o *Output) flush() {
 	var lines []byte
 	for {
-		if lines = o.swap(lines[:0]); len(lines) == 0 {
+		lines = o.swap(lines[:0])
+		if len(lines) == 0 {
 			return
 		}
 		_, _ = o.to.Write(lines) // There is nowhere else to report a failure.
@@ -65,7 +63,8 @@ func (o *Output) swap(spare []byte) []byte {
 	if o.dropped > 0 {
 		lines, o.dropped = append(lines, o.notice(o.dropped)...), 0
 	}
-	if o.buffer = spare; len(lines) == 0 {
+	o.buffer = spare
+	if len(lines) == 0 {
 		close(o.flushing)
 		o.flushing = nil
 	}

@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// linesPerSecond is how many lines of one kind a stranger can make us log.
+// linesPerSecond limits how many lines of one kind a flood of requests can put in the log.
 const linesPerSecond = 100
 
-// A sampler thins out one kind of log line under a flood.
+// A sampler leaves out log lines of one kind once they exceed linesPerSecond.
 type sampler struct {
 	// report is told, at the end of a second, how many lines it left out.
 	report func(leftOut int)
@@ -30,7 +30,8 @@ func (s *sampler) allow() bool {
 		s.taken++
 		return true
 	}
-	if s.leftOut++; s.leftOut == 1 {
+	s.leftOut++
+	if s.leftOut == 1 {
 		time.AfterFunc(s.until.Sub(now), s.flush)
 	}
 	return false

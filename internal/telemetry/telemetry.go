@@ -1,3 +1,5 @@
+// Package telemetry turns what the gateway does into log lines and Prometheus metrics. Nothing here can delay an
+// answer, and no metric label comes from a request.
 package telemetry
 
 import (
@@ -6,8 +8,6 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/postern/postern/internal/safetext"
@@ -21,14 +21,7 @@ type Telemetry struct {
 	Gauges Gauges
 
 	registry *prometheus.Registry
-	factory  promauto.Factory
-
-	requests requestMetrics
-	attempts attemptMetrics
-	apis     apiMetrics
-	watch    watchMetrics
-	reloads  *prometheus.CounterVec
-	unrouted prometheus.Counter
+	metrics
 
 	mu       sync.Mutex
 	samplers map[sampleKey]*sampler
@@ -39,29 +32,16 @@ type sampleKey struct{ source, kind string }
 // New returns telemetry with a registry of its own.
 func New(log *slog.Logger) *Telemetry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	t := &Telemetry{Log: log, registry: registry, factory: promauto.With(registry), samplers: map[sampleKey]*sampler{}}
-	t.requests, t.attempts, t.apis = t.newRequestMetrics(), t.newAttemptMetrics(), t.newAPIMetrics()
-	t.watch, t.Gauges = t.newWatchMetrics(), t.newGauges()
-	t.unrouted = t.counter("postern_unrouted_requests_total", "Requests for a path that no source has.").WithLabelValues()
-	t.reloads = t.counter("postern_config_reloads_total", "Reloads of the configuration.", "result")
-	t.reloads.WithLabelValues("ok")
-	t.reloads.WithLabelValues("failed")
-	return t
-}
-
-func (t *Telemetry) counter(name, help string, labels ...string) *prometheus.CounterVec {
-	return t.factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-}
-
-func (t *Telemetry) histogram(name, help string, labels ...string) *prometheus.HistogramVec {
-	buckets := []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15}
-	return t.factory.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
+	return &Telemetry{
+		Log: log, Gauges: newGauges(registry), registry: registry, metrics: newMetrics(registry),
+		samplers: map[sampleKey]*sampler{},
+	}
 }
 
 // Handler serves the metrics.
 func (t *Telemetry) Handler() http.Handler {
-	return promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 4})
+	options := promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 4}
+	return promhttp.HandlerFor(t.registry, options)
 }
 
 func (t *Telemetry) sampler(source, kind string) *sampler {
@@ -76,7 +56,7 @@ func (t *Telemetry) sampler(source, kind string) *sampler {
 	return t.samplers[key]
 }
 
-// Flush logs the counts of left-out lines that are still owed.
+// Flush logs the counts of left-out lines that have not been logged yet.
 func (t *Telemetry) Flush() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -89,7 +69,8 @@ func (t *Telemetry) Flush() {
 func (t *Telemetry) Unrouted(path, remoteAddr string) {
 	t.unrouted.Inc()
 	if t.sampler("", "unrouted").allow() {
-		t.Log.Warn("no such source", "path", shorten(path), "remote_addr", remoteAddr, "http_status", http.StatusNotFound)
+		t.Log.Warn("no such source", "path", shorten(path), "remote_addr", remoteAddr,
+			"http_status", http.StatusNotFound)
 	}
 }
 
@@ -104,5 +85,5 @@ func (t *Telemetry) Reloaded(err error) {
 	t.Log.Info("configuration reloaded")
 }
 
-// shorten makes a sender's text fit for a log.
+// shorten makes a sender's text short and printable, so that it is safe to log.
 func shorten(text string) string { return safetext.Line(text[:min(len(text), 200)]) }

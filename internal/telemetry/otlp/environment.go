@@ -22,7 +22,7 @@ func (e environment) ignore(variable, supported string) {
 
 func value(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
 
-// exporterVariables returns the two names of one of the exporter's settings. The one for traces alone is first, and wins.
+// exporterVariables returns the two names of one of the exporter's settings. The first one takes precedence.
 func exporterVariables(name string) []string {
 	return []string{"OTEL_EXPORTER_OTLP_TRACES_" + name, "OTEL_EXPORTER_OTLP_" + name}
 }

@@ -39,7 +39,8 @@ func (e environment) url(p endpoint) (*url.URL, error) {
 		if e.isTrue(exporterVariables("INSECURE")...) {
 			scheme = "http"
 		}
-		e.log.Warn("the OpenTelemetry endpoint has no scheme, so one is assumed", "variable", p.variable, "scheme", scheme)
+		e.log.Warn("the OpenTelemetry endpoint has no scheme, so one is assumed",
+			"variable", p.variable, "scheme", scheme)
 		address = scheme + "://" + address
 	}
 	u, err := url.Parse(address)

@@ -35,7 +35,8 @@ func FromEnvironment(ctx context.Context, version string, log *slog.Logger) *Tra
 		log.Warn("no traces will be exported", "error", err)
 		return nil
 	}
-	service := resource.WithAttributes(attribute.String("service.name", "postern"), attribute.String("service.version", version))
+	service := resource.WithAttributes(attribute.String("service.name", "postern"),
+		attribute.String("service.version", version))
 	about, err := resource.New(ctx, service, resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		// The resource still has the attributes that could be read.
@@ -44,6 +45,8 @@ func FromEnvironment(ctx context.Context, version string, log *slog.Logger) *Tra
 	batcher := sdk.WithBatcher(exporter, env.batchOptions()...)
 	provider := sdk.NewTracerProvider(batcher, sdk.WithResource(about), sdk.WithIDGenerator(chosenIDs{}))
 
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("traces could not be exported", "error", err) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		log.Warn("traces could not be exported", "error", err)
+	}))
 	return &Tracer{provider: provider, tracer: provider.Tracer("github.com/postern/postern")}
 }
