@@ -9,11 +9,11 @@ import (
 	"github.com/postern/postern/internal/model"
 )
 
-// maxRetryAfter keeps one wrong header from parking a payment for ever.
+// maxRetryAfter keeps one wrong header from delaying a payment for ever.
 const maxRetryAfter = 24 * time.Hour
 
-// attempt makes one attempt and decides what follows. A trial is one that an
-// open breaker lets through, and uses up no retry.
+// attempt makes one attempt and decides what follows. A trial is an attempt that tests whether an open breaker can
+// close. It uses up no retry.
 func attempt(abort context.Context, target *Target, lease *model.Lease, trial bool) (model.Outcome, Result) {
 	o := model.Outcome{Lease: lease, State: model.Delivered}
 	report := target.Reporter.Begin(lease)
@@ -64,8 +64,7 @@ func attempt(abort context.Context, target *Target, lease *model.Lease, trial bo
 	return o, result
 }
 
-// backoff adds up to a fifth at random, so that events which failed together do
-// not all come back together. It never shortens a wait.
+// backoff lengthens a wait by up to a fifth at random, so that events that failed together are not retried together.
 func backoff(scheduled, asked time.Duration) time.Duration {
 	wait := max(scheduled, min(asked, maxRetryAfter))
 	return wait + rand.N(wait/5+1)

@@ -1,6 +1,5 @@
-// Package delivery takes leases from the inbox and makes the attempts. It
-// decides when to retry, give up or hold back; each kind of destination is a
-// [Sender] in a package below this one.
+// Package delivery leases deliveries from the store and makes the attempts. It decides when to retry, to give up, or to
+// wait. Each kind of destination is a [Sender] in a package below this one. Start at [Dispatcher.Run].
 package delivery
 
 import (
@@ -17,9 +16,8 @@ import (
 
 // A Queue leases deliveries.
 type Queue interface {
-	// Exchange records outcomes and leases more, in one commit. After an
-	// error the outcomes may be given again.
-	Exchange(ctx context.Context, outcomes []model.Outcome, demand model.LeaseRequest) (model.LeaseBatch, error)
+	// Exchange records outcomes and takes new leases, in one commit. After an error, the outcomes may be given again.
+	Exchange(ctx context.Context, outcomes []model.Outcome, request model.LeaseRequest) (model.LeaseBatch, error)
 	Wakeups(id model.DestinationID) <-chan struct{}
 }
 
@@ -28,21 +26,19 @@ type Sender interface {
 	Send(ctx context.Context, l *model.Lease) Result
 }
 
-// A Result is how an attempt went.
+// A Result is what a sender reports about one attempt.
 type Result struct {
 	// Err is nil only if the destination has taken the event.
 	Err error
-	// Refused is set if the destination is working and turned down this one
-	// event, which says nothing against the others.
+	// Refused is set if the destination is working, and refused only this event.
 	Refused bool
 	// Final makes the delivery a dead letter at once.
 	Final bool
-	// Gone is set if the destination asks to get nothing more. It is held until an
-	// operator resumes it.
+	// Gone is set if the destination asks to get nothing more. It is put on hold until an operator resumes it.
 	Gone bool
 	// Unsent is set if the store kept the attempt from starting. It uses up no retry.
 	Unsent bool
-	// RetryAfter is the least wait that the destination asked for.
+	// RetryAfter is the minimum wait that the destination asked for.
 	RetryAfter time.Duration
 
 	HTTPStatus int
@@ -62,22 +58,20 @@ type Target struct {
 	share int
 }
 
-// These bound the bodies that are in memory for delivery. SharedBytes are divided
-// among the destinations. A body that is larger than its destination's share is
-// sent alone, and waits its turn for some of largeBytes.
+// These limit the bodies that are in memory for delivery. The destinations divide sharedBytes among them. A body that
+// is larger than its destination's share is sent alone, once it has reserved part of largeBytes.
 const (
 	sharedBytes  = 32 << 20
 	largestShare = 16 << 20
 	largeBytes   = 32 << 20
 )
 
-// A Dispatcher runs a worker for each target. They share only the store
-// and the room for very large bodies, so a slow one starves no other.
+// A Dispatcher runs a worker for each target. Workers share only the store and largeBytes, so none can starve another.
 type Dispatcher struct {
 	queue   Queue
 	observe Observer
 	targets chan []Target
-	// large is the room for bodies that exceed their destination's share.
+	// large is the memory for bodies that exceed their destination's share.
 	large *semaphore.Weighted
 }
 
@@ -90,8 +84,7 @@ func New(queue Queue, observe Observer) *Dispatcher {
 	return &Dispatcher{queue: queue, observe: observe, targets: make(chan []Target, 1), large: large}
 }
 
-// Configure replaces the targets. Attempts under way finish as they began.
-// Calls must not overlap.
+// Configure replaces the targets. Attempts in progress finish with the old ones. Calls must not overlap.
 func (d *Dispatcher) Configure(targets []Target) { replace(d.targets, targets) }
 
 // replace leaves value as the only one in a channel that has one sender.
@@ -103,8 +96,8 @@ func replace[T any](latest chan T, value T) {
 	latest <- value
 }
 
-// Run delivers until stop ends, then lets the attempts under way finish until
-// abort ends. Those cut short are due again at once and use up no retry.
+// Run delivers until stop ends. Attempts in progress may then finish until abort ends. An aborted attempt is due again
+// at once, and uses up no retry.
 func (d *Dispatcher) Run(stop, abort context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()

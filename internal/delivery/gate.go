@@ -10,8 +10,8 @@ import (
 	"github.com/postern/postern/internal/model"
 )
 
-// A gate is a destination's rate limit and circuit breaker. It is asked before
-// a lease is taken, so what it holds back uses up no attempts.
+// A gate is a destination's rate limit and circuit breaker. It is asked before a lease is taken, so waiting for it uses
+// up no attempts.
 type gate struct {
 	target  *Target
 	limiter *rate.Limiter // nil for no limit
@@ -22,17 +22,19 @@ type gate struct {
 // errNoEvidence marks an attempt that says nothing of the destination's health.
 var errNoEvidence = errors.New("no evidence")
 
-// configure keeps the state of whatever the new settings leave as it was.
+// configure replaces the limiter and the breaker only if their settings have changed.
 func (g *gate) configure(target *Target) {
 	old := g.target
 	g.target = target
 	if old == nil || old.Rate != target.Rate {
-		if g.limiter = nil; target.Rate > 0 {
-			// A twentieth of a second's worth lets a fast rate share commits.
+		g.limiter = nil
+		if target.Rate > 0 {
+			// A burst of 50 ms lets several attempts share one commit at a high rate.
 			g.limiter = rate.NewLimiter(rate.Limit(target.Rate), max(int(target.Rate/20), 1))
 		}
 	}
-	if old != nil && old.URL == target.URL && old.BreakerFailures == target.BreakerFailures && old.BreakerCooldown == target.BreakerCooldown {
+	if old != nil && old.URL == target.URL &&
+		old.BreakerFailures == target.BreakerFailures && old.BreakerCooldown == target.BreakerCooldown {
 		return
 	}
 	if old != nil && g.breaker.State() != gobreaker.StateClosed {
@@ -41,7 +43,7 @@ func (g *gate) configure(target *Target) {
 	var breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
 	breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     target.BreakerCooldown,
-		ReadyToTrip: func(counts gobreaker.Counts) bool { return int(counts.ConsecutiveFailures) >= target.BreakerFailures },
+		ReadyToTrip: func(c gobreaker.Counts) bool { return int(c.ConsecutiveFailures) >= target.BreakerFailures },
 		IsExcluded:  func(err error) bool { return errors.Is(err, errNoEvidence) },
 		OnStateChange: func(_ string, from, to gobreaker.State) {
 			switch {
@@ -56,8 +58,7 @@ func (g *gate) configure(target *Target) {
 	g.breaker = breaker
 }
 
-// admit returns how many of the free slots may be filled, or else how long to
-// wait before asking again.
+// admit returns how many of the free slots may be used now. If none may, it returns how long to wait.
 func (g *gate) admit(free, inFlight int) (room int, wait time.Duration) {
 	switch state := g.breaker.State(); {
 	case state == gobreaker.StateClosed:
@@ -76,18 +77,18 @@ func (g *gate) admit(free, inFlight int) (room int, wait time.Duration) {
 	return min(free, int(tokens)), 0
 }
 
-// wantsLatest has every other trial take the newest delivery: the oldest may
-// all be events that the app cannot take.
+// wantsLatest makes every second trial use the newest delivery, because the app may be refusing only the oldest ones.
 func (g *gate) wantsLatest() bool {
 	return g.trials%2 == 0 && g.breaker.State() != gobreaker.StateClosed
 }
 
-// enter accounts for an attempt, and returns the function to tell its result to.
-func (g *gate) enter(lease *model.Lease) (trial bool, tell func(model.Outcome, Result)) {
+// enter counts an attempt, and returns the function that gives its result to the breaker.
+func (g *gate) enter(lease *model.Lease) (trial bool, record func(model.Outcome, Result)) {
 	if g.limiter != nil {
 		g.limiter.Reserve()
 	}
-	if trial = g.breaker.State() != gobreaker.StateClosed; trial {
+	trial = g.breaker.State() != gobreaker.StateClosed
+	if trial {
 		g.trials++
 	} else {
 		g.trials = 0
@@ -101,7 +102,7 @@ func (g *gate) enter(lease *model.Lease) (trial bool, tell func(model.Outcome, R
 		case result.Err != nil && trial, o.Failed && lease.Failures == 0:
 			done(result.Err)
 		default:
-			// An event that keeps failing must not open the breaker on the rest.
+			// An event that keeps failing must not open the breaker for the other events.
 			done(errNoEvidence)
 		}
 	}

@@ -13,7 +13,7 @@ const (
 	// pollEvery is the fallback for a wake-up that did not come.
 	pollEvery  = 5 * time.Second
 	storeRetry = time.Second
-	// heldEvery is how soon the end of a cool-down is noticed.
+	// heldEvery is how often a destination that is on hold is checked.
 	heldEvery = time.Second
 	// leaseMargin is the time to record an attempt that took its whole timeout.
 	leaseMargin = 30 * time.Second
@@ -21,8 +21,8 @@ const (
 	lastWrite = 2 * time.Second
 )
 
-// A worker serves one destination. It leases only what it can start at once,
-// so a crash repeats no more than its concurrency.
+// A worker serves one destination. It leases only what it can start at once, so a crash repeats at most as many
+// deliveries as its concurrency.
 type worker struct {
 	queue Queue
 	large *semaphore.Weighted
@@ -36,24 +36,23 @@ type worker struct {
 	gate            gate
 	inFlight, bytes int
 	outcomes        []model.Outcome
-	// nextBytes is the size of a due body that had no room, or 0. Borrowed is the
-	// size of the one large body that room has been taken for, or 0.
+	// nextBytes is the size of a due body that did not fit, or 0. borrowed is what is reserved of largeBytes, or 0.
 	nextBytes, borrowed int
-	// lookAt is when the queue may next hold something due, and retryAt when
-	// a failing store is next tried.
+	// lookAt is when a delivery may next be due. retryAt is when a failing store is next tried.
 	lookAt, retryAt time.Time
-	// heldUntil keeps each arrival from having a held destination looked at again.
+	// Until heldUntil, a new event does not wake a destination that is on hold.
 	heldUntil time.Time
 }
 
 type finished struct {
 	outcome model.Outcome
-	// tell passes the result to the breaker.
-	tell func()
+	// record gives the result to the breaker.
+	record func()
 }
 
 func newWorker(queue Queue, large *semaphore.Weighted, target *Target) *worker {
-	w := &worker{queue: queue, large: large, target: target, updates: make(chan *Target, 1), finished: make(chan finished, target.Concurrency)}
+	w := &worker{queue: queue, large: large, target: target}
+	w.updates, w.finished = make(chan *Target, 1), make(chan finished, target.Concurrency)
 	w.gate.configure(target)
 	return w
 }
@@ -86,7 +85,7 @@ func (w *worker) run(stop, abort context.Context) {
 		timer.Reset(wait)
 		select {
 		case f := <-w.finished:
-			w.note(f)
+			w.finish(f)
 			w.collect()
 		case <-wakeups:
 			w.lookAt = w.heldUntil
@@ -99,12 +98,13 @@ func (w *worker) run(stop, abort context.Context) {
 	}
 }
 
-// plan returns how many attempts may start, and how long until the store is
-// worth asking.
+// plan returns how many attempts may start, and how long to wait before the next exchange with the store.
 func (w *worker) plan(stopped bool) (room int, wait time.Duration) {
 	wait = pollEvery
-	if free := w.target.Concurrency - w.inFlight; !stopped && !w.gone && !w.target.Paused && free > 0 && w.hasRoom() {
-		if room, wait = w.gate.admit(free, w.inFlight); room > 0 {
+	free := w.target.Concurrency - w.inFlight
+	if !stopped && !w.gone && !w.target.Paused && free > 0 && w.hasRoom() {
+		room, wait = w.gate.admit(free, w.inFlight)
+		if room > 0 {
 			wait = time.Until(w.lookAt)
 		}
 	}
@@ -119,19 +119,19 @@ func (w *worker) hasRoom() bool {
 	return w.inFlight == 0 || w.borrowed == 0 && w.bytes+w.nextBytes <= w.target.share
 }
 
-// mustBorrow holds only if the worker has nothing else to do, since borrow blocks.
+// mustBorrow is true only if the worker has nothing else to do, since borrow blocks.
 func (w *worker) mustBorrow(room int) bool {
 	return room > 0 && w.nextBytes > w.target.share && w.borrowed == 0 && w.inFlight == 0 && len(w.outcomes) == 0
 }
 
-// borrow waits for room for a large body. Workers get it in the order that they ask.
+// borrow reserves memory for a large body. Workers get it in the order in which they ask.
 func (w *worker) borrow(stop context.Context) {
 	if w.large.Acquire(stop, int64(min(w.nextBytes, largeBytes))) == nil {
 		w.borrowed = w.nextBytes
 	}
 }
 
-// giveBack returns the borrowed room, unless an attempt is using it.
+// giveBack releases the reserved memory, unless an attempt is using it.
 func (w *worker) giveBack() {
 	if w.borrowed > 0 && w.inFlight == 0 {
 		w.large.Release(int64(min(w.borrowed, largeBytes)))
@@ -142,7 +142,7 @@ func (w *worker) giveBack() {
 func (w *worker) exchange(ctx, abort context.Context, room int) {
 	defer w.giveBack()
 	target := w.target
-	grant, err := w.queue.Exchange(ctx, w.outcomes, model.LeaseRequest{
+	batch, err := w.queue.Exchange(ctx, w.outcomes, model.LeaseRequest{
 		Destination: target.ID, Route: target.Route, Count: room, Bytes: max(target.share, w.borrowed) - w.bytes,
 		Duration: target.Timeout + leaseMargin, Latest: w.gate.wantsLatest(),
 	})
@@ -155,31 +155,30 @@ func (w *worker) exchange(ctx, abort context.Context, room int) {
 	}
 	w.outcomes, w.retryAt, w.lookAt = nil, time.Time{}, time.Now().Add(pollEvery)
 	if room > 0 {
-		w.nextBytes = grant.NextBytes
+		w.nextBytes = batch.NextBytes
 	}
-	if grant.Held {
+	if batch.Held {
 		w.heldUntil, w.lookAt = time.Now().Add(heldEvery/2), time.Now().Add(heldEvery)
 	}
-	if grant.Waiting {
-		w.lookAt = time.Now().Add(min(grant.NextIn, pollEvery))
+	if batch.Waiting {
+		w.lookAt = time.Now().Add(min(batch.NextIn, pollEvery))
 	}
-	for _, lease := range grant.Leases {
+	for _, lease := range batch.Leases {
 		w.inFlight, w.bytes = w.inFlight+1, w.bytes+len(lease.Body)
-		trial, tell := w.gate.enter(lease)
+		trial, record := w.gate.enter(lease)
 		go func() {
 			outcome, result := attempt(abort, target, lease, trial)
-			w.finished <- finished{outcome, func() { tell(outcome, result) }}
+			w.finished <- finished{outcome, func() { record(outcome, result) }}
 		}()
 	}
 }
 
-// collect takes in all that is waiting, so that one commit records it all, and
-// so that a busy worker still sees a pause.
+// collect receives all waiting results and updates. So one commit records them all, and a busy worker sees a pause.
 func (w *worker) collect() {
 	for {
 		select {
 		case f := <-w.finished:
-			w.note(f)
+			w.finish(f)
 		case target := <-w.updates:
 			w.update(target)
 		default:
@@ -188,8 +187,8 @@ func (w *worker) collect() {
 	}
 }
 
-func (w *worker) note(f finished) {
-	f.tell()
+func (w *worker) finish(f finished) {
+	f.record()
 	w.inFlight, w.bytes = w.inFlight-1, w.bytes-len(f.outcome.Lease.Body)
 	// The outcome may wait for a failing store, and must not keep the body.
 	f.outcome.Lease.Body = nil
@@ -198,7 +197,8 @@ func (w *worker) note(f finished) {
 }
 
 func (w *worker) update(target *Target) {
-	if w.gone = target == nil; !w.gone {
+	w.gone = target == nil
+	if !w.gone {
 		w.target, w.lookAt = target, time.Time{}
 		w.gate.configure(target)
 	}

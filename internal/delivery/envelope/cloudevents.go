@@ -14,8 +14,7 @@ import (
 
 const cloudEventsType = "application/cloudevents+json"
 
-// cloudEvent wraps a delivery in CloudEvents 1.0, so that the facts which
-// otherwise travel in headers are under the signature too.
+// cloudEvent wraps a delivery in CloudEvents 1.0. Then the signature also covers what otherwise travels in headers.
 func cloudEvent(d *inbox.Delivery, traceparent string) ([]byte, error) {
 	event := struct {
 		SpecVersion string    `json:"specversion"`
@@ -36,7 +35,7 @@ func cloudEvent(d *inbox.Delivery, traceparent string) ([]byte, error) {
 		Attempt: d.Attempt, Status: d.Status, Stale: d.Stale,
 	}
 	if d.Sequence > 0 {
-		// A string, as CloudEvents' integers have 32 bits.
+		// It is a string, because CloudEvents' integers have 32 bits.
 		event.Sequence = strconv.FormatInt(d.Sequence, 10)
 	}
 	isJSON := json.Valid(d.Body) && utf8.Valid(d.Body)
@@ -47,7 +46,7 @@ func cloudEvent(d *inbox.Delivery, traceparent string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Joined by hand, because an encoder would respell the provider's JSON.
+	// The body is appended as it is, because an encoder would reformat the provider's JSON.
 	envelope = envelope[:len(envelope)-1]
 	if isJSON {
 		return slices.Concat(envelope, []byte(`,"data":`), d.Body, []byte("}")), nil

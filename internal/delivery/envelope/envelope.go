@@ -1,5 +1,4 @@
-// Package envelope turns a delivery into the body and headers that every kind
-// of destination is sent.
+// Package envelope turns a delivery into the body and headers that are sent to every kind of destination.
 package envelope
 
 import (
@@ -12,8 +11,7 @@ import (
 	"github.com/postern/postern/internal/spec"
 )
 
-// ContentType names the header that holds the body's type. It is in lower case
-// because CloudEvents' Kafka binding looks for it so.
+// ContentType is the name of the header with the body's type. CloudEvents' Kafka binding needs it in lower case.
 const ContentType = "content-type"
 
 // A Message is what one attempt sends.
@@ -22,8 +20,7 @@ type Message struct {
 	Headers []Header
 }
 
-// A Header has a value of printable ASCII that is never empty. The case of its
-// name is a promise, as brokers' clients match names exactly.
+// A Header's value is printable ASCII, and never empty. Its name's case must not change: brokers match names exactly.
 type Header struct{ Name, Value string }
 
 // Wrap returns the message for an attempt that starts now. Its body may share memory with the lease.
@@ -33,7 +30,8 @@ func Wrap(to *spec.Destination, l *model.Lease) (Message, error) {
 	contentType := d.ContentType
 	if to.CloudEvents {
 		var err error
-		if m.Body, err = cloudEvent(d, traceparent); err != nil {
+		m.Body, err = cloudEvent(d, traceparent)
+		if err != nil {
 			return Message{}, err
 		}
 		contentType = cloudEventsType
@@ -69,8 +67,8 @@ func (m *Message) add(name, value string) {
 	}
 }
 
-// headerValue percent-encodes what is not printable ASCII. A line break in an
-// event's type must neither add a header nor make the event undeliverable.
+// headerValue percent-encodes what is not printable ASCII. A line break in an event's type must neither add a header
+// nor make the event undeliverable.
 func headerValue(text string) string {
 	unsafe := func(r rune) bool { return r < ' ' || r > '~' }
 	if !strings.ContainsFunc(text, unsafe) {

@@ -17,8 +17,7 @@ import (
 	"github.com/postern/postern/internal/spec"
 )
 
-// The status decides an attempt. The rest of the answer gets this long and this
-// many bytes, for the record and to keep the connection.
+// Only the status decides an attempt. The body is read, within these limits, to record it and to reuse the connection.
 const (
 	answerTime  = time.Second
 	answerBytes = 16 << 10

@@ -11,14 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// errRecreated calls for a new client: the library never writes to a topic that
-// has taken the name of one it knew.
+// After errRecreated, a new client is needed. The Kafka library never writes to a new topic with an old one's name.
 var errRecreated = errors.New("the topic was deleted and made again")
 
-// check finds out why a record could not be produced, unless the client is
-// trusted. The producer itself retries in silence until the attempt times out.
+// check finds out why a record could not be produced, unless the client is healthy. The producer itself would retry
+// silently until the attempt times out.
 func (c *client) check(ctx context.Context, topic string) error {
-	if c.trusted.Load() {
+	if c.healthy.Load() {
 		return nil
 	}
 	// A request can wait behind another's handshake, whatever its context.
@@ -28,7 +27,7 @@ func (c *client) check(ctx context.Context, topic string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case err := <-done:
-		c.trusted.Store(err == nil)
+		c.healthy.Store(err == nil)
 		return err
 	}
 }
@@ -51,7 +50,8 @@ func (c *client) findTopic(ctx context.Context, topic string) error {
 		if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
 			return err
 		}
-		if c.topicID.CompareAndSwap(nil, &found.TopicID); *c.topicID.Load() != found.TopicID {
+		c.topicID.CompareAndSwap(nil, &found.TopicID)
+		if *c.topicID.Load() != found.TopicID {
 			return errRecreated
 		}
 	}

@@ -16,26 +16,24 @@ import (
 )
 
 const (
-	// maxBytes has room for the largest body in base64, so that the topic's own
-	// limit decides what is too large. It also bounds the records of timed-out
-	// attempts that wait behind one whose fate is unknown.
+	// maxBytes fits the largest body in base64, so the topic's own limit decides what is too large. It also limits the
+	// records of timed-out attempts that wait behind an unacknowledged record.
 	maxBytes = 64 << 20
 	// dialTimeout leaves an attempt the time to try another broker.
 	dialTimeout = 4 * time.Second
-	// metadataWait is the least time between two searches for a new leader.
+	// metadataWait is the minimum time between two searches for a new leader.
 	metadataWait = time.Second
 
-	// An attempt takes one turn, or all of them to send alone.
-	allTurns = math.MaxInt32
+	// An attempt takes one slot. To send its record in a batch of its own, it takes all slots.
+	allSlots = math.MaxInt32
 )
 
-// A client is one idempotent producer. It outlives failures, because it is what
-// keeps a record that timed out ahead of those that follow it.
+// A client is one idempotent producer. It is kept after a failure, so a timed-out record stays ahead of later ones.
 type client struct {
 	kafka *kgo.Client
-	turns *semaphore.Weighted
-	// trusted is set from a passed check until the next failure.
-	trusted atomic.Bool
+	slots *semaphore.Weighted
+	// healthy is set from a successful check until the next failure.
+	healthy atomic.Bool
 	topicID atomic.Pointer[[16]byte]
 }
 
@@ -63,36 +61,36 @@ func newClient(b *spec.Broker) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &client{kafka: kafka, turns: semaphore.NewWeighted(allTurns)}, nil
+	return &client{kafka: kafka, slots: semaphore.NewWeighted(allSlots)}, nil
 }
 
-// produce returns the record as stored. A broker refuses a whole batch for one
-// record, or for their sum, so a refusal counts only if the record went alone.
+// produce returns the record as stored. A broker refuses a whole batch because of one record, or of their total size.
+// So after a refusal, the record is sent again in a batch of its own.
 func (c *client) produce(ctx context.Context, record kgo.Record) (*kgo.Record, error) {
-	stored, err := c.produceInTurn(ctx, record, 1)
+	stored, err := c.produceWithSlots(ctx, record, 1)
 	if refusal(err) {
-		return c.produceInTurn(ctx, record, allTurns)
+		return c.produceWithSlots(ctx, record, allSlots)
 	}
 	return stored, err
 }
 
-func (c *client) produceInTurn(ctx context.Context, record kgo.Record, turns int64) (*kgo.Record, error) {
-	if err := c.turns.Acquire(ctx, turns); err != nil {
+func (c *client) produceWithSlots(ctx context.Context, record kgo.Record, slots int64) (*kgo.Record, error) {
+	if err := c.slots.Acquire(ctx, slots); err != nil {
 		return nil, err
 	}
-	defer c.turns.Release(turns)
+	defer c.slots.Release(slots)
 	for {
-		// Once ctx ends, the library drops a record that it has not sent. One
-		// that it has sent it repeats, in its place, until a broker answers;
-		// ProduceSync would wait for that.
+		// Once ctx ends, the library drops a record that it has not sent. It retries a record that it has sent until a
+		// broker answers, and ProduceSync would wait for that.
 		sent, done := record, make(chan error, 1)
 		c.kafka.Produce(ctx, &sent, func(_ *kgo.Record, err error) { done <- err })
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case err := <-done:
-			// A dropped record takes with it all that wait in its partition.
-			if bystander := ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)); !bystander {
+			// When another attempt's record is dropped, all records behind it fail too. Then this one is sent again.
+			dropped := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+			if !dropped || ctx.Err() != nil {
 				return &sent, err
 			}
 		}

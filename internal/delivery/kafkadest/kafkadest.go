@@ -46,15 +46,14 @@ func (p *Publisher) Publish(ctx context.Context, d *inbox.Delivery, m envelope.M
 	stored, err := c.produce(ctx, record)
 	if err != nil {
 		if !refusal(err) {
-			c.trusted.Store(false)
+			c.healthy.Store(false)
 		}
 		return p.failure(err)
 	}
 	return delivery.Result{Response: fmt.Sprintf("partition %d, offset %d", stored.Partition, stored.Offset)}
 }
 
-// Disconnect closes the connections, and gives up the records of attempts that
-// timed out. A later Publish connects again.
+// Disconnect closes the connections, and drops the records of timed-out attempts. A later Publish connects again.
 func (p *Publisher) Disconnect() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -70,21 +69,22 @@ func (p *Publisher) ready(ctx context.Context) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = c.check(ctx, p.broker.Topic); !errors.Is(err, errRecreated) {
+	if err := c.check(ctx, p.broker.Topic); !errors.Is(err, errRecreated) {
 		return c, err
 	}
-	if c, err = p.client(c); err != nil {
+	c, err = p.client(c)
+	if err != nil {
 		return nil, err
 	}
 	return c, c.check(ctx, p.broker.Topic)
 }
 
-// client returns the current client, or a new one in place of spent.
-func (p *Publisher) client(spent *client) (c *client, err error) {
+// client returns the current client, or a new one if the current client is the obsolete one.
+func (p *Publisher) client(obsolete *client) (c *client, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.current == spent && spent != nil {
-		spent.kafka.Close()
+	if p.current == obsolete && obsolete != nil {
+		obsolete.kafka.Close()
 		p.current = nil
 	}
 	if p.current == nil {
@@ -99,7 +99,7 @@ func (p *Publisher) failure(err error) delivery.Result {
 	case tooLarge(err):
 		result.Err = errors.New("the message is too large for the topic; raise its max.message.bytes")
 	case errors.Is(err, kerr.InvalidRecord):
-		result.Err = errors.New("the broker found the record invalid; a compacted topic takes no event that lacks an object")
+		result.Err = errors.New("the broker found the record invalid; a compacted topic needs an object_id")
 	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
 		result.Err = fmt.Errorf("the topic %s does not exist; create it, or correct url", p.broker.Topic)
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
@@ -108,7 +108,7 @@ func (p *Publisher) failure(err error) delivery.Result {
 	return result
 }
 
-// refusal reports whether the broker objects to what a batch holds.
+// refusal reports whether the broker refused the contents of a batch.
 func refusal(err error) bool { return tooLarge(err) || errors.Is(err, kerr.InvalidRecord) }
 
 func tooLarge(err error) bool {

@@ -16,15 +16,13 @@ import (
 )
 
 const (
-	// connectTimeout is for each server, so that a silent one leaves an attempt
-	// the time to try another.
+	// connectTimeout applies to each server, so that after a silent one an attempt has time to try another.
 	connectTimeout = 4 * time.Second
 	// pingInterval finds a dead connection before an attempt is lost to it.
 	pingInterval = 20 * time.Second
 )
 
-// A connection is made once and never mended. The library's own reconnection
-// would buffer messages, and send them after their attempts had failed.
+// A connection never reconnects. The NATS library would buffer messages, and send them after their attempts had failed.
 type connection struct {
 	// life ends with the connection, and its cause says why.
 	life context.Context
@@ -68,7 +66,7 @@ func (c *connection) open(b *spec.Broker) error {
 	for _, server := range b.Servers {
 		o.Servers = append(o.Servers, "nats://"+server)
 	}
-	o.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) { c.complained(err) }
+	o.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) { c.handleAsyncError(err) }
 	o.ClosedCB = func(nc *nats.Conn) { c.end(lost(nc)) }
 	err := logIn(&o, b.Login)
 	if err == nil {
@@ -89,7 +87,8 @@ func logIn(o *nats.Options, login spec.BrokerLogin) error {
 	if err != nil {
 		return err
 	}
-	if o.SignatureCB = pair.Sign; login.JWT.Reveal() != "" {
+	o.SignatureCB = pair.Sign
+	if login.JWT.Reveal() != "" {
 		o.UserJWT = func() (string, error) { return login.JWT.Reveal(), nil }
 		return nil
 	}
@@ -106,9 +105,9 @@ func (c *connection) Dial(network, address string) (net.Conn, error) {
 	return socket, err
 }
 
-// complained takes the errors that the server sends in place of an answer.
+// handleAsyncError handles the errors that the server sends in place of an answer.
 // Without it, a missing permission would look like a timeout.
-func (c *connection) complained(err error) {
+func (c *connection) handleAsyncError(err error) {
 	if errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), lookupSubject) {
 		c.endLookups()
 	} else {
@@ -124,8 +123,7 @@ func (c *connection) await() error {
 	return context.Cause(c.life)
 }
 
-// explain replaces a request's error with the reason why the connection ended,
-// if it has.
+// explain returns the reason why the connection was closed, if it was. Otherwise it returns err.
 func (c *connection) explain(err error) error {
 	if c.nc.IsClosed() {
 		// The next attempt must not find it still in use.

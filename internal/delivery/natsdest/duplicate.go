@@ -14,15 +14,14 @@ import (
 	"github.com/postern/postern/internal/delivery/envelope"
 )
 
-// judgeDuplicate decides whose message the stream already holds. An id is
-// unique in a whole stream, so the answer "duplicate" means either that an
-// earlier attempt landed, or that this message was dropped in favour of another
-// destination's.
-func (p *Publisher) judgeDuplicate(c *connection, d *inbox.Delivery, msg *nats.Msg, ack *jetstream.PubAck) delivery.Result {
+// onDuplicate finds out whose message the stream already holds. An id is unique in a whole stream. So "duplicate"
+// means either that an earlier attempt succeeded, or that another destination has published the same event there.
+func (p *Publisher) onDuplicate(c *connection, d *inbox.Delivery, m *nats.Msg, ack *jetstream.PubAck) delivery.Result {
 	foreign := d.Attempt == 1 || p.clashes.has(d, ack)
 	if !foreign {
 		var err error
-		if foreign, err = c.holdsOther(ack, msg); err != nil {
+		foreign, err = c.holdsOther(ack, m)
+		if err != nil {
 			return delivery.Result{Err: fmt.Errorf("read the message that has this id: %w", err)}
 		}
 	}
@@ -30,20 +29,21 @@ func (p *Publisher) judgeDuplicate(c *connection, d *inbox.Delivery, msg *nats.M
 		return delivery.Result{Response: "already in " + position(ack)}
 	}
 	p.clashes.add(d, ack)
-	return delivery.Result{Refused: true, Err: fmt.Errorf(
-		"dropped as a duplicate: another destination has published this event to the stream %s; give each destination of a source its own stream", ack.Stream)}
+	err := fmt.Errorf("dropped as a duplicate: another destination has published this event to the stream %s; "+
+		"give each destination of a source its own stream", ack.Stream)
+	return delivery.Result{Refused: true, Err: err}
 }
 
 const lookupSubject = "$JS.API.STREAM.MSG.GET."
 
-// holdsOther reports whether the stored message is known to differ from ours.
-// It is not known once that is consumed, or if we may not read it.
-//
-// The library's GetMsg would need the right to the stream's info as well.
+// holdsOther reports whether the stored message is known to differ from ours. That is unknown once the message has been
+// consumed, or if we may not read it. The library's GetMsg is not used, because it needs one more permission.
 func (c *connection) holdsOther(ack *jetstream.PubAck, ours *nats.Msg) (bool, error) {
-	reply, err := c.nc.RequestWithContext(c.lookups, lookupSubject+ack.Stream, fmt.Appendf(nil, `{"seq":%d}`, ack.Sequence))
+	query := fmt.Appendf(nil, `{"seq":%d}`, ack.Sequence)
+	reply, err := c.nc.RequestWithContext(c.lookups, lookupSubject+ack.Stream, query)
 	if err != nil {
-		if forbidden := c.lookups.Err() != nil && c.life.Err() == nil; forbidden || errors.Is(err, nats.ErrNoResponders) {
+		forbidden := c.lookups.Err() != nil && c.life.Err() == nil
+		if forbidden || errors.Is(err, nats.ErrNoResponders) {
 			return false, nil
 		}
 		return false, c.explain(err)
@@ -64,14 +64,14 @@ func (c *connection) holdsOther(ack *jetstream.PubAck, ours *nats.Msg) (bool, er
 		return false, nil
 	}
 	header, err := nats.DecodeHeadersMsg(answer.Message.Header)
-	return answer.Message.Subject != ours.Subject || header.Get(envelope.ContentType) != ours.Header.Get(envelope.ContentType), err
+	otherFormat := header.Get(envelope.ContentType) != ours.Header.Get(envelope.ContentType)
+	return answer.Message.Subject != ours.Subject || otherFormat, err
 }
 
 // maxClashes bounds the memory that a mistaken configuration can take.
 const maxClashes = 1 << 16
 
-// clashes remembers which stored messages are other destinations', since a retry
-// may be unable to read them.
+// clashes remembers which stored messages belong to other destinations, because a retry may be unable to read them.
 type clashes struct {
 	mu        sync.Mutex
 	sequences map[clash]uint64

@@ -1,5 +1,4 @@
-// Package natsdest publishes events to NATS JetStream, with the event's id as
-// the message id.
+// Package natsdest publishes events to NATS JetStream, with the event's id as the message id.
 package natsdest
 
 import (
@@ -42,8 +41,8 @@ func New(b *spec.Broker) *Publisher { return &Publisher{broker: b} }
 // Publish succeeds only on the stream's acknowledgement.
 func (p *Publisher) Publish(ctx context.Context, d *inbox.Delivery, m envelope.Message) delivery.Result {
 	c := p.connection()
-	// The library writes without regard to ctx, so only closing the socket ends
-	// a blocked attempt. It also keeps a message from being sent after its time.
+	// The library ignores ctx while it writes, so only closing the socket ends a blocked attempt. That also keeps a
+	// message from being sent after its attempt has timed out.
 	defer context.AfterFunc(ctx, func() { c.end(errTimedOut) })()
 	if err := c.await(); err != nil {
 		return delivery.Result{Err: err}
@@ -54,7 +53,7 @@ func (p *Publisher) Publish(ctx context.Context, d *inbox.Delivery, m envelope.M
 	case err != nil:
 		return p.failure(c.explain(err))
 	case ack.Duplicate:
-		return p.judgeDuplicate(c, d, msg, ack)
+		return p.onDuplicate(c, d, msg, ack)
 	}
 	p.clashes.forget(d)
 	return delivery.Result{Response: position(ack)}
@@ -82,7 +81,7 @@ func (p *Publisher) connection() *connection {
 func (p *Publisher) message(d *inbox.Delivery, m envelope.Message) *nats.Msg {
 	header := make(nats.Header, len(m.Headers)+1)
 	for _, h := range m.Headers {
-		// The server obeys these. Nats-Rollup, for one, empties the stream.
+		// The server acts on these headers. For example, Nats-Rollup empties the stream.
 		if !strings.HasPrefix(strings.ToLower(h.Name), "nats-") {
 			header.Set(h.Name, h.Value)
 		}
@@ -93,15 +92,17 @@ func (p *Publisher) message(d *inbox.Delivery, m envelope.Message) *nats.Msg {
 
 func (p *Publisher) failure(err error) delivery.Result {
 	apiErr, fromStream := errors.AsType[*jetstream.APIError](err)
+	refused := func(text string) delivery.Result { return delivery.Result{Refused: true, Err: errors.New(text)} }
 	switch {
 	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, jetstream.ErrInvalidJSAck):
-		err = fmt.Errorf("no JetStream stream answers for the subject %s; create one that takes it, or correct url", p.broker.Topic)
+		err = fmt.Errorf("no JetStream stream answers for the subject %s; create one that takes it, or correct url",
+			p.broker.Topic)
 	case errors.Is(err, nats.ErrMaxPayload):
-		return delivery.Result{Refused: true, Err: errors.New("the message is too large for the server; raise its max_payload")}
+		return refused("the message is too large for the server; raise its max_payload")
 	case fromStream && apiErr.ErrorCode == codeMessageTooLarge:
-		return delivery.Result{Refused: true, Err: errors.New("the message is too large for the stream; raise its max_msg_size")}
+		return refused("the message is too large for the stream; raise its max_msg_size")
 	case fromStream && apiErr.ErrorCode == codeHeaderTooLarge:
-		return delivery.Result{Refused: true, Err: errors.New("the message's headers are too large for JetStream")}
+		return refused("the message's headers are too large for JetStream")
 	}
 	return delivery.Result{Err: err}
 }

@@ -43,7 +43,8 @@ func newLink(b *spec.Broker) *link {
 func (l *link) retire() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.retired = true; l.attempts == 0 {
+	l.retired = true
+	if l.attempts == 0 {
 		l.publisher.Disconnect()
 	}
 }
@@ -57,7 +58,8 @@ func (l *link) enter() {
 func (l *link) leave() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.attempts--; l.attempts == 0 && l.retired {
+	l.attempts--
+	if l.attempts == 0 && l.retired {
 		l.publisher.Disconnect()
 	}
 }

@@ -1,5 +1,4 @@
-// Package senders chooses the kind of sender for each configured destination,
-// and keeps their connections across reloads.
+// Package senders chooses the sender for each HTTP or broker destination, and keeps connections open across reloads.
 package senders
 
 import (
@@ -12,8 +11,7 @@ import (
 	"github.com/postern/postern/internal/spec"
 )
 
-// A Pool holds the senders of the configuration in force. Its methods must not
-// be called at the same time.
+// A Pool holds the senders of the current configuration. It is not safe for concurrent use.
 type Pool struct {
 	client *http.Client
 	links  []*link
@@ -22,8 +20,8 @@ type Pool struct {
 // New returns an empty pool.
 func New() *Pool { return &Pool{client: httpclient.New()} }
 
-// Configure returns a sender for each destination, in order. It connects to
-// nothing. Senders that it returned before still finish their attempts.
+// Configure returns a sender for each destination, in order. It connects to nothing. Senders that it returned before
+// still finish their attempts.
 func (p *Pool) Configure(destinations []*spec.Destination) []delivery.Sender {
 	all := make([]delivery.Sender, len(destinations))
 	var used []*link
@@ -40,7 +38,7 @@ func (p *Pool) Configure(destinations []*spec.Destination) []delivery.Sender {
 	return all
 }
 
-// Close releases every connection. No attempt may be under way.
+// Close releases every connection. No attempt may be in progress.
 func (p *Pool) Close() {
 	p.keepOnly(nil)
 	p.client.CloseIdleConnections()
