@@ -9,12 +9,12 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// Guard checks clients' keys, and returns the function that puts them in force.
-// That must be called once before the proxy serves.
+// Guard checks the clients' keys, and returns the function that starts using them. Call that before the proxy serves.
 func (p *Proxy) Guard(clients map[string][]keyring.Key) (use func(), err error) {
 	c := p.config
-	if c.Clients = clients; len(clients) == 0 {
-		// A guard needs a key, and nobody has this one.
+	c.Clients = clients
+	if len(clients) == 0 {
+		// A guard needs a key, so it gets a random one that nobody has.
 		c.Clients = map[string][]keyring.Key{"-": {{ID: rand.Text(), Secret: keyring.NewSecret(rand.Text())}}}
 	}
 	guard, err := antireplay.New(c)

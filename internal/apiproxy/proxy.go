@@ -1,4 +1,4 @@
-// Package apiproxy passes admitted API requests on to their upstream.
+// Package apiproxy is the reverse proxy that checks signed API requests, and forwards those that it admits.
 package apiproxy
 
 import (
@@ -20,9 +20,9 @@ import (
 	"github.com/postern/postern/internal/telemetry"
 )
 
-// A Proxy is one API as one configuration has it.
+// A Proxy serves one API. A reload replaces it.
 type Proxy struct {
-	// config lacks its clients.
+	// Guard adds the clients to config.
 	config    antireplay.Config
 	reporter  *telemetry.API
 	upstream  http.Handler
@@ -30,18 +30,19 @@ type Proxy struct {
 	transport *http.Transport
 }
 
-// New returns an API's proxy, which has no guard yet. Sender finds a request's
-// true address, and observe is shown each verdict.
-func New(api *spec.API, store antireplay.Store, reporter *telemetry.API, sender func(*http.Request) netip.Addr, observe func(string, *antireplay.Verdict)) *Proxy {
+// New returns an API's proxy, which has no guard yet. ClientIP finds the address of a request's sender. Observe is told
+// the result of each check.
+func New(api *spec.API, store antireplay.Store, reporter *telemetry.API,
+	clientIP func(*http.Request) netip.Addr, observe func(api string, v *antireplay.Verdict)) *Proxy {
 	c := api.Guard
 	c.Store = store
 	c.Report = func(r *http.Request, v antireplay.Verdict) {
-		reporter.Report(r, sender(r), &v)
+		reporter.Report(r, clientIP(r), &v)
 		observe(api.Name, &v)
 	}
 	transport := &http.Transport{
-		DialContext: (&net.Dialer{Timeout: api.Timeout}).DialContext, TLSHandshakeTimeout: api.Timeout, ResponseHeaderTimeout: api.Timeout,
-		DisableCompression: true, MaxIdleConnsPerHost: 1024,
+		DialContext: (&net.Dialer{Timeout: api.Timeout}).DialContext, TLSHandshakeTimeout: api.Timeout,
+		ResponseHeaderTimeout: api.Timeout, DisableCompression: true, MaxIdleConnsPerHost: 1024,
 		// Below the five seconds after which Node.js closes a connection.
 		IdleConnTimeout: 4 * time.Second,
 	}
@@ -50,7 +51,7 @@ func New(api *spec.API, store antireplay.Store, reporter *telemetry.API, sender 
 		ErrorLog:  slog.NewLogLogger(reporter.Log.Handler(), slog.LevelError),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL, r.Out.Host = upstreamURL(api.Upstream, r.In), ""
-			setHeaders(r, sender(r.In))
+			setHeaders(r, clientIP(r.In))
 			httponce.Forbid(r.Out)
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
@@ -62,18 +63,19 @@ func New(api *spec.API, store antireplay.Store, reporter *telemetry.API, sender 
 			http.Error(w, "the request was admitted, and the upstream gave no answer", status)
 		},
 	}
-	return &Proxy{config: c, reporter: reporter, transport: transport, upstream: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Nothing signs Connection, and the proxy drops the headers that it
-		// names. It also starts an upgrade, after which no byte is checked.
+	upstream := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// No signature covers Connection, and the proxy drops the headers that it names. It can also start an upgrade,
+		// after which no byte is checked.
 		r.Header.Del("Connection")
 		proxy.ServeHTTP(w, r)
-	})}
+	})
+	return &Proxy{config: c, reporter: reporter, transport: transport, upstream: upstream}
 }
 
-// Close ends idle connections. Requests under way go on.
+// Close closes idle connections. Requests in progress continue.
 func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
 
-// upstreamURL keeps the target as it was signed; net/url would respell it.
+// upstreamURL keeps the target exactly as it was signed. Package net/url would encode it differently.
 func upstreamURL(base *url.URL, r *http.Request) *url.URL {
 	u := *r.URL
 	u.Scheme, u.Host, u.User = base.Scheme, base.Host, nil
@@ -91,7 +93,7 @@ func upstreamURL(base *url.URL, r *http.Request) *url.URL {
 
 func setHeaders(r *httputil.ProxyRequest, sender netip.Addr) {
 	for name := range r.Out.Header {
-		if misleads(name) {
+		if isSpoofable(name) {
 			delete(r.Out.Header, name)
 		}
 	}
@@ -100,10 +102,10 @@ func setHeaders(r *httputil.ProxyRequest, sender netip.Addr) {
 	r.Out.Header.Set("Postern-Client", antireplay.Client(r.In.Context()))
 }
 
-// misleads reports whether an unsigned header could pass for a signed one or for
-// ours, or replace the method, host or path that was signed.
-func misleads(name string) bool {
-	// CGI and its heirs read any punctuation as a hyphen.
+// isSpoofable reports whether an unsigned header could be mistaken for a signed one or for one of ours, or could
+// replace the signed method, host or path.
+func isSpoofable(name string) bool {
+	// CGI, and servers that follow it, read any punctuation as a hyphen.
 	plain := strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -116,5 +118,6 @@ func misleads(name string) bool {
 	case "x-http-method-override", "x-http-method", "x-method-override", "x-rewrite-url", "x-real-ip":
 		return true
 	}
-	return strings.HasPrefix(plain, "postern-") || strings.HasPrefix(plain, "x-forwarded-") || strings.HasPrefix(plain, "x-original-")
+	return strings.HasPrefix(plain, "postern-") || strings.HasPrefix(plain, "x-forwarded-") ||
+		strings.HasPrefix(plain, "x-original-")
 }

@@ -117,8 +117,8 @@ func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name strin
 }
 
 // receive returns nil only once the event is on disk, or if the request is a test notice.
-func (h *Handler) receive(r *http.Request, s *route, client netip.Addr, hold *body.Hold, report *telemetry.Request) error {
-	if !s.allows(client) {
+func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.Hold, report *telemetry.Request) error {
+	if !s.allows(ip) {
 		return errAddress
 	}
 	if r.Method != http.MethodPost {
@@ -146,7 +146,7 @@ func (h *Handler) receive(r *http.Request, s *route, client netip.Addr, hold *bo
 		}
 		if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 			h.observer.Rejected(Rejected{
-				Source: s.Source, Request: request, Rejection: rejection, Sender: client,
+				Source: s.Source, Request: request, Rejection: rejection, Sender: ip,
 				TraceID: report.TraceID, SentAt: proof.SentAt, KeyID: proof.KeyID,
 			})
 		}
@@ -156,7 +156,8 @@ func (h *Handler) receive(r *http.Request, s *route, client netip.Addr, hold *bo
 	e := proof.Event()
 	report.BodyDigest, report.WebhookID = e.BodyDigest[:], cmp.Or(e.DeliveryID, e.ID)
 	report.Type, report.Object, report.Status = e.Type, e.Object, e.Status
-	receipt, err := h.store.Accept(ctx, Arrival(s.Source, &e, request.Body, proof.KeyID, report.ReceivedAt, report.TraceID))
+	arrival := Arrival(s.Source, &e, request.Body, proof.KeyID, report.ReceivedAt, report.TraceID)
+	receipt, err := h.store.Accept(ctx, arrival)
 	h.observer.Verified(Verified{
 		Source: s.Source, KeyID: proof.KeyID, At: request.At, SignedAt: e.SignedAt, Signed: e.Signed,
 		Stored: err == nil, Receipt: receipt,

@@ -82,7 +82,8 @@ func openListener(ctx context.Context, a *spec.API, old, next *apiSet) (l *liste
 		if l.tls {
 			certificate = func() *tls.Certificate { return l.api.Load().TLS }
 		}
-		if l.server, err = httpserver.Listen(ctx, a.Listen, certificate); err != nil {
+		l.server, err = httpserver.Listen(ctx, a.Listen, certificate)
+		if err != nil {
 			return nil, fmt.Errorf("%w; free the address, or change its listen", err)
 		}
 	}

@@ -116,7 +116,8 @@ type fencedStore struct {
 func (f fencedStore) Claim(ctx context.Context, n antireplay.Nonce) error {
 	for _, s := range f.scopes[n.Client] {
 		if floor := s.movedAt.Add(n.MaxDrift); !n.SignedAt.After(floor) {
-			return fmt.Errorf("a reload changed where this client's nonces are kept, so timestamps up to %s are refused", floor.UTC().Format(time.RFC3339))
+			return fmt.Errorf("a reload changed the store of this client's nonces, so timestamps up to %s are refused",
+				floor.UTC().Format(time.RFC3339))
 		}
 	}
 	return f.Store.Claim(ctx, n)

@@ -84,7 +84,8 @@ func Open(ctx context.Context, c *config.Config, out Outputs) (*Server, error) {
 	g := &Server{store: store, telemetry: telemetry.New(out.Log), senders: senders.New()}
 	g.telemetry.Tracer = out.Tracer
 	g.running.Store(&running{apis: new(apiSet)})
-	options := engine.Options{Telemetry: g.telemetry, Accept: store, Senders: g.senders.Configure, Rejected: out.Rejected}
+	options := engine.Options{Telemetry: g.telemetry, Accept: store, Senders: g.senders.Configure}
+	options.Rejected = out.Rejected
 	if c.ReplayCache != "" && c.Role != spec.Deliver {
 		g.cache, err = replaycache.New(c.ReplayCache, store, g.telemetry.Cache())
 		options.Accept = g.cache
@@ -113,11 +114,13 @@ func (g *Server) listen(ctx context.Context, c *config.Config) (err error) {
 		certificate = func() *tls.Certificate { return g.running.Load().TLS }
 	}
 	if c.Listen != "" && c.Role != spec.Deliver {
-		if g.public, err = httpserver.Listen(ctx, c.Listen, certificate); err != nil {
+		g.public, err = httpserver.Listen(ctx, c.Listen, certificate)
+		if err != nil {
 			return fmt.Errorf("%w; free the address, or change listen", err)
 		}
 	}
-	if g.admin, err = httpserver.Listen(ctx, c.Admin.Listen, nil); err != nil {
+	g.admin, err = httpserver.Listen(ctx, c.Admin.Listen, nil)
+	if err != nil {
 		return fmt.Errorf("%w; free the address, or change admin_listen", err)
 	}
 	return nil

@@ -1,5 +1,4 @@
-// Package body reads request bodies from strangers: each under a limit, and all
-// together under one budget.
+// Package body reads the bodies of unverified requests. Each body has a size limit, and all share one memory budget.
 package body
 
 import (
@@ -11,13 +10,12 @@ import (
 )
 
 const (
-	// freeBytes of each body are outside the budget, so that an ordinary
-	// callback never waits. The limit on connections bounds their sum.
+	// The first freeBytes of each body are outside the budget, so an ordinary callback never waits. The limit on
+	// connections limits their sum.
 	freeBytes = 8 << 10
 	roomWait  = 2 * time.Second
 
-	// A large body gets stepTime, and a second for each stepRate bytes, to
-	// fill each enlargement of its buffer.
+	// Each time that its buffer grows, a body gets stepTime to fill it, plus a second for each stepRate bytes.
 	stepTime = 10 * time.Second
 	stepRate = 512 << 10
 )
@@ -25,20 +23,19 @@ const (
 // ErrBusy means that the budget had no room. The sender should try again.
 var ErrBusy = errors.New("too many bytes are being received at once")
 
-// A Budget bounds the bytes that all bodies hold. When it is full, the body
-// that has gone longest without progress is cut off: making the newcomer wait
-// would let stalled strangers hold up a genuine callback.
+// A Budget limits the memory of all bodies. When it is full, the body that has gone longest without progress is cut
+// off. If the new request had to wait instead, stalled senders could delay a genuine callback.
 type Budget struct {
 	capacity int
 
 	mu sync.Mutex
-	// used includes leaving, the bytes of those cut off and not yet released.
+	// used includes leaving, which is the bytes of the holds that are cut off and not yet released.
 	used, leaving int
 	reading       list.List     // of *Hold, longest without progress first
 	changed       chan struct{} // closed at the next release or cut; nil if nobody waits
 }
 
-// NewBudget returns a budget of so many bytes.
+// NewBudget returns a budget of that many bytes.
 func NewBudget(capacity int) *Budget { return &Budget{capacity: capacity} }
 
 // A Hold is one request's share of a budget.
@@ -51,7 +48,7 @@ type Hold struct {
 	place *list.Element
 	cut   bool
 
-	// charged is for the owner alone, so that small bodies skip the lock.
+	// charged is set once the hold uses the budget. Only its owner reads it, so small bodies need no lock.
 	charged bool
 }
 
@@ -98,7 +95,8 @@ func (h *Hold) grow(bytes int) error {
 func (b *Budget) makeRoom(bytes int, spare *Hold) {
 	for place := b.reading.Front(); place != nil && b.used-b.leaving+bytes > b.capacity; {
 		victim, _ := place.Value.(*Hold)
-		if place = place.Next(); victim == spare {
+		place = place.Next()
+		if victim == spare {
 			return // All the rest have made progress more recently.
 		}
 		victim.stopReading()
@@ -109,8 +107,7 @@ func (b *Budget) makeRoom(bytes int, spare *Hold) {
 	}
 }
 
-// setDeadline does nothing behind a server that has no deadlines. A cut then
-// takes effect when the body next grows.
+// setDeadline does nothing behind a server that has no deadlines. A cut then takes effect when the body next grows.
 func (h *Hold) setDeadline(t time.Time) { _ = http.NewResponseController(h.writer).SetReadDeadline(t) }
 
 func (h *Hold) stopReading() {
@@ -127,7 +124,7 @@ func (b *Budget) signal() {
 	}
 }
 
-// finish ends the time in which the hold can be cut, and reports whether it was.
+// finish marks the body as read, so that it can no longer be cut off. It reports whether it was cut off.
 func (h *Hold) finish() (cut bool) {
 	if !h.charged {
 		return false
@@ -147,7 +144,8 @@ func (h *Hold) Release() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	h.stopReading()
-	if b.used -= h.bytes; h.cut {
+	b.used -= h.bytes
+	if h.cut {
 		b.leaving -= h.bytes
 	}
 	h.bytes = 0

@@ -35,25 +35,24 @@ func (h *Hold) Read(r *http.Request, limit int) ([]byte, error) {
 		return nil, nil
 	}
 	data, err := h.readAll(r.Body, int(r.ContentLength), limit)
-	switch cut := h.finish(); {
+	cut := h.finish()
+	switch {
 	case err != nil && cut:
 		return nil, ErrBusy
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, errStalled
 	case errors.Is(err, http.ErrBodyReadAfterClose), err == nil && len(data) == 0 && r.ContentLength > 0,
-		// A drained form has no length to give it away if it came in chunks.
+		// A chunked body has no length. If it was read as a form, only PostForm shows that.
 		err == nil && len(data) == 0 && len(r.PostForm) > 0:
 		return nil, ErrConsumed
 	}
 	return data, err
 }
 
-// Inflate undoes a request's content encoding. If there was one, compressed is
-// the body as sent.
+// Inflate undoes a request's content encoding. If there was one, compressed is the body as sent.
 //
-// Content-Encoding is not signed, and is often wrong: a sender puts its charset
-// there, or a proxy inflates the body and leaves the header. So a body that is
-// text counts as not encoded, and its signature decides.
+// Content-Encoding is not signed, and is often wrong: a sender puts its charset there, or a proxy inflates the body and
+// leaves the header. So a body that is text counts as not encoded, and its signature decides.
 func (h *Hold) Inflate(header http.Header, sent []byte, limit int) (body, compressed []byte, err error) {
 	switch codings := contentCodings(header); {
 	case len(codings) == 0, utf8.Valid(sent):
@@ -77,8 +76,9 @@ func contentCodings(header http.Header) []string {
 	var codings []string
 	for _, line := range header["Content-Encoding"] {
 		for word := range strings.SplitSeq(strings.ToLower(line), ",") {
-			switch word = strings.TrimSpace(word); word {
-			case "gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress", "dcb", "dcz", "aes128gcm", "exi", "pack200-gzip":
+			switch word := strings.TrimSpace(word); word {
+			case "gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress",
+				"dcb", "dcz", "aes128gcm", "exi", "pack200-gzip":
 				codings = append(codings, word)
 			}
 		}
@@ -106,7 +106,8 @@ func (h *Hold) readAll(r io.Reader, announced, limit int) ([]byte, error) {
 			data = append(make([]byte, 0, size), data...)
 		}
 		n, err := r.Read(data[len(data):cap(data)])
-		switch data = data[:len(data)+n]; {
+		data = data[:len(data)+n]
+		switch {
 		case len(data) > limit:
 			return nil, ErrTooLarge
 		case errors.Is(err, io.EOF):

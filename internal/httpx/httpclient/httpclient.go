@@ -1,4 +1,4 @@
-// Package httpclient is how Postern calls the user's own services.
+// Package httpclient calls the user's own services.
 package httpclient
 
 import (
@@ -9,8 +9,7 @@ import (
 	"time"
 )
 
-// New returns a client that follows no redirect, since that would hand a signed
-// payment to whatever it names.
+// New returns a client that follows no redirect, because that would send a signed payment to any address.
 func New() *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
@@ -18,8 +17,7 @@ func New() *http.Client {
 			ForceAttemptHTTP2:   true,
 			DisableCompression:  true,
 			MaxIdleConnsPerHost: 1024,
-			// Below the five seconds after which Node.js and Apache close a
-			// connection, so that no attempt is lost to that race.
+			// Node.js and Apache close an idle connection after five seconds. Closing first avoids a race with them.
 			IdleConnTimeout:        4 * time.Second,
 			TLSHandshakeTimeout:    10 * time.Second,
 			MaxResponseHeaderBytes: 64 << 10,

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// Forbid changes an outgoing request so that a transport will not send it again
-// when a connection that it had used before breaks.
+// Forbid changes an outgoing request so that a transport will not send it again when a reused connection breaks.
 func Forbid(r *http.Request) {
-	// A body that cannot be rewound is enough.
-	if r.GetBody = nil; r.Body != nil && r.Body != http.NoBody {
+	r.GetBody = nil
+	// A request whose body cannot be rewound is never repeated.
+	if r.Body != nil && r.Body != http.NoBody {
 		return
 	}
 	switch r.Method {
@@ -19,7 +19,7 @@ func Forbid(r *http.Request) {
 		// For these, net/http finds that the body is empty, and sends none.
 		r.Body = io.NopCloser(strings.NewReader(""))
 	default:
-		// Others are repeated if they have one of these, in this spelling.
+		// Other methods are repeated only if they have one of these headers, in exactly this case.
 		for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
 			if lines := r.Header[name]; lines != nil {
 				delete(r.Header, name)

@@ -17,8 +17,8 @@ const (
 	retryAfter = "5"
 )
 
-// A conn counts header lines. net/http limits only their bytes, and keeps a
-// hundred bytes for each five-byte header of a request that never ends.
+// A conn counts header lines. net/http limits only their bytes, and keeps a hundred bytes for each five-byte header of
+// a request that never ends.
 type conn struct {
 	net.Conn
 	raw      net.Conn
@@ -27,8 +27,8 @@ type conn struct {
 	place  *list.Element
 	closed bool
 
-	dismissed, inHeaders atomic.Bool
-	// lines have ended so far, and the current one has text in it.
+	evicted, inHeaders atomic.Bool
+	// lines counts the complete header lines. hasText is set if the current line is not empty.
 	lines   int
 	hasText bool
 }
@@ -43,14 +43,14 @@ func (c *conn) serve(w http.ResponseWriter, r *http.Request, handler http.Handle
 	c.inHeaders.Store(false)
 	c.listener.touch(c)
 	defer c.listener.touch(c)
-	// A copy, as net/http goes by the type of its own request's body.
+	// The request is copied, because net/http checks the type of the original's body.
 	r = new(*r)
 	if secure, ok := c.Conn.(*tls.Conn); ok {
 		r.TLS = new(secure.ConnectionState())
 	}
 	if r.Body != http.NoBody {
 		r.Body = &watchedBody{ReadCloser: r.Body, conn: c}
-	} else if !c.listener.spare(c) {
+	} else if !c.listener.protect(c) {
 		w.Header().Set("Retry-After", retryAfter)
 		http.Error(w, tooMany, http.StatusServiceUnavailable)
 		return
@@ -58,7 +58,7 @@ func (c *conn) serve(w http.ResponseWriter, r *http.Request, handler http.Handle
 	handler.ServeHTTP(w, r)
 }
 
-// A watchedBody ends only if its connection can then be kept for the answer.
+// A watchedBody returns io.EOF only if its connection can be protected until the answer is written.
 type watchedBody struct {
 	io.ReadCloser
 	conn *conn
@@ -66,36 +66,37 @@ type watchedBody struct {
 
 func (b *watchedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err == io.EOF && !b.conn.listener.spare(b.conn) {
+	if err == io.EOF && !b.conn.listener.protect(b.conn) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return n, err
 }
 
-// dismiss ends all reading, and leaves a moment to answer.
-func (c *conn) dismiss() {
-	c.dismissed.Store(true)
+// evict ends all reading, and leaves a moment to answer.
+func (c *conn) evict() {
+	c.evicted.Store(true)
 	_ = c.raw.SetReadDeadline(time.Now())
-	_ = c.raw.SetWriteDeadline(time.Now().Add(partingTime))
+	_ = c.raw.SetWriteDeadline(time.Now().Add(evictionGrace))
 }
 
 func (c *conn) Write(p []byte) (int, error) {
-	if c.dismissed.Load() {
-		_ = c.raw.SetWriteDeadline(time.Now().Add(partingTime))
+	if c.evicted.Load() {
+		_ = c.raw.SetWriteDeadline(time.Now().Add(evictionGrace))
 	}
 	return c.Conn.Write(p)
 }
 
 func (c *conn) Read(p []byte) (n int, err error) {
-	if err = os.ErrDeadlineExceeded; !c.dismissed.Load() {
+	err = os.ErrDeadlineExceeded
+	if !c.evicted.Load() {
 		n, err = c.Conn.Read(p)
 	}
 	if !c.inHeaders.Load() {
 		return n, err
 	}
-	if err != nil && c.dismissed.Load() {
+	if err != nil && c.evicted.Load() {
 		// Its sender may have a request on the way.
-		_ = c.raw.SetDeadline(time.Now().Add(partingTime))
+		_ = c.raw.SetDeadline(time.Now().Add(evictionGrace))
 		return 0, refuse(c.Conn, "503 Service Unavailable\r\nRetry-After: "+retryAfter, tooMany)
 	}
 	if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
@@ -118,12 +119,11 @@ func (c *conn) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// refuse answers, and returns the kind of error after which net/http adds no
-// answer of its own.
+// refuse writes an answer, and returns the kind of error after which net/http adds no answer of its own.
 func refuse(c net.Conn, status, text string) error {
 	_, _ = io.WriteString(c, "HTTP/1.1 "+status+"\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"+text+"\n")
-	// Closing with bytes unread would reset the connection, and the answer
-	// could be lost. The read deadline bounds this.
+	// Closing with bytes unread would reset the connection, and the answer could be lost. The read deadline bounds
+	// this.
 	_ = closeWrite(c)
 	_, _ = io.CopyN(io.Discard, c, 256<<10)
 	_ = c.Close()

@@ -7,17 +7,16 @@ import (
 	"sync"
 )
 
-// A listener at its limit dismisses the connection that has gone longest without
-// a request. Refusing the new one would let idle strangers lock providers out.
-// One whose request is whole and being served is never dismissed.
+// A listener at its limit evicts the connection that has gone longest without a request. If it refused the new one,
+// idle connections could lock providers out. It never evicts a connection whose complete request is being served.
 type listener struct {
 	net.Listener
 	tls *tls.Config
 
 	mu sync.Mutex
-	// unserved holds the *conn that may be dismissed, least recently used first.
-	unserved list.List
-	// Those that are open and have been dismissed are leaving.
+	// evictable holds the *conn that may be evicted, least recently used first.
+	evictable list.List
+	// leaving counts the open connections that have been evicted.
 	open, leaving int
 }
 
@@ -34,32 +33,35 @@ func (l *listener) Accept() (net.Conn, error) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c.place = l.unserved.PushBack(c)
-	if l.open++; l.open-l.leaving > maxConnections {
-		oldest := l.unserved.Remove(l.unserved.Front()).(*conn)
-		oldest.dismiss()
-		if l.leaving++; l.leaving > maxLeaving {
+	c.place = l.evictable.PushBack(c)
+	l.open++
+	if l.open-l.leaving > maxConnections {
+		oldest := l.evictable.Remove(l.evictable.Front()).(*conn)
+		oldest.evict()
+		l.leaving++
+		if l.leaving > maxEvicted {
 			_ = oldest.raw.Close() // Its goroutine notices and cleans up.
 		}
 	}
 	return c, nil
 }
 
-// touch makes a connection the last to be dismissed.
+// touch makes a connection the last to be evicted.
 func (l *listener) touch(c *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.unserved.Remove(c.place); !c.dismissed.Load() && !c.closed {
-		c.place = l.unserved.PushBack(c)
+	l.evictable.Remove(c.place)
+	if !c.evicted.Load() && !c.closed {
+		c.place = l.evictable.PushBack(c)
 	}
 }
 
-// spare keeps a connection until the next touch, unless it is too late.
-func (l *listener) spare(c *conn) bool {
+// protect keeps a connection from being evicted until the next touch. It returns false if that is too late.
+func (l *listener) protect(c *conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.unserved.Remove(c.place)
-	return !c.dismissed.Load()
+	l.evictable.Remove(c.place)
+	return !c.evicted.Load()
 }
 
 func (l *listener) forget(c *conn) {
@@ -68,8 +70,10 @@ func (l *listener) forget(c *conn) {
 	if c.closed {
 		return
 	}
-	l.unserved.Remove(c.place)
-	if c.closed, l.open = true, l.open-1; c.dismissed.Load() {
+	l.evictable.Remove(c.place)
+	c.closed = true
+	l.open--
+	if c.evicted.Load() {
 		l.leaving--
 	}
 }

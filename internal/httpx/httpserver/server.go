@@ -1,5 +1,4 @@
-// Package httpserver serves HTTP/1.1 to strangers, with a bound on what their
-// connections can hold: their number, their time and their headers.
+// Package httpserver serves HTTP/1.1 to untrusted clients. It limits their connections, their time and their headers.
 package httpserver
 
 import (
@@ -14,9 +13,9 @@ import (
 
 const (
 	maxConnections = 2048
-	// So many more may have been dismissed, and have partingTime to be told.
-	maxLeaving  = 2048
-	partingTime = 100 * time.Millisecond
+	// Up to maxEvicted more connections may be open after their eviction. Each has evictionGrace to get its 503.
+	maxEvicted    = 2048
+	evictionGrace = 100 * time.Millisecond
 
 	// net/http allows 4 KiB beyond maxHeaderBytes.
 	maxHeaderBytes = 16 << 10
@@ -26,16 +25,14 @@ const (
 	// readTimeout covers a whole request, unless its handler extends it.
 	readTimeout  = 10 * time.Second
 	writeTimeout = 2 * time.Minute
-	// idleTimeout outlasts the 60 s of common load balancers, which would
-	// otherwise send a request into a connection as it closes.
+	// idleTimeout is above the 60 s of common load balancers, so they send no request into a closing connection.
 	idleTimeout = 75 * time.Second
 )
 
 // A Server is a bound address.
 type Server struct{ listener *listener }
 
-// Listen binds an address. With a non-nil certificate function it speaks TLS,
-// and asks that function at each handshake.
+// Listen binds an address. If certificate is not nil, the server uses TLS, and calls it at each handshake.
 func Listen(ctx context.Context, address string, certificate func() *tls.Certificate) (*Server, error) {
 	var config net.ListenConfig
 	bound, err := config.Listen(ctx, "tcp", address)
@@ -61,14 +58,15 @@ func (s *Server) Close() error { return s.listener.Close() }
 
 type connKey struct{}
 
-// Run serves until stop ends, then lets the requests under way finish until
-// abort ends.
+// Run serves until stop ends. Requests in progress may then finish until abort ends.
 func (s *Server) Run(stop, abort context.Context, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			r.Context().Value(connKey{}).(*conn).serve(w, r, handler)
 		}),
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, c)
+		},
 		ConnState: func(c net.Conn, state http.ConnState) {
 			if c, ok := c.(*conn); ok && state == http.StateIdle {
 				c.expectHeaders()
