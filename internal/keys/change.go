@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// An Invalid change is one that no state of the store would allow.
+// Invalid is the error for a change that is wrong whatever keys the store holds.
 type Invalid string
 
 func (e Invalid) Error() string { return string(e) }
@@ -23,7 +23,7 @@ func refusef(format string, args ...any) error { return model.Refusal(fmt.Sprint
 
 // A Result is what a change did.
 type Result struct {
-	// Keys are those that it added or changed.
+	// Keys holds the keys that were added or changed.
 	Keys     []Key    `json:"keys"`
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -33,21 +33,20 @@ type Addition struct {
 	Holder
 	// ID is empty for the next of v1, v2 and so on.
 	ID string
-	// Group is empty for the keys that name none.
+	// Group is empty for the default group.
 	Group    string
 	Material keyring.Secret
-	// Public marks a public key, where a secret would also be taken.
+	// Public says that Material is a public key. It is needed only if the scheme also takes secrets.
 	Public              bool
 	Algorithm           string
 	NotBefore, NotAfter time.Time
-	// Rotate gives the keys that this one replaces an end.
+	// Rotate makes the keys that this one replaces expire.
 	Rotate bool
-	// Grace is how long from now that end is, or 0 for the default.
+	// Grace is how long from now they expire, or 0 for the default.
 	Grace time.Duration
 }
 
-// Add stores a key, encrypted. It returns once every node uses it, or with a
-// warning that names those which do not yet.
+// Add stores a key, encrypted. It returns once every node uses the key, or with a warning that names the late nodes.
 func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 	action := "keys.add"
 	if a.Rotate {
@@ -58,7 +57,7 @@ func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 		return Result{}, err
 	}
 	return r.change(ctx, action, a.String(), func(v *view, c *change) error {
-		e, err := v.admit(a, c)
+		e, err := v.addKey(a, c)
 		if err == nil {
 			err = master.seal(&e.row, e.Key)
 		}
@@ -73,7 +72,7 @@ func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 	})
 }
 
-// rotateOut gives an end to the keys that a new one replaces.
+// rotateOut sets an expiry on the keys that a new one replaces.
 func (v *view) rotateOut(successor *entry, grace time.Duration, c *change) {
 	end := c.now.Add(grace)
 	if grace == 0 {
@@ -93,14 +92,15 @@ func (v *view) rotateOut(successor *entry, grace time.Duration, c *change) {
 
 func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// admit adds a key to the view, if its group can take it.
-func (v *view) admit(a Addition, c *change) (*entry, error) {
+// addKey adds a key to the view, if its verifier or guard can use it.
+func (v *view) addKey(a Addition, c *change) (*entry, error) {
 	g := v.consumer(a.Holder)
 	if g == nil {
 		return nil, fmt.Errorf("%s: %w", a.Holder, model.ErrNotFound)
 	}
 	siblings := v.entries[a.Holder]
-	k := keyring.Key{ID: a.ID, Group: a.Group, Secret: a.Material, Algorithm: a.Algorithm, NotBefore: a.NotBefore, NotAfter: a.NotAfter}
+	k := keyring.Key{ID: a.ID, Group: a.Group, Secret: a.Material, Algorithm: a.Algorithm}
+	k.NotBefore, k.NotAfter = a.NotBefore, a.NotAfter
 	if a.Public || g.publicOnly {
 		k.Secret, k.PublicKey = keyring.Secret{}, a.Material.Reveal()
 	}
@@ -146,12 +146,12 @@ func (v *view) admit(a Addition, c *change) (*entry, error) {
 	if _, err := g.build(v.set(g)); err != nil {
 		return nil, Invalid(err.Error())
 	}
-	c.warnings = slices.DeleteFunc([]string{g.warn(k.Secret), v.warningFor(e)}, func(warning string) bool { return warning == "" })
+	c.warnings = slices.DeleteFunc([]string{g.warn(k.Secret), v.warningFor(e)}, func(w string) bool { return w == "" })
 	return e, nil
 }
 
-// checkRotation refuses a rotation that would replace nothing because it names the
-// wrong group. The old secret would stay valid, and the operator would not know.
+// checkRotation refuses a rotation that would replace nothing because it names the wrong group. The old secret would
+// stay valid, and the operator would not know.
 func (v *view) checkRotation(a Addition) error {
 	var choices []string
 	for _, e := range v.entries[a.Holder] {
@@ -173,7 +173,7 @@ func (v *view) checkRotation(a Addition) error {
 		a.Holder, strings.Join(slices.Compact(choices), " or "))
 }
 
-// find passes over a retired key if a live one has its id.
+// find returns the key with that id. It skips a retired key if another key has the same id.
 func (v *view) find(h Holder, id string) (found *entry, err error) {
 	for _, e := range v.entries[h] {
 		if e.ID == id && (found == nil || found.retired() || e.problem != nil) {
@@ -189,8 +189,8 @@ func (v *view) find(h Holder, id string) (found *entry, err error) {
 	return found, nil
 }
 
-// Retire ends a key for good, and erases it if it is stored. Without force it
-// refuses one that is still needed, and a group's last.
+// Retire disables a key for good, and erases it if it is stored. Without force, it refuses a key that is still needed,
+// and the last valid key of a group.
 func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Result, error) {
 	return r.change(ctx, "keys.retire", h.String(), func(v *view, c *change) error {
 		e, err := v.find(h, id)
@@ -210,7 +210,8 @@ func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Res
 			return refusef("key %q was not retired: %s; force it if the key has leaked", id, objection)
 		}
 		e.row.RetiredAt, e.row.Encrypted, e.row.Master = c.now, nil, ""
-		if c.note(e, "retired %s (%s)", id, e.row.Fingerprint); objection != "" {
+		c.note(e, "retired %s (%s)", id, e.row.Fingerprint)
+		if objection != "" {
 			c.details = append(c.details, "forced, although "+objection)
 		}
 		return nil

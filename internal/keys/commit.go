@@ -10,7 +10,7 @@ import (
 	"github.com/postern/postern/internal/model"
 )
 
-// A change is what an operation has decided so far.
+// A change collects the rows, audit details and warnings of one operation on keys.
 type change struct {
 	now               time.Time
 	snapshot          model.KeySnapshot
@@ -28,11 +28,11 @@ func (c *change) known(ref model.KeyRef) bool {
 	return met
 }
 
-// change commits what decide notes, and waits for it to be in force.
+// change commits the rows that decide notes, and waits until every node uses them.
 func (r *Ring) change(ctx context.Context, action, subject string, decide func(*view, *change) error) (Result, error) {
 	p := r.current.Load().setup
 	var c *change
-	revision, err := r.store.ChangeKeys(ctx, action, subject, func(snapshot model.KeySnapshot) (model.KeyChange, error) {
+	apply := func(snapshot model.KeySnapshot) (model.KeyChange, error) {
 		v := p.view(snapshot)
 		c = &change{now: time.Now().Truncate(time.Millisecond), snapshot: snapshot}
 		if _, err := v.build(); err != nil {
@@ -42,22 +42,26 @@ func (r *Ring) change(ctx context.Context, action, subject string, decide func(*
 			return model.KeyChange{}, err
 		}
 		return model.KeyChange{Rows: c.rows, Detail: strings.Join(c.details, "; ")}, nil
-	})
+	}
+	revision, err := r.store.ChangeKeys(ctx, action, subject, apply)
 	if err != nil {
 		return Result{}, err
 	}
 	result := Result{Keys: []Key{}, Warnings: c.warnings}
 	var all []Key
-	if err = r.Refresh(ctx); err == nil {
+	err = r.Refresh(ctx)
+	if err == nil {
 		all, err = r.List(ctx)
 	}
 	if err != nil {
-		return result, fmt.Errorf("the change is committed, and will be in force once the store answers again: %w", err)
+		return result, fmt.Errorf("the change is committed, and will apply once the store answers again: %w", err)
 	}
 	for _, row := range c.rows {
-		if i := slices.IndexFunc(all, func(k Key) bool {
-			return k.ID == row.ID && (k.Origin == "store") == row.Stored && (p.owners[k.Holder] == row.Owner || p.owners[k.Holder] == "")
-		}); i >= 0 {
+		i := slices.IndexFunc(all, func(k Key) bool {
+			owner := p.owners[k.Holder]
+			return k.ID == row.ID && (k.Origin == "store") == row.Stored && (owner == row.Owner || owner == "")
+		})
+		if i >= 0 {
 			result.Keys = append(result.Keys, all[i])
 		}
 	}
@@ -70,7 +74,7 @@ func (r *Ring) change(ctx context.Context, action, subject string, decide func(*
 // peerWait is several times what a node takes to notice a change.
 const peerWait = 5 * time.Second
 
-// awaitPeers returns a warning if some node has not taken up a revision in time.
+// awaitPeers returns a warning if some node has not applied a revision in time.
 func (r *Ring) awaitPeers(ctx context.Context, revision int64) string {
 	for deadline := time.Now().Add(peerWait); ; time.Sleep(100 * time.Millisecond) {
 		behind, err := r.peersThat(ctx, func(n model.Node) bool { return n.KeyRevision < revision })
@@ -85,7 +89,7 @@ func (r *Ring) awaitPeers(ctx context.Context, revision int64) string {
 	}
 }
 
-// peersThat names those of the other nodes that verify and that match.
+// peersThat returns the names of the other nodes that verify requests and that match.
 func (r *Ring) peersThat(ctx context.Context, match func(model.Node) bool) (string, error) {
 	nodes, err := r.peers(ctx)
 	var names []string
@@ -101,11 +105,15 @@ func (r *Ring) peersThat(ctx context.Context, match func(model.Node) bool) (stri
 func (r *Ring) sharedMaster(ctx context.Context) (masterKey, error) {
 	masters := r.current.Load().setup.masters
 	if len(masters) == 0 {
-		return masterKey{}, model.Refusal(`keys are stored encrypted, so this needs master_key in the configuration; make one with "openssl rand -base64 32"`)
+		return masterKey{}, model.Refusal("keys are stored encrypted, so this needs master_key in the configuration; " +
+			`make one with "openssl rand -base64 32"`)
 	}
-	lacking, err := r.peersThat(ctx, func(n model.Node) bool { return !slices.Contains(n.MasterKeys, masters[0].fingerprint) })
+	master := masters[0]
+	lacks := func(n model.Node) bool { return !slices.Contains(n.MasterKeys, master.fingerprint) }
+	lacking, err := r.peersThat(ctx, lacks)
 	if lacking != "" {
-		err = refusef("these nodes lack the master key %s, and could not read what it encrypts: %s; add it to their master_key first", masters[0].fingerprint, lacking)
+		err = refusef("these nodes lack the master key %s, and could not read what it encrypts: %s; "+
+			"add it to their master_key first", master.fingerprint, lacking)
 	}
-	return masters[0], err
+	return master, err
 }

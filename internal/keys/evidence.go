@@ -10,12 +10,11 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A State is whether a key verifies.
+// A State says whether a key can verify requests now.
 type State string
 
-// A Pending key's not_before is still to come. An Unusable one is in the store,
-// and this node cannot decrypt or use it. An Unconfigured one is in the store,
-// and this node does not have its holder.
+// The states of a key. Pending is before its not_before. Unusable is a stored key that this node cannot decrypt or use.
+// Unconfigured is a stored key whose holder is not in this node's configuration.
 const (
 	Active       State = "active"
 	Pending      State = "pending"
@@ -25,11 +24,11 @@ const (
 	Unconfigured State = "unconfigured"
 )
 
-// A Key is what operators see of one. It holds no secret.
+// A Key describes one key for operators. It holds no secret.
 type Key struct {
 	Holder
 	ID string `json:"id"`
-	// Group is empty for a key that names none. Such keys are one group too.
+	// Group is empty for the default group.
 	Group string `json:"group,omitempty"`
 	// Origin is "file" or "store".
 	Origin      string    `json:"origin"`
@@ -50,11 +49,11 @@ type Key struct {
 
 	// ReplacedAt is when it was rotated out or a newer key was first used.
 	ReplacedAt time.Time `json:"replaced_at,omitzero"`
-	// HasSuccessor is set if another key of its group is valid once this one has expired, and
-	// NewerKeyUsed if a newer one has traffic.
+	// HasSuccessor is set if another key of its group is valid once this one has expired.
 	HasSuccessor bool `json:"-"`
+	// NewerKeyUsed is set if a newer key of its group has traffic.
 	NewerKeyUsed bool `json:"-"`
-	// TrafficMoved is set if the sender has gone over to another key of its group, newer or not.
+	// TrafficMoved is set if the sender has switched to another key of its group, newer or not.
 	TrafficMoved bool `json:"-"`
 }
 
@@ -85,8 +84,9 @@ func (r *Ring) List(ctx context.Context) ([]Key, error) {
 
 func (v *view) describe(e *entry, now time.Time) Key {
 	k := Key{
-		Holder: e.holder, ID: e.ID, Group: e.Group, Origin: "file", State: Active, Fingerprint: e.fingerprint, MasterKey: e.row.Master,
-		NotBefore: e.NotBefore, NotAfter: e.NotAfter, Events: e.use.Events, LastUsed: e.use.LastUsed, LastRefused: e.use.LastRefused,
+		Holder: e.holder, ID: e.ID, Group: e.Group, Origin: "file", State: Active,
+		Fingerprint: e.fingerprint, MasterKey: e.row.Master, NotBefore: e.NotBefore, NotAfter: e.NotAfter,
+		Events: e.use.Events, LastUsed: e.use.LastUsed, LastRefused: e.use.LastRefused,
 	}
 	if e.row.Stored {
 		k.Origin = "store"
@@ -94,20 +94,21 @@ func (v *view) describe(e *entry, now time.Time) Key {
 	siblings, successor := v.sameGroup(e), ""
 	for i, other := range siblings {
 		k.HasSuccessor = k.HasSuccessor || other != e && other.activeAt(e.NotAfter.Add(time.Second))
+		k.TrafficMoved = k.TrafficMoved || other.tookOverFrom(e, now)
 		if i <= slices.Index(siblings, e) || !other.activeAt(now) {
 			continue
 		}
-		if k.ReplacedAt = earliest(k.ReplacedAt, e.row.RotatedAt, other.use.FirstUsed); !other.use.LastUsed.IsZero() {
-			k.NewerKeyUsed, successor = true, other.ID
+		k.ReplacedAt = earliest(k.ReplacedAt, e.row.RotatedAt, other.use.FirstUsed)
+		if !other.use.LastUsed.IsZero() {
+			k.NewerKeyUsed, k.TrafficMoved, successor = true, true, other.ID
 		}
 	}
-
-	k.TrafficMoved = k.NewerKeyUsed || slices.ContainsFunc(siblings, func(other *entry) bool { return other.tookOverFrom(e, now) })
 
 	need := v.stillNeeded(e, now)
 	switch {
 	case e.retired():
-		if k.State, k.Why = Retired, "its secret is erased"; e.hasMaterial() {
+		k.State, k.Why = Retired, "its secret is erased"
+		if e.hasMaterial() {
 			k.Why = "take it out of the file"
 		}
 		return k
@@ -128,7 +129,9 @@ func (v *view) describe(e *entry, now time.Time) Key {
 	case !k.NewerKeyUsed:
 		k.Why = "no newer key has traffic"
 	default:
-		k.SafeToRetire, k.Why = true, fmt.Sprintf("key %s has traffic, and this key has had none for %s", successor, yamlread.FormatDuration(v.horizon(e.holder)))
+		horizon := yamlread.FormatDuration(v.horizon(e.holder))
+		k.SafeToRetire = true
+		k.Why = fmt.Sprintf("key %s has traffic, and this key has had none for %s", successor, horizon)
 	}
 	return k
 }
@@ -159,10 +162,11 @@ func (v *view) stillNeeded(e *entry, now time.Time) string {
 	sinceUse := max(now.Sub(e.use.LastUsed), 0)
 	switch {
 	case e.unrecovered > 0:
-		return fmt.Sprintf("genuine requests were refused because it was outside its dates, and %d can still be recovered; "+
-			"make it valid again and recover them first", e.unrecovered)
+		return fmt.Sprintf("genuine requests were refused because it was outside its dates, "+
+			"and %d can still be recovered; make it valid again and recover them first", e.unrecovered)
 	case sinceRefusal < horizon:
-		return fmt.Sprintf("a genuine request was refused %s ago because it was outside its dates, and senders may retry with it for %s",
+		return fmt.Sprintf("a genuine request was refused %s ago because it was outside its dates, "+
+			"and senders may retry with it for %s",
 			yamlread.FormatDuration(sinceRefusal), yamlread.FormatDuration(horizon))
 	case sinceUse < horizon:
 		return fmt.Sprintf("it was used %s ago, and senders may retry with it for %s",

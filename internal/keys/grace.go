@@ -21,16 +21,16 @@ func latest(a, b time.Time) time.Time {
 	return b
 }
 
-// An Extension says how a key's end is to move. The zero Extension adds the
-// default grace to the time that the key has left, and so never shortens it.
+// An Extension says how a key's expiry changes. The zero Extension adds the default grace to the time that the key has
+// left, and so never shortens it.
 type Extension struct {
-	// Grace has the key end that long from now, even if that is sooner.
+	// Grace makes the key expire that long from now, even if that is sooner.
 	Grace time.Duration
-	// Forever takes the end away, and undoes a rotation.
+	// Forever removes the expiry, and undoes a rotation.
 	Forever bool
 }
 
-// Extend moves a key's end, even if the key has expired.
+// Extend moves a key's expiry, even if the key has expired.
 func (r *Ring) Extend(ctx context.Context, h Holder, id string, by Extension) (Result, error) {
 	return r.change(ctx, "keys.extend", h.String(), func(v *view, c *change) error {
 		e, err := v.find(h, id)
@@ -58,7 +58,7 @@ func (r *Ring) Extend(ctx context.Context, h Holder, id string, by Extension) (R
 	})
 }
 
-// extendedEnd returns zero for no end. An end in the file cannot be passed.
+// extendedEnd returns the new expiry, or zero for none. It cannot be later than the file's not_after.
 func (v *view) extendedEnd(e *entry, by Extension, now time.Time) (end time.Time, err error) {
 	switch {
 	case by.Forever:

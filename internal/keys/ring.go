@@ -72,7 +72,8 @@ func New(store Store, peers Peers, publish func(*spec.Gateway), log *slog.Logger
 //
 // Register must run the check inside the commit that records the configuration. Then a refused configuration leaves the
 // store unchanged.
-func (r *Ring) Configure(g *spec.Gateway, guards map[string]Guard, strict bool, register func(model.KeyCheck) error) error {
+func (r *Ring) Configure(g *spec.Gateway, guards map[string]Guard, strict bool,
+	register func(model.KeyCheck) error) error {
 	s, err := newSetup(g, guards)
 	if err != nil {
 		return err

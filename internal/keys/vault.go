@@ -82,5 +82,6 @@ func unseal(masters []masterKey, row model.KeyRow) (keyring.Key, error) {
 		secret := keyring.NewSecret(string(got.Secret))
 		return keyring.Key{ID: row.ID, Secret: secret, PublicKey: got.PublicKey, Algorithm: got.Algorithm}, nil
 	}
-	return keyring.Key{}, fmt.Errorf("it is encrypted under the master key %s, which master_key does not hold", row.Master)
+	err := fmt.Errorf("it is encrypted under the master key %s, which master_key does not hold", row.Master)
+	return keyring.Key{}, err
 }

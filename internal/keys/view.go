@@ -12,7 +12,7 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// An entry is one key, from the file or the store, with its dates in force.
+// An entry is one key, from the file or the store, with the dates that apply to it.
 type entry struct {
 	keyring.Key
 	holder Holder
@@ -21,9 +21,9 @@ type entry struct {
 	use model.KeyUse
 	// unrecovered counts the kept requests that were refused for this key's dates.
 	unrecovered int64
-	// fingerprint is not the row's if another node's file has another secret.
+	// fingerprint differs from the row's if another node's file has another secret under this id.
 	fingerprint string
-	// fileNotAfter is the end that the file gives it, if any.
+	// fileNotAfter is the expiry that the file gives it, if any.
 	fileNotAfter time.Time
 	// problem says why a stored key cannot be used here.
 	problem error
@@ -37,12 +37,12 @@ func (e *entry) hasMaterial() bool {
 
 func (e *entry) activeAt(t time.Time) bool { return e.problem == nil && !e.retired() && e.ActiveAt(t) }
 
-// A view is a plan's keys and the store's, as of one revision.
+// A view is the configuration's keys merged with one revision of the stored keys.
 type view struct {
 	setup    *setup
 	revision int64
-	// entries has each holder's keys, oldest first. It also has the holders that
-	// have stored keys and are not configured.
+	// entries has each holder's keys, oldest first. It also has the holders that have stored keys and are not
+	// configured.
 	entries map[Holder][]*entry
 	// retired has the rows of all retired keys.
 	retired []model.KeyRow
@@ -55,8 +55,9 @@ func (p *setup) view(snapshot model.KeySnapshot) *view {
 		for holder, keys := range g.file {
 			holders[p.owners[holder]], v.entries[holder] = holder, nil
 			for _, k := range keys {
-				row := model.KeyRow{KeyRef: model.KeyRef{Owner: p.owners[holder], ID: k.ID}, Fingerprint: fingerprint(k)}
-				v.entries[holder] = append(v.entries[holder], &entry{Key: k, holder: holder, row: row, fingerprint: row.Fingerprint, fileNotAfter: k.NotAfter})
+				e := &entry{Key: k, holder: holder, fingerprint: fingerprint(k), fileNotAfter: k.NotAfter}
+				e.row.Owner, e.row.ID, e.row.Fingerprint = p.owners[holder], k.ID, e.fingerprint
+				v.entries[holder] = append(v.entries[holder], e)
 			}
 		}
 	}
@@ -66,7 +67,8 @@ func (p *setup) view(snapshot model.KeySnapshot) *view {
 			holder.Source = snapshot.Sources[row.Owner]
 			holder.API, holder.Client = row.Owner.Client()
 		}
-		if v.add(holder, row); !row.RetiredAt.IsZero() {
+		v.add(holder, row)
+		if !row.RetiredAt.IsZero() {
 			v.retired = append(v.retired, row)
 		}
 	}
@@ -81,16 +83,16 @@ func (p *setup) view(snapshot model.KeySnapshot) *view {
 }
 
 func (v *view) add(holder Holder, row model.KeyRow) {
-	var namesake *entry
+	var sameID *entry
 	for _, e := range v.entries[holder] {
 		if e.ID == row.ID {
-			namesake = e
+			sameID = e
 		}
 	}
-	// What is decided of a file's key holds for its id, whichever secret a node
-	// has there: the node that was asked may be the one with the wrong secret.
-	if namesake != nil && (!row.Stored || namesake.fingerprint == row.Fingerprint) {
-		namesake.row = row
+	// An operator's change to a file's key applies to its id, whichever secret a node has under that id. The node that
+	// the operator asked may be the one with the wrong secret.
+	if sameID != nil && (!row.Stored || sameID.fingerprint == row.Fingerprint) {
+		sameID.row = row
 		return
 	}
 	if !row.Stored {
@@ -99,7 +101,7 @@ func (v *view) add(holder Holder, row model.KeyRow) {
 	e := &entry{holder: holder, row: row, fingerprint: row.Fingerprint}
 	switch {
 	case e.retired():
-	case namesake != nil:
+	case sameID != nil:
 		e.problem = errors.New("the file has another key with that id")
 	default:
 		e.Key, e.problem = unseal(v.setup.masters, row)
@@ -110,10 +112,11 @@ func (v *view) add(holder Holder, row model.KeyRow) {
 
 // sameGroup returns the keys that may replace one another, oldest first. They include e.
 func (v *view) sameGroup(e *entry) []*entry {
-	return slices.DeleteFunc(slices.Clone(v.entries[e.holder]), func(other *entry) bool { return other.Group != e.Group })
+	otherGroup := func(other *entry) bool { return other.Group != e.Group }
+	return slices.DeleteFunc(slices.Clone(v.entries[e.holder]), otherGroup)
 }
 
-// earliest passes over zero times, which set no limit.
+// earliest ignores zero times, which set no limit.
 func earliest(times ...time.Time) (first time.Time) {
 	for _, t := range times {
 		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
@@ -123,25 +126,28 @@ func earliest(times ...time.Time) (first time.Time) {
 	return first
 }
 
-// byAge goes by when the store met each key. Of keys that came in one file, it
-// goes by their dates there, and leaves the rest in the file's order.
+// byAge sorts keys by when the store first saw them, and then by their dates in the file.
 func byAge(a, b *entry) int {
 	never := time.Unix(1<<40, 0)
 	return cmp.Or(a.use.FirstSeen.Compare(b.use.FirstSeen), a.NotBefore.Compare(b.NotBefore),
 		earliest(a.fileNotAfter, never).Compare(earliest(b.fileNotAfter, never)))
 }
 
-// warningFor names what is allowed of a key and is probably a slip, or returns "".
+// warningFor describes a likely mistake with a key, or returns "".
 func (v *view) warningFor(e *entry) string {
 	reused := slices.IndexFunc(v.retired, func(row model.KeyRow) bool { return row.Fingerprint == e.fingerprint })
+	clientOfSameAPI := func(h Holder) bool { return h.API != "" && h.API == e.holder.API && v.consumer(h) != nil }
 	switch {
 	case e.retired() && e.fingerprint != e.row.Fingerprint:
-		return fmt.Sprintf("%s: the id %q is retired, so the key that the file has there is refused; if that is a new one, give it a new id", e.holder, e.ID)
+		return fmt.Sprintf("%s: the id %q is retired, so the key that the file has there is refused; "+
+			"if that is a new one, give it a new id", e.holder, e.ID)
 	case e.retired():
-	case v.consumer(e.holder) == nil && slices.ContainsFunc(v.holders(), func(h Holder) bool { return h.API != "" && h.API == e.holder.API && v.consumer(h) != nil }):
-		return fmt.Sprintf("%s is not configured, so its stored key %q is refused; if the client was renamed, add the key again", e.holder, e.ID)
+	case v.consumer(e.holder) == nil && slices.ContainsFunc(v.holders(), clientOfSameAPI):
+		return fmt.Sprintf("%s is not configured, so its stored key %q is refused; "+
+			"if the client was renamed, add the key again", e.holder, e.ID)
 	case reused >= 0 && e.Set == nil:
-		return fmt.Sprintf("%s: key %q is the one that was retired as %q; if that had leaked, retire this too", e.holder, e.ID, v.retired[reused].ID)
+		return fmt.Sprintf("%s: key %q is the one that was retired as %q; if that had leaked, retire this too",
+			e.holder, e.ID, v.retired[reused].ID)
 	}
 	return ""
 }
@@ -159,7 +165,7 @@ func (v *view) all() (all []*entry) {
 	return all
 }
 
-// group returns nil for a holder that is not configured.
+// consumer returns nil for a holder that is not configured.
 func (v *view) consumer(h Holder) *consumer {
 	for i, g := range v.setup.consumers {
 		if _, ok := g.file[h]; ok {
@@ -169,8 +175,8 @@ func (v *view) consumer(h Holder) *consumer {
 	return nil
 }
 
-// set returns the keys that a group is to verify with. A file's retired key
-// stays, as expired, so that a request signed with it is explained.
+// set returns the keys that a consumer verifies with. A retired key from the file is included as expired, so that a
+// request that it signed gets the right reason.
 func (v *view) set(g *consumer) keySet {
 	set := keySet{}
 	for holder := range g.file {
@@ -180,7 +186,7 @@ func (v *view) set(g *consumer) keySet {
 			}
 			k := e.Key
 			if e.retired() {
-				// Whatever this node's clock says.
+				// It must count as expired even if this node's clock is behind.
 				k.NotAfter = earliest(k.NotAfter, time.Now().Add(-time.Millisecond))
 			}
 			set[holder] = append(set[holder], k)
@@ -189,7 +195,7 @@ func (v *view) set(g *consumer) keySet {
 	return set
 }
 
-// build checks each group's keys, and marks the stored ones that it cannot take.
+// build checks each consumer's keys, and marks the stored keys that it cannot use.
 func (v *view) build() (uses []func(), err error) {
 	for i := range v.setup.consumers {
 		g := &v.setup.consumers[i]
@@ -205,11 +211,13 @@ func (v *view) build() (uses []func(), err error) {
 	return uses, nil
 }
 
+// buildOneByOne finds the stored keys that a consumer refuses. It leaves them all out, and adds them back one by one.
 func (v *view) buildOneByOne(g *consumer) (func(), error) {
 	var stored []*entry
 	for _, e := range v.all() {
 		if _, ours := g.file[e.holder]; ours && e.row.Stored && e.problem == nil && !e.retired() {
-			e.problem, stored = errors.ErrUnsupported, append(stored, e)
+			e.problem = errors.ErrUnsupported
+			stored = append(stored, e)
 		}
 	}
 	for _, e := range stored {
