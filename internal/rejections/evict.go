@@ -9,7 +9,7 @@ import (
 	"github.com/postern/postern/internal/scheme"
 )
 
-// networkOf returns the range that one party commonly controls.
+// networkOf returns the range of addresses that one sender commonly controls.
 func networkOf(sender netip.Addr) netip.Prefix {
 	bits := 48
 	if sender.Is4() {
@@ -19,10 +19,8 @@ func networkOf(sender netip.Addr) netip.Prefix {
 	return network
 }
 
-// survivorsOfAnySize is survivors for a source whose requests count up to largest.
-//
-// A request of over half the limit would either not fit, or push out most of the
-// others. Such requests are kept beside the limit, in room for one of the largest.
+// survivorsOfAnySize is survivors for a source whose requests may be as large as largest. A request of over half the
+// limit would push out most others. So such requests have separate space, which is the size of one largest request.
 func survivorsOfAnySize(all []model.Rejection, limit, largest int) []bool {
 	isLarge := func(r model.Rejection) bool { return r.Bytes > limit/2 }
 	if limit == 0 || !slices.ContainsFunc(all, isLarge) {
@@ -48,11 +46,10 @@ func survivorsOfAnySize(all []model.Rejection, limit, largest int) []bool {
 	return stays
 }
 
-// survivors says which of some requests, given oldest first, fit in a limit.
+// survivors says which requests fit in a limit. They are given oldest first.
 //
-// It is as if the oldest request were evicted again and again from the heaviest
-// network's heaviest sender. Requests that lack a well-formed signature count as
-// another sender's, which helps where all come through one proxy.
+// It repeatedly evicts, in effect, the oldest request of the largest sender in the largest network. Requests without a
+// well-formed signature count as a separate sender, which helps if all requests come through one proxy.
 func survivors(all []model.Rejection, limit int) []bool {
 	type sender struct {
 		address string
@@ -62,8 +59,9 @@ func survivors(all []model.Rejection, limit int) []bool {
 	for i := range order {
 		order[i] = len(all) - 1 - i
 	}
+	junk := []scheme.Reason{scheme.MissingHeader, scheme.MalformedSignature, scheme.MalformedTimestamp}
 	sortByShare(order, all, func(r *model.Rejection) sender {
-		return sender{r.Sender, slices.Contains([]scheme.Reason{scheme.MissingHeader, scheme.MalformedSignature, scheme.MalformedTimestamp}, scheme.Reason(r.Reason))}
+		return sender{r.Sender, slices.Contains(junk, scheme.Reason(r.Reason))}
 	})
 	sortByShare(order, all, func(r *model.Rejection) netip.Prefix {
 		address, _ := netip.ParseAddr(r.Sender)
@@ -78,8 +76,7 @@ func survivors(all []model.Rejection, limit int) []bool {
 	return stays
 }
 
-// sortByShare puts first the requests that their party can keep with least room,
-// given that it keeps its own in the present order.
+// sortByShare sorts requests by how many bytes their sender or network needs to keep them and those before them.
 func sortByShare[Party comparable](order []int, all []model.Rejection, partyOf func(*model.Rejection) Party) {
 	held, share := map[Party]int{}, make([]int, len(all))
 	for _, i := range order {

@@ -11,20 +11,20 @@ import (
 // This file decides when each source's waiting requests are written.
 
 const (
-	// writeGap is the usual least time between two writes of one source.
+	// writeGap is the usual minimum time between two writes of one source.
 	writeGap = 200 * time.Millisecond
-	// Writing takes about a third of the time at most for the sources that have
-	// room, and a twentieth for those that a flood has filled.
+	// After a write, a source rests for this multiple of the time that it took. So writing takes at most a third of the
+	// time for sources with free space, and a twentieth for sources that a flood has filled.
 	roomyRest, crowdedRest = 2, 19
 	longestRest            = 10 * time.Second
-	// A source that has room does not rest while more than hurryBytes are waiting.
-	// Each such write uses that much of its room, so a flood gets few of them.
+	// A source with free space does not rest while more than hurryBytes are waiting.
+	// Each such write uses up that much space, so a flood gets few of them.
 	hurryBytes = 256 << 10
 	// lookEvery is how often the queue is looked at while it is not empty.
 	lookEvery = 10 * time.Millisecond
 )
 
-// A turn is a write that has ended.
+// A turn is the result of one write.
 type turn struct {
 	source string
 	took   time.Duration
@@ -32,11 +32,10 @@ type turn struct {
 	crowded bool
 }
 
-// A pace has each source rest after a write. Crowded sources are written one at a
-// time, and so are the others, but neither kind waits for the other kind.
+// A pace makes each source rest after a write. One crowded source and one other source may be written at the same time.
 type pace struct {
 	restUntil map[string]time.Time
-	// crowded is by each source's last turn, and busy is by that kind.
+	// crowded says whether each source's last turn was crowded. busy says whether a source of that kind is writing.
 	crowded map[string]bool
 	busy    map[bool]bool
 }
@@ -59,7 +58,8 @@ func (p *pace) end(t turn) {
 		factor = crowdedRest
 	}
 	// The sources of one kind divide that kind's share of the time.
-	maps.DeleteFunc(p.restUntil, func(source string, until time.Time) bool { return source == t.source || time.Now().After(until) })
+	delete(p.restUntil, t.source)
+	maps.DeleteFunc(p.restUntil, func(_ string, until time.Time) bool { return time.Now().After(until) })
 	alike := 1
 	for other := range p.restUntil {
 		if p.crowded[other] == t.crowded {
@@ -69,7 +69,7 @@ func (p *pace) end(t turn) {
 	p.restUntil[t.source] = time.Now().Add(min(max(writeGap, t.took*time.Duration(factor*alike)), longestRest))
 }
 
-// Run writes what is kept until ctx ends. Call Flush after that.
+// Run writes the queued requests until ctx ends. Call Flush after that.
 func (k *Keeper) Run(ctx context.Context) {
 	p := &pace{restUntil: map[string]time.Time{}, crowded: map[string]bool{}, busy: map[bool]bool{}}
 	turns := make(chan turn)
@@ -80,15 +80,15 @@ func (k *Keeper) Run(ctx context.Context) {
 				go func() { turns <- k.takeTurn(ctx, source) }()
 			}
 		}
-		// Under a flood, there would be news all the time.
-		news, later := k.added, (<-chan time.Time)(nil)
+		// While requests are waiting, it polls. In a flood, each new request would otherwise wake it.
+		added, later := k.added, (<-chan time.Time)(nil)
 		if len(waiting) > 0 {
-			news, later = nil, time.After(lookEvery)
+			added, later = nil, time.After(lookEvery)
 		}
 		select {
 		case t := <-turns:
 			p.end(t)
-		case <-news:
+		case <-added:
 		case <-later:
 		case <-ctx.Done():
 		}

@@ -12,21 +12,19 @@ import (
 )
 
 const (
-	// headerRoom is what a request may count beyond its body.
+	// headerRoom is the most bytes that a request counts in addition to its body.
 	headerRoom = 64 << 10
 
-	// The sources divide ownedBytes equally, and none gets more than mostOwned.
-	// No other source can use that room.
+	// The sources divide ownedBytes equally, up to mostOwned each. No other source can use a source's part.
 	ownedBytes = 16 << 20
 	mostOwned  = 8 << 20
 
-	// Beyond its own room, a source may borrow enough for borrowedRequests of its
-	// largest requests, up to mostBorrowed. Two sources can borrow that much, so
-	// the largest body still has room while another source is flooded.
+	// Beyond its own room, a source may borrow enough for borrowedRequests of its largest requests, up to mostBorrowed.
+	// Two sources can borrow that much, so the largest body still has room while another source is flooded.
 	borrowedRequests = 4
 	mostBorrowed     = scheme.LargestBody + headerRoom
-	// A source must leave others as much as it has borrowed, or sparedBytes if
-	// that is less. So floods of large bodies leave room for ordinary ones.
+	// A source must leave others as much as it has borrowed, or sparedBytes if that is less. So floods of large bodies
+	// leave room for ordinary ones.
 	sparedBytes   = 8 << 20
 	lendableBytes = 2*mostBorrowed + sparedBytes
 )
@@ -34,7 +32,7 @@ const (
 // An allowance is how many bytes of one source's requests may wait.
 type allowance struct{ owned, borrowed int }
 
-// allowanceOf returns that of a source with that max_body, which is one of so many sources.
+// allowanceOf returns the allowance of a source, given its max_body and the number of sources.
 func allowanceOf(maxBody, sources int) allowance {
 	return allowance{
 		owned:    min(ownedBytes/max(sources, 1), mostOwned),
@@ -62,8 +60,7 @@ type sourceQueue struct {
 
 // reserve takes room for a request, if there is any. Call add next.
 //
-// Within a source, no sender may hold more than is still free. So there is room
-// for a newcomer, however hard the others push.
+// Within a source, no sender may hold more than is still free. So a new sender always finds room, even in a flood.
 func (q *queue) reserve(source string, allowed allowance, sender netip.Addr, cost int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -101,8 +98,8 @@ func (q *queue) add(source string, r model.Rejection) {
 	s.waiting = append(s.waiting, r)
 }
 
-// take returns a source's requests, oldest first. They hold their room until
-// each has been given to release or to putBack.
+// take returns a source's requests, oldest first. They hold their room until each has been given to release or to
+// putBack.
 func (q *queue) take(source string) []model.Rejection {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -115,7 +112,7 @@ func (q *queue) take(source string) []model.Rejection {
 	return taken
 }
 
-// putBack has requests that were taken wait again.
+// putBack returns taken requests to the front of the queue.
 func (q *queue) putBack(source string, taken []model.Rejection) {
 	if len(taken) == 0 {
 		return
@@ -155,11 +152,11 @@ func subtract[Party comparable](held map[Party]int, party Party, bytes int) {
 	}
 }
 
-// sourcesWaiting returns the sources that hold any room, but no more than that
-// many bytes. The lightest is first, so that a flood is written last.
+// sourcesWaiting returns the sources that hold up to mostBytes. The smallest is first, so that a flood is written last.
 func (q *queue) sourcesWaiting(mostBytes int) []string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	names := slices.SortedFunc(maps.Keys(q.sources), func(a, b string) int { return cmp.Compare(q.sources[a].bytes, q.sources[b].bytes) })
+	bySize := func(a, b string) int { return cmp.Compare(q.sources[a].bytes, q.sources[b].bytes) }
+	names := slices.SortedFunc(maps.Keys(q.sources), bySize)
 	return slices.DeleteFunc(names, func(name string) bool { return q.sources[name].bytes > mostBytes })
 }

@@ -91,19 +91,20 @@ func (k *Keeper) Why(ctx context.Context, name string, r scheme.Request) string 
 }
 
 // reverify verifies a rejection with the current keys. The time window is measured from when the request arrived.
-func reverify(ctx context.Context, source *spec.Source, r *model.Rejection, clockError time.Duration) (model.Recovered, error) {
+func reverify(ctx context.Context, s *spec.Source, r *model.Rejection, skew time.Duration) (model.Recovered, error) {
 	request, err := requestOf(r)
 	if err != nil {
 		return model.Recovered{}, err
 	}
 	now := time.Now()
-	proof, err := source.Verifier.InHindsight(now, clockError).Verify(ctx, request)
+	proof, err := s.Verifier.InHindsight(now, skew).Verify(ctx, request)
 	if err != nil {
 		return model.Recovered{}, err
 	}
-	a := ingress.Arrival(source, new(proof.Event()), request.Body, proof.KeyID, r.ReceivedAt, r.TraceID)
+	a := ingress.Arrival(s, new(proof.Event()), request.Body, proof.KeyID, r.ReceivedAt, r.TraceID)
 	if !a.FingerprintUntil.IsZero() && a.FingerprintUntil.Before(now.Add(time.Minute)) {
-		return model.Recovered{}, &scheme.Rejection{Reason: scheme.StaleTimestamp, Detail: "it was signed so long ago that a replay of it would not be recognised"}
+		const detail = "it was signed so long ago that a replay of it would not be recognised"
+		return model.Recovered{}, &scheme.Rejection{Reason: scheme.StaleTimestamp, Detail: detail}
 	}
 	return model.Recovered{Rejection: r.ID, Arrival: a}, nil
 }
@@ -174,7 +175,8 @@ func (k *Keeper) Recover(ctx context.Context, request RecoveryRequest, admitted 
 }
 
 // nextPart verifies rejections until it has enough genuine ones for a commit.
-func (k *Keeper) nextPart(ctx context.Context, source *spec.Source, ids []int64, clockError time.Duration, outcome *Outcome) (part []model.Recovered, rest []int64, err error) {
+func (k *Keeper) nextPart(ctx context.Context, source *spec.Source, ids []int64, clockError time.Duration,
+	outcome *Outcome) (part []model.Recovered, rest []int64, err error) {
 	for size := 0; len(ids) > 0 && len(part) < model.RecoveryPart && size < partBytes; ids = ids[1:] {
 		var genuine model.Recovered
 		r, err := k.store.Rejection(ctx, ids[0])

@@ -31,8 +31,9 @@ func scrub(r ingress.Rejected) model.Rejection {
 		url = path + "?" + removed
 	}
 	return model.Rejection{
-		ReceivedAt: r.Request.At, Sender: r.Sender.String(), Reason: string(r.Reason), Detail: r.Detail, TraceID: r.TraceID,
-		URL: url, Header: wire.Bytes(), BodyBytes: len(r.Request.Body), ExpiredKey: r.ExpiredKeyID(),
+		ReceivedAt: r.Request.At, Sender: r.Sender.String(), TraceID: r.TraceID,
+		Reason: string(r.Reason), Detail: r.Detail, ExpiredKey: r.ExpiredKeyID(),
+		URL: url, Header: wire.Bytes(), BodyBytes: len(r.Request.Body),
 	}
 }
 

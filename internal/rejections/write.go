@@ -55,8 +55,8 @@ func (k *Keeper) flush(ctx context.Context, mostBytes int) (err error) {
 	return err
 }
 
-// write stores one source's waiting requests, and reports whether any request
-// was evicted or found no room. Those that the store fails to take wait again.
+// write stores one source's waiting requests, and reports whether any request was evicted or found no room. Those that
+// the store fails to take wait again.
 func (k *Keeper) write(ctx context.Context, source string) (crowded bool, err error) {
 	w := k.lock(source)
 	defer w.Unlock()
@@ -91,7 +91,8 @@ func (k *Keeper) mayRetry(w *writeLock, source string, err error) bool {
 	switch {
 	case err == nil:
 	case w.failingSince.IsZero():
-		k.telemetry.Log.Error("rejected requests cannot be kept, and will be tried again", "source", source, "error", err)
+		k.telemetry.Log.Error("rejected requests cannot be kept, and will be tried again",
+			"source", source, "error", err)
 		w.failingSince = time.Now()
 		return true
 	case time.Since(w.failingSince) < retryFor:
@@ -105,7 +106,7 @@ func (k *Keeper) mayRetry(w *writeLock, source string, err error) bool {
 type eviction struct {
 	// Each fresh request is in one of these.
 	admitted, refused []model.Rejection
-	// evicted counts the stored requests that had to go.
+	// evicted counts the stored requests that were deleted.
 	evicted int
 }
 

@@ -1,5 +1,5 @@
-// Package replaycache answers from Redis the requests that the store has lately
-// committed. It can say "seen", never "new", so losing it changes speed alone.
+// Package replaycache answers replays of recently stored requests from Redis. The cache can say "seen", but never
+// "new", so losing it affects only speed.
 package replaycache
 
 import (
@@ -23,19 +23,19 @@ const (
 	maxLifetime = 10 * time.Minute
 	// lookupWait is the most that a slow cache adds to an answer.
 	lookupWait = 50 * time.Millisecond
-	// maxLookups is below the client's own queue, on which a wait has no limit.
+	// maxLookups is below the size of the client's own queue, because a wait for that queue has no limit.
 	maxLookups = 256
 	maxUnsaved = 4096
 	serverWait = time.Second
 )
 
-// A Store is the inbox behind the cache.
+// A Store is the store behind the cache.
 type Store interface {
 	Accept(ctx context.Context, a model.Arrival) (model.Receipt, error)
 	CacheKey(a *model.Arrival) (key [sha256.Size]byte, ok bool)
 }
 
-// A Cache stands before a store. It is passed by until Run has connected it.
+// A Cache is in front of a store. It is bypassed until Run has connected it.
 type Cache struct {
 	store    Store
 	options  valkey.ClientOption
@@ -66,15 +66,15 @@ func New(url string, store Store, reporter *telemetry.Cache) (*Cache, error) {
 	return c, err
 }
 
-// Retain shortens entries' lives to suit a store that forgets identities after
-// that time. 0 means that it never does.
-func (c *Cache) Retain(identities time.Duration) {
-	c.lifetime.Store(int64(min(maxLifetime, max(cmp.Or(identities/10, maxLifetime), time.Millisecond))))
+// Retain shortens the life of entries to suit a store that prunes dedupe keys after that time. 0 means never.
+func (c *Cache) Retain(identityRetention time.Duration) {
+	lifetime := cmp.Or(identityRetention/10, maxLifetime)
+	c.lifetime.Store(int64(min(max(lifetime, time.Millisecond), maxLifetime)))
 }
 
-// Accept is the store's, but may answer a replay without it.
+// Accept calls the store's Accept, unless the cache knows the request as a replay.
 func (c *Cache) Accept(ctx context.Context, a model.Arrival) (model.Receipt, error) {
-	// Named before the commit: a later epoch may be that of a store which lacks it.
+	// The key is computed before the commit. After it, the epoch might belong to a restored store without this event.
 	sum, usable := c.store.CacheKey(&a)
 	l := c.link.Load()
 	if !usable || l == nil {
@@ -154,8 +154,9 @@ func (c *Cache) serve(ctx context.Context) error {
 
 func (c *Cache) save(ctx context.Context, client valkey.Client, e entry) error {
 	var commands valkey.Commands
+	lifetime := time.Duration(c.lifetime.Load())
 	for {
-		commands = append(commands, client.B().Set().Key(e.key).Value(e.id).Px(time.Duration(c.lifetime.Load())).Build())
+		commands = append(commands, client.B().Set().Key(e.key).Value(e.id).Px(lifetime).Build())
 		if len(c.unsaved) == 0 || len(commands) == maxLookups {
 			break
 		}
