@@ -12,21 +12,20 @@ import (
 
 // A Config describes a gateway. It needs a store and a source.
 type Config struct {
-	// Store stays the caller's, to close after Run has returned.
+	// The caller closes Store, after Run has returned.
 	Store   inbox.Store
 	Sources []Source
 
-	// MasterKeys are 32 bytes in base64. The first encrypts the keys that are
-	// added at run time, and each decrypts. Without one, none can be added or used.
-	// [New] fails if one of these sources has a stored key that they cannot decrypt.
+	// MasterKeys are 32 bytes in base64. The first encrypts the keys that are added at run time, and each decrypts.
+	// Without one, none can be added or used. [New] fails if one of these sources has a stored key that they cannot
+	// decrypt.
 	MasterKeys []keyring.Secret
-	// SkipUnusableKeys starts without such keys, so callbacks signed with them are
-	// refused. Set it if the master key is lost, or if this process only delivers.
+	// SkipUnusableKeys starts without such keys, so callbacks signed with them are refused. Set it if the master key is
+	// lost, or if this process only delivers.
 	SkipUnusableKeys bool
-	// TrustedProxies are the peers whose X-Forwarded-For is believed.
+	// TrustedProxies are the peers whose X-Forwarded-For header is trusted.
 	TrustedProxies []netip.Prefix
-	// Retention is how long settled events are kept, by default 30 days. Their
-	// identities are kept for ever.
+	// Retention is how long completed events are kept, by default 30 days. Their dedupe keys are kept for ever.
 	Retention time.Duration
 	// ShutdownTimeout defaults to 10 seconds.
 	ShutdownTimeout time.Duration
@@ -37,37 +36,31 @@ type Config struct {
 
 // A Source is one URL that a provider posts to.
 type Source struct {
-	// Name is the last part of that URL. History is kept under it, so change it
-	// only with RenamedFrom.
+	// Name is the last part of that URL. History is kept under it, so change it only with RenamedFrom.
 	Name, RenamedFrom string
 	// Verify names the provider and its keys. Its Log is not used.
 	Verify verify.Config
-	// Fields is YAML that replaces the preset's event_id, event_type, object_id,
-	// object_kind, status or statuses, such as "object_id: order.id".
-	// It may also add to the preset's varies.
+	// Fields is YAML that replaces the preset's event_id, event_type, object_id, object_kind, status or statuses, such
+	// as "object_id: order.id". It may also add to the preset's varies.
 	Fields string
-	// AllowIPs is empty to admit any address.
+	// AllowIPs is empty to allow any address.
 	AllowIPs []netip.Prefix
 	// Deliver is empty to leave delivery to other processes, or only to store.
 	Deliver []Destination
 
-	// A payment that has had no final status for ReconcileAfter, by default a
-	// day, raises an alert, and Reconcile is asked about it unless it is nil.
-	// Its context ends after 15 seconds.
+	// A payment that has had no final status for ReconcileAfter, by default a day, raises an alert. If Reconcile is not
+	// nil, it is asked about that payment. Its context ends after 15 seconds.
 	ReconcileAfter time.Duration
 	Reconcile      inbox.Reconciler
-	// QuarantineReplays distinct replays in a minute hold delivery for 15 minutes.
-	// The default is 20 where the provider signs a new time on each attempt, and
-	// never elsewhere. A negative number means never.
+	// QuarantineReplays is how many distinct replays in a minute stop delivery for 15 minutes. A negative number means
+	// never. The default is 20 if the provider signs a new time on each attempt, and otherwise never.
 	QuarantineReplays int
 }
 
-// A Destination is a function that gets a source's events. Those of one payment
-// come one at a time, in order.
+// A Destination is a function that gets a source's events. The events of one payment come one at a time, in order.
 type Destination struct {
-	// Name defaults to "handler" for a source's only destination. Its queue is
-	// kept under it, so change it only with RenamedFrom. Processes that use one
-	// name share that queue, and each event goes to one of them.
+	// Name defaults to "handler" for a source's only destination. Its queue is kept under it, so change it only with
+	// RenamedFrom. Processes that use one name share that queue, and each event goes to one of them.
 	Name, RenamedFrom string
 	// Set one of these.
 	Handle   inbox.Handler
@@ -77,11 +70,10 @@ type Destination struct {
 	Types []string
 	// SkipStale leaves out an event that the function would get as Stale.
 	SkipStale bool
-	// Retry holds the waits between attempts. Nil spans three days, and an empty
-	// slice means no retries.
+	// Retry holds the waits between attempts. Nil spans three days, and an empty slice means no retries.
 	Retry []time.Duration
 	// Timeout ends an attempt's context, by default after 15 seconds.
 	Timeout time.Duration
-	// Concurrency bounds the attempts under way. The default is 32, or 8 with HandleTx.
+	// Concurrency limits the attempts in progress. The default is 32, or 8 with HandleTx.
 	Concurrency int
 }

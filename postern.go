@@ -1,11 +1,9 @@
-// Package postern is the gateway inside a Go service. It verifies a provider's
-// callback, stores it once, acknowledges it, and gives it to your function, with
-// retries.
+// Package postern is the gateway inside a Go service. It verifies a provider's callback, stores it once, acknowledges
+// it, and gives it to your function, with retries.
 //
-// Open a store with package inbox/sqlite or inbox/postgres, pass it to [New],
-// mount the [Gateway] and call [Gateway.Run]. A destination's HandleTx writes in
-// the store's own transaction, and so takes effect exactly once; its Handle is
-// called at least once.
+// Open a store with package inbox/sqlite or inbox/postgres, pass it to [New], mount the [Gateway] and call
+// [Gateway.Run]. A destination's HandleTx writes in the store's own transaction, and so takes effect exactly once; its
+// Handle is called at least once.
 package postern
 
 import (
@@ -30,8 +28,8 @@ type Gateway struct {
 	ran    atomic.Bool
 }
 
-// New checks a configuration, and records its sources and destinations in the
-// store. It starts nothing. Its errors quote no secret.
+// New checks a configuration, and records its sources and destinations in the store. It starts nothing. Its errors
+// quote no secret.
 func New(ctx context.Context, c Config) (*Gateway, error) {
 	log := cmp.Or(c.Log, slog.Default())
 	e, err := engine.ForLibrary(c.Store, log)
@@ -48,18 +46,16 @@ func New(ctx context.Context, c Config) (*Gateway, error) {
 	return &Gateway{engine: e}, nil
 }
 
-// ServeHTTP receives a callback for the source that the last part of the path
-// names, as in /hooks/shop. Success is answered only once the event is on disk.
+// ServeHTTP receives a callback for the source that the last part of the path names, as in /hooks/shop. Success is
+// answered only once the event is on disk.
 //
-// It needs the bytes that were signed, so mount it before any middleware that
-// reads the body.
+// It needs the bytes that were signed, so mount it before any middleware that reads the body.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.engine.Ingress.ServeSource(w, r, path.Base(r.URL.Path))
 }
 
-// Run delivers, prunes and raises alerts until ctx ends. Attempts under way then have the
-// shutdown timeout before their contexts end, and Run returns nil once they have
-// returned. It may be called once, and leaves the store open.
+// Run delivers, prunes and raises alerts until ctx ends. Attempts in progress then have the shutdown timeout before
+// their contexts end, and Run returns nil once they have returned. It may be called once, and leaves the store open.
 func (g *Gateway) Run(ctx context.Context) error {
 	if g.ran.Swap(true) {
 		return errors.New("postern: Run has been called before")
@@ -72,10 +68,9 @@ func (g *Gateway) Run(ctx context.Context) error {
 	return nil
 }
 
-// Admin returns what the binary serves on its admin address: /healthz, /readyz,
-// /metrics, and behind the token the console and the API that "postern events"
-// calls. With an empty token, nobody can sign in. Serve it at the root of an address that the
-// public cannot reach.
+// Admin returns what the binary serves on its admin address: /healthz, /readyz, /metrics, the console, and the API that
+// "postern events" calls. The last two need the token. With an empty token, nobody can use them. Serve the handler at
+// the root of an address that the public cannot reach.
 func (g *Gateway) Admin(token keyring.Secret) http.Handler {
 	return g.engine.Admin(func() []access.Token {
 		return []access.Token{{Name: access.DefaultName, Secret: token, Operator: true}}

@@ -1,5 +1,4 @@
-// Package posterntest sends signed events through a real gateway to your own
-// handlers. Begin with [Start].
+// Package posterntest sends signed events through a real gateway to your own handlers. Begin with [Start].
 package posterntest
 
 import (
@@ -34,9 +33,8 @@ type Gateway struct {
 	sending sync.Mutex
 }
 
-// Start runs a gateway, and fails the test if it cannot. Without a Store it uses
-// a SQLite file of the test's own, and without a Log it writes to the test's.
-// Close a Store of yours in a cleanup that is registered before this call.
+// Start runs a gateway, and fails the test if it cannot. Without a Store it uses a SQLite file of the test's own, and
+// without a Log it writes to the test's. Close a Store of yours in a cleanup that is registered before this call.
 func Start(t testing.TB, c postern.Config) *Gateway {
 	t.Helper()
 	g := &Gateway{t: t, sources: c.Sources}
@@ -71,12 +69,12 @@ func (g *Gateway) check(err error) {
 	}
 }
 
-// Send signs a body as the source's provider would, posts it, and waits for each
-// destination's first attempt. It returns the errors that those recorded, or the
-// gateway's refusal. A repeat of an event calls no handler, and returns nil.
+// Send signs a body as the source's provider would, posts it, and waits for each destination's first attempt. It
+// returns the errors that those recorded, or the gateway's refusal. A repeat of an event calls no handler, and returns
+// nil.
 //
-// The provider must sign with a shared secret. An event waits behind one of its
-// payment that is to be retried; to go on past a failure, give Retry an empty slice.
+// The provider must sign with a shared secret. An event waits while an earlier event of its payment is to be retried.
+// To continue after a failure, give Retry an empty slice.
 func (g *Gateway) Send(source, body string) error {
 	g.sending.Lock()
 	defer g.sending.Unlock()
@@ -89,7 +87,8 @@ func (g *Gateway) Send(source, body string) error {
 		return err
 	}
 	answer := httptest.NewRecorder()
-	if g.gateway.ServeHTTP(answer, request); answer.Code/100 != 2 {
+	g.gateway.ServeHTTP(answer, request)
+	if answer.Code/100 != 2 {
 		return fmt.Errorf("posterntest: the gateway answered %d; its log says why", answer.Code)
 	}
 	id, err := g.latest(source)
@@ -109,16 +108,18 @@ func (g *Gateway) sign(name, body string) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	signer, err := settings.Verifier(s, false)
+	policy := scheme.Policy{PublicURL: settings.PublicURL, InsecureAnyAccount: true} // Signing checks no account.
+	signer, err := scheme.NewVerifier(s, settings.Keys, policy)
 	if err != nil {
 		return nil, err
 	}
-	r := scheme.Request{Method: http.MethodPost, URL: "https://postern.test/hooks/" + name, Body: []byte(body), At: time.Now()}
-	url := r.URL
-	// Where an id travels in a header, the same body is the same event.
+	url := "https://postern.test/hooks/" + name
+	r := scheme.Request{Method: http.MethodPost, URL: url, Body: []byte(body), At: time.Now()}
+	// If the provider sends the event's id in a header, the same body must get the same id.
 	_, r.Header = s.Sample(fmt.Sprintf("%.8x", sha256.Sum256(r.Body)))
 	r.GuessContentType()
-	if r, err = signer.Sign(r, ""); err != nil {
+	r, err = signer.Sign(r, "")
+	if err != nil {
 		return nil, err
 	}
 	request := httptest.NewRequestWithContext(g.t.Context(), r.Method, url, bytes.NewReader(r.Body))
@@ -138,10 +139,10 @@ func (g *Gateway) latest(source string) (string, error) {
 	return events[0].ID, nil
 }
 
-const patience = time.Minute
+const attemptWait = time.Minute
 
 func (g *Gateway) await(id string) error {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(attemptWait); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		event, err := g.store.Event(g.t.Context(), id)
 		if err != nil {
 			return err
@@ -156,5 +157,6 @@ func (g *Gateway) await(id string) error {
 		}
 		return err
 	}
-	return fmt.Errorf("posterntest: no attempt ended within %s; an earlier event of the same payment may be waiting for a retry", patience)
+	return fmt.Errorf("posterntest: no attempt ended within %s; "+
+		"an earlier event of the same payment may be waiting for a retry", attemptWait)
 }

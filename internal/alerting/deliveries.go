@@ -55,7 +55,8 @@ func (r *round) checkBacklog(b model.Backlog) {
 	if destination == nil && !b.HasNode {
 		r.report(finding{
 			name: spec.DeliveriesOrphaned, subject: "destination " + b.String(), source: b.Source,
-			summary: fmt.Sprintf("No node has the destination %s. Deliveries that wait for it: %d.", b.Route, b.Pending),
+			summary: fmt.Sprintf("No node has the destination %s. Deliveries that wait for it: %d.",
+				b.Route, b.Pending),
 			nextStep: "Configure it again, under its name or with renamed_from, and they resume. Or drop them with: " +
 				"postern destinations remove --source " + b.Source + " " + b.Destination + " --force",
 		})
@@ -65,7 +66,8 @@ func (r *round) checkBacklog(b model.Backlog) {
 	failing := failures >= int64(limits.DeliveryFailures)
 	if failing || traffic.FailedAttempts(r.recent, b.Route) > 0 {
 		f := routeFinding(b.Route, spec.DestinationFailing,
-			fmt.Sprintf("The last %d attempts at %s have failed. Deliveries that wait: %d.", failures, b.Route, b.Pending),
+			fmt.Sprintf("The last %d attempts at %s have failed. Deliveries that wait: %d.",
+				failures, b.Route, b.Pending),
 			"See its answers with: postern events list ROUTE --state pending, and postern events show ID. "+
 				"Nothing is lost while retries remain.")
 		// One success between failures does not show that the destination works again.
@@ -97,7 +99,8 @@ func (r *round) checkHolds(context.Context) error {
 			if !h.Until.IsZero() {
 				until = utc(h.Until)
 			}
-			summary := fmt.Sprintf("%s is in quarantine until %s. Its events are stored and acknowledged, and not delivered.",
+			summary := fmt.Sprintf("%s is in quarantine until %s. "+
+				"Its events are stored and acknowledged, and not delivered.",
 				h.Source, until)
 			if h.Reason != "" {
 				summary += " Why: " + h.Reason
@@ -108,10 +111,12 @@ func (r *round) checkHolds(context.Context) error {
 		case model.Disabled:
 			route := model.Route{Source: h.Source, Destination: h.Destination}
 			r.report(routeFinding(route, spec.DestinationDisabled,
-				fmt.Sprintf("%s answered 410 Gone at %s, so nothing more is sent to it. Its events are stored, and wait.",
+				fmt.Sprintf("%s answered 410 Gone at %s, so nothing more is sent to it. "+
+					"Its events are stored, and wait.",
 					route, utc(h.Since)),
 				"Correct the app or the url, then run: postern sources resume ROUTE. "+
-					"If the app answers 410 to one event only, first discard that event with: postern events discard ID"))
+					"If the app answers 410 to one event only, "+
+					"first discard that event with: postern events discard ID"))
 		case model.Paused:
 		}
 	}

@@ -60,8 +60,8 @@ const warning, critical = "warning", "critical"
 // severitiesOf lists the severities that an alert can have, the usual one first.
 func severitiesOf(name string) []string {
 	switch name {
-	case spec.SignatureFailures, spec.ExpiredKeyInUse, spec.KeyUnusable, spec.SourceQuarantined, spec.DestinationFailing,
-		spec.DeadLetters, spec.DestinationDisabled, spec.SuspectDuplicates, spec.EventDamaged:
+	case spec.SignatureFailures, spec.ExpiredKeyInUse, spec.KeyUnusable, spec.SourceQuarantined,
+		spec.DestinationFailing, spec.DeadLetters, spec.DestinationDisabled, spec.SuspectDuplicates, spec.EventDamaged:
 		return []string{critical}
 	case spec.StoreLostCommits:
 		return []string{critical, warning}
@@ -138,7 +138,7 @@ func NewEvaluator(parts Parts) *Evaluator {
 }
 
 const (
-	// A check pauses for costFactor times as long as it took, up to longestPause. So a huge backlog is counted less often.
+	// A check pauses for costFactor times as long as it took, up to longestPause, so slow checks run less often.
 	costFactor   = 100
 	longestPause = 30 * time.Second
 	// updateEvery is how often the figures in a firing alert are updated.
@@ -256,7 +256,8 @@ func (r *round) updateGauges() {
 		}
 		for _, kind := range []model.HoldKind{model.Paused, model.Quarantined, model.Disabled} {
 			sample := telemetry.Sample{Labels: []string{source.Name, string(kind)}}
-			if slices.ContainsFunc(r.holds, func(h model.Hold) bool { return h.Source == source.Name && h.Kind == kind }) {
+			matches := func(h model.Hold) bool { return h.Source == source.Name && h.Kind == kind }
+			if slices.ContainsFunc(r.holds, matches) {
 				sample.Value = 1
 			}
 			held = append(held, sample)

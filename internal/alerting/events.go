@@ -33,7 +33,8 @@ func (r *round) checkDamage(ctx context.Context) error {
 	sources, err := r.Query.Damages(ctx)
 	for _, d := range sources {
 		r.reportSource(d.Source, spec.EventDamaged,
-			fmt.Sprintf("Events of %s that are damaged in the store, and are not being delivered: %d.", d.Source, d.Events),
+			fmt.Sprintf("Events of %s that are damaged in the store, and are not being delivered: %d.",
+				d.Source, d.Events),
 			"See one with: postern events show "+d.Example+". "+
 				"It says how to repair it, mostly by the provider's resend. Then check the store's disk.")
 	}
@@ -83,7 +84,8 @@ func (r *round) checkPayments(ctx context.Context) error {
 		for _, p := range oldest {
 			payment := fmt.Sprintf("%s %q", cmp.Or(p.Kind, "payment"), p.Name)
 			f := sourceFinding(s.Name, spec.PaymentStuck,
-				fmt.Sprintf("The %s of %s was first seen at %s, and is still %q.", payment, s.Name, utc(p.FirstSeen), p.Status),
+				fmt.Sprintf("The %s of %s was first seen at %s, and is still %q.",
+					payment, s.Name, utc(p.FirstSeen), p.Status),
 				"Look it up at the provider, and have its callback sent again. Or see postern payments show ID, "+
 					"and record its final status with: postern payments settle SOURCE ID --status STATUS")
 			f.subject = payment + " of source " + s.Name
@@ -91,7 +93,8 @@ func (r *round) checkPayments(ctx context.Context) error {
 		}
 		if count > len(oldest) {
 			r.reportSource(s.Name, spec.PaymentStuck,
-				fmt.Sprintf("%d payments of %s have had no final status for over %s.", count, s.Name, span(s.Reconcile.After)),
+				fmt.Sprintf("%d payments of %s have had no final status for over %s.",
+					count, s.Name, span(s.Reconcile.After)),
 				"List them with: postern payments list SOURCE --state stuck. "+
 					"Look for refused callbacks with: postern rejections list. "+
 					"If they are only abandoned, set reconcile.url to have your service settle them.")

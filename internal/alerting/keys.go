@@ -31,7 +31,8 @@ func (r *round) checkKeys(ctx context.Context) error {
 		case keys.Expired:
 			r.checkExpiredKey(k)
 		case keys.Unusable:
-			r.report(keyFinding(k, spec.KeyUnusable, "is stored but cannot be used, so what it signs is refused: "+k.Why+".",
+			r.report(keyFinding(k, spec.KeyUnusable,
+				"is stored but cannot be used, so what it signs is refused: "+k.Why+".",
 				"Give every node the same master_key. If that is lost, add the key again under a new id, and run: "+
 					"postern keys retire "+k.Flags()+" --id "+k.ID+" --force"))
 		default:
@@ -55,7 +56,8 @@ func (r *round) checkActiveKey(k keys.Key) {
 	if !k.ReplacedAt.IsZero() && k.LastUsed.After(overdue) && usedLately {
 		r.report(keyFinding(k, spec.OldKeyInUse,
 			fmt.Sprintf("was replaced at %s, and was still in use at %s.", utc(k.ReplacedAt), utc(k.LastUsed)),
-			"Give the sender the new key. If it has the new key, and this is not a retry, the old key may have leaked. "+
+			"Give the sender the new key. "+
+				"If it already has the new key, and this is not a retry, the old key may have leaked. "+
 				"If both keys are to stay in use, give each its own group. "+
 				"Compare their traffic with: postern keys list "+k.Flags()))
 	}

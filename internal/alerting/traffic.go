@@ -90,8 +90,8 @@ func (r *round) checkSource(s *spec.Source, t traffic.Traffic) {
 	limits, window := r.gateway.Alerts, span(r.gateway.Alerts.Window)
 	if t.ExpiredKey > 0 {
 		r.reportSource(s.Name, spec.ExpiredKeyInUse,
-			fmt.Sprintf("%s refused %d genuine requests in the last %s, because their key is outside its dates or retired.",
-				s.Name, t.ExpiredKey, window),
+			fmt.Sprintf("%s refused %d genuine requests in the last %s, "+
+				"because their key is outside its dates or retired.", s.Name, t.ExpiredKey, window),
 			"Unless the key has leaked, give the provider the new one, and run: postern keys extend SOURCE --id ID, "+
 				"then: postern rejections recover SOURCE")
 	}
@@ -111,7 +111,8 @@ func (r *round) checkSource(s *spec.Source, t traffic.Traffic) {
 	}
 	last := r.recent.Streaks[s.Name].WorkedAt
 	if s.SilentAfter > 0 && !last.IsZero() && r.recent.Now.Sub(last) > s.SilentAfter {
-		r.reportSource(s.Name, spec.SourceSilent, fmt.Sprintf("%s has accepted no callback since %s.", s.Name, utc(last)),
+		r.reportSource(s.Name, spec.SourceSilent,
+			fmt.Sprintf("%s has accepted no callback since %s.", s.Name, utc(last)),
 			"Check the endpoint in the provider's dashboard, and the path to it: DNS, certificate and load balancer. "+
 				"Look for rejected requests with: postern rejections list SOURCE")
 	}
@@ -130,7 +131,8 @@ func (r *round) checkAPI(name string) {
 	check(t.ExpiredKey, 1, spec.ExpiredKeyInUse, "genuine requests signed with an expired or retired key",
 		"Find the client in the log and give it the new key. "+
 			"Unless the key has leaked: postern keys extend --api "+name+" --client CLIENT --id ID")
-	check(t.Replays+t.Untimely, limits.Replays, spec.ReplayBurst, "genuine requests as replayed or outside the time window",
+	check(t.Replays+t.Untimely, limits.Replays, spec.ReplayBurst,
+		"genuine requests as replayed or outside the time window",
 		"Find the caller by remote_addr in the log. A client must sign each retry again, and its clock must be "+
 			"correct. If the caller is not a client, it has captured requests.")
 }
@@ -155,11 +157,13 @@ func (r *round) checkClocks(context.Context) error {
 				continue
 			}
 			r.report(finding{
-				name: spec.ClockSkew, subject: "node " + n.Name + ", source " + o.Source, source: o.Source, unsure: unsure,
-				summary: fmt.Sprintf("The clock of node %s is %s the times that %s signs. At %s, genuine callbacks are refused.",
+				name: spec.ClockSkew, subject: "node " + n.Name + ", source " + o.Source,
+				source: o.Source, unsure: unsure,
+				summary: fmt.Sprintf("The clock of node %s is %s the times that %s signs. "+
+					"At %s, genuine callbacks are refused.",
 					n.Name, aheadOrBehind(o.OffsetMS), o.Source, span(time.Duration(o.WindowMS)*time.Millisecond)),
-				nextStep: "Compare that node's clock with an accurate clock. If it is right, the sender's clock is wrong, " +
-					"or someone is replaying old requests. If it was wrong, correct it, and recover the refused " +
+				nextStep: "Compare that node's clock with an accurate clock. If it is right, the sender's clock is " +
+					"wrong, or someone is replaying old requests. If it was wrong, correct it, and recover the " +
 					"requests with: postern rejections recover --source " + o.Source + " --clock-error DURATION",
 			})
 		}

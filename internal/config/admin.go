@@ -53,7 +53,7 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []Token)
 	owners := map[string]string{main: "admin_token"}
 	for _, entry := range v.Entries() {
 		if !name.Valid(entry.Name) || entry.Name == "admin" || entry.Name == "postern" {
-			entry.Errorf("a token's name must be %s, and neither admin nor postern, which the audit log has already", name.Rule)
+			entry.Errorf("a token's name must be %s; the audit log reserves admin and postern", name.Rule)
 		}
 		o := entry.Object("token", "token_file", "role")
 		value := o.Get("token_file")
@@ -68,7 +68,7 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []Token)
 		case len(secret) < 16:
 			value.Errorf("is short enough to guess; use 16 characters or more")
 		case owners[secret] != "":
-			value.Errorf("is the same as %s; give each its own, so that the audit log can say who acted", owners[secret])
+			value.Errorf("is the same as %s; the audit log needs a separate token for each name", owners[secret])
 		}
 		owners[secret] = entry.Name
 		operator := o.Get("role").OneOf("read-only", "operator") == "operator"
@@ -84,7 +84,8 @@ func (a Admin) Token() (keyring.Secret, error) {
 	}
 	raw, err := os.ReadFile(a.TokenFile)
 	if err != nil {
-		return keyring.Secret{}, fmt.Errorf("read the admin token, which the gateway writes when it first starts: %w", err)
+		err = fmt.Errorf("read the admin token, which the gateway writes when it first starts: %w", err)
+		return keyring.Secret{}, err
 	}
 	token := strings.TrimSpace(FileText(raw))
 	if token == "" {
@@ -99,7 +100,7 @@ func (a Admin) EnsureToken() (keyring.Secret, error) {
 		return token, err
 	}
 	if err := WriteNew(a.TokenFile, rand.Text()+"\n"); err != nil && !errors.Is(err, fs.ErrExist) {
-		return keyring.Secret{}, fmt.Errorf("make the admin token (set admin_token if the folder is read-only): %w", err)
+		return keyring.Secret{}, fmt.Errorf("make the admin token (in a read-only folder, set admin_token): %w", err)
 	}
 	return a.Token()
 }

@@ -58,7 +58,8 @@ func replayConflict(a, other *spec.API) string {
 	for client, ours := range a.Guard.Clients {
 		for otherClient, otherKeys := range other.Guard.Clients {
 			for _, k := range ours {
-				if client != otherClient && slices.ContainsFunc(otherKeys, func(o keyring.Key) bool { return o.ID == k.ID }) {
+				sameID := func(o keyring.Key) bool { return o.ID == k.ID }
+				if client != otherClient && slices.ContainsFunc(otherKeys, sameID) {
 					return "both have one audience and the key " + k.ID + "; give its client one name in both"
 				}
 			}
@@ -119,7 +120,7 @@ const maxUpstreamWait = 100 * time.Second
 
 func readDrift(v yamlread.Value) time.Duration {
 	if word := v.Word(""); word == "0" || word == "0s" {
-		return time.Nanosecond // To the guard, zero is the default.
+		return time.Nanosecond // The guard would read zero as its default.
 	}
 	return v.Duration(0)
 }
@@ -154,7 +155,7 @@ func checkGuard(v yamlread.Value, c antireplay.Config, prefix string) {
 	c.Store, c.Clients = noStore{}, maps.Clone(c.Clients)
 	for client, list := range c.Clients {
 		if len(list) == 0 {
-			// This stands in for its stored keys.
+			// A random key takes the place of the client's stored keys.
 			c.Clients[client] = []keyring.Key{{ID: rand.Text(), Secret: keyring.NewSecret(rand.Text())}}
 		}
 	}

@@ -48,7 +48,8 @@ func isRemote(server string) bool {
 func readUserinfo(v yamlread.Value, text string) *url.Userinfo {
 	u, err := url.Parse("//" + text + "@host")
 	if err != nil || strings.ContainsAny(text, "/?#@") || u.User.Username() == "" {
-		v.Errorf("the part before @ is not a percent-encoded login; give it once, or use the settings username and password, which need no encoding")
+		v.Errorf("the part before @ is not a percent-encoded login; give it once, " +
+			"or use the settings username and password, which need no encoding")
 		return nil
 	}
 	return u.User
@@ -89,7 +90,8 @@ func checkSubject(v yamlread.Value, subject string) {
 	case strings.ContainsAny(subject, "*>"):
 		v.Errorf("has a wildcard in its subject; name the one subject to publish to")
 	case len(subject) > maxSubject || !natsSubject.MatchString(subject):
-		v.Errorf("its subject must be words joined by single dots, with no space, slash or leading $, in at most %d bytes", maxSubject)
+		v.Errorf("its subject must be words joined by single dots, "+
+			"with no space, slash or leading $, in at most %d bytes", maxSubject)
 	}
 }
 

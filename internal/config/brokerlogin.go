@@ -37,7 +37,7 @@ func readKafkaLogin(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
 	checkOneLogin(user, passwordSetting(o))
 	login := readPassword(o, user)
 	if user != nil || passwordSetting(o).Present() {
-		// No default: a guess of plain would show the password to a broker that wants SCRAM.
+		// There is no default. Guessing plain would send the password itself to a broker that wants SCRAM.
 		sasl := o.Require("sasl", "name the broker's mechanism: plain, scram-sha-256 or scram-sha-512")
 		login.SASL = spec.SASL(sasl.OneOf(string(spec.Plain), string(spec.ScramSHA256), string(spec.ScramSHA512)))
 	} else if sasl := o.Get("sasl"); sasl.Present() && !o.Get("url").Failed() {
@@ -58,7 +58,7 @@ func checkOneLogin(user *url.Userinfo, settings ...yamlread.Value) {
 	given := user != nil
 	for _, v := range settings {
 		if given && v.Present() {
-			v.Errorf("is a second way to log in, beside one in url or another setting; keep one")
+			v.Errorf("is a second way to log in, in addition to one in url or another setting; keep one")
 		}
 		given = given || v.Present()
 	}
@@ -68,7 +68,8 @@ func readPassword(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
 	if user != nil {
 		password, _ := user.Password()
 		if password == "" {
-			o.Get("url").Errorf("has a user without a password; write user:password@, or use the settings username and password")
+			o.Get("url").Errorf("has a user without a password; write user:password@, " +
+				"or use the settings username and password")
 		}
 		return spec.BrokerLogin{Username: user.Username(), Password: keyring.NewSecret(password)}
 	}

@@ -71,7 +71,7 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		c.Listen = ""
 	}
 	if c.Listen == c.Admin.Listen && !strings.HasSuffix(c.Listen, ":0") {
-		o.Get("listen").Errorf("is the same as admin_listen; the admin side must not be reachable on the public address")
+		o.Get("listen").Errorf("is the same as admin_listen; the admin API must not be on the public address")
 	}
 	c.APIs = l.readAPIs(o.Get("apis"), c)
 	if len(c.Sources)+len(c.APIs) == 0 && !o.Failed() {
@@ -148,8 +148,9 @@ func (l *Loader) readKeyPair(v yamlread.Value, o yamlread.Object, harm string) *
 		v.Errorf("cert_file and key_file are not a PEM certificate and its key: %v", err)
 		return nil
 	}
-	if end := certificate.Leaf.NotAfter; time.Now().After(end) {
-		o.Get("cert_file").Warnf("the certificate expired on %s; %s until it is renewed", end.Format(time.DateOnly), harm)
+	if time.Now().After(certificate.Leaf.NotAfter) {
+		date := certificate.Leaf.NotAfter.Format(time.DateOnly)
+		o.Get("cert_file").Warnf("the certificate expired on %s; %s until it is renewed", date, harm)
 	}
 	return &certificate
 }

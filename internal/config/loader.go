@@ -20,7 +20,7 @@ import (
 
 // A Loader reads one configuration file, at start and at each reload. It is not safe for concurrent use.
 type Loader struct {
-	// Extra, unless it is nil, returns YAML for sources to run beside the file's.
+	// Extra, unless it is nil, returns YAML for sources to run in addition to those in the file.
 	Extra func() string
 
 	file string
@@ -72,9 +72,8 @@ func (l *Loader) addExtraSources(c *Config) error {
 	return doc.Err()
 }
 
-// LoadAdmin reads only what is needed to call the admin API, so that an
-// operator's shell needs none of the providers' secrets. POSTERN_TOKEN, if it
-// is set, replaces the file's token.
+// LoadAdmin reads only what is needed to call the admin API, so that an operator's shell needs none of the providers'
+// secrets. If POSTERN_TOKEN is set, it replaces the file's token.
 func (l *Loader) LoadAdmin() (Admin, error) {
 	doc, top, err := l.parse()
 	if err != nil {
@@ -93,7 +92,7 @@ func (l *Loader) parse() (*yamlread.Document, yamlread.Value, error) {
 	l.loaded = fileStates{}
 	text, err := l.read(l.file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, yamlread.Value{}, fmt.Errorf(`%s does not exist; write one with "postern init", or name yours with -c`, l.file)
+		err = fmt.Errorf(`%s does not exist; write one with "postern init", or name yours with -c`, l.file)
 	}
 	if err != nil {
 		return nil, yamlread.Value{}, err

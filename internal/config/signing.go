@@ -31,7 +31,8 @@ func (l *Loader) readSigningKeys(o yamlread.Object, required bool) (keys signing
 		v, read = file, func(item yamlread.Value) string { return strings.TrimSpace(l.readFile(item)) }
 	case !v.Present():
 		if required && !unsigned {
-			o.Require("secret", "your app needs it to check that a request comes from Postern; "+signingAdvice+", or set insecure_unsigned: true")
+			o.Require("secret", "your app needs it to check that a request comes from Postern; "+
+				signingAdvice+", or set insecure_unsigned: true")
 		}
 		return nil
 	}

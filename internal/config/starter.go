@@ -19,8 +19,7 @@ type Starter struct {
 	Provider string
 	Source   string
 	// Forward is the app's URL, or empty to store events only.
-	Forward string
-	// Listen and AdminListen are the two addresses.
+	Forward             string
 	Listen, AdminListen string
 }
 
@@ -58,15 +57,19 @@ sources:
       - id: v1
 `, scalar(st.Listen), scalar(st.AdminListen), base64.StdEncoding.EncodeToString(master), st.Source, s.Name)
 	if s.TakesSecret() {
-		fmt.Fprintf(&b, "        # Made up for trying things out. Put the provider's own here.\n        secret: %s\n", scalar(s.NewSecret()))
+		fmt.Fprintf(&b, "        # Made up for trying things out. Put the provider's own here.\n"+
+			"        secret: %s\n", scalar(s.NewSecret()))
 	} else {
-		fmt.Fprintf(&b, "        # Save the provider's public key in this file.\n        public_key_file: %s.pem\n", st.Source)
+		fmt.Fprintf(&b, "        # Save the provider's public key in this file.\n"+
+			"        public_key_file: %s.pem\n", st.Source)
 	}
 	if s.SignsURL() {
-		fmt.Fprintf(&b, "    # Signed by the provider: exactly the URL that you registered.\n    public_url: http://%s/hooks/%s\n", Reachable(st.Listen), st.Source)
+		fmt.Fprintf(&b, "    # Signed by the provider: exactly the URL that you registered.\n"+
+			"    public_url: http://%s/hooks/%s\n", Reachable(st.Listen), st.Source)
 	}
 	if field := s.AccountField(); field != "" {
-		fmt.Fprintf(&b, "    # All customers share the provider's key, so pin your account.\n    expect:\n      %s: ${POSTERN_ACCOUNT}\n", field)
+		fmt.Fprintf(&b, "    # All customers share the provider's key, so pin your account.\n"+
+			"    expect:\n      %s: ${POSTERN_ACCOUNT}\n", field)
 	}
 	indent, forward := "    ", st.Forward
 	if forward == "" {

@@ -40,7 +40,8 @@ type Gateway struct {
 
 // DefaultGateway returns a gateway that has no sources yet.
 func DefaultGateway() Gateway {
-	return Gateway{Role: All, Alerts: defaultAlerts(), Retention: 30 * 24 * time.Hour, ShutdownTimeout: 10 * time.Second}
+	const day = 24 * time.Hour
+	return Gateway{Role: All, Alerts: defaultAlerts(), Retention: 30 * day, ShutdownTimeout: 10 * time.Second}
 }
 
 // A Role is the part of the work that a node does.

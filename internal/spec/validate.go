@@ -122,7 +122,8 @@ func (c checker) source(s *Source) {
 		}
 	}
 	if s.Scheme.MergesStatuses() {
-		c.at("event_id").warnf("is the same as object_id, so only a payment's first event would be delivered; add its status")
+		c.at("event_id").warnf("is the same as object_id, " +
+			"so only a payment's first event would be delivered; add its status")
 	}
 	c.policy(&s.Policy, s.Scheme)
 	c.sourceOptions(s)
@@ -174,19 +175,21 @@ func (c checker) sourceOptions(s *Source) {
 	c.at("max_body").between(s.MaxBody, 1, scheme.LargestBody)
 	if s.Rejections.Age > FingerprintMargin {
 		longest := yamlread.FormatDuration(FingerprintMargin)
-		c.at("rejections", "max_age").refusef("must be at most %s: after that, a replay might not be recognised", longest)
+		c.at("rejections", "max_age").refusef("must be at most %s, or a replay might not be recognised", longest)
 	}
 	if s.Quarantine.Replays != 0 {
 		c.at("quarantine", "replays").between(s.Quarantine.Replays, MinQuarantineReplays, MaxQuarantineReplays)
 		if !s.Scheme.SignsAfresh() {
-			c.at("quarantine").warnf("this provider signs no new time on each attempt, so its own bulk resend can start a quarantine")
+			c.at("quarantine").warnf("this provider signs no new time on each attempt, " +
+				"so its own bulk resend can start a quarantine")
 		}
 	}
 	if !s.Reconcile.Explicit {
 		return
 	}
 	if !s.Scheme.HasFinalStatuses() {
-		c.at("reconcile").refusef("needs to know when a payment has ended; set object_id, status and statuses.final on the source")
+		c.at("reconcile").refusef("needs to know when a payment has ended; " +
+			"set object_id, status and statuses.final on the source")
 	}
 	c.at("reconcile", "after").positive(s.Reconcile.After)
 	if s.Reconcile.Timeout > 10*time.Minute {
@@ -205,7 +208,7 @@ func (c checker) destination(d *Destination, s *scheme.Scheme) {
 	}
 	for i, pattern := range d.Types {
 		if strings.Contains(pattern, ",") {
-			types.at(Item{Index: i}).refuseInFilef("holds a comma, so it would match nothing; write several patterns as [a, b]")
+			types.at(Item{Index: i}).refuseInFilef("holds a comma, so it would match nothing; write a list: [a, b]")
 		}
 	}
 	for i, wait := range d.Retry {
