@@ -2,6 +2,7 @@
 package apiproxy
 
 import (
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net"
@@ -18,6 +19,7 @@ import (
 	"github.com/postern/postern/internal/httpx/httponce"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
+	"github.com/postern/postern/keyring"
 )
 
 // A Proxy serves one API. A reload replaces it.
@@ -120,4 +122,26 @@ func isSpoofable(name string) bool {
 	}
 	return strings.HasPrefix(plain, "postern-") || strings.HasPrefix(plain, "x-forwarded-") ||
 		strings.HasPrefix(plain, "x-original-")
+}
+
+// Guard checks the clients' keys, and returns the function that starts using them. Call that before the proxy serves.
+func (p *Proxy) Guard(clients map[string][]keyring.Key) (use func(), err error) {
+	c := p.config
+	c.Clients = clients
+	if len(clients) == 0 {
+		// A guard needs a key, so it gets a random one that nobody has.
+		c.Clients = map[string][]keyring.Key{"-": {{ID: rand.Text(), Secret: keyring.NewSecret(rand.Text())}}}
+	}
+	guard, err := antireplay.New(c)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	return func() {
+		p.reporter.Clients(clients)
+		p.guarded.Store(new(guard.Middleware(p.upstream)))
+	}, nil
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	(*p.guarded.Load()).ServeHTTP(w, r)
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
 )
 
@@ -87,3 +89,11 @@ func (t *Telemetry) Reloaded(err error) {
 
 // shorten makes a sender's text short and printable, so that it is safe to log.
 func shorten(text string) string { return safetext.Line(text[:min(len(text), 200)]) }
+
+// A Tracer joins an event's request and its attempts into one trace, using only the trace id. It must not block.
+type Tracer interface {
+	// Received records a request that has just been answered.
+	Received(provider, source string, r Request)
+	// Attempt starts an attempt's span, and returns the function that ends it.
+	Attempt(d *inbox.Delivery) (traceparent string, end func(result string, a model.Attempt))
+}

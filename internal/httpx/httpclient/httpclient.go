@@ -2,11 +2,19 @@
 package httpclient
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/postern/postern/internal/spec"
 )
 
 // New returns a client that follows no redirect, because that would send a signed payment to any address.
@@ -42,4 +50,58 @@ func RetryAfter(header http.Header) time.Duration {
 	}
 	seconds, _ := strconv.ParseUint(text, 10, 31) // 0 if malformed, the maximum if too large.
 	return time.Duration(seconds) * time.Second
+}
+
+// An Event is a JSON payload in the layout of Standard Webhooks.
+type Event struct {
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	Data      any       `json:"data"`
+}
+
+// An Answer is the start of a response's body, and the wait that the response asks for.
+type Answer struct {
+	Body       []byte
+	RetryAfter time.Duration
+}
+
+const maxAnswer = 64 << 10
+
+// Post posts a payload as JSON. If the endpoint has keys, the request is signed as Standard Webhooks under that id.
+// For a status other than 2xx, it returns both the answer and an error. No error holds the URL or a token.
+func Post(ctx context.Context, client *http.Client, e spec.Endpoint, id string, payload any) (Answer, error) {
+	body, err := json.Marshal(payload)
+	if err != nil {
+		return Answer{}, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.URL, bytes.NewReader(body))
+	if err != nil {
+		return Answer{}, errors.New("the URL is not valid")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "Postern")
+	if len(e.Keys) > 0 {
+		timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+		request.Header.Set("Webhook-Id", id)
+		request.Header.Set("Webhook-Timestamp", timestamp)
+		request.Header.Set("Webhook-Signature", e.Keys.Sign(id, timestamp, body))
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return Answer{}, WithoutURL(err)
+	}
+	defer response.Body.Close()
+	a := Answer{RetryAfter: RetryAfter(response.Header)}
+	a.Body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if response.StatusCode/100 != 2 {
+		// An error page may repeat the path, which for chat services is the credential.
+		text := string(a.Body)
+		for part := range strings.SplitSeq(request.URL.Path, "/") {
+			if len(part) >= 16 {
+				text = strings.ReplaceAll(text, part, "[removed]")
+			}
+		}
+		err = fmt.Errorf("answered %d %s", response.StatusCode, strings.TrimSpace(text[:min(len(text), 160)]))
+	}
+	return a, err
 }
