@@ -1,0 +1,104 @@
+package queue
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/record"
+)
+
+// An exchange is the transaction of one call of Exchange.
+type exchange struct {
+	*db.Tx
+	keys    *dedupe.Keys
+	request model.LeaseRequest
+	// withoutPayloads leaves the payloads to be read after the commit.
+	withoutPayloads bool
+	scan            scan
+
+	batch model.LeaseBatch
+	// events holds the leased events by their row numbers. They have not been checked yet.
+	events map[int64]record.Event
+}
+
+// Exchange records outcomes and then leases the deliveries that are due, oldest first, in one commit. It ignores an
+// outcome whose lease has expired. After an error, the same outcomes may be given again.
+func (s *Store) Exchange(ctx context.Context, outcomes []model.Outcome, request model.LeaseRequest) (model.LeaseBatch, error) {
+	x, err := s.exchange(ctx, outcomes, request, false)
+	if s.parts.DB.IsDamage(err) {
+		// One payload that cannot be read fails the whole transaction, and it must not stop the other deliveries.
+		x, err = s.exchange(ctx, outcomes, request, true)
+	}
+	if err == nil && x.withoutPayloads {
+		err = s.readPayloads(ctx, x)
+	}
+	if err != nil {
+		return model.LeaseBatch{}, db.Wrap("exchange leases", err)
+	}
+	// This is done after the commit, so that no other write waits for the hashing.
+	for _, l := range x.batch.Leases {
+		if l.Damage == "" {
+			attachPayload(l, x.events[l.Token.Event])
+		}
+		if l.Damage != "" {
+			s.parts.Damaged.Store(true)
+		}
+	}
+	return x.batch, nil
+}
+
+func (s *Store) exchange(ctx context.Context, outcomes []model.Outcome, request model.LeaseRequest, withoutPayloads bool) (*exchange, error) {
+	s.mu.Lock()
+	lastScan := s.scans[request.Destination]
+	s.mu.Unlock()
+	x, err := db.Write(ctx, s.parts.DB, db.SharedLock, func(t *db.Tx) *exchange {
+		x := &exchange{Tx: t, keys: s.parts.Index.Begin(t), request: request, withoutPayloads: withoutPayloads, scan: lastScan}
+		rowOf := func(o model.Outcome) model.QueueRow { return o.Lease.Token.QueueRow }
+		for destination, outcomes := range byDestination(outcomes, rowOf) {
+			x.recordOutcomes(destination, outcomes)
+		}
+		x.leaseDue()
+		return x
+	})
+	if err == nil && s.parts.PartialScans {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.scans[request.Destination] = x.scan
+	}
+	return x, err
+}
+
+// readPayloads reads the payloads of the leases one by one, outside any transaction.
+func (s *Store) readPayloads(ctx context.Context, x *exchange) error {
+	for _, l := range x.batch.Leases {
+		e, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) record.Event {
+			e, _ := record.Read(q, l.Token.Event)
+			return e
+		})
+		switch {
+		case s.parts.DB.IsDamage(err):
+			l.Damage = model.PayloadUnreadable
+		case err != nil:
+			return err
+		case bytes.Equal(e.Identity, l.Token.Identity):
+			x.events[l.Token.Event] = e
+		}
+	}
+	return nil
+}
+
+// attachPayload gives a lease its payload if the event passes its checks, and its Damage if not.
+func attachPayload(l *model.Lease, e record.Event) {
+	header, damage := e.Check()
+	switch {
+	case e.ErasedAt != 0:
+		l.Damage = record.PayloadMissing
+	case damage != "":
+		l.Damage = damage
+	default:
+		l.ContentType, l.Header, l.Body = e.ContentType, header, e.Body
+	}
+}

@@ -1,0 +1,194 @@
+package queue
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/holds"
+	"github.com/postern/postern/internal/store/record"
+)
+
+// A scan says where to look for one destination's due rows. The zero value asks for a full scan.
+//
+// While anything holds an old snapshot, PostgreSQL keeps the index entry of every row that has been delivered, and a
+// scan from the start must pass them all. So most scans start where the last one did. Now and then, a full scan finds
+// the rows that were committed behind that point, and the leases that have expired.
+type scan struct {
+	from int64
+	// The last full scan was at fullAt, and the next one is due at nextFullAt.
+	fullAt, nextFullAt int64
+}
+
+const (
+	// scanOverlap allows for rows that became due before they were committed.
+	scanOverlap   = 250 * time.Millisecond
+	fullScanEvery = 2 * time.Second
+	// A full scan that has become slow is followed by a pause that is slowScanFactor times as long.
+	slowScanFactor = 20
+)
+
+// A dueRow is a queue row that has a due time.
+type dueRow struct {
+	model.QueueRow
+	dueAt, leasedAt     int64
+	failures, bodyBytes int
+}
+
+// leaseDue fills in the exchange's batch, and moves its scan on.
+func (x *exchange) leaseDue() {
+	request, batch := x.request, &x.batch
+	if request.Count == 0 {
+		batch.Waiting = true
+		return
+	}
+	if holds.IsHeld(x.Tx, request.Destination, request.Route) {
+		batch.Held, x.scan = true, scan{}
+		return
+	}
+	due := x.scanDue()
+	taken, bytesLeft := 0, request.Bytes
+	for _, row := range due[:min(len(due), request.Count)] {
+		if row.bodyBytes > bytesLeft {
+			batch.NextBytes = row.bodyBytes
+			break
+		}
+		taken, bytesLeft = taken+1, bytesLeft-row.bodyBytes
+	}
+	x.lease(due[:taken])
+
+	batch.Waiting = taken == request.Count || taken < len(due)
+	if !batch.Waiting {
+		next := x.Now
+		batch.Waiting = x.Query(`
+			SELECT due_at FROM {queue}`+x.IndexedBy("queue_due")+`
+			WHERE destination = $1 AND leased_at IS NULL AND due_at > $2 ORDER BY due_at LIMIT 1`,
+			request.Destination, x.Now).One(&next)
+		batch.NextIn = time.Duration(next-x.Now) * time.Millisecond
+	}
+}
+
+// scanDue returns the rows that are due, in the order in which they are to be leased.
+func (x *exchange) scanDue() []dueRow {
+	start := time.Now()
+	full := x.Now >= x.scan.nextFullAt || x.Now < x.scan.fullAt
+	if full {
+		x.reclaimExpired()
+		x.scan.from = 0
+	}
+	const isDue = `leased_at IS NULL AND due_at >= $3 AND due_at <= $4`
+	due := x.lockRows("queue_due", isDue+` ORDER BY due_at, event`, x.request.Count, x.scan.from, x.Now)
+	if x.request.Latest {
+		latest := x.lockRows("queue_due", isDue+` ORDER BY due_at DESC, event DESC`, 1, x.scan.from, x.Now)
+		others := slices.DeleteFunc(due, func(row dueRow) bool { return slices.Contains(latest, row) })
+		due = slices.Concat(latest, others)
+	}
+	if full {
+		x.scan.fullAt = x.Now
+		x.scan.nextFullAt = x.Now + max(fullScanEvery, slowScanFactor*time.Since(start)).Milliseconds()
+	}
+	x.scan.from = x.Now - scanOverlap.Milliseconds()
+	for _, row := range due {
+		x.scan.from = min(x.scan.from, row.dueAt)
+	}
+	return due
+}
+
+// lockRows returns up to limit of the destination's rows that no other node has locked. The parameters of the condition
+// start at $3.
+func (x *exchange) lockRows(index, conditionAndOrder string, limit int, args ...any) []dueRow {
+	r := dueRow{QueueRow: model.QueueRow{Destination: x.request.Destination}}
+	// The limit has a cast, because SQLite plans a query again each time that a bare parameter after LIMIT is set.
+	query := x.Query(`
+		SELECT event, coalesce(object, 0), attempts, due_at, coalesce(leased_at, 0), failures,
+			coalesce((SELECT body_bytes FROM {events} WHERE seq = q.event), 0)
+		FROM {queue} q`+x.IndexedBy(index)+` WHERE destination = $1 AND `+conditionAndOrder+`
+		LIMIT CAST($2 AS bigint)`+x.Locking("FOR UPDATE SKIP LOCKED"), append([]any{r.Destination, limit}, args...)...)
+	return db.All(query, &r, &r.Event, &r.Object, &r.Attempts, &r.dueAt, &r.leasedAt, &r.failures, &r.bodyBytes)
+}
+
+// reclaimExpired makes the rows whose leases have expired due again.
+func (x *exchange) reclaimExpired() {
+	var events []int64
+	for _, row := range x.lockRows("queue_leased", `leased_at IS NOT NULL AND due_at <= $3 ORDER BY due_at`, db.SweepRows, x.Now) {
+		events = append(events, row.Event)
+		insertAttempt(x.Tx, row.QueueRow, row.leasedAt, model.Attempt{Error: "no result: the gateway stopped, or the lease ran out"})
+	}
+	if len(events) > 0 {
+		x.Exec(`UPDATE {queue} SET leased_at = NULL, waiting_since = due_at WHERE destination = $1 AND event`+x.In("$2"),
+			x.request.Destination, events)
+	}
+}
+
+// lease takes leases on rows, and reads their events.
+func (x *exchange) lease(rows []dueRow) {
+	if len(rows) == 0 {
+		return
+	}
+	leases, events := map[int64]*model.Lease{}, make([]int64, len(rows))
+	for i, row := range rows {
+		row.Attempts++
+		l := &model.Lease{Failures: row.failures, Token: model.FencingToken{QueueRow: row.QueueRow, LeasedAt: x.Now}}
+		x.batch.Leases = append(x.batch.Leases, l)
+		leases[row.Event], events[i] = l, row.Event
+	}
+	x.Exec(`UPDATE {queue} SET attempts = attempts + 1, leased_at = $1, due_at = $2 WHERE destination = $3 AND event`+x.In("$4"),
+		x.Now, x.Now+x.request.Duration.Milliseconds(), x.request.Destination, events)
+	x.readEvents(events, leases)
+	if len(x.events) == len(rows) {
+		return
+	}
+	for _, row := range rows {
+		if _, found := x.events[row.Event]; !found {
+			x.addPlaceholder(row.QueueRow)
+		}
+	}
+	x.readEvents(events, leases)
+}
+
+// readEvents fills in all of each lease except for its payload.
+func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease) {
+	joinPayload := `p.event = e.seq`
+	if x.withoutPayloads {
+		joinPayload = `false`
+	}
+	query := x.Query(`
+		SELECT `+record.Columns+`, e.seq, e.received_at,
+			coalesce((SELECT s.name FROM {destinations} d JOIN {sources} s ON s.id = d.source WHERE d.id = $1), ''),
+			(SELECT name FROM {destinations} WHERE id = $1),
+			coalesce((SELECT rank FROM {progress} WHERE object = e.object AND destination = $1), 0)
+		FROM {events} e LEFT JOIN {payloads} p ON `+joinPayload+` WHERE e.seq`+x.In("$2"), x.request.Destination, events)
+	x.events = make(map[int64]record.Event, len(events))
+	var e record.Event
+	var route model.Route
+	var seq, receivedAt, deliveredRank int64
+	for range query.Each(append(e.Fields(), &seq, &receivedAt, &route.Source, &route.Destination, &deliveredRank)...) {
+		l := leases[seq]
+		l.Event = inbox.Event{
+			ID: dedupe.FormatID(e.Identity), Source: route.Source, EventID: e.EventID, Type: e.Type,
+			Object: e.Object, Status: e.Status, Sequence: e.Sequence,
+			ReceivedAt: db.FromMillis(receivedAt), KeyID: e.KeyID, TraceID: e.TraceID,
+		}
+		l.Destination, l.Attempt, l.Stale = route.Destination, int(l.Token.Attempts), model.IsStale(e.Rank, deliveredRank)
+		l.Token.Identity, l.Token.Rank = e.Identity, e.Rank
+		x.events[seq] = e
+	}
+}
+
+// addPlaceholder stands in for a queued event whose row is missing. Its delivery can then become a dead letter, which
+// is listed and handled like any other.
+func (x *exchange) addPlaceholder(row model.QueueRow) {
+	at := record.Position{Seq: row.Event, Object: row.Object}
+	var salt []byte
+	x.Query(`SELECT s.id, s.salt FROM {destinations} d JOIN {sources} s ON s.id = d.source WHERE d.id = $1`,
+		row.Destination).One(&at.Source, &salt)
+	unique := binary.BigEndian.AppendUint64(nil, uint64(row.Event))
+	unique = binary.BigEndian.AppendUint64(unique, uint64(x.Now))
+	at.Identity = dedupe.Hash(dedupe.Identity, salt, unique)
+	x.keys.Add(at.Identity, dedupe.Identity, row.Event)
+	record.InsertEvent(x.Tx, at, &model.Arrival{ReceivedAt: db.FromMillis(x.Now)})
+}
