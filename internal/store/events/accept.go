@@ -1,0 +1,197 @@
+package events
+
+import (
+	"context"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/queue"
+	"github.com/postern/postern/internal/store/record"
+	"github.com/postern/postern/internal/store/routes"
+)
+
+// A request is one call of Accept.
+type request struct {
+	arrival model.Arrival
+	receipt model.Receipt
+	// repairs is set if the arrival is a good copy of a damaged event.
+	repairs bool
+}
+
+// Accept stores an arrival, unless it is known, and queues its deliveries in the same commit. A nil error means that
+// the event survives a crash, whoever stored it. After an error it may or may not be stored; calling again is safe.
+//
+// Calls that wait at the same time share one commit, which acceptAll fills.
+func (s *Store) Accept(ctx context.Context, a model.Arrival) (model.Receipt, error) {
+	r := &request{arrival: cleaned(a)}
+	err := s.requests.Do(ctx, r)
+	if err == nil && r.repairs {
+		err = s.repair(ctx, &r.arrival)
+	}
+	if err != nil {
+		return model.Receipt{}, db.Wrap("store event", err)
+	}
+	return r.receipt, nil
+}
+
+// cleaned returns an arrival whose content cannot fail the commit that it shares.
+func cleaned(a model.Arrival) model.Arrival {
+	for _, label := range []*string{
+		&a.EventID, &a.Type, &a.Object, &a.ObjectKind, &a.Status, &a.KeyID, &a.TraceID, &a.ContentType,
+	} {
+		*label = db.Label(*label)
+	}
+	return a
+}
+
+// acceptAll is the transaction of all waiting requests.
+func (s *Store) acceptAll(dbTx *db.Tx, requests []*request) (culprit int) {
+	t := s.begin(dbTx, s.parts.Index.Begin(dbTx))
+	arrivals := make([]*arrival, len(requests))
+	for i, r := range requests {
+		arrivals[i] = t.withKeys(&r.arrival)
+		if t.Failed() {
+			return i
+		}
+	}
+	t.backend.prefetch(t, arrivals)
+	if t.Failed() {
+		return db.NoCulprit
+	}
+	for i, a := range arrivals {
+		requests[i].receipt = t.accept(a)
+		requests[i].repairs = a.repairs
+		if t.Failed() {
+			return i
+		}
+	}
+	t.finish()
+	return db.NoCulprit
+}
+
+// An arrival is a verified request, with its dedupe keys and what the transaction has found out about it.
+type arrival struct {
+	*model.Arrival
+	source                        *routes.SourceRow
+	identity, fingerprint, object lookup
+
+	// See former.go for these two. If the arrival is taken for a duplicate only by a former identity that may be another
+	// event's, doubtedAs is its identity of today. sharedWith is a former identity of the arrival that another event has.
+	doubtedAs  *dedupe.Key
+	sharedWith *lookup
+	// repairs is set for a good copy of a damaged event.
+	repairs bool
+	// recovered is set for a rejected request that is stored long after it came.
+	recovered bool
+}
+
+// A lookup is a dedupe key with its Ref.
+type lookup struct {
+	key dedupe.Key
+	ref int64
+}
+
+func (l lookup) known() bool { return l.ref != dedupe.Unknown }
+
+// withKeys computes an arrival's dedupe keys. It does not look them up.
+func (t *tx) withKeys(in *model.Arrival) *arrival {
+	if t.sources[in.Source] == nil {
+		t.sources[in.Source] = routes.Find(t.Tx, in.Source)
+	}
+	a := &arrival{Arrival: in, source: t.sources[in.Source]}
+	a.identity.key = a.identityKey(in.Identity)
+	a.fingerprint.key = dedupe.Hash(dedupe.Fingerprint, a.source.Salt, in.Fingerprint[:])
+	a.object.key = dedupe.Hash(dedupe.Object, a.source.Salt, in.ObjectKey)
+	return a
+}
+
+func (a *arrival) identityKey(identity [32]byte) dedupe.Key {
+	return dedupe.Hash(dedupe.Identity, a.source.Salt, identity[:])
+}
+
+// accept stores an arrival if it is new, and notes it if it is a duplicate.
+func (t *tx) accept(a *arrival) model.Receipt {
+	receipt := model.Receipt{Result: t.classify(a)}
+	if a.identity.known() || receipt.Result == model.New {
+		receipt.ID = dedupe.FormatID(a.identity.key[:])
+	}
+	a.repairs = a.identity.known() && t.canRepair(a)
+	switch receipt.Result {
+	case model.Replay:
+		t.ConfirmReads()
+	case model.Duplicate:
+		receipt.Suspect = t.noteDuplicate(a)
+	case model.New:
+		t.backend.addFormerKeys(t, a)
+		t.store(a)
+	}
+	return receipt
+}
+
+// classify decides whether an arrival is new, a duplicate or a replay, and records its fingerprint.
+func (t *tx) classify(a *arrival) model.DedupeResult {
+	t.lookUp(a)
+	t.useFormerIdentity(a)
+	result := a.result()
+	if t.noteDoubt(a) {
+		result = model.Duplicate
+	}
+	if !a.fingerprint.known() {
+		t.keys.Add(a.fingerprint.key, dedupe.Fingerprint, max(a.FingerprintUntil.UnixMilli(), 0))
+	}
+	return result
+}
+
+func (t *tx) lookUp(a *arrival) {
+	a.identity.ref = t.keys.Ref(a.identity.key)
+	a.fingerprint.ref = t.keys.Ref(a.fingerprint.key)
+	a.object.ref = dedupe.Unknown
+	if a.Object != "" {
+		a.object.ref = t.keys.Ref(a.object.key)
+	}
+}
+
+// result is the rule of the duplicate check.
+func (a *arrival) result() model.DedupeResult {
+	switch {
+	case a.fingerprint.known():
+		return model.Replay
+	case a.identity.known():
+		return model.Duplicate
+	}
+	return model.New
+}
+
+// store writes a new event, and a delivery for each destination that takes its type.
+func (t *tx) store(a *arrival) {
+	t.TakeSpace(len(a.Body))
+	ids := t.backend.newRowIDs(t)
+	at := record.Position{Identity: a.identity.key, Seq: ids.event, Source: a.source.ID}
+	t.keys.Add(at.Identity, dedupe.Identity, at.Seq)
+	if a.Object != "" {
+		at.Object, at.Sequence, at.Previous = t.addToObject(a, ids)
+	}
+	record.InsertEvent(t.Tx, at, a.Arrival)
+	record.InsertPayload(t.Tx, at, a.Arrival)
+	for _, d := range a.source.Destinations {
+		if d.Types.Match(a.Type) {
+			row := model.QueueRow{Destination: d.ID, Event: at.Seq, Object: at.Object}
+			t.deliveries = append(t.deliveries, queue.Addition{QueueRow: row, FirstOfPayment: at.Sequence == 1})
+		}
+	}
+	if !a.source.HasEvents {
+		a.source.HasEvents = true
+		t.newlyUsed = append(t.newlyUsed, a.source.ID)
+	}
+}
+
+// finish writes what the job has gathered. The commit follows.
+func (t *tx) finish() {
+	t.saveObjects()
+	t.queue.Add(t.Tx, t.deliveries)
+	if len(t.newlyUsed) > 0 {
+		t.LockRows("sources", "id", t.newlyUsed)
+		t.Exec(`UPDATE {sources} SET used = 1 WHERE id`+t.In("$1"), t.newlyUsed)
+	}
+}

@@ -1,0 +1,39 @@
+package events
+
+import "github.com/postern/postern/internal/store/dedupe"
+
+// SQLite returns the backend for SQLite, where the one writer needs no locks and can count row numbers itself.
+func SQLite(index *dedupe.SQLite) func() Backend {
+	return func() Backend { return &sqlite{index: index} }
+}
+
+type sqlite struct {
+	index *dedupe.SQLite
+	last  rowIDs
+}
+
+func (s *sqlite) prefetch(t *tx, arrivals []*arrival) {
+	keys := make([]dedupe.Key, 0, 3*len(arrivals))
+	for _, a := range arrivals {
+		keys = append(keys, a.identity.key, a.fingerprint.key)
+		if a.Object != "" {
+			keys = append(keys, a.object.key)
+		}
+	}
+	t.keys.SetPrefetched(s.index.FindAll(t.Tx, keys))
+}
+
+func (s *sqlite) newRowIDs(t *tx) rowIDs {
+	if s.last.event == 0 {
+		// In a damaged store, a payload may have outlived its event.
+		t.Query(`
+			SELECT max(coalesce((SELECT max(seq) FROM postern_events), 0), coalesce((SELECT max(event) FROM postern_payloads), 0)),
+				coalesce((SELECT max(id) FROM postern_objects), 0)`).One(&s.last.event, &s.last.object)
+	}
+	s.last.event++
+	s.last.object++
+	return s.last
+}
+
+// addFormerKeys does nothing, because no node of an earlier version can share the file.
+func (*sqlite) addFormerKeys(*tx, *arrival) {}
