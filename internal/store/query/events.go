@@ -1,0 +1,204 @@
+package query
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/progress"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/record"
+)
+
+// Events returns up to limit events after a cursor, newest first. Cursor 0 starts the list.
+func (s *Store) Events(ctx context.Context, f model.EventFilter, cursor int64, limit int) ([]model.EventSummary, error) {
+	found, err := s.SearchEvents(ctx, f, model.SearchLimits{Cursor: cursor, Limit: limit})
+	return found.Items, err
+}
+
+// SearchEvents is Events with a time limit.
+func (s *Store) SearchEvents(
+	ctx context.Context, f model.EventFilter, limits model.SearchLimits,
+) (model.SearchResult[model.EventSummary], error) {
+	f = normalized(f)
+	found, err := search[model.EventSummary]{
+		all:    func(q *db.Conn) span { return s.spanOf(q, f) },
+		stride: strideOf(f),
+		read: func(q *db.Conn, part span, limit int) []model.EventSummary {
+			return withDeliveries(q, readSummaries(q, eventsWhere(q, f, part), limit))
+		},
+	}.run(ctx, s, limits)
+	return found, db.Wrap("list events", err)
+}
+
+// A Visitor takes the row numbers of the events that match a filter, oldest first.
+type Visitor struct {
+	// Read, unless it is nil, is called instead of Write. It is slowed down with the search while writes are waiting.
+	Read func(q *db.Conn, events []int64)
+	// Write gets at most WriteRows events at a time.
+	Write     func(events []int64) error
+	WriteRows int
+}
+
+// Visit calls a visitor for all events that match, and reports its progress.
+func (s *Store) Visit(ctx context.Context, f model.EventFilter, v Visitor) error {
+	f = normalized(f)
+	all, err := db.Read(ctx, s.db, func(q *db.Conn) span { return s.spanOf(q, f) })
+	for low := all.low; err == nil && low <= all.high; low += strideOf(f) {
+		part := span{low, min(low+strideOf(f)-1, all.high)}
+		endTurn, ok := s.takeTurn(ctx, low == all.low)
+		if !ok {
+			return ctx.Err()
+		}
+		var events []int64
+		events, err = db.Read(ctx, s.db, func(q *db.Conn) []int64 {
+			w := eventsWhere(q, f, part)
+			events := q.Query(`SELECT e.seq FROM {events} e`+w.String()+` ORDER BY e.seq`, w.Args...).Ints()
+			if v.Read == nil {
+				return events
+			}
+			v.Read(q, events)
+			return nil
+		})
+		endTurn()
+		for chunk := range slices.Chunk(events, v.WriteRows) {
+			if err := v.Write(chunk); err != nil {
+				return err
+			}
+			progress.Report(ctx, chunk[len(chunk)-1]-all.low, all.high-all.low+1)
+		}
+		progress.Report(ctx, part.high-all.low, all.high-all.low+1)
+	}
+	return err
+}
+
+// CheckFilter refuses a filter whose source the store has never had. Use it for work in which a misspelt name would
+// look like nothing to do.
+func (s *Store) CheckFilter(ctx context.Context, f model.EventFilter) error {
+	known, err := db.Read(ctx, s.db, func(q *db.Conn) bool {
+		return f.Source == "" || q.Query(`SELECT id FROM {sources} WHERE name = $1`, db.Label(f.Source)).Exists()
+	})
+	if err == nil && !known {
+		return fmt.Errorf("source %q: %w", f.Source, model.ErrNotFound)
+	}
+	return err
+}
+
+// normalized turns a search for one of our ids into a lookup by that id.
+func normalized(f model.EventFilter) model.EventFilter {
+	if _, ours := dedupe.ParseID(f.Text); ours && f.ID == "" {
+		f.ID, f.Text = f.Text, ""
+	}
+	return f
+}
+
+// spanOf returns the events that a filter could match.
+func (s *Store) spanOf(q *db.Conn, f model.EventFilter) (all span) {
+	switch {
+	case f.ID != "":
+		e, _ := dedupe.FindEvent(q, s.index, f.ID)
+		all = span{e.Ref, e.Ref}
+	case f.Suspect:
+		q.Query(`SELECT coalesce(min(event), 1), coalesce(max(event), 0) FROM {variants}`+q.IndexedBy("variants_suspect")+`
+			WHERE `+record.IsSuspect).One(&all.low, &all.high)
+	default:
+		q.Query(`SELECT coalesce((SELECT min(seq) FROM {events}), 1), coalesce((SELECT max(seq) FROM {events}), 0)`).
+			One(&all.low, &all.high)
+	}
+	return all
+}
+
+func strideOf(f model.EventFilter) int64 {
+	if f.Text != "" {
+		return db.ScanRows / 10
+	}
+	return db.ScanRows / 2
+}
+
+// eventsWhere returns the conditions on "events e". What is searched for is cleaned in the same way as what is stored.
+func eventsWhere(q *db.Conn, f model.EventFilter, part span) *db.Where {
+	w := new(db.Where)
+	if f.Payment != 0 {
+		w.Add(`e.object = ` + w.Arg(f.Payment))
+	}
+	if f.ID != "" {
+		identity, _ := dedupe.ParseID(f.ID)
+		w.Add(`e.digest = ` + w.Arg(identity[:]))
+	}
+	if f.Source != "" {
+		w.Add(`e.source = (SELECT id FROM {sources} WHERE name = ` + w.Arg(db.Label(f.Source)) + `)`)
+	}
+	w.Label(`e.event_id`, f.EventID)
+	w.Label(`(SELECT name FROM {objects} WHERE id = e.object)`, f.Object)
+	w.Period(`e.received_at`, f.Since, f.Until)
+	if f.Type != "" {
+		operator, pattern := q.Matches(db.Label(f.Type))
+		w.Add(`e.type ` + operator + ` ` + w.Arg(pattern))
+	}
+	if f.Destination != "" || f.State != "" {
+		w.Add(`EXISTS (SELECT 1 FROM ` + record.Deliveries + `
+			WHERE d.source = e.source AND ` + w.Arg(db.Label(f.Destination)) + ` IN ('', d.name)
+			AND ` + record.DeliveryState + ` IS NOT NULL AND ` + w.Arg(f.State) + ` IN ('', ` + record.DeliveryState + `))`)
+	}
+	if f.Suspect {
+		w.Add(record.HasSuspect(q))
+	}
+	if f.Text != "" {
+		w.Add(`(e.event_id = ` + w.Arg(db.Label(f.Text)) + ` OR EXISTS (
+			SELECT 1 FROM {payloads} WHERE event = e.seq AND ` + q.Contains("body", w.Arg([]byte(f.Text))) + `))`)
+	}
+	w.Add(`e.seq BETWEEN ` + w.Arg(part.low) + ` AND ` + w.Arg(part.high))
+	return w
+}
+
+func readSummaries(q *db.Conn, w *db.Where, limit int) (events []model.EventSummary) {
+	query := `
+		SELECT e.seq, e.digest, (SELECT name FROM {sources} WHERE id = e.source), e.event_id, e.type,
+			coalesce((SELECT name FROM {objects} WHERE id = e.object), ''), e.status, e.sequence, e.received_at,
+			e.key_id, e.trace_id, e.body_digest, e.body_bytes, e.duplicates, e.rank, e.replays, e.replayed_at, e.erased_at,
+			coalesce(e.object, 0), e.previous, (SELECT count(*)` + record.SuspectsOfEvent(q) + `)
+		FROM {events} e` + w.String() + ` ORDER BY e.seq DESC LIMIT ` + w.Arg(limit)
+	var e model.EventSummary
+	var identity, bodyDigest []byte
+	for range q.Query(query, w.Args...).Each(
+		&e.Cursor, &identity, &e.Source, &e.EventID, &e.Type, &e.Object, &e.Status, &e.Sequence, db.Time(&e.ReceivedAt),
+		&e.KeyID, &e.TraceID, &bodyDigest, &e.BodyBytes, &e.Duplicates, &e.Rank, &e.Replays, db.Time(&e.ReplayedAt),
+		db.Time(&e.ErasedAt), &e.Payment, &e.Previous, &e.Suspects) {
+		e.ID, e.BodySHA256 = dedupe.FormatID(identity), hex.EncodeToString(bodyDigest)
+		e.Deliveries, e.State = []model.DeliveryStatus{}, "stored"
+		events = append(events, e)
+	}
+	return events
+}
+
+// withDeliveries adds each event's deliveries, and sets its state to the one that most needs attention.
+func withDeliveries(q *db.Conn, events []model.EventSummary) []model.EventSummary {
+	if len(events) == 0 {
+		return nil
+	}
+	bySeq := map[int64]*model.EventSummary{}
+	for i, e := range events {
+		bySeq[e.Cursor] = &events[i]
+	}
+	urgency := []model.DeliveryState{model.Dropped, model.Skipped, model.Delivered, model.Pending, model.Dead}
+	var seq int64
+	var d model.DeliveryStatus
+	for range q.Query(`
+		SELECT e.seq, d.id, d.name, `+record.DeliveryState+`, coalesce(q.attempts, x.attempts),
+			CASE WHEN q.leased_at IS NULL THEN q.due_at END
+		FROM {events} e CROSS JOIN `+record.Deliveries+`
+		WHERE e.seq`+q.In("$1")+` AND d.source = e.source AND `+record.DeliveryState+` IS NOT NULL ORDER BY d.name`,
+		slices.Sorted(maps.Keys(bySeq))).
+		Each(&seq, &d.DestinationID, &d.Destination, &d.State, &d.Attempts, db.Time(&d.NextAttemptAt)) {
+		e := bySeq[seq]
+		e.Deliveries = append(e.Deliveries, d)
+		if slices.Index(urgency, d.State) > slices.Index(urgency, e.State) {
+			e.State = d.State
+		}
+	}
+	return events
+}

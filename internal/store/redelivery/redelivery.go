@@ -1,0 +1,135 @@
+// Package redelivery carries out operators' decisions about deliveries: to queue them again, or to discard them.
+package redelivery
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/audit"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/query"
+	"github.com/postern/postern/internal/store/queue"
+	"github.com/postern/postern/internal/store/record"
+	"github.com/postern/postern/internal/store/routes"
+	"github.com/postern/postern/internal/store/wake"
+)
+
+// A Store redelivers and discards.
+type Store struct {
+	db      *db.DB
+	query   *query.Store
+	queue   *queue.Store
+	signals *wake.Signals
+}
+
+// New returns the store in a database.
+func New(d *db.DB, query *query.Store, queue *queue.Store, signals *wake.Signals) *Store {
+	return &Store{d, query, queue, signals}
+}
+
+// redeliverRows is small, because each event takes round trips while all nodes wait.
+const redeliverRows = 25
+
+// Redeliver queues the filter's events again, oldest first, with all their retries. The filter's Destination and State
+// also choose among each event's deliveries. A destination that was added after an event arrived gets the event too, if
+// it takes that type.
+//
+// It commits in parts. After an error, the deliveries that it has counted are queued.
+func (s *Store) Redeliver(
+	ctx context.Context, f model.EventFilter, options model.RedeliverOptions,
+) (total model.RedeliverCount, err error) {
+	if err := s.query.CheckFilter(ctx, f); err != nil {
+		return total, err
+	}
+	choice := choice{f, options}
+	entry := audit.NewEntry(ctx, "events.redeliver", options.Subject)
+	visitor := query.Visitor{WriteRows: redeliverRows, Write: func(events []int64) error {
+		before := total
+		after, err := db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) model.RedeliverCount {
+			chosen, after := choice.among(t.Conn, events, before)
+			s.requeue(t, chosen)
+			if len(chosen) > 0 {
+				entry.Write(t, fmt.Sprintf("queued %d deliveries of %d events", after.Deliveries, after.Events))
+			}
+			return after
+		})
+		if err == nil {
+			total = after
+		}
+		return err
+	}}
+	if options.DryRun {
+		visitor.Read = func(q *db.Conn, events []int64) { _, total = choice.among(q, events, total) }
+	}
+	if f.State == "" {
+		// The destination may never have had the event.
+		f.Destination = ""
+	}
+	err = s.query.Visit(ctx, f, visitor)
+	return total, db.Wrap("redeliver", err)
+}
+
+// A choice says which deliveries to queue again.
+type choice struct {
+	filter  model.EventFilter
+	options model.RedeliverOptions
+}
+
+// A delivery has an empty state if it has never been queued.
+type delivery struct {
+	model.QueueRow
+	state model.DeliveryState
+}
+
+// among returns the chosen deliveries of some events, and adds them to a count.
+func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([]delivery, model.RedeliverCount) {
+	var chosen []delivery
+	var d delivery
+	var eventType, destination string
+	var types []byte
+	var handled bool
+	for range q.Query(`
+		SELECT e.seq, coalesce(e.object, 0), e.type, d.id, d.name, d.types, coalesce(`+record.DeliveryState+`, ''),
+			coalesce(x.attempts, 0), EXISTS (SELECT 1 FROM {handled} WHERE event = e.seq AND destination = d.id)
+		FROM {events} e CROSS JOIN `+record.Deliveries+`
+		WHERE e.seq`+q.In("$1")+` AND e.erased_at = 0 AND d.source = e.source AND d.removed = 0 ORDER BY e.seq`, events).
+		Each(&d.Event, &d.Object, &eventType, &d.Destination, &destination, &types, &d.state, &d.Attempts, &handled) {
+		switch {
+		case c.filter.Destination != "" && c.filter.Destination != destination:
+		case c.filter.State != "" && c.filter.State != d.state:
+		case d.state == "" && !routes.ParseTypes(q, types).Match(eventType):
+		case d.state != "" && c.options.OnlyMissed:
+		case d.state == model.Delivered && handled && !c.options.Force:
+			count.Handled++
+		default:
+			if len(chosen) == 0 || chosen[len(chosen)-1].Event != d.Event {
+				count.Events++
+			}
+			count.Deliveries++
+			chosen = append(chosen, d)
+		}
+	}
+	return chosen, count
+}
+
+func (s *Store) requeue(t *db.Tx, deliveries []delivery) {
+	var additions []queue.Addition
+	for _, d := range deliveries {
+		if d.state == model.Pending {
+			// It keeps its place among its payment's events, and an attempt under way keeps its lease.
+			t.Exec(`
+				UPDATE {queue} SET failures = 0, waiting_since = 0,
+					due_at = CASE WHEN leased_at IS NULL AND due_at > $1 THEN $1 ELSE due_at END
+				WHERE destination = $2 AND event = $3`, t.Now, d.Destination, d.Event)
+			s.signals.AfterCommit(t, d.Destination)
+			continue
+		}
+		t.Exec(`DELETE FROM {outcomes} WHERE event = $1 AND destination = $2`, d.Event, d.Destination)
+		if d.state == model.Delivered {
+			t.Exec(`DELETE FROM {handled} WHERE event = $1 AND destination = $2`, d.Event, d.Destination)
+		}
+		additions = append(additions, queue.Addition{QueueRow: d.QueueRow})
+	}
+	s.queue.Add(t, additions)
+}
