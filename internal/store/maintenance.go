@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/postern/postern/internal/store/alertstore"
+	"github.com/postern/postern/internal/store/audit"
+	"github.com/postern/postern/internal/store/counters"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/holds"
+)
+
+// Ready returns nil unless commits are failing or stalled.
+func (s *Store) Ready(ctx context.Context) error { return s.db.Ready(ctx) }
+
+// recheckTime frees Recheck from a database that has gone silent.
+const recheckTime = 10 * time.Second
+
+// Recheck compares what this process remembers with the store, and registers the configuration again if the store has
+// lost it. It also does the store's background work. Call it about once a second.
+func (s *Store) Recheck(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, recheckTime)
+	defer cancel()
+	if err := s.db.CheckFiles(); err != nil {
+		return err
+	}
+	if s.files != nil {
+		s.files.KeepReserve()
+	}
+	for _, check := range []func(context.Context) error{s.Events.RecheckDamage, s.db.CheckRegistration, s.index.Maintain} {
+		if err := check(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PruneHistory deletes old counts, alerts and sessions, and the nodes that are long gone.
+func (s *Store) PruneHistory(ctx context.Context) error {
+	return db.Wrap("prune counts and alerts", s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
+		alertstore.Prune(t)
+		audit.PruneSessions(t)
+		counters.Prune(t)
+		s.Cluster.Prune(t)
+	}))
+}
+
+// Now reads the store's clock, which times leases, holds and alerts.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	return db.Read(ctx, s.db, (*db.Conn).Clock)
+}
+
+// A ClockWatch remembers one reading of the store's clock. The zero value has none.
+type ClockWatch struct {
+	// reading is the store's time in Unix milliseconds. takenAt is by this process's monotonic clock.
+	reading int64
+	takenAt time.Time
+}
+
+// clockSlack is the smallest step of the clock that is corrected for.
+const clockSlack = 2 * time.Second
+
+// FollowClock corrects the deadlines that were set before the store's clock was set back, and returns how many
+// deliveries it moved. It looks for them at its first call, and whenever the clock has fallen behind since the last one.
+func (s *Store) FollowClock(ctx context.Context, w *ClockWatch) (moved int64, err error) {
+	now, err := s.Now(ctx)
+	if err != nil {
+		return 0, err
+	}
+	next := ClockWatch{now.UnixMilli(), time.Now()}
+	if w.takenAt.IsZero() || next.reading < w.reading+(next.takenAt.Sub(w.takenAt)-clockSlack).Milliseconds() {
+		moved, err = s.Queue.CorrectClock(ctx, now.Add(clockSlack))
+		if err == nil {
+			err = s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
+				holds.CorrectClock(t)
+				alertstore.CorrectClock(t)
+				s.Cluster.CorrectClock(t)
+			})
+		}
+	}
+	if err == nil {
+		*w = next
+	}
+	return moved, db.Wrap("correct deadlines", err)
+}
