@@ -30,7 +30,7 @@ import (
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/keyring"
 	"github.com/postern/postern/verify"
@@ -285,11 +285,11 @@ func TestNewRefusesBadConfigurations(t *testing.T) {
 }
 
 func TestHandlerGetsEveryEventBesideTheBinary(t *testing.T) {
-	store := testenv.Must(sqlstore.Of(openStore(t)))(t)
+	store := testenv.Must(store.Of(openStore(t)))(t)
 	binary := []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: spec.DefaultDestination().Name}}}}
-	testenv.Must(store.Register(t.Context(), binary))(t)
+	testenv.Must(store.Routes.Configure(t.Context(), model.Registration{Sources: binary}))(t)
 	testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}}))(t)
-	if queues := testenv.Must(store.Backlogs(t.Context()))(t); len(queues) != 2 {
+	if queues := testenv.Must(store.Query.Backlogs(t.Context()))(t); len(queues) != 2 {
 		t.Errorf("got %+v, want a queue each", queues)
 	}
 }
@@ -321,7 +321,7 @@ func TestAppsTablesAreNotShadowed(t *testing.T) {
 
 func TestLinksNoDriverOrBroker(t *testing.T) {
 	linked := testenv.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output())(t)
-	testenv.Contains(t, string(linked), "postern/internal/sqlstore")
+	testenv.Contains(t, string(linked), "postern/internal/store")
 	if found := regexp.MustCompile(`.*(sqlite|pgx|valkey|nats|franz|opentelemetry|cobra).*`).FindAll(linked, -1); found != nil {
 		t.Errorf("it links %s", found)
 	}

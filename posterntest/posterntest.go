@@ -21,14 +21,14 @@ import (
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 )
 
 // A Gateway runs until its test ends.
 type Gateway struct {
 	t       testing.TB
 	gateway *postern.Gateway
-	store   *sqlstore.Store
+	store   *store.Store
 	sources []postern.Source
 	sending sync.Mutex
 }
@@ -49,7 +49,7 @@ func Start(t testing.TB, c postern.Config) *Gateway {
 	}
 	g.gateway, err = postern.New(t.Context(), c)
 	g.check(err)
-	g.store, err = sqlstore.Of(c.Store)
+	g.store, err = store.Of(c.Store)
 	g.check(err)
 
 	ctx, stop := context.WithCancel(t.Context())
@@ -132,7 +132,7 @@ func (g *Gateway) sign(name, body string) (*http.Request, error) {
 
 // latest returns the id of a source's newest event, or "".
 func (g *Gateway) latest(source string) (string, error) {
-	events, err := g.store.Events(g.t.Context(), model.EventFilter{Source: source}, 0, 1)
+	events, err := g.store.Query.Events(g.t.Context(), model.EventFilter{Source: source}, 0, 1)
 	if len(events) == 0 {
 		return "", err
 	}
@@ -143,7 +143,7 @@ const attemptWait = time.Minute
 
 func (g *Gateway) await(id string) error {
 	for deadline := time.Now().Add(attemptWait); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		event, err := g.store.Event(g.t.Context(), id)
+		event, err := g.store.Query.Event(g.t.Context(), id)
 		if err != nil {
 			return err
 		}

@@ -8,12 +8,11 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -23,62 +22,62 @@ var usedNonce = antireplay.Nonce{Audience: "payouts", Client: "billing", Value: 
 
 // livedIn returns a SQLite inbox with deliveries in every state, a variant, a
 // nonce, rejections, an alert, audit records, and more payload than one commit copies.
-func livedIn(t *testing.T) *sqlstore.Store {
-	s := testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
+func livedIn(t *testing.T) *store.Store {
+	s := testenv.Must(store.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
 	t.Cleanup(func() { testenv.Check(t, s.Close()) })
 	app := register(t, s)
 	for n := range copiedEvents {
 		a := event(n)
 		a.Body = append(make([]byte, n*20_000), a.Body[:n]...)
-		testenv.Must(s.Accept(t.Context(), a))(t)
+		testenv.Must(s.Events.Accept(t.Context(), a))(t)
 	}
 	variant := event(100)
 	variant.Identity = event(0).Identity
-	testenv.Must(s.Accept(t.Context(), variant))(t)
-	testenv.Check(t, s.Claim(t.Context(), usedNonce))
-	testenv.Must(s.KeepRejections(t.Context(), "shop", []model.Rejection{{Body: []byte{0xff}}, {}}))(t)
-	testenv.Must(s.Fire(t.Context(), model.Alert{Name: "dead_letters"}))(t)
-	testenv.Check(t, s.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
-	testenv.Must(s.Lift(t.Context(), model.Route{Source: "shop"}, model.Paused))(t)
+	testenv.Must(s.Events.Accept(t.Context(), variant))(t)
+	testenv.Check(t, s.Nonces.Claim(t.Context(), usedNonce))
+	testenv.Must(s.Rejections.KeepRejections(t.Context(), "shop", []model.Rejection{{Body: []byte{0xff}}, {}}))(t)
+	testenv.Must(s.Alerts.Fire(t.Context(), model.Alert{Name: "dead_letters"}))(t)
+	testenv.Check(t, s.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
+	testenv.Must(s.Holds.Lift(t.Context(), model.Route{Source: "shop"}, model.Paused))(t)
 	var outcomes []model.Outcome
-	for i, lease := range testenv.Must(s.Exchange(t.Context(), nil, model.LeaseRequest{Destination: app, Route: toApp, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
+	for i, lease := range testenv.Must(s.Queue.Exchange(t.Context(), nil, model.LeaseRequest{Destination: app, Route: toApp, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
 		outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.DeliveryStates()[i], RetryIn: time.Hour, Attempt: model.Attempt{Error: "é"}})
 	}
-	testenv.Must(s.Exchange(t.Context(), outcomes, model.LeaseRequest{}))(t)
+	testenv.Must(s.Queue.Exchange(t.Context(), outcomes, model.LeaseRequest{}))(t)
 	return s
 }
 
-func wantSame(t *testing.T, from, to *sqlstore.Store) {
+func wantSame(t *testing.T, from, to *store.Store) {
 	t.Helper()
-	all := func(s *sqlstore.Store) (details []model.EventDetail) {
-		for _, e := range testenv.Must(s.Events(t.Context(), model.EventFilter{}, 0, 1000))(t) {
-			details = append(details, testenv.Must(s.Event(t.Context(), e.ID))(t))
+	all := func(s *store.Store) (details []model.EventDetail) {
+		for _, e := range testenv.Must(s.Query.Events(t.Context(), model.EventFilter{}, 0, 1000))(t) {
+			details = append(details, testenv.Must(s.Query.Event(t.Context(), e.ID))(t))
 		}
 		return details
 	}
 	want, got := all(from), all(to)
-	if len(got) < copiedEvents || !cmp.Equal(want, got, cmpopts.IgnoreUnexported(model.DeliveryStatus{}), cmp.Transformer("text", func(b []byte) string { return string(b) })) {
+	if len(got) < copiedEvents || !cmp.Equal(want, got, cmp.Transformer("text", func(b []byte) string { return string(b) })) {
 		t.Fatalf("the copy's %d events differ from the %d in the file", len(got), len(want))
 	}
 	register(t, to)
 	for n, want := range map[int]model.DedupeResult{3: model.Replay, 200: model.New} {
-		if got := testenv.Must(to.Accept(t.Context(), event(n)))(t); got.Result != want {
-			t.Errorf("event %d has novelty %d, want %d", n, got.Result, want)
+		if got := testenv.Must(to.Events.Accept(t.Context(), event(n)))(t); got.Result != want {
+			t.Errorf("event %d has result %d, want %d", n, got.Result, want)
 		}
 	}
-	testenv.Check(t, to.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
-	if log := testenv.Must(to.Audit(t.Context(), 0, 10))(t); !cmp.Equal(log[1:], testenv.Must(from.Audit(t.Context(), 0, 10))(t)) {
+	testenv.Check(t, to.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
+	if log := testenv.Must(to.Audit.Audit(t.Context(), 0, 10))(t); !cmp.Equal(log[1:], testenv.Must(from.Audit.Audit(t.Context(), 0, 10))(t)) {
 		t.Errorf("the audit log is %+v", log)
 	}
-	testenv.Contains(t, fmt.Sprint(to.Claim(t.Context(), usedNonce)), antireplay.ErrReplay.Error())
-	testenv.Must(to.Register(t.Context(), []model.RegisteredSource{{Name: "new", Destinations: []model.RegisteredDestination{{Name: "app"}}}}))(t)
+	testenv.Contains(t, fmt.Sprint(to.Nonces.Claim(t.Context(), usedNonce)), antireplay.ErrReplay.Error())
+	testenv.Must(to.Routes.Configure(t.Context(), model.Registration{Sources: []model.RegisteredSource{{Name: "new", Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
 }
 
 // copySome stops after some commits.
-func copySome(t *testing.T, from, to *sqlstore.Store, commits int) (model.CopyProgress, error) {
+func copySome(t *testing.T, from, to *store.Store, commits int) (model.CopyProgress, error) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	return sqlstore.Copy(ctx, from, to, func(model.CopyProgress) {
+	return store.Copy(ctx, from, to, func(model.CopyProgress) {
 		if commits--; commits == 0 {
 			interrupt()
 		}
@@ -86,7 +85,8 @@ func copySome(t *testing.T, from, to *sqlstore.Store, commits int) (model.CopyPr
 }
 
 func TestCopy(t *testing.T) {
-	bothWays(t, func(t *testing.T, database func(*testing.T) string) {
+	t.Parallel()
+	testenv.OnPostgres(t, func(t *testing.T, database func(*testing.T) string) {
 		from, to := livedIn(t), open(t, database(t))
 		var done model.CopyProgress
 		for err := context.Canceled; err != nil; {
@@ -94,7 +94,7 @@ func TestCopy(t *testing.T) {
 			if done, err = copySome(t, from, to, 1); done.Resumed != before || err != nil && done.Copied == before {
 				t.Fatalf("after %d rows: got %+v, %v", before, done, err)
 			}
-			if _, refusal := to.Register(t.Context(), nil); (refusal == nil) != (err == nil) {
+			if _, refusal := to.Routes.Configure(t.Context(), model.Registration{Sources: nil}); (refusal == nil) != (err == nil) {
 				t.Fatalf("the copy returned %v, and a node's start %v", err, refusal)
 			}
 		}
@@ -115,7 +115,7 @@ func TestCopy(t *testing.T) {
 		_, err = copySome(t, from, to, 6)
 		testenv.Contains(t, fmt.Sprint(err), "canceled")
 		register(t, from)
-		testenv.Must(from.Accept(t.Context(), event(copiedEvents)))(t)
+		testenv.Must(from.Events.Accept(t.Context(), event(copiedEvents)))(t)
 		if afresh := testenv.Must(copySome(t, from, to, -1))(t); afresh.Resumed != 0 {
 			t.Errorf("it resumed from a file that has changed: %+v", afresh)
 		}

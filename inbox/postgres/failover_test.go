@@ -19,14 +19,14 @@ func TestSynchronousStandbyHasAllThatWasAcknowledged(t *testing.T) {
 	testenv.Eventually(t, "the standby's database", func() bool { return follower.PingContext(t.Context()) == nil })
 	store, operator := open(t, strings.Replace(url, primary.Address, standby.Address+","+primary.Address, 1)), testenv.Connect(t, url)
 	register(t, store)
-	testenv.Must(store.Accept(t.Context(), event(0)))(t)
+	testenv.Must(store.Events.Accept(t.Context(), event(0)))(t)
 
 	// Cancelled, the first attempt commits on the primary alone. The second is its replay.
 	standby.Crash()
 	for attempt := range 2 {
 		answer := make(chan error, 1)
 		go func() {
-			_, err := store.Accept(t.Context(), event(1))
+			_, err := store.Events.Accept(t.Context(), event(1))
 			answer <- err
 		}()
 		testenv.Eventually(t, "an answer", func() bool {
@@ -43,7 +43,7 @@ func TestSynchronousStandbyHasAllThatWasAcknowledged(t *testing.T) {
 		var receipt model.Receipt
 		testenv.Eventually(t, "an acknowledgement", func() bool {
 			var err error
-			receipt, err = store.Accept(t.Context(), event(n))
+			receipt, err = store.Events.Accept(t.Context(), event(n))
 			return err == nil
 		})
 		if receipt.Result != model.Replay {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store/db"
 )
 
 //go:embed migrations/*.sql
@@ -19,34 +19,35 @@ var migrations embed.FS
 // migrationLock spells "posternm".
 const migrationLock int64 = 0x706f737465726e6d
 
-func migrate(ctx context.Context, db *sql.DB) error {
+func migrate(ctx context.Context, pool *sql.DB) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, files,
+	provider, err := goose.NewProvider(goose.DialectPostgres, pool, files,
 		goose.WithTableName("postern.migrations"), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}
 	for {
-		if current, err := isCurrent(ctx, db, provider); current || err != nil {
+		if current, err := isCurrent(ctx, pool, provider); current || err != nil {
 			return err
 		}
-		if err := tryMigrate(ctx, db, provider); err != nil {
+		if err := tryMigrate(ctx, pool, provider); err != nil {
 			return err
 		}
 	}
 }
 
-func isCurrent(ctx context.Context, db *sql.DB, provider *goose.Provider) (bool, error) {
+func isCurrent(ctx context.Context, pool *sql.DB, provider *goose.Provider) (bool, error) {
 	var encoding string
 	var begun bool
-	err := db.QueryRowContext(ctx, `SELECT current_setting('server_encoding'), to_regclass('postern.migrations') IS NOT NULL`).Scan(&encoding, &begun)
+	err := pool.QueryRowContext(ctx, `SELECT current_setting('server_encoding'), to_regclass('postern.migrations') IS NOT NULL`).
+		Scan(&encoding, &begun)
 	if err != nil {
 		return false, err
 	}
-	// In another, one event's text could fail the commit that it shares.
+	// In another encoding, one event's text could fail the commit that it shares.
 	if encoding != "UTF8" && encoding != "SQL_ASCII" {
 		return false, fmt.Errorf("the database's encoding is %s; create one with ENCODING 'UTF8'", encoding)
 	}
@@ -55,16 +56,15 @@ func isCurrent(ctx context.Context, db *sql.DB, provider *goose.Provider) (bool,
 	}
 	stored, known, err := provider.GetVersions(ctx)
 	if err == nil {
-		err = sqlstore.CheckFormat(stored, known)
+		err = db.CheckFormat(stored, known)
 	}
 	return stored == known, err
 }
 
-// tryMigrate migrates unless another node is doing so. The lock belongs to a
-// transaction, since behind a pooler nothing else lasts. It is tried and not
-// waited for, so that waiting nodes leave the pooler's connections free.
-func tryMigrate(ctx context.Context, db *sql.DB, provider *goose.Provider) error {
-	lock, err := db.BeginTx(ctx, nil)
+// tryMigrate migrates unless another node is doing so. The lock belongs to a transaction, because no other lock lasts
+// behind a pooler. It does not wait for the lock, so that waiting nodes leave the pooler's connections free.
+func tryMigrate(ctx context.Context, pool *sql.DB, provider *goose.Provider) error {
+	lock, err := pool.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -79,11 +79,11 @@ func tryMigrate(ctx context.Context, db *sql.DB, provider *goose.Provider) error
 		return err
 	}
 	// IF NOT EXISTS would need the right to create one even where it exists.
-	if err := db.QueryRowContext(ctx, `SELECT to_regnamespace('postern') IS NOT NULL`).Scan(&hasSchema); err != nil {
+	if err := pool.QueryRowContext(ctx, `SELECT to_regnamespace('postern') IS NOT NULL`).Scan(&hasSchema); err != nil {
 		return err
 	}
 	if !hasSchema {
-		if _, err := db.ExecContext(ctx, `CREATE SCHEMA postern`); err != nil {
+		if _, err := pool.ExecContext(ctx, `CREATE SCHEMA postern`); err != nil {
 			return fmt.Errorf("%w; have its owner run: CREATE SCHEMA postern AUTHORIZATION this_user", err)
 		}
 	}

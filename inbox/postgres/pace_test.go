@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -18,7 +18,7 @@ import (
 func BenchmarkOldSnapshot(b *testing.B) {
 	const rounds, each = 20, 5000
 	for b.Loop() {
-		var stores [2]*sqlstore.Store
+		var stores [2]*store.Store
 		var took [2]time.Duration
 		for i := range stores {
 			url := testenv.NewPostgres(b).Database(b)
@@ -73,7 +73,7 @@ func holdSnapshot(t testing.TB, url string) {
 }
 
 // pass stores and delivers events at once.
-func pass(t testing.TB, store *sqlstore.Store, first, count int) {
+func pass(t testing.TB, store *store.Store, first, count int) {
 	demand := model.LeaseRequest{Destination: register(t, store), Route: toApp, Count: 32, Bytes: 1 << 20, Duration: time.Minute}
 	var next atomic.Int64
 	var senders sync.WaitGroup
@@ -81,7 +81,7 @@ func pass(t testing.TB, store *sqlstore.Store, first, count int) {
 	for range 64 {
 		senders.Go(func() {
 			for n := int(next.Add(1)); n <= count; n = int(next.Add(1)) {
-				if _, err := store.Accept(t.Context(), event(first+n)); err != nil {
+				if _, err := store.Events.Accept(t.Context(), event(first+n)); err != nil {
 					t.Error(err)
 				}
 			}
@@ -89,7 +89,7 @@ func pass(t testing.TB, store *sqlstore.Store, first, count int) {
 	}
 	var outcomes []model.Outcome
 	for delivered := 0; delivered < count && !t.Failed(); {
-		grant := testenv.Must(store.Exchange(t.Context(), outcomes, demand))(t)
+		grant := testenv.Must(store.Queue.Exchange(t.Context(), outcomes, demand))(t)
 		delivered, outcomes = delivered+len(outcomes), nil
 		for _, lease := range grant.Leases {
 			outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.Delivered})

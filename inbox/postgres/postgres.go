@@ -22,7 +22,8 @@ import (
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/pgurl"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/store/db"
 )
 
 const (
@@ -36,11 +37,14 @@ const (
 	connectTimeout = 3 * time.Second
 	// startWait lets the database and its users be started together.
 	startWait = 15 * time.Second
+	// transactionTime frees a node from a connection that has gone silent.
+	transactionTime = 10 * time.Second
+	handlerTime     = 5 * time.Second
 )
 
 // Open connects to the database at a URL such as postgres://user:password@host/name,
 // and creates the inbox there or brings its format up to date. It refuses one
-// that a newer Postern wrote. It waits 15 seconds for a server that is away.
+// that a newer Postern wrote. It waits 15 seconds for a server that is down.
 //
 // The URL takes libpq's parameters, such as sslmode, and may list several hosts,
 // of which the primary is used. The error names any parameter that Open cannot
@@ -50,36 +54,36 @@ func Open(ctx context.Context, url string) (inbox.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sqlstore.Database{Reader: pool(config, maxReaders), Handlers: pool(config, maxHandlers), Isolation: sql.LevelReadCommitted}
-	db.IsDamage = isDamage
+	e := &engine{readers: newPool(config, maxReaders), handlers: newPool(config, maxHandlers)}
+	settings := db.Config{Reader: e.readers, Writers: maxWriters, Timeout: transactionTime, HandlerTime: handlerTime}
 	own := config.Copy()
-	if err = await(ctx, db.Reader); err == nil {
-		err = migrate(ctx, db.Reader)
+	if err = await(ctx, e.readers); err == nil {
+		err = migrate(ctx, e.readers)
 	}
 	if err == nil {
-		own.DefaultQueryExecMode, err = fastestMode(ctx, db.Reader)
+		own.DefaultQueryExecMode, err = fastestMode(ctx, e.readers)
 	}
 	if err == nil {
-		err = checkSearchPath(ctx, &db)
+		err = checkSearchPath(ctx, &settings)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open the PostgreSQL store: %w", err), db.Close())
+		return nil, errors.Join(fmt.Errorf("open the PostgreSQL store: %w", err), e.Close())
 	}
-	db.Writer, db.Workers = pool(own, maxWriters), pool(own, maxWorkers)
-	return sqlstore.OpenShared(db, &server{config: config, db: db.Reader, node: rand.Text()}), nil
+	e.writers, e.workers = newPool(own, maxWriters), newPool(own, maxWorkers)
+	return store.NewPostgres(db.New(e, settings), &server{config: config, db: e.readers, node: rand.Text()}), nil
 }
 
-func pool(config *pgx.ConnConfig, size int) *sql.DB {
-	db := stdlib.OpenDB(*config)
-	db.SetMaxOpenConns(size)
-	db.SetMaxIdleConns(size)
-	db.SetConnMaxIdleTime(5 * time.Minute)
-	return db
+func newPool(config *pgx.ConnConfig, size int) *sql.DB {
+	pool := stdlib.OpenDB(*config)
+	pool.SetMaxOpenConns(size)
+	pool.SetMaxIdleConns(size)
+	pool.SetConnMaxIdleTime(5 * time.Minute)
+	return pool
 }
 
-// fastestMode has statements prepared, unless a pooler would lose them.
-func fastestMode(ctx context.Context, db *sql.DB) (pgx.QueryExecMode, error) {
-	conn, err := db.Conn(ctx)
+// fastestMode chooses prepared statements, unless a pooler would lose them.
+func fastestMode(ctx context.Context, pool *sql.DB) (pgx.QueryExecMode, error) {
+	conn, err := pool.Conn(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -95,13 +99,14 @@ func fastestMode(ctx context.Context, db *sql.DB) (pgx.QueryExecMode, error) {
 	return pgx.QueryExecModeCacheStatement, err
 }
 
-// checkSearchPath keeps an app's "events" from meaning ours. PostgreSQL puts the
-// schema on the path of any user whose name is postern.
-func checkSearchPath(ctx context.Context, db *sqlstore.Database) error {
+// checkSearchPath refuses an app's transactions if a table name in them, such as events, could mean our table.
+// PostgreSQL puts our schema on the search path of any user whose name is postern.
+func checkSearchPath(ctx context.Context, settings *db.Config) error {
 	var onPath bool
-	err := db.Reader.QueryRowContext(ctx, `SELECT 'postern' = ANY (current_schemas(false))`).Scan(&onPath)
+	err := settings.Reader.QueryRowContext(ctx, `SELECT 'postern' = ANY (current_schemas(false))`).Scan(&onPath)
 	if onPath {
-		db.NoAppWork = model.Refusal("the schema postern is on this user's search_path, so your statements could reach the inbox's tables; " +
+		settings.AppRefusal = model.Refusal("the schema postern is on this user's search_path, " +
+			"so your statements could reach the inbox's tables; " +
 			"connect as that user, run ALTER ROLE CURRENT_USER SET search_path = public, and start again")
 	}
 	return err
@@ -129,22 +134,16 @@ func parse(url string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-func await(ctx context.Context, db *sql.DB) error {
+func await(ctx context.Context, pool *sql.DB) error {
 	for deadline := time.Now().Add(startWait); ; time.Sleep(200 * time.Millisecond) {
-		if err := db.PingContext(ctx); err == nil || !mayPass(err) || ctx.Err() != nil || time.Now().After(deadline) {
+		if err := pool.PingContext(ctx); err == nil || !isTemporary(err) || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
 	}
 }
 
-func isDamage(err error) bool {
-	const dataCorrupted = "XX001"
-	failure, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && failure.Code == dataCorrupted
-}
-
-// mayPass tells a server that is away or starting from one that has refused us.
-func mayPass(err error) bool {
+// isTemporary reports whether the server is down or starting, and has not refused us.
+func isTemporary(err error) bool {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		const operatorIntervention = "57"
 		return strings.HasPrefix(refusal.Code, operatorIntervention)

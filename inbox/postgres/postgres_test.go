@@ -13,13 +13,20 @@ import (
 
 	"github.com/postern/postern/inbox/postgres"
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/testenv"
 )
 
-func register(t testing.TB, s *sqlstore.Store) model.DestinationID {
+func open(t testing.TB, url string) *store.Store {
 	t.Helper()
-	routes := testenv.Must(s.Register(t.Context(), []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}}))(t)
+	opened := testenv.Must(postgres.Open(t.Context(), url))(t)
+	t.Cleanup(func() { testenv.Check(t, opened.Close()) })
+	return testenv.Must(store.Of(opened))(t)
+}
+
+func register(t testing.TB, s *store.Store) model.DestinationID {
+	t.Helper()
+	routes := testenv.Must(s.Routes.Configure(t.Context(), model.Registration{Sources: []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
 	return routes[model.Route{Source: "shop", Destination: "app"}]
 }
 
@@ -34,9 +41,11 @@ func event(n int) model.Arrival {
 }
 
 func TestNodes(t *testing.T) {
-	bothWays(t, func(t *testing.T, database func(*testing.T) string) {
+	t.Parallel()
+	testenv.OnPostgres(t, func(t *testing.T, database func(*testing.T) string) {
 		for name, test := range map[string]func(*testing.T, string){
-			"start together": testStartTogether, "wake each other": testWakeups, "share duties": testDuties, "vouch": testVouching,
+			"start together": testStartTogether, "wake each other": testWakeups,
+			"share singleton jobs": testSingletonJobs, "send heartbeats": testHeartbeats,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, database(t)) })
 		}
@@ -69,17 +78,17 @@ func testStartTogether(t *testing.T, url string) {
 func testWakeups(t *testing.T, url string) {
 	sender, worker, log := open(t, url), open(t, url), new(testenv.Log)
 	app := register(t, sender)
-	wakeups := worker.Wakeups(app)
+	wakeups := worker.Queue.Wakeups(app)
 	ctx, stop := context.WithCancel(t.Context())
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer stop()
-	for _, node := range []*sqlstore.Store{sender, worker} {
-		watching.Go(func() { node.Watch(ctx, slog.New(slog.NewJSONHandler(log, nil))) })
+	for _, node := range []*store.Store{sender, worker} {
+		watching.Go(func() { node.Cluster.Watch(ctx, slog.New(slog.NewJSONHandler(log, nil))) })
 	}
 	// More than starting up could account for.
 	for n := range 6 {
-		testenv.Must(sender.Accept(ctx, event(4*n)))(t)
+		testenv.Must(sender.Events.Accept(ctx, event(4*n)))(t)
 		testenv.Eventually(t, "a wake-up", func() bool { return len(wakeups) > 0 })
 		<-wakeups
 	}
@@ -90,13 +99,13 @@ func testWakeups(t *testing.T, url string) {
 	}
 }
 
-func testDuties(t *testing.T, url string) {
+func testSingletonJobs(t *testing.T, url string) {
 	first, second := open(t, url), open(t, url)
-	clock := stopClock(t, url)
-	runs := func(node *sqlstore.Store, want bool, inside func()) {
+	clock := testenv.StopPostgresClock(t, url)
+	runs := func(node *store.Store, want bool, inside func()) {
 		t.Helper()
 		ran := false
-		testenv.Check(t, node.RunSingleton(t.Context(), "job", 10*time.Second, func(context.Context) error {
+		testenv.Check(t, node.Cluster.RunSingleton(t.Context(), "job", 10*time.Second, func(context.Context) error {
 			ran = true
 			inside()
 			return nil
@@ -114,7 +123,7 @@ func testDuties(t *testing.T, url string) {
 	runs(first, false, nothing)
 	clock.Sleep(10 * time.Second)
 	// A node that has died holds it no longer than its lease.
-	err := first.RunSingleton(t.Context(), "job", 10*time.Second, func(context.Context) error {
+	err := first.Cluster.RunSingleton(t.Context(), "job", 10*time.Second, func(context.Context) error {
 		clock.Sleep(time.Minute)
 		runs(second, true, nothing)
 		return nil
@@ -122,14 +131,14 @@ func testDuties(t *testing.T, url string) {
 	testenv.Contains(t, fmt.Sprint(err), "another node took over")
 }
 
-func testVouching(t *testing.T, url string) {
+func testHeartbeats(t *testing.T, url string) {
 	store, route := open(t, url), model.Route{Source: "shop", Destination: "app"}
-	clock := stopClock(t, url)
-	testenv.Check(t, store.Heartbeat(t.Context(), []model.DestinationID{register(t, store)}))
-	_, err := store.RemoveDestination(t.Context(), route, true)
+	clock := testenv.StopPostgresClock(t, url)
+	testenv.Check(t, store.Cluster.Heartbeat(t.Context(), []model.DestinationID{register(t, store)}))
+	_, err := store.Redelivery.RemoveDestination(t.Context(), route, true)
 	testenv.Contains(t, fmt.Sprint(err), "on every node")
 	clock.Sleep(model.HeartbeatTTL)
-	testenv.Must(store.RemoveDestination(t.Context(), route, false))(t)
+	testenv.Must(store.Redelivery.RemoveDestination(t.Context(), route, false))(t)
 }
 
 func TestRefusals(t *testing.T) {

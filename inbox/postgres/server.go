@@ -14,18 +14,18 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store/cluster"
 )
 
-// A server is a [sqlstore.Server].
+// A server is a [cluster.Server].
 type server struct {
 	config *pgx.ConnConfig
 	db     *sql.DB
-	// node starts each of our notifications, which destinations' ids follow.
+	// node is the first word of each of our notifications. The ids of destinations follow it.
 	node string
 }
 
-func (s *server) Inspect(ctx context.Context) (h sqlstore.Health, err error) {
+func (s *server) Inspect(ctx context.Context) (h cluster.Health, err error) {
 	var noSync, noFsync bool
 	// A failover or recovery starts another server, and a restore makes new files.
 	err = s.db.QueryRowContext(ctx, `
@@ -34,22 +34,13 @@ func (s *server) Inspect(ctx context.Context) (h sqlstore.Health, err error) {
 			last_value + is_called::int, current_setting('synchronous_commit') = 'off', current_setting('fsync') = 'off'
 		FROM postern.event_ids`).Scan(&h.Epoch, &h.LastEvent, &noSync, &noFsync)
 	if noSync {
-		h.Warnings = append(h.Warnings, "PostgreSQL has synchronous_commit off, so a crash can lose events that were acknowledged; turn it on for this user")
+		h.Warnings = append(h.Warnings, "PostgreSQL has synchronous_commit off, "+
+			"so a crash can lose events that were acknowledged; turn it on for this user")
 	}
 	if noFsync {
 		h.Warnings = append(h.Warnings, "PostgreSQL has fsync off, so a power cut can lose or damage the inbox; turn it on")
 	}
 	return h, err
-}
-
-func (*server) Script(ctx context.Context, conn *sql.Conn, statements string, into ...*int64) error {
-	return withDriver(conn, func(conn *pgx.Conn) error {
-		results, err := conn.PgConn().Exec(ctx, statements).ReadAll()
-		for i := 0; i < len(into) && err == nil; i++ {
-			*into[i], err = strconv.ParseInt(string(results[len(results)-1].Rows[0][i]), 10, 64)
-		}
-		return err
-	})
 }
 
 // unconfirmed is a key in a connection's custom data.
@@ -63,18 +54,9 @@ func noteUnconfirmed(conn *pgconn.PgConn, n *pgconn.Notice) {
 	}
 }
 
-func (s *server) Commit(ctx context.Context, conn *sql.Conn, barrier bool) error {
-	script := `COMMIT`
-	if barrier {
-		// Only a transaction that has written waits for the disk and the standby.
-		script = `SELECT setval('postern.barrier', 1); COMMIT`
-	}
-	return s.Confirmed(conn, func() error {
-		return withDriver(conn, func(conn *pgx.Conn) error { return conn.PgConn().Exec(ctx, script).Close() })
-	})
-}
-
-func (*server) Confirmed(conn *sql.Conn, commit func() error) error {
+// confirmed runs a commit. It returns an error if the commit succeeded without the standby that the server is set to
+// wait for.
+func confirmed(conn *sql.Conn, commit func() error) error {
 	if err := withDriver(conn, func(conn *pgx.Conn) error {
 		delete(conn.PgConn().CustomData(), unconfirmed)
 		return nil
@@ -104,7 +86,8 @@ func (s *server) Notify(ctx context.Context, ids []model.DestinationID) error {
 			words = append(words, strconv.FormatInt(int64(id), 10))
 		}
 		// Nothing here needs to reach the disk.
-		if _, err := s.db.ExecContext(ctx, `SELECT set_config('synchronous_commit', 'off', true), pg_notify('postern', $1)`, strings.Join(words, " ")); err != nil {
+		const notify = `SELECT set_config('synchronous_commit', 'off', true), pg_notify('postern', $1)`
+		if _, err := s.db.ExecContext(ctx, notify, strings.Join(words, " ")); err != nil {
 			return err
 		}
 	}
@@ -132,7 +115,8 @@ func (s *server) Listen(ctx context.Context, started func(), queued func(model.D
 	if err := bounded(ctx, quietTime, func(ctx context.Context) error { return subscribe(ctx, conn) }); err != nil {
 		return err
 	}
-	for started(); ; {
+	started()
+	for {
 		err := bounded(ctx, quietTime, conn.PgConn().WaitForNotification)
 		if pgconn.Timeout(err) && ctx.Err() == nil {
 			err = bounded(ctx, quietTime, conn.Ping)
@@ -143,7 +127,7 @@ func (s *server) Listen(ctx context.Context, started func(), queued func(model.D
 	}
 }
 
-// isPooled rests on a pooler making up the process id that it greets us with.
+// isPooled compares the process id from the connection's start with the real one. A pooler makes up its own.
 func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	var pid int64
 	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid)
@@ -155,7 +139,7 @@ func subscribe(ctx context.Context, conn *pgx.Conn) error {
 	switch {
 	case err != nil:
 	case pooled:
-		err = sqlstore.ErrPooled
+		err = cluster.ErrPooled
 	default:
 		_, err = conn.Exec(ctx, `LISTEN postern`)
 	}

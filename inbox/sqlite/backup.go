@@ -37,7 +37,8 @@ const (
 	headroom = 256 << 20
 )
 
-func (c *copier) copy(ctx context.Context) (_ *os.File, err error) {
+// Copy returns the copy as an open file that has no name.
+func (c *copier) Copy(ctx context.Context) (_ *os.File, err error) {
 	if !c.busy.TryLock() {
 		return nil, model.Refusal("another backup is being made")
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
-// A disk watches the files of an open store. It is a [sqlstore.Disk].
+// A disk watches the files of an open store.
 //
 // A process can go on writing to a file that has been deleted or replaced, and
 // every commit succeeds. All of that is gone at the next start.
@@ -103,23 +103,23 @@ func (d *disk) Check() error {
 	// not match either reading, and the next check decides.
 	index, indexed := readWALIndex(d.shm)
 	now := dbState{index: index}
-	var walSize int64
-	for _, f := range []struct {
-		*watchedFile
-		size *int64
-	}{{&d.db, &now.size}, {&d.wal, &walSize}, {&d.shm, new(int64)}} {
-		var ok bool
-		if *f.size, ok = f.sizeInPlace(); !ok {
-			return d.takenAway(f.watchedFile)
+	var sizes [3]int64
+	for i, f := range []*watchedFile{&d.db, &d.wal, &d.shm} {
+		size, inPlace := f.sizeInPlace()
+		if !inPlace {
+			return d.takenAway(f)
 		}
+		sizes[i] = size
 	}
+	now.size = sizes[0]
 	d.rescue = ""
 	_, unreadable := d.db.ReadAt(now.header[:], 0)
-	walWhole := index.describes(d.wal, walSize)
+	walWhole := index.describes(d.wal, sizes[1])
 	if again, ok := readWALIndex(d.shm); unreadable == nil && (!indexed || !ok || again != index) {
 		return nil
 	}
-	dbChanged := d.last.size > 0 && index.noCheckpointSince(d.last.index) && (now.header != d.last.header || now.size != d.last.size)
+	differs := now.header != d.last.header || now.size != d.last.size
+	dbChanged := differs && d.last.size > 0 && index.noCheckpointSince(d.last.index)
 	switch {
 	case unreadable != nil || dbChanged:
 		return d.noteOverwritten(d.db.Name())
@@ -201,6 +201,7 @@ func (d *disk) Close() error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.anchor, d.db, d.wal, d.shm, d.overwritten = nil, watchedFile{}, watchedFile{}, watchedFile{}, errors.New("the store is closed")
+	d.anchor, d.db, d.wal, d.shm = nil, watchedFile{}, watchedFile{}, watchedFile{}
+	d.overwritten = errors.New("the store is closed")
 	return errors.Join(errs...)
 }

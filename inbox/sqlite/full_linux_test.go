@@ -43,6 +43,6 @@ func TestDiskBrieflyFullInsideATransaction(t *testing.T) {
 		if check != "ok" || got != want {
 			t.Errorf("the commit returned %v; the check says %q, and there are %d rows, want %d", err, check, got, want)
 		}
-		testenv.Must(store.Accept(t.Context(), event(1, 10)))(t)
+		testenv.Must(store.Events.Accept(t.Context(), event(1, 10)))(t)
 	})
 }

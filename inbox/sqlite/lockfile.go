@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// The lock file is also a sign, apart from the database, that there has been one.
+// The lock file also shows that there has been a database, if that is gone.
 // It holds the sources' salts, from which events' ids are made. So a resent event
 // keeps its id after the database or its WAL is lost.
 type lockFile struct {

@@ -43,8 +43,9 @@ func (r *reserve) space() (free, share int64) {
 
 func (r *reserve) file() string { return r.path + ".reserve" }
 
-// Room counts the free pages inside the file too, as pruning does not shrink it.
-func (r *reserve) Room(conn *sql.Conn) (int64, error) {
+// FreeSpace returns how many bytes of events may be added. It counts the free pages inside the file too, because
+// pruning does not shrink the file.
+func (r *reserve) FreeSpace(conn *sql.Conn) (int64, error) {
 	free, share := r.space()
 	// What is stored is written twice: to the WAL, and then to the database.
 	if free >= nearlyFull {
@@ -52,7 +53,8 @@ func (r *reserve) Room(conn *sql.Conn) (int64, error) {
 	}
 	var dbBytes, freePageBytes int64
 	if err := conn.QueryRowContext(context.Background(), `
-		SELECT page_count * page_size, freelist_count * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
+		SELECT page_count * page_size, freelist_count * page_size
+		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
 	).Scan(&dbBytes, &freePageBytes); err != nil {
 		return 0, err
 	}

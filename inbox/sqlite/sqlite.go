@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3"
@@ -28,13 +29,18 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/name"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/store/db"
 )
 
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-const maxReaders = 4
+const (
+	maxReaders = 4
+	// handlerTime is short, because receiving waits for a handler's transaction.
+	handlerTime = time.Second
+)
 
 // Open opens the inbox at path, creating it or bringing its format up to date.
 // It refuses a file that another process holds or that a newer Postern wrote.
@@ -42,14 +48,14 @@ func Open(ctx context.Context, path string) (inbox.Store, error) {
 	if name.IsConnectionString(path) {
 		return nil, errors.New("open store: SQLite takes the path of a file, such as app.db, and no URL or connection string")
 	}
-	store, err := open(ctx, path)
+	opened, err := open(ctx, path)
 	if err != nil {
 		return nil, fmt.Errorf("open store %s: %w", path, err)
 	}
-	return store, nil
+	return opened, nil
 }
 
-func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
+func open(ctx context.Context, path string) (_ *store.Store, err error) {
 	created := sizeOf(path) < 0
 	if path, err = create(path); err != nil {
 		return nil, err
@@ -60,12 +66,7 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 	} else if !locked {
 		return nil, errors.New("it is in use by another process; stop that one, or give this one its own store")
 	}
-	files := &disk{path: path, reserve: &reserve{path: path}}
-	// This driver begins a serializable transaction by taking the write lock.
-	db := sqlstore.Database{
-		Isolation: sql.LevelSerializable, Disk: files, IsDamage: isDamage, EmptyLog: emptyWAL,
-		Release: func() error { return errors.Join(files.Close(), lock.Close()) },
-	}
+	e := &engine{files: &disk{path: path, reserve: &reserve{path: path}}, lock: lock}
 	defer func() {
 		if err == nil {
 			return
@@ -74,25 +75,35 @@ func open(ctx context.Context, path string) (_ *sqlstore.Store, err error) {
 			// The next start would take it for a store that has been emptied.
 			err = errors.Join(err, os.Remove(path))
 		}
-		err = errors.Join(withAdvice(err), db.Close())
+		err = errors.Join(withAdvice(err), e.Close())
 	}()
 
-	if db.Loss, err = checkPresent(path, created, lockSize); err != nil {
+	loss, err := checkPresent(path, created, lockSize)
+	if err != nil {
 		return nil, err
 	}
-	files.adjust()
-	if db.Loss == "" {
-		if db.Loss, err = recoverWAL(path); err != nil {
+	e.files.adjust()
+	if loss == "" {
+		if loss, err = recoverWAL(path); err != nil {
 			return nil, err
 		}
 	}
-	if err := connect(ctx, &db, files); err != nil {
+	if err := e.openPools(ctx); err != nil {
 		return nil, err
 	}
-	db.Copy = newCopier(path).copy
-	db.Salts, db.KeepSalts = readSalts(path), func(salts map[string][]byte) { keepSalts(path, salts) }
-	keepSalts(path, db.Salts)
-	return sqlstore.OpenExclusive(ctx, db)
+	salts := readSalts(path)
+	keepSalts(path, salts)
+	return store.NewSQLite(ctx, store.SQLite{
+		DB:    db.New(e, db.Config{Reader: e.reader, Writers: 1, HandlerTime: handlerTime}),
+		Files: storeFiles{newCopier(path), e.files},
+		Loss:  loss, Salts: salts, KeepSalts: func(salts map[string][]byte) { keepSalts(path, salts) },
+	})
+}
+
+// storeFiles is a [store.Files].
+type storeFiles struct {
+	*copier
+	*disk
 }
 
 // withAdvice says how to go on after an error of SQLite's.
@@ -108,14 +119,14 @@ func withAdvice(err error) error {
 	return err
 }
 
-// connect migrates the database, and opens its connections.
-func connect(ctx context.Context, db *sqlstore.Database, files *disk) (err error) {
+// openPools migrates the database, and opens its connections.
+func (e *engine) openPools(ctx context.Context) (err error) {
+	files := e.files
 	// SQLite would make this one readable by all.
 	if _, err := create(files.path + "-shm"); err != nil {
 		return err
 	}
-	var held, watching atomic.Bool
-	db.HoldCommits = held.Store
+	var watching atomic.Bool
 	// A new connection must not open a file that has taken the store's place.
 	check := func(*sqlite3.Conn) error {
 		if !watching.Load() {
@@ -123,36 +134,36 @@ func connect(ctx context.Context, db *sqlstore.Database, files *disk) (err error
 		}
 		return files.Check()
 	}
-	if db.Writer, err = driver.Open(uri(files.path, "synchronous(full)", "fullfsync(on)",
+	if e.writer, err = driver.Open(uri(files.path, "synchronous(full)", "fullfsync(on)",
 		"cache_size(-8192)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)),
 		func(conn *sqlite3.Conn) error {
 			boundWAL(conn, files.reserve)
-			conn.CommitHook(func() bool { return !held.Load() })
+			conn.CommitHook(func() bool { return !e.appHasConn.Load() })
 			return check(conn)
 		}); err != nil {
 		return err
 	}
-	db.Writer.SetMaxOpenConns(1)
-	if _, err := db.Writer.ExecContext(ctx, `PRAGMA journal_mode = wal`); err != nil {
+	e.writer.SetMaxOpenConns(1)
+	if _, err := e.writer.ExecContext(ctx, `PRAGMA journal_mode = wal`); err != nil {
 		return err
 	}
-	if err := migrate(ctx, db.Writer); err != nil {
+	if err := migrate(ctx, e.writer); err != nil {
 		return err
 	}
 	if err := files.watch(); err != nil {
 		return err
 	}
 	watching.Store(true)
-	if db.Reader, err = driver.Open(uri(files.path, "query_only(on)"), check); err != nil {
+	if e.reader, err = driver.Open(uri(files.path, "query_only(on)"), check); err != nil {
 		return err
 	}
-	db.Reader.SetMaxOpenConns(maxReaders)
-	db.Reader.SetMaxIdleConns(maxReaders)
+	e.reader.SetMaxOpenConns(maxReaders)
+	e.reader.SetMaxIdleConns(maxReaders)
 	return nil
 }
 
-// create makes the file, for its owner alone, and returns its real path: two
-// names for one file must meet at one lock.
+// create makes the file, for its owner alone, and returns its real path.
+// Two names for one file must lead to the same lock.
 func create(path string) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
@@ -177,16 +188,17 @@ func uri(path string, pragmas ...string) string {
 	// No connection may make a new file where the store has been deleted.
 	query.Set("mode", "rw")
 	// SQLite does not read "+" as a space.
-	name := &url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: strings.ReplaceAll(query.Encode(), "+", "%20")}
+	encoded := strings.ReplaceAll(query.Encode(), "+", "%20")
+	name := &url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: encoded}
 	return name.String()
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
+func migrate(ctx context.Context, writer *sql.DB) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files,
+	provider, err := goose.NewProvider(goose.DialectSQLite3, writer, files,
 		goose.WithTableName("postern_migrations"), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
@@ -195,7 +207,7 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	if err := sqlstore.CheckFormat(stored, known); err != nil {
+	if err := db.CheckFormat(stored, known); err != nil {
 		return err
 	}
 	_, err = provider.Up(ctx)

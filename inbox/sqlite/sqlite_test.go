@@ -14,54 +14,20 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/postern/postern/antireplay"
-	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/noncetest"
-	"github.com/postern/postern/internal/sqlstore"
-	"github.com/postern/postern/internal/sqlstore/storetest"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/testenv"
 )
 
-func TestConformance(t *testing.T) {
-	storetest.Run(t, func(t *testing.T, test func(*testing.T, storetest.Database)) {
-		synctest.Test(t, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "inbox.db")
-			test(t, storetest.Database{
-				Open:  func() (inbox.Store, error) { return sqlite.Open(t.Context(), path) },
-				Clock: storetest.Clock{Now: time.Now, Sleep: time.Sleep},
-			})
-		})
-	})
-}
-
-func TestNonceConformance(t *testing.T) {
-	noncetest.Run(t, func(t *testing.T) noncetest.Subject {
-		path := filepath.Join(t.TempDir(), "inbox.db")
-		store, _ := open(t, path)
-		t.Cleanup(func() { testenv.Check(t, store.Close()) })
-		return noncetest.Subject{
-			Store: store,
-			Sweep: func() { testenv.Check(t, store.PruneNonces(t.Context())) },
-			Restart: func() antireplay.Store {
-				testenv.Check(t, store.Close())
-				store, _ = open(t, path)
-				return store
-			},
-		}
-	})
-}
-
-func open(t *testing.T, path string) (*sqlstore.Store, model.DestinationID) {
+func open(t *testing.T, path string) (*store.Store, model.DestinationID) {
 	t.Helper()
-	store := testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), path))(t)))(t)
-	routes := testenv.Must(store.Register(t.Context(), []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}}))(t)
+	store := testenv.Must(store.Of(testenv.Must(sqlite.Open(t.Context(), path))(t)))(t)
+	routes := testenv.Must(store.Routes.Configure(t.Context(), model.Registration{Sources: []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
 	return store, routes[model.Route{Source: "shop", Destination: "app"}]
 }
 
@@ -137,7 +103,7 @@ func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
 	}
 	var outcomes []model.Outcome
 	repeat(func() error {
-		grant, err := store.Exchange(t.Context(), outcomes, model.LeaseRequest{Destination: app, Route: toApp, Count: 8, Bytes: 1 << 20, Duration: time.Hour})
+		grant, err := store.Queue.Exchange(t.Context(), outcomes, model.LeaseRequest{Destination: app, Route: toApp, Count: 8, Bytes: 1 << 20, Duration: time.Hour})
 		outcomes = nil
 		for _, lease := range grant.Leases {
 			outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.Delivered})
@@ -145,12 +111,12 @@ func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
 		return err
 	})
 	repeat(func() error {
-		_, err := store.PruneEvents(t.Context(), time.Now())
+		_, err := store.Retention.PruneEvents(t.Context(), time.Now())
 		return err
 	})
 	for range 2 {
 		repeat(func() error {
-			_, err := store.Events(t.Context(), model.EventFilter{Type: "*"}, 0, 100)
+			_, err := store.Query.Events(t.Context(), model.EventFilter{Type: "*"}, 0, 100)
 			return err
 		})
 	}
@@ -167,7 +133,7 @@ func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
 	for range 50 {
 		senders.Go(func() {
 			for n := next.Add(1); n <= events; n = next.Add(1) {
-				if _, err := store.Accept(t.Context(), event(n, size)); err != nil {
+				if _, err := store.Events.Accept(t.Context(), event(n, size)); err != nil {
 					t.Error(err)
 				}
 			}
@@ -200,7 +166,7 @@ func TestRollbackBesideAnotherWriter(t *testing.T) {
 	}
 	kept := bytes.Repeat([]byte("kept"), 1<<19)
 	testenv.Must(app.ExecContext(t.Context(), `INSERT INTO blobs VALUES (?)`, kept))(t)
-	testenv.Must(store.Accept(t.Context(), event(1, 10)))(t)
+	testenv.Must(store.Events.Accept(t.Context(), event(1, 10)))(t)
 	var check string
 	var got []byte
 	testenv.Check(t, app.QueryRowContext(t.Context(), `SELECT b, (SELECT * FROM pragma_integrity_check) FROM blobs`).Scan(&got, &check))

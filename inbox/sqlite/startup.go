@@ -26,6 +26,7 @@ func sizeOf(path string) int64 {
 // checkPresent refuses a database that has been emptied, and describes the loss if
 // it has been deleted. LockSize is that of the lock file before this start.
 func checkPresent(path string, created bool, lockSize int64) (loss string, err error) {
+	const missing = "Its file was missing at start, so a new one was made."
 	hasWAL := sizeOf(path+"-wal") > 0
 	switch {
 	case sizeOf(path) > 0:
@@ -36,9 +37,9 @@ func checkPresent(path string, created bool, lockSize int64) (loss string, err e
 	case hasWAL:
 		// SQLite would delete it.
 		kept := keptName(path+"-wal", "damaged")
-		return "Its file was missing at start, so a new one was made. The old WAL is kept as " + kept + ".", os.Rename(path+"-wal", kept)
+		return missing + " The old WAL is kept as " + kept + ".", os.Rename(path+"-wal", kept)
 	case lockSize > 0:
-		return "Its file was missing at start, so a new one was made.", nil
+		return missing, nil
 	}
 	return "", nil
 }
@@ -63,7 +64,8 @@ func recoverWAL(path string) (loss string, err error) {
 	if !shortened && (after.frames > 0 || before.frames == before.copied) {
 		return "", nil
 	}
-	loss = fmt.Sprintf("At start, its WAL was damaged or missing: %d of its %d pages could be read.", after.frames, before.frames)
+	loss = fmt.Sprintf("At start, its WAL was damaged or missing: %d of its %d pages could be read.",
+		after.frames, before.frames)
 	kept := keptName(path+"-wal", "damaged")
 	if after.frames < before.copied {
 		// The database is ahead of what can be read, which would undo some of its pages.

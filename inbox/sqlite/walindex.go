@@ -28,13 +28,14 @@ func readWALIndex(shm io.ReaderAt) (index walIndex, ok bool) {
 	var raw [136]byte
 	const isInit, headerBytes = 12, 48
 	// SQLite writes its header twice, so that a reader can tell a torn one.
-	if _, err := shm.ReadAt(raw[:], 0); err != nil || raw[isInit] != 1 || !bytes.Equal(raw[:headerBytes], raw[headerBytes:2*headerBytes]) {
+	_, err := shm.ReadAt(raw[:], 0)
+	if err != nil || raw[isInit] != 1 || !bytes.Equal(raw[:headerBytes], raw[headerBytes:2*headerBytes]) {
 		return index, false
 	}
 	order := binary.NativeEndian
 	return walIndex{
-		salt: [8]byte(raw[32:]), frames: order.Uint32(raw[16:]), copied: order.Uint32(raw[96:]), copying: order.Uint32(raw[128:]),
-		pageSize: int64(order.Uint16(raw[14:])),
+		salt: [8]byte(raw[32:]), frames: order.Uint32(raw[16:]), copied: order.Uint32(raw[96:]),
+		copying: order.Uint32(raw[128:]), pageSize: int64(order.Uint16(raw[14:])),
 	}, true
 }
 
@@ -45,11 +46,13 @@ func (index walIndex) describes(wal io.ReaderAt, size int64) bool {
 	}
 	var header [walHeaderBytes]byte
 	_, err := wal.ReadAt(header[:], 0)
-	return err == nil && [8]byte(header[16:]) == index.salt && size >= walHeaderBytes+int64(index.frames)*(frameHeaderBytes+index.pageSize)
+	needed := walHeaderBytes + int64(index.frames)*(frameHeaderBytes+index.pageSize)
+	return err == nil && [8]byte(header[16:]) == index.salt && size >= needed
 }
 
 // noCheckpointSince reports whether SQLite has surely not written to the database
 // file since an earlier reading of the index.
 func (index walIndex) noCheckpointSince(earlier walIndex) bool {
-	return index.salt == earlier.salt && index.copied == earlier.copied && index.copying == earlier.copying && index.copying == index.copied
+	unchanged := index.salt == earlier.salt && index.copied == earlier.copied && index.copying == earlier.copying
+	return unchanged && index.copying == index.copied
 }

@@ -21,11 +21,11 @@ type Destinations struct {
 
 func (a *API) listDestinations(ctx context.Context, _ query) (Destinations, error) {
 	list := Destinations{Destinations: []Destination{}}
-	holds, err := a.parts.Store.Holds(ctx)
+	holds, err := a.parts.Store.Holds.Holds(ctx)
 	if err != nil {
 		return list, err
 	}
-	backlogs, err := a.parts.Store.Backlogs(ctx)
+	backlogs, err := a.parts.Store.Query.Backlogs(ctx)
 	for _, b := range backlogs {
 		list.Destinations = append(list.Destinations, a.destination(b, holds))
 	}
@@ -57,7 +57,7 @@ func (a *API) removeDestination(ctx context.Context, q query) (removal Removal, 
 	if a.parts.Spec().Destination(removal.Route) != nil {
 		return removal, model.Refusal("it is still in the configuration; take it out there first")
 	}
-	if removal.Dropped, err = a.parts.Store.RemoveDestination(ctx, removal.Route, q.flag("force")); err == nil || removal.Dropped > 0 {
+	if removal.Dropped, err = a.parts.Store.Redelivery.RemoveDestination(ctx, removal.Route, q.flag("force")); err == nil || removal.Dropped > 0 {
 		a.parts.Log.Info("destination removed", "source", removal.Source, "destination", removal.Destination, "dropped", removal.Dropped, "finished", err == nil)
 	}
 	return removal, err

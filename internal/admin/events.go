@@ -26,7 +26,7 @@ func (q query) filter() model.EventFilter {
 func (a *API) listEvents(ctx context.Context, q query) (page Page, err error) {
 	page.Events, page.More, err = searched(ctx, q, func(e model.EventSummary) int64 { return e.Cursor },
 		func(ctx context.Context, reach model.SearchLimits) (model.SearchResult[model.EventSummary], error) {
-			return a.parts.Store.SearchEvents(ctx, q.filter(), reach)
+			return a.parts.Store.Query.SearchEvents(ctx, q.filter(), reach)
 		})
 	return page, err
 }
@@ -52,12 +52,12 @@ func (a *API) showEvent(ctx context.Context, q query) (Event, error) {
 
 // find takes our id, or the provider's, which is what an operator often has.
 func (a *API) find(ctx context.Context, id string) (model.EventDetail, error) {
-	detail, notFound := a.parts.Store.Event(ctx, id)
+	detail, notFound := a.parts.Store.Query.Event(ctx, id)
 	if !errors.Is(notFound, model.ErrNotFound) {
 		return detail, notFound
 	}
 	switch events, err := bounded(ctx, func(ctx context.Context) ([]model.EventSummary, error) {
-		return a.parts.Store.Events(ctx, model.EventFilter{EventID: id}, 0, 2)
+		return a.parts.Store.Query.Events(ctx, model.EventFilter{EventID: id}, 0, 2)
 	}); {
 	case err != nil:
 		return detail, err
@@ -66,7 +66,7 @@ func (a *API) find(ctx context.Context, id string) (model.EventDetail, error) {
 	case len(events) > 1:
 		return detail, model.Refusal("several events have that provider's id; list them by event_id and use the id that starts with msg_")
 	default:
-		return a.parts.Store.Detail(ctx, events[0])
+		return a.parts.Store.Query.Detail(ctx, events[0])
 	}
 }
 
@@ -80,10 +80,10 @@ func (a *API) discardEvent(ctx context.Context, q query) (Event, error) {
 		return Event{}, badRequest("variant and suspects cannot be combined")
 	case q.Has("variant") || q.flag("suspects"):
 		return a.changeEvent(ctx, q, func(ctx context.Context, e model.EventSummary, reason string) error {
-			return a.parts.Store.Dismiss(ctx, e, q.number("variant"), reason)
+			return a.parts.Store.Events.Dismiss(ctx, e, q.number("variant"), reason)
 		})
 	}
-	return a.changeEvent(ctx, q, a.parts.Store.Discard)
+	return a.changeEvent(ctx, q, a.parts.Store.Redelivery.Discard)
 }
 
 func (a *API) changeEvent(ctx context.Context, q query, change func(context.Context, model.EventSummary, string) error) (Event, error) {
@@ -92,7 +92,7 @@ func (a *API) changeEvent(ctx context.Context, q query, change func(context.Cont
 		err = change(ctx, event.EventSummary, q.Get("reason"))
 	}
 	if err == nil {
-		event, err = a.parts.Store.Event(ctx, event.ID)
+		event, err = a.parts.Store.Query.Event(ctx, event.ID)
 	}
 	return Event{event, asText(event.Body)}, err
 }
@@ -103,14 +103,14 @@ const exportPart = 200
 func (a *API) exportEvents(ctx context.Context, q query, w http.ResponseWriter) error {
 	w.Header().Set("Content-Disposition", `attachment; filename="events.jsonl"`)
 	filter, begun := q.filter(), false
-	if err := a.parts.Store.CheckFilter(ctx, filter); err != nil {
+	if err := a.parts.Store.Query.CheckFilter(ctx, filter); err != nil {
 		return err
 	}
 	for cursor := int64(0); ; {
-		events, err := a.parts.Store.Events(ctx, filter, cursor, exportPart)
+		events, err := a.parts.Store.Query.Events(ctx, filter, cursor, exportPart)
 		for _, e := range events {
 			var detail model.EventDetail
-			if detail, err = a.parts.Store.Detail(ctx, e); err == nil {
+			if detail, err = a.parts.Store.Query.Detail(ctx, e); err == nil {
 				begun, err = true, writeLine(w, Event{detail, asText(detail.Body)})
 			}
 			// One that has just been pruned is left out.

@@ -17,7 +17,7 @@ func (a *API) listPayments(ctx context.Context, q query) (page Payments, err err
 	f := model.PaymentFilter{Source: q.Get("source"), Name: q.Get("object_id"), Kind: q.Get("kind"), Status: q.Get("status"), State: model.PaymentState(q.Get("state"))}
 	page.Payments, page.More, err = searched(ctx, q, func(p model.Payment) int64 { return p.Cursor },
 		func(ctx context.Context, reach model.SearchLimits) (model.SearchResult[model.Payment], error) {
-			return a.parts.Store.Payments(ctx, f, reach)
+			return a.parts.Store.Query.Payments(ctx, f, reach)
 		})
 	return page, err
 }
@@ -38,7 +38,7 @@ func (q query) paymentFilter() model.PaymentFilter {
 
 func (a *API) findPayment(ctx context.Context, f model.PaymentFilter) (model.Payment, error) {
 	found, err := bounded(ctx, func(ctx context.Context) (model.SearchResult[model.Payment], error) {
-		return a.parts.Store.Payments(ctx, f, model.SearchLimits{Limit: 2})
+		return a.parts.Store.Query.Payments(ctx, f, model.SearchLimits{Limit: 2})
 	})
 	switch {
 	case err != nil:
@@ -58,7 +58,7 @@ func (a *API) showPayment(ctx context.Context, q query) (Payment, error) {
 func (a *API) payment(ctx context.Context, f model.PaymentFilter) (p Payment, err error) {
 	if p.Payment, err = a.findPayment(ctx, f); err == nil {
 		p.Timeline, err = bounded(ctx, func(ctx context.Context) ([]model.TimelineEntry, error) {
-			return a.parts.Store.Timeline(ctx, p.Payment)
+			return a.parts.Store.Query.Timeline(ctx, p.Payment)
 		})
 	}
 	return p, err

@@ -63,7 +63,7 @@ func (a *API) redeliverOne(ctx context.Context, q query) (Redelivery, error) {
 
 func (a *API) redeliver(ctx context.Context, q query, f model.EventFilter) (Redelivery, error) {
 	how := model.RedeliverOptions{DryRun: q.flag("dry_run"), Force: q.flag("force"), Subject: strings.TrimSpace(f.ID + " " + q.Encode())}
-	count, err := a.parts.Store.Redeliver(ctx, f, how)
+	count, err := a.parts.Store.Redelivery.Redeliver(ctx, f, how)
 	if !how.DryRun {
 		a.parts.Log.Info("redelivery requested", "id", f.ID, "filter", q.Encode(), "events", count.Events, "deliveries", count.Deliveries)
 	}

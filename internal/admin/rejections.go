@@ -25,7 +25,7 @@ func (q query) rejectionFilter() model.RejectionFilter {
 
 func (a *API) listRejections(ctx context.Context, q query) (page Rejections, err error) {
 	page.Rejections, page.More, err = paged(q, func(r model.Rejection) int64 { return r.ID }, func(cursor int64, limit int) ([]model.Rejection, error) {
-		return a.parts.Store.Rejections(ctx, q.rejectionFilter(), cursor, limit)
+		return a.parts.Store.Rejections.Rejections(ctx, q.rejectionFilter(), cursor, limit)
 	})
 	if err == nil && len(page.Rejections) == 0 && q.Has("source") {
 		err = a.checkSource(q.Get("source"))
@@ -39,7 +39,7 @@ type Causes struct {
 }
 
 func (a *API) listCauses(ctx context.Context, _ query) (Causes, error) {
-	causes, err := a.parts.Store.RejectionGroups(ctx)
+	causes, err := a.parts.Store.Rejections.RejectionGroups(ctx)
 	return Causes{append([]model.RejectionGroup{}, causes...)}, err
 }
 

@@ -17,13 +17,12 @@ import (
 	"github.com/postern/postern/internal/reconcile"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/spec"
-	"github.com/postern/postern/internal/sqlstore"
 	"github.com/postern/postern/internal/traffic"
 )
 
 // Parts are the running gateway, whose answers change with each reload.
 type Parts struct {
-	Store      *sqlstore.Store
+	Store      Store
 	Keys       *keys.Ring
 	Meter      *traffic.Meter
 	Nodes      *nodes.Reporter

@@ -47,11 +47,11 @@ func (a *API) sources(ctx context.Context) ([]Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	holds, err := a.parts.Store.Holds(ctx)
+	holds, err := a.parts.Store.Holds.Holds(ctx)
 	if err != nil {
 		return nil, err
 	}
-	backlogs, err := a.parts.Store.RecentBacklogs(ctx)
+	backlogs, err := a.parts.Store.Query.RecentBacklogs(ctx)
 	list, configured := []Source{}, a.parts.Sources()
 	for _, name := range slices.Sorted(maps.Keys(configured)) {
 		source := Source{
@@ -98,14 +98,14 @@ type Holding struct {
 // hold returns the operation that begins a hold.
 func (a *API) hold(kind model.HoldKind) func(context.Context, query) (Holding, error) {
 	return a.holding(func(ctx context.Context, q query, route model.Route) (bool, error) {
-		return true, a.parts.Store.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
+		return true, a.parts.Store.Holds.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
 	})
 }
 
 // lift returns the operation that ends one.
 func (a *API) lift(kind model.HoldKind) func(context.Context, query) (Holding, error) {
 	return a.holding(func(ctx context.Context, _ query, route model.Route) (bool, error) {
-		return a.parts.Store.Lift(ctx, route, kind)
+		return a.parts.Store.Holds.Lift(ctx, route, kind)
 	})
 }
 

@@ -23,7 +23,7 @@ func (a *API) showStatus(ctx context.Context, _ query) (status Status, err error
 	if status.Nodes, err = a.parts.Nodes.All(ctx); err != nil {
 		return status, err
 	}
-	if status.Node, status.Store = status.Nodes[0].Name, "sqlite"; a.parts.Store.Shared() {
+	if status.Node, status.Store = status.Nodes[0].Name, "sqlite"; a.parts.Store.Shared {
 		status.Store = "postgres"
 	}
 	slices.SortFunc(status.Nodes, func(a, b model.Node) int { return cmp.Compare(a.Name, b.Name) })

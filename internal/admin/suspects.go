@@ -10,7 +10,7 @@ import (
 
 // promote delivers one variant as an event of its own.
 func (a *API) promote(ctx context.Context, id string, variant int) (Redelivery, error) {
-	promoted, err := a.parts.Store.Promote(ctx, id, variant, a.reread)
+	promoted, err := a.parts.Store.Events.Promote(ctx, id, variant, a.reread)
 	if err != nil {
 		return Redelivery{}, err
 	}
@@ -18,7 +18,7 @@ func (a *API) promote(ctx context.Context, id string, variant int) (Redelivery, 
 		return Redelivery{ID: promoted.ID, Known: 1}, nil
 	}
 	a.parts.Log.Info("variant made an event of its own", "from", id, "variant", variant, "id", promoted.ID)
-	event, err := a.parts.Store.Event(ctx, promoted.ID)
+	event, err := a.parts.Store.Query.Event(ctx, promoted.ID)
 	return Redelivery{ID: promoted.ID, RedeliverCount: model.RedeliverCount{Events: 1, Deliveries: len(event.Deliveries)}}, err
 }
 
@@ -40,7 +40,7 @@ func (a *API) promoteSuspects(ctx context.Context, q query, f model.EventFilter)
 			result.Events += e.Suspects
 			return nil
 		}
-		numbers, err := a.parts.Store.SuspectNumbers(ctx, e)
+		numbers, err := a.parts.Store.Query.SuspectNumbers(ctx, e)
 		if err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (a *API) discardSuspects(ctx context.Context, q query) (Dismissal, error) {
 	}
 	err := a.eachSuspected(ctx, q.filter(), func(e model.EventSummary) error {
 		if !result.DryRun {
-			if err := a.parts.Store.Dismiss(ctx, e, 0, q.Get("reason")); err != nil {
+			if err := a.parts.Store.Events.Dismiss(ctx, e, 0, q.Get("reason")); err != nil {
 				return fmt.Errorf("stopped at %s, after %d suspect duplicates: %w", e.ID, result.Suspects, err)
 			}
 		}
@@ -83,11 +83,11 @@ func (a *API) discardSuspects(ctx context.Context, q query) (Dismissal, error) {
 
 // eachSuspected visits the events that match and have suspect duplicates, newest first.
 func (a *API) eachSuspected(ctx context.Context, f model.EventFilter, visit func(model.EventSummary) error) error {
-	if err := a.parts.Store.CheckFilter(ctx, f); err != nil {
+	if err := a.parts.Store.Query.CheckFilter(ctx, f); err != nil {
 		return err
 	}
 	for cursor := int64(0); ; {
-		events, err := a.parts.Store.Events(ctx, f, cursor, MaxPage)
+		events, err := a.parts.Store.Query.Events(ctx, f, cursor, MaxPage)
 		if err != nil || len(events) == 0 {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/server"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 )
 
 func (a *app) copyCommand() *cobra.Command {
@@ -75,7 +75,7 @@ func (a *app) copy(ctx context.Context, args []string) (err error) {
 	defer func() { err = errors.Join(err, to.Close()) }()
 
 	var shownAt time.Time
-	done, err := sqlstore.Copy(ctx, from, to, func(p model.CopyProgress) {
+	done, err := store.Copy(ctx, from, to, func(p model.CopyProgress) {
 		if time.Since(shownAt) >= time.Second {
 			shownAt = time.Now()
 			fmt.Fprintf(a.stderr, "%3d%%  %s of %s rows, now in %s\n", 100*p.Copied/p.Total, humanize.Comma(p.Copied), humanize.Comma(p.Total), p.Table)

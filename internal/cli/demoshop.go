@@ -132,7 +132,7 @@ func (*demoShop) leave(ctx context.Context, storeName string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = store.RemoveDestination(ctx, model.Route{Source: demoSource, Destination: "shop"}, true); errors.Is(err, model.ErrNotFound) {
+	if _, err = store.Redelivery.RemoveDestination(ctx, model.Route{Source: demoSource, Destination: "shop"}, true); errors.Is(err, model.ErrNotFound) {
 		err = nil
 	}
 	return errors.Join(err, store.Close())

@@ -18,7 +18,7 @@ import (
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/testenv"
 )
@@ -75,7 +75,7 @@ func hang(ctx context.Context, _ *inbox.Delivery) delivery.Result {
 
 type bench struct {
 	*testing.T
-	store       *sqlstore.Store
+	store       *store.Store
 	stop, abort context.CancelFunc
 	stopped     chan struct{}
 	events      int
@@ -84,19 +84,19 @@ type bench struct {
 func run(t *testing.T, test func(*bench), destinations ...*destination) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{T: t, stopped: make(chan struct{})}
-		b.store = testenv.Must(sqlstore.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
+		b.store = testenv.Must(store.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
 		source := model.RegisteredSource{Name: "shop"}
 		for _, d := range destinations {
 			source.Destinations = append(source.Destinations, model.RegisteredDestination{Name: d.Name})
 		}
-		ids := testenv.Must(b.store.Register(t.Context(), []model.RegisteredSource{source}))(t)
+		ids := testenv.Must(b.store.Routes.Configure(t.Context(), model.Registration{Sources: []model.RegisteredSource{source}}))(t)
 		reports := telemetry.New(slog.New(slog.DiscardHandler))
 		var targets []delivery.Target
 		for _, d := range destinations {
 			route := model.Route{Source: "shop", Destination: d.Name}
 			targets = append(targets, delivery.Target{Destination: &d.Destination, ID: ids[route], Route: route, Sender: d, Reporter: reports.Destination(route)})
 		}
-		dispatcher := delivery.New(b.store, func(model.Route, bool) {})
+		dispatcher := delivery.New(b.store.Queue, func(model.Route, bool) {})
 		dispatcher.Configure(targets)
 		var stop, abort context.Context
 		stop, b.stop = context.WithCancel(t.Context())
@@ -120,14 +120,14 @@ func (b *bench) add(n int) {
 		b.events++
 		name := strconv.Itoa(b.events)
 		digest := sha256.Sum256([]byte(name))
-		testenv.Must(b.store.Accept(b.Context(), model.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, BodyDigest: sha256.Sum256(nil)}))(b)
+		testenv.Must(b.store.Events.Accept(b.Context(), model.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, BodyDigest: sha256.Sum256(nil)}))(b)
 	}
 }
 
 func (b *bench) want(destination string, state model.DeliveryState, n int) {
 	b.Helper()
 	synctest.Wait()
-	if got := len(testenv.Must(b.store.Events(b.Context(), model.EventFilter{Destination: destination, State: state}, 0, 1000))(b)); got != n {
+	if got := len(testenv.Must(b.store.Query.Events(b.Context(), model.EventFilter{Destination: destination, State: state}, 0, 1000))(b)); got != n {
 		b.Fatalf("%d deliveries to %s are %s, want %d", got, destination, state, n)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 )
 
 // running is the configuration that is in use.
@@ -77,7 +77,7 @@ func (e *Engine) register(ctx context.Context, next *running, strictKeys bool) e
 	}
 	return e.keys.Configure(next.spec, next.guards, strictKeys, func(check model.KeyCheck) (err error) {
 		registration.Keys = check
-		next.ids, err = e.store.Configure(ctx, registration)
+		next.ids, err = e.store.Routes.Configure(ctx, registration)
 		return err
 	})
 }
@@ -100,13 +100,13 @@ func (e *Engine) activate(ctx context.Context, next *running) {
 // A failing store is reported elsewhere.
 func (e *Engine) runStoreChecks(ctx context.Context) {
 	var renewals int64
-	var clock sqlstore.ClockWatch
+	var clock store.ClockWatch
 	job.Sleep(ctx, time.Second)
 	job.EverySecond(ctx, func() {
 		if e.store.Recheck(ctx) != nil {
 			return
 		}
-		if latest := e.store.Renewals(); latest != renewals && e.recoverRegistration(ctx) == nil {
+		if latest := e.store.Routes.Renewals(); latest != renewals && e.recoverRegistration(ctx) == nil {
 			renewals = latest
 		}
 		if moved, _ := e.store.FollowClock(ctx, &clock); moved > 0 {
@@ -127,7 +127,7 @@ func (e *Engine) recoverRegistration(ctx context.Context) error {
 	missed := 0
 	for route := range next.ids {
 		filter := model.EventFilter{Source: route.Source, Destination: route.Destination, Since: next.since}
-		queued, err := e.store.Redeliver(ctx, filter, model.RedeliverOptions{OnlyMissed: true, Subject: route.String()})
+		queued, err := e.store.Redelivery.Redeliver(ctx, filter, model.RedeliverOptions{OnlyMissed: true, Subject: route.String()})
 		if err != nil {
 			return err
 		}

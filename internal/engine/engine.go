@@ -28,7 +28,7 @@ import (
 	"github.com/postern/postern/internal/reconcile"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/spec"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/traffic"
 )
@@ -39,7 +39,7 @@ type Engine struct {
 	Rejections *rejections.Keeper
 	Meter      *traffic.Meter
 
-	store      *sqlstore.Store
+	store      *store.Store
 	options    Options
 	log        *slog.Logger
 	client     *http.Client
@@ -71,42 +71,42 @@ type Options struct {
 
 // ForLibrary returns an engine whose destinations are Go functions.
 func ForLibrary(opened inbox.Store, log *slog.Logger) (*Engine, error) {
-	store, err := sqlstore.Of(opened)
+	s, err := store.Of(opened)
 	if err != nil {
 		return nil, err
 	}
 	senders := func(destinations []*spec.Destination) (all []delivery.Sender) {
 		for _, d := range destinations {
-			all = append(all, funcdest.Sender{Destination: d, Store: store, Log: log})
+			all = append(all, funcdest.Sender{Destination: d, Store: s.Queue, Log: log})
 		}
 		return all
 	}
-	return New(store, Options{Telemetry: telemetry.New(log), Accept: store, Senders: senders}), nil
+	return New(s, Options{Telemetry: telemetry.New(log), Accept: s.Events, Senders: senders}), nil
 }
 
 // New returns an engine that has no configuration yet. Call Configure before anything else.
-func New(store *sqlstore.Store, o Options) *Engine {
+func New(s *store.Store, o Options) *Engine {
 	t := o.Telemetry
-	t.WatchBacklog(store.Backlogs)
-	e := &Engine{store: store, options: o, log: t.Log, client: httpclient.New(), id: rand.Text()}
+	t.WatchBacklog(s.Query.Backlogs)
+	e := &Engine{store: s, options: o, log: t.Log, client: httpclient.New(), id: rand.Text()}
 	e.Ingress = ingress.New(o.Accept, t, observer{e})
-	e.Rejections = rejections.New(store, store, e.Ingress.Sources, t)
+	e.Rejections = rejections.New(s.Rejections, s.Events, e.Ingress.Sources, t)
 	e.nodes = nodes.New(nodes.Parts{
-		Cluster: store, Now: store.Now, Spec: e.Spec, Gauges: t.Gauges,
+		Cluster: s.Cluster, Now: s.Now, Spec: e.Spec, Gauges: t.Gauges,
 		Keys: func() ([]string, int64) { return e.keys.Masters(), e.keys.Revision() },
 	})
-	e.keys = keys.New(store, e.nodes.Others, e.Ingress.Configure, t.Log)
+	e.keys = keys.New(s.Keys, e.nodes.Others, e.Ingress.Configure, t.Log)
 	e.Meter = traffic.NewMeter(traffic.Parts{
-		Counters: store, Events: store, Now: store.Now, KeyOwner: e.keys.Owner, Spec: e.Spec,
+		Counters: s.Counters, Events: s.Events, Now: s.Now, KeyOwner: e.keys.Owner, Spec: e.Spec,
 	})
-	e.dispatcher = delivery.New(store, e.Meter.Attempted)
-	e.quarantine = quarantine.New(store, e.nodes.UsualAge, t.Log)
-	e.reconciler = reconcile.New(store, e.Spec, e.client, t)
-	e.notifier = alerting.NewNotifier(store, e.Spec, e.client, t)
+	e.dispatcher = delivery.New(s.Queue, e.Meter.Attempted)
+	e.quarantine = quarantine.New(s.Holds, e.nodes.UsualAge, t.Log)
+	e.reconciler = reconcile.New(s.Stuck, e.Spec, e.client, t)
+	e.notifier = alerting.NewNotifier(s.Alerts, e.Spec, e.client, t)
 	e.evaluator = alerting.NewEvaluator(alerting.Parts{
-		Alerts: store, Query: store, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
-		Now: store.Now, Holds: store.Holds, RecentCounts: store.RecentCounts, RejectionBytes: store.RejectionBytes,
-		StuckPayments: store.StuckPayments, LastLoss: store.LastLoss,
+		Alerts: s.Alerts, Query: s.Query, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
+		Now: s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
+		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments,
 	})
 	return e
 }
@@ -137,7 +137,7 @@ func (e *Engine) Run(stop, abort context.Context) {
 	context.AfterFunc(stop, func() { e.stopping.Store(true) })
 	var parts sync.WaitGroup
 	parts.Go(func() { e.dispatcher.Run(stop, abort) })
-	parts.Go(func() { e.store.Watch(stop, e.log) })
+	parts.Go(func() { e.store.Cluster.Watch(stop, e.log) })
 	parts.Go(func() { e.Rejections.Run(stop) })
 	parts.Go(func() { e.runMaintenance(stop) })
 	parts.Go(func() { e.runHeartbeats(stop) })
@@ -203,9 +203,14 @@ func (e *Engine) Close() {
 
 // Admin returns the handler for the admin address.
 func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
-	gate := access.NewGate(tokens, e.Ingress.ClientIP, e.store, e.log)
+	s := e.store
+	gate := access.NewGate(tokens, e.Ingress.ClientIP, s.Audit, e.log)
 	api := admin.New(admin.Parts{
-		Store: e.store, Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Reconciler: e.reconciler,
+		Store: admin.Store{
+			Query: s.Query, Events: s.Events, Holds: s.Holds, Redelivery: s.Redelivery, Rejections: s.Rejections,
+			Erase: s.Retention.Erase, Alerts: s.Alerts.Alerts, Audit: s.Audit.Audit, Backup: s.Backup, Shared: s.Cluster.Shared(),
+		},
+		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Reconciler: e.reconciler,
 		Rejections: e.Rejections, Sources: e.Ingress.Sources, Spec: e.Spec, FlushCounts: e.flushCounts,
 		Ready: e.ready, Gate: gate, Metrics: e.options.Telemetry.Handler(), Log: e.log,
 	})

@@ -25,31 +25,30 @@ func (e *Engine) runMaintenance(ctx context.Context) {
 			return
 		}
 		triedAt[name] = time.Now()
-		if err := e.store.RunSingleton(ctx, name, every, run); err != nil && ctx.Err() == nil {
+		if err := e.store.Cluster.RunSingleton(ctx, name, every, run); err != nil && ctx.Err() == nil {
 			e.log.Error("a periodic job failed and will be tried again", "job", name, "error", err)
 		}
 	}
 	job.Sleep(ctx, time.Second)
 	job.EverySecond(ctx, func() {
 		g := e.Spec()
-		_ = e.store.FileMarks(ctx) // A later commit does it otherwise, and a failing store is reported elsewhere.
 		singleton("prune events", min(g.Retention/10, time.Minute), e.pruneEvents)
 		singleton("prune rejections", e.Rejections.PruneEvery(), e.Rejections.Prune)
 		singleton("prune counts", 10*time.Minute, e.store.PruneHistory)
 		singleton("resume stalled deliveries", 10*time.Minute, e.resumeStalled)
 		if len(g.APIs) > 0 {
-			singleton("prune nonces", 10*time.Second, e.store.PruneNonces)
+			singleton("prune nonces", 10*time.Second, e.store.Nonces.PruneNonces)
 		}
 		every, before := sweepEvery, time.Time{}
 		if g.IdentityRetention > 0 {
 			every, before = min(every, g.IdentityRetention/10), time.Now().Add(-g.IdentityRetention)
 		}
-		singleton(sweepJob, every, func(ctx context.Context) error { return e.store.PruneDedupeKeys(ctx, before) })
+		singleton(sweepJob, every, func(ctx context.Context) error { return e.store.Retention.PruneDedupeKeys(ctx, before) })
 	})
 }
 
 func (e *Engine) pruneEvents(ctx context.Context) error {
-	pruned, err := e.store.PruneEvents(ctx, time.Now().Add(-e.Spec().Retention))
+	pruned, err := e.store.Retention.PruneEvents(ctx, time.Now().Add(-e.Spec().Retention))
 	if pruned > 0 {
 		e.log.Info("pruned settled events", "events", pruned)
 	}
@@ -57,7 +56,7 @@ func (e *Engine) pruneEvents(ctx context.Context) error {
 }
 
 func (e *Engine) resumeStalled(ctx context.Context) error {
-	resumed, err := e.store.ResumeStalled(ctx)
+	resumed, err := e.store.Queue.ResumeStalled(ctx)
 	if resumed > 0 {
 		e.log.Warn("deliveries that nothing would have started are due again", "deliveries", resumed)
 	}
@@ -74,7 +73,7 @@ func (e *Engine) runHeartbeats(ctx context.Context) {
 		}
 		// If a reload has dropped a destination, this node's own last heartbeat for it expires at this time.
 		expiry := e.running.Load().since.Add(model.HeartbeatTTL + time.Second)
-		justExpired := e.store.Shared() && warnedAt.Before(expiry) && time.Now().After(expiry)
+		justExpired := e.store.Cluster.Shared() && warnedAt.Before(expiry) && time.Now().After(expiry)
 		if justExpired || time.Since(warnedAt) >= time.Hour {
 			warnedAt = time.Now()
 			e.warnOfUnconfigured(ctx)
@@ -84,12 +83,12 @@ func (e *Engine) runHeartbeats(ctx context.Context) {
 
 func (e *Engine) heartbeat(ctx context.Context) {
 	ids := slices.Collect(maps.Values(e.running.Load().ids))
-	_ = e.store.Heartbeat(ctx, ids) // A failing store is reported elsewhere.
+	_ = e.store.Cluster.Heartbeat(ctx, ids) // A failing store is reported elsewhere.
 }
 
 // warnOfUnconfigured logs the queues that no node delivers from.
 func (e *Engine) warnOfUnconfigured(ctx context.Context) {
-	backlogs, err := e.store.Backlogs(ctx)
+	backlogs, err := e.store.Query.Backlogs(ctx)
 	if err != nil && ctx.Err() == nil {
 		e.log.Error("cannot read the backlog", "error", err)
 	}

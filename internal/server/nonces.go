@@ -57,7 +57,7 @@ func (g *Server) nonceStore(ctx context.Context, n storeKey, old, next *apiSet) 
 		}
 		store = nonceStore{server, n.RedisURL}
 	default:
-		store.Store = g.store
+		store.Store = g.store.Nonces
 	}
 	next.stores[n] = store
 	return store, err

@@ -25,7 +25,7 @@ import (
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/replaycache"
 	"github.com/postern/postern/internal/spec"
-	"github.com/postern/postern/internal/sqlstore"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/keyring"
 )
@@ -33,7 +33,7 @@ import (
 // A Server is an engine on its listeners, run from a configuration file.
 type Server struct {
 	*engine.Engine
-	store     *sqlstore.Store
+	store     *store.Store
 	cache     *replaycache.Cache // nil if there is none
 	telemetry *telemetry.Telemetry
 	senders   *senders.Pool
@@ -63,34 +63,34 @@ type Outputs struct {
 }
 
 // OpenStore opens a SQLite file, or the database at a postgres:// URL.
-func OpenStore(ctx context.Context, name string) (*sqlstore.Store, error) {
+func OpenStore(ctx context.Context, name string) (*store.Store, error) {
 	open := sqlite.Open
 	if pgurl.Is(name) {
 		open = postgres.Open
 	}
-	store, err := open(ctx, name)
+	opened, err := open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return sqlstore.Of(store)
+	return store.Of(opened)
 }
 
 // Open opens the store and binds the listeners. Nothing is served until Run, which also closes them.
 func Open(ctx context.Context, c *config.Config, out Outputs) (*Server, error) {
-	store, err := OpenStore(ctx, c.Store)
+	s, err := OpenStore(ctx, c.Store)
 	if err != nil {
 		return nil, err
 	}
-	g := &Server{store: store, telemetry: telemetry.New(out.Log), senders: senders.New()}
+	g := &Server{store: s, telemetry: telemetry.New(out.Log), senders: senders.New()}
 	g.telemetry.Tracer = out.Tracer
 	g.running.Store(&running{apis: new(apiSet)})
-	options := engine.Options{Telemetry: g.telemetry, Accept: store, Senders: g.senders.Configure}
+	options := engine.Options{Telemetry: g.telemetry, Accept: s.Events, Senders: g.senders.Configure}
 	options.Rejected = out.Rejected
 	if c.ReplayCache != "" && c.Role != spec.Deliver {
-		g.cache, err = replaycache.New(c.ReplayCache, store, g.telemetry.Cache())
+		g.cache, err = replaycache.New(c.ReplayCache, s.Events, g.telemetry.Cache())
 		options.Accept = g.cache
 	}
-	g.Engine = engine.New(store, options)
+	g.Engine = engine.New(s, options)
 	if err == nil {
 		err = g.listen(ctx, c)
 	}
@@ -103,7 +103,7 @@ func Open(ctx context.Context, c *config.Config, out Outputs) (*Server, error) {
 				err = errors.Join(err, server.Close())
 			}
 		}
-		return nil, errors.Join(err, store.Close())
+		return nil, errors.Join(err, s.Close())
 	}
 	return g, nil
 }

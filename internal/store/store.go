@@ -133,7 +133,9 @@ func assemble(d *db.DB, signals *wake.Signals, b backends) *Store {
 	s.Queue = queue.New(queue.Parts{DB: d, Index: b.index, Signals: signals, Damaged: damaged, PartialScans: b.partialScans})
 	s.Redelivery = redelivery.New(d, s.Query, s.Queue, signals)
 	// Events come before nonces, because that is the order of their locks.
-	s.Events = events.New(events.Parts{DB: d, Index: b.index, Routes: s.Routes, Queue: s.Queue, Damaged: damaged, Backend: b.events})
+	s.Events = events.New(events.Parts{
+		DB: d, Index: b.index, Routes: s.Routes, Queue: s.Queue, Damaged: damaged, Backend: b.events,
+	})
 	s.Nonces = nonces.New(d, b.nonces)
 	return s
 }

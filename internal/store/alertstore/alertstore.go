@@ -32,7 +32,8 @@ func (s *Store) Alerts(ctx context.Context, resolvedToo bool, cursor int64, limi
 		where = `id < $1`
 	}
 	alerts, err := db.Read(ctx, s.db, func(q *db.Conn) []model.Alert {
-		return scan(q.Query(`SELECT `+columns+` FROM {alerts} WHERE `+where+` ORDER BY id DESC LIMIT $2`, db.Below(cursor), limit))
+		return scan(q.Query(`SELECT `+columns+` FROM {alerts} WHERE `+where+` ORDER BY id DESC LIMIT $2`,
+			db.Below(cursor), limit))
 	})
 	return alerts, db.Wrap("list alerts", err)
 }
@@ -52,7 +53,8 @@ func (s *Store) Fire(ctx context.Context, a model.Alert) ([]model.Alert, error) 
 func (s *Store) UpdateAlert(ctx context.Context, a model.Alert) error {
 	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
 		t.Exec(`
-			UPDATE {alerts} SET summary = $1, next_step = $2, keeper = $3 WHERE name = $4 AND subject = $5 AND resolved_at = 0`,
+			UPDATE {alerts} SET summary = $1, next_step = $2, keeper = $3
+			WHERE name = $4 AND subject = $5 AND resolved_at = 0`,
 			db.Detail(a.Summary), db.Detail(a.NextStep), a.OwnerNode, a.Name, a.Subject)
 	})
 }

@@ -63,9 +63,9 @@ func (d *DB) LastFault() time.Time {
 	return d.writer.failedAt
 }
 
-// Busy reports whether writes are waiting behind a commit.
-func (d *DB) Busy() bool {
+// Waiting counts the writes that wait behind a commit.
+func (d *DB) Waiting() int {
 	d.writer.mu.Lock()
 	defer d.writer.mu.Unlock()
-	return len(d.writer.waiting) > 0
+	return len(d.writer.waiting)
 }

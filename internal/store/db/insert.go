@@ -3,6 +3,7 @@ package db
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 )
 
 // Rows holds the rows that wait to be inserted into one table. Inserting many at once halves SQLite's work, and saves
@@ -94,6 +95,15 @@ func (r *Rows) column(name string) *Column {
 	}
 	r.Columns = append(r.Columns, Column{Name: name})
 	return &r.Columns[len(r.Columns)-1]
+}
+
+// ColumnNames returns the names of the columns, separated by commas.
+func (r *Rows) ColumnNames() string {
+	names := make([]string, len(r.Columns))
+	for i, c := range r.Columns {
+		names[i] = c.Name
+	}
+	return strings.Join(names, ", ")
 }
 
 func (r *Rows) check() error {

@@ -142,8 +142,8 @@ func (s *SQLite) writeJournal(t *db.Tx) {
 	t.Insert("journal").Int("seq", s.lastRow+1).Int("seen_at", t.Now).Int("filed", flushed).Blob("marks", entries)
 	if flushed > before {
 		// A row is no longer needed once every shard has been flushed after it.
-		t.Exec(`DELETE FROM postern_journal WHERE seq < (SELECT seq FROM postern_journal WHERE filed > $1 ORDER BY seq LIMIT 1)`,
-			flushed-shards)
+		t.Exec(`DELETE FROM postern_journal
+			WHERE seq < (SELECT seq FROM postern_journal WHERE filed > $1 ORDER BY seq LIMIT 1)`, flushed-shards)
 	}
 	s.inStep = false
 	t.AfterCommit(func() {

@@ -27,7 +27,8 @@ func (s *sqlite) newRowIDs(t *tx) rowIDs {
 	if s.last.event == 0 {
 		// In a damaged store, a payload may have outlived its event.
 		t.Query(`
-			SELECT max(coalesce((SELECT max(seq) FROM postern_events), 0), coalesce((SELECT max(event) FROM postern_payloads), 0)),
+			SELECT max(coalesce((SELECT max(seq) FROM postern_events), 0),
+					coalesce((SELECT max(event) FROM postern_payloads), 0)),
 				coalesce((SELECT max(id) FROM postern_objects), 0)`).One(&s.last.event, &s.last.object)
 	}
 	s.last.event++

@@ -37,7 +37,9 @@ func (s *Store) Holds(ctx context.Context) ([]model.Hold, error) {
 
 // Hold starts a hold, or replaces one of the same kind. With a duration of 0, the hold lasts until it is lifted. Once
 // Hold has returned, no node starts another attempt.
-func (s *Store) Hold(ctx context.Context, route model.Route, kind model.HoldKind, duration time.Duration, reason string) error {
+func (s *Store) Hold(
+	ctx context.Context, route model.Route, kind model.HoldKind, duration time.Duration, reason string,
+) error {
 	actions := map[model.HoldKind]string{model.Paused: "sources.pause", model.Quarantined: "sources.quarantine"}
 	entry := audit.NewEntry(ctx, actions[kind], route.String())
 	return s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {

@@ -84,7 +84,8 @@ func (s *Store) OpenSuspects(ctx context.Context) ([]model.Suspects, error) {
 // SuspectNumbers returns the numbers of an event's suspect variants, oldest first.
 func (s *Store) SuspectNumbers(ctx context.Context, e model.EventSummary) ([]int64, error) {
 	return db.Read(ctx, s.db, func(q *db.Conn) []int64 {
-		return q.Query(`SELECT number FROM {variants} WHERE event = $1 AND `+record.IsSuspect+` ORDER BY number`, e.Cursor).Ints()
+		return q.Query(`SELECT number FROM {variants} WHERE event = $1 AND `+record.IsSuspect+` ORDER BY number`,
+			e.Cursor).Ints()
 	})
 }
 
@@ -94,7 +95,8 @@ func (s *Store) Damages(ctx context.Context) ([]model.Damage, error) {
 		var d model.Damage
 		var identity []byte
 		for range q.Query(`
-			SELECT (SELECT name FROM {sources} WHERE id = g.source), g.total, (SELECT digest FROM {events} WHERE seq = g.oldest)
+			SELECT (SELECT name FROM {sources} WHERE id = g.source), g.total,
+				(SELECT digest FROM {events} WHERE seq = g.oldest)
 			FROM (SELECT e.source, count(*) AS total, min(e.seq) AS oldest FROM {events} e
 				WHERE e.seq IN (`+record.DamagedEvents(q)+`) GROUP BY e.source) g`).Each(&d.Source, &d.Events, &identity) {
 			d.Example = dedupe.FormatID(identity)

@@ -80,8 +80,9 @@ func (s *Store) Timeline(ctx context.Context, p model.Payment) ([]model.Timeline
 		for len(findings) > 0 && findings[0].At.Before(e.ReceivedAt) {
 			timeline, findings = append(timeline, findings[0]), findings[1:]
 		}
-		stale := model.IsStale(int64(e.Rank), highestRank)
-		timeline = append(timeline, model.TimelineEntry{At: e.ReceivedAt, Kind: "event", Status: e.Status, Stale: stale, Event: &e})
+		entry := model.TimelineEntry{At: e.ReceivedAt, Kind: "event", Status: e.Status, Event: &e}
+		entry.Stale = model.IsStale(int64(e.Rank), highestRank)
+		timeline = append(timeline, entry)
 		highestRank = max(highestRank, int64(e.Rank))
 	}
 	return append(timeline, findings...), nil

@@ -84,9 +84,9 @@ func (s *Store) takeTurn(ctx context.Context, first bool) (end func(), ok bool) 
 	case <-ctx.Done():
 		return nil, false
 	}
-	start, wasBusy := time.Now(), s.db.Busy()
+	start, wasBusy := time.Now(), s.db.Waiting() > 0
 	return func() {
-		if wasBusy || s.db.Busy() {
+		if wasBusy || s.db.Waiting() > 0 {
 			time.AfterFunc(min(restFactor*time.Since(start), time.Second), func() { <-s.searching })
 		} else {
 			<-s.searching

@@ -26,11 +26,13 @@ type exchange struct {
 
 // Exchange records outcomes and then leases the deliveries that are due, oldest first, in one commit. It ignores an
 // outcome whose lease has expired. After an error, the same outcomes may be given again.
-func (s *Store) Exchange(ctx context.Context, outcomes []model.Outcome, request model.LeaseRequest) (model.LeaseBatch, error) {
-	x, err := s.exchange(ctx, outcomes, request, false)
+func (s *Store) Exchange(
+	ctx context.Context, outcomes []model.Outcome, request model.LeaseRequest,
+) (model.LeaseBatch, error) {
+	x, err := s.commitExchange(ctx, outcomes, request, false)
 	if s.parts.DB.IsDamage(err) {
 		// One payload that cannot be read fails the whole transaction, and it must not stop the other deliveries.
-		x, err = s.exchange(ctx, outcomes, request, true)
+		x, err = s.commitExchange(ctx, outcomes, request, true)
 	}
 	if err == nil && x.withoutPayloads {
 		err = s.readPayloads(ctx, x)
@@ -50,12 +52,15 @@ func (s *Store) Exchange(ctx context.Context, outcomes []model.Outcome, request 
 	return x.batch, nil
 }
 
-func (s *Store) exchange(ctx context.Context, outcomes []model.Outcome, request model.LeaseRequest, withoutPayloads bool) (*exchange, error) {
+func (s *Store) commitExchange(
+	ctx context.Context, outcomes []model.Outcome, request model.LeaseRequest, withoutPayloads bool,
+) (*exchange, error) {
 	s.mu.Lock()
 	lastScan := s.scans[request.Destination]
 	s.mu.Unlock()
 	x, err := db.Write(ctx, s.parts.DB, db.SharedLock, func(t *db.Tx) *exchange {
-		x := &exchange{Tx: t, keys: s.parts.Index.Begin(t), request: request, withoutPayloads: withoutPayloads, scan: lastScan}
+		x := &exchange{Tx: t, request: request, withoutPayloads: withoutPayloads, scan: lastScan}
+		x.keys = s.parts.Index.Begin(t)
 		rowOf := func(o model.Outcome) model.QueueRow { return o.Lease.Token.QueueRow }
 		for destination, outcomes := range byDestination(outcomes, rowOf) {
 			x.recordOutcomes(destination, outcomes)

@@ -113,10 +113,12 @@ func (x *exchange) lockRows(index, conditionAndOrder string, limit int, args ...
 
 // reclaimExpired makes the rows whose leases have expired due again.
 func (x *exchange) reclaimExpired() {
+	const isExpired = `leased_at IS NOT NULL AND due_at <= $3`
+	unfinished := model.Attempt{Error: "no result: the gateway stopped, or the lease ran out"}
 	var events []int64
-	for _, row := range x.lockRows("queue_leased", `leased_at IS NOT NULL AND due_at <= $3 ORDER BY due_at`, db.SweepRows, x.Now) {
+	for _, row := range x.lockRows("queue_leased", isExpired+` ORDER BY due_at`, db.SweepRows, x.Now) {
 		events = append(events, row.Event)
-		insertAttempt(x.Tx, row.QueueRow, row.leasedAt, model.Attempt{Error: "no result: the gateway stopped, or the lease ran out"})
+		insertAttempt(x.Tx, row.QueueRow, row.leasedAt, unfinished)
 	}
 	if len(events) > 0 {
 		x.Exec(`UPDATE {queue} SET leased_at = NULL, waiting_since = due_at WHERE destination = $1 AND event`+x.In("$2"),
@@ -136,7 +138,8 @@ func (x *exchange) lease(rows []dueRow) {
 		x.batch.Leases = append(x.batch.Leases, l)
 		leases[row.Event], events[i] = l, row.Event
 	}
-	x.Exec(`UPDATE {queue} SET attempts = attempts + 1, leased_at = $1, due_at = $2 WHERE destination = $3 AND event`+x.In("$4"),
+	x.Exec(`UPDATE {queue} SET attempts = attempts + 1, leased_at = $1, due_at = $2
+		WHERE destination = $3 AND event`+x.In("$4"),
 		x.Now, x.Now+x.request.Duration.Milliseconds(), x.request.Destination, events)
 	x.readEvents(events, leases)
 	if len(x.events) == len(rows) {

@@ -41,9 +41,9 @@ func insert(t *db.Tx, sourceName string, rejections []model.Rejection) {
 	for _, r := range rejections {
 		t.TakeSpace(r.Bytes)
 		t.Insert("rejections").Int("source", source.ID).Int("received_at", r.ReceivedAt.UnixMilli()).
-			Int("bytes", int64(r.Bytes)).Text("sender", r.Sender).Text("reason", r.Reason).Text("detail", db.Detail(r.Detail)).
-			Text("trace_id", r.TraceID).Text("url", db.Clean(r.URL, len(r.URL))).Int("body_bytes", int64(r.BodyBytes)).
-			Blob("header", r.Header).Blob("body", r.Body).Text("expired_key", db.Label(r.ExpiredKey))
+			Int("bytes", int64(r.Bytes)).Text("sender", r.Sender).Text("reason", r.Reason).Text("trace_id", r.TraceID).
+			Text("detail", db.Detail(r.Detail)).Text("url", db.Clean(r.URL, len(r.URL))).Blob("header", r.Header).
+			Blob("body", r.Body).Int("body_bytes", int64(r.BodyBytes)).Text("expired_key", db.Label(r.ExpiredKey))
 	}
 }
 

@@ -68,7 +68,8 @@ func (r *registration) formerOwnerOf(name string, all []model.RegisteredSource) 
 	var current string
 	r.Query(`SELECT s.id, s.name FROM {former_names} f JOIN {sources} s ON s.id = f.source WHERE f.name = $1`, name).
 		One(&id, &current)
-	if slices.ContainsFunc(all, func(s model.RegisteredSource) bool { return s.Name == current || s.RenamedFrom == current }) {
+	isCurrent := func(s model.RegisteredSource) bool { return s.Name == current || s.RenamedFrom == current }
+	if slices.ContainsFunc(all, isCurrent) {
 		return 0
 	}
 	return id
@@ -97,7 +98,9 @@ func bothHaveHistory(old string) error {
 		"remove renamed_from, and configure %[1]q beside it until that has nothing pending", old))
 }
 
-func (r *registration) addDestination(sourceID int64, s model.RegisteredSource, d model.RegisteredDestination) model.DestinationID {
+func (r *registration) addDestination(
+	sourceID int64, s model.RegisteredSource, d model.RegisteredDestination,
+) model.DestinationID {
 	old := r.Query(`SELECT id FROM {destinations} WHERE source = $1 AND name = $2 AND removed = 0`,
 		sourceID, d.RenamedFrom).Int()
 	if old == 0 {
@@ -105,7 +108,8 @@ func (r *registration) addDestination(sourceID int64, s model.RegisteredSource, 
 		var current string
 		r.Query(`
 			SELECT id, name FROM {destinations} WHERE source = $1 AND former_name = $2 AND removed = 0
-			AND NOT EXISTS (SELECT 1 FROM {destinations} WHERE source = $1 AND name = $2)`, sourceID, d.Name).One(&old, &current)
+			AND NOT EXISTS (SELECT 1 FROM {destinations} WHERE source = $1 AND name = $2)`,
+			sourceID, d.Name).One(&old, &current)
 		isCurrent := func(d model.RegisteredDestination) bool { return d.Name == current || d.RenamedFrom == current }
 		if slices.ContainsFunc(s.Destinations, isCurrent) {
 			old = 0
@@ -114,7 +118,8 @@ func (r *registration) addDestination(sourceID int64, s model.RegisteredSource, 
 	if old != 0 {
 		renamed := r.Exec(`
 			UPDATE {destinations} SET name = $1, former_name = name
-			WHERE id = $2 AND NOT EXISTS (SELECT 1 FROM {destinations} WHERE source = $3 AND name = $1)`, d.Name, old, sourceID)
+			WHERE id = $2 AND NOT EXISTS (SELECT 1 FROM {destinations} WHERE source = $3 AND name = $1)`,
+			d.Name, old, sourceID)
 		if renamed == 0 {
 			r.Fail(fmt.Errorf("source %q: destination %q: %w", s.Name, d.Name, bothHaveHistory(d.RenamedFrom)))
 		}

@@ -79,9 +79,6 @@ func (s *Store) Salt(source string) []byte {
 	return s.salts[source]
 }
 
-// SourceOwner returns the owner of the keys of a source that this process has registered.
-func (s *Store) SourceOwner(source string) model.KeyOwner { return model.SourceOwner(s.Salt(source)) }
-
 // registerAgain records the earlier configurations again, unless another goroutine has done so since that generation.
 func (s *Store) registerAgain(ctx context.Context, generation int64) error {
 	if err := s.acquire(ctx); err != nil {

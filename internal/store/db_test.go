@@ -1,0 +1,121 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/testenv"
+)
+
+// These tests check the promises of package db on each real engine. They use the table pruned, which has two integers.
+
+func addRow(t *db.Tx, n int64) { t.Insert("pruned").Int("event", n).Int("body_check", -n) }
+
+func (f *fixture) wantRows(want ...int64) {
+	f.Helper()
+	equal(f, "the rows", testenv.Must(db.Read(f.Context(), f.store.DB(), func(q *db.Conn) []int64 {
+		return q.Query(`SELECT event FROM {pruned} ORDER BY event`).Ints()
+	}))(f), want)
+}
+
+func testStatementsSeeInsertedRows(f *fixture) {
+	var want []int64
+	got := testenv.Must(db.Write(f.Context(), f.store.DB(), db.SharedLock, func(t *db.Tx) int64 {
+		want = nil
+		// SQLite inserts these in three sizes of statement.
+		for n := range int64(23) {
+			addRow(t, n)
+			want = append(want, n)
+		}
+		return t.Query(`SELECT count(*) FROM {pruned} WHERE event = -body_check`).Int()
+	}))(f)
+	equal(f, "the rows seen before the commit", got, 23)
+	f.wantRows(want...)
+}
+
+func testParametersInAnyOrder(f *fixture) {
+	testenv.Check(f, f.store.DB().Do(f.Context(), db.SharedLock, func(t *db.Tx) {
+		for n := range int64(6) {
+			addRow(t, n)
+		}
+		t.Exec(`DELETE FROM {pruned} WHERE event`+t.In("$3")+` OR event > $1 AND event <> $2 AND $1 > 0`, 3, 5, []int64{0, 2})
+	}))
+	f.wantRows(1, 3, 5)
+}
+
+func testFailuresUndoTheTransaction(f *fixture) {
+	for want, fail := range map[string]func(*db.Tx){
+		"no_such_column":            func(t *db.Tx) { t.Exec(`UPDATE {pruned} SET no_such_column = 1`) },
+		"Scan error":                func(t *db.Tx) { t.Query(`SELECT 'text'`).Int() },
+		"differ in column":          func(t *db.Tx) { t.Insert("pruned").Int("body_check", 7).Int("event", 7) },
+		"differ in column event":    func(t *db.Tx) { t.Insert("pruned").Text("event", "7").Int("body_check", 7) },
+		"panic in a transaction: x": func(*db.Tx) { panic("x") },
+	} {
+		err := f.store.DB().Do(f.Context(), db.SharedLock, func(t *db.Tx) {
+			addRow(t, 1)
+			fail(t)
+			addRow(t, 2)
+			if !t.Query(`SELECT 1`).Exists() {
+				t.Refuse("a later error must not hide the first")
+			}
+		})
+		testenv.Contains(f, fmt.Sprint(err), want)
+		f.wantRows()
+	}
+	testenv.Check(f, f.store.Ready(f.Context()))
+}
+
+func testReadsReturnTheirError(f *fixture) {
+	got, err := db.Read(f.Context(), f.store.DB(), func(q *db.Conn) int64 {
+		return q.Query(`SELECT 1`).Int() + q.Query(`SELECT no_such_column FROM {pruned}`).Int()
+	})
+	testenv.Contains(f, fmt.Sprint(err), "no_such_column")
+	equal(f, "the result beside an error", got, 0)
+}
+
+// The first commit is held up until all the other items wait, so that they share the next one.
+func testGroupsBlameOneItem(f *fixture) {
+	const items = 10
+	errBad, release := errors.New("a bad item"), make(chan struct{})
+	var mu sync.Mutex
+	var sizes []int
+	group := db.NewGroup(f.store.DB(), func(t *db.Tx, batch []int64) int {
+		mu.Lock()
+		sizes = append(sizes, len(batch))
+		mu.Unlock()
+		<-release
+		for i, n := range batch {
+			addRow(t, n)
+			switch n {
+			case 3:
+				t.Fail(errBad)
+				return i
+			case 7:
+				panic("a bug")
+			}
+		}
+		return db.NoCulprit
+	})
+	errs := make([]error, items)
+	var callers sync.WaitGroup
+	for n := range int64(items) {
+		callers.Go(func() { errs[n] = group.Do(f.Context(), n) })
+	}
+	testenv.Eventually(f, "all items to wait", func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return len(sizes) == 1 && sizes[0]+f.store.DB().Waiting() == items
+	})
+	close(release)
+	callers.Wait()
+
+	if !errors.Is(errs[3], errBad) || slices.Max(sizes) < items/2 {
+		f.Errorf("the bad item got %v, and the commits had %v items", errs[3], sizes)
+	}
+	testenv.Contains(f, fmt.Sprint(errs[7]), "a bug")
+	testenv.Check(f, errors.Join(slices.Concat(errs[:3], errs[4:7], errs[8:])...))
+	f.wantRows(0, 1, 2, 4, 5, 6, 8, 9)
+}
