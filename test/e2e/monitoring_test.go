@@ -53,7 +53,7 @@ func TestQueriesMatchTheMetrics(t *testing.T) {
 		s.PostAs(nil, site.Event(n))
 	}
 	s.Write("prometheus.yml", fmt.Sprintf("scrape_configs: [{job_name: postern, scrape_interval: 500ms, static_configs: [{targets: [%q]}]}]", s.Admin))
-	server := exec.CommandContext(t.Context(), program, "--config.file", "prometheus.yml", "--storage.tsdb.path", "data", "--web.Listen-address", address) //nolint:gosec // A program of the tests'.
+	server := exec.CommandContext(t.Context(), program, "--config.file", "prometheus.yml", "--storage.tsdb.path", "data", "--web.listen-address", address) //nolint:gosec // A program of the tests'.
 	server.Dir = s.Dir
 	testenv.Check(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() }) // The test's context has ended it.
