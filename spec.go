@@ -31,7 +31,7 @@ func (c Config) spec(log *slog.Logger) (*spec.Gateway, error) {
 	g.Role = spec.Library
 	g.NodeName = fmt.Sprintf("%s/%d", host, os.Getpid())
 	g.TrustedProxies = c.TrustedProxies
-	g.MasterKeys = c.MasterKeys
+	g.MasterKeys = slices.Clone(c.MasterKeys)
 	g.SkipUnusableKeys = c.SkipUnusableKeys
 	g.Retention = cmp.Or(c.Retention, g.Retention)
 	g.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, g.ShutdownTimeout)
@@ -62,7 +62,7 @@ func (s Source) spec() (source spec.Source, err error) {
 	}
 	source = spec.DefaultSource(sch)
 	source.Name, source.RenamedFrom = s.Name, s.RenamedFrom
-	source.Keys = s.Verify.Keys
+	source.Keys = slices.Clone(s.Verify.Keys)
 	source.AllowIPs = s.AllowIPs
 	source.MaxBody = cmp.Or(s.Verify.MaxBody, source.MaxBody)
 	source.Policy.Tolerance = s.Verify.Tolerance
