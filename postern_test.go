@@ -326,3 +326,13 @@ func TestLinksNoDriverOrBroker(t *testing.T) {
 		t.Errorf("it links %s", found)
 	}
 }
+
+// The file refuses a key without an id. A program that has one must still start.
+func TestNewWarnsOfWhatOnlyTheFileRefuses(t *testing.T) {
+	source, log := shop(), new(testenv.Log)
+	source.Verify.Keys[0].ID = ""
+	c := postern.Config{Store: openStore(t), Sources: []postern.Source{source}}
+	c.Log = slog.New(slog.NewTextHandler(log, nil))
+	testenv.Must(postern.New(t.Context(), c))(t)
+	testenv.Contains(t, log.String(), "level=WARN", "Verify.Keys[0].ID: must be", "source=shop")
+}

@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -230,6 +231,26 @@ sources:
 			t.Fatalf("want problems on lines 1, 4, 5, 6 and 9, got:\n%v", err)
 		}
 	}
+}
+
+// These problems come from package spec, and must still have the YAML name and line of their setting.
+func TestSharedProblemsAreLocated(t *testing.T) {
+	_, err := load(t, `sources:
+  shop:
+    provider: stripe
+    keys:
+      - id: v1
+        secret: sk_live_1
+      - id: a b
+        secret: whsec_1
+    deliver:
+      - url: http://app
+        insecure_unsigned: true
+        types:
+          - a, b
+`)
+	testenv.Contains(t, fmt.Sprint(err), ":6: sources.shop.keys[0].secret: ", ":7: sources.shop.keys[1].id: must be",
+		":13: sources.shop.deliver[0].types[0]: holds a comma")
 }
 
 func TestQuotedSecretWarns(t *testing.T) {
