@@ -21,8 +21,10 @@ func Example() {
 		log.Fatal(err)
 	}
 	gateway, err := postern.New(ctx, postern.Config{Store: store, Sources: []postern.Source{{
-		Name:   "shop",
-		Verify: verify.Config{Provider: "btcpay", Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(os.Getenv("BTCPAY_SECRET"))}}},
+		Name: "shop",
+		Verify: verify.Config{
+			Provider: "btcpay", Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(os.Getenv("BTCPAY_SECRET"))}},
+		},
 		Deliver: []postern.Destination{{
 			Types: []string{"InvoiceSettled"},
 			HandleTx: func(ctx context.Context, tx *sql.Tx, d *inbox.Delivery) error {

@@ -23,7 +23,8 @@ func masterKeys(letter string) []keyring.Secret {
 // storeKey adds a secret through the admin API, and returns the answer's body.
 func storeKey(t *testing.T, g *postern.Gateway, target, secret string) string {
 	t.Helper()
-	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, target, strings.NewReader(fmt.Sprintf(`{"secret":%q}`, secret)))
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, target,
+		strings.NewReader(fmt.Sprintf(`{"secret":%q}`, secret)))
 	r.Header.Set("Authorization", "Bearer token")
 	answer := call(g.Admin(keyring.NewSecret("token")), r)
 	if answer.Status != http.StatusOK {
@@ -64,10 +65,13 @@ func TestNewNeedsTheMasterKey(t *testing.T) {
 
 func TestRotationStaysInItsGroup(t *testing.T) {
 	source := shop()
-	source.Verify.Keys = append(source.Verify.Keys, keyring.Key{ID: "c1", Secret: keyring.NewSecret("whsec_c1"), Group: "connect"})
+	source.Verify.Keys = append(source.Verify.Keys, keyring.Key{
+		ID: "c1", Secret: keyring.NewSecret("whsec_c1"), Group: "connect",
+	})
 	c := postern.Config{Store: openStore(t), Sources: []postern.Source{source}, Log: slog.New(slog.DiscardHandler)}
 	c.MasterKeys = masterKeys("a")
-	changed := storeKey(t, testenv.Must(postern.New(t.Context(), c))(t), "/api/v1/keys/rotate?source=shop&id=c2&group=connect", "whsec_c2")
+	changed := storeKey(t, testenv.Must(postern.New(t.Context(), c))(t),
+		"/api/v1/keys/rotate?source=shop&id=c2&group=connect", "whsec_c2")
 	if !strings.Contains(changed, `"c1"`) || strings.Contains(changed, `"v1"`) {
 		t.Errorf("want an end for c1 alone, got %s", changed)
 	}

@@ -39,7 +39,8 @@ import (
 const secret = "whsec_for-tests"
 
 func shop(d ...postern.Destination) postern.Source {
-	return postern.Source{Name: "shop", Deliver: d, Verify: verify.Config{Provider: "stripe", Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}}}
+	return postern.Source{Name: "shop", Deliver: d, Verify: verify.Config{Provider: "stripe",
+		Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}}}
 }
 
 func openStore(t *testing.T) inbox.Store {
@@ -136,13 +137,17 @@ func TestHandlersResults(t *testing.T) {
 		wait    time.Duration
 		logged  string
 	}{
-		"success":       {func() error { return nil }, "delivered", 0, ""},
-		"an error":      {func() error { return failed }, "failed delivered", 2 * time.Second, "no such order"},
-		"a later retry": {func() error { return fmt.Errorf("book: %w", inbox.RetryAfter(time.Minute, failed)) }, "failed delivered", time.Minute, "book: no such order"},
-		"no retry":      {func() error { return inbox.Permanent(failed) }, "dead", 0, "no such order"},
-		"a panic":       {func() error { panic("out of range") }, "failed delivered", 2 * time.Second, "postern_test.go"},
-		"a nil pointer": {func() error { return (*inbox.RetryError)(nil) }, "failed delivered", 2 * time.Second, "panic: "},
-		"an exit":       {func() error { runtime.Goexit(); return nil }, "failed delivered", 2 * time.Second, "ended its goroutine"},
+		"success":  {func() error { return nil }, "delivered", 0, ""},
+		"an error": {func() error { return failed }, "failed delivered", 2 * time.Second, "no such order"},
+		"a later retry": {func() error { return fmt.Errorf("book: %w", inbox.RetryAfter(time.Minute, failed)) },
+			"failed delivered", time.Minute, "book: no such order"},
+		"no retry": {func() error { return inbox.Permanent(failed) }, "dead", 0, "no such order"},
+		"a panic": {func() error { panic("out of range") }, "failed delivered", 2 * time.Second,
+			"postern_test.go"},
+		"a nil pointer": {func() error { return (*inbox.RetryError)(nil) }, "failed delivered", 2 * time.Second,
+			"panic: "},
+		"an exit": {func() error { runtime.Goexit(); return nil }, "failed delivered", 2 * time.Second,
+			"ended its goroutine"},
 	} {
 		for _, transactional := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " ", transactional), func(t *testing.T) {
@@ -157,7 +162,8 @@ func TestHandlersResults(t *testing.T) {
 					}
 					d, credits := postern.Destination{Handle: handle}, 0
 					if transactional {
-						d, credits = postern.Destination{HandleTx: func(ctx context.Context, tx *sql.Tx, d *inbox.Delivery) error {
+						d, credits = postern.Destination{HandleTx: func(ctx context.Context, tx *sql.Tx,
+							d *inbox.Delivery) error {
 							testenv.Check(t, credit(ctx, tx, d))
 							return handle(ctx, d)
 						}}, strings.Count(c.results, "delivered")
@@ -190,7 +196,8 @@ func TestCommittedDeliveryIsRedeliveredOnlyByForce(t *testing.T) {
 		s.accepts("evt_1")
 		call(s, s.request("/pay/shop/", "evt_1")).Want(t, http.StatusOK, "duplicate")
 		s.wantCredits(1)
-		testenv.Contains(t, s.admin("POST", "/api/v1/events/evt_1/redeliver").Body, "409", "a transactional handler has committed it")
+		testenv.Contains(t, s.admin("POST", "/api/v1/events/evt_1/redeliver").Body, "409",
+			"a transactional handler has committed it")
 		testenv.Contains(t, s.admin("POST", "/api/v1/events/redeliver?all=true").Body, `"deliveries":0,"handled":1`)
 		s.wantCredits(1)
 		testenv.Contains(t, s.admin("POST", "/api/v1/events/evt_1/redeliver?force=true").Body, `"deliveries":1`)
@@ -202,10 +209,11 @@ func TestCommittedDeliveryIsRedeliveredOnlyByForce(t *testing.T) {
 func TestHandlersYieldToReceiving(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const events, work = 60, 900 * time.Millisecond
-		s := serve(t, postern.Destination{Retry: []time.Duration{}, Concurrency: 32, HandleTx: func(ctx context.Context, tx *sql.Tx, d *inbox.Delivery) error {
-			time.Sleep(work)
-			return credit(ctx, tx, d)
-		}})
+		s := serve(t, postern.Destination{Retry: []time.Duration{}, Concurrency: 32,
+			HandleTx: func(ctx context.Context, tx *sql.Tx, d *inbox.Delivery) error {
+				time.Sleep(work)
+				return credit(ctx, tx, d)
+			}})
 		for n := range events {
 			began := time.Now()
 			if s.accepts(fmt.Sprint(n)); time.Since(began) > 2*work {
@@ -262,19 +270,40 @@ func TestRefusals(t *testing.T) {
 func TestNewRefusesBadConfigurations(t *testing.T) {
 	store := openStore(t)
 	for want, spoil := range map[string]func(*postern.Config, *postern.Source, *postern.Destination){
-		"must come from sqlite.Open": func(c *postern.Config, _ *postern.Source, _ *postern.Destination) { c.Store = nil },
-		"no source":                  func(c *postern.Config, _ *postern.Source, _ *postern.Destination) { c.Sources = nil },
-		"used twice":                 func(c *postern.Config, s *postern.Source, _ *postern.Destination) { c.Sources = append(c.Sources, *s) },
-		"a name must be":             func(_ *postern.Config, s *postern.Source, _ *postern.Destination) { s.Name = "a/b" },
-		`did you mean "stripe"`:      func(_ *postern.Config, s *postern.Source, _ *postern.Destination) { s.Verify.Provider = "strype" },
-		`Sources["shop"].Verify.Keys["v1"]: a key needs`: func(_ *postern.Config, s *postern.Source, _ *postern.Destination) {
+		"must come from sqlite.Open": func(c *postern.Config, _ *postern.Source, _ *postern.Destination) {
+			c.Store = nil
+		},
+		"no source": func(c *postern.Config, _ *postern.Source, _ *postern.Destination) {
+			c.Sources = nil
+		},
+		"used twice": func(c *postern.Config, s *postern.Source, _ *postern.Destination) {
+			c.Sources = append(c.Sources, *s)
+		},
+		"a name must be": func(_ *postern.Config, s *postern.Source, _ *postern.Destination) {
+			s.Name = "a/b"
+		},
+		`did you mean "stripe"`: func(_ *postern.Config, s *postern.Source, _ *postern.Destination) {
+			s.Verify.Provider = "strype"
+		},
+		`Sources["shop"].Verify.Keys["v1"]: a key needs`: func(_ *postern.Config, s *postern.Source,
+			_ *postern.Destination) {
 			s.Verify.Keys[0].Secret = keyring.Secret{}
 		},
-		"Fields:1":                   func(_ *postern.Config, s *postern.Source, _ *postern.Destination) { s.Fields = "object: id" },
-		"not a valid prefix":         func(_ *postern.Config, s *postern.Source, _ *postern.Destination) { s.AllowIPs = []netip.Prefix{{}} },
-		"one of Handle and HandleTx": func(_ *postern.Config, _ *postern.Source, d *postern.Destination) { d.HandleTx = nil },
-		"Types: is empty":            func(_ *postern.Config, _ *postern.Source, d *postern.Destination) { d.Types = []string{} },
-		"must be positive":           func(_ *postern.Config, _ *postern.Source, d *postern.Destination) { d.Retry = []time.Duration{0} },
+		"Fields:1": func(_ *postern.Config, s *postern.Source, _ *postern.Destination) {
+			s.Fields = "object: id"
+		},
+		"not a valid prefix": func(_ *postern.Config, s *postern.Source, _ *postern.Destination) {
+			s.AllowIPs = []netip.Prefix{{}}
+		},
+		"one of Handle and HandleTx": func(_ *postern.Config, _ *postern.Source, d *postern.Destination) {
+			d.HandleTx = nil
+		},
+		"Types: is empty": func(_ *postern.Config, _ *postern.Source, d *postern.Destination) {
+			d.Types = []string{}
+		},
+		"must be positive": func(_ *postern.Config, _ *postern.Source, d *postern.Destination) {
+			d.Retry = []time.Duration{0}
+		},
 	} {
 		c := postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}}
 		spoil(&c, &c.Sources[0], &c.Sources[0].Deliver[0])
@@ -286,9 +315,13 @@ func TestNewRefusesBadConfigurations(t *testing.T) {
 
 func TestHandlerGetsEveryEventBesideTheBinary(t *testing.T) {
 	store := testenv.Must(store.Of(openStore(t)))(t)
-	binary := []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: spec.DefaultDestination().Name}}}}
+	binary := []model.RegisteredSource{
+		{Name: "shop", Destinations: []model.RegisteredDestination{{Name: spec.DefaultDestination().Name}}},
+	}
 	testenv.Must(store.Routes.Configure(t.Context(), model.Registration{Sources: binary}))(t)
-	testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}}))(t)
+	testenv.Must(postern.New(t.Context(), postern.Config{
+		Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})},
+	}))(t)
 	if queues := testenv.Must(store.Query.Backlogs(t.Context()))(t); len(queues) != 2 {
 		t.Errorf("got %+v, want a queue each", queues)
 	}
@@ -303,7 +336,9 @@ func TestAppsTablesAreNotShadowed(t *testing.T) {
 		store := testenv.Must(postgres.Open(t.Context(), url))(t)
 		defer func() { testenv.Check(t, store.Close()) }()
 		testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop()}}))(t)
-		_, err := postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})}})
+		_, err := postern.New(t.Context(), postern.Config{
+			Store: store, Sources: []postern.Source{shop(postern.Destination{HandleTx: credit})},
+		})
 		return [2]error{err, store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
 			_, err := tx.ExecContext(ctx, `SELECT mine FROM events`)
 			return err
@@ -322,7 +357,8 @@ func TestAppsTablesAreNotShadowed(t *testing.T) {
 func TestLinksNoDriverOrBroker(t *testing.T) {
 	linked := testenv.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output())(t)
 	testenv.Contains(t, string(linked), "postern/internal/store")
-	if found := regexp.MustCompile(`.*(sqlite|pgx|valkey|nats|franz|opentelemetry|cobra).*`).FindAll(linked, -1); found != nil {
+	found := regexp.MustCompile(`.*(sqlite|pgx|valkey|nats|franz|opentelemetry|cobra).*`).FindAll(linked, -1)
+	if found != nil {
 		t.Errorf("it links %s", found)
 	}
 }

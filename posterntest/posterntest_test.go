@@ -24,8 +24,10 @@ func TestSendReachesTheHandlerOnce(t *testing.T) {
 		t.Run(provider, func(t *testing.T) {
 			calls, result := 0, error(nil)
 			g := posterntest.Start(t, postern.Config{Sources: []postern.Source{{
-				Name:     "shop",
-				Verify:   verify.Config{Provider: provider, Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}},
+				Name: "shop",
+				Verify: verify.Config{
+					Provider: provider, Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}},
+				},
 				AllowIPs: []netip.Prefix{netip.MustParsePrefix("203.0.113.0/24")},
 				Deliver: []postern.Destination{{Handle: func(context.Context, *inbox.Delivery) error {
 					calls++

@@ -13,7 +13,8 @@ import (
 
 // deliverTo puts a destination on line 5.
 func deliverTo(settings string) string {
-	return "sources:\n  shop:\n    provider: github\n    keys: [{id: v1, secret: x}]\n    deliver: [{" + settings + "}]\n"
+	return "sources:\n  shop:\n    provider: github\n    keys: [{id: v1, secret: x}]\n" +
+		"    deliver: [{" + settings + "}]\n"
 }
 
 func TestBrokerURLs(t *testing.T) {
@@ -31,7 +32,8 @@ func TestBrokerURLs(t *testing.T) {
 }
 
 func TestBrokerMistakes(t *testing.T) {
-	const nats, kafka, web = "url: 'nats://a/pay', ", "url: 'kafka://a/pay', ", "url: 'http://a', insecure_unsigned: true, "
+	const nats, kafka, web = "url: 'nats://a/pay', ", "url: 'kafka://a/pay', ",
+		"url: 'http://a', insecure_unsigned: true, "
 	accountSeed := testenv.Must(testenv.Must(nkeys.CreateAccount())(t).Seed())(t)
 	for settings, want := range map[string]string{
 		"url: 'amqp://ann:hunter2@a/pay'":                      "nats:// or kafka://",
@@ -77,7 +79,9 @@ func TestBrokerMistakes(t *testing.T) {
 		web + "password: hunter2":                              "only to nats:// and kafka://",
 	} {
 		_, err := load(t, deliverTo(settings), "junk", "hunter2", "account", string(accountSeed))
-		if got := fmt.Sprint(err); !strings.Contains(got, "postern.yaml:5: ") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+		got := fmt.Sprint(err)
+		if !strings.Contains(got, "postern.yaml:5: ") || !strings.Contains(got, want) ||
+			strings.Contains(got, "hunter2") {
 			t.Errorf("%s: got %s, want %q on line 5 and no secret", settings, got, want)
 		}
 	}
@@ -102,7 +106,8 @@ func TestBrokerPasswordInTheClear(t *testing.T) {
 
 func TestBrokerEqual(t *testing.T) {
 	const nats, kafka = "url: 'nats://a/pay', ", "url: 'kafka://a/pay', "
-	all := []string{nats, kafka, "url: 'nats://b/pay'", "url: 'nats://a/other'", nats + "tls: true", nats + "token: a", nats + "token: b",
+	all := []string{nats, kafka, "url: 'nats://b/pay'", "url: 'nats://a/other'", nats + "tls: true",
+		nats + "token: a", nats + "token: b",
 		nats + "username: a, password: a", nats + "username: a, password: b", nats + "username: b, password: a",
 		kafka + "username: a, password: a, sasl: plain", kafka + "username: a, password: a, sasl: scram-sha-256",
 		nats + "credentials_file: one", nats + "credentials_file: two", nats + "credentials_file: jwt"}
@@ -117,7 +122,8 @@ func TestBrokerEqual(t *testing.T) {
 	files := []string{"one", first, "two", seed(), "jwt", "eyJh.b.c\n" + first}
 	read := func(more string) (brokers []*spec.Broker) {
 		for _, settings := range all {
-			brokers = append(brokers, testenv.Must(load(t, deliverTo(more+settings), files...))(t).Sources[0].Destinations[0].Broker)
+			brokers = append(brokers, testenv.Must(load(t, deliverTo(more+settings),
+				files...))(t).Sources[0].Destinations[0].Broker)
 		}
 		return brokers
 	}

@@ -19,7 +19,9 @@ import (
 )
 
 func lookup(name string) (string, bool) {
-	value, ok := map[string]string{"SECRET": "from: env # whole", "EMPTY": "", "QUOTED": `"hunter2"`, "POSTERN_ACCOUNT": "1"}[name]
+	value, ok := map[string]string{
+		"SECRET": "from: env # whole", "EMPTY": "", "QUOTED": `"hunter2"`, "POSTERN_ACCOUNT": "1",
+	}[name]
 	return value, ok
 }
 
@@ -57,9 +59,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16":           {utf16(clean)},
 		"numbers for text": {strings.ReplaceAll(clean, "'", "")},
 		"document markers": {"---\n" + clean + "---\n"},
-		"JSON with tabs":   {"{\n\t\"sources\": {\"shop\": {\"provider\": \"github\",\n\t\t\"keys\": [{\"id\": 1, \"secret\": 0123.10}]}}\n}"},
+		"JSON with tabs": {"{\n\t\"sources\": {\"shop\": {\"provider\": \"github\",\n" +
+			"\t\t\"keys\": [{\"id\": 1, \"secret\": 0123.10}]}}\n}"},
 		"one key, no list": {strings.Replace(clean, "- id", "  id", 1)},
-		"a merged map":     {"sources:\n  shop:\n    <<: {provider: github, keys: []}\n    keys: [{id: 1, secret: '0123.10'}]"},
+		"a merged map": {"sources:\n  shop:\n    <<: {provider: github, keys: []}\n" +
+			"    keys: [{id: 1, secret: '0123.10'}]"},
 		"secret with LF":   {fromFile, "0123.10\n"},
 		"secret with CRLF": {fromFile, "\uFEFF0123.10\r\n"},
 		"secret in UTF-16": {fromFile, utf16("0123.10\r\n")},
@@ -84,16 +88,19 @@ func TestVariablesAreReadAfterParsing(t *testing.T) {
 }
 
 func TestDefaults(t *testing.T) {
-	file := write(t, "sources: {shop: {provider: stripe, keys: [{id: v1, secret: x}], deliver: [{url: 'http://app', insecure_unsigned: true}]}}")
+	file := write(t, "sources: {shop: {provider: stripe, keys: [{id: v1, secret: x}], deliver: [{url: 'http://app', "+
+		"insecure_unsigned: true}]}}")
 	c := testenv.Must(config.NewLoader(file, lookup).Load())(t)
-	if c.Listen != ":8080" || c.Admin.Listen != "127.0.0.1:8081" || c.Store != filepath.Join(filepath.Dir(file), "postern.db") || c.Retention != 30*24*time.Hour {
+	if c.Listen != ":8080" || c.Admin.Listen != "127.0.0.1:8081" ||
+		c.Store != filepath.Join(filepath.Dir(file), "postern.db") || c.Retention != 30*24*time.Hour {
 		t.Errorf("got %+v", c)
 	}
 	var span time.Duration
 	for _, wait := range c.Sources[0].Destinations[0].Retry {
 		span += wait
 	}
-	if s := c.Sources[0]; s.MaxBody != 1<<20 || s.Verifier.Tolerance() != 5*time.Minute || span < 72*time.Hour || span > 73*time.Hour {
+	s := c.Sources[0]
+	if s.MaxBody != 1<<20 || s.Verifier.Tolerance() != 5*time.Minute || span < 72*time.Hour || span > 73*time.Hour {
 		t.Errorf("max_body %d, tolerance %s, retries over %s", s.MaxBody, s.Verifier.Tolerance(), span)
 	}
 }
@@ -105,59 +112,63 @@ func TestProblems(t *testing.T) {
 		key    = "keys: [{id: v1, secret: hunter2}]\n"
 		custom = key + "scheme: {algorithm: hmac-sha256, signature: {header: X-Sig}, "
 	)
-	for settings, want := range map[string]string{
-		"provider: strpe\n" + key:                                                                        `:3: sources.shop.provider: unknown provider; did you mean "stripe"?`,
-		stripe + key + "tolerance_: 5m":                                                                  `:5: sources.shop.tolerance_: unknown field; did you mean "tolerance"?`,
-		stripe + key + "tolerance: 300":                                                                  ":5: sources.shop.tolerance: must be a positive duration with its unit",
-		stripe + key + "tolerance_by_type: {a: 1h}":                                                      "must be narrower than tolerance",
-		stripe + key + "max_body: 1,5MiB":                                                                "must be a size",
-		stripe + key + "allow_ips: []":                                                                   "could mean nobody or everybody",
-		stripe + key + "allow_ips: published":                                                            "has no published addresses",
-		stripe + key + "event_id: header:X-Id":                                                           "X-Id is not signed",
-		stripe + key + "expect: {livemode: }":                                                            "has no value",
-		stripe + key + key:                                                                               ":5: sources.shop.keys: is already set on line 4",
-		stripe + key + "deliver: [{url: 'http://app'}]":                                                  "insecure_unsigned",
-		stripe + key + "deliver: [{url: 'app:hunter2@host', insecure_unsigned: true}]":                   "must start with http://",
-		stripe + key + "deliver: [{url: 'http://app', secret: 'v1,whsec_hunter2'}]":                      "belongs to signatures",
-		stripe + key + "deliver: {url: 'http://app', secret: [a2V5, a2V5, a2V5]}":                        "a list of two",
-		stripe + key + "deliver: {url: 'http://app', secret: }":                                          "has no value",
-		stripe + key + "rejections: {max_age: 30d}":                                                      "must be at most 7d",
-		stripe + key + "quarantine: {replays: 1}":                                                        "from 2 to 1000",
-		stripe + key + "quarantine: sometimes":                                                           "must be true or false",
-		stripe + key + "reconcile: {url: 'http://app'}":                                                  "insecure_unsigned",
-		stripe + key + "reconcile: {secret: a2V5}":                                                       "url: is missing",
-		"provider: generic\n" + key + "reconcile: {after: 1h}":                                           "needs to know when a payment has ended",
-		stripe + "keys: stored":                                                                          "needs master_key",
-		stripe:                                                                                           "keys: is missing",
-		stripe + "keys: [{id: v1, secret: '${UNSET}'}]":                                                  ":4: sources.shop.keys[0].secret: environment variable UNSET is not set",
-		stripe + "keys: [{id: v1, secret: '${EMPTY}'}]":                                                  "EMPTY is empty",
-		stripe + "keys: [{id: v1, secret: ${SECRET}}]":                                                   `write "${NAME}" in quotes`,
-		stripe + "keys: [{id: v1, secret: $SECRET}]":                                                     "without its braces",
-		stripe + "keys: [{id: v1, secret: '${whsec_hunter2}'}]":                                          "looks like a secret",
-		stripe + "keys: [{id: v1, secret: ''}]":                                                          "is empty",
-		stripe + "keys: [{id: v1, secret: 'v1,whsec_hunter2'}]":                                          "belongs to signatures",
-		stripe + "keys: [{id: v1, secret: v1,whsec_hunter2}]":                                            "quote values that hold a comma",
-		stripe + "keys: [{id: v1, secret: sk_live_hunter2}]":                                             "a Stripe API key",
-		stripe + "keys: [{id: v1, secret:hunter2}]":                                                      `put a space after "secret:"`,
-		stripe + "keys: [{id: v1, secret: *hunter2}]":                                                    ":4: not valid YAML",
-		stripe + "keys: [{id: v1, secret: !hunter2 }]":                                                   "put it in quotes",
-		stripe + "keys: [{id: v1, secret_file: hunter2}]":                                                "cannot read the file",
-		stripe + "keys: [{id: v1, public_key: hunter2}]":                                                 "signs with a shared secret",
-		stripe + "keys: [{id: v1, secret: a}, {id: v1, secret: b}]":                                      "id of an earlier key",
-		stripe + "keys: [{id: v1, secret: a, not_after: 01/02/2027}]":                                    "must be a time",
-		"provider: adyen\n" + key:                                                                        "must be hex",
-		"provider: adyen\nkeys: [{id: a, secret: 00}]\nevent_id: live":                                   "does not sign that field",
-		"provider: wise\n" + key:                                                                         "give its public key",
-		"provider: cobo\nkeys: {id: a, jwks_url: 'http://keys.example'}":                                 "must be https",
-		"provider: cobo\nexpect: {type: x}\nkeys: {id: a, public_key: " + strings.Repeat("ab", 32) + "}": "pin yours with expect on data.wallet_id",
-		custom + `signed: "{header:X-Id}"}`:                                                              "leaves the body unsigned",
-		custom + `signed: "{body}", timestamp: {header: X-Time}}`:                                        "leaves the timestamp unsigned",
-		custom + `signed: "{timestamp}{body}"}`:                                                          "say where it is",
-		custom + `signed: "{payload}"}`:                                                                  "unknown or misplaced placeholder",
-		custom + `signed: "{body}", forward_headers: Postern-Stale}`:                                     "a sender may not",
+	for _, c := range []struct{ settings, want string }{
+		{"provider: strpe\n" + key, `:3: sources.shop.provider: unknown provider; did you mean "stripe"?`},
+		{stripe + key + "tolerance_: 5m", `:5: sources.shop.tolerance_: unknown field; did you mean "tolerance"?`},
+		{stripe + key + "tolerance: 300", ":5: sources.shop.tolerance: must be a positive duration with its unit"},
+		{stripe + key + "tolerance_by_type: {a: 1h}", "must be narrower than tolerance"},
+		{stripe + key + "max_body: 1,5MiB", "must be a size"},
+		{stripe + key + "allow_ips: []", "could mean nobody or everybody"},
+		{stripe + key + "allow_ips: published", "has no published addresses"},
+		{stripe + key + "event_id: header:X-Id", "X-Id is not signed"},
+		{stripe + key + "expect: {livemode: }", "has no value"},
+		{stripe + key + key, ":5: sources.shop.keys: is already set on line 4"},
+		{stripe + key + "deliver: [{url: 'http://app'}]", "insecure_unsigned"},
+		{stripe + key + "deliver: [{url: 'app:hunter2@host', insecure_unsigned: true}]", "must start with http://"},
+		{stripe + key + "deliver: [{url: 'http://app', secret: 'v1,whsec_hunter2'}]", "belongs to signatures"},
+		{stripe + key + "deliver: {url: 'http://app', secret: [a2V5, a2V5, a2V5]}", "a list of two"},
+		{stripe + key + "deliver: {url: 'http://app', secret: }", "has no value"},
+		{stripe + key + "rejections: {max_age: 30d}", "must be at most 7d"},
+		{stripe + key + "quarantine: {replays: 1}", "from 2 to 1000"},
+		{stripe + key + "quarantine: sometimes", "must be true or false"},
+		{stripe + key + "reconcile: {url: 'http://app'}", "insecure_unsigned"},
+		{stripe + key + "reconcile: {secret: a2V5}", "url: is missing"},
+		{"provider: generic\n" + key + "reconcile: {after: 1h}", "needs to know when a payment has ended"},
+		{stripe + "keys: stored", "needs master_key"},
+		{stripe, "keys: is missing"},
+		{stripe + "keys: [{id: v1, secret: '${UNSET}'}]",
+			":4: sources.shop.keys[0].secret: environment variable UNSET is not set"},
+		{stripe + "keys: [{id: v1, secret: '${EMPTY}'}]", "EMPTY is empty"},
+		{stripe + "keys: [{id: v1, secret: ${SECRET}}]", `write "${NAME}" in quotes`},
+		{stripe + "keys: [{id: v1, secret: $SECRET}]", "without its braces"},
+		{stripe + "keys: [{id: v1, secret: '${whsec_hunter2}'}]", "looks like a secret"},
+		{stripe + "keys: [{id: v1, secret: ''}]", "is empty"},
+		{stripe + "keys: [{id: v1, secret: 'v1,whsec_hunter2'}]", "belongs to signatures"},
+		{stripe + "keys: [{id: v1, secret: v1,whsec_hunter2}]", "quote values that hold a comma"},
+		{stripe + "keys: [{id: v1, secret: sk_live_hunter2}]", "a Stripe API key"},
+		{stripe + "keys: [{id: v1, secret:hunter2}]", `put a space after "secret:"`},
+		{stripe + "keys: [{id: v1, secret: *hunter2}]", ":4: not valid YAML"},
+		{stripe + "keys: [{id: v1, secret: !hunter2 }]", "put it in quotes"},
+		{stripe + "keys: [{id: v1, secret_file: hunter2}]", "cannot read the file"},
+		{stripe + "keys: [{id: v1, public_key: hunter2}]", "signs with a shared secret"},
+		{stripe + "keys: [{id: v1, secret: a}, {id: v1, secret: b}]", "id of an earlier key"},
+		{stripe + "keys: [{id: v1, secret: a, not_after: 01/02/2027}]", "must be a time"},
+		{"provider: adyen\n" + key, "must be hex"},
+		{"provider: adyen\nkeys: [{id: a, secret: 00}]\nevent_id: live", "does not sign that field"},
+		{"provider: wise\n" + key, "give its public key"},
+		{"provider: cobo\nkeys: {id: a, jwks_url: 'http://keys.example'}", "must be https"},
+		{"provider: cobo\nexpect: {type: x}\nkeys: {id: a, public_key: " + strings.Repeat("ab", 32) + "}",
+			"pin yours with expect on data.wallet_id"},
+		{custom + `signed: "{header:X-Id}"}`, "leaves the body unsigned"},
+		{custom + `signed: "{body}", timestamp: {header: X-Time}}`, "leaves the timestamp unsigned"},
+		{custom + `signed: "{timestamp}{body}"}`, "say where it is"},
+		{custom + `signed: "{payload}"}`, "unknown or misplaced placeholder"},
+		{custom + `signed: "{body}", forward_headers: Postern-Stale}`, "a sender may not"},
 	} {
+		settings, want := c.settings, c.want
 		_, err := load(t, "sources:\n  shop:\n    "+strings.ReplaceAll(settings, "\n", "\n    "))
-		if _, located := errors.AsType[yamlread.Problems](err); !located || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, located := errors.AsType[yamlread.Problems](err)
+		if !located || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s\ngot: %v\nwant: %s", settings, err, want)
 		}
 	}
@@ -170,18 +181,22 @@ func TestAPIProblems(t *testing.T) {
 		clients = "clients: {a: {keys: " + key + "}}\n"
 	)
 	public := "public_key: " + strings.Repeat("ab", 32)
-	for settings, want := range map[string]string{
-		"": "clients: is missing",
-		"clients: {a: {keys: {id: k1, secret: hunter2}}}":                                                            ":5: apis.pay.clients.a.keys.secret: key \"k1\": its secret has fewer than 16 bytes",
-		"clients: {a: {keys: " + key + "}, b: {keys: " + key + "}}":                                                  "must be unique",
-		"clients: {a: {keys: {id: k1, " + public + "}}}":                                                             "only RFC 9421",
-		"clients: {a: {keys: {id: k1, algorithm: hmac-sha256, " + public + "}}}\nrfc9421: {public_url: 'https://a'}": "must be ed25519",
-		clients + "rfc9421: {}":                     "public_url: is missing",
-		clients + "window: 30d":                     "from 1s to 24h",
-		clients + "nonces: 'rediss//:hunter2@host'": "must be store, memory, or a URL",
-		clients + "nonce_capacity: 3":               "applies only where nonces is memory",
+	for _, c := range []struct{ settings, want string }{
+		{"", "clients: is missing"},
+		{"clients: {a: {keys: {id: k1, secret: hunter2}}}",
+			":5: apis.pay.clients.a.keys.secret: key \"k1\": its secret has fewer than 16 bytes"},
+		{"clients: {a: {keys: " + key + "}, b: {keys: " + key + "}}", "must be unique"},
+		{"clients: {a: {keys: {id: k1, " + public + "}}}", "only RFC 9421"},
+		{"clients: {a: {keys: {id: k1, algorithm: hmac-sha256, " + public + "}}}\nrfc9421: {public_url: 'https://a'}",
+			"must be ed25519"},
+		{clients + "rfc9421: {}", "public_url: is missing"},
+		{clients + "window: 30d", "from 1s to 24h"},
+		{clients + "nonces: 'rediss//:hunter2@host'", "must be store, memory, or a URL"},
+		{clients + "nonce_capacity: 3", "applies only where nonces is memory"},
 	} {
-		_, err := load(t, "apis:\n  pay:\n    listen: :8090\n    upstream: http://app\n    "+strings.ReplaceAll(settings, "\n", "\n    "))
+		settings, want := c.settings, c.want
+		_, err := load(t, "apis:\n  pay:\n    listen: :8090\n    upstream: http://app\n"+
+			"    "+strings.ReplaceAll(settings, "\n", "\n    "))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s\ngot: %v\nwant: %s", settings, err, want)
 		}
@@ -208,7 +223,8 @@ func TestTopLevelProblems(t *testing.T) {
 		"replay_cache: ':hunter2@cache:80'": "must be a URL such as redis://",
 	} {
 		_, err := load(t, setting+"\nsources: {shop: {provider: stripe, keys: [{id: v1, secret: x}]}}")
-		if err == nil || !strings.Contains(err.Error(), ":1: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if err == nil || !strings.Contains(err.Error(), ":1: ") || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s\ngot: %v\nwant: %s", setting, err, want)
 		}
 	}
@@ -261,14 +277,17 @@ func TestQuotedSecretWarns(t *testing.T) {
 }
 
 func TestBlankFieldWarns(t *testing.T) {
-	c := testenv.Must(load(t, "sources:\n shop:\n  provider: stripe\n  keys: {id: v1, secret: whsec_1}\n  event_id:\n  object_id: []"))(t)
-	if text := c.Warnings.Error(); !strings.Contains(text, "event_id: has no value") || strings.Contains(text, "object_id") {
+	c := testenv.Must(load(t, "sources:\n shop:\n  provider: stripe\n  keys: {id: v1, secret: whsec_1}\n"+
+		"  event_id:\n  object_id: []"))(t)
+	text := c.Warnings.Error()
+	if !strings.Contains(text, "event_id: has no value") || strings.Contains(text, "object_id") {
 		t.Errorf("the warnings are %q", text)
 	}
 }
 
 func TestUnusedListenIsNoConflict(t *testing.T) {
-	testenv.Must(load(t, "admin_listen: ':8080'\napis: {a: {listen: ':8090', upstream: 'http://app', clients: {b: {keys: {id: k, secret: 0123456789abcdef}}}}}"))(t)
+	testenv.Must(load(t, "admin_listen: ':8080'\napis: {a: {listen: ':8090', upstream: 'http://app', "+
+		"clients: {b: {keys: {id: k, secret: 0123456789abcdef}}}}}"))(t)
 }
 
 func TestChangeMustSettle(t *testing.T) {
@@ -288,7 +307,8 @@ func TestChangeMustSettle(t *testing.T) {
 
 func TestStartersLoad(t *testing.T) {
 	for _, name := range presets.Names() {
-		starter := config.Starter{Provider: name, Source: "shop", Forward: "http://127.0.0.1:3000/a#b", Listen: ":8080", AdminListen: "[::1]:8081"}
+		starter := config.Starter{Provider: name, Source: "shop", Forward: "http://127.0.0.1:3000/a#b",
+			Listen: ":8080", AdminListen: "[::1]:8081"}
 		c, err := load(t, testenv.Must(starter.Text())(t))
 		if !testenv.Must(scheme.Preset(name))(t).TakesSecret() {
 			if err == nil || !strings.Contains(err.Error(), "public_key_file") {
@@ -304,9 +324,11 @@ func TestStartersLoad(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	for _, name := range presets.Names() {
 		text, _ := presets.Source(name)
-		f.Add("sources:\n a:\n  keys: {id: a, secret: '00'}\n  scheme:\n   " + strings.ReplaceAll(string(text), "\n", "\n   "))
+		f.Add("sources:\n a:\n  keys: {id: a, secret: '00'}\n  scheme:\n   " + strings.ReplaceAll(string(text),
+			"\n", "\n   "))
 	}
-	f.Add("a: &a {<<: *a}\nsources: {a: {provider: stripe, keys: *a, expect: {a: b}, deliver: [{url: 'http://a', rate_limit: 1/s}]}}")
+	f.Add("a: &a {<<: *a}\nsources: {a: {provider: stripe, keys: *a, expect: {a: b}, deliver: [{url: 'http://a', " +
+		"rate_limit: 1/s}]}}")
 	file := write(f, "")
 	f.Fuzz(func(t *testing.T, yaml string) {
 		if strings.Contains(yaml, "_file") {

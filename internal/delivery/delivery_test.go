@@ -84,17 +84,21 @@ type bench struct {
 func run(t *testing.T, test func(*bench), destinations ...*destination) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{T: t, stopped: make(chan struct{})}
-		b.store = testenv.Must(store.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
+		b.store = testenv.Must(store.Of(testenv.Must(sqlite.Open(t.Context(),
+			filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
 		source := model.RegisteredSource{Name: "shop"}
 		for _, d := range destinations {
 			source.Destinations = append(source.Destinations, model.RegisteredDestination{Name: d.Name})
 		}
-		ids := testenv.Must(b.store.Routes.Configure(t.Context(), model.Registration{Sources: []model.RegisteredSource{source}}))(t)
+		ids := testenv.Must(b.store.Routes.Configure(t.Context(), model.Registration{
+			Sources: []model.RegisteredSource{source},
+		}))(t)
 		reports := telemetry.New(slog.New(slog.DiscardHandler))
 		var targets []delivery.Target
 		for _, d := range destinations {
 			route := model.Route{Source: "shop", Destination: d.Name}
-			targets = append(targets, delivery.Target{Destination: &d.Destination, ID: ids[route], Route: route, Sender: d, Reporter: reports.Destination(route)})
+			targets = append(targets, delivery.Target{Destination: &d.Destination, ID: ids[route], Route: route,
+				Sender: d, Reporter: reports.Destination(route)})
 		}
 		dispatcher := delivery.New(b.store.Queue, func(model.Route, bool) {})
 		dispatcher.Configure(targets)
@@ -120,21 +124,26 @@ func (b *bench) add(n int) {
 		b.events++
 		name := strconv.Itoa(b.events)
 		digest := sha256.Sum256([]byte(name))
-		testenv.Must(b.store.Events.Accept(b.Context(), model.Arrival{Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, BodyDigest: sha256.Sum256(nil)}))(b)
+		testenv.Must(b.store.Events.Accept(b.Context(), model.Arrival{
+			Source: "shop", EventID: name, Identity: digest, Fingerprint: digest, BodyDigest: sha256.Sum256(nil),
+		}))(b)
 	}
 }
 
 func (b *bench) want(destination string, state model.DeliveryState, n int) {
 	b.Helper()
 	synctest.Wait()
-	if got := len(testenv.Must(b.store.Query.Events(b.Context(), model.EventFilter{Destination: destination, State: state}, 0, 1000))(b)); got != n {
+	got := len(testenv.Must(b.store.Query.Events(b.Context(),
+		model.EventFilter{Destination: destination, State: state}, 0, 1000))(b))
+	if got != n {
 		b.Fatalf("%d deliveries to %s are %s, want %d", got, destination, state, n)
 	}
 }
 
 func TestRetrySchedule(t *testing.T) {
 	app := newDestination("app", func(_ context.Context, d *inbox.Delivery) delivery.Result {
-		return delivery.Result{Err: errDown, RetryAfter: map[int]time.Duration{1: time.Millisecond, 2: 10 * time.Minute, 4: 1000 * time.Hour}[d.Attempt]}
+		return delivery.Result{Err: errDown, RetryAfter: map[int]time.Duration{1: time.Millisecond,
+			2: 10 * time.Minute, 4: 1000 * time.Hour}[d.Attempt]}
 	})
 	app.Retry = []time.Duration{time.Second, time.Second, time.Hour, time.Second}
 	run(t, func(b *bench) {

@@ -16,7 +16,9 @@ var floods = map[string]func(n int) (string, string){
 	"one address":          func(int) (string, string) { return "198.51.100.1", "bad_signature" },
 	"a neighbour":          func(int) (string, string) { return "203.0.113.8", "bad_signature" },
 	"a whole IPv4 network": func(n int) (string, string) { return fmt.Sprint("198.51.100.", n%256), "bad_signature" },
-	"a whole IPv6 network": func(n int) (string, string) { return fmt.Sprintf("2001:db8:0:%x::1", n%65536), "bad_signature" },
+	"a whole IPv6 network": func(n int) (string, string) {
+		return fmt.Sprintf("2001:db8:0:%x::1", n%65536), "bad_signature"
+	},
 	"a few networks":       func(n int) (string, string) { return fmt.Sprintf("198.51.%d.1", n%3), "bad_signature" },
 	"junk through a proxy": func(int) (string, string) { return provider, "missing_header" },
 }

@@ -6,7 +6,8 @@ import (
 )
 
 func TestSourceWithRoomDoesNotWaitForAFlood(t *testing.T) {
-	p := &pace{restUntil: map[string]time.Time{}, crowded: map[string]bool{"flooded": true, "full": true}, busy: map[bool]bool{}}
+	p := &pace{restUntil: map[string]time.Time{}, crowded: map[string]bool{"flooded": true, "full": true},
+		busy: map[bool]bool{}}
 	want := func(source string, hurried, begins bool) {
 		t.Helper()
 		if got := p.begin(source, hurried); got != begins {

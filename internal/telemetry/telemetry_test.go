@@ -30,7 +30,8 @@ func TestFloodIsSampled(t *testing.T) {
 			lines[line["reject_reason"]]++
 		}
 		notices := log.Lines("log lines left out")
-		if lines[""] != 500 || lines["bad_signature"] != 100 || lines["expired_key"] != 1 || len(notices) != 1 || notices[0]["left_out"] != "400" {
+		if lines[""] != 500 || lines["bad_signature"] != 100 || lines["expired_key"] != 1 || len(notices) != 1 ||
+			notices[0]["left_out"] != "400" {
 			t.Errorf("lines by reason: %v; notices: %v", lines, notices)
 		}
 	})

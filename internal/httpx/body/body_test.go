@@ -52,7 +52,8 @@ func TestStalledBodyMakesWayAtOnce(t *testing.T) {
 		sender, newer := stall()
 
 		start, genuine := time.Now(), budget.Hold(nil)
-		if got, err := genuine.Read(request(strings.NewReader(text)), size); string(got) != text || time.Since(start) > 0 {
+		got, err := genuine.Read(request(strings.NewReader(text)), size)
+		if string(got) != text || time.Since(start) > 0 {
 			t.Errorf("got %d bytes and %v after %s", len(got), err, time.Since(start))
 		}
 		if err := <-older; !errors.Is(err, body.ErrBusy) {

@@ -48,7 +48,8 @@ func TestNoRequestGoesUnansweredPastTheLimit(t *testing.T) {
 			t.Fatalf("%s: %v", what, err)
 		}
 		defer reply.Body.Close()
-		if reply.StatusCode != status || (reply.Header.Get("Retry-After") != "") != (status == http.StatusServiceUnavailable) {
+		asksForRetry := reply.Header.Get("Retry-After") != ""
+		if reply.StatusCode != status || asksForRetry != (status == http.StatusServiceUnavailable) {
 			t.Fatalf("%s got %d and %v, want %d", what, reply.StatusCode, reply.Header, status)
 		}
 	}
@@ -77,10 +78,12 @@ func TestHandlerKnowsOfTLS(t *testing.T) {
 	// It is here for its certificate, and a client that trusts that.
 	model := httptest.NewTLSServer(nil)
 	defer model.Close()
-	server := serve(t, func() *tls.Certificate { return &model.TLS.Certificates[0] }, func(w http.ResponseWriter, r *http.Request) {
-		if r.TLS != nil {
-			fmt.Fprint(w, "secure")
-		}
-	})
-	testenv.Must(testenv.Do(t.Context(), model.Client().Transport, http.MethodGet, "https://"+server.Addr(), nil, nil))(t).Want(t, http.StatusOK, "secure")
+	server := serve(t, func() *tls.Certificate { return &model.TLS.Certificates[0] },
+		func(w http.ResponseWriter, r *http.Request) {
+			if r.TLS != nil {
+				fmt.Fprint(w, "secure")
+			}
+		})
+	testenv.Must(testenv.Do(t.Context(), model.Client().Transport, http.MethodGet, "https://"+server.Addr(), nil,
+		nil))(t).Want(t, http.StatusOK, "secure")
 }

@@ -96,14 +96,18 @@ func TestUnusualValues(t *testing.T) {
 			} else {
 				collector.Start()
 			}
-			expand := strings.NewReplacer("~", "EXPORTER_OTLP_", "HOST", collector.Listener.Addr().String(), "TRUSTED", trusted)
+			expand := strings.NewReplacer("~", "EXPORTER_OTLP_", "HOST", collector.Listener.Addr().String(),
+				"TRUSTED", trusted)
 			for pair := range strings.FieldsSeq("~ENDPOINT=http://HOST " + c.variables) {
 				name, value, _ := strings.Cut(expand.Replace(pair), "=")
 				t.Setenv("OTEL_"+name, value)
 			}
 
-			if tracer := otlp.FromEnvironment(t.Context(), "test-version", slog.New(slog.NewJSONHandler(&log, nil))); tracer != nil {
-				tracer.Received("generic", "shop", telemetry.Request{TraceID: strings.Repeat("ab", 16), ReceivedAt: time.Now()})
+			tracer := otlp.FromEnvironment(t.Context(), "test-version", slog.New(slog.NewJSONHandler(&log, nil)))
+			if tracer != nil {
+				tracer.Received("generic", "shop", telemetry.Request{
+					TraceID: strings.Repeat("ab", 16), ReceivedAt: time.Now(),
+				})
 				testenv.Check(t, tracer.Close(t.Context()))
 			}
 			if got := exports.String(); got != c.export {
