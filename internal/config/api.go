@@ -128,6 +128,7 @@ func readDrift(v yamlread.Value) time.Duration {
 func (l *Loader) readClientKey(v yamlread.Value, rfc9421 bool) keyring.Key {
 	o := v.Object(append(keyFields(), "algorithm", "encoding")...)
 	k := l.readKey(o)
+	k.ID = readName(o.Get("id")) // A bad id is reported here, so that the guard does not report it too.
 	material, _ := keyMaterial(v)
 	k.Algorithm = o.Get("algorithm").Word("")
 	if o.Get("encoding").OneOf("text", "base64") == "base64" {

@@ -30,6 +30,8 @@ func locate(v yamlread.Value, path spec.Path) yamlread.Value {
 	for _, step := range path {
 		item, isItem := step.(spec.Item)
 		switch {
+		case !v.IsMap() && !isItem && v.Failed():
+			return v // It should have been a map, and that is reported already.
 		case step == spec.KeyMaterial:
 			v, _ = keyMaterial(v)
 		case !isItem:
