@@ -127,7 +127,8 @@ func (e *Engine) recoverRegistration(ctx context.Context) error {
 	missed := 0
 	for route := range next.ids {
 		filter := model.EventFilter{Source: route.Source, Destination: route.Destination, Since: next.since}
-		queued, err := e.store.Redelivery.Redeliver(ctx, filter, model.RedeliverOptions{OnlyMissed: true, Subject: route.String()})
+		options := model.RedeliverOptions{OnlyMissed: true, Subject: route.String()}
+		queued, err := e.store.Redelivery.Redeliver(ctx, filter, options)
 		if err != nil {
 			return err
 		}

@@ -208,7 +208,8 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 	api := admin.New(admin.Parts{
 		Store: admin.Store{
 			Query: s.Query, Events: s.Events, Holds: s.Holds, Redelivery: s.Redelivery, Rejections: s.Rejections,
-			Erase: s.Retention.Erase, Alerts: s.Alerts.Alerts, Audit: s.Audit.Audit, Backup: s.Backup, Shared: s.Cluster.Shared(),
+			Erase: s.Retention.Erase, Alerts: s.Alerts.Alerts, Audit: s.Audit.Audit,
+			Backup: s.Backup, Shared: s.Cluster.Shared(),
 		},
 		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Reconciler: e.reconciler,
 		Rejections: e.Rejections, Sources: e.Ingress.Sources, Spec: e.Spec, FlushCounts: e.flushCounts,

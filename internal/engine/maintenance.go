@@ -43,7 +43,8 @@ func (e *Engine) runMaintenance(ctx context.Context) {
 		if g.IdentityRetention > 0 {
 			every, before = min(every, g.IdentityRetention/10), time.Now().Add(-g.IdentityRetention)
 		}
-		singleton(sweepJob, every, func(ctx context.Context) error { return e.store.Retention.PruneDedupeKeys(ctx, before) })
+		sweep := func(ctx context.Context) error { return e.store.Retention.PruneDedupeKeys(ctx, before) }
+		singleton(sweepJob, every, sweep)
 	})
 }
 
