@@ -137,18 +137,18 @@ func fieldPath(path spec.Path) string {
 		"reconcile": ".Reconcile", "after": "After", "deliver": ".Deliver", "name": ".Name", "types": ".Types",
 		"retry": ".Retry", "timeout": ".Timeout", "concurrency": ".Concurrency",
 	}
-	var text string
+	var text strings.Builder
 	for _, step := range path {
 		switch item, isItem := step.(spec.Item); {
 		case !isItem:
-			text += fields[step]
+			text.WriteString(fields[step])
 		case item.Name != "":
-			text += fmt.Sprintf("[%q]", item.Name)
+			fmt.Fprintf(&text, "[%q]", item.Name)
 		default:
-			text += fmt.Sprintf("[%d]", item.Index)
+			fmt.Fprintf(&text, "[%d]", item.Index)
 		}
 	}
-	return strings.TrimPrefix(text, ".")
+	return strings.TrimPrefix(text.String(), ".")
 }
 
 // sourceAttr returns the log field that names the source of a path. It is empty for other paths.

@@ -61,7 +61,8 @@ const (
 	// MaxRejectionBytes limits how many rows one eviction has to compare.
 	MaxRejectionBytes = 256 << 20
 	// A quarantine needs at least two distinct replays, so that one request cannot start it.
-	MinQuarantineReplays, MaxQuarantineReplays = 2, 1000
+	MinQuarantineReplays = 2
+	MaxQuarantineReplays = 1000
 )
 
 // FingerprintMargin is how long a fingerprint is kept after its time window. It covers a window that is widened, a

@@ -26,7 +26,7 @@ type Message struct {
 	Headers []Header
 }
 
-// A Header's value is printable ASCII, and never empty. Its name's case must not change: brokers match names exactly.
+// A Header has a non-empty value of printable ASCII. The case of its name must not change: brokers match names exactly.
 type Header struct{ Name, Value string }
 
 // Wrap returns the message for an attempt that starts now. Its body may share memory with the lease.
