@@ -40,7 +40,7 @@ torture:
 	POSTERN_TEST_STRICT=1 go -C test test -count 1 -v -timeout 2h ./torture \
 		-seed $(SEED) -faults $(FAULTS) -events $(EVENTS)
 
-# BENCH=. runs them all. BENCHFLAGS takes -turns, -peer, -identities and -backlog.
+# BENCH=. runs them all. BENCHFLAGS takes -turns, -peer, -previous, -identities and -backlog.
 BENCH ?= Speed|AtRest
 bench:
 	tools/install-test-programs

@@ -19,7 +19,9 @@ import (
 
 var (
 	turns = flag.Int("turns", 5, "times that each figure is taken")
-	peer  = flag.String("peer", "", "a shell command that receives Stripe's events, signed with $SECRET, at http://$LISTEN/hooks/stripe, and delivers them to $SINK")
+	peer  = flag.String("peer", "", "a shell command that receives Stripe's events, signed with $SECRET, "+
+		"at http://$LISTEN/hooks/stripe, and delivers them to $SINK")
+	previous = flag.String("previous", "", "the absolute path of an earlier postern binary, for BenchmarkPrevious")
 
 	saturating = load{connections: 64, lasts: 10 * time.Second}
 )
@@ -108,6 +110,21 @@ func BenchmarkSpeed(b *testing.B) {
 		}})
 	}
 	compare(b, works...)
+}
+
+// BenchmarkPrevious runs an earlier binary and today's in turns.
+func BenchmarkPrevious(b *testing.B) {
+	if *previous == "" {
+		b.Skip("it needs -previous")
+	}
+	onEachStore(b, func(b *testing.B, today rig) {
+		earlier := today
+		earlier.binary = *previous
+		compare(b, work{"Earlier, acknowledged", earlier.onEmptyStore(saturating, false)},
+			work{"Today, acknowledged", today.onEmptyStore(saturating, false)})
+		compare(b, work{"Earlier, delivered too", earlier.onEmptyStore(saturating, true)},
+			work{"Today, delivered too", today.onEmptyStore(saturating, true)})
+	})
 }
 
 func spread(times []time.Duration) string {
