@@ -128,7 +128,7 @@ func (d Destination) spec() spec.Destination {
 
 // fieldPath writes a path with the library's field names, as in Sources["shop"].Verify.Keys["v1"].Group.
 func fieldPath(path spec.Path) string {
-	fields := map[any]string{
+	fields := map[string]string{
 		"sources": ".Sources", "master_key": ".MasterKeys", "trusted_proxies": ".TrustedProxies",
 		"retention": ".Retention", "shutdown_timeout": ".ShutdownTimeout", "renamed_from": ".RenamedFrom",
 		"keys": ".Verify.Keys", "id": ".ID", "group": ".Group", "not_after": ".NotAfter", "expect": ".Verify.Expect",
@@ -139,13 +139,13 @@ func fieldPath(path spec.Path) string {
 	}
 	var text strings.Builder
 	for _, step := range path {
-		switch item, isItem := step.(spec.Item); {
-		case !isItem:
-			text.WriteString(fields[step])
-		case item.Name != "":
-			fmt.Fprintf(&text, "[%q]", item.Name)
+		switch {
+		case step.Setting != "":
+			text.WriteString(fields[step.Setting])
+		case step.Name != "":
+			fmt.Fprintf(&text, "[%q]", step.Name)
 		default:
-			fmt.Fprintf(&text, "[%d]", item.Index)
+			fmt.Fprintf(&text, "[%d]", step.Index)
 		}
 	}
 	return strings.TrimPrefix(text.String(), ".")
@@ -153,9 +153,8 @@ func fieldPath(path spec.Path) string {
 
 // sourceAttr returns the log field that names the source of a path. It is empty for other paths.
 func sourceAttr(path spec.Path) slog.Attr {
-	if path[0] != "sources" {
+	if path[0].Setting != "sources" {
 		return slog.Attr{}
 	}
-	source, _ := path[1].(spec.Item)
-	return slog.String("source", source.Name)
+	return slog.String("source", path[1].Name)
 }

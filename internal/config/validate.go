@@ -1,8 +1,6 @@
 package config
 
 import (
-	"fmt"
-
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -11,7 +9,7 @@ import (
 func validate(g *spec.Gateway, top yamlread.Value) {
 	for _, problem := range spec.Validate(g) {
 		v := locate(top, problem.Path)
-		_, isItem := problem.Path[len(problem.Path)-1].(spec.Item)
+		isItem := problem.Path[len(problem.Path)-1].Setting == ""
 		switch {
 		case v.Failed() && !isItem:
 			// The setting could not be read, so this problem only follows from an earlier one.
@@ -26,22 +24,22 @@ func validate(g *spec.Gateway, top yamlread.Value) {
 // locate returns the value at the end of a path. If the file does not have that value, the result is absent, and has
 // the line of the nearest value that the file has.
 func locate(v yamlread.Value, path spec.Path) yamlread.Value {
-	var parent any
+	var parent string
 	for _, step := range path {
-		item, isItem := step.(spec.Item)
+		isItem := step.Setting == ""
 		switch {
 		case !v.IsMap() && !isItem && v.Failed():
 			return v // It should have been a map, and that is reported already.
-		case step == spec.KeyMaterial:
+		case step.Setting == spec.KeyMaterial:
 			v, _ = keyMaterial(v)
 		case !isItem:
-			v = field(v, fmt.Sprint(step))
+			v = field(v, step.Setting)
 		case parent == "sources", parent == "apis", parent == "clients", parent == "tolerance_by_type":
-			v = field(v, item.Name)
-		case item.Index < len(v.List()):
-			v = v.List()[item.Index]
+			v = field(v, step.Name)
+		case step.Index < len(v.List()):
+			v = v.List()[step.Index]
 		}
-		parent = step
+		parent = step.Setting
 	}
 	return v
 }

@@ -13,11 +13,14 @@ type Problem struct {
 	Fatal bool
 }
 
-// A Path leads from the gateway to one setting. Each step is the setting's name in the YAML file, or an [Item].
-type Path []any
+// A Path leads from the gateway to one setting.
+type Path []Step
 
-// An Item is one member of a list or map. Name is empty if the member has no name.
-type Item struct {
+// A Step is a setting, or else one member of a list or map.
+type Step struct {
+	// Setting is the setting's name in the YAML file. It is empty for a member.
+	Setting string
+	// Index is the member's position, and Name is its name if it has one.
 	Index int
 	Name  string
 }
@@ -33,8 +36,13 @@ type checker struct {
 }
 
 // at returns the checker of a setting below this one.
-func (c checker) at(steps ...any) checker {
-	c.path = slices.Concat(c.path, steps)
+func (c checker) at(setting string) checker { return c.then(Step{Setting: setting}) }
+
+// item returns the checker of a member of this setting.
+func (c checker) item(index int, name string) checker { return c.then(Step{Index: index, Name: name}) }
+
+func (c checker) then(step Step) checker {
+	c.path = append(slices.Clip(c.path), step)
 	return c
 }
 

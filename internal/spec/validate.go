@@ -27,12 +27,12 @@ func Validate(g *Gateway) (problems []Problem) {
 	c.at("trusted_proxies").networks(g.TrustedProxies)
 	for i, network := range g.TrustedProxies {
 		if network.Bits() == 0 {
-			c.at("trusted_proxies", Item{Index: i}).warnf("trusts every peer as a proxy; list only your own proxies")
+			c.at("trusted_proxies").item(i, "").warnf("trusts every peer as a proxy; list only your own proxies")
 		}
 	}
 	for i, secret := range g.MasterKeys {
 		if _, err := DecodeMasterKey(secret); err != nil {
-			c.at("master_key", Item{Index: i}).refusef("%v", err)
+			c.at("master_key").item(i, "").refusef("%v", err)
 		}
 	}
 	c.at("alerts").alerts(&g.Alerts)
@@ -40,17 +40,17 @@ func Validate(g *Gateway) (problems []Problem) {
 	hasMaster := len(g.MasterKeys) > 0
 	names := map[string]bool{}
 	for i, s := range g.Sources {
-		source := c.at("sources", Item{i, s.Name})
+		source := c.at("sources").item(i, s.Name)
 		source.uniqueName(s.Name, names)
 		source.at("keys").keys(s.Keys, hasMaster)
 		source.source(&s)
 	}
 	for i, s := range g.Sources {
-		c.at("sources", Item{i, s.Name}).formerName(s.RenamedFrom, names)
+		c.at("sources").item(i, s.Name).formerName(s.RenamedFrom, names)
 	}
 	for i, api := range g.APIs {
 		for _, client := range slices.Sorted(maps.Keys(api.Guard.Clients)) {
-			keys := c.at("apis", Item{i, api.Name}, "clients", Item{Name: client}, "keys")
+			keys := c.at("apis").item(i, api.Name).at("clients").item(0, client).at("keys")
 			keys.keys(api.Guard.Clients[client], hasMaster)
 		}
 	}
@@ -66,7 +66,7 @@ func (c checker) alerts(a *Alerts) {
 	}
 	for i, alert := range a.Disabled {
 		if !slices.Contains(AlertNames(), alert) {
-			c.at("disable", Item{Index: i}).refusef("must be one of %s", strings.Join(AlertNames(), ", "))
+			c.at("disable").item(i, "").refusef("must be one of %s", strings.Join(AlertNames(), ", "))
 		}
 	}
 }
@@ -80,7 +80,7 @@ func (c checker) keys(keys []keyring.Key, hasMaster bool) {
 	}
 	validNow := false
 	for i, k := range keys {
-		key := c.at(Item{i, k.ID})
+		key := c.item(i, k.ID)
 		if !name.Valid(k.ID) {
 			key.at("id").refuseInFilef("must be %s", name.Rule)
 		} else if slices.ContainsFunc(keys[:i], func(earlier keyring.Key) bool { return earlier.ID == k.ID }) {
@@ -103,18 +103,18 @@ func (c checker) source(s *Source) {
 	c.at("allow_ips").networks(s.AllowIPs)
 	names := map[string]bool{}
 	for i, d := range s.Destinations {
-		destination := c.at("deliver", Item{i, d.Name})
+		destination := c.at("deliver").item(i, d.Name)
 		destination.at("name").uniqueName(d.Name, names)
 		destination.destination(&d, s.Scheme)
 	}
 	for i, d := range s.Destinations {
-		c.at("deliver", Item{i, d.Name}).formerName(d.RenamedFrom, names)
+		c.at("deliver").item(i, d.Name).formerName(d.RenamedFrom, names)
 	}
 	if s.Scheme == nil {
 		return
 	}
 	for i, k := range s.Keys {
-		material := c.at("keys", Item{i, k.ID}, KeyMaterial)
+		material := c.at("keys").item(i, k.ID).at(KeyMaterial)
 		if err := s.Scheme.CheckKey(k); err != nil {
 			material.refusef("%v", err)
 		} else if warning := s.Scheme.SecretWarning(k.Secret); warning != "" {
@@ -157,7 +157,7 @@ func (c checker) policy(p *scheme.Policy, s *scheme.Scheme) {
 	widest := cmp.Or(p.Tolerance, s.Window())
 	for pattern, window := range p.ToleranceByType {
 		if widest != 0 && window > widest {
-			byType.at(Item{Name: pattern}).refusef("must be narrower than tolerance, which is %s", widest)
+			byType.item(0, pattern).refusef("must be narrower than tolerance, which is %s", widest)
 		}
 	}
 }
@@ -175,10 +175,10 @@ func (c checker) sourceOptions(s *Source) {
 	c.at("max_body").between(s.MaxBody, 1, scheme.LargestBody)
 	if s.Rejections.Age > FingerprintMargin {
 		longest := yamlread.FormatDuration(FingerprintMargin)
-		c.at("rejections", "max_age").refusef("must be at most %s, or a replay might not be recognised", longest)
+		c.at("rejections").at("max_age").refusef("must be at most %s, or a replay might not be recognised", longest)
 	}
 	if s.Quarantine.Replays != 0 {
-		c.at("quarantine", "replays").between(s.Quarantine.Replays, MinQuarantineReplays, MaxQuarantineReplays)
+		c.at("quarantine").at("replays").between(s.Quarantine.Replays, MinQuarantineReplays, MaxQuarantineReplays)
 		if !s.Scheme.SignsAfresh() {
 			c.at("quarantine").warnf("this provider signs no new time on each attempt, " +
 				"so its own bulk resend can start a quarantine")
@@ -191,9 +191,9 @@ func (c checker) sourceOptions(s *Source) {
 		c.at("reconcile").refusef("needs to know when a payment has ended; " +
 			"set object_id, status and statuses.final on the source")
 	}
-	c.at("reconcile", "after").positive(s.Reconcile.After)
+	c.at("reconcile").at("after").positive(s.Reconcile.After)
 	if s.Reconcile.Timeout > 10*time.Minute {
-		c.at("reconcile", "timeout").refusef("must be at most 10m")
+		c.at("reconcile").at("timeout").refusef("must be at most 10m")
 	}
 }
 
@@ -208,11 +208,11 @@ func (c checker) destination(d *Destination, s *scheme.Scheme) {
 	}
 	for i, pattern := range d.Types {
 		if strings.Contains(pattern, ",") {
-			types.at(Item{Index: i}).refuseInFilef("holds a comma, so it would match nothing; write a list: [a, b]")
+			types.item(i, "").refuseInFilef("holds a comma, so it would match nothing; write a list: [a, b]")
 		}
 	}
 	for i, wait := range d.Retry {
-		c.at("retry", Item{Index: i}).positive(wait)
+		c.at("retry").item(i, "").positive(wait)
 	}
 	c.at("timeout").positive(d.Timeout)
 	c.at("concurrency").between(d.Concurrency, 1, MaxConcurrency)

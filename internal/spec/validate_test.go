@@ -1,6 +1,7 @@
 package spec_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -59,9 +60,18 @@ func TestProblems(t *testing.T) {
 			c.spoil(&g.Sources[0])
 			fatal := c.want == refused || c.want == refusedInFile && role != spec.Library
 			got := spec.Validate(g)
-			if len(got) != 1 || fmt.Sprint(got[0].Path[2:]) != c.path || got[0].Fatal != fatal {
+			if len(got) != 1 || pathText(got[0].Path[2:]) != c.path || got[0].Fatal != fatal {
 				t.Errorf("role %s: got %+v, want %s to be %s", role, got, c.path, c.want)
 			}
 		}
 	}
+}
+
+// pathText writes a setting as its name, and a member as its index and name.
+func pathText(path spec.Path) string {
+	var words []string
+	for _, step := range path {
+		words = append(words, cmp.Or(step.Setting, fmt.Sprintf("{%d %s}", step.Index, step.Name)))
+	}
+	return fmt.Sprint(words)
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/wake"
@@ -104,7 +105,7 @@ func (m *Monitor) Watch(ctx context.Context, log *slog.Logger) {
 				log.Error("the database does not answer, so requests get 503", "error", err)
 			}
 			failing = true
-			sleep(ctx, inspectEvery)
+			job.Sleep(ctx, inspectEvery)
 			continue
 		}
 		if failing {
@@ -124,7 +125,7 @@ func (m *Monitor) Watch(ctx context.Context, log *slog.Logger) {
 			}
 		}
 		last, failing, hadNewEvents = health, false, hasNewEvents
-		sleep(ctx, pause)
+		job.Sleep(ctx, pause)
 	}
 }
 
@@ -157,7 +158,7 @@ func (m *Monitor) notify(ctx context.Context) {
 		bounded, cancel := context.WithTimeout(ctx, m.db.Timeout)
 		_ = m.server.Notify(bounded, ids) // Workers also poll.
 		cancel()
-		sleep(ctx, notifyGap)
+		job.Sleep(ctx, notifyGap)
 	}
 }
 
@@ -173,13 +174,6 @@ func (m *Monitor) listen(ctx context.Context, log *slog.Logger) {
 				"every", pollEvery.String())
 			return
 		}
-		sleep(ctx, inspectEvery)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+		job.Sleep(ctx, inspectEvery)
 	}
 }
