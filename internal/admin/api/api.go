@@ -1,0 +1,70 @@
+// Package api defines the requests and answers of the admin API. It has no handler and does not use the store.
+//
+// The JSON keys are a public contract. So are the names of the types that an operation returns: they are the schema
+// names in openapi.json, which generated clients use.
+package api
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/postern/postern/internal/yamlread"
+)
+
+const (
+	// Prefix starts the path of every operation.
+	Prefix = "/api/v1/"
+	// MaxPage is the most items that one request lists.
+	MaxPage = 1000
+	// ProgressHeader in a request asks for interim answers. In those, it holds the percentage that is done.
+	ProgressHeader = "Postern-Progress"
+)
+
+// A Problem is an error in the format of RFC 9457. Its Type is always about:blank.
+type Problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// More says how to get the next page of a list.
+type More struct {
+	// NextCursor is empty on the last page.
+	NextCursor string `json:"next_cursor,omitempty"`
+	// Unsearched is about how many rows are left, if the parameter within ended the search.
+	Unsearched int64 `json:"unsearched,omitempty"`
+}
+
+// Rest returns m. It gives generic code access to the More of any page.
+func (m More) Rest() More { return m }
+
+// ParseTime reads Unix seconds, RFC 3339, or a date. A date means midnight in UTC.
+func ParseTime(text string) (time.Time, error) {
+	const year5000 = 95617584000
+	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && seconds >= 0 && seconds < year5000 {
+		return time.Unix(seconds, 0), nil
+	}
+	if day, err := time.Parse(time.DateOnly, text); err == nil {
+		return day, nil
+	}
+	return time.Parse(time.RFC3339, text)
+}
+
+// ParseDate is like ParseTime, but rejects numbers such as 2027 and 20270131. As Unix seconds they would be in 1970,
+// and a filter with them would match everything.
+func ParseDate(text string) (time.Time, bool) {
+	t, err := ParseTime(text)
+	seconds, _ := strconv.ParseInt(text, 10, 64)
+	return t, err == nil && (seconds == 0 || seconds >= 1e8)
+}
+
+// ParsePast is like ParseDate, but also reads an age such as 2h.
+func ParsePast(text string) (time.Time, bool) {
+	if age, ok := yamlread.ParseDuration(text); ok {
+		return time.Now().Add(-age), true
+	}
+	return ParseDate(text)
+}

@@ -1,0 +1,201 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/scheme"
+)
+
+// A Page is one page of events, newest first.
+type Page struct {
+	Events []EventSummary `json:"events"`
+	More
+}
+
+// An EventSummary is an event without its payload. [model.EventSummary] explains the fields.
+type EventSummary struct {
+	ID         string              `json:"id"`
+	Source     string              `json:"source"`
+	EventID    string              `json:"event_id"`
+	Type       string              `json:"event_type"`
+	Object     string              `json:"object_id"`
+	Status     string              `json:"status"`
+	Sequence   int64               `json:"sequence,omitempty"`
+	ReceivedAt time.Time           `json:"received_at"`
+	KeyID      string              `json:"key_id"`
+	TraceID    string              `json:"trace_id"`
+	BodySHA256 string              `json:"body_sha256"`
+	BodyBytes  int                 `json:"body_bytes"`
+	Duplicates int                 `json:"duplicates"`
+	Suspects   int                 `json:"suspects,omitempty"`
+	Replays    int                 `json:"replays"`
+	ReplayedAt time.Time           `json:"last_replayed_at,omitzero"`
+	ErasedAt   time.Time           `json:"erased_at,omitzero"`
+	Payment    int64               `json:"payment_ref,omitempty"`
+	State      model.DeliveryState `json:"state"`
+	Deliveries []Delivery          `json:"deliveries"`
+}
+
+// An Event is an event with its payload and every attempt. Text is the body, if that is valid UTF-8.
+type Event struct {
+	EventSummary
+	ContentType  string      `json:"content_type"`
+	Header       http.Header `json:"headers,omitempty"`
+	Body         []byte      `json:"body_b64"`
+	Damage       string      `json:"damage,omitempty"`
+	Variants     []Variant   `json:"variants,omitempty"`
+	MoreVariants int         `json:"more_variants,omitempty"`
+	Repeats      []Repeat    `json:"repeats,omitempty"`
+	Text         *string     `json:"body,omitempty"`
+}
+
+// Remedy tells an operator how to repair the event, if it is damaged.
+func (e Event) Remedy() string { return model.EventDetail{Damage: e.Damage}.Remedy() }
+
+// A Delivery is the state of an event's delivery to one destination.
+type Delivery struct {
+	Destination   string              `json:"destination"`
+	State         model.DeliveryState `json:"state"`
+	Attempts      int                 `json:"attempts"`
+	NextAttemptAt time.Time           `json:"next_attempt_at,omitzero"`
+	History       []Attempt           `json:"history,omitempty"`
+}
+
+// An Attempt is one try at a delivery.
+type Attempt struct {
+	Number     int       `json:"number"`
+	StartedAt  time.Time `json:"started_at"`
+	DurationMS int64     `json:"duration_ms"`
+	HTTPStatus int       `json:"http_status,omitempty"`
+	Error      string    `json:"error,omitempty"`
+	Response   string    `json:"response,omitempty"`
+}
+
+// A Variant is a duplicate whose body differs from the body of its event.
+type Variant struct {
+	Number     int                `json:"number"`
+	ReceivedAt time.Time          `json:"received_at"`
+	State      model.VariantState `json:"state,omitempty"`
+	Differs    []string           `json:"differs,omitempty"`
+	Body       []byte             `json:"body_b64"`
+}
+
+// A Repeat records that a duplicate arrived.
+type Repeat struct {
+	ReceivedAt time.Time `json:"received_at"`
+	KeyID      string    `json:"key_id"`
+	TraceID    string    `json:"trace_id"`
+}
+
+// A Redelivery counts what was queued again. ID is set if the request named one event.
+type Redelivery struct {
+	ID         string `json:"id,omitempty"`
+	Events     int    `json:"events"`
+	Deliveries int    `json:"deliveries"`
+	Handled    int    `json:"handled,omitempty"`
+	DryRun     bool   `json:"dry_run,omitempty"`
+	// Suspects is set if the events were made from suspect duplicates. A dry run then counts no deliveries.
+	Suspects bool `json:"suspects,omitempty"`
+	// Known counts the variants that were already events, and so were not queued again.
+	Known int `json:"known,omitempty"`
+}
+
+// A Dismissal counts the suspect duplicates that were discarded.
+type Dismissal struct {
+	Suspects int  `json:"suspects"`
+	DryRun   bool `json:"dry_run,omitempty"`
+}
+
+// Payments is one page of payments, newest first.
+type Payments struct {
+	Payments []PaymentSummary `json:"payments"`
+	More
+}
+
+// A PaymentSummary is a payment without its timeline.
+type PaymentSummary struct {
+	Source    string             `json:"source"`
+	Name      string             `json:"object_id"`
+	Kind      string             `json:"object_kind,omitempty"`
+	Status    string             `json:"status"`
+	State     model.PaymentState `json:"state"`
+	Events    int64              `json:"events"`
+	FirstSeen time.Time          `json:"first_seen_at"`
+	UpdatedAt time.Time          `json:"updated_at"`
+	Ref       int64              `json:"ref"`
+}
+
+// A Payment is a payment with its timeline, oldest entry first.
+type Payment struct {
+	PaymentSummary
+	Timeline []TimelineEntry `json:"timeline"`
+}
+
+// A TimelineEntry is an event of a payment, or a status from the user's service or an operator.
+type TimelineEntry struct {
+	At     time.Time     `json:"at"`
+	Kind   string        `json:"kind"`
+	Status string        `json:"status"`
+	Stale  bool          `json:"stale,omitempty"`
+	Event  *EventSummary `json:"event,omitempty"`
+	Actor  string        `json:"actor,omitempty"`
+	Error  string        `json:"error,omitempty"`
+}
+
+// Rejections is one page of rejections, newest first.
+type Rejections struct {
+	Rejections []RejectionSummary `json:"rejections"`
+	More
+}
+
+// A RejectionSummary is a rejected request without its headers and body.
+type RejectionSummary struct {
+	ID         int64     `json:"id"`
+	Source     string    `json:"source"`
+	ReceivedAt time.Time `json:"received_at"`
+	Sender     string    `json:"remote_addr"`
+	Reason     string    `json:"reason"`
+	Detail     string    `json:"detail"`
+	TraceID    string    `json:"trace_id"`
+	URL        string    `json:"url"`
+	BodyBytes  int       `json:"body_bytes"`
+}
+
+// A Rejection is a whole rejected request. Recoverable is set if it verifies now, and Hint says why or why not.
+type Rejection struct {
+	RejectionSummary
+	Header      http.Header `json:"headers"`
+	Body        []byte      `json:"body_b64"`
+	Recoverable bool        `json:"recoverable"`
+	Hint        string      `json:"hint"`
+	Text        *string     `json:"body,omitempty"`
+}
+
+// Causes lists the causes of rejections, the most recent first.
+type Causes struct {
+	Causes []Cause `json:"causes"`
+}
+
+// A Cause sums up the rejections of one source that have one reason.
+type Cause struct {
+	Source  string    `json:"source"`
+	Reason  string    `json:"reason"`
+	Count   int       `json:"count"`
+	Senders int       `json:"senders"`
+	First   time.Time `json:"first_at"`
+	Last    time.Time `json:"last_at"`
+	Latest  int64     `json:"latest_id"`
+}
+
+// An Outcome counts the results of a recovery. Reasons counts the requests that are still rejected, by reason.
+type Outcome struct {
+	Source     string                `json:"source"`
+	Examined   int                   `json:"examined"`
+	Recovered  int                   `json:"recovered"`
+	Duplicates int                   `json:"duplicates"`
+	Refused    int                   `json:"refused"`
+	Reasons    map[scheme.Reason]int `json:"reasons"`
+	DryRun     bool                  `json:"dry_run,omitempty"`
+}

@@ -1,0 +1,206 @@
+package api
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/postern/postern/internal/model"
+)
+
+// A Status sums up the whole gateway. Node names the node that answered. Store is "sqlite" or "postgres".
+type Status struct {
+	Node    string       `json:"node"`
+	Store   string       `json:"store"`
+	Nodes   []model.Node `json:"nodes"`
+	Sources []Source     `json:"sources"`
+	Alerts  []Alert      `json:"alerts"`
+}
+
+// Sources lists the sources that the answering node has.
+type Sources struct {
+	Sources []Source `json:"sources"`
+}
+
+// A Source is the state of one source, with the traffic of all nodes.
+type Source struct {
+	Name     string `json:"name"`
+	Provider string `json:"provider"`
+	// State is the first of "quarantined", "paused" and "active" that applies.
+	State string `json:"state"`
+	Holds []Hold `json:"holds"`
+	// Recent counts the requests of the last WindowSeconds.
+	Recent        Traffic `json:"recent"`
+	WindowSeconds int     `json:"window_seconds"`
+	// QuietSince is the time of the last genuine request, or else when the source was first configured.
+	QuietSince time.Time `json:"quiet_since,omitzero"`
+	// The counts of a very large backlog may be up to a minute old.
+	Destinations []Destination `json:"destinations"`
+	Pending      int64         `json:"pending"`
+	Dead         int64         `json:"dead"`
+}
+
+// Traffic counts requests. Untimely counts those outside the time window, and Invalid all other rejections.
+type Traffic struct {
+	New        int64 `json:"new"`
+	Duplicates int64 `json:"duplicates"`
+	Replays    int64 `json:"replays"`
+	Invalid    int64 `json:"invalid"`
+	Untimely   int64 `json:"untimely"`
+}
+
+// A Hold stops delivery for a source, or for one of its destinations.
+type Hold struct {
+	Source      string         `json:"source"`
+	Destination string         `json:"destination,omitempty"`
+	Kind        model.HoldKind `json:"kind"`
+	Since       time.Time      `json:"since"`
+	Until       time.Time      `json:"until,omitzero"`
+	Reason      string         `json:"reason,omitempty"`
+}
+
+// A Holding is a source after a hold was set or lifted. Changed is false if there was no hold to lift.
+type Holding struct {
+	Source
+	Changed bool `json:"changed"`
+}
+
+// Destinations lists all queues.
+type Destinations struct {
+	Destinations []Destination `json:"destinations"`
+}
+
+// A Destination is the queue of one destination. Its Condition is "active", "paused", "quarantined", "disabled" (after
+// a 410), "elsewhere" (only other nodes have it) or "unconfigured".
+type Destination struct {
+	Source      string    `json:"source"`
+	Destination string    `json:"destination"`
+	Pending     int64     `json:"pending"`
+	Dead        int64     `json:"dead"`
+	Oldest      time.Time `json:"oldest_pending,omitzero"`
+	Condition   string    `json:"condition"`
+}
+
+// A Removal is the result of removing a destination.
+type Removal struct {
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+	Dropped     int64  `json:"dropped"`
+}
+
+// A History is the traffic of all nodes, step by step. Series leaves out the sources and APIs that had no traffic.
+type History struct {
+	Range       string    `json:"range"`
+	Start       time.Time `json:"start"`
+	StepSeconds int       `json:"step_seconds"`
+	Total       Series    `json:"total"`
+	Series      []Series  `json:"series"`
+}
+
+// A Series has a number for each step. Keys has the new events of each key, by the key's id.
+type Series struct {
+	Source      string             `json:"source,omitempty"`
+	API         string             `json:"api,omitempty"`
+	Accepted    []int64            `json:"accepted"`
+	Repeated    []int64            `json:"repeated"`
+	Rejected    []int64            `json:"rejected"`
+	AckMedianMS []int64            `json:"ack_p50_ms"`
+	AckSlowMS   []int64            `json:"ack_p99_ms"`
+	Keys        map[string][]int64 `json:"keys"`
+}
+
+// Alerts is one page of alerts, newest first.
+type Alerts struct {
+	Alerts []Alert `json:"alerts"`
+	More
+}
+
+// An Alert is one period during which one condition holds. The alert webhook sends this form too.
+type Alert struct {
+	ID         string    `json:"id"`
+	Name       string    `json:"name"`
+	Subject    string    `json:"subject"`
+	Source     string    `json:"source,omitempty"`
+	State      string    `json:"state"`
+	Severity   string    `json:"severity"`
+	Summary    string    `json:"summary"`
+	NextStep   string    `json:"next_step"`
+	FiredAt    time.Time `json:"fired_at"`
+	ResolvedAt time.Time `json:"resolved_at,omitzero"`
+}
+
+// AlertOf converts a stored alert, for the API and for the alert webhook.
+func AlertOf(a model.Alert) Alert {
+	return Alert{
+		ID: a.ID, Name: a.Name, Subject: a.Subject, Source: a.Source, State: a.State, Severity: a.Severity,
+		Summary: a.Summary, NextStep: a.NextStep, FiredAt: a.FiredAt, ResolvedAt: a.ResolvedAt,
+	}
+}
+
+// Audit is one page of the audit log, newest first.
+type Audit struct {
+	Records []Record `json:"records"`
+	More
+}
+
+// A Record is one entry of the audit log.
+type Record struct {
+	ID      int64     `json:"id"`
+	At      time.Time `json:"at"`
+	Actor   string    `json:"actor"`
+	Address string    `json:"address,omitempty"`
+	Action  string    `json:"action"`
+	Subject string    `json:"subject"`
+	Detail  string    `json:"detail"`
+}
+
+// Keys lists the keys of each holder, oldest first. Holders lists all configured holders, also those without a key.
+// CanAdd is set if the answering node has a master key.
+type Keys struct {
+	Keys    []Key    `json:"keys"`
+	Holders []Holder `json:"holders"`
+	CanAdd  bool     `json:"can_add"`
+}
+
+// A Holder is what a key belongs to: a source, or a client of an API.
+type Holder struct {
+	Source string `json:"source,omitempty"`
+	API    string `json:"api,omitempty"`
+	Client string `json:"client,omitempty"`
+}
+
+// Name returns the source's name, or API/CLIENT.
+func (h Holder) Name() string { return cmp.Or(h.Source, h.API+"/"+h.Client) }
+
+// A Key describes one key, and holds no secret. The type Key in package keys explains the fields.
+type Key struct {
+	Holder
+	ID           string    `json:"id"`
+	Group        string    `json:"group,omitempty"`
+	Origin       string    `json:"origin"`
+	State        string    `json:"state"`
+	Fingerprint  string    `json:"fingerprint"`
+	MasterKey    string    `json:"master_key,omitempty"`
+	NotBefore    time.Time `json:"not_before,omitzero"`
+	NotAfter     time.Time `json:"not_after,omitzero"`
+	Events       int64     `json:"events"`
+	LastUsed     time.Time `json:"last_used_at,omitzero"`
+	LastRefused  time.Time `json:"last_refused_at,omitzero"`
+	SafeToRetire bool      `json:"safe_to_retire"`
+	Why          string    `json:"why"`
+	ReplacedAt   time.Time `json:"replaced_at,omitzero"`
+}
+
+// A NewKey is the body of a request that adds a key. Exactly one of its fields is set.
+type NewKey struct {
+	Secret    string `json:"secret,omitempty"`
+	PublicKey string `json:"public_key,omitempty"`
+}
+
+// MaxKeyBytes is the largest key. It has room for a certificate chain.
+const MaxKeyBytes = 64 << 10
+
+// A Result holds the keys that a request added or changed.
+type Result struct {
+	Keys     []Key    `json:"keys"`
+	Warnings []string `json:"warnings,omitempty"`
+}
