@@ -1,0 +1,103 @@
+// Package client calls the admin API, for the commands and the console. Start at [Call].
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"net/url"
+	"strconv"
+
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/keyring"
+)
+
+// A Client calls the API of a running gateway. An error that the gateway reports is an [*api.Problem].
+type Client struct {
+	// Address is a host and port.
+	Address string
+	Token   keyring.Secret
+	// Progress, unless it is nil, is told how much of a long operation is done.
+	Progress func(percent int)
+	// Local, unless it is nil, serves the requests in this process. Address and Token are then not needed.
+	Local http.HandlerFunc
+}
+
+// Call makes one request to a path below [api.Prefix], and decodes the answer. Key is nil unless a key is being added.
+func Call[T any](ctx context.Context, c Client, method, path string, params url.Values, key *api.NewKey) (T, error) {
+	var result T
+	response, err := c.Open(ctx, method, path, params, key)
+	if err != nil {
+		return result, err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
+		return result, fmt.Errorf("read the answer from %s: %w", c.Address, err)
+	}
+	return result, nil
+}
+
+// Open is like [Call], but the caller reads and closes the answer.
+func (c Client) Open(
+	ctx context.Context, method, path string, params url.Values, key *api.NewKey,
+) (*http.Response, error) {
+	var body []byte
+	if key != nil {
+		body, _ = json.Marshal(key) //nolint:gosec,errchkjson // The request must carry the key. Strings always encode.
+	}
+	target := "http://" + c.Address + api.Prefix + path + "?" + params.Encode()
+	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.send(request)
+	if err != nil {
+		return nil, fmt.Errorf("no gateway answers on admin_listen %s; is it running? (%w)", c.Address, err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response, nil
+	}
+	defer response.Body.Close()
+	problem := new(api.Problem)
+	if err := json.NewDecoder(response.Body).Decode(problem); err != nil || problem.Detail == "" {
+		return nil, fmt.Errorf("%s answered %d, and not as Postern's admin API does", c.Address, response.StatusCode)
+	}
+	return nil, problem
+}
+
+func (c Client) send(r *http.Request) (*http.Response, error) {
+	if c.Local != nil {
+		answer := &recorder{header: http.Header{}, status: http.StatusOK}
+		c.Local(answer, r)
+		return &http.Response{StatusCode: answer.status, Header: answer.header, Body: io.NopCloser(answer)}, nil
+	}
+	r.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
+	if c.Progress != nil {
+		r.Header.Set(api.ProgressHeader, "true")
+		r = r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{Got1xxResponse: c.interim}))
+	}
+	// A bare transport uses no proxy and follows no redirect, so the token goes nowhere else.
+	return (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
+}
+
+func (c Client) interim(_ int, header textproto.MIMEHeader) error {
+	if percent, err := strconv.Atoi(header.Get(api.ProgressHeader)); err == nil {
+		c.Progress(percent)
+	}
+	return nil
+}
+
+// A recorder keeps an answer in memory.
+type recorder struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *recorder) Header() http.Header    { return r.header }
+func (r *recorder) WriteHeader(status int) { r.status = status }
