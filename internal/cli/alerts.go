@@ -6,21 +6,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/safetext"
 )
 
 func (a *app) alertsCommand() *cobra.Command {
-	list := listCommand(a, &cobra.Command{Use: "list", Short: "List the alerts that are firing, and what to do next"}, listing[admin.Alerts, model.Alert]{
-		path: "alerts", none: "No alerts.", items: func(p admin.Alerts) []model.Alert { return p.Alerts },
-		print: func(t table, alert model.Alert, first bool) { printAlert(t, alert, first) },
+	list := listCommand(a, &cobra.Command{Use: "list", Short: "List the alerts that are firing, and what to do next"}, listing[api.Alerts, api.Alert]{
+		path: "alerts", none: "No alerts.", items: func(p api.Alerts) []api.Alert { return p.Alerts },
+		print: func(t table, alert api.Alert, first bool) { printAlert(t, alert, first) },
 	})
 	list.Flags().Bool("all", false, "also those resolved in the last 30 days")
 	return group("alerts", "Show what the gateway has noticed", list)
 }
 
-func printAlert(w io.Writer, alert model.Alert, first bool) {
+func printAlert(w io.Writer, alert api.Alert, first bool) {
 	if !first {
 		fmt.Fprintln(w)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/client"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -23,8 +23,8 @@ func (a *app) backupCommand() *cobra.Command {
 		Long: "Save a consistent copy of the store while the gateway goes on receiving. FILE must not exist.\n" +
 			"To restore it: stop the gateway, delete the store with its -wal and -shm files, and put the copy in its place.",
 		Args: cobra.MatchAll(cobra.ExactArgs(1), noEmptyArgs),
-		RunE: a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
-			size, err := a.backUp(ctx, client, args[0])
+		RunE: a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
+			size, err := a.backUp(ctx, gateway, args[0])
 			type saved struct {
 				File  string `json:"file"`
 				Bytes int64  `json:"bytes"`
@@ -40,7 +40,7 @@ func (a *app) backupCommand() *cobra.Command {
 }
 
 // backUp gives the file its name only once it is whole and on disk.
-func (a *app) backUp(ctx context.Context, client admin.Client, name string) (size int64, err error) {
+func (a *app) backUp(ctx context.Context, gateway client.Client, name string) (size int64, err error) {
 	// It may be the store itself.
 	if _, err := os.Lstat(name); err == nil {
 		return 0, usagef("%s exists and is left as it is; name a new file", name)
@@ -59,7 +59,7 @@ func (a *app) backUp(ctx context.Context, client admin.Client, name string) (siz
 			err = errors.Join(err, os.Remove(part.Name()))
 		}
 	}()
-	response, err := client.Open(ctx, http.MethodGet, "backup", nil, nil) //nolint:bodyclose // It is, below.
+	response, err := gateway.Open(ctx, http.MethodGet, "backup", nil, nil) //nolint:bodyclose // It is, below.
 	if err != nil {
 		return 0, err
 	}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/spec"
@@ -113,7 +113,7 @@ func run(command func(ctx context.Context, args []string) error) func(*cobra.Com
 		if _, ok := errors.AsType[exit](err); ok || err == nil {
 			return err
 		}
-		if problem, ok := errors.AsType[*admin.Problem](err); ok && problem.Status == http.StatusBadRequest {
+		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusBadRequest {
 			return usage(err)
 		}
 		return exit{exitFailure, err}

@@ -15,12 +15,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/admin/client"
 	"github.com/postern/postern/internal/config"
 )
 
 // withClient is run for a command that goes through the admin API.
-func (a *app) withClient(command func(context.Context, admin.Client, []string) error) func(*cobra.Command, []string) error {
+func (a *app) withClient(command func(context.Context, client.Client, []string) error) func(*cobra.Command, []string) error {
 	return run(func(ctx context.Context, args []string) error {
 		settings, err := a.loader().LoadAdmin()
 		if err != nil {
@@ -30,12 +31,12 @@ func (a *app) withClient(command func(context.Context, admin.Client, []string) e
 		if err != nil {
 			return err
 		}
-		client := admin.Client{Address: config.Reachable(settings.Listen), Token: token}
+		gateway := client.Client{Address: config.Reachable(settings.Listen), Token: token}
 		if a.meter.on {
-			client.Progress = func(percent int) { a.meter.show("%d%%", percent) }
+			gateway.Progress = func(percent int) { a.meter.show("%d%%", percent) }
 		}
 		defer a.meter.clear()
-		return command(ctx, client, args)
+		return command(ctx, gateway, args)
 	})
 }
 
@@ -71,8 +72,8 @@ func calling[T any](a *app, command *cobra.Command, method, path string, show fu
 	if command.Args = cobra.NoArgs; strings.Contains(path, "{id}") {
 		command.Args = cobra.MatchAll(cobra.ExactArgs(1), noEmptyArgs)
 	}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
-		result, err := admin.Call[T](ctx, client, method, strings.Replace(path, "{id}", url.PathEscape(strings.Join(args, "")), 1), params(command), nil)
+	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
+		result, err := client.Call[T](ctx, gateway, method, strings.Replace(path, "{id}", url.PathEscape(strings.Join(args, "")), 1), params(command), nil)
 		return printResult(a, result, err, show)
 	})
 	a.jsonFlag(command)
@@ -91,7 +92,7 @@ func printResult[T any](a *app, result T, err error, show func(T) error) error {
 }
 
 // A listing is how a list of the API's is printed.
-type listing[Page interface{ Rest() admin.More }, Item any] struct {
+type listing[Page interface{ Rest() api.More }, Item any] struct {
 	path  string
 	items func(Page) []Item
 	// none is said in place of an empty table.
@@ -102,39 +103,39 @@ type listing[Page interface{ Rest() admin.More }, Item any] struct {
 }
 
 // listCommand makes a command print a list, page by page.
-func listCommand[Page interface{ Rest() admin.More }, Item any](a *app, command *cobra.Command, l listing[Page, Item]) *cobra.Command {
+func listCommand[Page interface{ Rest() api.More }, Item any](a *app, command *cobra.Command, l listing[Page, Item]) *cobra.Command {
 	limit := command.Flags().Uint("limit", 0, "list at most `N` (default: 50 in a table, all as JSON)")
 	command.Args = cobra.NoArgs
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, _ []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
 		if !a.json && !command.Flags().Changed("limit") {
 			*limit = 50
 		}
-		return l.run(ctx, a, client, params(command), int(*limit))
+		return l.run(ctx, a, gateway, params(command), int(*limit))
 	})
 	a.jsonFlag(command)
 	return command
 }
 
 // run lists all if limit is 0.
-func (l listing[Page, Item]) run(ctx context.Context, a *app, client admin.Client, query url.Values, limit int) error {
+func (l listing[Page, Item]) run(ctx context.Context, a *app, gateway client.Client, query url.Values, limit int) error {
 	if l.slow {
 		query.Set("within", "500ms")
 	}
 	var items []Item
 	for listed := 0; ; {
-		size := admin.MaxPage
+		size := api.MaxPage
 		if limit > 0 {
 			size = min(size, limit-listed-len(items))
 		}
 		query.Set("limit", strconv.Itoa(size))
-		page, err := admin.Call[Page](ctx, client, http.MethodGet, l.path, query, nil)
+		page, err := client.Call[Page](ctx, gateway, http.MethodGet, l.path, query, nil)
 		if err != nil {
 			return err
 		}
 		rest := page.Rest()
 		query.Set("cursor", rest.NextCursor)
 		// A table is printed in as few parts as may be, so that its columns line up.
-		if items = append(items, l.items(page)...); rest.Unsearched > 0 && (limit == 0 || listed+len(items) < limit) && len(items) < admin.MaxPage {
+		if items = append(items, l.items(page)...); rest.Unsearched > 0 && (limit == 0 || listed+len(items) < limit) && len(items) < api.MaxPage {
 			a.meter.show("%d found, %s to search", listed+len(items), humanize.Comma(rest.Unsearched))
 			continue
 		}

@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/admin/client"
 )
 
 func (a *app) destinationsCommand() *cobra.Command {
@@ -20,8 +21,8 @@ func (a *app) destinationsListCommand() *cobra.Command {
 		Use:   "list",
 		Short: "Show each destination's backlog and dead letters",
 		Args:  cobra.NoArgs,
-		RunE: a.withClient(func(ctx context.Context, client admin.Client, _ []string) error {
-			list, err := admin.Call[admin.Destinations](ctx, client, http.MethodGet, "destinations", nil, nil)
+		RunE: a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
+			list, err := client.Call[api.Destinations](ctx, gateway, http.MethodGet, "destinations", nil, nil)
 			if err != nil {
 				return err
 			}
@@ -49,12 +50,12 @@ func (a *app) destinationsRemoveCommand() *cobra.Command {
 			"This ends its queue for good.",
 		Args: cobra.MatchAll(cobra.ExactArgs(1), noEmptyArgs),
 	}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
 		if source == "" {
 			return usagef("--source is needed")
 		}
-		removal, err := admin.Call[admin.Removal](ctx, client, http.MethodDelete, "destinations/"+url.PathEscape(source)+"/"+url.PathEscape(args[0]), params(command, "source"), nil)
-		return printResult(a, removal, err, func(r admin.Removal) error {
+		removal, err := client.Call[api.Removal](ctx, gateway, http.MethodDelete, "destinations/"+url.PathEscape(source)+"/"+url.PathEscape(args[0]), params(command, "source"), nil)
+		return printResult(a, removal, err, func(r api.Removal) error {
 			_, err := fmt.Fprintf(a.stdout, "Removed %s from %s, and dropped %s.\n", r.Destination, r.Source, count(int(r.Dropped), "delivery", "deliveries"))
 			return err
 		})

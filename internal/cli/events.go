@@ -12,7 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/admin/client"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
 )
@@ -40,9 +41,9 @@ func (a *app) eventsCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List events, newest first",
 		Example: "  postern events list --state dead\n  postern events list --object-id pi_123 --json",
-	}, listing[admin.Page, model.EventSummary]{
-		path: "events", none: "No events match.", slow: true, items: func(p admin.Page) []model.EventSummary { return p.Events },
-		print: func(t table, e model.EventSummary, first bool) {
+	}, listing[api.Page, api.EventSummary]{
+		path: "events", none: "No events match.", slow: true, items: func(p api.Page) []api.EventSummary { return p.Events },
+		print: func(t table, e api.EventSummary, first bool) {
 			if first {
 				t.row("ID", "RECEIVED", "SOURCE", "TYPE", "OBJECT", "STATUS", "DELIVERY")
 			}
@@ -58,7 +59,7 @@ func (a *app) eventsCommand() *cobra.Command {
 	erase := calling(a, &cobra.Command{
 		Use: "erase ID", Short: "Erase a settled event's payload, and keep its identity",
 		Long: "Erase the payload, its variants and what your app answered. The event stays listed, and a repeat of it is still recognised.",
-	}, http.MethodPost, "events/{id}/erase", func(e admin.Event) error {
+	}, http.MethodPost, "events/{id}/erase", func(e api.Event) error {
 		_, err := fmt.Fprintf(a.stdout, "The payload of %s is erased. Backups and your app still have it.\n", e.ID)
 		return err
 	})
@@ -74,8 +75,8 @@ func (a *app) eventsShowCommand() *cobra.Command {
 		Short: "Show one event, its payload and every attempt",
 		Long:  "Show one event, its payload and every attempt. ID is the webhook-id that your app sees, or the provider's event id.",
 		Args:  cobra.MatchAll(cobra.ExactArgs(1), noEmptyArgs),
-		RunE: a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
-			event, err := admin.Call[admin.Event](ctx, client, http.MethodGet, "events/"+url.PathEscape(args[0]), nil, nil)
+		RunE: a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
+			event, err := client.Call[api.Event](ctx, gateway, http.MethodGet, "events/"+url.PathEscape(args[0]), nil, nil)
 			switch {
 			case err != nil:
 			case bodyOnly && !event.ErasedAt.IsZero():
@@ -87,7 +88,7 @@ func (a *app) eventsShowCommand() *cobra.Command {
 			case a.json:
 				err = printJSON(a.stdout, event)
 			default:
-				err = a.printEvent(event.EventDetail)
+				err = a.printEvent(event)
 			}
 			return err
 		}),
@@ -106,7 +107,7 @@ func (a *app) printBody(body []byte) error {
 	return err
 }
 
-func (a *app) printEvent(e model.EventDetail) error {
+func (a *app) printEvent(e api.Event) error {
 	t := newTable(a.stdout)
 	t.fact("id", e.ID)
 	t.fact("source", e.Source)
@@ -148,7 +149,7 @@ func (a *app) printEvent(e model.EventDetail) error {
 	return nil
 }
 
-func (a *app) printVariant(id string, v model.Variant) {
+func (a *app) printVariant(id string, v api.Variant) {
 	what := map[model.VariantState]string{
 		"":                     "a duplicate with another body",
 		model.VariantSuspect:   "a suspect duplicate",
@@ -170,7 +171,7 @@ func (a *app) printVariant(id string, v model.Variant) {
 }
 
 // success words an attempt that had no error. Only HTTP has a status.
-func success(try model.Attempt) string {
+func success(try api.Attempt) string {
 	if try.HTTPStatus == 0 {
 		return "taken"
 	}

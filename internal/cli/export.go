@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/client"
 )
 
 func (a *app) eventsExportCommand() *cobra.Command {
@@ -17,8 +17,8 @@ func (a *app) eventsExportCommand() *cobra.Command {
 		Use: "export", Short: "Print events with their payloads and attempts, as JSON Lines",
 		Example: "  postern events export --source shop --since 2027-01-01 > january.jsonl", Args: cobra.NoArgs,
 	}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, _ []string) error {
-		response, err := client.Open(ctx, http.MethodGet, "events/export", params(command), nil)
+	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
+		response, err := gateway.Open(ctx, http.MethodGet, "events/export", params(command), nil)
 		if err != nil {
 			return err
 		}

@@ -12,16 +12,16 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/admin/client"
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/safetext"
 )
 
 func (a *app) keysCommand() *cobra.Command {
 	list := a.holderFlags(&cobra.Command{Use: "list", Short: "Show each key's traffic, and whether it is safe to retire", Args: cobra.NoArgs})
-	list.RunE = a.withClient(func(ctx context.Context, client admin.Client, _ []string) error {
-		result, err := admin.Call[keys.Result](ctx, client, http.MethodGet, "keys", params(list), nil)
+	list.RunE = a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
+		result, err := client.Call[api.Result](ctx, gateway, http.MethodGet, "keys", params(list), nil)
 		if err == nil && a.json {
 			return printJSON(a.stdout, result.Keys...)
 		}
@@ -52,7 +52,7 @@ func (a *app) keysCommand() *cobra.Command {
 	reseal := calling(a, &cobra.Command{
 		Use: "reseal", Short: "Encrypt every stored key under the first master_key",
 		Long: "To replace the master key: set master_key to [NEW, OLD] on every node, run this, and take OLD out.",
-	}, http.MethodPost, "keys/reseal", func(result keys.Result) error {
+	}, http.MethodPost, "keys/reseal", func(result api.Result) error {
 		a.printWarnings(result)
 		_, err := fmt.Fprintf(a.stdout, "Encrypted %s anew. Only the first master_key is needed now.\n", count(len(result.Keys), "key", "keys"))
 		return err
@@ -88,16 +88,16 @@ func (a *app) newKeyCommand(path string, command *cobra.Command) *cobra.Command 
 		}
 		return nil
 	}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, _ []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
 		text, err := a.readKey()
 		if err != nil {
 			return err
 		}
-		key := &admin.NewKey{Secret: text}
+		key := &api.NewKey{Secret: text}
 		if *public {
-			key = &admin.NewKey{PublicKey: text}
+			key = &api.NewKey{PublicKey: text}
 		}
-		result, err := admin.Call[keys.Result](ctx, client, http.MethodPost, path, params(command, "public"), key)
+		result, err := client.Call[api.Result](ctx, gateway, http.MethodPost, path, params(command, "public"), key)
 		return printResult(a, result, err, a.printKeys)
 	})
 	return command
@@ -111,26 +111,26 @@ func (a *app) readKey() (text string, err error) {
 		raw, err = term.ReadPassword(int(file.Fd()))
 		fmt.Fprintln(a.stderr)
 	} else {
-		raw, err = io.ReadAll(io.LimitReader(a.stdin, admin.MaxKeyBytes+1))
+		raw, err = io.ReadAll(io.LimitReader(a.stdin, api.MaxKeyBytes+1))
 	}
 	switch text = config.FileText(raw); {
 	case err != nil:
 		return "", fmt.Errorf("read the key: %w", err)
 	case strings.TrimSpace(text) == "":
 		return "", usagef("standard input is empty; give the key there, as in: postern keys add … < secret.txt")
-	case len(raw) > admin.MaxKeyBytes || !utf8.ValidString(text):
+	case len(raw) > api.MaxKeyBytes || !utf8.ValidString(text):
 		return "", usagef("standard input is not a key: it must be text of at most 64 KiB")
 	}
 	return text, nil
 }
 
-func (a *app) printWarnings(result keys.Result) {
+func (a *app) printWarnings(result api.Result) {
 	for _, warning := range result.Warnings {
 		fmt.Fprintln(a.stderr, "warning:", safetext.Line(warning))
 	}
 }
 
-func (a *app) printKeys(result keys.Result) error {
+func (a *app) printKeys(result api.Result) error {
 	a.printWarnings(result)
 	if len(result.Keys) == 0 {
 		fmt.Fprintln(a.stderr, `No keys match. Add one with "postern keys add".`)
@@ -145,13 +145,13 @@ func (a *app) printKeys(result keys.Result) error {
 		}
 		if k.SafeToRetire {
 			verdict = "yes: "
-		} else if k.State == keys.Retired || k.State == keys.Unusable || k.State == keys.Unconfigured {
+		} else if k.State == "retired" || k.State == "unusable" || k.State == "unconfigured" {
 			verdict = ""
 		}
 		if k.Group != "" {
 			holder += " (" + k.Group + ")"
 		}
-		t.row(holder, k.ID, k.Origin, string(k.State), when(k.NotAfter), k.Fingerprint, number(k.Events), when(k.LastUsed), verdict+k.Why)
+		t.row(holder, k.ID, k.Origin, k.State, when(k.NotAfter), k.Fingerprint, number(k.Events), when(k.LastUsed), verdict+k.Why)
 	}
 	return t.Flush()
 }

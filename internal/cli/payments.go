@@ -8,16 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/admin/api"
 )
 
 func (a *app) paymentsCommand() *cobra.Command {
 	list := listCommand(a, &cobra.Command{Use: "list", Short: "List payments, newest first", Example: "  postern payments list --state stuck"},
-		listing[admin.Payments, model.Payment]{
+		listing[api.Payments, api.PaymentSummary]{
 			path: "payments", none: "No payments match. A source has them if its events have an object_id.",
-			slow: true, items: func(p admin.Payments) []model.Payment { return p.Payments },
-			print: func(t table, p model.Payment, first bool) {
+			slow: true, items: func(p api.Payments) []api.PaymentSummary { return p.Payments },
+			print: func(t table, p api.PaymentSummary, first bool) {
 				if first {
 					t.row("ID", "SOURCE", "KIND", "STATUS", "STATE", "EVENTS", "FIRST SEEN", "UPDATED")
 				}
@@ -40,7 +39,7 @@ func (a *app) paymentsCommand() *cobra.Command {
 	return group("payments", "Follow payments across their events", list, show, settle)
 }
 
-func (a *app) printPayment(p admin.Payment) error {
+func (a *app) printPayment(p api.Payment) error {
 	t := newTable(a.stdout)
 	t.fact("id", p.Name)
 	t.fact("source", p.Source)

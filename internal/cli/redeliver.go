@@ -12,7 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/admin/client"
 )
 
 // This file has the commands that deliver events again, or give them up.
@@ -25,7 +26,7 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 		Example: "  postern events redeliver msg_0123\n  postern events redeliver --state dead --source shop --dry-run",
 		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), noEmptyArgs),
 	}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
 		path, query := "events/redeliver", params(command)
 		if query.Has("variant") && (len(args) == 0 || len(query) > 1) {
 			return usagef("--variant needs an event's id, and takes no filter, --dry-run or --force")
@@ -33,7 +34,7 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 		if len(args) == 1 {
 			path = "events/" + url.PathEscape(args[0]) + "/redeliver"
 		}
-		result, err := admin.Call[admin.Redelivery](ctx, client, http.MethodPost, path, query, nil)
+		result, err := client.Call[api.Redelivery](ctx, gateway, http.MethodPost, path, query, nil)
 		return printResult(a, result, err, a.printRedelivery)
 	})
 	a.filterFlags(command)
@@ -46,7 +47,7 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) printRedelivery(result admin.Redelivery) error {
+func (a *app) printRedelivery(result api.Redelivery) error {
 	verb, subject := "Queued", cmp.Or(result.ID, count(result.Events, "event", "events"))
 	if result.DryRun {
 		verb = "Would queue"
@@ -77,7 +78,7 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 		Example: "  postern events discard msg_0123\n  postern events discard --suspects --source shop --dry-run",
 		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), noEmptyArgs),
 	}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
 		query := params(command)
 		if len(args) == 0 && !query.Has("suspects") {
 			return usagef("name one event, or use --suspects")
@@ -86,11 +87,11 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 			return err
 		}
 		if len(args) == 0 {
-			result, err := admin.Call[admin.Dismissal](ctx, client, http.MethodPost, "events/discard", query, nil)
+			result, err := client.Call[api.Dismissal](ctx, gateway, http.MethodPost, "events/discard", query, nil)
 			return printResult(a, result, err, a.printDismissal)
 		}
-		event, err := admin.Call[admin.Event](ctx, client, http.MethodPost, "events/"+url.PathEscape(args[0])+"/discard", query, nil)
-		return printResult(a, event, err, func(e admin.Event) error {
+		event, err := client.Call[api.Event](ctx, gateway, http.MethodPost, "events/"+url.PathEscape(args[0])+"/discard", query, nil)
+		return printResult(a, event, err, func(e api.Event) error {
 			text := fmt.Sprintf("Gave up %s. It can be redelivered until it is pruned.", e.ID)
 			if query.Has("variant") || query.Get("suspects") == "true" {
 				text = fmt.Sprintf("Done. Suspect duplicates that %s still has: %d.", e.ID, e.Suspects)
@@ -122,7 +123,7 @@ func checkDiscard(command *cobra.Command, named bool) error {
 	return nil
 }
 
-func (a *app) printDismissal(result admin.Dismissal) error {
+func (a *app) printDismissal(result api.Dismissal) error {
 	verb := "Gave up"
 	if result.DryRun {
 		verb = "Would give up"

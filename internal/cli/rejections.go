@@ -10,18 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/rejections"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scheme"
 )
 
 func (a *app) rejectionsCommand() *cobra.Command {
 	list := listCommand(a, a.rejectionFlags(&cobra.Command{Use: "list", Short: "List the requests that got 401, newest first"}),
-		listing[admin.Rejections, model.Rejection]{
-			path: "rejections", none: "No rejections match.", items: func(p admin.Rejections) []model.Rejection { return p.Rejections },
-			print: func(t table, r model.Rejection, first bool) {
+		listing[api.Rejections, api.RejectionSummary]{
+			path: "rejections", none: "No rejections match.", items: func(p api.Rejections) []api.RejectionSummary { return p.Rejections },
+			print: func(t table, r api.RejectionSummary, first bool) {
 				if first {
 					t.row("ID", "RECEIVED", "SOURCE", "FROM", "REASON", "BYTES")
 				}
@@ -51,7 +49,7 @@ func (a *app) rejectionFlags(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-func (a *app) printRejection(r admin.Rejection) error {
+func (a *app) printRejection(r api.Rejection) error {
 	t := newTable(a.stdout)
 	t.fact("id", number(r.ID))
 	t.fact("source", r.Source)
@@ -75,7 +73,7 @@ func (a *app) printRejection(r admin.Rejection) error {
 	return err
 }
 
-func (a *app) printRecovery(o rejections.Outcome) error {
+func (a *app) printRecovery(o api.Outcome) error {
 	verb := "Recovered"
 	if o.DryRun {
 		verb = "Would recover"

@@ -11,7 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/admin/client"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -19,8 +20,8 @@ import (
 func (a *app) sourcesCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "Show each source's state and recent traffic", Args: cobra.NoArgs,
-		RunE: a.withClient(func(ctx context.Context, client admin.Client, _ []string) error {
-			list, err := admin.Call[admin.Sources](ctx, client, http.MethodGet, "sources", nil, nil)
+		RunE: a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
+			list, err := client.Call[api.Sources](ctx, gateway, http.MethodGet, "sources", nil, nil)
 			if err == nil && a.json {
 				return printJSON(a.stdout, list.Sources...)
 			}
@@ -44,13 +45,13 @@ func (a *app) sourcesCommand() *cobra.Command {
 func (a *app) holdCommand(verb, short string) *cobra.Command {
 	var source string
 	command := &cobra.Command{Use: verb + " --source SOURCE", Short: short, Args: cobra.MatchAll(cobra.MaximumNArgs(1), noEmptyArgs)}
-	command.RunE = a.withClient(func(ctx context.Context, client admin.Client, args []string) error {
+	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
 		if (source == "") == (len(args) == 0) {
 			return usagef("name one source, with --source")
 		}
 		path := "sources/" + url.PathEscape(source+strings.Join(args, "")) + "/" + verb
-		result, err := admin.Call[admin.Holding](ctx, client, http.MethodPost, path, params(command, "source"), nil)
-		return printResult(a, result, err, func(h admin.Holding) error {
+		result, err := client.Call[api.Holding](ctx, gateway, http.MethodPost, path, params(command, "source"), nil)
+		return printResult(a, result, err, func(h api.Holding) error {
 			if !h.Changed {
 				fmt.Fprintf(a.stdout, "There was nothing to %s.\n", verb)
 			}
@@ -66,14 +67,14 @@ func (a *app) holdCommand(verb, short string) *cobra.Command {
 	return command
 }
 
-func (a *app) printHolds(s admin.Source) {
+func (a *app) printHolds(s api.Source) {
 	for _, h := range s.Holds {
 		line := fmt.Sprintf("%s is %s since %s, until %s", strings.TrimSuffix(s.Name+"/"+h.Destination, "/"), h.Kind, when(h.Since), cmp.Or(when(h.Until), "an operator ends it"))
 		fmt.Fprintln(a.stdout, safetext.Line(strings.TrimSuffix(line+": "+h.Reason, ": ")+"."))
 	}
 }
 
-func (a *app) printSources(sources []admin.Source) error {
+func (a *app) printSources(sources []api.Source) error {
 	if len(sources) == 0 {
 		_, err := fmt.Fprintln(a.stderr, "There are no sources.")
 		return err

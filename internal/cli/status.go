@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 )
 
 func (a *app) statusCommand() *cobra.Command {
 	return calling(a, &cobra.Command{Use: "status", Short: "Show nodes and their clocks, sources, and the alerts that are firing"}, http.MethodGet, "status", a.printStatus)
 }
 
-func (a *app) printStatus(s admin.Status) error {
+func (a *app) printStatus(s api.Status) error {
 	offset := func(ms int64) string { return fmt.Sprintf("%+.1fs", float64(ms)/1000) }
 	t := newTable(a.stdout)
 	t.row("NODE", "STARTED", "CLOCK AGAINST STORE", "AGAINST SIGNED TIMES")

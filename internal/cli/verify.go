@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/capture"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/httpx"
@@ -54,7 +54,7 @@ func (a *app) verify(ctx context.Context, o verifyOptions, file string) error {
 	at := time.Now()
 	if o.at != "" {
 		var err error
-		if at, err = admin.ParseTime(o.at); err != nil {
+		if at, err = api.ParseTime(o.at); err != nil {
 			return usagef("--at must be Unix seconds, or RFC 3339 such as 2027-01-01T12:00:00Z")
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -87,7 +87,7 @@ func TestWhoMayCallEachOperation(t *testing.T) {
 func TestConsoleFormsNeedAnOperatorOnOurOrigin(t *testing.T) {
 	t.Parallel()
 	r := start(t, tokens+source("provider: generic", keys))
-	state := func() string { return ask[admin.Sources](r, "GET sources").Sources[0].State }
+	state := func() string { return ask[api.Sources](r, "GET sources").Sources[0].State }
 	pass := r.signIn(operatorToken)
 	r.visit(r.signIn(readerToken), http.MethodPost, "/sources/shop/pause")
 	r.visit(&http.Cookie{Name: pass.Name, Value: "on-call:made-up"}, http.MethodPost, "/sources/shop/pause") //nolint:gosec // It is a request's.
@@ -98,7 +98,7 @@ func TestConsoleFormsNeedAnOperatorOnOurOrigin(t *testing.T) {
 		t.Fatal("the source was paused")
 	}
 	r.visit(pass, http.MethodPost, "/sources/shop/pause", "Sec-Fetch-Site", "same-origin")
-	if latest := ask[admin.Audit](r, "GET audit").Records[0]; state() != "paused" || latest.Name != "on-call" {
+	if latest := ask[api.Audit](r, "GET audit").Records[0]; state() != "paused" || latest.Actor != "on-call" {
 		t.Errorf("the source is %s, and the latest record %+v", state(), latest)
 	}
 

@@ -13,18 +13,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
 
 // fires waits for an alert, and returns it.
-func (r *rig) fires(name string) (alert model.Alert) {
+func (r *rig) fires(name string) (alert api.Alert) {
 	r.t.Helper()
 	testenv.Eventually(r.t, name, func() bool {
-		firing := ask[admin.Alerts](r, "GET alerts").Alerts
-		i := slices.IndexFunc(firing, func(a model.Alert) bool { return a.Name == name })
+		firing := ask[api.Alerts](r, "GET alerts").Alerts
+		i := slices.IndexFunc(firing, func(a api.Alert) bool { return a.Name == name })
 		if i >= 0 {
 			alert = firing[i]
 		}
@@ -36,9 +35,9 @@ func (r *rig) fires(name string) (alert model.Alert) {
 // resolves waits until no alert is firing. Those that ever did must be the named ones.
 func (r *rig) resolves(want ...string) {
 	r.t.Helper()
-	testenv.Eventually(r.t, "no alerts", func() bool { return len(ask[admin.Alerts](r, "GET alerts").Alerts) == 0 })
+	testenv.Eventually(r.t, "no alerts", func() bool { return len(ask[api.Alerts](r, "GET alerts").Alerts) == 0 })
 	var got []string
-	for _, a := range ask[admin.Alerts](r, "GET alerts?all=true").Alerts {
+	for _, a := range ask[api.Alerts](r, "GET alerts?all=true").Alerts {
 		got = append(got, a.Name)
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {
@@ -70,7 +69,7 @@ func TestDeliveryAlerts(t *testing.T) {
 	r.stop()
 	r.run()
 	up.Store(true)
-	ask[admin.Redelivery](r, "POST events/redeliver?all=true")
+	ask[api.Redelivery](r, "POST events/redeliver?all=true")
 	r.resolves("backlog_growing", "dead_letters", "destination_failing")
 	r.stop()
 	if lines := r.log.Lines("alert"); len(lines) != 6 {
@@ -133,7 +132,7 @@ func TestQuarantineIsOptInWithoutASignedTime(t *testing.T) {
 			r.post(generic(secret, "0", fmt.Sprint(n)), fmt.Sprint(n))
 		}
 	}
-	state := func() string { return ask[admin.Sources](r, "GET sources").Sources[0].State }
+	state := func() string { return ask[api.Sources](r, "GET sources").Sources[0].State }
 	send(0, 60)
 	send(0, 60)
 	if r.fires("replay_burst"); state() != "active" {
@@ -141,14 +140,14 @@ func TestQuarantineIsOptInWithoutASignedTime(t *testing.T) {
 	}
 	testenv.Check(t, r.reload(source(untimed, keys, to(app, ""), "quarantine: {cooldown: 3s}")))
 	send(0, 20)
-	testenv.Eventually(t, "the quarantine", func() bool { return len(ask[admin.Audit](r, "GET audit").Records) == 1 })
+	testenv.Eventually(t, "the quarantine", func() bool { return len(ask[api.Audit](r, "GET audit").Records) == 1 })
 	// Its cool-down ends, although the replays go on.
 	testenv.Eventually(t, "its end", func() bool {
 		send(0, 21)
 		return state() == "active"
 	})
 	send(0, 61)
-	if app.Await(61); state() != "active" || len(ask[admin.Audit](r, "GET audit").Records) != 1 {
+	if app.Await(61); state() != "active" || len(ask[api.Audit](r, "GET audit").Records) != 1 {
 		t.Error("the same burst began another quarantine")
 	}
 }
@@ -229,13 +228,13 @@ func TestEveryAlertCanBeEnded(t *testing.T) {
 	for range 3 {
 		r.post(generic("wrong", now(0), "1"), "1")
 	}
-	ask[admin.Holding](r, "POST sources/old/quarantine")
+	ask[api.Holding](r, "POST sources/old/quarantine")
 	all := []string{"dead_letters", "payment_stuck", "signature_failures", "source_quarantined"}
 	for _, name := range all {
 		r.fires(name)
 	}
 	testenv.Check(t, r.reload(shop("1h")))
-	ask[admin.Holding](r, "POST sources/old/release")
-	ask[admin.Event](r, "POST events/e/discard")
+	ask[api.Holding](r, "POST sources/old/release")
+	ask[api.Event](r, "POST events/e/discard")
 	r.resolves(all...)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -51,7 +51,7 @@ func testSearchAndExport(t *testing.T, store string) {
 	// However soon a search gives way, its pages hold each match once.
 	found := map[string]int{}
 	for cursor := ""; ; {
-		page := ask[admin.Page](r, "GET events?q=order-1&limit=7&within=1ns"+cursor)
+		page := ask[api.Page](r, "GET events?q=order-1&limit=7&within=1ns"+cursor)
 		for _, e := range page.Events {
 			found[e.EventID]++
 		}
@@ -68,7 +68,7 @@ func testSearchAndExport(t *testing.T, store string) {
 	export := r.adminDo(http.MethodGet, "/api/v1/events/export", bearer(r.Token().Reveal()), "").Body
 	var exported []string
 	for line := range strings.Lines(export) {
-		var e admin.Event
+		var e api.Event
 		testenv.Check(t, json.Unmarshal([]byte(line), &e))
 		exported = append([]string{string(e.Body)}, exported...)
 	}
@@ -93,15 +93,15 @@ func testErasure(t *testing.T, store string) {
 	r.settled(model.Delivered, 1)
 	testenv.Contains(t, fails(r, "POST events/1/erase"), "deliver or discard it first")
 	testenv.Contains(t, fails(r, "POST events/2/discard"), "no dead letter")
-	ask[admin.Event](r, "POST events/1/discard")
-	ask[admin.Event](r, "POST events/1/erase?reason=ticket+7")
+	ask[api.Event](r, "POST events/1/discard")
+	ask[api.Event](r, "POST events/1/erase?reason=ticket+7")
 
 	r.repeats(generic(secret, now(2*time.Second), body), body, "duplicate")
 	testenv.Contains(t, fails(r, "POST events/1/redeliver?force=true"), "erased")
-	if set := ask[admin.Redelivery](r, "POST events/redeliver?all=true&dry_run=true"); set.Deliveries != 1 {
+	if set := ask[api.Redelivery](r, "POST events/redeliver?all=true&dry_run=true"); set.Deliveries != 1 {
 		t.Errorf("a redelivery of all would be %+v", set)
 	}
-	if record := ask[admin.Audit](r, "GET audit").Records[0]; record.Action != "events.erase" || record.Detail != "ticket 7" {
+	if record := ask[api.Audit](r, "GET audit").Records[0]; record.Action != "events.erase" || record.Detail != "ticket 7" {
 		t.Errorf("the latest record is %+v", record)
 	}
 	if e := r.event("1"); e.ErasedAt.IsZero() || len(e.Body)+len(e.Variants) != 0 || string(r.event("2").Body) != `{"id":"2"}` {
@@ -118,8 +118,8 @@ func testErasure(t *testing.T, store string) {
 	// Nothing is left to compare another body with, so it is kept until it too is erased.
 	r.repeats(generic(secret, now(3*time.Second), body+"\n"), body+"\n", "duplicate")
 	testenv.Contains(t, fails(r, "POST events/1/erase"), "it has a suspect duplicate")
-	ask[admin.Event](r, "POST events/1/discard?variant=1")
-	if e := ask[admin.Event](r, "POST events/1/erase"); len(e.Variants) != 0 {
+	ask[api.Event](r, "POST events/1/discard?variant=1")
+	if e := ask[api.Event](r, "POST events/1/erase"); len(e.Variants) != 0 {
 		t.Errorf("the event is %+v", e)
 	}
 	r.wantNotOnDisk(personal)
@@ -152,7 +152,7 @@ func TestVacuumCompletesAnErasure(t *testing.T) {
 	defer rows.Close()
 	rows.Next()
 	for n := range 60 {
-		if ask[admin.Event](r, fmt.Sprintf("POST events/%d/erase", n)); n == 1 {
+		if ask[api.Event](r, fmt.Sprintf("POST events/%d/erase", n)); n == 1 {
 			testenv.Check(t, errors.Join(rows.Err(), rows.Close()))
 		}
 	}
@@ -174,7 +174,7 @@ func testAnswersFitOpenAPI(t *testing.T, store string) {
 	r.accepts(`{"id":"1","status":"new"}`)
 	r.refuses(generic("wrong", now(0), "{}"), "{}", "bad_signature")
 	r.settled(model.Delivered, 1)
-	ask[admin.Holding](r, "POST sources/shop/quarantine")
+	ask[api.Holding](r, "POST sources/shop/quarantine")
 
 	type content struct {
 		Content map[string]struct{ Schema jsonschema.Schema }

@@ -15,7 +15,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -48,7 +48,7 @@ func tireless(timeout string) string {
 	return "timeout: " + timeout + ", breaker: {cooldown: 50ms}, retry: [" + strings.Repeat("100ms, ", 2000) + "]"
 }
 
-func (r *rig) attemptsAt(id string) []model.Attempt { return r.event(id).Deliveries[0].History }
+func (r *rig) attemptsAt(id string) []api.Attempt { return r.event(id).Deliveries[0].History }
 
 // publishOnce sends one new event where there are no retries. It returns the
 // attempt's error, which is empty for success.
@@ -58,7 +58,7 @@ func (r *rig) publishOnce() string {
 	r.accepts(payment(invoice, "finished"))
 	r.settled(model.Pending, 0)
 	events := r.events("")
-	return r.attemptsAt(events[slices.IndexFunc(events, func(e model.EventSummary) bool { return e.Object == invoice })].ID)[0].Error
+	return r.attemptsAt(events[slices.IndexFunc(events, func(e api.EventSummary) bool { return e.Object == invoice })].ID)[0].Error
 }
 
 // awaitFailure waits for an attempt whose error has that text.
@@ -227,7 +227,7 @@ func TestBrokerWithoutStreamOrTopic(t *testing.T) {
 		r := start(t, publishing(b.URL(), "retry: []"))
 		testenv.Contains(t, r.publishOnce(), brokertest.Topic, "; create ")
 		b.Create(1 << 20)
-		ask[admin.Redelivery](r, "POST events/redeliver?state=dead")
+		ask[api.Redelivery](r, "POST events/redeliver?state=dead")
 		if e, got := r.settled(model.Delivered, 1)[0], b.Messages(); len(got) != 1 || got[0].ID() != e.ID {
 			t.Errorf("got %+v, want only %s", got, e.ID)
 		}

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -79,10 +79,10 @@ func testSmallerNode(t *testing.T, store string) {
 	small := start(t, store+source("provider: generic", keys))
 	small.accepts("1")
 	full.settled(model.Delivered, 1)
-	if d := ask[admin.Destinations](small, "GET destinations").Destinations[0]; d.Condition != "elsewhere" || strings.Contains(small.log.String(), "is missing") {
+	if d := ask[api.Destinations](small, "GET destinations").Destinations[0]; d.Condition != "elsewhere" || strings.Contains(small.log.String(), "is missing") {
 		t.Errorf("the condition is %s, and the log:\n%s", d.Condition, small.log)
 	}
-	if _, err := try[admin.Removal](small, "DELETE destinations/shop/app?force=true", nil); err == nil || !strings.Contains(err.Error(), "on every node") {
+	if _, err := try[api.Removal](small, "DELETE destinations/shop/app?force=true", nil); err == nil || !strings.Contains(err.Error(), "on every node") {
 		t.Errorf("removing another node's destination: %v", err)
 	}
 }

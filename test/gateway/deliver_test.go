@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -134,7 +134,7 @@ func TestDeadLetterAndRedelivery(t *testing.T) {
 		`postern_delivery_attempts_total{destination="app",result="failed",source="shop"} 2`)
 
 	mended.Store(true)
-	if n := ask[admin.Redelivery](r, "POST events/redeliver?state=dead").Deliveries; n != 1 {
+	if n := ask[api.Redelivery](r, "POST events/redeliver?state=dead").Deliveries; n != 1 {
 		t.Errorf("redelivered %d, want 1", n)
 	}
 	r.settled(model.Delivered, 2)
@@ -160,7 +160,7 @@ func TestOddAnswers(t *testing.T) {
 		}
 	})
 	r := start(t, source("provider: generic", keys, to(app, "retry: [], timeout: 3s")))
-	want := map[string]model.Attempt{
+	want := map[string]api.Attempt{
 		"redirect": {HTTPStatus: 307, Error: "answered 307; redirects are not followed, so set url to the final address"},
 		"binary":   {HTTPStatus: 400, Error: "answered 400", Response: "\uFFFD\uFFFD\n"},
 		"endless":  {HTTPStatus: 502, Error: "answered 502", Response: strings.Repeat("x", 512)},
@@ -238,14 +238,14 @@ func TestGoneDisablesTheDestination(t *testing.T) {
 		t.Errorf("the app got %+v after it answered 410", app.Received())
 	}
 	gone.Store(false)
-	ask[admin.Holding](r, "POST sources/shop/resume?destination=app")
+	ask[api.Holding](r, "POST sources/shop/resume?destination=app")
 	r.settled(model.Delivered, 2)
 	r.resolves("destination_disabled")
 
 	r.accepts("unwanted")
 	r.fires("destination_disabled")
 	r.accepts("3")
-	ask[admin.Event](r, "POST events/"+r.events("q=unwanted")[0].ID+"/discard")
-	ask[admin.Holding](r, "POST sources/shop/resume")
+	ask[api.Event](r, "POST events/"+r.events("q=unwanted")[0].ID+"/discard")
+	ask[api.Holding](r, "POST sources/shop/resume")
 	r.settled(model.Delivered, 3)
 }

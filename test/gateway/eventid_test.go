@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -59,7 +59,7 @@ func (r *depositRig) correct(more ...string) {
 // promote reports whether the variant became a new event.
 func (r *depositRig) promote(variant int) bool {
 	r.t.Helper()
-	return ask[admin.Redelivery](r.rig, fmt.Sprintf("POST events/%s/redeliver?variant=%d", r.first, variant)).Events == 1
+	return ask[api.Redelivery](r.rig, fmt.Sprintf("POST events/%s/redeliver?variant=%d", r.first, variant)).Events == 1
 }
 
 // forgetStates leaves the variants as a format without states has them.
@@ -130,7 +130,7 @@ func testMergedEventIsResent(t *testing.T, b backend) {
 	r.repeats(header, deposit(1, 1), "duplicate")
 	r.repeats(header, deposit(1, 1), "replay")
 	testenv.Contains(t, r.fires("suspect_duplicates").Summary, "in: tx.")
-	ask[admin.Redelivery](r.rig, "POST events/redeliver?suspects=true")
+	ask[api.Redelivery](r.rig, "POST events/redeliver?suspects=true")
 	r.repeats(header, deposit(1, 1), "replay")
 	r.merges(deposit(1, 2))
 	r.hasDelivered(2)
@@ -138,13 +138,13 @@ func testMergedEventIsResent(t *testing.T, b backend) {
 
 func testErasedEventStaysKnown(t *testing.T, b backend) {
 	r := startMerging(b, "attempt")
-	ask[admin.Event](r.rig, "POST events/"+r.first+"/erase")
+	ask[api.Event](r.rig, "POST events/"+r.first+"/erase")
 	r.correct()
 	r.merges(deposit(1, 1))
 	r.promote(1)
 	r.merges(deposit(1, 2))
 	r.merges(deposit(0, 2))
-	ask[admin.Event](r.rig, "POST events/"+r.first+"/discard?variant=2")
+	ask[api.Event](r.rig, "POST events/"+r.first+"/discard?variant=2")
 
 	r.correct("retry_horizon: 1ms")
 	r.accepts(deposit(2, 1))

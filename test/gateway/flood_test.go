@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -53,7 +53,7 @@ func testKeptUpToMaxBody(t *testing.T, b backend) {
 	testenv.Check(t, r.reload(settings(keys)))
 	r.recovers("&dry_run=true", 2, 0, 0)
 	testenv.Check(t, r.Rejections.Prune(t.Context()))
-	if kept := ask[admin.Rejections](r, "GET rejections").Rejections; len(kept) != 2 || kept[0].BodyBytes != 9<<20 {
+	if kept := ask[api.Rejections](r, "GET rejections").Rejections; len(kept) != 2 || kept[0].BodyBytes != 9<<20 {
 		t.Fatalf("these are kept: %+v", kept)
 	}
 	r.recovers("", 2, 0, 0)

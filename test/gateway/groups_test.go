@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	rotation "github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/testenv"
 )
@@ -26,7 +26,7 @@ func (r *rig) acceptsFromStripe(key, body string) {
 // wantOnlyAlert checks that no alert of another name has ever fired.
 func (r *rig) wantOnlyAlert(name string) {
 	r.t.Helper()
-	for _, a := range ask[admin.Alerts](r, "GET alerts?all=true").Alerts {
+	for _, a := range ask[api.Alerts](r, "GET alerts?all=true").Alerts {
 		if a.Name != name {
 			r.t.Errorf("%s has fired: %s", a.Name, a.Summary)
 		}

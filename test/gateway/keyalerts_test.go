@@ -8,9 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	rotation "github.com/postern/postern/internal/keys"
-	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -22,7 +21,7 @@ func testExpiredKeyIsCritical(t *testing.T, b backend) {
 	webhookIDs, alertIDs := map[string]bool{}, map[string]bool{}
 	wantNotice := func(want string) {
 		t.Helper()
-		var notice struct{ Data model.Alert }
+		var notice struct{ Data api.Alert }
 		n := len(webhookIDs)
 		received := pager.Await(n + 1)[n]
 		testenv.Check(t, json.Unmarshal([]byte(received.Body), &notice))
@@ -50,11 +49,11 @@ func testExpiredKeyIsCritical(t *testing.T, b backend) {
 }
 
 // firstAlert waits for any alert, and returns it.
-func (r *rig) firstAlert() model.Alert {
+func (r *rig) firstAlert() api.Alert {
 	r.t.Helper()
-	var firing []model.Alert
+	var firing []api.Alert
 	testenv.Eventually(r.t, "an alert", func() bool {
-		firing = ask[admin.Alerts](r, "GET alerts").Alerts
+		firing = ask[api.Alerts](r, "GET alerts").Alerts
 		return len(firing) > 0
 	})
 	return firing[0]
@@ -85,6 +84,6 @@ func testExpiredKeyIsNamed(t *testing.T, b backend) {
 	time.Sleep(2 * time.Millisecond) // The grace passes.
 	r.refuses(generic(secret, now(0), "1"), "1", "expired_key")
 	r.call(signedCall("/", "")).Want(t, http.StatusUnauthorized, "unauthorized")
-	testenv.Eventually(t, "two alerts", func() bool { return len(ask[admin.Alerts](r, "GET alerts").Alerts) >= 2 })
+	testenv.Eventually(t, "two alerts", func() bool { return len(ask[api.Alerts](r, "GET alerts").Alerts) >= 2 })
 	r.wantOnlyAlert("expired_key_in_use")
 }

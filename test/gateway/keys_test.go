@@ -16,7 +16,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/postern/postern/antireplay"
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	rotation "github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/testenv"
@@ -35,7 +35,7 @@ func master(letters string) string {
 
 // adds stores a secret, and returns the error as text.
 func (r *rig) adds(request, secret string) string {
-	_, err := try[rotation.Result](r, "POST "+request, &admin.NewKey{Secret: secret})
+	_, err := try[rotation.Result](r, "POST "+request, &api.NewKey{Secret: secret})
 	return fmt.Sprint(err)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/brokertest"
@@ -100,7 +100,7 @@ func TestNATSRedeliveryInsideTheDuplicateWindow(t *testing.T) {
 			r := start(t, publishing(b.URL(), "retry: [], "+user))
 			r.accepts("{}")
 			id := r.settled(model.Delivered, 1)[0].ID
-			ask[admin.Redelivery](r, "POST events/redeliver?state=delivered")
+			ask[api.Redelivery](r, "POST events/redeliver?state=delivered")
 			r.settled(model.Pending, 0)
 			if got := r.attemptsAt(id)[1]; got.Error != "" || got.Response != "already in stream PAYMENTS, sequence 1" || len(b.Messages()) != 1 {
 				t.Errorf("the second attempt is %+v, and the stream has %d messages", got, len(b.Messages()))
@@ -137,7 +137,7 @@ func TestNATSTwoDestinationsOnOneStream(t *testing.T) {
 			} else {
 				testenv.Check(t, b.Stream().DeleteMsg(t.Context(), 1))
 			}
-			ask[admin.Redelivery](r, "POST events/redeliver?state=dead")
+			ask[api.Redelivery](r, "POST events/redeliver?state=dead")
 			r.settled(model.Pending, 0)
 			history := r.event(r.events("")[0].ID).Deliveries[1].History
 			if len(history) != 2 {

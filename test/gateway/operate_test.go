@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -66,7 +66,7 @@ func TestVanishedDestinationIsKeptAndReported(t *testing.T) {
 	app := apptest.New(t, nil)
 	with, without := source("provider: generic", keys, to(app, "")), source("provider: generic", keys)
 	r := start(t, with)
-	if _, err := try[admin.Removal](r, "DELETE destinations/shop/app", nil); err == nil {
+	if _, err := try[api.Removal](r, "DELETE destinations/shop/app", nil); err == nil {
 		t.Error("a configured destination was removed")
 	}
 	r.stop()
@@ -74,7 +74,7 @@ func TestVanishedDestinationIsKeptAndReported(t *testing.T) {
 	r.run()
 	r.accepts("1")
 	testenv.Contains(t, r.log.String(), "postern destinations remove --source shop app")
-	if d := ask[admin.Destinations](r, "GET destinations").Destinations[0]; d.Condition != "unconfigured" || d.Pending != 1 {
+	if d := ask[api.Destinations](r, "GET destinations").Destinations[0]; d.Condition != "unconfigured" || d.Pending != 1 {
 		t.Errorf("got %+v, want one delivery pending for an unconfigured destination", d)
 	}
 	testenv.Check(t, r.reload(with))
@@ -122,8 +122,8 @@ func TestAdminAPI(t *testing.T) {
 			t.Errorf("%s %s: got %d %s, want %d", c.method, c.path, got.Status, got.Body, c.status)
 		}
 	}
-	first := ask[admin.Page](r, "GET events?limit=2")
-	rest := ask[admin.Page](r, "GET events?cursor="+first.NextCursor)
+	first := ask[api.Page](r, "GET events?limit=2")
+	rest := ask[api.Page](r, "GET events?cursor="+first.NextCursor)
 	if len(first.Events) != 2 || len(rest.Events) != 1 || rest.Events[0].EventID != "e0" || rest.NextCursor != "" {
 		t.Errorf("the pages are %+v and %+v", first, rest)
 	}

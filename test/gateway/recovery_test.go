@@ -10,8 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/rejections"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -20,7 +19,7 @@ const wrongKey = "keys: [{id: v1, secret: whsec_wrong}]"
 
 func (r *rig) recovers(query string, recovered, duplicates, refused int) {
 	r.t.Helper()
-	if got := ask[rejections.Outcome](r, "POST rejections/recover?source=shop"+query); got.Recovered != recovered || got.Duplicates != duplicates || got.Refused != refused {
+	if got := ask[api.Outcome](r, "POST rejections/recover?source=shop"+query); got.Recovered != recovered || got.Duplicates != duplicates || got.Refused != refused {
 		r.t.Fatalf("got %+v, want %d recovered, %d known and %d refused", got, recovered, duplicates, refused)
 	}
 }
@@ -38,7 +37,7 @@ func TestFloodIsBoundedAndSparesTheGenuine(t *testing.T) {
 		}
 		r.post(generic(key, now(0), body, "X-Forwarded-For", sender), body)
 	}
-	kept := len(ask[admin.Rejections](r, "GET rejections").Rejections)
+	kept := len(ask[api.Rejections](r, "GET rejections").Rejections)
 	if kept < 15 || kept > 21 {
 		t.Errorf("%d requests are kept in 32 KiB", kept)
 	}
@@ -47,7 +46,7 @@ func TestFloodIsBoundedAndSparesTheGenuine(t *testing.T) {
 	r.recovers("", 5, 0, kept-5)
 
 	testenv.Check(t, r.reload(source("provider: generic", keys, "rejections: {max_age: 1s}")))
-	testenv.Eventually(t, "their expiry", func() bool { return len(ask[admin.Rejections](r, "GET rejections").Rejections) == 0 })
+	testenv.Eventually(t, "their expiry", func() bool { return len(ask[api.Rejections](r, "GET rejections").Rejections) == 0 })
 }
 
 func TestRecoveryNeedsOnlyWhatWasKept(t *testing.T) {
@@ -65,8 +64,8 @@ func TestRecoveryNeedsOnlyWhatWasKept(t *testing.T) {
 	testenv.Check(t, r.reload(source("provider: generic", wrongKey, to(app, ""))))
 	r.do(http.MethodPost, "/hooks/shop?token=hunter2", testenv.Header("Authorization", "hunter2"), "")
 
-	for _, listed := range ask[admin.Rejections](r, "GET rejections").Rejections {
-		if kept := fmt.Sprint(ask[admin.Rejection](r, fmt.Sprint("GET rejections/", listed.ID))); strings.Contains(kept, "hunter2") {
+	for _, listed := range ask[api.Rejections](r, "GET rejections").Rejections {
+		if kept := fmt.Sprint(ask[api.Rejection](r, fmt.Sprint("GET rejections/", listed.ID))); strings.Contains(kept, "hunter2") {
 			t.Errorf("a credential is kept in %s", kept)
 		}
 	}
@@ -115,7 +114,7 @@ func TestRecoveryMovesNoPaymentBackwards(t *testing.T) {
 	for _, d := range app.Await(4) {
 		got = append(got, d.Header.Get("Postern-Status")+d.Header.Get("Postern-Stale"))
 	}
-	if p := ask[admin.Payment](r, "GET payments/p"); fmt.Sprint(got) != "[finished waitingtrue expiredtrue refunded]" || p.Status != "finished" {
+	if p := ask[api.Payment](r, "GET payments/p"); fmt.Sprint(got) != "[finished waitingtrue expiredtrue refunded]" || p.Status != "finished" {
 		t.Errorf("the app got %v, and the payment is %s", got, p.Status)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -104,7 +104,7 @@ func TestWrongMergeIsReportedAndCanBeDelivered(t *testing.T) {
 	testenv.Contains(t, r.log.String(), "is the same as object_id", "so it may be another one")
 	testenv.Contains(t, r.metrics(), `postern_suspect_duplicates_total{provider="generic",source="shop"} 1`)
 
-	ask[admin.Redelivery](r, "POST events/A/redeliver?variant=1")
+	ask[api.Redelivery](r, "POST events/A/redeliver?variant=1")
 	if got := app.Await(2); got[1].Body != finished || got[1].ID() == got[0].ID() {
 		t.Errorf("the app got %+v", got)
 	}

@@ -20,7 +20,8 @@ import (
 
 	"github.com/stripe/stripe-go/v85/webhook"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/admin/client"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/server"
@@ -135,13 +136,13 @@ func (r *rig) logged(send func()) map[string]string {
 	return r.log.Lines("request")[before]
 }
 
-func (r *rig) admin() admin.Client { return admin.Client{Address: r.AdminAddr(), Token: r.Token()} }
+func (r *rig) admin() client.Client { return client.Client{Address: r.AdminAddr(), Token: r.Token()} }
 
 // try calls the admin API. The request is a method, and a path with its query.
-func try[T any](r *rig, request string, key *admin.NewKey) (T, error) {
+func try[T any](r *rig, request string, key *api.NewKey) (T, error) {
 	method, target, _ := strings.Cut(request, " ")
 	path, query, _ := strings.Cut(target, "?")
-	return admin.Call[T](r.t.Context(), r.admin(), method, path, testenv.Must(url.ParseQuery(query))(r.t), key)
+	return client.Call[T](r.t.Context(), r.admin(), method, path, testenv.Must(url.ParseQuery(query))(r.t), key)
 }
 
 func ask[T any](r *rig, request string) T {
@@ -155,22 +156,22 @@ func fails(r *rig, request string) string {
 	return fmt.Sprint(err)
 }
 
-func (r *rig) events(query string) []model.EventSummary {
+func (r *rig) events(query string) []api.EventSummary {
 	r.t.Helper()
-	return ask[admin.Page](r, "GET events?"+query).Events
+	return ask[api.Page](r, "GET events?"+query).Events
 }
 
 // settled waits until n events are in a state.
-func (r *rig) settled(state model.DeliveryState, n int) []model.EventSummary {
+func (r *rig) settled(state model.DeliveryState, n int) []api.EventSummary {
 	r.t.Helper()
 	query := "limit=1000&state=" + string(state)
 	testenv.Eventually(r.t, strconv.Itoa(n)+" events "+string(state), func() bool { return len(r.events(query)) == n })
 	return r.events(query)
 }
 
-func (r *rig) event(id string) admin.Event {
+func (r *rig) event(id string) api.Event {
 	r.t.Helper()
-	return ask[admin.Event](r, "GET events/"+url.PathEscape(id))
+	return ask[api.Event](r, "GET events/"+url.PathEscape(id))
 }
 
 func (r *rig) adminDo(method, path string, header http.Header, body string) testenv.Answer {

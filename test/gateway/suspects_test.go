@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -52,10 +52,10 @@ func testSuspectsAreDelivered(t *testing.T, b backend) {
 	if got := r.events("suspects=true"); len(got) != 1 || got[0].Suspects != deposits-1 {
 		t.Fatalf("got %+v, want one event with %d suspects", got, deposits-1)
 	}
-	if got := ask[admin.Redelivery](r, "POST events/redeliver?suspects=true&dry_run=true"); got.Events != deposits-1 {
+	if got := ask[api.Redelivery](r, "POST events/redeliver?suspects=true&dry_run=true"); got.Events != deposits-1 {
 		t.Errorf("the dry run got %+v", got)
 	}
-	ask[admin.Redelivery](r, "POST events/redeliver?suspects=true&source=shop")
+	ask[api.Redelivery](r, "POST events/redeliver?suspects=true&source=shop")
 	r.resolves("suspect_duplicates")
 	r.merges(deposit(7, 3))
 	r.settled(model.Delivered, deposits)
@@ -78,10 +78,10 @@ func testSuspectsAreDiscarded(t *testing.T, b backend) {
 	testenv.Contains(t, r.fires("suspect_duplicates").Summary, "in: attempt.")
 	path := "POST events/" + r.settled(model.Delivered, 1)[0].ID
 	testenv.Contains(t, fails(r, path+"/erase"), "it has a suspect duplicate")
-	if e := ask[admin.Event](r, path+"/discard?variant=2"); e.Suspects != 2 {
+	if e := ask[api.Event](r, path+"/discard?variant=2"); e.Suspects != 2 {
 		t.Errorf("%d suspects are left, want 2", e.Suspects)
 	}
-	if got := ask[admin.Dismissal](r, "POST events/discard?suspects=true"); got.Suspects != 2 {
+	if got := ask[api.Dismissal](r, "POST events/discard?suspects=true"); got.Suspects != 2 {
 		t.Errorf("got %+v", got)
 	}
 	r.resolves("suspect_duplicates")
@@ -106,7 +106,7 @@ func testSuspectsOutliveRetention(t *testing.T, b backend) {
 	r.merges(deposit(1, 1))
 	r.accepts(`{"block":"1","state":"seen"}`)
 	awaitPruning(1)
-	ask[admin.Redelivery](r, "POST events/"+r.events("suspects=true")[0].ID+"/redeliver?suspects=true")
+	ask[api.Redelivery](r, "POST events/"+r.events("suspects=true")[0].ID+"/redeliver?suspects=true")
 	if got := app.Await(3)[2]; got.Body != deposit(1, 1) {
 		t.Errorf("the app got %+v", got)
 	}

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/testenv"
@@ -49,7 +49,7 @@ func charge(name string) string { return `{"event_id":"` + name + `","type":"pai
 // queued starts a gateway whose store has these charges waiting, and returns their ids.
 func queued(b backend, app *apptest.App, names ...string) (r *rig, ids map[string]string) {
 	r, ids = start(b.t, b.setting()+source("provider: generic", keys, to(app, ""))), map[string]string{}
-	ask[admin.Holding](r, "POST sources/shop/pause")
+	ask[api.Holding](r, "POST sources/shop/pause")
 	for _, name := range names {
 		r.accepts(charge(name))
 		ids[name] = r.event(name).ID
@@ -68,7 +68,7 @@ func testDamageIsRepaired(t *testing.T, b backend) {
 	b.exec(`UPDATE @events SET type = 'refunded' WHERE event_id = $1`, "type")
 	b.exec(`DELETE FROM @payloads WHERE event = `+event, "no payload")
 	b.exec(`DELETE FROM @events WHERE event_id = $1`, "no record")
-	ask[admin.Holding](r, "POST sources/shop/resume")
+	ask[api.Holding](r, "POST sources/shop/resume")
 
 	for _, e := range r.settled(model.Dead, len(names)) {
 		if r.event(e.ID).Damage == "" {
@@ -77,7 +77,7 @@ func testDamageIsRepaired(t *testing.T, b backend) {
 	}
 	r.settled(model.Delivered, 1)
 	r.fires("event_damaged")
-	ask[admin.Redelivery](r, "POST events/redeliver?state=dead")
+	ask[api.Redelivery](r, "POST events/redeliver?state=dead")
 	r.settled(model.Dead, len(names))
 	if got := app.Received(); len(got) != 1 {
 		t.Fatalf("the app got %+v, want the whole event alone", got)
@@ -96,17 +96,17 @@ func testDamageIsRepaired(t *testing.T, b backend) {
 			t.Errorf("%s: the app got %q under its id", name, got[id])
 		}
 	}
-	testenv.Eventually(t, "no alerts", func() bool { return len(ask[admin.Alerts](r, "GET alerts").Alerts) == 0 })
+	testenv.Eventually(t, "no alerts", func() bool { return len(ask[api.Alerts](r, "GET alerts").Alerts) == 0 })
 }
 
 func testDamageCanBeGivenUp(t *testing.T, b backend) {
 	r, ids := queued(b, apptest.New(t, nil), "e1")
 	b.exec(`UPDATE @payloads SET header = '{"a'`)
-	ask[admin.Holding](r, "POST sources/shop/resume")
+	ask[api.Holding](r, "POST sources/shop/resume")
 	r.settled(model.Dead, 1)
 	testenv.Contains(t, r.event("e1").Damage, "headers")
-	ask[admin.Event](r, "POST events/"+ids["e1"]+"/discard")
-	if e := ask[admin.Event](r, "POST events/"+ids["e1"]+"/erase"); e.State != model.Dropped || e.ErasedAt.IsZero() {
+	ask[api.Event](r, "POST events/"+ids["e1"]+"/discard")
+	if e := ask[api.Event](r, "POST events/"+ids["e1"]+"/erase"); e.State != model.Dropped || e.ErasedAt.IsZero() {
 		t.Errorf("got %+v", e)
 	}
 }
@@ -114,7 +114,7 @@ func testDamageCanBeGivenUp(t *testing.T, b backend) {
 func testDamagedPaymentIsRepaired(t *testing.T, b backend) {
 	app := apptest.New(t, nil)
 	r := start(t, b.setting()+source("provider: generic", keys, "object_id: order", to(app, "")))
-	ask[admin.Holding](r, "POST sources/shop/pause")
+	ask[api.Holding](r, "POST sources/shop/pause")
 	damages := map[string]string{
 		"name":     `UPDATE @objects SET name = 'another' WHERE name = $1`,
 		"row":      `DELETE FROM @objects WHERE name = $1`,
@@ -130,7 +130,7 @@ func testDamagedPaymentIsRepaired(t *testing.T, b backend) {
 	for name, damage := range damages {
 		b.exec(damage, name)
 	}
-	ask[admin.Holding](r, "POST sources/shop/resume")
+	ask[api.Holding](r, "POST sources/shop/resume")
 	r.settled(model.Dead, len(damages))
 	for name := range damages {
 		r.post(generic(secret, now(time.Minute), body(name)), body(name)).Want(t, http.StatusOK, "duplicate")
@@ -146,11 +146,11 @@ func testDamagedPaymentIsRepaired(t *testing.T, b backend) {
 func testDamagedIDCanBeGivenUp(t *testing.T, b backend) {
 	r, _ := queued(b, apptest.New(t, nil), "e1")
 	b.exec(`UPDATE @events SET digest = $1`, []byte("sixteen bytes ok"))
-	ask[admin.Holding](r, "POST sources/shop/resume")
+	ask[api.Holding](r, "POST sources/shop/resume")
 	id := r.settled(model.Dead, 1)[0].ID
 	testenv.Contains(t, r.event(id).Damage, "checksum")
-	ask[admin.Event](r, "POST events/"+id+"/discard")
-	ask[admin.Event](r, "POST events/"+id+"/erase")
+	ask[api.Event](r, "POST events/"+id+"/discard")
+	ask[api.Event](r, "POST events/"+id+"/erase")
 }
 
 func testDamagedVariantIsRefused(t *testing.T, b backend) {
@@ -177,11 +177,11 @@ func TestBrokenPageSparesOtherEvents(t *testing.T) {
 	}
 	testenv.Check(t, os.WriteFile(b.location, file, 0o600))
 	r.run()
-	ask[admin.Holding](r, "POST sources/shop/resume")
+	ask[api.Holding](r, "POST sources/shop/resume")
 	r.settled(model.Delivered, 2)
 	id := r.settled(model.Dead, 1)[0].ID
 	testenv.Contains(t, r.event(id).Remedy(), "Restore a backup")
-	ask[admin.Event](r, "POST events/"+id+"/discard")
+	ask[api.Event](r, "POST events/"+id+"/discard")
 	r.stop()
 	r.write(b.setting() + "retention: 1ms\n" + source("provider: generic", keys, to(app, "")))
 	r.run()
@@ -196,7 +196,7 @@ func TestDigitChangedInTheFile(t *testing.T) {
 	file := testenv.Must(os.ReadFile(b.location))(t)
 	testenv.Check(t, os.WriteFile(b.location, bytes.ReplaceAll(file, []byte(`"100.00"`), []byte(`"900.00"`)), 0o600))
 	r.run()
-	ask[admin.Holding](r, "POST sources/shop/resume")
+	ask[api.Holding](r, "POST sources/shop/resume")
 	r.fires("event_damaged")
 	r.post(generic(secret, now(time.Minute), charge("e1")), charge("e1")).Want(t, http.StatusOK, "duplicate")
 	if r.settled(model.Delivered, 1); app.Received()[0].Body != charge("e1") {
@@ -216,7 +216,7 @@ func testClockSetBack(t *testing.T, b backend) {
 		b.exec(`UPDATE @queue SET due_at = due_at + 3600000`)
 		r.run()
 	}
-	ask[admin.Holding](r, "POST sources/shop/resume")
+	ask[api.Holding](r, "POST sources/shop/resume")
 	r.settled(model.Delivered, 2)
 }
 
@@ -241,7 +241,7 @@ func testRefusedConfigurationChangesNothing(t *testing.T, b backend) {
 	if got := r.settled(model.Delivered, 1)[0].Deliveries; len(got) != 1 {
 		t.Errorf("the deliveries are %+v, want the one to the app", got)
 	}
-	if got := ask[admin.Destinations](r, "GET destinations").Destinations; len(got) != 1 {
+	if got := ask[api.Destinations](r, "GET destinations").Destinations; len(got) != 1 {
 		t.Errorf("the destinations are %+v", got)
 	}
 }
