@@ -1,41 +1,40 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"unicode/utf8"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 )
 
-// A Page is a part of a list of events, newest first.
-type Page struct {
-	Events []model.EventSummary `json:"events"`
-	More
-}
-
-func (q query) filter() model.EventFilter {
-	return model.EventFilter{
-		Text: q.Get("q"), Source: q.Get("source"), Type: q.Get("type"), Object: q.Get("object_id"), EventID: q.Get("event_id"),
-		Destination: q.Get("destination"), State: model.DeliveryState(q.Get("state")), Since: q.time("since"), Until: q.time("until"),
-		Suspect: q.flag("suspects"),
+func summaryOf(e model.EventSummary) api.EventSummary {
+	return api.EventSummary{
+		ID: e.ID, Source: e.Source, EventID: e.EventID, Type: e.Type, Object: e.Object, Status: e.Status,
+		Sequence: e.Sequence, ReceivedAt: e.ReceivedAt, KeyID: e.KeyID, TraceID: e.TraceID, BodySHA256: e.BodySHA256,
+		BodyBytes: e.BodyBytes, Duplicates: e.Duplicates, Suspects: e.Suspects, Replays: e.Replays,
+		ReplayedAt: e.ReplayedAt, ErasedAt: e.ErasedAt, Payment: e.Payment, State: e.State,
+		Deliveries: each(e.Deliveries, deliveryOf),
 	}
 }
 
-func (a *API) listEvents(ctx context.Context, q query) (page Page, err error) {
-	page.Events, page.More, err = searched(ctx, q, func(e model.EventSummary) int64 { return e.Cursor },
-		func(ctx context.Context, reach model.SearchLimits) (model.SearchResult[model.EventSummary], error) {
-			return a.parts.Store.Query.SearchEvents(ctx, q.filter(), reach)
-		})
-	return page, err
+func deliveryOf(d model.DeliveryStatus) api.Delivery {
+	return api.Delivery{
+		Destination: d.Destination, State: d.State, Attempts: d.Attempts, NextAttemptAt: d.NextAttemptAt,
+		History: each(d.History, func(a model.Attempt) api.Attempt { return api.Attempt(a) }),
+	}
 }
 
-// An Event is an event with its payload and every attempt.
-type Event struct {
-	model.EventDetail
-	// Text is the body, if that is valid UTF-8. body_b64 always has it.
-	Text *string `json:"body,omitempty"`
+func eventOf(e model.EventDetail) api.Event {
+	return api.Event{
+		EventSummary: summaryOf(e.EventSummary), ContentType: e.ContentType, Header: e.Header, Body: e.Body,
+		Text: asText(e.Body), Damage: e.Damage, MoreVariants: e.MoreVariants,
+		Variants: each(e.Variants, func(v model.Variant) api.Variant { return api.Variant(v) }),
+		Repeats:  each(e.Repeats, func(r model.DuplicateRecord) api.Repeat { return api.Repeat(r) }),
+	}
 }
 
 func asText(body []byte) *string {
@@ -45,87 +44,113 @@ func asText(body []byte) *string {
 	return nil
 }
 
-func (a *API) showEvent(ctx context.Context, q query) (Event, error) {
-	detail, err := a.find(ctx, q.path("id"))
-	return Event{detail, asText(detail.Body)}, err
+func (q query) eventFilter() model.EventFilter {
+	return model.EventFilter{
+		Text: q.Get("q"), Source: q.Get("source"), Type: q.Get("type"), Object: q.Get("object_id"),
+		EventID: q.Get("event_id"), Destination: q.Get("destination"), State: model.DeliveryState(q.Get("state")),
+		Since: q.time("since"), Until: q.time("until"), Suspect: q.flag("suspects"),
+	}
 }
 
-// find takes our id, or the provider's, which is what an operator often has.
-func (a *API) find(ctx context.Context, id string) (model.EventDetail, error) {
-	detail, notFound := a.parts.Store.Query.Event(ctx, id)
+func (s *Server) listEvents(ctx context.Context, q query) (api.Page, error) {
+	cursorOf := func(e model.EventSummary) int64 { return e.Cursor }
+	rows, more, err := searchPage(ctx, q, q.eventFilter(), cursorOf, s.store.Query.SearchEvents)
+	return api.Page{Events: listOf(rows, summaryOf), More: more}, err
+}
+
+func (s *Server) showEvent(ctx context.Context, q query) (api.Event, error) {
+	event, err := s.findEvent(ctx, q.path("id"))
+	return eventOf(event), err
+}
+
+// findEvent takes our id, or the provider's id, which is what an operator often has.
+func (s *Server) findEvent(ctx context.Context, id string) (model.EventDetail, error) {
+	event, notFound := s.store.Query.Event(ctx, id)
 	if !errors.Is(notFound, model.ErrNotFound) {
-		return detail, notFound
+		return event, notFound
 	}
-	switch events, err := bounded(ctx, func(ctx context.Context) ([]model.EventSummary, error) {
-		return a.parts.Store.Query.Events(ctx, model.EventFilter{EventID: id}, 0, 2)
-	}); {
-	case err != nil:
-		return detail, err
-	case len(events) == 0:
-		return detail, notFound
+	events, err := bounded(ctx, func(ctx context.Context) ([]model.EventSummary, error) {
+		return s.store.Query.Events(ctx, model.EventFilter{EventID: id}, 0, 2)
+	})
+	switch {
+	case err != nil || len(events) == 0:
+		return event, cmp.Or(err, notFound)
 	case len(events) > 1:
-		return detail, model.Refusal("several events have that provider's id; list them by event_id and use the id that starts with msg_")
-	default:
-		return a.parts.Store.Query.Detail(ctx, events[0])
+		return event, model.Refusal("several events have that provider's id; " +
+			"list them by event_id and use the id that starts with msg_")
 	}
+	return s.store.Query.Detail(ctx, events[0])
 }
 
-func (a *API) eraseEvent(ctx context.Context, q query) (Event, error) {
-	return a.changeEvent(ctx, q, a.parts.Store.Erase)
+func (s *Server) eraseEvent(ctx context.Context, q query) (api.Event, error) {
+	return s.changeEvent(ctx, q, s.store.Erase)
 }
 
-func (a *API) discardEvent(ctx context.Context, q query) (Event, error) {
+func (s *Server) discardEvent(ctx context.Context, q query) (api.Event, error) {
 	switch {
 	case q.Has("variant") && q.flag("suspects"):
-		return Event{}, badRequest("variant and suspects cannot be combined")
+		return api.Event{}, badRequest("variant and suspects cannot be combined")
 	case q.Has("variant") || q.flag("suspects"):
-		return a.changeEvent(ctx, q, func(ctx context.Context, e model.EventSummary, reason string) error {
-			return a.parts.Store.Events.Dismiss(ctx, e, q.number("variant"), reason)
+		return s.changeEvent(ctx, q, func(ctx context.Context, e model.EventSummary, reason string) error {
+			return s.store.Events.Dismiss(ctx, e, q.number("variant"), reason)
 		})
 	}
-	return a.changeEvent(ctx, q, a.parts.Store.Redelivery.Discard)
+	return s.changeEvent(ctx, q, s.store.Redelivery.Discard)
 }
 
-func (a *API) changeEvent(ctx context.Context, q query, change func(context.Context, model.EventSummary, string) error) (Event, error) {
-	event, err := a.find(ctx, q.path("id"))
+type eventChange func(ctx context.Context, e model.EventSummary, reason string) error
+
+// changeEvent changes the event that the path names, and returns it as it is afterwards.
+func (s *Server) changeEvent(ctx context.Context, q query, change eventChange) (api.Event, error) {
+	event, err := s.findEvent(ctx, q.path("id"))
 	if err == nil {
 		err = change(ctx, event.EventSummary, q.Get("reason"))
 	}
 	if err == nil {
-		event, err = a.parts.Store.Query.Event(ctx, event.ID)
+		event, err = s.store.Query.Event(ctx, event.ID)
 	}
-	return Event{event, asText(event.Body)}, err
+	return eventOf(event), err
 }
 
-// exportPart events are listed at a time.
-const exportPart = 200
-
-func (a *API) exportEvents(ctx context.Context, q query, w http.ResponseWriter) error {
+func (s *Server) exportEvents(ctx context.Context, q query, w http.ResponseWriter) error {
 	w.Header().Set("Content-Disposition", `attachment; filename="events.jsonl"`)
-	filter, begun := q.filter(), false
-	if err := a.parts.Store.Query.CheckFilter(ctx, filter); err != nil {
+	begun := false
+	err := s.eachEvent(ctx, q.eventFilter(), func(e model.EventSummary) error {
+		detail, err := s.store.Query.Detail(ctx, e)
+		if errors.Is(err, model.ErrNotFound) {
+			return nil // It has just been pruned.
+		} else if err != nil {
+			return err
+		}
+		begun = true
+		return writeLine(w, eventOf(detail))
+	})
+	if err != nil && begun {
+		// After a clean end, the client would take a partial export for a complete one.
+		panic(http.ErrAbortHandler)
+	}
+	return err
+}
+
+// eachEvent calls do for each event that matches, newest first. It stops at the first error.
+func (s *Server) eachEvent(ctx context.Context, f model.EventFilter, do func(model.EventSummary) error) error {
+	const batch = 200
+	if err := s.store.Query.CheckFilter(ctx, f); err != nil {
 		return err
 	}
 	for cursor := int64(0); ; {
-		events, err := a.parts.Store.Query.Events(ctx, filter, cursor, exportPart)
-		for _, e := range events {
-			var detail model.EventDetail
-			if detail, err = a.parts.Store.Query.Detail(ctx, e); err == nil {
-				begun, err = true, writeLine(w, Event{detail, asText(detail.Body)})
-			}
-			// One that has just been pruned is left out.
-			if cursor = e.Cursor; errors.Is(err, model.ErrNotFound) {
-				err = nil
-			} else if err != nil {
-				break
-			}
-		}
-		if err != nil && begun {
-			// A clean end would pass a part off as the whole.
-			panic(http.ErrAbortHandler)
-		}
-		if err != nil || len(events) < exportPart {
+		events, err := s.store.Query.Events(ctx, f, cursor, batch)
+		if err != nil {
 			return err
+		}
+		for _, e := range events {
+			cursor = e.Cursor
+			if err := do(e); err != nil {
+				return err
+			}
+		}
+		if len(events) < batch {
+			return nil
 		}
 	}
 }

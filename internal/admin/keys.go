@@ -1,110 +1,94 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
 	"slices"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/keyring"
 )
 
-// Keys is the list of them, each holder's oldest first.
-type Keys struct {
-	Keys []keys.Key `json:"keys"`
-	// Holders lists all that are configured, with keys or without.
-	Holders []keys.Holder `json:"holders"`
-	// CanAdd is set if this node has a master key.
-	CanAdd bool `json:"can_add"`
+func holderOf(h keys.Holder) api.Holder { return api.Holder(h) }
+
+func keyOf(k keys.Key) api.Key {
+	return api.Key{
+		Holder: holderOf(k.Holder), ID: k.ID, Group: k.Group, Origin: k.Origin, State: string(k.State),
+		Fingerprint: k.Fingerprint, MasterKey: k.MasterKey, NotBefore: k.NotBefore, NotAfter: k.NotAfter,
+		Events: k.Events, LastUsed: k.LastUsed, LastRefused: k.LastRefused, SafeToRetire: k.SafeToRetire, Why: k.Why,
+		ReplacedAt: k.ReplacedAt,
+	}
 }
 
-func (a *API) listKeys(ctx context.Context, q query) (Keys, error) {
-	ring := a.parts.Keys
+func resultOf(r keys.Result, err error) (api.Result, error) {
+	return api.Result{Keys: each(r.Keys, keyOf), Warnings: r.Warnings}, err
+}
+
+func (s *Server) listKeys(ctx context.Context, q query) (api.Keys, error) {
+	ring := s.parts.Keys
+	differs := func(name, value string) bool { return q.Has(name) && q.Get(name) != value }
+	unwanted := func(h keys.Holder) bool {
+		return differs("source", h.Source) || differs("api", h.API) || differs("client", h.Client)
+	}
 	list, err := ring.List(ctx)
-	other := func(h keys.Holder) bool {
-		return cmp.Or(q.Get("source"), h.Source) != h.Source || cmp.Or(q.Get("api"), h.API) != h.API || cmp.Or(q.Get("client"), h.Client) != h.Client
-	}
-	list = slices.DeleteFunc(list, func(k keys.Key) bool { return other(k.Holder) })
+	list = slices.DeleteFunc(list, func(k keys.Key) bool { return unwanted(k.Holder) })
 	if err == nil && len(list) == 0 && q.Has("source") {
-		err = a.checkSource(q.Get("source"))
+		err = s.checkSource(q.Get("source"))
 	}
-	return Keys{list, slices.DeleteFunc(ring.Holders(), other), len(ring.Masters()) > 0}, err
+	holders := slices.DeleteFunc(ring.Holders(), unwanted)
+	return api.Keys{Keys: each(list, keyOf), Holders: each(holders, holderOf), CanAdd: len(ring.Masters()) > 0}, err
 }
 
-func (q query) holder() (keys.Holder, error) {
-	h := keys.Holder{Source: q.Get("source"), API: q.Get("api"), Client: q.Get("client")}
-	if (h.Source != "") == (h.API != "") || (h.API != "") != (h.Client != "") {
-		return h, badRequest("name a source, or else an api and its client")
-	}
-	return h, nil
+// changesKeys makes the handler of an operation on the keys of one holder.
+func changesKeys(change func(context.Context, query, keys.Holder) (keys.Result, error)) handler {
+	return returns(func(ctx context.Context, q query) (api.Result, error) {
+		if q.Has("source") == q.Has("api") || q.Has("api") != q.Has("client") {
+			return api.Result{}, badRequest("name either a source, or an api and its client")
+		}
+		return resultOf(change(ctx, q, keys.Holder{Source: q.Get("source"), API: q.Get("api"), Client: q.Get("client")}))
+	})
 }
 
-// A NewKey is the body of a request that adds one. It has one of its fields.
-type NewKey struct {
-	Secret    string `json:"secret,omitempty"`
-	PublicKey string `json:"public_key,omitempty"`
-}
-
-// MaxKeyBytes has room for a certificate chain.
-const MaxKeyBytes = 64 << 10
-
-func readKey(body io.Reader) (key NewKey, err error) {
-	decoder := json.NewDecoder(io.LimitReader(body, 2*MaxKeyBytes))
+func readKey(body io.Reader) (key api.NewKey, err error) {
+	decoder := json.NewDecoder(io.LimitReader(body, 2*api.MaxKeyBytes))
 	decoder.DisallowUnknownFields()
-	// The decoder's error could quote a part of the secret.
-	if decoder.Decode(&key) != nil || (key.Secret == "") == (key.PublicKey == "") {
-		err = badRequest(`the body must be {"secret": "…"} or {"public_key": "…"}`)
+	if err := decoder.Decode(&key); err != nil || (key.Secret == "") == (key.PublicKey == "") {
+		// The decoder's error is left out, because it could quote a part of the secret.
+		return key, badRequest(`the body must be {"secret": "…"} or {"public_key": "…"}`)
 	}
-	return key, err
+	return key, nil
 }
 
-func (q query) addition() (keys.Addition, error) {
-	holder, err := q.holder()
+func (q query) addition(holder keys.Holder, rotate bool) keys.Addition {
 	return keys.Addition{
 		Holder: holder, ID: q.Get("id"), Group: q.Get("group"), Algorithm: q.Get("algorithm"),
-		NotBefore: q.time("not_before"), NotAfter: q.time("not_after"),
+		NotBefore: q.time("not_before"), NotAfter: q.time("not_after"), Rotate: rotate, Grace: q.duration("grace"),
 		Material: keyring.NewSecret(q.key.Secret + q.key.PublicKey), Public: q.key.PublicKey != "",
-	}, err
-}
-
-func (a *API) addKey(ctx context.Context, q query) (keys.Result, error) {
-	addition, err := q.addition()
-	if err != nil {
-		return keys.Result{}, err
 	}
-	return a.parts.Keys.Add(ctx, addition)
 }
 
-func (a *API) rotateKey(ctx context.Context, q query) (keys.Result, error) {
-	addition, err := q.addition()
-	if err != nil {
-		return keys.Result{}, err
-	}
-	addition.Rotate, addition.Grace = true, q.duration("grace")
-	return a.parts.Keys.Add(ctx, addition)
+func (s *Server) addKey(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
+	return s.parts.Keys.Add(ctx, q.addition(holder, false))
 }
 
-func (a *API) retireKey(ctx context.Context, q query) (keys.Result, error) {
-	holder, err := q.holder()
-	if err != nil {
-		return keys.Result{}, err
-	}
-	return a.parts.Keys.Retire(ctx, holder, q.Get("id"), q.flag("force"))
+func (s *Server) rotateKey(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
+	return s.parts.Keys.Add(ctx, q.addition(holder, true))
 }
 
-func (a *API) extendKey(ctx context.Context, q query) (keys.Result, error) {
-	holder, err := q.holder()
-	switch {
-	case err != nil:
-		return keys.Result{}, err
-	case q.flag("forever") && q.Has("grace"):
+func (s *Server) retireKey(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
+	return s.parts.Keys.Retire(ctx, holder, q.Get("id"), q.flag("force"))
+}
+
+func (s *Server) extendKey(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
+	extension := keys.Extension{Grace: q.duration("grace"), Forever: q.flag("forever")}
+	if extension.Forever && q.Has("grace") {
 		return keys.Result{}, badRequest("give grace or forever, not both")
 	}
-	return a.parts.Keys.Extend(ctx, holder, q.Get("id"), keys.Extension{Grace: q.duration("grace"), Forever: q.flag("forever")})
+	return s.parts.Keys.Extend(ctx, holder, q.Get("id"), extension)
 }
 
-func (a *API) resealKeys(ctx context.Context, _ query) (keys.Result, error) {
-	return a.parts.Keys.Reseal(ctx)
+func (s *Server) resealKeys(ctx context.Context, _ query) (api.Result, error) {
+	return resultOf(s.parts.Keys.Reseal(ctx))
 }

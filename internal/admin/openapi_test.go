@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -59,12 +60,12 @@ func TestOpenAPIIsCurrent(t *testing.T) {
 			Schemas:         map[string]*schema{},
 		},
 	}
-	for _, r := range new(API).routes() {
+	for _, r := range new(Server).routes() {
 		method, path, _ := strings.Cut(r.pattern, " ")
-		if d.Paths[Prefix+path] == nil {
-			d.Paths[Prefix+path] = map[string]operation{}
+		if d.Paths[api.Prefix+path] == nil {
+			d.Paths[api.Prefix+path] = map[string]operation{}
 		}
-		d.Paths[Prefix+path][strings.ToLower(method)] = d.describe(t, r)
+		d.Paths[api.Prefix+path][strings.ToLower(method)] = d.describe(t, r)
 		if method == http.MethodGet && strings.Contains(r.params, "limit") != strings.Contains(r.params, "cursor") {
 			t.Errorf("%s is only half paged", r.pattern)
 		}
@@ -75,13 +76,13 @@ func TestOpenAPIIsCurrent(t *testing.T) {
 func (d document) describe(t *testing.T, r route) operation {
 	op := operation{ID: r.name, Summary: r.summary, Responses: map[string]message{
 		"200":     d.message(t, "Done", r.mediaType, r.result),
-		"default": d.message(t, "An error, after RFC 9457", "application/problem+json", reflect.TypeFor[Problem]()),
+		"default": d.message(t, "An error (RFC 9457)", "application/problem+json", reflect.TypeFor[api.Problem]()),
 	}}
 	if r.needsOperator() {
 		op.Description = "Needs an operator's token."
 	}
 	if r.options&takesKey != 0 {
-		op.RequestBody = new(d.message(t, "The key: one of these", "application/json", reflect.TypeFor[NewKey]()))
+		op.RequestBody = new(d.message(t, "Set exactly one field", "application/json", reflect.TypeFor[api.NewKey]()))
 		op.RequestBody.Required = true
 	}
 	for _, name := range regexp.MustCompile(`\{(\w+)\}`).FindAllStringSubmatch(r.pattern, -1) {

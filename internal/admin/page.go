@@ -7,53 +7,62 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 )
 
 const (
-	// MaxPage is the most that one request lists.
-	MaxPage       = 1000
 	defaultPage   = 50
 	searchTimeout = 20 * time.Second
 )
 
-// More says how a list goes on.
-type More struct {
-	// NextCursor is empty on the last page.
-	NextCursor string `json:"next_cursor,omitempty"`
-	// Unsearched is about how many rows are left, if within ended the search.
-	Unsearched int64 `json:"unsearched,omitempty"`
-}
-
-// Rest lets a page of any kind say how it goes on.
-func (m More) Rest() More { return m }
-
-// paged reads the page that a query asks for.
-func paged[T any](q query, cursorOf func(T) int64, read func(cursor int64, limit int) ([]T, error)) ([]T, More, error) {
-	limit := int(cmp.Or(q.number("limit"), defaultPage))
-	items, err := read(q.number("cursor"), limit+1)
-	if len(items) > limit {
-		return items[:limit], More{NextCursor: strconv.FormatInt(cursorOf(items[limit-1]), 10)}, err
+// each converts the items of a list. A nil list stays nil, and so is null in JSON.
+func each[From, To any](items []From, convert func(From) To) []To {
+	if items == nil {
+		return nil
 	}
-	return append([]T{}, items...), More{}, err
+	return listOf(items, convert)
 }
 
-// searched is paged for a list that may take long to read.
-func searched[T any](ctx context.Context, q query, cursorOf func(T) int64, search func(context.Context, model.SearchLimits) (model.SearchResult[T], error)) ([]T, More, error) {
-	var found model.SearchResult[T]
-	items, more, err := paged(q, cursorOf, func(cursor int64, limit int) (_ []T, err error) {
-		found, err = bounded(ctx, func(ctx context.Context) (model.SearchResult[T], error) {
-			return search(ctx, model.SearchLimits{Cursor: cursor, Limit: limit, Timeout: min(q.duration("within"), searchTimeout/2)})
-		})
-		return found.Items, err
+// listOf is like each, but never returns nil. A list without items is [] in JSON.
+func listOf[From, To any](items []From, convert func(From) To) []To {
+	list := make([]To, len(items))
+	for i, item := range items {
+		list[i] = convert(item)
+	}
+	return list
+}
+
+// rowsToRead is one more than the page holds. The extra row shows that there is a next page.
+func (q query) rowsToRead() int { return int(cmp.Or(q.number("limit"), defaultPage)) + 1 }
+
+// cutPage drops the extra row, if there is one, and then returns the cursor for the next page.
+func cutPage[T any](q query, rows []T, cursorOf func(T) int64) ([]T, api.More) {
+	limit := q.rowsToRead() - 1
+	if len(rows) <= limit {
+		return rows, api.More{}
+	}
+	return rows[:limit], api.More{NextCursor: strconv.FormatInt(cursorOf(rows[limit-1]), 10)}
+}
+
+// searchPage reads one page of a list that may take long to search.
+func searchPage[T, Filter any](
+	ctx context.Context, q query, filter Filter, cursorOf func(T) int64,
+	search func(context.Context, Filter, model.SearchLimits) (model.SearchResult[T], error),
+) ([]T, api.More, error) {
+	within := min(q.duration("within"), searchTimeout/2)
+	limits := model.SearchLimits{Cursor: q.number("cursor"), Limit: q.rowsToRead(), Timeout: within}
+	found, err := bounded(ctx, func(ctx context.Context) (model.SearchResult[T], error) {
+		return search(ctx, filter, limits)
 	})
+	rows, more := cutPage(q, found.Items, cursorOf)
 	if found.Next != 0 {
-		more = More{strconv.FormatInt(found.Next, 10), found.Left}
+		more = api.More{NextCursor: strconv.FormatInt(found.Next, 10), Unsearched: found.Left}
 	}
-	return items, more, err
+	return rows, more, err
 }
 
-// bounded ends a search that takes too long.
+// bounded stops a search that takes too long.
 func bounded[T any](ctx context.Context, search func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()

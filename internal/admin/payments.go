@@ -4,31 +4,36 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 )
 
-// Payments is a part of a list of them, newest first.
-type Payments struct {
-	Payments []model.Payment `json:"payments"`
-	More
+func paymentOf(p model.Payment) api.PaymentSummary {
+	return api.PaymentSummary{
+		Source: p.Source, Name: p.Name, Kind: p.Kind, Status: p.Status, State: p.State, Events: p.Events,
+		FirstSeen: p.FirstSeen, UpdatedAt: p.UpdatedAt, Ref: p.Cursor,
+	}
 }
 
-func (a *API) listPayments(ctx context.Context, q query) (page Payments, err error) {
-	f := model.PaymentFilter{Source: q.Get("source"), Name: q.Get("object_id"), Kind: q.Get("kind"), Status: q.Get("status"), State: model.PaymentState(q.Get("state"))}
-	page.Payments, page.More, err = searched(ctx, q, func(p model.Payment) int64 { return p.Cursor },
-		func(ctx context.Context, reach model.SearchLimits) (model.SearchResult[model.Payment], error) {
-			return a.parts.Store.Query.Payments(ctx, f, reach)
-		})
-	return page, err
+func entryOf(e model.TimelineEntry) api.TimelineEntry {
+	entry := api.TimelineEntry{At: e.At, Kind: e.Kind, Status: e.Status, Stale: e.Stale, Actor: e.Actor, Error: e.Error}
+	if e.Event != nil {
+		entry.Event = new(summaryOf(*e.Event))
+	}
+	return entry
 }
 
-// A Payment is one with its timeline, oldest first.
-type Payment struct {
-	model.Payment
-	Timeline []model.TimelineEntry `json:"timeline"`
+func (s *Server) listPayments(ctx context.Context, q query) (api.Payments, error) {
+	f := model.PaymentFilter{
+		Source: q.Get("source"), Name: q.Get("object_id"), Kind: q.Get("kind"), Status: q.Get("status"),
+		State: model.PaymentState(q.Get("state")),
+	}
+	rows, more, err := searchPage(ctx, q, f, func(p model.Payment) int64 { return p.Cursor }, s.store.Query.Payments)
+	return api.Payments{Payments: listOf(rows, paymentOf), More: more}, err
 }
 
-func (q query) paymentFilter() model.PaymentFilter {
+// onePayment returns the filter for the payment that the path names.
+func (q query) onePayment() model.PaymentFilter {
 	f := model.PaymentFilter{Source: q.Get("source"), Name: q.path("id"), Kind: q.Get("kind"), Ref: q.number("ref")}
 	if f.Ref != 0 && f.Name == "-" {
 		f.Name = ""
@@ -36,41 +41,43 @@ func (q query) paymentFilter() model.PaymentFilter {
 	return f
 }
 
-func (a *API) findPayment(ctx context.Context, f model.PaymentFilter) (model.Payment, error) {
+func (s *Server) findPayment(ctx context.Context, f model.PaymentFilter) (p model.Payment, err error) {
 	found, err := bounded(ctx, func(ctx context.Context) (model.SearchResult[model.Payment], error) {
-		return a.parts.Store.Query.Payments(ctx, f, model.SearchLimits{Limit: 2})
+		return s.store.Query.Payments(ctx, f, model.SearchLimits{Limit: 2})
 	})
 	switch {
 	case err != nil:
-		return model.Payment{}, err
+		return p, err
 	case len(found.Items) == 0:
-		return model.Payment{}, fmt.Errorf("payment %w; it is named by the object_id of its events", model.ErrNotFound)
+		return p, fmt.Errorf("payment %w; it is named by the object_id of its events", model.ErrNotFound)
 	case len(found.Items) > 1:
-		return model.Payment{}, model.Refusal("several payments have that id; list them by object_id, and name the source and the kind")
+		return p, model.Refusal("several payments have that id; list them by object_id, and name the source and the kind")
 	}
 	return found.Items[0], nil
 }
 
-func (a *API) showPayment(ctx context.Context, q query) (Payment, error) {
-	return a.payment(ctx, q.paymentFilter())
+func (s *Server) showPayment(ctx context.Context, q query) (api.Payment, error) {
+	return s.withTimeline(ctx, q.onePayment())
 }
 
-func (a *API) payment(ctx context.Context, f model.PaymentFilter) (p Payment, err error) {
-	if p.Payment, err = a.findPayment(ctx, f); err == nil {
-		p.Timeline, err = bounded(ctx, func(ctx context.Context) ([]model.TimelineEntry, error) {
-			return a.parts.Store.Query.Timeline(ctx, p.Payment)
-		})
+func (s *Server) withTimeline(ctx context.Context, f model.PaymentFilter) (api.Payment, error) {
+	p, err := s.findPayment(ctx, f)
+	if err != nil {
+		return api.Payment{}, err
 	}
-	return p, err
+	timeline, err := bounded(ctx, func(ctx context.Context) ([]model.TimelineEntry, error) {
+		return s.store.Query.Timeline(ctx, p)
+	})
+	return api.Payment{PaymentSummary: paymentOf(p), Timeline: each(timeline, entryOf)}, err
 }
 
-func (a *API) settlePayment(ctx context.Context, q query) (Payment, error) {
-	p, err := a.findPayment(ctx, q.paymentFilter())
+func (s *Server) settlePayment(ctx context.Context, q query) (api.Payment, error) {
+	p, err := s.findPayment(ctx, q.onePayment())
 	if err == nil {
-		err = a.parts.Reconciler.Settle(ctx, p, q.Get("status"))
+		err = s.parts.Reconciler.Settle(ctx, p, q.Get("status"))
 	}
 	if err != nil {
-		return Payment{}, err
+		return api.Payment{}, err
 	}
-	return a.payment(ctx, model.PaymentFilter{Ref: p.Cursor})
+	return s.withTimeline(ctx, model.PaymentFilter{Ref: p.Cursor})
 }

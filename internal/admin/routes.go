@@ -4,29 +4,30 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 )
 
-// A route is one operation. The OpenAPI document is made from these.
+// A route is one operation. The OpenAPI document is generated from the routes.
 type route struct {
 	// pattern is a method, and a path below /api/v1/.
 	pattern string
 	name    string
-	summary string
-	// params names those of the query string. One that ends in ! is needed.
-	params string
 	handler
 	options
+	// params lists the parameters of the query string, by their keys in allParams. A final ! marks a required one.
+	params  string
+	summary string
 }
 
 type options uint8
 
 const (
-	// upToDate first writes what this node has gathered, and takes up any new key.
+	// upToDate first stores this node's counts and rejections, and loads any new key.
 	upToDate options = 1 << iota
-	// takesKey is for a request whose body is a [NewKey].
+	// takesKey marks a request whose body is an [api.NewKey].
 	takesKey
-	// privileged is for a read that a read-only token may not make.
+	// privileged marks a GET that a read-only token may not make.
 	privileged
 )
 
@@ -34,7 +35,7 @@ func (r route) needsOperator() bool {
 	return !strings.HasPrefix(r.pattern, http.MethodGet) || r.options&privileged != 0
 }
 
-func (a *API) routes() []route {
+func (s *Server) routes() []route {
 	const (
 		paging     = " limit cursor"
 		events     = "q source type object_id event_id destination state since until"
@@ -43,52 +44,74 @@ func (a *API) routes() []route {
 		newKey     = holder + " group not_before not_after algorithm"
 	)
 	return []route{
-		{"GET status", "getStatus", "Nodes and their clocks, sources, and the alerts that are firing", "", returns(a.showStatus), upToDate},
-		{"GET traffic", "getTraffic", "Requests, keys' use and times to acknowledge, step by step", "range", returns(a.showTraffic), upToDate},
+		{"GET status", "getStatus", returns(s.showStatus), upToDate, "", "Show nodes, sources and firing alerts"},
+		{"GET traffic", "getTraffic", returns(s.showTraffic), upToDate, "range",
+			"Show requests, use of keys and acknowledgement times, over time"},
 
-		{"GET events", "listEvents", "Events, newest first", events + " suspects" + paging + " within", returns(a.listEvents), 0},
-		{"GET events/export", "exportEvents", "Events with their payloads and attempts, newest first, one a line", events + " suspects",
-			streams[Event]("application/jsonl", a.exportEvents), 0},
-		{"GET events/{id}", "getEvent", "One event, by our id or the provider's", "", returns(a.showEvent), upToDate},
-		{"POST events/redeliver", "redeliverEvents", "Queue again the events that match", events + " suspects:deliver all dry_run force",
-			returns(a.redeliverSet), 0},
-		{"POST events/{id}/redeliver", "redeliverEvent", "Queue one event again", "destination state variant suspects:deliver dry_run force",
-			returns(a.redeliverOne), 0},
-		{"POST events/discard", "discardSuspects", "Give up the suspect duplicates of the events that match",
-			events + " suspects:discard! dry_run reason:why", returns(a.discardSuspects), 0},
-		{"POST events/{id}/discard", "discardEvent", "Give up an event's dead letters, or else its suspect duplicates",
-			"variant:discard suspects:discard reason:why", returns(a.discardEvent), 0},
-		{"POST events/{id}/erase", "eraseEvent", "Erase a settled event's payload, and keep its identity", "reason:why", returns(a.eraseEvent), 0},
+		{"GET events", "listEvents", returns(s.listEvents), 0, events + " suspects" + paging + " within",
+			"List events, newest first"},
+		{"GET events/export", "exportEvents", streams[api.Event]("application/jsonl", s.exportEvents), 0,
+			events + " suspects", "Export events with their payloads and attempts, newest first, one per line"},
+		{"GET events/{id}", "getEvent", returns(s.showEvent), upToDate, "",
+			"Show one event, by Postern's id or the provider's id"},
+		{"POST events/redeliver", "redeliverEvents", returns(s.redeliverSet), 0,
+			events + " suspects:deliver all dry_run force", "Queue the matching events again"},
+		{"POST events/{id}/redeliver", "redeliverEvent", returns(s.redeliverOne), 0,
+			"destination state variant suspects:deliver dry_run force", "Queue one event again"},
+		{"POST events/discard", "discardSuspects", returns(s.discardSuspects), 0,
+			events + " suspects:discard! dry_run reason:why", "Discard the suspect duplicates of the matching events"},
+		{"POST events/{id}/discard", "discardEvent", returns(s.discardEvent), 0,
+			"variant:discard suspects:discard reason:why", "Discard an event's dead letters or its suspect duplicates"},
+		{"POST events/{id}/erase", "eraseEvent", returns(s.eraseEvent), 0, "reason:why",
+			"Erase a completed event's payload, and keep its dedupe key"},
 
-		{"GET destinations", "listDestinations", "Each queue's backlog and dead letters", "", returns(a.listDestinations), 0},
-		{"DELETE destinations/{source}/{name}", "removeDestination", "End the queue of a destination that is not configured", "force", returns(a.removeDestination), 0},
+		{"GET destinations", "listDestinations", returns(s.listDestinations), 0, "",
+			"List each destination's backlog and dead letters"},
+		{"DELETE destinations/{source}/{name}", "removeDestination", returns(s.removeDestination), 0, "force",
+			"Remove the queue of a destination that is not configured"},
 
-		{"GET sources", "listSources", "Each source's state and recent traffic", "", returns(a.listSources), upToDate},
-		{"POST sources/{source}/pause", "pauseSource", "Hold deliveries", "destination for reason:why", returns(a.hold(model.Paused)), 0},
-		{"POST sources/{source}/resume", "resumeSource", "End a pause, or the hold after a 410", "destination", returns(a.lift(model.Paused)), 0},
-		{"POST sources/{source}/quarantine", "quarantineSource", "Hold deliveries, with an alert", "for reason:why", returns(a.hold(model.Quarantined)), 0},
-		{"POST sources/{source}/release", "releaseSource", "End a quarantine", "", returns(a.lift(model.Quarantined)), 0},
+		{"GET sources", "listSources", returns(s.listSources), upToDate, "", "List each source's state and traffic"},
+		{"POST sources/{source}/pause", "pauseSource", s.hold(model.Paused), 0, "destination for reason:why",
+			"Pause deliveries"},
+		{"POST sources/{source}/resume", "resumeSource", s.lift(model.Paused), 0, "destination",
+			"Resume deliveries after a pause or a 410"},
+		{"POST sources/{source}/quarantine", "quarantineSource", s.hold(model.Quarantined), 0, "for reason:why",
+			"Hold deliveries, and raise an alert"},
+		{"POST sources/{source}/release", "releaseSource", s.lift(model.Quarantined), 0, "", "End a quarantine"},
 
-		{"GET payments", "listPayments", "Payments, newest first", "source object_id kind status state:payment" + paging + " within", returns(a.listPayments), 0},
-		{"GET payments/{id}", "getPayment", "One payment's timeline, by its object_id", "source kind ref", returns(a.showPayment), 0},
-		{"POST payments/{id}/settle", "settlePayment", "Record an open payment's end", "status! source kind ref", returns(a.settlePayment), 0},
+		{"GET payments", "listPayments", returns(s.listPayments), 0,
+			"source object_id kind status state:payment" + paging + " within", "List payments, newest first"},
+		{"GET payments/{id}", "getPayment", returns(s.showPayment), 0, "source kind ref",
+			"Show one payment's timeline, by its object_id"},
+		{"POST payments/{id}/settle", "settlePayment", returns(s.settlePayment), 0, "status! source kind ref",
+			"Give an open payment a final status"},
 
-		{"GET rejections", "listRejections", "Refused requests, newest first", "source " + rejections + paging, returns(a.listRejections), upToDate},
-		{"GET rejections/causes", "listCauses", "Refused requests, counted by source and reason", "", returns(a.listCauses), upToDate},
-		{"GET rejections/{id}", "getRejection", "One refused request, explained", "", returns(a.showRejection), 0},
-		{"POST rejections/recover", "recoverRejections", "Admit the refused requests that today's keys verify",
-			"source! " + rejections + " id:rejection clock_error dry_run", returns(a.recoverRejections), upToDate},
+		{"GET rejections", "listRejections", returns(s.listRejections), upToDate, "source " + rejections + paging,
+			"List rejected requests, newest first"},
+		{"GET rejections/causes", "listCauses", returns(s.listCauses), upToDate, "",
+			"Count rejected requests by source and reason"},
+		{"GET rejections/{id}", "getRejection", returns(s.showRejection), 0, "", "Explain one rejected request"},
+		{"POST rejections/recover", "recoverRejections", returns(s.recoverRejections), upToDate,
+			"source! " + rejections + " id:rejection clock_error dry_run",
+			"Accept the rejected requests that verify with the current keys"},
 
-		{"GET keys", "listKeys", "Keys, with their traffic and whether each is safe to retire", holder, returns(a.listKeys), upToDate},
-		{"POST keys", "addKey", "Store a key", newKey + " id:key!", returns(a.addKey), takesKey},
-		{"POST keys/rotate", "rotateKey", "Store a key, and give the others an end", newKey + " id:key grace", returns(a.rotateKey), takesKey},
-		{"POST keys/extend", "extendKey", "Move a key's end", holder + " id:key! grace forever", returns(a.extendKey), 0},
-		{"POST keys/retire", "retireKey", "End a key for good, and erase it if it is stored", holder + " id:key! force", returns(a.retireKey), upToDate},
-		{"POST keys/reseal", "resealKeys", "Encrypt every stored key under the first master key", "", returns(a.resealKeys), 0},
+		{"GET keys", "listKeys", returns(s.listKeys), upToDate, holder,
+			"List keys, with their traffic and whether each is safe to retire"},
+		{"POST keys", "addKey", changesKeys(s.addKey), takesKey, newKey + " id:key!", "Store a key"},
+		{"POST keys/rotate", "rotateKey", changesKeys(s.rotateKey), takesKey, newKey + " id:key grace",
+			"Store a key, and set when the other keys of its group expire"},
+		{"POST keys/extend", "extendKey", changesKeys(s.extendKey), 0, holder + " id:key! grace forever",
+			"Change when a key expires"},
+		{"POST keys/retire", "retireKey", changesKeys(s.retireKey), upToDate, holder + " id:key! force",
+			"Stop accepting a key permanently, and erase it if it is stored"},
+		{"POST keys/reseal", "resealKeys", returns(s.resealKeys), 0, "",
+			"Encrypt every stored key under the first master key"},
 
-		{"GET alerts", "listAlerts", "Alerts, newest first", "all:alerts" + paging, returns(a.listAlerts), 0},
-		{"GET audit", "listAudit", "The audit log, newest first", paging, returns(a.listAudit), 0},
-		{"GET backup", "getBackup", "A consistent copy of a SQLite store", "", streams[[]byte]("application/vnd.sqlite3", a.backUp), privileged},
-		{"GET openapi.json", "getOpenAPI", "This document", "", streams[[]byte]("application/vnd.oai.openapi+json", serveOpenAPI), 0},
+		{"GET alerts", "listAlerts", returns(s.listAlerts), 0, "all:alerts" + paging, "List alerts, newest first"},
+		{"GET audit", "listAudit", returns(s.listAudit), 0, paging, "List the audit log, newest first"},
+		{"GET backup", "getBackup", streams[[]byte]("application/vnd.sqlite3", s.backUp), privileged, "",
+			"Download a consistent copy of a SQLite store"},
+		{"GET openapi.json", "getOpenAPI", streams[[]byte]("application/vnd.oai.openapi+json", serveOpenAPI), 0, "",
+			"Download this document"},
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin/access"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/safetext"
 )
@@ -24,12 +25,12 @@ type handler struct {
 	run    func(context.Context, query, http.ResponseWriter) error
 }
 
-// returns answers with a function's result as JSON.
+// returns makes a handler that answers with a function's result as JSON.
 func returns[T any](run func(context.Context, query) (T, error)) handler {
 	return streams[T]("application/json", func(ctx context.Context, q query, w http.ResponseWriter) error {
 		result, err := run(ctx, q)
 		if err == nil {
-			_ = writeLine(w, result) // The client is gone.
+			_ = writeLine(w, result) // It fails only if the client is gone.
 		}
 		return err
 	})
@@ -43,44 +44,56 @@ func streams[T any](mediaType string, run func(context.Context, query, http.Resp
 func writeLine[T any](w http.ResponseWriter, value T) error {
 	line, err := json.Marshal(value)
 	if err == nil {
-		_, err = io.WriteString(patient{w}, safetext.JSON(string(line))+"\n")
+		_, err = io.WriteString(deadlineWriter{w}, safetext.JSON(string(line))+"\n")
 	}
 	return err
 }
 
-// A patient writer gives each write a minute, however long the work has taken.
-type patient struct{ http.ResponseWriter }
+// A deadlineWriter gives each write a minute, however long the work before it has taken.
+type deadlineWriter struct{ http.ResponseWriter }
 
-func (p patient) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(p.ResponseWriter).SetWriteDeadline(time.Now().Add(time.Minute))
-	return p.ResponseWriter.Write(data)
+func (w deadlineWriter) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(time.Minute))
+	return w.ResponseWriter.Write(data)
 }
 
-func (a *API) serve(route route) http.Handler {
+func (s *Server) serve(route route) http.HandlerFunc {
 	params := paramsOf(route)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx := r.Context()
-		q, err := readQuery(r, params)
-		switch caller, _ := ctx.Value(callerKey{}).(access.Caller); {
-		case route.needsOperator() && !caller.Operator:
-			err = &Problem{Status: http.StatusForbidden, Detail: fmt.Sprintf("the token %q is read-only, and this needs an operator's", caller.Name)}
-		case err != nil:
-		case route.options&takesKey != 0:
-			q.key, err = readKey(r.Body)
-		default:
-			err = refuseBody(r.Body)
-		}
+	return func(w http.ResponseWriter, r *http.Request) {
+		q, err := readRequest(r, route, params)
 		if err == nil {
 			if route.options&upToDate != 0 {
-				a.catchUp(ctx)
+				s.catchUp(r.Context())
 			}
 			setHeaders(w, route.mediaType)
-			err = route.run(withProgress(ctx, w, r), q, w)
+			err = route.run(withProgress(w, r), q, w)
 		}
 		if err != nil {
-			writeProblem(w, err)
+			s.writeProblem(w, err)
 		}
-	})
+	}
+}
+
+// readRequest checks the caller's role, the query string and the body, in that order.
+func readRequest(r *http.Request, route route, params []param) (query, error) {
+	if caller, _ := r.Context().Value(callerKey{}).(access.Caller); route.needsOperator() && !caller.Operator {
+		detail := fmt.Sprintf("the token %q is read-only, and this needs an operator's token", caller.Name)
+		return query{}, &api.Problem{Status: http.StatusForbidden, Detail: detail}
+	}
+	q, err := readQuery(r, params)
+	if err != nil {
+		return q, err
+	}
+	if route.options&takesKey != 0 {
+		q.key, err = readKey(r.Body)
+		return q, err
+	}
+	// If options in a body were ignored, a narrow redelivery would turn into a wide one.
+	start, _ := io.ReadAll(io.LimitReader(r.Body, 16))
+	if text := strings.TrimSpace(string(start)); text != "" && text != "{}" {
+		return q, badRequest("options go in the query string, not in a body")
+	}
+	return q, nil
 }
 
 func setHeaders(w http.ResponseWriter, mediaType string) {
@@ -89,40 +102,27 @@ func setHeaders(w http.ResponseWriter, mediaType string) {
 	w.Header().Set("Cache-Control", "no-store")
 }
 
-// refuseBody keeps options sent in a body from being ignored, which would turn
-// a narrow redelivery into a wide one.
-func refuseBody(body io.Reader) error {
-	start, _ := io.ReadAll(io.LimitReader(body, 16))
-	if text := strings.TrimSpace(string(start)); text != "" && text != "{}" {
-		return badRequest("options go in the query string, not in a body")
-	}
-	return nil
-}
-
-// catchUp may fail: what is in the store is still worth showing.
-func (a *API) catchUp(ctx context.Context) {
+// catchUp ignores errors, because what the store already has is still worth showing.
+func (s *Server) catchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*time.Second)
 	defer cancel()
-	_ = errors.Join(a.parts.FlushCounts(ctx), a.parts.Rejections.CatchUp(ctx), a.parts.Keys.Refresh(ctx))
+	_ = errors.Join(s.parts.FlushCounts(ctx), s.parts.Rejections.CatchUp(ctx), s.parts.Keys.Refresh(ctx))
 }
 
-// progressHeader in a request asks for interim answers, in which it holds the
-// percentage that is done.
-const progressHeader = "Postern-Progress"
-
-func withProgress(ctx context.Context, w http.ResponseWriter, r *http.Request) context.Context {
-	if r.Header.Get(progressHeader) == "" {
-		return ctx
+// withProgress returns the request's context. If the client asks for it, progress is reported in interim answers.
+func withProgress(w http.ResponseWriter, r *http.Request) context.Context {
+	if r.Header.Get(api.ProgressHeader) == "" {
+		return r.Context()
 	}
-	toldAt := time.Now()
-	return progress.To(ctx, func(done, total int64) {
-		if time.Since(toldAt) < 250*time.Millisecond || total <= 0 {
+	reportedAt := time.Now()
+	return progress.To(r.Context(), func(done, total int64) {
+		if time.Since(reportedAt) < 250*time.Millisecond || total <= 0 {
 			return
 		}
-		toldAt = time.Now()
-		_ = http.NewResponseController(w).SetWriteDeadline(toldAt.Add(time.Minute))
-		w.Header().Set(progressHeader, fmt.Sprint(100*done/total))
+		reportedAt = time.Now()
+		_ = http.NewResponseController(w).SetWriteDeadline(reportedAt.Add(time.Minute))
+		w.Header().Set(api.ProgressHeader, fmt.Sprint(100*done/total))
 		w.WriteHeader(http.StatusProcessing)
-		w.Header().Del(progressHeader)
+		w.Header().Del(api.ProgressHeader)
 	})
 }

@@ -1,9 +1,10 @@
-// Package admin is the operator's side: health, metrics, and the token-guarded
-// API with its client. The commands and the console are both clients of it.
+// Package admin serves the admin address: health checks, metrics, and the admin API, which needs a token. Start at
+// routes.go, which lists the operations. The handlers convert the store's values to the types of package api.
 package admin
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin/access"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/nodes"
@@ -20,7 +22,7 @@ import (
 	"github.com/postern/postern/internal/traffic"
 )
 
-// Parts are the running gateway, whose answers change with each reload.
+// Parts are the parts of the running gateway that the handlers use. The functions follow each reload.
 type Parts struct {
 	Store      Store
 	Keys       *keys.Ring
@@ -39,71 +41,118 @@ type Parts struct {
 	Log         *slog.Logger
 }
 
-// An API is the operations.
-type API struct {
+// A Server serves the operations of the admin API.
+type Server struct {
 	parts Parts
+	store Store
 	mux   *http.ServeMux
 }
 
-// Prefix starts the path of every operation.
-const Prefix = "/api/v1/"
-
-// New returns the API of a gateway.
-func New(parts Parts) *API {
-	a := &API{parts: parts, mux: http.NewServeMux()}
-	for _, r := range a.routes() {
-		a.mux.Handle(strings.Replace(r.pattern, " ", " "+Prefix, 1), a.serve(r))
+// New returns the server for a gateway.
+func New(parts Parts) *Server {
+	s := &Server{parts: parts, store: parts.Store, mux: http.NewServeMux()}
+	for _, r := range s.routes() {
+		s.mux.Handle(strings.Replace(r.pattern, " ", " "+api.Prefix, 1), s.serve(r))
 	}
-	return a
+	return s
 }
 
-// Handler returns all that the admin address serves. Console gets the other paths.
-func (a *API) Handler(console http.Handler) http.Handler {
+// Handler returns all that the admin address serves. The console gets the paths that nothing else serves.
+func (s *Server) Handler(console http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET /readyz", a.ready)
-	mux.Handle("GET /metrics", a.parts.Metrics)
-	mux.HandleFunc("/api/", a.serveBearer)
+	mux.HandleFunc("GET /readyz", s.ready)
+	mux.Handle("GET /metrics", s.parts.Metrics)
+	mux.HandleFunc("/api/", s.serveBearer)
 	mux.Handle("/", console)
 	return mux
 }
 
-func (a *API) ready(w http.ResponseWriter, r *http.Request) {
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 900*time.Millisecond) // Probes commonly allow a second.
 	defer cancel()
-	if err := a.parts.Ready(ctx); err != nil {
+	if err := s.parts.Ready(ctx); err != nil {
 		http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-// serveBearer takes no cookie, so no other site can have a browser call the API.
-func (a *API) serveBearer(w http.ResponseWriter, r *http.Request) {
+// serveBearer accepts no cookie, so that another site cannot make a browser call the API.
+func (s *Server) serveBearer(w http.ResponseWriter, r *http.Request) {
 	kind, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(kind, "Bearer") {
 		token = ""
 	}
-	caller, err := a.parts.Gate.Admit(r, token)
+	caller, err := s.parts.Gate.Authenticate(r, token)
 	if err != nil {
-		writeProblem(w, err)
+		s.writeProblem(w, err)
 		return
 	}
-	a.ServeAs(caller, w, r)
+	s.ServeAs(caller, w, r)
 }
 
 type callerKey struct{}
 
-// ServeAs serves one operation for a caller who has been admitted.
-func (a *API) ServeAs(caller access.Caller, w http.ResponseWriter, r *http.Request) {
-	if unrouted, pattern := a.mux.Handler(r); pattern == "" {
-		// The mux knows which of 404 and 405 it is, and would say so in plain text.
-		answer := newRecorder()
+// ServeAs serves one operation for a caller who is already authenticated.
+func (s *Server) ServeAs(caller access.Caller, w http.ResponseWriter, r *http.Request) {
+	if unrouted, pattern := s.mux.Handler(r); pattern == "" {
+		// The mux chooses between 404 and 405, and sets Allow. Its plain text is replaced by a Problem.
+		answer := &statusOnly{ResponseWriter: w}
 		unrouted.ServeHTTP(answer, r)
-		w.Header()["Allow"] = answer.header["Allow"]
-		writeProblem(w, &Problem{Status: answer.status, Detail: "there is no such operation; they are listed in " + Prefix + "openapi.json"})
+		const detail = "there is no such operation; they are listed in " + api.Prefix + "openapi.json"
+		s.writeProblem(w, &api.Problem{Status: answer.status, Detail: detail})
 		return
 	}
 	ctx := model.ActingAs(context.WithValue(r.Context(), callerKey{}, caller), caller.Actor)
-	a.mux.ServeHTTP(w, r.WithContext(ctx))
+	s.mux.ServeHTTP(w, r.WithContext(ctx))
+}
+
+// statusOnly records the status of an answer, and sends nothing.
+type statusOnly struct {
+	http.ResponseWriter
+	status int
+}
+
+func (s *statusOnly) WriteHeader(status int)       { s.status = status }
+func (*statusOnly) Write(data []byte) (int, error) { return len(data), nil }
+
+func badRequest(detail string) error {
+	return &api.Problem{Status: http.StatusBadRequest, Detail: detail}
+}
+
+// ProblemOf is the only place that maps errors to HTTP statuses.
+func (*Server) ProblemOf(err error) api.Problem {
+	status := http.StatusServiceUnavailable
+	known, isProblem := errors.AsType[*api.Problem](err)
+	switch {
+	case isProblem:
+		status = known.Status
+	case errors.As(err, new(model.Refusal)):
+		status = http.StatusConflict
+	case errors.As(err, new(keys.Invalid)):
+		status = http.StatusBadRequest
+	case errors.Is(err, model.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.Is(err, access.ErrUnknown):
+		status = http.StatusUnauthorized
+	case errors.Is(err, access.ErrGuessing):
+		status = http.StatusTooManyRequests
+	}
+	return api.Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: err.Error()}
+}
+
+func (s *Server) writeProblem(w http.ResponseWriter, err error) {
+	p := s.ProblemOf(err)
+	switch p.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		p.Detail += "; send Authorization: Bearer TOKEN"
+	case http.StatusTooManyRequests:
+		w.Header().Set("Retry-After", "6")
+	}
+	setHeaders(w, "application/problem+json")
+	w.Header().Del("Content-Disposition")
+	w.WriteHeader(p.Status)
+	_ = writeLine(w, p) // It fails only if the client is gone.
 }

@@ -8,70 +8,55 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/traffic"
 )
 
-// A Source is one that this node has, as all nodes have seen it.
-type Source struct {
-	Name     string `json:"name"`
-	Provider string `json:"provider"`
-	// State is "quarantined", else "paused", else "active".
-	State string       `json:"state"`
-	Holds []model.Hold `json:"holds"`
-	// Recent counts the requests of the last WindowSeconds.
-	Recent        traffic.Traffic `json:"recent"`
-	WindowSeconds int             `json:"window_seconds"`
-	// QuietSince is the time of its last genuine request, or when it was first configured.
-	QuietSince time.Time `json:"quiet_since,omitzero"`
-	// Where these are very large, they may be up to a minute old.
-	Destinations []Destination `json:"destinations"`
-	Pending      int64         `json:"pending"`
-	Dead         int64         `json:"dead"`
-}
-
-// Sources is the list of them.
-type Sources struct {
-	Sources []Source `json:"sources"`
-}
-
-func (a *API) listSources(ctx context.Context, _ query) (Sources, error) {
-	list, err := a.sources(ctx)
-	return Sources{list}, err
-}
-
-func (a *API) sources(ctx context.Context) ([]Source, error) {
-	recent, window, err := a.parts.Meter.Recent(ctx)
+func (s *Server) listSources(ctx context.Context, _ query) (api.Sources, error) {
+	recent, window, err := s.parts.Meter.Recent(ctx)
 	if err != nil {
-		return nil, err
+		return api.Sources{}, err
 	}
-	holds, err := a.parts.Store.Holds.Holds(ctx)
+	holds, err := s.store.Holds.Holds(ctx)
 	if err != nil {
-		return nil, err
+		return api.Sources{}, err
 	}
-	backlogs, err := a.parts.Store.Query.RecentBacklogs(ctx)
-	list, configured := []Source{}, a.parts.Sources()
-	for _, name := range slices.Sorted(maps.Keys(configured)) {
-		source := Source{
-			Name: name, Provider: configured[name].Provider(), State: heldState(holds, model.Route{Source: name}, "active"),
-			Holds:  append([]model.Hold{}, slices.DeleteFunc(slices.Clone(holds), func(h model.Hold) bool { return h.Source != name })...),
-			Recent: traffic.Of(recent, name), WindowSeconds: int(window.Seconds()), QuietSince: recent.Streaks[name].WorkedAt,
-			Destinations: []Destination{},
+	backlogs, err := s.store.Query.RecentBacklogs(ctx)
+	configured := s.parts.Sources()
+	list := listOf(slices.Sorted(maps.Keys(configured)), func(name string) api.Source {
+		source := newSource(name, heldState(holds, model.Route{Source: name}, "active"))
+		source.Provider = configured[name].Provider()
+		source.Recent = trafficOf(traffic.Of(recent, name))
+		source.WindowSeconds = int(window.Seconds())
+		source.QuietSince = recent.Streaks[name].WorkedAt
+		for _, h := range holds {
+			if h.Source == name {
+				source.Holds = append(source.Holds, api.Hold(h))
+			}
 		}
 		for _, b := range backlogs {
 			if b.Source == name {
-				source.Pending, source.Dead = source.Pending+b.Pending, source.Dead+b.Dead
-				source.Destinations = append(source.Destinations, a.destination(b, holds))
+				source.Pending += b.Pending
+				source.Dead += b.Dead
+				source.Destinations = append(source.Destinations, s.destinationOf(b, holds))
 			}
 		}
-		list = append(list, source)
-	}
-	return list, err
+		return source
+	})
+	return api.Sources{Sources: list}, err
 }
 
-// heldState returns the weightiest hold that covers a route, or else state.
+func newSource(name, state string) api.Source {
+	return api.Source{Name: name, State: state, Holds: []api.Hold{}, Destinations: []api.Destination{}}
+}
+
+func trafficOf(t traffic.Traffic) api.Traffic {
+	return api.Traffic{New: t.New, Duplicates: t.Duplicates, Replays: t.Replays, Invalid: t.Invalid, Untimely: t.Untimely}
+}
+
+// heldState returns the kind of a hold that covers the route, or else state. A quarantine outranks other holds.
 func heldState(holds []model.Hold, route model.Route, state string) string {
 	for _, h := range holds {
 		if h.Covers(route) && state != string(model.Quarantined) {
@@ -81,49 +66,79 @@ func heldState(holds []model.Hold, route model.Route, state string) string {
 	return state
 }
 
-func (a *API) checkSource(name string) error {
-	if configured := a.parts.Sources(); configured[name] == nil {
-		return fmt.Errorf("source %q %w; the sources here are: %s", name, model.ErrNotFound, strings.Join(slices.Sorted(maps.Keys(configured)), ", "))
+func (s *Server) checkSource(name string) error {
+	if configured := s.parts.Sources(); configured[name] == nil {
+		names := strings.Join(slices.Sorted(maps.Keys(configured)), ", ")
+		return fmt.Errorf("source %q %w; the sources here are: %s", name, model.ErrNotFound, names)
 	}
 	return nil
 }
 
-// A Holding is a source after a hold was begun or lifted.
-type Holding struct {
-	Source
-	// Changed is unset if there was nothing to lift.
-	Changed bool `json:"changed"`
-}
-
-// hold returns the operation that begins a hold.
-func (a *API) hold(kind model.HoldKind) func(context.Context, query) (Holding, error) {
-	return a.holding(func(ctx context.Context, q query, route model.Route) (bool, error) {
-		return true, a.parts.Store.Holds.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
+func (s *Server) hold(kind model.HoldKind) handler {
+	return s.changesHold(func(ctx context.Context, q query, route model.Route) (bool, error) {
+		return true, s.store.Holds.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
 	})
 }
 
-// lift returns the operation that ends one.
-func (a *API) lift(kind model.HoldKind) func(context.Context, query) (Holding, error) {
-	return a.holding(func(ctx context.Context, _ query, route model.Route) (bool, error) {
-		return a.parts.Store.Holds.Lift(ctx, route, kind)
+func (s *Server) lift(kind model.HoldKind) handler {
+	return s.changesHold(func(ctx context.Context, _ query, route model.Route) (bool, error) {
+		return s.store.Holds.Lift(ctx, route, kind)
 	})
 }
 
-func (a *API) holding(change func(context.Context, query, model.Route) (bool, error)) func(context.Context, query) (Holding, error) {
-	return func(ctx context.Context, q query) (result Holding, err error) {
-		route := model.Route{Source: q.path("source"), Destination: q.Get("destination")}
-		// The store decides, so that a hold can be lifted from a source that has left the file.
-		if result.Changed, err = change(ctx, q, route); errors.Is(err, model.ErrNotFound) {
-			err = cmp.Or(a.checkSource(route.Source), err)
+func (s *Server) changesHold(change func(context.Context, query, model.Route) (changed bool, err error)) handler {
+	return returns(func(ctx context.Context, q query) (api.Holding, error) {
+		name := q.path("source")
+		// The store decides whether the source exists, so a hold can be lifted from one that is no longer configured.
+		changed, err := change(ctx, q, model.Route{Source: name, Destination: q.Get("destination")})
+		if errors.Is(err, model.ErrNotFound) {
+			err = cmp.Or(s.checkSource(name), err)
 		}
-		result.Source = Source{Name: route.Source, State: "unconfigured", Holds: []model.Hold{}, Destinations: []Destination{}}
 		if err != nil {
-			return result, err
+			return api.Holding{}, err
 		}
-		list, err := a.sources(ctx)
-		if i := slices.IndexFunc(list, func(s Source) bool { return s.Name == route.Source }); i >= 0 {
-			result.Source = list[i]
+		list, err := s.listSources(ctx, q)
+		if i := slices.IndexFunc(list.Sources, func(s api.Source) bool { return s.Name == name }); i >= 0 {
+			return api.Holding{Source: list.Sources[i], Changed: changed}, err
 		}
-		return result, err
+		return api.Holding{Source: newSource(name, "unconfigured"), Changed: changed}, err
+	})
+}
+
+func (s *Server) listDestinations(ctx context.Context, _ query) (api.Destinations, error) {
+	holds, err := s.store.Holds.Holds(ctx)
+	if err != nil {
+		return api.Destinations{}, err
 	}
+	backlogs, err := s.store.Query.Backlogs(ctx)
+	list := listOf(backlogs, func(b model.Backlog) api.Destination { return s.destinationOf(b, holds) })
+	return api.Destinations{Destinations: list}, err
+}
+
+func (s *Server) destinationOf(b model.Backlog, holds []model.Hold) api.Destination {
+	d := api.Destination{Source: b.Source, Destination: b.Destination, Pending: b.Pending, Dead: b.Dead, Oldest: b.Oldest}
+	switch configured := s.parts.Spec().Destination(b.Route); {
+	case configured == nil && !b.HasNode:
+		d.Condition = "unconfigured"
+	case configured == nil:
+		d.Condition = heldState(holds, b.Route, "elsewhere")
+	case configured.Paused:
+		d.Condition = heldState(holds, b.Route, "paused")
+	default:
+		d.Condition = heldState(holds, b.Route, "active")
+	}
+	return d
+}
+
+func (s *Server) removeDestination(ctx context.Context, q query) (api.Removal, error) {
+	route := model.Route{Source: q.path("source"), Destination: q.path("name")}
+	if s.parts.Spec().Destination(route) != nil {
+		return api.Removal{}, model.Refusal("it is still in the configuration; remove it there first")
+	}
+	dropped, err := s.store.Redelivery.RemoveDestination(ctx, route, q.flag("force"))
+	if err == nil || dropped > 0 {
+		s.parts.Log.Info("destination removed",
+			"source", route.Source, "destination", route.Destination, "dropped", dropped, "finished", err == nil)
+	}
+	return api.Removal{Source: route.Source, Destination: route.Destination, Dropped: dropped}, err
 }

@@ -3,38 +3,90 @@ package admin
 import (
 	"cmp"
 	"context"
+	_ "embed" // For the OpenAPI document.
+	"io"
+	"net/http"
 	"slices"
+	"strconv"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/traffic"
 )
 
-// A Status is the whole gateway at a glance.
-type Status struct {
-	// Node is the name of the one that answered, and Store "sqlite" or "postgres".
-	Node    string        `json:"node"`
-	Store   string        `json:"store"`
-	Nodes   []model.Node  `json:"nodes"`
-	Sources []Source      `json:"sources"`
-	Alerts  []model.Alert `json:"alerts"`
-}
-
-func (a *API) showStatus(ctx context.Context, _ query) (status Status, err error) {
-	if status.Nodes, err = a.parts.Nodes.All(ctx); err != nil {
-		return status, err
+func (s *Server) showStatus(ctx context.Context, q query) (api.Status, error) {
+	nodes, err := s.parts.Nodes.All(ctx)
+	if err != nil {
+		return api.Status{}, err
 	}
-	if status.Node, status.Store = status.Nodes[0].Name, "sqlite"; a.parts.Store.Shared {
+	status := api.Status{Node: nodes[0].Name, Store: "sqlite", Nodes: nodes}
+	if s.store.Shared {
 		status.Store = "postgres"
 	}
 	slices.SortFunc(status.Nodes, func(a, b model.Node) int { return cmp.Compare(a.Name, b.Name) })
-	if status.Sources, err = a.sources(ctx); err != nil {
+	list, err := s.listSources(ctx, q)
+	if err != nil {
 		return status, err
 	}
-	alerts, err := a.parts.Store.Alerts(ctx, false, 0, MaxPage)
-	status.Alerts = append([]model.Alert{}, alerts...)
+	status.Sources = list.Sources
+	alerts, err := s.store.Alerts(ctx, false, 0, api.MaxPage)
+	status.Alerts = listOf(alerts, api.AlertOf)
 	return status, err
 }
 
-func (a *API) showTraffic(ctx context.Context, q query) (traffic.History, error) {
-	return a.parts.Meter.History(ctx, q.Get("range"))
+func (s *Server) showTraffic(ctx context.Context, q query) (api.History, error) {
+	h, err := s.parts.Meter.History(ctx, q.Get("range"))
+	return api.History{
+		Range: h.Range, Start: h.Start, StepSeconds: h.StepSeconds,
+		Total: seriesOf(h.Total), Series: each(h.Series, seriesOf),
+	}, err
+}
+
+func seriesOf(s traffic.Series) api.Series {
+	return api.Series{
+		Source: s.Source, API: s.API, Accepted: s.Accepted, Repeated: s.Repeated, Rejected: s.Rejected,
+		AckMedianMS: s.AckMedianMS, AckSlowMS: s.AckSlowMS, Keys: s.Keys,
+	}
+}
+
+func (s *Server) listAlerts(ctx context.Context, q query) (api.Alerts, error) {
+	rows, err := s.store.Alerts(ctx, q.flag("all"), q.number("cursor"), q.rowsToRead())
+	rows, more := cutPage(q, rows, func(a model.Alert) int64 { return a.Cursor })
+	return api.Alerts{Alerts: listOf(rows, api.AlertOf), More: more}, err
+}
+
+func (s *Server) listAudit(ctx context.Context, q query) (api.Audit, error) {
+	rows, err := s.store.Audit(ctx, q.number("cursor"), q.rowsToRead())
+	rows, more := cutPage(q, rows, func(r model.AuditRecord) int64 { return r.ID })
+	return api.Audit{Records: listOf(rows, recordOf), More: more}, err
+}
+
+func recordOf(r model.AuditRecord) api.Record {
+	return api.Record{
+		ID: r.ID, At: r.At, Actor: r.Name, Address: r.Address, Action: r.Action, Subject: r.Subject, Detail: r.Detail,
+	}
+}
+
+func (s *Server) backUp(ctx context.Context, _ query, w http.ResponseWriter) error {
+	file, err := s.store.Backup(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Disposition", `attachment; filename="postern.db"`)
+	w.Header().Set("Content-Length", strconv.FormatInt(info.Size(), 10))
+	_, _ = io.Copy(deadlineWriter{w}, file) // The length tells the client if the copy is incomplete.
+	return nil
+}
+
+//go:embed openapi.json
+var openAPI []byte
+
+func serveOpenAPI(_ context.Context, _ query, w http.ResponseWriter) error {
+	_, _ = w.Write(openAPI) // It fails only if the client is gone.
+	return nil
 }

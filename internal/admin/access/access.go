@@ -53,8 +53,8 @@ func NewGate(tokens func() []Token, sender func(*http.Request) netip.Addr, store
 	return &Gate{tokens: tokens, sender: sender, store: store, log: log, guessers: map[netip.Prefix]*guesser{}}
 }
 
-// Admit returns the holder of a token.
-func (g *Gate) Admit(r *http.Request, secret string) (Caller, error) {
+// Authenticate returns the holder of a token.
+func (g *Gate) Authenticate(r *http.Request, secret string) (Caller, error) {
 	token, err := g.find(r, secret)
 	return g.caller(r, token), err
 }

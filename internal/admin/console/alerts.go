@@ -4,34 +4,33 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/admin/api"
 )
 
 type alertsPage struct {
-	Firing, Resolved []model.Alert
-	admin.More
+	Firing, Resolved []api.Alert
+	api.More
 }
 
 func listAlerts(v *visit) (alertsPage, error) {
-	firing, err := get[admin.Alerts](v, "alerts", url.Values{"limit": {"200"}})
+	firing, err := get[api.Alerts](v, "alerts", url.Values{"limit": {"200"}})
 	if err != nil {
 		return alertsPage{}, err
 	}
 	params := v.params("cursor")
 	params.Set("all", "true")
-	all, err := get[admin.Alerts](v, "alerts", params)
+	all, err := get[api.Alerts](v, "alerts", params)
 	slices.SortStableFunc(firing.Alerts, bySeverity)
-	return alertsPage{firing.Alerts, slices.DeleteFunc(all.Alerts, func(a model.Alert) bool { return a.ResolvedAt.IsZero() }), all.More}, err
+	return alertsPage{firing.Alerts, slices.DeleteFunc(all.Alerts, func(a api.Alert) bool { return a.ResolvedAt.IsZero() }), all.More}, err
 }
 
-func bySeverity(a, b model.Alert) int {
+func bySeverity(a, b api.Alert) int {
 	order := []string{"critical", "warning"}
 	return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
 }
 
 // alertLink returns the page on which to deal with an alert.
-func alertLink(a model.Alert) string {
+func alertLink(a api.Alert) string {
 	from := func(path string, pairs ...string) string {
 		return withParams(path, new(url.URL), append(pairs, "source", a.Source)...)
 	}

@@ -1,9 +1,9 @@
 package console
 
 import (
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 )
 
-func listAudit(v *visit) (admin.Audit, error) {
-	return get[admin.Audit](v, "audit", v.params("cursor"))
+func listAudit(v *visit) (api.Audit, error) {
+	return get[api.Audit](v, "audit", v.params("cursor"))
 }

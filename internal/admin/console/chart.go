@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/postern/postern/internal/traffic"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -63,7 +63,7 @@ func roundUp(n int64) int64 {
 }
 
 // newChart stacks lines. With overlap, each is drawn from the ground over the one before.
-func newChart(label string, h traffic.History, unit string, overlap bool, lines ...line) chart {
+func newChart(label string, h api.History, unit string, overlap bool, lines ...line) chart {
 	step := time.Duration(h.StepSeconds) * time.Second
 	c := chart{Label: label, Steps: len(h.Total.Accepted), Lines: lines, Per: yamlread.FormatDuration(step)}
 	layout := map[string]string{"10m": time.TimeOnly, "1h": "15:04", "24h": "Mon 15:04", "7d": "Jan 2 15:04"}[h.Range]
@@ -106,11 +106,11 @@ func counted(name, class string, values []int64) line {
 	return line{name, class, humanize.Comma(sum(values)), values}
 }
 
-func trafficChart(h traffic.History, s traffic.Series) chart {
+func trafficChart(h api.History, s api.Series) chart {
 	return newChart("Requests", h, "", false, counted("Accepted", "c0", s.Accepted), counted("Repeated", "c1", s.Repeated), counted("Rejected", "c2", s.Rejected))
 }
 
-func ackChart(h traffic.History) chart {
+func ackChart(h api.History) chart {
 	worst := func(name, class string, values []int64) line {
 		return line{name, class, fmt.Sprintf("up to %d ms", slices.Max(values)), values}
 	}
@@ -118,10 +118,10 @@ func ackChart(h traffic.History) chart {
 }
 
 // seriesOf returns a source's or an API's, which is flat if it had no traffic.
-func seriesOf(h traffic.History, source, api string) traffic.Series {
-	if i := slices.IndexFunc(h.Series, func(s traffic.Series) bool { return s.Source == source && s.API == api }); i >= 0 {
+func seriesOf(h api.History, source, apiName string) api.Series {
+	if i := slices.IndexFunc(h.Series, func(s api.Series) bool { return s.Source == source && s.API == apiName }); i >= 0 {
 		return h.Series[i]
 	}
 	flat := make([]int64, len(h.Total.Accepted))
-	return traffic.Series{Accepted: flat, Repeated: flat, Rejected: flat}
+	return api.Series{Accepted: flat, Repeated: flat, Rejected: flat}
 }

@@ -6,21 +6,27 @@ import (
 	"embed"
 	"net/http"
 
-	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/admin/access"
+	"github.com/postern/postern/internal/admin/api"
 )
 
 //go:embed pages static
 var files embed.FS
 
+// A Server serves the admin API in this process.
+type Server interface {
+	ServeAs(access.Caller, http.ResponseWriter, *http.Request)
+	ProblemOf(error) api.Problem
+}
+
 type console struct {
-	api  *admin.API
-	gate *access.Gate
+	server Server
+	gate   *access.Gate
 }
 
 // New returns the console, which expects to be at the root of its address.
-func New(api *admin.API, gate *access.Gate) http.Handler {
-	c, mux := &console{api, gate}, http.NewServeMux()
+func New(server Server, gate *access.Gate) http.Handler {
+	c, mux := &console{server, gate}, http.NewServeMux()
 	for pattern, serve := range map[string]func(*visit) error{
 		"GET /{$}": page("overview", "Overview", "overview", overview),
 
@@ -69,7 +75,7 @@ func New(api *admin.API, gate *access.Gate) http.Handler {
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-const maxForm = 2 * admin.MaxKeyBytes
+const maxForm = 2 * api.MaxKeyBytes
 
 func harden(next http.Handler) http.Handler {
 	return http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 )
 
@@ -24,7 +24,7 @@ type listPage struct {
 
 func (v *visit) listPage(filters ...string) (p listPage, err error) {
 	// The keys name the sources without counting any backlog.
-	keys, err := get[admin.Keys](v, "keys", nil)
+	keys, err := get[api.Keys](v, "keys", nil)
 	for _, holder := range keys.Holders {
 		if holder.Source != "" {
 			p.Sources = append(p.Sources, holder.Source)
@@ -36,35 +36,35 @@ func (v *visit) listPage(filters ...string) (p listPage, err error) {
 
 type eventsPage struct {
 	listPage
-	admin.Page
+	api.Page
 	Live bool
 }
 
 func listEvents(v *visit) (p eventsPage, err error) {
 	if p.listPage, err = v.listPage(eventFilters()...); err == nil {
-		p.Page, err = get[admin.Page](v, "events", v.searchParams(eventFilters()...))
+		p.Page, err = get[api.Page](v, "events", v.searchParams(eventFilters()...))
 	}
 	p.Live = v.r.FormValue("live") != ""
 	return p, err
 }
 
 type eventPage struct {
-	admin.Event
+	api.Event
 	Fates []fate
 }
 
 // A fate is a delivery, and in a sentence what became of it.
 type fate struct {
-	model.DeliveryStatus
+	api.Delivery
 	Why string
 }
 
 func showEvent(v *visit) (p eventPage, err error) {
-	if p.Event, err = get[admin.Event](v, "events/"+v.segment("id"), nil); err != nil {
+	if p.Event, err = get[api.Event](v, "events/"+v.segment("id"), nil); err != nil {
 		return p, err
 	}
 	conditions := map[string]string{}
-	if slices.ContainsFunc(p.Deliveries, func(d model.DeliveryStatus) bool { return d.State == model.Pending }) {
+	if slices.ContainsFunc(p.Deliveries, func(d api.Delivery) bool { return d.State == model.Pending }) {
 		list, err := listSources(v)
 		if err != nil {
 			return p, err
@@ -78,13 +78,13 @@ func showEvent(v *visit) (p eventPage, err error) {
 		}
 	}
 	for _, d := range p.Deliveries {
-		p.Fates = append(p.Fates, fate{d, explainFate(p.EventDetail, d, conditions[d.Destination])})
+		p.Fates = append(p.Fates, fate{d, explainFate(p.Event, d, conditions[d.Destination])})
 	}
 	return p, nil
 }
 
-func explainFate(e model.EventDetail, d model.DeliveryStatus, condition string) string {
-	var last model.Attempt
+func explainFate(e api.Event, d api.Delivery, condition string) string {
+	var last api.Attempt
 	if len(d.History) > 0 {
 		last = d.History[len(d.History)-1]
 	}
@@ -116,12 +116,12 @@ func explainFate(e model.EventDetail, d model.DeliveryStatus, condition string) 
 }
 
 func downloadPayload(v *visit) error {
-	e, err := get[admin.Event](v, "events/"+v.segment("id"), nil)
+	e, err := get[api.Event](v, "events/"+v.segment("id"), nil)
 	if err == nil && !e.ErasedAt.IsZero() {
-		err = &admin.Problem{Status: http.StatusGone, Detail: "its payload has been erased"}
+		err = &api.Problem{Status: http.StatusGone, Detail: "its payload has been erased"}
 	}
 	if err == nil && e.Damage != "" {
-		err = &admin.Problem{Status: http.StatusConflict, Detail: "it is damaged in the store: " + e.Damage}
+		err = &api.Problem{Status: http.StatusConflict, Detail: "it is damaged in the store: " + e.Damage}
 	}
 	if err == nil {
 		// Never under its own type, which is a stranger's choice.
@@ -134,13 +134,13 @@ func downloadPayload(v *visit) error {
 
 func (c *console) export(v *visit) error {
 	r := v.r.Clone(v.r.Context())
-	r.URL = &url.URL{Path: admin.Prefix + "events/export", RawQuery: v.params(eventFilters()...).Encode()}
-	c.api.ServeAs(v.caller, v.w, r)
+	r.URL = &url.URL{Path: api.Prefix + "events/export", RawQuery: v.params(eventFilters()...).Encode()}
+	c.server.ServeAs(v.caller, v.w, r)
 	return nil
 }
 
 type redeliverPage struct {
-	admin.Redelivery
+	api.Redelivery
 	Filter url.Values
 	// Pinned is the filter with its times fixed, so that what was counted is what is sent.
 	// It is empty until then: a count may be long, so the page opens first.
@@ -154,17 +154,17 @@ func previewRedelivery(v *visit) (p redeliverPage, err error) {
 	pinned := v.params(eventFilters()...)
 	pinned.Set("until", cmp.Or(pinned.Get("until"), "1ms"))
 	for _, name := range []string{"since", "until"} {
-		if t, ok := admin.ParsePast(pinned.Get(name)); ok {
+		if t, ok := api.ParsePast(pinned.Get(name)); ok {
 			pinned.Set(name, t.UTC().Format(time.RFC3339Nano))
 		}
 	}
 	p.Pinned = "/events/redeliver?" + pinned.Encode()
 	pinned.Set("dry_run", "true")
-	p.Redelivery, err = post[admin.Redelivery](v, "events/redeliver", pinned)
+	p.Redelivery, err = post[api.Redelivery](v, "events/redeliver", pinned)
 	return p, err
 }
 
-func queued(r admin.Redelivery, err error) (string, error) {
+func queued(r api.Redelivery, err error) (string, error) {
 	if r.Known > 0 && r.Events == 0 {
 		return fmt.Sprintf("Queued nothing. Postern already has %s.", cmp.Or(r.ID, "those events")), err
 	}
@@ -172,11 +172,11 @@ func queued(r admin.Redelivery, err error) (string, error) {
 }
 
 func redeliverSet(v *visit) (string, error) {
-	return queued(post[admin.Redelivery](v, "events/redeliver", v.params(eventFilters()...)))
+	return queued(post[api.Redelivery](v, "events/redeliver", v.params(eventFilters()...)))
 }
 
 func redeliverOne(v *visit) (string, error) {
-	return queued(post[admin.Redelivery](v, "events/"+v.segment("id")+"/redeliver", v.params("destination", "variant", "suspects")))
+	return queued(post[api.Redelivery](v, "events/"+v.segment("id")+"/redeliver", v.params("destination", "variant", "suspects")))
 }
 
 func changeEvent(verb, done string) func(*visit) (string, error) {
@@ -187,6 +187,6 @@ func changeEvent(verb, done string) func(*visit) (string, error) {
 }
 
 func discardSuspects(v *visit) (string, error) {
-	e, err := post[admin.Event](v, "events/"+v.segment("id")+"/discard", v.params("variant", "suspects"))
+	e, err := post[api.Event](v, "events/"+v.segment("id")+"/discard", v.params("variant", "suspects"))
 	return fmt.Sprintf("Done. Suspect duplicates that are left: %d.", e.Suspects), err
 }

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/keys"
-	"github.com/postern/postern/internal/traffic"
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/admin/client"
 )
 
 type keysPage struct {
@@ -20,9 +19,9 @@ type keysPage struct {
 
 // A holder is a source or an API client, with the keys of one group, oldest first.
 type holder struct {
-	keys.Holder
+	api.Holder
 	Group   string
-	Keys    []keys.Key
+	Keys    []api.Key
 	Traffic chart
 }
 
@@ -38,11 +37,11 @@ func holderParams(v *visit, more ...string) url.Values {
 }
 
 func listKeys(v *visit) (p keysPage, err error) {
-	list, err := get[admin.Keys](v, "keys", holderParams(v))
+	list, err := get[api.Keys](v, "keys", holderParams(v))
 	if err != nil {
 		return p, err
 	}
-	history, err := get[traffic.History](v, "traffic", v.params("range"))
+	history, err := get[api.History](v, "traffic", v.params("range"))
 	if err != nil {
 		return p, err
 	}
@@ -69,7 +68,7 @@ func listKeys(v *visit) (p keysPage, err error) {
 
 // byGroup picks out one holder's keys, and splits them by group. A holder
 // without keys gets one empty group.
-func byGroup(whose keys.Holder, all []keys.Key) (groups []holder) {
+func byGroup(whose api.Holder, all []api.Key) (groups []holder) {
 	for _, k := range all {
 		if k.Holder != whose {
 			continue
@@ -92,8 +91,8 @@ type rotationPage struct {
 	CanAdd bool
 	// Step is 1 with one live key, 2 until the newest has traffic, and then 3.
 	Step   int
-	Newest keys.Key
-	Older  []keys.Key
+	Newest api.Key
+	Older  []api.Key
 }
 
 func guideRotation(v *visit) (p rotationPage, err error) {
@@ -104,10 +103,10 @@ func guideRotation(v *visit) (p rotationPage, err error) {
 	group := v.r.FormValue("group")
 	all.Holders = slices.DeleteFunc(all.Holders, func(h holder) bool { return h.Group != group })
 	if len(all.Holders) != 1 {
-		return p, &admin.Problem{Status: http.StatusNotFound, Detail: "choose one source, client or group on the page of keys"}
+		return p, &api.Problem{Status: http.StatusNotFound, Detail: "choose one source, client or group on the page of keys"}
 	}
 	p.holder, p.CanAdd, p.Step = all.Holders[0], all.CanAdd, 1
-	if live := slices.DeleteFunc(slices.Clone(p.Keys), func(k keys.Key) bool { return k.State == keys.Retired }); len(live) > 1 {
+	if live := slices.DeleteFunc(slices.Clone(p.Keys), func(k api.Key) bool { return k.State == "retired" }); len(live) > 1 {
 		if p.Step, p.Newest, p.Older = 2, live[len(live)-1], live[:len(live)-1]; p.Newest.Events > 0 {
 			p.Step = 3
 		}
@@ -115,7 +114,7 @@ func guideRotation(v *visit) (p rotationPage, err error) {
 	return p, nil
 }
 
-func withWarnings(done string, result keys.Result) string {
+func withWarnings(done string, result api.Result) string {
 	for _, warning := range result.Warnings {
 		done += " Note: " + warning + "."
 	}
@@ -123,23 +122,23 @@ func withWarnings(done string, result keys.Result) string {
 }
 
 func rotateKey(v *visit) (string, error) {
-	key := &admin.NewKey{Secret: v.r.PostFormValue("secret")}
+	key := &api.NewKey{Secret: v.r.PostFormValue("secret")}
 	if v.r.PostFormValue("public") != "" {
-		key = &admin.NewKey{PublicKey: key.Secret}
+		key = &api.NewKey{PublicKey: key.Secret}
 	}
 	path := "keys/rotate"
 	if v.r.PostFormValue("new_group") != "" {
 		// The first key of a group replaces no other.
 		path = "keys"
 	}
-	result, err := admin.Call[keys.Result](v.r.Context(), v.client, http.MethodPost, path, holderParams(v, "id", "group", "grace"), key)
+	result, err := client.Call[api.Result](v.r.Context(), v.client, http.MethodPost, path, holderParams(v, "id", "group", "grace"), key)
 	return withWarnings("The new key is stored and in force.", result), err
 }
 
 // changeKey passes on only its own option, as two buttons share a form.
 func changeKey(verb, option, done string) func(*visit) (string, error) {
 	return func(v *visit) (string, error) {
-		result, err := post[keys.Result](v, "keys/"+verb, holderParams(v, "id", option))
+		result, err := post[api.Result](v, "keys/"+verb, holderParams(v, "id", option))
 		return withWarnings(done, result), err
 	}
 }

@@ -3,33 +3,31 @@ package console
 import (
 	"slices"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/traffic"
+	"github.com/postern/postern/internal/admin/api"
 )
 
 type overviewPage struct {
-	admin.Status
+	api.Status
 	Range                                       string
 	Traffic, Acks                               chart
 	Accepted, Repeated, Rejected, Pending, Dead int64
 	Health                                      []health
 	// Urgent is the first few alerts, the critical ones first.
-	Urgent []model.Alert
+	Urgent []api.Alert
 }
 
 type health struct {
-	admin.Source
+	api.Source
 	Word                         string
 	Traffic                      chart
 	Accepted, Repeated, Rejected int64
 }
 
 func overview(v *visit) (p overviewPage, err error) {
-	if p.Status, err = get[admin.Status](v, "status", nil); err != nil {
+	if p.Status, err = get[api.Status](v, "status", nil); err != nil {
 		return p, err
 	}
-	h, err := get[traffic.History](v, "traffic", v.params("range"))
+	h, err := get[api.History](v, "traffic", v.params("range"))
 	if err != nil {
 		return p, err
 	}
@@ -45,9 +43,9 @@ func overview(v *visit) (p overviewPage, err error) {
 	return p, nil
 }
 
-func healthOf(source admin.Source, alerts []model.Alert, s traffic.Series) string {
+func healthOf(source api.Source, alerts []api.Alert, s api.Series) string {
 	has := func(severity string) bool {
-		return slices.ContainsFunc(alerts, func(a model.Alert) bool { return a.Source == source.Name && a.Severity == severity })
+		return slices.ContainsFunc(alerts, func(a api.Alert) bool { return a.Source == source.Name && a.Severity == severity })
 	}
 	switch {
 	case source.State != "active":

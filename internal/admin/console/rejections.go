@@ -5,26 +5,24 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/postern/postern/internal/admin"
-	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/rejections"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/scheme"
 )
 
 type rejectionsPage struct {
-	admin.Rejections
+	api.Rejections
 	Filter url.Values
 	// Causes is empty while the list is searched or paged.
-	Causes []model.RejectionGroup
+	Causes []api.Cause
 }
 
 func listRejections(v *visit) (p rejectionsPage, err error) {
 	p.Filter = v.params("source", "reason", "remote_addr", "q", "cursor")
-	if p.Rejections, err = get[admin.Rejections](v, "rejections", p.Filter); err != nil || p.Filter.Has("q") || p.Filter.Has("cursor") {
+	if p.Rejections, err = get[api.Rejections](v, "rejections", p.Filter); err != nil || p.Filter.Has("q") || p.Filter.Has("cursor") {
 		return p, err
 	}
-	all, err := get[admin.Causes](v, "rejections/causes", nil)
-	p.Causes = slices.DeleteFunc(all.Causes, func(c model.RejectionGroup) bool {
+	all, err := get[api.Causes](v, "rejections/causes", nil)
+	p.Causes = slices.DeleteFunc(all.Causes, func(c api.Cause) bool {
 		return p.Filter.Has("source") && p.Filter.Get("source") != c.Source || p.Filter.Has("reason") && p.Filter.Get("reason") != c.Reason
 	})
 	return p, err
@@ -46,12 +44,12 @@ func meaning(reason string) string {
 	}[scheme.Reason(reason)]
 }
 
-func showRejection(v *visit) (admin.Rejection, error) {
-	return get[admin.Rejection](v, "rejections/"+v.segment("id"), nil)
+func showRejection(v *visit) (api.Rejection, error) {
+	return get[api.Rejection](v, "rejections/"+v.segment("id"), nil)
 }
 
 type recoverPage struct {
-	rejections.Outcome
+	api.Outcome
 	Filter url.Values
 }
 
@@ -60,11 +58,11 @@ func recoveryParams(v *visit) url.Values { return v.params("source", "reason", "
 func previewRecovery(v *visit) (recoverPage, error) {
 	params := recoveryParams(v)
 	params.Set("dry_run", "true")
-	outcome, err := post[rejections.Outcome](v, "rejections/recover", params)
+	outcome, err := post[api.Outcome](v, "rejections/recover", params)
 	return recoverPage{outcome, recoveryParams(v)}, err
 }
 
 func recoverRejections(v *visit) (string, error) {
-	o, err := post[rejections.Outcome](v, "rejections/recover", recoveryParams(v))
+	o, err := post[api.Outcome](v, "rejections/recover", recoveryParams(v))
 	return fmt.Sprintf("Recovered %s. Already known: %d. Still refused: %d.", plural(o.Recovered, "event", "events"), o.Duplicates, o.Refused), err
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/admin/access"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/safetext"
 )
 
@@ -33,7 +33,7 @@ type frame[T any] struct {
 func frameFor[T any](v *visit, title, section string, content T) frame[T] {
 	f := frame[T]{Title: title, Section: section, Caller: v.caller, Notice: v.takeNotice(), Here: v.r.URL, Page: content}
 	if v.caller.Name != "" {
-		firing, _ := get[admin.Alerts](v, "alerts", url.Values{"limit": {"99"}}) // The page is worth showing without the count.
+		firing, _ := get[api.Alerts](v, "alerts", url.Values{"limit": {"99"}}) // The page is worth showing without the count.
 		f.Alerts = len(firing.Alerts)
 	}
 	return f

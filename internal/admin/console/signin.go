@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/admin/access"
 )
 
@@ -61,7 +60,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 	next := localPath(r.PostFormValue("next"))
 	pass, err := c.gate.SignIn(r, strings.TrimSpace(r.PostFormValue("token")))
 	if err != nil {
-		render(w, admin.ProblemOf(err).Status, signInTemplate, frame[signInPage]{Title: "Sign in", Page: signInPage{next, sentence(err.Error())}})
+		render(w, c.server.ProblemOf(err).Status, signInTemplate, frame[signInPage]{Title: "Sign in", Page: signInPage{next, sentence(err.Error())}})
 		return
 	}
 	http.SetCookie(w, cookie(r, "pass", pass, access.SignInLife))
@@ -70,7 +69,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 
 func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
 	if err := c.gate.SignOut(r.Context(), readCookie(r, "pass")); err != nil {
-		(&visit{w: w, r: r}).fail(err)
+		c.fail(&visit{w: w, r: r}, err)
 		return
 	}
 	http.SetCookie(w, cookie(r, "pass", "", -time.Second))
@@ -88,12 +87,13 @@ func (c *console) signedIn(serve func(*visit) error) http.Handler {
 			goTo(w, target)
 			return
 		}
-		v := &visit{w: w, r: r, caller: caller, client: c.api.ClientFor(caller)}
+		v := &visit{w: w, r: r, caller: caller}
+		v.client.Local = func(w http.ResponseWriter, r *http.Request) { c.server.ServeAs(caller, w, r) }
 		if err == nil {
 			err = serve(v)
 		}
 		if err != nil {
-			v.fail(err)
+			c.fail(v, err)
 		}
 	})
 }

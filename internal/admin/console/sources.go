@@ -3,10 +3,10 @@ package console
 import (
 	"net/http"
 
-	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/admin/api"
 )
 
-func listSources(v *visit) (admin.Sources, error) { return get[admin.Sources](v, "sources", nil) }
+func listSources(v *visit) (api.Sources, error) { return get[api.Sources](v, "sources", nil) }
 
 func holdSource(v *visit) (string, error) {
 	done, known := map[string]string{
@@ -14,8 +14,8 @@ func holdSource(v *visit) (string, error) {
 		"quarantine": "The source is in quarantine. Receiving goes on.", "release": "The source is released.",
 	}[v.r.PathValue("verb")]
 	if !known {
-		return "", &admin.Problem{Status: http.StatusNotFound, Detail: "there is no such action"}
+		return "", &api.Problem{Status: http.StatusNotFound, Detail: "there is no such action"}
 	}
-	_, err := post[admin.Holding](v, "sources/"+v.segment("source")+"/"+v.segment("verb"), v.params("destination", "for", "reason"))
+	_, err := post[api.Holding](v, "sources/"+v.segment("source")+"/"+v.segment("verb"), v.params("destination", "for", "reason"))
 	return done, err
 }

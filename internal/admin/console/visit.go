@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/admin/access"
+	"github.com/postern/postern/internal/admin/client"
 )
 
 // A visit is one request of someone who has signed in.
@@ -16,7 +16,7 @@ type visit struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	caller access.Caller
-	client admin.Client
+	client client.Client
 }
 
 // params returns those of the named fields that the address or the form fills in.
@@ -41,11 +41,11 @@ func (v *visit) searchParams(names ...string) url.Values {
 }
 
 func get[T any](v *visit, path string, params url.Values) (T, error) {
-	return admin.Call[T](v.r.Context(), v.client, http.MethodGet, path, params, nil)
+	return client.Call[T](v.r.Context(), v.client, http.MethodGet, path, params, nil)
 }
 
 func post[T any](v *visit, path string, params url.Values) (T, error) {
-	return admin.Call[T](v.r.Context(), v.client, http.MethodPost, path, params, nil)
+	return client.Call[T](v.r.Context(), v.client, http.MethodPost, path, params, nil)
 }
 
 // segment returns a part of the request's path, for a path of the API's.
@@ -95,7 +95,7 @@ func (v *visit) takeNotice() notice {
 
 var problemTemplate = parsePage("problem")
 
-func (v *visit) fail(err error) {
-	p := admin.ProblemOf(err)
+func (c *console) fail(v *visit, err error) {
+	p := c.server.ProblemOf(err)
 	render(v.w, p.Status, problemTemplate, frameFor(v, p.Title, "", p))
 }
