@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
@@ -38,7 +39,7 @@ func channels(a spec.Alerts, client *http.Client) (all []channel) {
 // webhook posts each alert as alert.firing, and later as alert.resolved.
 func webhook(client *http.Client, e spec.Endpoint) channel {
 	return channel{"webhook", func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
-		event := httpclient.Event{Type: "alert." + a.State, Timestamp: a.FiredAt, Data: a}
+		event := httpclient.Event{Type: "alert." + a.State, Timestamp: a.FiredAt, Data: api.AlertOf(a)}
 		if !a.ResolvedAt.IsZero() {
 			event.Timestamp = a.ResolvedAt
 		}

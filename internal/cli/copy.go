@@ -33,6 +33,13 @@ func (a *app) copyCommand() *cobra.Command {
 	return command
 }
 
+// A copyResult is what copy prints as JSON.
+type copyResult struct {
+	Rows    int64 `json:"rows"`
+	Resumed int64 `json:"resumed"`
+	Events  int64 `json:"events"`
+}
+
 func (a *app) copyEnds(args []string) (file, url string, err error) {
 	if file = args[0]; name.IsConnectionString(file) {
 		return "", "", errors.New("name the SQLite file first")
@@ -87,7 +94,7 @@ func (a *app) copy(ctx context.Context, args []string) (err error) {
 		return fmt.Errorf("%w\nRun it again to go on from where it stopped", err)
 	}
 	if a.json {
-		return printJSON(a.stdout, done)
+		return printJSON(a.stdout, copyResult{done.Copied, done.Resumed, done.Events})
 	}
 	fmt.Fprintf(a.stdout, "Copied %s (%s rows) to %s.\n", count(int(done.Events), "event", "events"), humanize.Comma(done.Copied), pgurl.Show(url))
 	if done.Resumed > 0 {

@@ -6,23 +6,23 @@ import "time"
 // at a time.
 type Alert struct {
 	// ID is unique across stores too.
-	ID      string `json:"id"`
-	Name    string `json:"name"`
-	Subject string `json:"subject"`
+	ID      string
+	Name    string
+	Subject string
 	// Source is empty if the alert concerns no source.
-	Source string `json:"source,omitempty"`
+	Source string
 	// State is "firing" or "resolved".
-	State      string    `json:"state"`
-	Severity   string    `json:"severity"`
-	Summary    string    `json:"summary"`
-	NextStep   string    `json:"next_step"`
-	FiredAt    time.Time `json:"fired_at"`
-	ResolvedAt time.Time `json:"resolved_at,omitzero"`
+	State      string
+	Severity   string
+	Summary    string
+	NextStep   string
+	FiredAt    time.Time
+	ResolvedAt time.Time
 
 	// OwnerNode is the id of the node that will resolve the alert.
-	OwnerNode string `json:"-"`
+	OwnerNode string
 	// Cursor is the alert's row number. It continues a list after this alert.
-	Cursor int64 `json:"-"`
+	Cursor int64
 }
 
 // A Notification is a lease on sending an alert's state to one channel. A channel is told that an alert fired before

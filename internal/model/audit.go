@@ -8,8 +8,8 @@ import (
 
 // An Actor is the person or program that asks for a change.
 type Actor struct {
-	Name    string `json:"actor"`
-	Address string `json:"address,omitempty"`
+	Name    string
+	Address string
 }
 
 type actorKey struct{}
@@ -28,10 +28,10 @@ func ActorOf(ctx context.Context) Actor {
 
 // An AuditRecord is one entry of the audit log.
 type AuditRecord struct {
-	ID int64     `json:"id"`
-	At time.Time `json:"at"`
+	ID int64
+	At time.Time
 	Actor
-	Action  string `json:"action"`
-	Subject string `json:"subject"`
-	Detail  string `json:"detail"`
+	Action  string
+	Subject string
+	Detail  string
 }

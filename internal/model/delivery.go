@@ -95,13 +95,13 @@ type Outcome struct {
 
 // An Attempt is the record of one delivery attempt.
 type Attempt struct {
-	Number     int       `json:"number"`
-	StartedAt  time.Time `json:"started_at"`
-	DurationMS int64     `json:"duration_ms"`
-	HTTPStatus int       `json:"http_status,omitempty"`
-	Error      string    `json:"error,omitempty"`
+	Number     int
+	StartedAt  time.Time
+	DurationMS int64
+	HTTPStatus int
+	Error      string
 	// Response is the start of the answer.
-	Response string `json:"response,omitempty"`
+	Response string
 }
 
 // MaxResponse is how many bytes of an answer an attempt keeps.
@@ -121,8 +121,8 @@ type RedeliverOptions struct {
 
 // A RedeliverCount counts what a redelivery matched.
 type RedeliverCount struct {
-	Events     int `json:"events"`
-	Deliveries int `json:"deliveries"`
+	Events     int
+	Deliveries int
 	// Handled counts the deliveries that were left alone, because a transactional handler has committed them.
-	Handled int `json:"handled,omitempty"`
+	Handled int
 }

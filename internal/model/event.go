@@ -43,64 +43,64 @@ type SearchResult[T any] struct {
 
 // An EventSummary is an event without its payload.
 type EventSummary struct {
-	ID         string    `json:"id"`
-	Source     string    `json:"source"`
-	EventID    string    `json:"event_id"`
-	Type       string    `json:"event_type"`
-	Object     string    `json:"object_id"`
-	Status     string    `json:"status"`
-	Sequence   int64     `json:"sequence,omitempty"`
-	ReceivedAt time.Time `json:"received_at"`
-	KeyID      string    `json:"key_id"`
-	TraceID    string    `json:"trace_id"`
-	BodySHA256 string    `json:"body_sha256"`
-	BodyBytes  int       `json:"body_bytes"`
-	Duplicates int       `json:"duplicates"`
+	ID         string
+	Source     string
+	EventID    string
+	Type       string
+	Object     string
+	Status     string
+	Sequence   int64
+	ReceivedAt time.Time
+	KeyID      string
+	TraceID    string
+	BodySHA256 string
+	BodyBytes  int
+	Duplicates int
 	// Suspects counts the duplicates that may be other events. They wait for an operator.
-	Suspects int `json:"suspects,omitempty"`
+	Suspects int
 	// Replays are counted a little later, and a flood of them is not counted in full.
-	Replays    int       `json:"replays"`
-	ReplayedAt time.Time `json:"last_replayed_at,omitzero"`
+	Replays    int
+	ReplayedAt time.Time
 	// ErasedAt is when an operator erased the payload.
-	ErasedAt time.Time `json:"erased_at,omitzero"`
+	ErasedAt time.Time
 	// Payment is the Cursor of the event's payment, or 0.
-	Payment int64 `json:"payment_ref,omitempty"`
+	Payment int64
 	// State is the state of the delivery that most needs attention, or "stored" if there is no delivery.
-	State      DeliveryState    `json:"state"`
-	Deliveries []DeliveryStatus `json:"deliveries"`
+	State      DeliveryState
+	Deliveries []DeliveryStatus
 
 	// Cursor is the event's row number. It continues a list after this event.
-	Cursor int64 `json:"-"`
-	Rank   int   `json:"-"`
+	Cursor int64
+	Rank   int
 	// Previous is the Cursor of the payment's previous event, if that is known.
-	Previous int64 `json:"-"`
+	Previous int64
 }
 
 // A DeliveryStatus describes an event's delivery to one destination.
 type DeliveryStatus struct {
-	Destination string        `json:"destination"`
-	State       DeliveryState `json:"state"`
-	Attempts    int           `json:"attempts"`
+	Destination string
+	State       DeliveryState
+	Attempts    int
 	// NextAttemptAt is zero during an attempt, and while the event waits for an earlier event of its payment.
-	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`
+	NextAttemptAt time.Time
 	// History is filled in only in an [EventDetail].
-	History       []Attempt     `json:"history,omitempty"`
-	DestinationID DestinationID `json:"-"`
+	History       []Attempt
+	DestinationID DestinationID
 }
 
 // An EventDetail is all that the store holds about one event.
 type EventDetail struct {
 	EventSummary
-	ContentType string      `json:"content_type"`
-	Header      http.Header `json:"headers,omitempty"`
-	Body        []byte      `json:"body_b64"`
+	ContentType string
+	Header      http.Header
+	Body        []byte
 	// Damage, unless it is empty, says why the stored event cannot be trusted.
-	Damage string `json:"damage,omitempty"`
+	Damage string
 	// Variants holds as many as fit, the suspect ones first. MoreVariants counts the rest.
-	Variants     []Variant `json:"variants,omitempty"`
-	MoreVariants int       `json:"more_variants,omitempty"`
+	Variants     []Variant
+	MoreVariants int
 	// Repeats lists the event's first duplicates.
-	Repeats []DuplicateRecord `json:"repeats,omitempty"`
+	Repeats []DuplicateRecord
 }
 
 // PayloadUnreadable is the Damage of an event whose payload lies on damaged pages of the database.
@@ -116,20 +116,20 @@ func (d EventDetail) Remedy() string {
 
 // A DuplicateRecord notes that a duplicate of an event arrived.
 type DuplicateRecord struct {
-	ReceivedAt time.Time `json:"received_at"`
-	KeyID      string    `json:"key_id"`
-	TraceID    string    `json:"trace_id"`
+	ReceivedAt time.Time
+	KeyID      string
+	TraceID    string
 }
 
 // A Variant is a duplicate whose body differs from the body of its event.
 type Variant struct {
-	Number     int          `json:"number"`
-	ReceivedAt time.Time    `json:"received_at"`
-	State      VariantState `json:"state,omitempty"`
+	Number     int
+	ReceivedAt time.Time
+	State      VariantState
 	// Differs names the signed fields that differ, apart from those that vary between attempts. It is also empty if the
 	// event's payload was no longer there to compare.
-	Differs []string `json:"differs,omitempty"`
-	Body    []byte   `json:"body_b64"`
+	Differs []string
+	Body    []byte
 }
 
 // A VariantState is the state of a variant. It is empty for a harmless variant.
@@ -171,10 +171,10 @@ type Loss struct {
 
 // CopyProgress says how far the copy of a store has come, in rows.
 type CopyProgress struct {
-	Table  string `json:"-"`
-	Copied int64  `json:"rows"`
-	Total  int64  `json:"-"`
+	Table  string
+	Copied int64
+	Total  int64
 	// Resumed is how many of the copied rows an earlier run had copied.
-	Resumed int64 `json:"resumed"`
-	Events  int64 `json:"events"`
+	Resumed int64
+	Events  int64
 }

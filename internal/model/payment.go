@@ -18,19 +18,19 @@ const (
 
 // A Payment is what a source's events are about. The store's tables and the settings call it an object.
 type Payment struct {
-	Source string `json:"source"`
-	Name   string `json:"object_id"`
-	Kind   string `json:"object_kind,omitempty"`
+	Source string
+	Name   string
+	Kind   string
 	// Status is the latest status. A stale event does not change it.
-	Status    string       `json:"status"`
-	State     PaymentState `json:"state"`
-	Events    int64        `json:"events"`
-	FirstSeen time.Time    `json:"first_seen_at"`
-	UpdatedAt time.Time    `json:"updated_at"`
+	Status    string
+	State     PaymentState
+	Events    int64
+	FirstSeen time.Time
+	UpdatedAt time.Time
 	// Cursor is the payment's row number. It continues a list after this payment.
-	Cursor int64 `json:"ref"`
+	Cursor int64
 	// LastEvent is the Cursor of its latest event.
-	LastEvent int64 `json:"-"`
+	LastEvent int64
 }
 
 // A PaymentFilter chooses payments. A zero field matches every payment.
@@ -42,14 +42,14 @@ type PaymentFilter struct {
 
 // A TimelineEntry is one entry of a payment's history: an event, or a status from the user's service or an operator.
 type TimelineEntry struct {
-	At time.Time `json:"at"`
+	At time.Time
 	// Kind is "event", "reconciliation" or "operator".
-	Kind   string        `json:"kind"`
-	Status string        `json:"status"`
-	Stale  bool          `json:"stale,omitempty"`
-	Event  *EventSummary `json:"event,omitempty"`
-	Actor  string        `json:"actor,omitempty"`
-	Error  string        `json:"error,omitempty"`
+	Kind   string
+	Status string
+	Stale  bool
+	Event  *EventSummary
+	Actor  string
+	Error  string
 }
 
 // A StuckRule says which of a source's payments count as stuck.

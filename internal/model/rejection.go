@@ -7,23 +7,23 @@ import (
 
 // A Rejection is a request that failed verification. None of its content can be trusted.
 type Rejection struct {
-	ID         int64     `json:"id"`
-	Source     string    `json:"source"`
-	ReceivedAt time.Time `json:"received_at"`
-	Sender     string    `json:"remote_addr"`
-	Reason     string    `json:"reason"`
-	Detail     string    `json:"detail"`
-	TraceID    string    `json:"trace_id"`
-	URL        string    `json:"url"`
-	BodyBytes  int       `json:"body_bytes"`
+	ID         int64
+	Source     string
+	ReceivedAt time.Time
+	Sender     string
+	Reason     string
+	Detail     string
+	TraceID    string
+	URL        string
+	BodyBytes  int
 
 	// ExpiredKey is the id of the key that signed the request, if it was refused only for that key's dates.
-	ExpiredKey string `json:"-"`
+	ExpiredKey string
 	// Bytes is how much the rejection counts against its source's limit.
-	Bytes int `json:"-"`
+	Bytes int
 	// Header and Body are as they were on the wire. Lists leave them out.
-	Header []byte `json:"-"`
-	Body   []byte `json:"-"`
+	Header []byte
+	Body   []byte
 }
 
 // A RejectionFilter chooses rejections. A zero field matches every rejection.
@@ -38,14 +38,14 @@ type RejectionFilter struct {
 
 // A RejectionGroup sums up the rejections of one source that have one reason.
 type RejectionGroup struct {
-	Source  string    `json:"source"`
-	Reason  string    `json:"reason"`
-	Count   int       `json:"count"`
-	Senders int       `json:"senders"`
-	First   time.Time `json:"first_at"`
-	Last    time.Time `json:"last_at"`
+	Source  string
+	Reason  string
+	Count   int
+	Senders int
+	First   time.Time
+	Last    time.Time
 	// Latest is the id of the newest rejection.
-	Latest int64 `json:"latest_id"`
+	Latest int64
 }
 
 // Recovered is a rejected request that now passes verification.

@@ -7,8 +7,8 @@ import (
 
 // A Route names one destination of one source.
 type Route struct {
-	Source      string `json:"source"`
-	Destination string `json:"destination"`
+	Source      string
+	Destination string
 }
 
 // String returns the route's name in audit records and alerts.
@@ -55,14 +55,14 @@ const (
 
 // A Hold stops delivery on every node. Receiving goes on.
 type Hold struct {
-	Source string `json:"source"`
+	Source string
 	// Destination is empty if the hold covers all of the source's destinations.
-	Destination string    `json:"destination,omitempty"`
-	Kind        HoldKind  `json:"kind"`
-	Since       time.Time `json:"since"`
+	Destination string
+	Kind        HoldKind
+	Since       time.Time
 	// Until is zero if only an operator can end the hold.
-	Until  time.Time `json:"until,omitzero"`
-	Reason string    `json:"reason,omitempty"`
+	Until  time.Time
+	Reason string
 }
 
 // Covers reports whether the hold stops delivery on a route.
@@ -80,10 +80,10 @@ type QuarantineThreshold struct {
 // A Backlog counts the pending deliveries and dead letters of one destination.
 type Backlog struct {
 	Route
-	Pending int64 `json:"pending"`
-	Dead    int64 `json:"dead"`
+	Pending int64
+	Dead    int64
 	// Oldest is when the oldest pending event was received.
-	Oldest time.Time `json:"oldest_pending,omitzero"`
+	Oldest time.Time
 	// HasNode is set while some node of a cluster sends heartbeats for the destination.
-	HasNode bool `json:"-"`
+	HasNode bool
 }

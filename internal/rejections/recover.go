@@ -40,11 +40,11 @@ func requestOf(r *model.Rejection) (scheme.Request, error) {
 // Explained is a rejection together with the result of verifying it with the current keys.
 type Explained struct {
 	model.Rejection
-	Header http.Header `json:"headers"`
-	Body   []byte      `json:"body_b64"`
+	Header http.Header
+	Body   []byte
 	// Recoverable is set if it verifies now. Hint says why, or why not.
-	Recoverable bool   `json:"recoverable"`
-	Hint        string `json:"hint"`
+	Recoverable bool
+	Hint        string
 }
 
 // Explain returns one rejection with its headers and body.
