@@ -1,43 +1,48 @@
-// Package access says who an admin request is from: by its token, or by the
-// sign-in that a token once made. It limits guessing.
+// Package access authenticates admin requests, by a token or by a console session. It limits the guessing of tokens.
 package access
 
 import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/keyring"
 )
 
-// DefaultName is that of the token which every gateway has.
+// DefaultName is the name of the token that every gateway has.
 const DefaultName = "admin"
 
-// A Token lets its holder read, and an operator's also change.
+// A Token lets its holder read. An operator's token also allows changes.
 type Token struct {
 	Name     string
 	Secret   keyring.Secret
 	Operator bool
 }
 
-// A Caller is whoever has been admitted.
+// A Caller is the authenticated sender of a request.
 type Caller struct {
 	model.Actor
 	Operator bool
 }
 
-// These are why nobody was.
+// Errors that Authenticate, SignIn and Resume return.
 var (
 	ErrUnknown  = errors.New("the admin token is missing or wrong")
 	ErrGuessing = errors.New("too many wrong tokens have come from this address; try again in a few seconds")
 )
 
-// A Gate admits callers. It is safe for concurrent use.
+// A Gate authenticates callers. It is safe for concurrent use.
 type Gate struct {
 	tokens func() []Token
 	sender func(*http.Request) netip.Addr
@@ -48,7 +53,7 @@ type Gate struct {
 	guessers map[netip.Prefix]*guesser
 }
 
-// NewGate takes the tokens in force, and the function that finds a request's true address.
+// NewGate takes a function that returns the current tokens, and one that finds a request's true address.
 func NewGate(tokens func() []Token, sender func(*http.Request) netip.Addr, store Store, log *slog.Logger) *Gate {
 	return &Gate{tokens: tokens, sender: sender, store: store, log: log, guessers: map[netip.Prefix]*guesser{}}
 }
@@ -67,15 +72,75 @@ func (g *Gate) find(r *http.Request, secret string) (found Token, err error) {
 	if secret == "" {
 		return found, ErrUnknown
 	}
-	// Digests are compared, so that not even a token's length shows.
+	// Digests are compared, so that timing does not reveal even a token's length.
 	given := sha256.Sum256([]byte(secret))
 	for _, token := range g.tokens() {
-		if want := sha256.Sum256([]byte(token.Secret.Reveal())); subtle.ConstantTimeCompare(given[:], want[:]) == 1 {
+		want := sha256.Sum256([]byte(token.Secret.Reveal()))
+		if subtle.ConstantTimeCompare(given[:], want[:]) == 1 {
 			found = token
 		}
 	}
-	if err := g.weigh(g.sender(r), given, found.Name != ""); err != nil {
+	if err := g.limitGuesses(g.sender(r), given, found.Name != ""); err != nil {
 		return Token{}, err
 	}
 	return found, nil
+}
+
+// A Store keeps sessions, so that they are valid on every node and across restarts.
+type Store interface {
+	SignIn(ctx context.Context, digest []byte, life time.Duration) error
+	SignedIn(ctx context.Context, digest []byte) (bool, error)
+	SignOut(ctx context.Context, digest []byte) error
+}
+
+// SessionLife is how long a session lasts.
+const SessionLife = 12 * time.Hour
+
+// digest ties a session to its token. Changing the token ends its sessions. Someone who can read or write the store
+// still cannot make a session.
+func digest(token Token, session string) []byte {
+	mac := hmac.New(sha256.New, []byte(token.Secret.Reveal()))
+	mac.Write([]byte("postern sign-in\n" + session))
+	return mac.Sum(nil)
+}
+
+// SignIn starts a session for the holder of a token. The session does not reveal the token.
+func (g *Gate) SignIn(r *http.Request, secret string) (session string, err error) {
+	token, err := g.find(r, secret)
+	if err != nil {
+		return "", err
+	}
+	session = token.Name + ":" + rand.Text()
+	ctx := model.ActingAs(r.Context(), g.caller(r, token).Actor)
+	return session, g.store.SignIn(ctx, digest(token, session), SessionLife)
+}
+
+func (g *Gate) tokenOf(session string) (Token, bool) {
+	name, _, _ := strings.Cut(session, ":")
+	for _, token := range g.tokens() {
+		if token.Name == name && token.Secret.Reveal() != "" {
+			return token, true
+		}
+	}
+	return Token{}, false
+}
+
+// Resume returns the holder of a session, with the rights that its token has now.
+func (g *Gate) Resume(r *http.Request, session string) (Caller, error) {
+	token, ok := g.tokenOf(session)
+	if !ok {
+		return Caller{}, ErrUnknown
+	}
+	if valid, err := g.store.SignedIn(r.Context(), digest(token, session)); err != nil || !valid {
+		return Caller{}, cmp.Or(err, ErrUnknown)
+	}
+	return g.caller(r, token), nil
+}
+
+// SignOut ends a session.
+func (g *Gate) SignOut(ctx context.Context, session string) error {
+	if token, ok := g.tokenOf(session); ok {
+		return g.store.SignOut(ctx, digest(token, session))
+	}
+	return nil
 }

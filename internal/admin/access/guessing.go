@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// An address may try freeGuesses wrong tokens, and then one in guessEvery.
+	// An address may try freeGuesses wrong tokens, and then one every guessEvery.
 	freeGuesses = 10
 	guessEvery  = 6 * time.Second
 	// Beyond maxGuessers addresses, the rest count as one.
@@ -20,19 +20,20 @@ const (
 
 type guesser struct {
 	allowance *rate.Limiter
-	// tried holds its latest wrong tokens. One that is tried again is no guess,
-	// so that a script with an old token locks nobody out.
+	// tried holds the latest wrong tokens. Repeating one of them does not count as a guess, so a script with an old
+	// token locks nobody out.
 	tried [][sha256.Size]byte
 }
 
-// weigh returns nil for a right token, unless the address has used up its
-// guesses: if right ones passed then, guessing could go on.
-func (g *Gate) weigh(sender netip.Addr, given [sha256.Size]byte, right bool) error {
+// limitGuesses returns nil for a right token, unless the address has used up its guesses. If a right token passed even
+// then, the guessing could go on.
+func (g *Gate) limitGuesses(sender netip.Addr, given [sha256.Size]byte, right bool) error {
 	network, _ := sender.Prefix(min(sender.BitLen(), 64)) // The zero address is in the zero network.
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.guessers[network] == nil && len(g.guessers) >= maxGuessers {
-		maps.DeleteFunc(g.guessers, func(_ netip.Prefix, who *guesser) bool { return who.allowance.Tokens() >= freeGuesses })
+		idle := func(_ netip.Prefix, who *guesser) bool { return who.allowance.Tokens() >= freeGuesses }
+		maps.DeleteFunc(g.guessers, idle)
 		if len(g.guessers) >= maxGuessers {
 			network = netip.Prefix{}
 		}

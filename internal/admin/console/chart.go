@@ -51,7 +51,7 @@ func sum(values []int64) (total int64) {
 	return total
 }
 
-// roundUp returns a scale's top, whose half is a whole number too.
+// roundUp returns the top of a scale. Half of it is a whole number too.
 func roundUp(n int64) int64 {
 	unit := int64(math.Pow10(int(math.Log10(float64(max(n, 1))))))
 	for _, times := range []int64{2, 4, 6, 8} {
@@ -62,7 +62,7 @@ func roundUp(n int64) int64 {
 	return 10 * unit
 }
 
-// newChart stacks lines. With overlap, each is drawn from the ground over the one before.
+// newChart stacks lines. With overlap, each line starts at zero and covers the previous one.
 func newChart(label string, h api.History, unit string, overlap bool, lines ...line) chart {
 	step := time.Duration(h.StepSeconds) * time.Second
 	c := chart{Label: label, Steps: len(h.Total.Accepted), Lines: lines, Per: yamlread.FormatDuration(step)}
@@ -74,7 +74,8 @@ func newChart(label string, h api.History, unit string, overlap bool, lines ...l
 	for i := range c.Steps {
 		var stacked int64
 		for _, l := range lines {
-			if stacked += l.values[i]; overlap {
+			stacked += l.values[i]
+			if overlap {
 				stacked = l.values[i]
 			}
 			highest = max(highest, stacked)
@@ -88,14 +89,16 @@ func newChart(label string, h api.History, unit string, overlap bool, lines ...l
 			if l.values[i] == 0 {
 				continue
 			}
-			// One refusal among thousands must still be seen.
+			// One rejection among thousands must still be visible.
 			height := max(math.Round(1000*float64(l.values[i])/float64(top))/10, 1)
-			col.Blocks, facts = append(col.Blocks, block{l.Class, ground - height, height}), append(facts, fmt.Sprintf("%s: %s%s", l.Name, humanize.Comma(l.values[i]), unit))
+			col.Blocks = append(col.Blocks, block{l.Class, ground - height, height})
+			facts = append(facts, fmt.Sprintf("%s: %s%s", l.Name, humanize.Comma(l.values[i]), unit))
 			if !overlap {
 				ground -= height
 			}
 		}
-		if col.Title = strings.Join(facts, "\n"); col.Blocks != nil {
+		if col.Blocks != nil {
+			col.Title = strings.Join(facts, "\n")
 			c.Columns = append(c.Columns, col)
 		}
 	}
@@ -106,20 +109,24 @@ func counted(name, class string, values []int64) line {
 	return line{name, class, humanize.Comma(sum(values)), values}
 }
 
-func trafficChart(h api.History, s api.Series) chart {
-	return newChart("Requests", h, "", false, counted("Accepted", "c0", s.Accepted), counted("Repeated", "c1", s.Repeated), counted("Rejected", "c2", s.Rejected))
+func totalsOf(h api.History, s api.Series) totals {
+	traffic := newChart("Requests", h, "", false, counted("Accepted", "c0", s.Accepted),
+		counted("Repeated", "c1", s.Repeated), counted("Rejected", "c2", s.Rejected))
+	return totals{traffic, sum(s.Accepted), sum(s.Repeated), sum(s.Rejected)}
 }
 
 func ackChart(h api.History) chart {
 	worst := func(name, class string, values []int64) line {
 		return line{name, class, fmt.Sprintf("up to %d ms", slices.Max(values)), values}
 	}
-	return newChart("Time to acknowledge", h, " ms", true, worst("p99", "c4", h.Total.AckSlowMS), worst("Median", "c3", h.Total.AckMedianMS))
+	return newChart("Time to acknowledge", h, " ms", true,
+		worst("p99", "c4", h.Total.AckSlowMS), worst("Median", "c3", h.Total.AckMedianMS))
 }
 
-// seriesOf returns a source's or an API's, which is flat if it had no traffic.
+// seriesOf returns the series of a source or an API. It is all zeros if there was no traffic.
 func seriesOf(h api.History, source, apiName string) api.Series {
-	if i := slices.IndexFunc(h.Series, func(s api.Series) bool { return s.Source == source && s.API == apiName }); i >= 0 {
+	i := slices.IndexFunc(h.Series, func(s api.Series) bool { return s.Source == source && s.API == apiName })
+	if i >= 0 {
 		return h.Series[i]
 	}
 	flat := make([]int64, len(h.Total.Accepted))

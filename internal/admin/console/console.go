@@ -1,5 +1,5 @@
-// Package console serves the operator's pages. It is a client of the admin API,
-// as the commands are, and can do nothing that they cannot.
+// Package console serves the operator's pages. Like the commands, it is a client of the admin API, and it can do
+// nothing that they cannot.
 package console
 
 import (
@@ -26,65 +26,62 @@ type console struct {
 
 // New returns the console, which expects to be at the root of its address.
 func New(server Server, gate *access.Gate) http.Handler {
-	c, mux := &console{server, gate}, http.NewServeMux()
-	for pattern, serve := range map[string]func(*visit) error{
-		"GET /{$}": page("overview", "Overview", "overview", overview),
+	c := &console{server, gate}
+	mux := http.NewServeMux()
+	listPayments := search[api.Payments]("payments", "object_id", "source", "state", "status")
+	for pattern, serve := range map[string]handler{
+		"GET /{$}": page("overview", "Overview", overview),
 
-		"GET /events":                 page("events", "Events", "events", listEvents),
-		"GET /events/{id}":            page("event", "Event", "events", showEvent),
+		"GET /events":                 page("events", "Events", search[api.Page]("events", eventFilters()...)),
+		"GET /events/{id}":            page("event", "Event", showEvent),
 		"GET /events/{id}/payload":    downloadPayload,
 		"GET /events/export":          c.export,
-		"GET /events/redeliver":       page("redeliver", "Redeliver", "events", previewRedelivery),
+		"GET /events/redeliver":       page("redeliver", "Redeliver", previewRedelivery),
 		"POST /events/redeliver":      action(redeliverSet),
 		"POST /events/{id}/redeliver": action(redeliverOne),
-		"POST /events/{id}/discard":   action(changeEvent("discard", "Its dead letters were given up.")),
+		"POST /events/{id}/discard":   action(changeEvent("discard", "Its dead letters were discarded.")),
 		"POST /events/{id}/dismiss":   action(discardSuspects),
 		"POST /events/{id}/erase":     action(changeEvent("erase", "The payload was erased.")),
 
-		"GET /payments":               page("payments", "Payments", "payments", listPayments),
-		"GET /payments/{ref}":         page("payment", "Payment", "payments", showPayment),
+		"GET /payments":               page("payments", "Payments", listPayments),
+		"GET /payments/{ref}":         page("payment", "Payment", showPayment),
 		"POST /payments/{ref}/settle": action(settlePayment),
 
-		"GET /rejections":          page("rejections", "Rejections", "rejections", listRejections),
-		"GET /rejections/{id}":     page("rejection", "Rejection", "rejections", showRejection),
-		"GET /rejections/recover":  page("recover", "Recover", "rejections", previewRecovery),
+		"GET /rejections":          page("rejections", "Rejections", listRejections),
+		"GET /rejections/{id}":     page("rejection", "Rejection", showRejection),
+		"GET /rejections/recover":  page("recover", "Recover", previewRecovery),
 		"POST /rejections/recover": action(recoverRejections),
 
-		"GET /keys":          page("keys", "Keys", "keys", listKeys),
-		"GET /keys/rotation": page("rotation", "Rotate a key", "keys", guideRotation),
+		"GET /keys":          page("keys", "Keys", listKeys),
+		"GET /keys/rotation": page("rotation", "Rotate a key", guideRotation),
 		"POST /keys/rotate":  action(rotateKey),
-		"POST /keys/extend":  action(changeKey("extend", "grace", "The key's end was moved.")),
+		"POST /keys/extend":  action(changeKey("extend", "grace", "The key's expiry was changed.")),
 		"POST /keys/retire":  action(changeKey("retire", "force", "The key is retired.")),
 
-		"GET /sources":                  page("sources", "Sources", "sources", listSources),
+		"GET /sources":                  page("sources", "Sources", fetch[api.Sources]("sources")),
 		"POST /sources/{source}/{verb}": action(holdSource),
-		"GET /alerts":                   page("alerts", "Alerts", "alerts", listAlerts),
-		"GET /audit":                    page("audit", "Audit log", "audit", listAudit),
+		"GET /alerts":                   page("alerts", "Alerts", listAlerts),
+		"GET /audit":                    page("audit", "Audit log", fetch[api.Audit]("audit", "cursor")),
 	} {
 		mux.Handle(pattern, c.signedIn(serve))
 	}
-	mux.HandleFunc("GET /sign-in", showSignIn)
+	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, r *http.Request) {
+		showSignIn(w, http.StatusOK, r.FormValue("next"), "")
+	})
 	mux.HandleFunc("POST /sign-in", c.signIn)
 	mux.HandleFunc("POST /sign-out", c.signOut)
 	mux.Handle("GET /static/{name}", http.FileServerFS(files))
-	return harden(http.NewCrossOriginProtection().Handler(mux))
+	protected := http.MaxBytesHandler(http.NewCrossOriginProtection().Handler(mux), 2*api.MaxKeyBytes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		protected.ServeHTTP(w, r)
+	})
 }
 
-// Pages show strangers' text. If any of it were ever read as markup, it could
-// still run nothing, load nothing and send nothing.
+// Pages show untrusted text. Even if a browser read some of it as markup, it could not run, load or send anything.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
-const maxForm = 2 * api.MaxKeyBytes
-
-func harden(next http.Handler) http.Handler {
-	return http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store",
-			"Referrer-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin",
-		} {
-			w.Header().Set(name, value)
-		}
-		next.ServeHTTP(w, r)
-	}), maxForm)
-}

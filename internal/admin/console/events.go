@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/admin/api"
@@ -13,84 +14,77 @@ import (
 )
 
 func eventFilters() []string {
-	return []string{"q", "source", "type", "state", "destination", "object_id", "event_id", "since", "until", "suspects"}
+	return strings.Fields("q source type state destination object_id event_id since until suspects")
 }
 
-// A listPage is what a list's filters need.
-type listPage struct {
+// A listPage is one page of a list, with what its filter form shows.
+type listPage[T any] struct {
+	List T
+	api.More
 	Filter  url.Values
 	Sources []string
+	Live    bool
 }
 
-func (v *visit) listPage(filters ...string) (p listPage, err error) {
-	// The keys name the sources without counting any backlog.
-	keys, err := get[api.Keys](v, "keys", nil)
-	for _, holder := range keys.Holders {
-		if holder.Source != "" {
-			p.Sources = append(p.Sources, holder.Source)
+// search returns a function that reads one page of a list, and passes on the named filters.
+func search[T interface{ Rest() api.More }](path string, filters ...string) func(*request) (listPage[T], error) {
+	return func(req *request) (listPage[T], error) {
+		p := listPage[T]{Filter: req.params(filters...), Live: req.r.FormValue("live") != ""}
+		// The list of keys names the sources, and is cheaper than the list of sources, which counts the backlogs.
+		keys, err := get[api.Keys](req, "keys", nil)
+		if err != nil {
+			return p, err
 		}
+		for _, holder := range keys.Holders {
+			if holder.Source != "" {
+				p.Sources = append(p.Sources, holder.Source)
+			}
+		}
+		p.List, err = get[T](req, path, req.searchParams(filters...))
+		p.More = p.List.Rest()
+		return p, err
 	}
-	p.Filter = v.params(filters...)
-	return p, err
-}
-
-type eventsPage struct {
-	listPage
-	api.Page
-	Live bool
-}
-
-func listEvents(v *visit) (p eventsPage, err error) {
-	if p.listPage, err = v.listPage(eventFilters()...); err == nil {
-		p.Page, err = get[api.Page](v, "events", v.searchParams(eventFilters()...))
-	}
-	p.Live = v.r.FormValue("live") != ""
-	return p, err
 }
 
 type eventPage struct {
 	api.Event
-	Fates []fate
+	Explained []delivery
 }
 
-// A fate is a delivery, and in a sentence what became of it.
-type fate struct {
+// A delivery is the state of one delivery, with a sentence that explains it.
+type delivery struct {
 	api.Delivery
 	Why string
 }
 
-func showEvent(v *visit) (p eventPage, err error) {
-	if p.Event, err = get[api.Event](v, "events/"+v.segment("id"), nil); err != nil {
-		return p, err
+func showEvent(req *request) (p eventPage, err error) {
+	p.Event, err = get[api.Event](req, "events/"+req.segment("id"), nil)
+	var list api.Sources
+	if err == nil && slices.ContainsFunc(p.Deliveries, func(d api.Delivery) bool { return d.State == model.Pending }) {
+		list, err = get[api.Sources](req, "sources", nil)
 	}
 	conditions := map[string]string{}
-	if slices.ContainsFunc(p.Deliveries, func(d api.Delivery) bool { return d.State == model.Pending }) {
-		list, err := listSources(v)
-		if err != nil {
-			return p, err
-		}
-		for _, source := range list.Sources {
-			for _, d := range source.Destinations {
-				if source.Name == p.Source {
-					conditions[d.Destination] = d.Condition
-				}
+	for _, source := range list.Sources {
+		for _, d := range source.Destinations {
+			if source.Name == p.Source {
+				conditions[d.Destination] = d.Condition
 			}
 		}
 	}
 	for _, d := range p.Deliveries {
-		p.Fates = append(p.Fates, fate{d, explainFate(p.Event, d, conditions[d.Destination])})
+		p.Explained = append(p.Explained, delivery{d, explainDelivery(p.Event, d, conditions[d.Destination])})
 	}
-	return p, nil
+	return p, err
 }
 
-func explainFate(e api.Event, d api.Delivery, condition string) string {
+func explainDelivery(e api.Event, d api.Delivery, condition string) string {
 	var last api.Attempt
 	if len(d.History) > 0 {
 		last = d.History[len(d.History)-1]
 	}
 	switch {
 	case d.State == model.Delivered:
-		return fmt.Sprintf("Taken on attempt %d, %s.", d.Attempts, ago(last.StartedAt))
+		return fmt.Sprintf("Delivered on attempt %d, %s.", d.Attempts, ago(last.StartedAt))
 	case d.State == model.Dead && e.Damage != "":
 		return "Not sent, because the stored event is damaged."
 	case d.State == model.Dead:
@@ -98,7 +92,7 @@ func explainFate(e api.Event, d api.Delivery, condition string) string {
 	case d.State == model.Skipped:
 		return "Not sent: the destination already had a later status, and skips stale events."
 	case d.State == model.Dropped:
-		return "An operator gave it up, or removed the destination."
+		return "An operator discarded it, or removed the destination."
 	case condition == "paused" || condition == "quarantined":
 		return "It waits because delivery is " + condition + "."
 	case condition == "disabled":
@@ -110,32 +104,32 @@ func explainFate(e api.Event, d api.Delivery, condition string) string {
 	case d.NextAttemptAt.IsZero():
 		return "An attempt is under way."
 	case last.Error != "" && time.Until(d.NextAttemptAt) > 2*time.Second:
-		return fmt.Sprintf("The last attempt failed: %s. The next is %s.", last.Error, ago(d.NextAttemptAt))
+		return fmt.Sprintf("The last attempt failed: %s. The next attempt is %s.", last.Error, ago(d.NextAttemptAt))
 	}
 	return "It is due, and waits its turn."
 }
 
-func downloadPayload(v *visit) error {
-	e, err := get[api.Event](v, "events/"+v.segment("id"), nil)
-	if err == nil && !e.ErasedAt.IsZero() {
-		err = &api.Problem{Status: http.StatusGone, Detail: "its payload has been erased"}
+func downloadPayload(req *request) error {
+	e, err := get[api.Event](req, "events/"+req.segment("id"), nil)
+	switch {
+	case err != nil:
+		return err
+	case !e.ErasedAt.IsZero():
+		return &api.Problem{Status: http.StatusGone, Detail: "its payload has been erased"}
+	case e.Damage != "":
+		return &api.Problem{Status: http.StatusConflict, Detail: "it is damaged in the store: " + e.Damage}
 	}
-	if err == nil && e.Damage != "" {
-		err = &api.Problem{Status: http.StatusConflict, Detail: "it is damaged in the store: " + e.Damage}
-	}
-	if err == nil {
-		// Never under its own type, which is a stranger's choice.
-		v.w.Header().Set("Content-Type", "application/octet-stream")
-		v.w.Header().Set("Content-Disposition", `attachment; filename="`+e.ID+`.txt"`)
-		_, _ = v.w.Write(e.Body) // The client is gone.
-	}
-	return err
+	// The payload's own content type is never used, because the sender chose it.
+	req.w.Header().Set("Content-Type", "application/octet-stream")
+	req.w.Header().Set("Content-Disposition", `attachment; filename="`+e.ID+`.txt"`)
+	_, _ = req.w.Write(e.Body) // It fails only if the client is gone.
+	return nil
 }
 
-func (c *console) export(v *visit) error {
-	r := v.r.Clone(v.r.Context())
-	r.URL = &url.URL{Path: api.Prefix + "events/export", RawQuery: v.params(eventFilters()...).Encode()}
-	c.server.ServeAs(v.caller, v.w, r)
+func (c *console) export(req *request) error {
+	r := req.r.Clone(req.r.Context())
+	r.URL = &url.URL{Path: api.Prefix + "events/export", RawQuery: req.params(eventFilters()...).Encode()}
+	c.server.ServeAs(req.caller, req.w, r)
 	return nil
 }
 
@@ -143,15 +137,16 @@ type redeliverPage struct {
 	api.Redelivery
 	Filter url.Values
 	// Pinned is the filter with its times fixed, so that what was counted is what is sent.
-	// It is empty until then: a count may be long, so the page opens first.
+	// It is empty before the count. Counting may take long, so the page opens first.
 	Pinned string
 }
 
-func previewRedelivery(v *visit) (p redeliverPage, err error) {
-	if p.Filter = v.params(eventFilters()...); v.r.FormValue("count") == "" {
+func previewRedelivery(req *request) (p redeliverPage, err error) {
+	p.Filter = req.params(eventFilters()...)
+	if req.r.FormValue("count") == "" {
 		return p, nil
 	}
-	pinned := v.params(eventFilters()...)
+	pinned := req.params(eventFilters()...)
 	pinned.Set("until", cmp.Or(pinned.Get("until"), "1ms"))
 	for _, name := range []string{"since", "until"} {
 		if t, ok := api.ParsePast(pinned.Get(name)); ok {
@@ -160,33 +155,46 @@ func previewRedelivery(v *visit) (p redeliverPage, err error) {
 	}
 	p.Pinned = "/events/redeliver?" + pinned.Encode()
 	pinned.Set("dry_run", "true")
-	p.Redelivery, err = post[api.Redelivery](v, "events/redeliver", pinned)
+	p.Redelivery, err = post[api.Redelivery](req, "events/redeliver", pinned)
 	return p, err
 }
 
-func queued(r api.Redelivery, err error) (string, error) {
+func redeliver(req *request, path string, names ...string) (string, error) {
+	r, err := post[api.Redelivery](req, path, req.params(names...))
 	if r.Known > 0 && r.Events == 0 {
 		return fmt.Sprintf("Queued nothing. Postern already has %s.", cmp.Or(r.ID, "those events")), err
 	}
-	return fmt.Sprintf("Queued %s of %s.", plural(r.Deliveries, "delivery", "deliveries"), plural(r.Events, "event", "events")), err
+	deliveries := plural(r.Deliveries, "delivery", "deliveries")
+	return fmt.Sprintf("Queued %s of %s.", deliveries, plural(r.Events, "event", "events")), err
 }
 
-func redeliverSet(v *visit) (string, error) {
-	return queued(post[api.Redelivery](v, "events/redeliver", v.params(eventFilters()...)))
+func redeliverSet(req *request) (string, error) {
+	return redeliver(req, "events/redeliver", eventFilters()...)
 }
 
-func redeliverOne(v *visit) (string, error) {
-	return queued(post[api.Redelivery](v, "events/"+v.segment("id")+"/redeliver", v.params("destination", "variant", "suspects")))
+func redeliverOne(req *request) (string, error) {
+	return redeliver(req, "events/"+req.segment("id")+"/redeliver", "destination", "variant", "suspects")
 }
 
-func changeEvent(verb, done string) func(*visit) (string, error) {
-	return func(v *visit) (string, error) {
-		_, err := post[struct{}](v, "events/"+v.segment("id")+"/"+verb, v.params("reason"))
+func changeEvent(verb, done string) func(*request) (string, error) {
+	return func(req *request) (string, error) {
+		_, err := post[struct{}](req, "events/"+req.segment("id")+"/"+verb, req.params("reason"))
 		return done, err
 	}
 }
 
-func discardSuspects(v *visit) (string, error) {
-	e, err := post[api.Event](v, "events/"+v.segment("id")+"/discard", v.params("variant", "suspects"))
+func discardSuspects(req *request) (string, error) {
+	e, err := post[api.Event](req, "events/"+req.segment("id")+"/discard", req.params("variant", "suspects"))
 	return fmt.Sprintf("Done. Suspect duplicates that are left: %d.", e.Suspects), err
+}
+
+func showPayment(req *request) (api.Payment, error) {
+	return get[api.Payment](req, "payments/-", url.Values{"ref": {req.r.PathValue("ref")}})
+}
+
+func settlePayment(req *request) (string, error) {
+	params := req.params("status")
+	params.Set("ref", req.r.PathValue("ref"))
+	_, err := post[api.Payment](req, "payments/-/settle", params)
+	return "The payment is settled. Nothing was delivered.", err
 }

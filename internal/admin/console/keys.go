@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/admin/client"
@@ -25,23 +24,21 @@ type holder struct {
 	Traffic chart
 }
 
-// Name and Link are for templates.
-func (h holder) Name() string { return strings.TrimSuffix(h.Source+h.API+"/"+h.Client, "/") }
-
+// Link returns path with the parameters that name this holder and group.
 func (h holder) Link(path string) string {
 	return withParams(path, new(url.URL), "source", h.Source, "api", h.API, "client", h.Client, "group", h.Group)
 }
 
-func holderParams(v *visit, more ...string) url.Values {
-	return v.params(append(more, "source", "api", "client")...)
+func holderParams(req *request, more ...string) url.Values {
+	return req.params(append(more, "source", "api", "client")...)
 }
 
-func listKeys(v *visit) (p keysPage, err error) {
-	list, err := get[api.Keys](v, "keys", holderParams(v))
+func listKeys(req *request) (p keysPage, err error) {
+	list, err := get[api.Keys](req, "keys", holderParams(req))
 	if err != nil {
 		return p, err
 	}
-	history, err := get[api.History](v, "traffic", v.params("range"))
+	history, err := get[api.History](req, "traffic", req.params("range"))
 	if err != nil {
 		return p, err
 	}
@@ -51,11 +48,11 @@ func listKeys(v *visit) (p keysPage, err error) {
 			list.Holders = append(list.Holders, k.Holder)
 		}
 	}
-	for _, whose := range list.Holders {
-		for _, h := range byGroup(whose, list.Keys) {
+	for _, owner := range list.Holders {
+		for _, h := range byGroup(owner, list.Keys) {
 			var lines []line
 			for i, k := range h.Keys {
-				if values := seriesOf(history, whose.Source, whose.API).Keys[k.ID]; values != nil {
+				if values := seriesOf(history, owner.Source, owner.API).Keys[k.ID]; values != nil {
 					lines = append(lines, counted(k.ID, fmt.Sprint("k", i%4), values))
 				}
 			}
@@ -66,22 +63,21 @@ func listKeys(v *visit) (p keysPage, err error) {
 	return p, nil
 }
 
-// byGroup picks out one holder's keys, and splits them by group. A holder
-// without keys gets one empty group.
-func byGroup(whose api.Holder, all []api.Key) (groups []holder) {
+// byGroup picks out one holder's keys, and splits them by group. A holder without keys gets one empty group.
+func byGroup(owner api.Holder, all []api.Key) (groups []holder) {
 	for _, k := range all {
-		if k.Holder != whose {
+		if k.Holder != owner {
 			continue
 		}
 		i := slices.IndexFunc(groups, func(h holder) bool { return h.Group == k.Group })
 		if i < 0 {
 			i = len(groups)
-			groups = append(groups, holder{Holder: whose, Group: k.Group})
+			groups = append(groups, holder{Holder: owner, Group: k.Group})
 		}
 		groups[i].Keys = append(groups[i].Keys, k)
 	}
 	if len(groups) == 0 {
-		return []holder{{Holder: whose}}
+		return []holder{{Holder: owner}}
 	}
 	return groups
 }
@@ -95,21 +91,23 @@ type rotationPage struct {
 	Older  []api.Key
 }
 
-func guideRotation(v *visit) (p rotationPage, err error) {
-	all, err := listKeys(v)
+func guideRotation(req *request) (rotationPage, error) {
+	all, err := listKeys(req)
 	if err != nil {
-		return p, err
+		return rotationPage{}, err
 	}
-	group := v.r.FormValue("group")
-	all.Holders = slices.DeleteFunc(all.Holders, func(h holder) bool { return h.Group != group })
-	if len(all.Holders) != 1 {
-		return p, &api.Problem{Status: http.StatusNotFound, Detail: "choose one source, client or group on the page of keys"}
+	chosen := slices.DeleteFunc(all.Holders, func(h holder) bool { return h.Group != req.r.FormValue("group") })
+	if len(chosen) != 1 {
+		const detail = "choose one source, client or group on the Keys page"
+		return rotationPage{}, &api.Problem{Status: http.StatusNotFound, Detail: detail}
 	}
-	p.holder, p.CanAdd, p.Step = all.Holders[0], all.CanAdd, 1
-	if live := slices.DeleteFunc(slices.Clone(p.Keys), func(k api.Key) bool { return k.State == "retired" }); len(live) > 1 {
-		if p.Step, p.Newest, p.Older = 2, live[len(live)-1], live[:len(live)-1]; p.Newest.Events > 0 {
-			p.Step = 3
-		}
+	p := rotationPage{holder: chosen[0], CanAdd: all.CanAdd, Step: 1}
+	live := slices.DeleteFunc(slices.Clone(p.Keys), func(k api.Key) bool { return k.State == "retired" })
+	if len(live) > 1 {
+		p.Step, p.Newest, p.Older = 2, live[len(live)-1], live[:len(live)-1]
+	}
+	if p.Newest.Events > 0 {
+		p.Step = 3
 	}
 	return p, nil
 }
@@ -121,24 +119,25 @@ func withWarnings(done string, result api.Result) string {
 	return done
 }
 
-func rotateKey(v *visit) (string, error) {
-	key := &api.NewKey{Secret: v.r.PostFormValue("secret")}
-	if v.r.PostFormValue("public") != "" {
+func rotateKey(req *request) (string, error) {
+	key := &api.NewKey{Secret: req.r.PostFormValue("secret")}
+	if req.r.PostFormValue("public") != "" {
 		key = &api.NewKey{PublicKey: key.Secret}
 	}
 	path := "keys/rotate"
-	if v.r.PostFormValue("new_group") != "" {
+	if req.r.PostFormValue("new_group") != "" {
 		// The first key of a group replaces no other.
 		path = "keys"
 	}
-	result, err := client.Call[api.Result](v.r.Context(), v.client, http.MethodPost, path, holderParams(v, "id", "group", "grace"), key)
-	return withWarnings("The new key is stored and in force.", result), err
+	params := holderParams(req, "id", "group", "grace")
+	result, err := client.Call[api.Result](req.r.Context(), req.client, http.MethodPost, path, params, key)
+	return withWarnings("The new key is stored and in use.", result), err
 }
 
-// changeKey passes on only its own option, as two buttons share a form.
-func changeKey(verb, option, done string) func(*visit) (string, error) {
-	return func(v *visit) (string, error) {
-		result, err := post[api.Result](v, "keys/"+verb, holderParams(v, "id", option))
+// changeKey passes on only the option of its own action, because two buttons share one form.
+func changeKey(verb, option, done string) func(*request) (string, error) {
+	return func(req *request) (string, error) {
+		result, err := post[api.Result](req, "keys/"+verb, holderParams(req, "id", option))
 		return withWarnings(done, result), err
 	}
 }

@@ -1,11 +1,15 @@
 package console
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"html/template"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -30,23 +34,24 @@ type frame[T any] struct {
 	Page T
 }
 
-func frameFor[T any](v *visit, title, section string, content T) frame[T] {
-	f := frame[T]{Title: title, Section: section, Caller: v.caller, Notice: v.takeNotice(), Here: v.r.URL, Page: content}
-	if v.caller.Name != "" {
-		firing, _ := get[api.Alerts](v, "alerts", url.Values{"limit": {"99"}}) // The page is worth showing without the count.
+func frameFor[T any](req *request, title, section string, content T) frame[T] {
+	f := frame[T]{Title: title, Section: section, Caller: req.caller, Here: req.r.URL, Page: content}
+	f.Notice = req.takeNotice()
+	if req.caller.Name != "" {
+		firing, _ := get[api.Alerts](req, "alerts", url.Values{"limit": {"99"}}) // The page can do without the count.
 		f.Alerts = len(firing.Alerts)
 	}
 	return f
 }
 
-// parsePage puts the work off until the page is first shown. A fault in a
-// template is a bug, which the tests of every page would meet.
+// parsePage parses a template when its page is first shown. A faulty template is a bug, which the tests would find.
 func parsePage(name string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("frame.html").Funcs(template.FuncMap{
-			"ago": ago, "utc": utc, "comma": humanize.Comma, "size": func(n int) string { return humanize.IBytes(uint64(n)) },
-			"plural": plural, "sentence": sentence, "tone": tone, "words": words, "list": list,
-			"link": withParams, "offset": offset, "alertLink": alertLink, "meaning": meaning, "format": formatPayload, "line": safetext.Line,
+			"ago": ago, "utc": utc, "comma": humanize.Comma, "plural": plural, "sentence": sentence, "tone": tone,
+			"words": words, "list": list, "link": withParams, "offset": offset, "alertLink": alertLink,
+			"meaning": meaning, "format": formatPayload, "line": safetext.Line,
+			"size": func(n int) string { return humanize.IBytes(uint64(n)) },
 		}).ParseFS(files, "pages/frame.html", "pages/parts.html", "pages/"+name+".html"))
 	})
 }
@@ -57,10 +62,10 @@ func render[T any](w http.ResponseWriter, status int, t func() *template.Templat
 		http.Error(w, "the page could not be made: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute)) // A count may have been long.
+	renewDeadline(w)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	// The template escapes markup. This writes out what is invisible or turns text around.
+	// The template escapes markup. This also escapes characters that are invisible or reverse the text.
 	_, _ = io.WriteString(w, safetext.Block(html.String()))
 }
 
@@ -84,7 +89,7 @@ func ago(t time.Time) string {
 
 func offset(ms int64) string { return fmt.Sprintf("%+.1f s", float64(ms)/1000) }
 
-// sentence makes one of an error's text.
+// sentence turns an error's text into a sentence.
 func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {
@@ -103,19 +108,15 @@ func words(name string) string {
 
 func list(items ...string) []string { return items }
 
-// withParams returns a path with another address's query, less its cursor, and
-// with pairs of names and values set in it. An empty value takes its name out.
+// withParams returns path with the query of from, without its cursor. Pairs are names and values to set in that query.
+// An empty value removes its name.
 func withParams(path string, from *url.URL, pairs ...string) string {
 	query := from.Query()
 	query.Del("cursor")
 	for i := 0; i+1 < len(pairs); i += 2 {
 		query.Set(pairs[i], pairs[i+1])
 	}
-	for name := range query {
-		if query.Get(name) == "" {
-			query.Del(name)
-		}
-	}
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return query.Get(name) == "" })
 	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
 }
 
@@ -139,4 +140,53 @@ func plural(n int, one, many string) string {
 		return "1 " + one
 	}
 	return humanize.Comma(int64(n)) + " " + many
+}
+
+// A payload is a body as it is shown. Only the white space between JSON tokens differs from the stored bytes.
+type payload struct {
+	Tokens []token
+	// Cut is set if only the start is shown.
+	Cut bool
+}
+
+type token struct{ Class, Text string }
+
+const (
+	maxShown = 256 << 10
+	// Beyond maxColoured, colouring would make the page slow.
+	maxColoured = 32 << 10
+	// These keep indentation from multiplying a body's size.
+	maxIndented = 128 << 10
+	maxBrackets = 2000
+)
+
+var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?|[-\w.+]+|[^-"\w]+`)
+
+func formatPayload(body []byte) (p payload) {
+	isIndented := false
+	if len(body) <= maxIndented && bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) <= maxBrackets {
+		var indented bytes.Buffer
+		if err := json.Indent(&indented, bytes.TrimSpace(body), "", "  "); err == nil {
+			body, isIndented = indented.Bytes(), true
+		}
+	}
+	text := string(body[:min(len(body), maxShown)])
+	p.Cut = len(text) < len(body)
+	if !isIndented || len(text) > maxColoured {
+		p.Tokens = []token{{Text: text}}
+		return p
+	}
+	for _, piece := range jsonToken.FindAllString(text, -1) {
+		t := token{Text: piece}
+		switch {
+		case piece[0] == '"' && strings.HasSuffix(piece, ":"):
+			t.Class = "name"
+		case piece[0] == '"':
+			t.Class = "string"
+		case strings.ContainsRune("-0123456789tfn", rune(piece[0])):
+			t.Class = "literal"
+		}
+		p.Tokens = append(p.Tokens, t)
+	}
+	return p
 }

@@ -25,8 +25,7 @@ async function follow(part) {
   }
 }
 
-// searchOn goes on with a search that its page left unfinished, for a screenful
-// of rows or a minute.
+// searchOn continues a search that the page left unfinished, until it has a screenful of rows or a minute has passed.
 async function searchOn() {
   const rows = document.getElementById('rows');
   const deadline = Date.now() + 60_000;
@@ -40,7 +39,7 @@ async function searchOn() {
   }
 }
 
-// load fills in what would have kept the page waiting.
+// load fetches the slow parts of a page after the rest is shown.
 async function load(places) {
   for (const place of places) {
     const part = await fetchPage(place.dataset.load).then(page => page.querySelector(place.dataset.take), () => null);
