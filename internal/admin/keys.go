@@ -47,7 +47,8 @@ func changesKeys(change func(context.Context, query, keys.Holder) (keys.Result, 
 		if q.Has("source") == q.Has("api") || q.Has("api") != q.Has("client") {
 			return api.Result{}, badRequest("name either a source, or an api and its client")
 		}
-		return resultOf(change(ctx, q, keys.Holder{Source: q.Get("source"), API: q.Get("api"), Client: q.Get("client")}))
+		holder := keys.Holder{Source: q.Get("source"), API: q.Get("api"), Client: q.Get("client")}
+		return resultOf(change(ctx, q, holder))
 	})
 }
 

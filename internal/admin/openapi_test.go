@@ -51,7 +51,8 @@ func TestOpenAPIIsCurrent(t *testing.T) {
 		OpenAPI: "3.1.0",
 		Info: map[string]string{
 			"title": "Postern admin API", "version": "1",
-			"description": "Served on admin_listen. An unknown or empty parameter is an error. Answers may gain fields.",
+			"description": "Served on admin_listen. An unknown or empty parameter is an error. " +
+				"Answers may gain fields.",
 		},
 		Security: []map[string][]string{{"token": {}}},
 		Paths:    map[string]map[string]operation{},
@@ -86,7 +87,7 @@ func (d document) describe(t *testing.T, r route) operation {
 		op.RequestBody.Required = true
 	}
 	for _, name := range regexp.MustCompile(`\{(\w+)\}`).FindAllStringSubmatch(r.pattern, -1) {
-		op.Parameters = append(op.Parameters, parameter{Name: name[1], In: "path", Required: true, Schema: &schema{Type: "string"}})
+		op.Parameters = append(op.Parameters, parameter{name[1], "path", true, "", &schema{Type: "string"}})
 	}
 	for _, p := range paramsOf(r) {
 		if p.about == "" {

@@ -71,7 +71,7 @@ func allParams() map[string]param {
 	return map[string]param{
 		"limit":  is(number(api.MaxPage), "The most items to list; 50 by default"),
 		"cursor": is(row, "The next_cursor of the previous page"),
-		"within": is(duration, "Stop searching after about this long. A short or empty page may then have a next_cursor"),
+		"within": is(duration, "Stop after about this long. A short or empty page may then have a next_cursor"),
 		"range":  is(ranges, "How far back to go; by default as far as there is traffic, up to 24h"),
 
 		"q":             is(text, "Exact text in the body. For events, also Postern's id or the provider's id"),
@@ -107,7 +107,7 @@ func allParams() map[string]param {
 		"api":        is(text, "The API's name, instead of a source"),
 		"client":     is(text, "The name of the API's client"),
 		"id:key":     is(text, "The key's id"),
-		"grace":      is(duration, "The time from now until expiry. Without it, a week plus the retry horizon is added"),
+		"grace":      is(duration, "The time from now to expiry. Without it, a week plus the retry horizon is added"),
 		"group":      is(text, "The key's group. A rotation and its evidence stay within one group"),
 		"forever":    is(flag, "The key never expires. This undoes a rotation"),
 		"not_before": is(date, "The key is valid from this time"),

@@ -51,7 +51,7 @@ func (s *Server) findPayment(ctx context.Context, f model.PaymentFilter) (p mode
 	case len(found.Items) == 0:
 		return p, fmt.Errorf("payment %w; it is named by the object_id of its events", model.ErrNotFound)
 	case len(found.Items) > 1:
-		return p, model.Refusal("several payments have that id; list them by object_id, and name the source and the kind")
+		return p, model.Refusal("several payments have that id; list them by object_id, and name the source and kind")
 	}
 	return found.Items[0], nil
 }

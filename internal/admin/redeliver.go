@@ -60,9 +60,11 @@ func (s *Server) redeliver(ctx context.Context, q query, f model.EventFilter) (a
 			"id", f.ID, "filter", q.Encode(), "events", n.Events, "deliveries", n.Deliveries)
 	}
 	if err != nil {
-		return api.Redelivery{}, fmt.Errorf("stopped after %d events: %w", n.Events, err)
+		err = fmt.Errorf("stopped after %d events: %w", n.Events, err)
 	}
-	return api.Redelivery{ID: f.ID, Events: n.Events, Deliveries: n.Deliveries, Handled: n.Handled, DryRun: how.DryRun}, nil
+	return api.Redelivery{
+		ID: f.ID, Events: n.Events, Deliveries: n.Deliveries, Handled: n.Handled, DryRun: how.DryRun,
+	}, err
 }
 
 // promote delivers one variant as a separate event.
@@ -90,7 +92,7 @@ func (s *Server) reread(source string, body []byte) model.Reading {
 func (s *Server) promoteSuspects(ctx context.Context, q query, f model.EventFilter) (api.Redelivery, error) {
 	result := api.Redelivery{DryRun: q.flag("dry_run"), Suspects: true}
 	if f.Destination != "" {
-		return result, badRequest("a suspect duplicate goes to all of its source's destinations, so leave out destination")
+		return result, badRequest("a suspect duplicate goes to all its source's destinations; leave out destination")
 	}
 	err := s.eachEvent(ctx, f, func(e model.EventSummary) error {
 		if result.DryRun {

@@ -53,7 +53,9 @@ func newSource(name, state string) api.Source {
 }
 
 func trafficOf(t traffic.Traffic) api.Traffic {
-	return api.Traffic{New: t.New, Duplicates: t.Duplicates, Replays: t.Replays, Invalid: t.Invalid, Untimely: t.Untimely}
+	return api.Traffic{
+		New: t.New, Duplicates: t.Duplicates, Replays: t.Replays, Invalid: t.Invalid, Untimely: t.Untimely,
+	}
 }
 
 // heldState returns the kind of a hold that covers the route, or else state. A quarantine outranks other holds.
@@ -116,7 +118,9 @@ func (s *Server) listDestinations(ctx context.Context, _ query) (api.Destination
 }
 
 func (s *Server) destinationOf(b model.Backlog, holds []model.Hold) api.Destination {
-	d := api.Destination{Source: b.Source, Destination: b.Destination, Pending: b.Pending, Dead: b.Dead, Oldest: b.Oldest}
+	d := api.Destination{
+		Source: b.Source, Destination: b.Destination, Pending: b.Pending, Dead: b.Dead, Oldest: b.Oldest,
+	}
 	switch configured := s.parts.Spec().Destination(b.Route); {
 	case configured == nil && !b.HasNode:
 		d.Condition = "unconfigured"

@@ -8,7 +8,7 @@ import (
 	"github.com/postern/postern/internal/model"
 )
 
-// Store holds what the operations need of the store.
+// Store holds the parts of the store that the handlers use.
 type Store struct {
 	Query      queries
 	Events     variants
