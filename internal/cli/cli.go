@@ -2,9 +2,7 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +10,6 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -187,38 +184,4 @@ func (a *app) readInput(name string) ([]byte, error) {
 		return nil, usage(err)
 	}
 	return data, nil
-}
-
-func printJSON[T any](w io.Writer, values ...T) error {
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	encoder.SetEscapeHTML(false)
-	for _, value := range values {
-		if err := encoder.Encode(value); err != nil {
-			return err
-		}
-	}
-	_, err := io.WriteString(w, safetext.JSON(lines.String()))
-	return err
-}
-
-// A table aligns columns of text that may be a stranger's.
-type table struct{ *tabwriter.Writer }
-
-func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
-
-func (t table) row(cells ...string) {
-	for i, cell := range cells {
-		if cells[i] = safetext.Line(cell); cell == "" {
-			cells[i] = "-"
-		}
-	}
-	fmt.Fprintln(t, strings.Join(cells, "\t"))
-}
-
-// fact is a row for a label and its value, left out if there is none.
-func (t table) fact(label, value string) {
-	if value != "" {
-		t.row(label, value)
-	}
 }

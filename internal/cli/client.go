@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -167,20 +166,4 @@ func (l listing[Page, Item]) run(ctx context.Context, a *app, gateway client.Cli
 func timeFlags(command *cobra.Command, what string) {
 	command.Flags().String("since", "", "only "+what+" received from this `TIME`: RFC 3339, a date, Unix seconds, or an age such as 2h")
 	command.Flags().String("until", "", "only "+what+" received before this `TIME`")
-}
-
-func when(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339)
-}
-
-func number(n int64) string { return strconv.FormatInt(n, 10) }
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

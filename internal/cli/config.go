@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/verify/presets"
+)
+
+func starterFlags(command *cobra.Command, starter *config.Starter, listen string) {
+	flags := command.Flags()
+	flags.StringVar(&starter.Provider, "provider", "stripe", "the starter's provider, one of \"postern providers\"")
+	flags.StringVar(&starter.Source, "source", "", "the starter's source `NAME` (default: the provider's)")
+	flags.StringVar(&starter.Forward, "forward", "", "deliver to your app at this `URL`")
+	flags.StringVar(&starter.Listen, "listen", listen, "the starter's public `ADDRESS`")
+	flags.StringVar(&starter.AdminListen, "admin-listen", "127.0.0.1:8081", "the starter's admin `ADDRESS`")
+	complete(command, "provider", presets.Names)
+}
+
+// writeStarter returns fs.ErrExist if there is a configuration already.
+func (a *app) writeStarter(starter config.Starter) error {
+	starter.Source = cmp.Or(starter.Source, starter.Provider)
+	text, err := starter.Text()
+	if err != nil {
+		return usage(err)
+	}
+	return config.WriteNew(a.configFile, text)
+}
+
+func (a *app) initCommand() *cobra.Command {
+	var starter config.Starter
+	command := &cobra.Command{
+		Use:     "init",
+		Short:   "Write a configuration to start from",
+		Example: "  postern init --provider stripe --source shop --forward http://127.0.0.1:3000/hooks",
+		Args:    cobra.NoArgs,
+		RunE: run(func(context.Context, []string) error {
+			if err := a.writeStarter(starter); errors.Is(err, fs.ErrExist) {
+				return usagef("%s exists and is left as it is; name another file with -c", a.configFile)
+			} else if err != nil {
+				return err
+			}
+			fmt.Fprintf(a.stdout, "Wrote %s. Put the provider's key in it, then run \"%s\" and \"%s\".\n", a.configFile, a.command("check"), a.command("serve"))
+			return nil
+		}),
+	}
+	starterFlags(command, &starter, ":8080")
+	return command
+}
+
+// A checkResult is what check prints as JSON.
+type checkResult struct {
+	Valid    bool              `json:"valid"`
+	Errors   yamlread.Problems `json:"errors"`
+	Warnings yamlread.Problems `json:"warnings"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Validate the configuration, and the files and variables that it names",
+		Args:  cobra.NoArgs,
+		RunE: run(func(context.Context, []string) error {
+			c, err := a.loader().Load()
+			if a.json {
+				return a.printCheck(c, err)
+			}
+			if err != nil {
+				return usage(err)
+			}
+			a.warn(c)
+			fmt.Fprintf(a.stdout, "%s is valid.\n", a.configFile)
+			t := newTable(a.stdout)
+			for _, s := range c.Sources {
+				t.row("  POST /hooks/"+s.Name, s.Provider(), count(len(s.Verifier.KeyIDs()), "key", "keys"), count(len(s.Destinations), "destination", "destinations"))
+			}
+			for _, api := range c.APIs {
+				t.row("  API "+api.Name, api.Listen, count(len(api.Guard.Clients), "client", "clients"), api.Upstream.String())
+			}
+			return t.Flush()
+		}),
+	}
+	a.jsonFlag(command)
+	return command
+}
+
+func (a *app) printCheck(c *config.Config, loadErr error) error {
+	result := checkResult{Valid: loadErr == nil, Errors: yamlread.Problems{}, Warnings: yamlread.Problems{}}
+	if loadErr == nil {
+		result.Warnings = append(result.Warnings, c.Warnings...)
+		return printJSON(a.stdout, result)
+	}
+	if !errors.As(loadErr, &result.Errors) {
+		result.Errors = yamlread.Problems{{File: a.configFile, Text: loadErr.Error()}}
+	}
+	return exit{exitUsage, printJSON(a.stdout, result)}
+}
+
+func (a *app) providersCommand() *cobra.Command {
+	var asYAML bool
+	command := &cobra.Command{
+		Use:       "providers [NAME]",
+		Short:     "List the presets, or show what one signs, leaves unsigned and dedupes on",
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: presets.Names(),
+		RunE: run(func(_ context.Context, args []string) error {
+			switch {
+			case len(args) == 1:
+				return a.showProvider(args[0], asYAML)
+			case asYAML:
+				return usagef("--yaml needs a provider's name")
+			default:
+				return a.listProviders()
+			}
+		}),
+	}
+	a.jsonFlag(command)
+	command.Flags().BoolVar(&asYAML, "yaml", false, "print the preset itself, to start a scheme from")
+	return command
+}
+
+func (a *app) listProviders() error {
+	var all []scheme.Description
+	for _, name := range presets.Names() {
+		s, err := scheme.Preset(name)
+		if err != nil {
+			return err
+		}
+		all = append(all, s.Describe())
+	}
+	if a.json {
+		return printJSON(a.stdout, all...)
+	}
+	t := newTable(a.stdout)
+	t.row("NAME", "PROVIDER", "ALGORITHM", "WINDOW", "EVIDENCE")
+	for _, d := range all {
+		var evidence string
+		if d.WeakEvidence != "" {
+			evidence = "weak"
+		}
+		t.row(d.Name, d.Title, d.Algorithm, d.Window, evidence)
+	}
+	return t.Flush()
+}
+
+func (a *app) showProvider(name string, asYAML bool) error {
+	s, err := scheme.Preset(name)
+	if err != nil {
+		return usage(err)
+	}
+	if asYAML {
+		text, _ := presets.Source(name)
+		_, err := a.stdout.Write(text)
+		return err
+	}
+	d := s.Describe()
+	if a.json {
+		return printJSON(a.stdout, d)
+	}
+	t := newTable(a.stdout)
+	fmt.Fprintf(t, "%s: %s\n\n", d.Name, d.Title)
+	for _, row := range d.Rows() {
+		t.row(row[0], row[1])
+	}
+	for _, note := range d.Notes {
+		t.row("Note", note)
+	}
+	return t.Flush()
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/safetext"
+)
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// A meter shows a long command's progress on one line, if that is on a terminal.
+type meter struct {
+	to io.Writer
+	on bool
+
+	mu      sync.Mutex
+	shownAt time.Time
+}
+
+func newMeter(to io.Writer) *meter { return &meter{to: to, on: isTerminal(to)} }
+
+const clearLine = "\r\x1b[K"
+
+func (m *meter) show(format string, args ...any) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.on && time.Since(m.shownAt) > 100*time.Millisecond {
+		m.shownAt = time.Now()
+		fmt.Fprintf(m.to, clearLine+format, args...)
+	}
+}
+
+func (m *meter) clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.shownAt.IsZero() {
+		m.shownAt = time.Time{}
+		fmt.Fprint(m.to, clearLine)
+	}
+}
+
+// A metered writer tells a function how many bytes it has written.
+type metered struct {
+	io.Writer
+	written uint64
+	tell    func(written uint64)
+}
+
+func (m *metered) Write(p []byte) (int, error) {
+	n, err := m.Writer.Write(p)
+	m.written += uint64(n)
+	m.tell(m.written)
+	return n, err
+}
+
+func printJSON[T any](w io.Writer, values ...T) error {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	encoder.SetEscapeHTML(false)
+	for _, value := range values {
+		if err := encoder.Encode(value); err != nil {
+			return err
+		}
+	}
+	_, err := io.WriteString(w, safetext.JSON(lines.String()))
+	return err
+}
+
+// A table aligns columns of text that may be a stranger's.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...string) {
+	for i, cell := range cells {
+		if cells[i] = safetext.Line(cell); cell == "" {
+			cells[i] = "-"
+		}
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}
+
+// fact is a row for a label and its value, left out if there is none.
+func (t table) fact(label, value string) {
+	if value != "" {
+		t.row(label, value)
+	}
+}
+
+func when(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// command returns a command line that the user can paste.
+func (a *app) command(args string) string {
+	program := os.Args[0]
+	if strings.Contains(program, "go-build") {
+		program = "go run ./cmd/postern"
+	}
+	if a.configFile != config.DefaultFile {
+		args += " -c " + shellWord(a.configFile)
+	}
+	return program + " " + args
+}
+
+func shellWord(word string) string {
+	if strings.ContainsAny(word, " \t\"'$`\\&;|<>()*?#") {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return word
+}
