@@ -1,4 +1,4 @@
-// Postern is the guarded door for payment callbacks. Start with "postern dev".
+// Postern is a gateway for payment callbacks. Start with "postern dev".
 package main
 
 import (

@@ -25,7 +25,7 @@ const (
 	exitUsage   = 2
 )
 
-// An exit is an error with its exit status. A nil err has been reported already.
+// An exit is an error with its exit status. If err is nil, the error has already been reported.
 type exit struct {
 	status int
 	err    error
@@ -49,7 +49,7 @@ type app struct {
 
 // Main runs the command and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, meter: newMeter(stderr)}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, meter: &meter{to: stderr, on: isTerminal(stderr)}}
 	root := a.root()
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -72,18 +72,16 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "postern",
-		Short: "The guarded door for payment callbacks",
-		Long: "Postern verifies a provider's callback, stores it once, acknowledges it, and delivers it to your app.\n" +
-			`Start with "postern dev".`,
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use: "postern", Short: "A gateway for payment callbacks", Version: version(),
+		Long: "Postern verifies a provider's callback, stores it once, acknowledges it, " +
+			"and delivers it to your app.\nStart with \"postern dev\".",
+		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().StringVarP(&a.configFile, "config", "c", config.DefaultFile, "configuration `FILE`")
-	root.AddCommand(a.devCommand(), a.serveCommand(), a.initCommand(), a.checkCommand(), a.sendCommand(), a.verifyCommand(),
-		a.providersCommand(), a.eventsCommand(), a.destinationsCommand(), a.copyCommand(),
-		a.keysCommand(), a.rejectionsCommand(), a.sourcesCommand(), a.paymentsCommand(), a.alertsCommand(), a.auditCommand(), a.statusCommand(), a.backupCommand())
+	root.AddCommand(a.devCommand(), a.serveCommand(), a.initCommand(), a.checkCommand(), a.sendCommand(),
+		a.verifyCommand(), a.providersCommand(), a.eventsCommand(), a.destinationsCommand(), a.copyCommand(),
+		a.keysCommand(), a.rejectionsCommand(), a.sourcesCommand(), a.paymentsCommand(), a.alertsCommand(),
+		a.auditCommand(), a.statusCommand(), a.backupCommand())
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
 		if command.HasSubCommands() {
@@ -95,6 +93,15 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
+// newCommand returns a command that takes no arguments. Long may be empty. Examples leave out the program's name.
+func newCommand(use, short, long string, examples ...string) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short, Long: long, Args: cobra.NoArgs}
+	if len(examples) > 0 {
+		command.Example = "  postern " + strings.Join(examples, "\n  postern ")
+	}
+	return command
+}
+
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version + " " + info.GoVersion
@@ -102,11 +109,10 @@ func version() string {
 	return "(devel)"
 }
 
-// run gives every error of a command's own an exit status, so that those left
-// without one are Cobra's, and so about usage.
-func run(command func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
-	return func(c *cobra.Command, args []string) error {
-		err := command(c.Context(), args)
+// run sets what a command does. It gives each error an exit status, so one without is a usage error from Cobra.
+func run(command *cobra.Command, do func(ctx context.Context, args []string) error) *cobra.Command {
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		err := do(command.Context(), args)
 		if _, ok := errors.AsType[exit](err); ok || err == nil {
 			return err
 		}
@@ -115,18 +121,17 @@ func run(command func(ctx context.Context, args []string) error) func(*cobra.Com
 		}
 		return exit{exitFailure, err}
 	}
+	return command
 }
 
 func (a *app) loader() *config.Loader { return config.NewLoader(a.configFile, os.LookupEnv) }
 
-// loadSource loads the configuration and finds a source in it. The name may be
-// empty if there is only one.
+// loadSource loads the configuration and finds a source in it. The name may be empty if there is only one source.
 func (a *app) loadSource(name string) (*config.Config, *spec.Source, error) {
-	c, err := a.loader().Load()
+	c, err := a.load()
 	if err != nil {
-		return nil, nil, usage(err)
+		return nil, nil, err
 	}
-	a.warn(c)
 	if name == "" && len(c.Sources) == 1 {
 		name = c.Sources[0].Name
 	}
@@ -139,16 +144,21 @@ func (a *app) loadSource(name string) (*config.Config, *spec.Source, error) {
 	return nil, nil, usagef("--source must be one of %s", strings.Join(sourceNames(c), ", "))
 }
 
-func (a *app) warn(c *config.Config) {
+// load loads the configuration, and prints its warnings.
+func (a *app) load() (*config.Config, error) {
+	c, err := a.loader().Load()
+	if err != nil {
+		return nil, usage(err)
+	}
 	for _, warning := range c.Warnings {
 		fmt.Fprintln(a.stderr, "warning:", warning)
 	}
+	return c, nil
 }
 
-func sourceNames(c *config.Config) []string {
-	names := make([]string, len(c.Sources))
-	for i, s := range c.Sources {
-		names[i] = s.Name
+func sourceNames(c *config.Config) (names []string) {
+	for _, s := range c.Sources {
+		names = append(names, s.Name)
 	}
 	return names
 }
@@ -164,14 +174,15 @@ func (a *app) sourceFlag(command *cobra.Command, name *string, help string) {
 }
 
 func complete(command *cobra.Command, flag string, options func() []string) {
-	// It fails only for a flag that does not exist.
-	_ = command.RegisterFlagCompletionFunc(flag, func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	list := func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return options(), cobra.ShellCompDirectiveNoFileComp
-	})
+	}
+	_ = command.RegisterFlagCompletionFunc(flag, list) // It fails only for a flag that does not exist.
 }
 
-func (a *app) jsonFlag(command *cobra.Command) {
-	command.Flags().BoolVar(&a.json, "json", false, "print JSON, one object a line")
+func (a *app) jsonFlag(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print JSON, with each object on its own line")
+	return command
 }
 
 // readInput reads a file, or standard input for "-".

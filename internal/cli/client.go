@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,9 +21,20 @@ import (
 	"github.com/postern/postern/internal/config"
 )
 
-// withClient is run for a command that goes through the admin API.
-func (a *app) withClient(command func(context.Context, client.Client, []string) error) func(*cobra.Command, []string) error {
-	return run(func(ctx context.Context, args []string) error {
+// A remote is one run of a command that calls the admin API.
+type remote struct {
+	*app
+	ctx    context.Context
+	client client.Client
+	// arg is the command's argument, or empty.
+	arg string
+	// query holds the given flags that are meant for the API. The API uses the same names, and checks the values.
+	query url.Values
+}
+
+// remote sets what a command does with the admin API, and adds --json.
+func (a *app) remote(command *cobra.Command, do func(remote) error) *cobra.Command {
+	return run(a.jsonFlag(command), func(ctx context.Context, args []string) error {
 		settings, err := a.loader().LoadAdmin()
 		if err != nil {
 			return usage(err)
@@ -30,33 +43,36 @@ func (a *app) withClient(command func(context.Context, client.Client, []string) 
 		if err != nil {
 			return err
 		}
-		gateway := client.Client{Address: config.Reachable(settings.Listen), Token: token}
+		r := remote{app: a, ctx: ctx, arg: strings.Join(args, ""), query: url.Values{}}
+		r.client = client.Client{Address: config.Reachable(settings.Listen), Token: token}
 		if a.meter.on {
-			gateway.Progress = func(percent int) { a.meter.show("%d%%", percent) }
+			r.client.Progress = func(percent int) { a.meter.show("%d%%", percent) }
 		}
+		command.Flags().Visit(func(flag *pflag.Flag) {
+			if !slices.Contains([]string{"config", "json", "body", "public"}, flag.Name) {
+				r.query.Set(strings.NewReplacer("-", "_", "search", "q").Replace(flag.Name), flag.Value.String())
+			}
+		})
 		defer a.meter.clear()
-		return command(ctx, gateway, args)
+		return do(r)
 	})
 }
 
-// params passes the given flags on to the API, which has the same names and
-// judges their values.
-func params(command *cobra.Command, except ...string) url.Values {
-	values := url.Values{}
-	command.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Name != "config" && flag.Name != "json" && !slices.Contains(except, flag.Name) {
-			values.Set(strings.NewReplacer("-", "_", "search", "q").Replace(flag.Name), flag.Value.String())
+// call makes one request, and prints the answer. In path, {id} stands for the command's argument.
+func call[T any](r remote, method, path string, show func(T) error) error {
+	path = strings.Replace(path, "{id}", url.PathEscape(r.arg), 1)
+	result, err := client.Call[T](r.ctx, r.client, method, path, r.query, nil)
+	return printResult(r.app, result, err, show)
+}
+
+// nonEmpty also rejects an empty argument, so that an unset shell variable is not taken for no argument.
+func nonEmpty(count cobra.PositionalArgs) cobra.PositionalArgs {
+	return cobra.MatchAll(count, func(_ *cobra.Command, args []string) error {
+		if slices.Contains(args, "") {
+			return errors.New("an argument is empty")
 		}
+		return nil
 	})
-	return values
-}
-
-// noEmptyArgs keeps an unset shell variable from passing for no argument.
-func noEmptyArgs(_ *cobra.Command, args []string) error {
-	if slices.Contains(args, "") {
-		return errors.New("an argument is empty")
-	}
-	return nil
 }
 
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
@@ -65,105 +81,119 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return command
 }
 
-// calling makes a command one call of the API, with its flags as the parameters.
-// In path, {id} is its argument. Show prints the result unless JSON is asked for.
+// calling makes a command do one call and nothing else.
 func calling[T any](a *app, command *cobra.Command, method, path string, show func(T) error) *cobra.Command {
-	if command.Args = cobra.NoArgs; strings.Contains(path, "{id}") {
-		command.Args = cobra.MatchAll(cobra.ExactArgs(1), noEmptyArgs)
+	if strings.Contains(path, "{id}") {
+		command.Args = nonEmpty(cobra.ExactArgs(1))
 	}
-	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
-		result, err := client.Call[T](ctx, gateway, method, strings.Replace(path, "{id}", url.PathEscape(strings.Join(args, "")), 1), params(command), nil)
-		return printResult(a, result, err, show)
-	})
-	a.jsonFlag(command)
-	return command
+	return a.remote(command, func(r remote) error { return call(r, method, path, show) })
 }
 
+// printResult prints a result as JSON if that was asked for, or else calls show.
 func printResult[T any](a *app, result T, err error, show func(T) error) error {
-	switch a.meter.clear(); {
+	a.meter.clear()
+	switch {
 	case err != nil:
 		return err
 	case a.json:
 		return printJSON(a.stdout, result)
-	default:
-		return show(result)
 	}
+	return show(result)
 }
 
-// A listing is how a list of the API's is printed.
+// wholeList returns the subcommand list, for a list that has no pages.
+func wholeList[L, T any](a *app, short, path string, items func(L) []T, show func([]T) error) *cobra.Command {
+	return a.remote(newCommand("list", short, ""), func(r remote) error {
+		list, err := client.Call[L](r.ctx, r.client, http.MethodGet, path, r.query, nil)
+		if err == nil && a.json {
+			return printJSON(a.stdout, items(list)...)
+		}
+		return printResult(a, items(list), err, show)
+	})
+}
+
+// A listing says how to read and print a list that has pages.
 type listing[Page interface{ Rest() api.More }, Item any] struct {
 	path  string
 	items func(Page) []Item
-	// none is said in place of an empty table.
+	// none is printed instead of an empty table.
 	none string
-	// slow is set for a search, which is asked for a moment at a time.
-	slow  bool
-	print func(t table, item Item, first bool)
+	// slow is set for a search, which is made in short steps.
+	slow bool
+	// Without a header, the items are paragraphs, with blank lines between them.
+	header []string
+	print  func(table, Item)
 }
 
-// listCommand makes a command print a list, page by page.
-func listCommand[Page interface{ Rest() api.More }, Item any](a *app, command *cobra.Command, l listing[Page, Item]) *cobra.Command {
+// command returns the subcommand list.
+func (l listing[Page, Item]) command(a *app, short string, examples ...string) *cobra.Command {
+	command := newCommand("list", short, "", examples...)
 	limit := command.Flags().Uint("limit", 0, "list at most `N` (default: 50 in a table, all as JSON)")
-	command.Args = cobra.NoArgs
-	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
-		if !a.json && !command.Flags().Changed("limit") {
+	return a.remote(command, func(r remote) error {
+		if !a.json && !r.query.Has("limit") {
 			*limit = 50
 		}
-		return l.run(ctx, a, gateway, params(command), int(*limit))
+		return l.run(r, cmp.Or(int(min(*limit, math.MaxInt)), math.MaxInt))
 	})
-	a.jsonFlag(command)
-	return command
 }
 
-// run lists all if limit is 0.
-func (l listing[Page, Item]) run(ctx context.Context, a *app, gateway client.Client, query url.Values, limit int) error {
+func (l listing[Page, Item]) run(r remote, limit int) error {
 	if l.slow {
-		query.Set("within", "500ms")
+		r.query.Set("within", "500ms")
 	}
 	var items []Item
-	for listed := 0; ; {
-		size := api.MaxPage
-		if limit > 0 {
-			size = min(size, limit-listed-len(items))
-		}
-		query.Set("limit", strconv.Itoa(size))
-		page, err := client.Call[Page](ctx, gateway, http.MethodGet, l.path, query, nil)
+	for found := 0; ; {
+		r.query.Set("limit", strconv.Itoa(min(api.MaxPage, limit-found)))
+		page, err := client.Call[Page](r.ctx, r.client, http.MethodGet, l.path, r.query, nil)
 		if err != nil {
 			return err
 		}
 		rest := page.Rest()
-		query.Set("cursor", rest.NextCursor)
-		// A table is printed in as few parts as may be, so that its columns line up.
-		if items = append(items, l.items(page)...); rest.Unsearched > 0 && (limit == 0 || listed+len(items) < limit) && len(items) < api.MaxPage {
-			a.meter.show("%d found, %s to search", listed+len(items), humanize.Comma(rest.Unsearched))
+		r.query.Set("cursor", rest.NextCursor)
+		items = append(items, l.items(page)...)
+		found += len(l.items(page))
+		// A table is printed in as few parts as possible, so that its columns line up.
+		if rest.Unsearched > 0 && found < limit && len(items) < api.MaxPage {
+			r.meter.show("%d found, %s to search", found, humanize.Comma(rest.Unsearched))
 			continue
 		}
-		if a.meter.clear(); a.json {
-			err = printJSON(a.stdout, items...)
-		} else {
-			t := newTable(a.stdout)
-			for i, item := range items {
-				l.print(t, item, listed+i == 0)
-			}
-			err = t.Flush()
-		}
-		listed, items = listed+len(items), nil
+		r.meter.clear()
+		err = l.printPart(r.app, items, found == len(items))
+		items = nil
 		switch {
 		case err != nil:
 			return err
-		case rest.NextCursor == "" && listed == 0 && !a.json:
-			fmt.Fprintln(a.stderr, l.none)
+		case rest.NextCursor == "" && found == 0 && !r.json:
+			fmt.Fprintln(r.stderr, l.none)
 			return nil
 		case rest.NextCursor == "":
 			return nil
-		case listed == limit:
-			fmt.Fprintln(a.stderr, "There are more; raise --limit, or set it to 0 for all.")
+		case found == limit:
+			fmt.Fprintln(r.stderr, "There are more; raise --limit, or set it to 0 for all.")
 			return nil
 		}
 	}
 }
 
+func (l listing[Page, Item]) printPart(a *app, items []Item, isFirstPart bool) error {
+	if a.json {
+		return printJSON(a.stdout, items...)
+	}
+	t := newTable(a.stdout)
+	for i, item := range items {
+		first := isFirstPart && i == 0
+		if first && l.header != nil {
+			t.row(l.header...)
+		} else if !first && l.header == nil {
+			fmt.Fprintln(t)
+		}
+		l.print(t, item)
+	}
+	return t.Flush()
+}
+
 func timeFlags(command *cobra.Command, what string) {
-	command.Flags().String("since", "", "only "+what+" received from this `TIME`: RFC 3339, a date, Unix seconds, or an age such as 2h")
+	const formats = "RFC 3339, a date, Unix seconds, or an age such as 2h"
+	command.Flags().String("since", "", "only "+what+" received from this `TIME`: "+formats)
 	command.Flags().String("until", "", "only "+what+" received before this `TIME`")
 }

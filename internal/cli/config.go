@@ -17,11 +17,11 @@ import (
 
 func starterFlags(command *cobra.Command, starter *config.Starter, listen string) {
 	flags := command.Flags()
-	flags.StringVar(&starter.Provider, "provider", "stripe", "the starter's provider, one of \"postern providers\"")
-	flags.StringVar(&starter.Source, "source", "", "the starter's source `NAME` (default: the provider's)")
+	flags.StringVar(&starter.Provider, "provider", "stripe", "the new source's provider, one of \"postern providers\"")
+	flags.StringVar(&starter.Source, "source", "", "the new source's `NAME` (default: the provider's name)")
 	flags.StringVar(&starter.Forward, "forward", "", "deliver to your app at this `URL`")
-	flags.StringVar(&starter.Listen, "listen", listen, "the starter's public `ADDRESS`")
-	flags.StringVar(&starter.AdminListen, "admin-listen", "127.0.0.1:8081", "the starter's admin `ADDRESS`")
+	flags.StringVar(&starter.Listen, "listen", listen, "the new configuration's public `ADDRESS`")
+	flags.StringVar(&starter.AdminListen, "admin-listen", "127.0.0.1:8081", "the new configuration's admin `ADDRESS`")
 	complete(command, "provider", presets.Names)
 }
 
@@ -37,23 +37,19 @@ func (a *app) writeStarter(starter config.Starter) error {
 
 func (a *app) initCommand() *cobra.Command {
 	var starter config.Starter
-	command := &cobra.Command{
-		Use:     "init",
-		Short:   "Write a configuration to start from",
-		Example: "  postern init --provider stripe --source shop --forward http://127.0.0.1:3000/hooks",
-		Args:    cobra.NoArgs,
-		RunE: run(func(context.Context, []string) error {
-			if err := a.writeStarter(starter); errors.Is(err, fs.ErrExist) {
-				return usagef("%s exists and is left as it is; name another file with -c", a.configFile)
-			} else if err != nil {
-				return err
-			}
-			fmt.Fprintf(a.stdout, "Wrote %s. Put the provider's key in it, then run \"%s\" and \"%s\".\n", a.configFile, a.command("check"), a.command("serve"))
-			return nil
-		}),
-	}
+	command := newCommand("init", "Write a configuration to start from", "",
+		"init --provider stripe --source shop --forward http://127.0.0.1:3000/hooks")
 	starterFlags(command, &starter, ":8080")
-	return command
+	return run(command, func(context.Context, []string) error {
+		if err := a.writeStarter(starter); errors.Is(err, fs.ErrExist) {
+			return usagef("%s exists and is left as it is; name another file with -c", a.configFile)
+		} else if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stdout, "Wrote %s. Put the provider's key in it, then run \"%s\" and \"%s\".\n",
+			a.configFile, a.command("check"), a.command("serve"))
+		return nil
+	})
 }
 
 // A checkResult is what check prints as JSON.
@@ -64,32 +60,26 @@ type checkResult struct {
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "check",
-		Short: "Validate the configuration, and the files and variables that it names",
-		Args:  cobra.NoArgs,
-		RunE: run(func(context.Context, []string) error {
-			c, err := a.loader().Load()
-			if a.json {
-				return a.printCheck(c, err)
-			}
-			if err != nil {
-				return usage(err)
-			}
-			a.warn(c)
-			fmt.Fprintf(a.stdout, "%s is valid.\n", a.configFile)
-			t := newTable(a.stdout)
-			for _, s := range c.Sources {
-				t.row("  POST /hooks/"+s.Name, s.Provider(), count(len(s.Verifier.KeyIDs()), "key", "keys"), count(len(s.Destinations), "destination", "destinations"))
-			}
-			for _, api := range c.APIs {
-				t.row("  API "+api.Name, api.Listen, count(len(api.Guard.Clients), "client", "clients"), api.Upstream.String())
-			}
-			return t.Flush()
-		}),
-	}
-	a.jsonFlag(command)
-	return command
+	command := newCommand("check", "Validate the configuration, and the files and variables that it names", "")
+	return run(a.jsonFlag(command), func(context.Context, []string) error {
+		if a.json {
+			return a.printCheck(a.loader().Load())
+		}
+		c, err := a.load()
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stdout, "%s is valid.\n", a.configFile)
+		t := newTable(a.stdout)
+		for _, s := range c.Sources {
+			keys := count(len(s.Verifier.KeyIDs()), "key")
+			t.row("  POST /hooks/"+s.Name, s.Provider(), keys, count(len(s.Destinations), "destination"))
+		}
+		for _, api := range c.APIs {
+			t.row("  API "+api.Name, api.Listen, count(len(api.Guard.Clients), "client"), api.Upstream.String())
+		}
+		return t.Flush()
+	})
 }
 
 func (a *app) printCheck(c *config.Config, loadErr error) error {
@@ -105,26 +95,18 @@ func (a *app) printCheck(c *config.Config, loadErr error) error {
 }
 
 func (a *app) providersCommand() *cobra.Command {
-	var asYAML bool
-	command := &cobra.Command{
-		Use:       "providers [NAME]",
-		Short:     "List the presets, or show what one signs, leaves unsigned and dedupes on",
-		Args:      cobra.MaximumNArgs(1),
-		ValidArgs: presets.Names(),
-		RunE: run(func(_ context.Context, args []string) error {
-			switch {
-			case len(args) == 1:
-				return a.showProvider(args[0], asYAML)
-			case asYAML:
-				return usagef("--yaml needs a provider's name")
-			default:
-				return a.listProviders()
-			}
-		}),
-	}
-	a.jsonFlag(command)
-	command.Flags().BoolVar(&asYAML, "yaml", false, "print the preset itself, to start a scheme from")
-	return command
+	command := newCommand("providers [NAME]", "List the presets, or show one's signed parts and dedupe key", "")
+	command.Args, command.ValidArgs = cobra.MaximumNArgs(1), presets.Names()
+	asYAML := command.Flags().Bool("yaml", false, "print the preset as YAML, as a start for your own scheme")
+	return run(a.jsonFlag(command), func(_ context.Context, args []string) error {
+		switch {
+		case len(args) == 1:
+			return a.showProvider(args[0], *asYAML)
+		case *asYAML:
+			return usagef("--yaml needs a provider's name")
+		}
+		return a.listProviders()
+	})
 }
 
 func (a *app) listProviders() error {

@@ -33,7 +33,8 @@ func playDemo(ctx context.Context, out io.Writer, g *server.Server) {
 		if source.Name == demoSource {
 			continue
 		}
-		if err := playSource(ctx, out, c, source, sourceURL(c, g.Addr(), source.Name)); err != nil && ctx.Err() == nil {
+		err := playSource(ctx, out, c, source, sourceURL(c, g.Addr(), source.Name))
+		if err != nil && ctx.Err() == nil {
 			fmt.Fprintf(out, "No demo for %s: %v\n", source.Name, err)
 		}
 	}
@@ -72,7 +73,7 @@ func playSource(ctx context.Context, out io.Writer, c *config.Config, source *sp
 	}
 	for _, scene := range scenes {
 		fmt.Fprintf(out, "# %s\n", scene.caption)
-		if _, err := post(ctx, c, target, scene.request); err != nil {
+		if err := post(ctx, c, target, scene.request); err != nil {
 			return err
 		}
 		select {
@@ -89,13 +90,13 @@ const (
 	demoTime = 10 * time.Minute
 )
 
-// A demoShop is a made-up shop that takes crypto: a source that is in no file,
-// its provider, and its app. It gives the console something of everything to show.
+// A demoShop is a made-up shop that takes crypto: a source that is in no file, its provider, and its app. It gives
+// every page of the console something to show.
 type demoShop struct {
 	app     net.Listener
 	secrets [2]string
-	// mended is set once the source has the provider's new secret.
-	mended atomic.Bool
+	// hasNewKey is set once the source has the provider's new secret.
+	hasNewKey atomic.Bool
 	// Orders are numbered from a different start each time, as the store remembers them.
 	order int
 }
@@ -107,20 +108,21 @@ func newDemoShop(ctx context.Context) (*demoShop, error) {
 
 func (s *demoShop) source() string {
 	keys := "{id: v1, secret: " + s.secrets[0] + "}"
-	if s.mended.Load() {
+	if s.hasNewKey.Load() {
 		keys += ", {id: v2, secret: " + s.secrets[1] + "}"
 	}
 	return fmt.Sprintf(`%s: {provider: nowpayments, keys: [%s], reconcile: {after: 20s}, retry_horizon: 2m,
   deliver: {name: shop, url: "http://%s/", insecure_unsigned: true, retry: [1s, 2s]}}`, demoSource, keys, s.app.Addr())
 }
 
-// ServeHTTP is the shop's app, which cannot take one coin and is slow to take another.
+// ServeHTTP is the shop's app, which always fails for one coin, and fails once for another.
 func (*demoShop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var event struct {
 		Status string `json:"payment_status"`
 		Coin   string `json:"pay_currency"`
 	}
-	switch _ = json.NewDecoder(r.Body).Decode(&event); { // An empty event is taken.
+	_ = json.NewDecoder(r.Body).Decode(&event) // An unreadable event is accepted.
+	switch {
 	case event.Coin == "doge" && event.Status == "finished":
 		http.Error(w, `{"error":"no ledger account for currency doge"}`, http.StatusInternalServerError)
 	case event.Coin == "ltc" && r.Header.Get("Postern-Attempt") == "1":
@@ -144,11 +146,12 @@ func (p sale) body(status string) []byte {
 	if status != "waiting" {
 		paid = amount
 	}
-	return fmt.Appendf(nil, `{"payment_id":%d,"payment_status":%q,"order_id":"order-%d","order_description":%q,"price_amount":%d.90,"price_currency":"usd",`+
-		`"pay_amount":%s,"actually_paid":%s,"pay_currency":%q}`, 5_077_100_000+p.order, status, p.order, p.note, 19+p.order%180, amount, paid, p.coin)
+	return fmt.Appendf(nil, `{"payment_id":%d,"payment_status":%q,"order_id":"order-%d","order_description":%q,`+
+		`"price_amount":%d.90,"price_currency":"usd","pay_amount":%s,"actually_paid":%s,"pay_currency":%q}`,
+		5_077_100_000+p.order, status, p.order, p.note, 19+p.order%180, amount, paid, p.coin)
 }
 
-// run plays until ctx ends. Reload asks for the source's next form to be put in force.
+// run sends the shop's callbacks until ctx ends. It calls reload once the source has a second key.
 func (s *demoShop) run(ctx context.Context, g *server.Server, reload func()) {
 	app := &http.Server{Handler: s, ReadHeaderTimeout: time.Second}
 	go func() { _ = app.Serve(s.app) }()
@@ -157,10 +160,12 @@ func (s *demoShop) run(ctx context.Context, g *server.Server, reload func()) {
 	c := g.Config()
 	source, target := *c.Source(demoSource), sourceURL(c, g.Addr(), demoSource)
 	send := func(secret string, p sale, statuses ...string) {
-		source.Verifier, _ = source.Verifier.WithKeys([]keyring.Key{{ID: "demo", Secret: keyring.NewSecret(secret)}}) // It takes any text.
+		keys := []keyring.Key{{ID: "demo", Secret: keyring.NewSecret(secret)}}
+		source.Verifier, _ = source.Verifier.WithKeys(keys) // The scheme takes any text as a secret.
 		for _, status := range statuses {
-			if request, err := signFor(&source, target, scheme.Request{Body: p.body(status), Header: http.Header{}, At: time.Now()}, ""); err == nil {
-				_, _ = post(ctx, c, target, request) // The console shows what became of it.
+			unsigned := scheme.Request{Body: p.body(status), Header: http.Header{}, At: time.Now()}
+			if request, err := signFor(&source, target, unsigned, ""); err == nil {
+				_ = post(ctx, c, target, request) // The console shows the result.
 			}
 		}
 	}
@@ -176,7 +181,7 @@ func (s *demoShop) run(ctx context.Context, g *server.Server, reload func()) {
 	// The provider changes its secret before the shop does.
 	send(next, s.sale("btc", "Sent while the secret was wrong"), "waiting", "confirming", "finished")
 	send(next, lost, "finished")
-	s.mended.Store(true)
+	s.hasNewKey.Store(true)
 	reload()
 
 	for end := time.Now().Add(demoTime); time.Now().Before(end); {
@@ -185,18 +190,20 @@ func (s *demoShop) run(ctx context.Context, g *server.Server, reload func()) {
 			return
 		case <-time.After(time.Second/2 + mathrand.N(4*time.Second)):
 		}
-		send(next, s.sale(strings.Fields("btc eth usdt usdc sol")[s.order%5], "Gift card"), []string{"waiting", "confirming", "finished", "finished"}[:3+s.order%4/3]...)
+		gift := s.sale(strings.Fields("btc eth usdt usdc sol")[s.order%5], "Gift card")
+		send(next, gift, []string{"waiting", "confirming", "finished", "finished"}[:3+s.order%4/3]...)
 	}
 	<-ctx.Done()
 }
 
-// leave ends the shop's queue, so that a later run finds no orphans. Its events stay.
-func (*demoShop) leave(ctx context.Context, storeName string) error {
+// removeQueue removes the shop's queue, so that a later run reports no orphaned deliveries. Its events stay.
+func (*demoShop) removeQueue(ctx context.Context, storeName string) error {
 	store, err := server.OpenStore(ctx, storeName)
 	if err != nil {
 		return err
 	}
-	if _, err = store.Redelivery.RemoveDestination(ctx, model.Route{Source: demoSource, Destination: "shop"}, true); errors.Is(err, model.ErrNotFound) {
+	_, err = store.Redelivery.RemoveDestination(ctx, model.Route{Source: demoSource, Destination: "shop"}, true)
+	if errors.Is(err, model.ErrNotFound) {
 		err = nil
 	}
 	return errors.Join(err, store.Close())

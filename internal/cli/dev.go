@@ -18,57 +18,52 @@ import (
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
 
 func (a *app) devCommand() *cobra.Command {
+	command := newCommand("dev", "Run a gateway on this machine and show each event",
+		"Run a real gateway, and show each event and the cause of each rejection.\n"+
+			"If there is no configuration, this first writes one that listens on loopback.",
+		"dev --provider stripe --forward http://127.0.0.1:3000/hooks")
 	var starter config.Starter
-	var demo bool
-	command := &cobra.Command{
-		Use:   "dev",
-		Short: "Run a gateway on this machine and show each event",
-		Long: "Run a real gateway and show each event as it passes, with the cause of each refusal.\n" +
-			"If there is no configuration, a starter that listens on loopback is written first.",
-		Example: "  postern dev --provider stripe --forward http://127.0.0.1:3000/hooks",
-		Args:    cobra.NoArgs,
-	}
-	command.RunE = run(func(ctx context.Context, _ []string) error {
+	starterFlags(command, &starter, "127.0.0.1:8080")
+	demo := command.Flags().Bool("demo", false, "send sample requests, and fill the console with a made-up shop's data")
+	return run(command, func(ctx context.Context, _ []string) error {
 		if err := a.prepareDev(command, starter); err != nil {
 			return err
 		}
-		return a.dev(ctx, demo)
+		return a.dev(ctx, *demo)
 	})
-	starterFlags(command, &starter, "127.0.0.1:8080")
-	command.Flags().BoolVar(&demo, "demo", false, "play sample traffic, and fill the console with a made-up shop's")
-	return command
 }
 
 func (a *app) dev(ctx context.Context, demo bool) (err error) {
-	out := telemetry.NewOutput(a.stdout, func(dropped int) []byte { return fmt.Appendf(nil, "(%d lines left out)\n", dropped) })
+	out := telemetry.NewOutput(a.stdout, func(n int) []byte { return fmt.Appendf(nil, "(%d lines left out)\n", n) })
 	defer out.Flush(flushWait)
-	refused, loader := make(chan refusal, 1), a.loader()
+	loader := a.loader()
+	rejected := make(chan ingress.Rejected, 1)
 	outputs := server.Outputs{Log: slog.New(readableLog{out: out}), Rejected: func(r ingress.Rejected) {
 		if r.Source.Name == demoSource {
 			return
 		}
 		select {
-		case refused <- refusal{r.Source.Name, r.Request}:
+		case rejected <- r:
 		default:
 		}
 	}}
 	var shop *demoShop
 	// In a shared store, other nodes would see the shop's made-up payments.
 	if store, _ := loader.LoadStore(); demo && !pgurl.Is(store) {
-		if shop, err = newDemoShop(ctx); err != nil {
+		shop, err = newDemoShop(ctx)
+		if err != nil {
 			return err
 		}
 		loader.Extra = shop.source
 		defer func() {
 			if err == nil {
-				err = shop.leave(context.WithoutCancel(ctx), store)
+				err = shop.removeQueue(context.WithoutCancel(ctx), store)
 			}
 		}()
 	}
@@ -82,7 +77,7 @@ func (a *app) dev(ctx context.Context, demo bool) (err error) {
 		if shop != nil && g.Addr() != "" {
 			playing.Go(func() { shop.run(ctx, g, reload) })
 		}
-		explainRefusals(ctx, out, g, refused)
+		explainRejections(ctx, out, g, rejected)
 	})
 }
 
@@ -96,7 +91,8 @@ func (a *app) prepareDev(command *cobra.Command, starter config.Starter) error {
 	}
 	for _, flag := range []string{"provider", "source", "forward", "listen", "admin-listen"} {
 		if command.Flags().Changed(flag) {
-			fmt.Fprintf(a.stdout, "Using %s as it is: --%s shapes only a new one. Edit the file, or delete it to start again.\n", a.configFile, flag)
+			fmt.Fprintf(a.stdout, "Using %s as it is: --%s applies only to a new file. "+
+				"Edit the file, or delete it to start again.\n", a.configFile, flag)
 		}
 	}
 	return nil
@@ -116,13 +112,13 @@ func (a *app) printWelcome(out io.Writer, g *server.Server) {
 		for _, d := range s.Destinations {
 			names = append(names, d.Name)
 		}
-		fate := "delivered to " + strings.Join(names, ", ")
+		handling := "delivered to " + strings.Join(names, ", ")
 		if names == nil {
-			fate = "stored only"
+			handling = "stored only"
 		} else if s.Name == demoSource {
-			fate = "a made-up shop, shown in the console alone"
+			handling = "a made-up shop, shown only in the console"
 		}
-		t.row("  "+s.Name, sourceURL(c, g.Addr(), s.Name), s.Provider()+", "+fate)
+		t.row("  "+s.Name, sourceURL(c, g.Addr(), s.Name), s.Provider()+", "+handling)
 	}
 	for _, api := range c.APIs {
 		t.row("  "+api.Name, origin(g.APIAddr(api.Name), api.TLS), "signed requests, passed to "+api.Upstream.String())
@@ -146,30 +142,23 @@ func (a *app) printWelcome(out io.Writer, g *server.Server) {
 	fmt.Fprintln(out, b.String())
 }
 
-// A refusal is a request that did not verify.
-type refusal struct {
-	source  string
-	request scheme.Request
-}
-
-// explainRefusals does the explaining away from the receiving path, one at a
-// time, and passes over those that come meanwhile.
-func explainRefusals(ctx context.Context, out io.Writer, g *server.Server, refused <-chan refusal) {
+// explainRejections runs outside the receiving path. It skips the rejections that arrive while it is busy.
+func explainRejections(ctx context.Context, out io.Writer, g *server.Server, rejected <-chan ingress.Rejected) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case r := <-refused:
+		case r := <-rejected:
 			// Let the request's own line come first.
 			time.Sleep(10 * time.Millisecond)
-			if hint := g.Rejections.Why(ctx, r.source, r.request); hint != "" {
-				fmt.Fprintf(out, "%9s%s  why: %s\n", "", r.source, safetext.Line(hint))
+			if hint := g.Rejections.Why(ctx, r.Source.Name, r.Request); hint != "" {
+				fmt.Fprintf(out, "%9s%s  why: %s\n", "", r.Source.Name, safetext.Line(hint))
 			}
 		}
 	}
 }
 
-// readableLog shows the gateway's log to a person, a short line for each event.
+// readableLog shows the gateway's log to a person, in one short line for each record.
 type readableLog struct {
 	out   io.Writer
 	attrs []slog.Attr
@@ -211,11 +200,15 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 			v["event_type"], v["webhook_id"], strings.TrimSpace(v["object_id"] + " " + v["status"]), v["id"],
 		}
 	case telemetry.APIMessage:
-		words = []string{v["api"], "<- " + v["verification_result"], v["http_status"], v["reject_reason"], v["detail"], v["client"], v["method"] + " " + v["path"]}
+		words = []string{
+			v["api"], "<- " + v["verification_result"], v["http_status"], v["reject_reason"], v["detail"],
+			v["client"], v["method"] + " " + v["path"],
+		}
 	case telemetry.AttemptMessage:
 		words = []string{
 			v["source"], "-> " + v["destination"] + " " + v["result"], v["id"], "attempt " + v["attempt"],
-			labelled("HTTP ", "http_status"), v["duration_ms"] + " ms", labelled("stale: ", "stale"), v["error"], labelled("next in ", "retry_in"),
+			labelled("HTTP ", "http_status"), v["duration_ms"] + " ms", labelled("stale: ", "stale"),
+			v["error"], labelled("next in ", "retry_in"),
 		}
 	case telemetry.AlertMessage:
 		words = []string{"alert " + v["state"] + ":", v["alert"], v["subject"]}
@@ -223,7 +216,8 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 			words[2] += "\n" + v["summary"] + "\nNext: " + v["next_step"]
 		}
 	default:
-		if words = []string{record.Message}; record.Level > slog.LevelInfo {
+		words = []string{record.Message}
+		if record.Level > slog.LevelInfo {
 			words[0] = strings.ToLower(record.Level.String()) + ": " + record.Message
 		}
 		for _, attr := range attrs {
@@ -231,6 +225,7 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 		}
 	}
 	line := strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), "  ")
-	_, err := fmt.Fprintln(l.out, record.Time.Format(time.TimeOnly), strings.ReplaceAll(safetext.Block(line), "\n", "\n         "))
+	indented := strings.ReplaceAll(safetext.Block(line), "\n", "\n         ")
+	_, err := fmt.Fprintln(l.out, record.Time.Format(time.TimeOnly), indented)
 	return err
 }

@@ -2,20 +2,16 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin/api"
-	"github.com/postern/postern/internal/admin/client"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
 )
@@ -23,7 +19,7 @@ import (
 func (a *app) filterFlags(command *cobra.Command) {
 	a.sourceFlag(command, new(string), "only events of this source")
 	flags := command.Flags()
-	flags.StringP("search", "q", "", "only events whose body has this `TEXT`, or that have it as an id")
+	flags.StringP("search", "q", "", "only events whose body has this `TEXT`, or whose id is this text")
 	flags.String("type", "", "only types that match this `PATTERN`, in which * stands for any text")
 	flags.String("object-id", "", "only events about this payment")
 	flags.String("event-id", "", "only events that the provider gave this id")
@@ -39,74 +35,59 @@ func (a *app) filterFlags(command *cobra.Command) {
 }
 
 func (a *app) eventsCommand() *cobra.Command {
-	list := listCommand(a, &cobra.Command{
-		Use:     "list",
-		Short:   "List events, newest first",
-		Example: "  postern events list --state dead\n  postern events list --object-id pi_123 --json",
-	}, listing[api.Page, api.EventSummary]{
-		path: "events", none: "No events match.", slow: true, items: func(p api.Page) []api.EventSummary { return p.Events },
-		print: func(t table, e api.EventSummary, first bool) {
-			if first {
-				t.row("ID", "RECEIVED", "SOURCE", "TYPE", "OBJECT", "STATUS", "DELIVERY")
-			}
-			delivery := string(e.State)
-			if e.Suspects > 0 {
-				delivery = strings.TrimPrefix(delivery+", "+count(e.Suspects, "suspect duplicate", "suspect duplicates"), ", ")
-			}
-			t.row(e.ID, when(e.ReceivedAt), e.Source, e.Type, e.Object, e.Status, delivery)
-		},
+	list := listing[api.Page, api.EventSummary]{
+		path: "events", none: "No events match.", slow: true, print: printEventRow,
+		items:  func(p api.Page) []api.EventSummary { return p.Events },
+		header: []string{"ID", "RECEIVED", "SOURCE", "TYPE", "OBJECT", "STATUS", "DELIVERY"},
+	}.command(a, "List events, newest first", "events list --state dead", "events list --object-id pi_123 --json")
+	export := a.remote(newCommand("export", "Print events with their payloads and attempts, as JSON Lines", "",
+		"events export --source shop --since 2027-01-01 > january.jsonl"), exportEvents)
+	for _, command := range []*cobra.Command{list, export} {
+		a.filterFlags(command)
+		command.Flags().Bool("suspects", false, "only events that have suspect duplicates")
+	}
+
+	erase := newCommand("erase ID", "Erase a completed event's payload, and keep its dedupe key",
+		"Erase the payload, its variants and your app's answers. The event stays listed. Repeats are still recognised.")
+	erase.Flags().String("reason", "", reasonHelp)
+	calling(a, erase, http.MethodPost, "events/{id}/erase", func(e api.Event) error {
+		return a.say("The payload of %s is erased. Backups and your app still have it.", e.ID)
 	})
-	a.filterFlags(list)
-	list.Flags().Bool("suspects", false, "only events that have suspect duplicates")
-	erase := calling(a, &cobra.Command{
-		Use: "erase ID", Short: "Erase a settled event's payload, and keep its identity",
-		Long: "Erase the payload, its variants and what your app answered. The event stays listed, and a repeat of it is still recognised.",
-	}, http.MethodPost, "events/{id}/erase", func(e api.Event) error {
-		_, err := fmt.Fprintf(a.stdout, "The payload of %s is erased. Backups and your app still have it.\n", e.ID)
-		return err
-	})
-	erase.Flags().String("reason", "", "say why, for the audit log")
 	return group("events", "List, show and redeliver the events of a running gateway",
-		list, a.eventsShowCommand(), a.eventsRedeliverCommand(), a.eventsExportCommand(), a.eventsDiscardCommand(), erase)
+		list, a.eventsShowCommand(), a.eventsRedeliverCommand(), export, a.eventsDiscardCommand(), erase)
+}
+
+const reasonHelp = "the reason, for the audit log"
+
+func printEventRow(t table, e api.EventSummary) {
+	delivery := string(e.State)
+	if e.Suspects > 0 {
+		delivery = strings.TrimPrefix(delivery+", "+count(e.Suspects, "suspect duplicate"), ", ")
+	}
+	t.row(e.ID, when(e.ReceivedAt), e.Source, e.Type, e.Object, e.Status, delivery)
 }
 
 func (a *app) eventsShowCommand() *cobra.Command {
-	var bodyOnly bool
-	command := &cobra.Command{
-		Use:   "show ID",
-		Short: "Show one event, its payload and every attempt",
-		Long:  "Show one event, its payload and every attempt. ID is the webhook-id that your app sees, or the provider's event id.",
-		Args:  cobra.MatchAll(cobra.ExactArgs(1), noEmptyArgs),
-		RunE: a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
-			event, err := client.Call[api.Event](ctx, gateway, http.MethodGet, "events/"+url.PathEscape(args[0]), nil, nil)
-			switch {
-			case err != nil:
-			case bodyOnly && !event.ErasedAt.IsZero():
-				err = errors.New("its payload has been erased")
-			case bodyOnly && event.Damage != "":
-				err = fmt.Errorf("it is damaged in the store: %s; leave out --body to see what is left", event.Damage)
-			case bodyOnly:
-				err = a.printBody(event.Body)
-			case a.json:
-				err = printJSON(a.stdout, event)
-			default:
-				err = a.printEvent(event)
-			}
-			return err
-		}),
-	}
-	a.jsonFlag(command)
-	command.Flags().BoolVar(&bodyOnly, "body", false, "print the payload alone; byte for byte, unless to a terminal")
+	const short = "Show one event, its payload and every attempt"
+	command := newCommand("show ID", short,
+		short+". ID is the webhook-id that your app sees, or the provider's event id.")
+	bodyOnly := command.Flags().Bool("body", false, "print only the payload; the exact bytes, except on a terminal")
+	calling(a, command, http.MethodGet, "events/{id}", func(e api.Event) error {
+		switch {
+		case !*bodyOnly:
+			return a.printEvent(e)
+		case !e.ErasedAt.IsZero():
+			return errors.New("its payload has been erased")
+		case e.Damage != "":
+			return fmt.Errorf("it is damaged in the store: %s; leave out --body to see what is left", e.Damage)
+		case isTerminal(a.stdout):
+			return a.say("%s", safetext.Block(string(e.Body)))
+		}
+		_, err := a.stdout.Write(e.Body)
+		return err
+	})
 	command.MarkFlagsMutuallyExclusive("json", "body")
 	return command
-}
-
-func (a *app) printBody(body []byte) error {
-	if isTerminal(a.stdout) {
-		body = []byte(safetext.Block(string(body)) + "\n")
-	}
-	_, err := a.stdout.Write(body)
-	return err
 }
 
 func (a *app) printEvent(e api.Event) error {
@@ -134,19 +115,24 @@ func (a *app) printEvent(e api.Event) error {
 		}
 		fmt.Fprintln(t)
 		for _, try := range d.History {
+			success := "accepted"
+			if try.HTTPStatus != 0 {
+				success = "answered " + strconv.Itoa(try.HTTPStatus)
+			}
 			t.row("  #"+strconv.Itoa(try.Number), when(try.StartedAt), fmt.Sprintf("%d ms", try.DurationMS),
-				strings.TrimSpace(cmp.Or(try.Error, success(try))+"  "+try.Response))
+				strings.TrimSpace(cmp.Or(try.Error, success)+"  "+try.Response))
 		}
 	}
 	if err := t.Flush(); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.stdout, "\nbody: %d bytes, %s\n%s\n", e.BodyBytes, safetext.Line(cmp.Or(e.ContentType, "no content type")), safetext.Block(string(e.Body)))
+	contentType := safetext.Line(cmp.Or(e.ContentType, "no content type"))
+	fmt.Fprintf(a.stdout, "\nbody: %d bytes, %s\n%s\n", e.BodyBytes, contentType, safetext.Block(string(e.Body)))
 	for _, v := range e.Variants {
 		a.printVariant(e.ID, v)
 	}
 	if e.MoreVariants > 0 {
-		fmt.Fprintf(a.stdout, "\nNot shown: %s. Suspect ones are shown first.\n", count(e.MoreVariants, "more variant", "more variants"))
+		return a.say("\nNot shown: %s. Suspect ones are shown first.", count(e.MoreVariants, "more variant"))
 	}
 	return nil
 }
@@ -155,7 +141,7 @@ func (a *app) printVariant(id string, v api.Variant) {
 	what := map[model.VariantState]string{
 		"":                     "a duplicate with another body",
 		model.VariantSuspect:   "a suspect duplicate",
-		model.VariantPromoted:  "delivered as an event of its own",
+		model.VariantPromoted:  "delivered as a separate event",
 		model.VariantDismissed: "discarded as a true duplicate",
 	}[v.State]
 	fmt.Fprintf(a.stdout, "\nvariant %d: %s, received %s.\n", v.Number, what, when(v.ReceivedAt))
@@ -172,36 +158,18 @@ func (a *app) printVariant(id string, v api.Variant) {
 	fmt.Fprintln(a.stdout, safetext.Block(string(v.Body)))
 }
 
-// success words an attempt that had no error. Only HTTP has a status.
-func success(try api.Attempt) string {
-	if try.HTTPStatus == 0 {
-		return "taken"
+func exportEvents(r remote) error {
+	response, err := r.client.Open(r.ctx, http.MethodGet, "events/export", r.query, nil)
+	if err != nil {
+		return err
 	}
-	return "answered " + strconv.Itoa(try.HTTPStatus)
-}
-
-func (a *app) eventsExportCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "export", Short: "Print events with their payloads and attempts, as JSON Lines",
-		Example: "  postern events export --source shop --since 2027-01-01 > january.jsonl", Args: cobra.NoArgs,
+	defer response.Body.Close()
+	out := r.stdout
+	if !isTerminal(out) {
+		out = &metered{Writer: out, meter: r.meter}
 	}
-	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
-		response, err := gateway.Open(ctx, http.MethodGet, "events/export", params(command), nil)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		out := a.stdout
-		if !isTerminal(out) {
-			out = &metered{Writer: out, tell: func(written uint64) { a.meter.show("%s", humanize.IBytes(written)) }}
-		}
-		if _, err := io.Copy(out, response.Body); err != nil {
-			return fmt.Errorf("the export is not whole: %w", err)
-		}
-		return nil
-	})
-	a.filterFlags(command)
-	command.Flags().Bool("suspects", false, "only events that have suspect duplicates")
-	a.jsonFlag(command)
-	return command
+	if _, err := io.Copy(out, response.Body); err != nil {
+		return fmt.Errorf("the export is incomplete: %w", err)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,76 +18,63 @@ import (
 )
 
 func (a *app) keysCommand() *cobra.Command {
-	list := a.holderFlags(&cobra.Command{Use: "list", Short: "Show each key's traffic, and whether it is safe to retire", Args: cobra.NoArgs})
-	list.RunE = a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
-		result, err := client.Call[api.Result](ctx, gateway, http.MethodGet, "keys", params(list), nil)
-		if err == nil && a.json {
-			return printJSON(a.stdout, result.Keys...)
-		}
-		return printResult(a, result, err, a.printKeys)
-	})
-	a.jsonFlag(list)
-
-	add := a.newKeyCommand("keys", &cobra.Command{
-		Use: "add --source SOURCE --id ID", Short: "Store a key, read from standard input, beside the others",
-		Long:    "Store a key, encrypted under master_key. It is read from standard input. Every node uses it by the time this returns.",
-		Example: "  postern keys add --source shop --id v2 < secret.txt",
-	})
-	rotate := a.newKeyCommand("keys/rotate", &cobra.Command{
-		Use: "rotate --source SOURCE", Short: "Store a key, read from standard input, and give the others an end",
-		Long: "Store a key as add does, and have the others of its group expire after a grace period.\n" +
+	list := wholeList(a, "Show each key's traffic, and whether it is safe to retire", "keys",
+		func(list api.Keys) []api.Key { return list.Keys }, a.printKeys)
+	add := a.newKeyCommand("keys", newCommand("add --source SOURCE --id ID", "Add a key, read from standard input",
+		"Store a key from standard input, encrypted under master_key. Every node uses it by the time this returns.",
+		"keys add --source shop --id v2 < secret.txt"))
+	rotate := a.newKeyCommand("keys/rotate", newCommand("rotate --source SOURCE",
+		"Add a key, read from standard input, and set when the old keys expire",
+		"Store a key as add does. The other keys of its group expire after a grace period.\n"+
 			"Then give the new key to the sender.",
-		Example: "  postern keys rotate --source shop --grace 72h < secret.txt",
-	})
-	const defaultGrace = "a week plus the provider's retry horizon"
-	rotate.Flags().String("grace", "", "the other keys stay valid for this `DURATION` (default: "+defaultGrace+")")
+		"keys rotate --source shop --grace 72h < secret.txt"))
+	const usual = "a week plus the provider's retry horizon"
+	rotate.Flags().String("grace", "", "the other keys stay valid for this `DURATION` (default: "+usual+")")
 
-	retire := a.keyChangeCommand("keys/retire", &cobra.Command{Use: "retire --source SOURCE --id ID", Short: "End a key for good, and erase it if it is stored"})
-	retire.Flags().Bool("force", false, "even if it is still needed, or the last one")
-	extend := a.keyChangeCommand("keys/extend", &cobra.Command{Use: "extend --source SOURCE --id ID", Short: "Give a key more time, even if it has expired"})
-	extend.Flags().String("grace", "", "it ends this `DURATION` from now, even if that is sooner (default: add "+defaultGrace+")")
-	extend.Flags().Bool("forever", false, "it has no end, which undoes a rotation")
+	retire := a.keyChangeCommand("retire", "Stop accepting a key permanently, and erase it if it is stored")
+	retire.Flags().Bool("force", false, "retire the key even if it is still needed, or is the last one")
+	extend := a.keyChangeCommand("extend", "Give a key more time, even if it has expired")
+	extend.Flags().String("grace", "", "expire this `DURATION` from now, even if sooner (default: add "+usual+")")
+	extend.Flags().Bool("forever", false, "the key never expires; this undoes a rotation")
 
-	reseal := calling(a, &cobra.Command{
-		Use: "reseal", Short: "Encrypt every stored key under the first master_key",
-		Long: "To replace the master key: set master_key to [NEW, OLD] on every node, run this, and take OLD out.",
-	}, http.MethodPost, "keys/reseal", func(result api.Result) error {
+	reseal := newCommand("reseal", "Encrypt every stored key under the first master_key",
+		"To replace the master key: set master_key to [NEW, OLD] on every node, run this, and then remove OLD.")
+	calling(a, reseal, http.MethodPost, "keys/reseal", func(result api.Result) error {
 		a.printWarnings(result)
-		_, err := fmt.Fprintf(a.stdout, "Encrypted %s anew. Only the first master_key is needed now.\n", count(len(result.Keys), "key", "keys"))
-		return err
+		return a.say("Encrypted %s again. Only the first master_key is needed now.", count(len(result.Keys), "key"))
 	})
-	return group("keys", "Rotate the keys of sources and API clients", list, add, rotate, retire, extend, reseal)
+	return group("keys", "Rotate the keys of sources and API clients",
+		a.holderFlags(list), add, rotate, retire, extend, reseal)
 }
 
 func (a *app) holderFlags(command *cobra.Command) *cobra.Command {
-	a.sourceFlag(command, new(string), "the `SOURCE` whose key it is")
-	command.Flags().String("api", "", "or else the `API`")
-	command.Flags().String("client", "", "and its `CLIENT`")
+	a.sourceFlag(command, new(string), "the `SOURCE` that the key belongs to")
+	command.Flags().String("api", "", "the `API` that the key belongs to; use it with --client, instead of --source")
+	command.Flags().String("client", "", "the API's `CLIENT` that the key belongs to")
 	return command
 }
 
-func (a *app) keyChangeCommand(path string, command *cobra.Command) *cobra.Command {
-	a.holderFlags(command).Flags().String("id", "", "the key's `ID`")
-	return calling(a, command, http.MethodPost, path, a.printKeys)
+func (a *app) keyChangeCommand(verb, short string) *cobra.Command {
+	command := a.holderFlags(newCommand(verb+" --source SOURCE --id ID", short, ""))
+	command.Flags().String("id", "", "the key's `ID`")
+	return calling(a, command, http.MethodPost, "keys/"+verb, a.printKeyChange)
 }
 
 func (a *app) newKeyCommand(path string, command *cobra.Command) *cobra.Command {
 	flags := a.holderFlags(command).Flags()
 	flags.String("id", "", "the new key's `ID`")
-	flags.String("group", "", "its `GROUP`, where several secrets stay in use side by side")
-	public := flags.Bool("public", false, "it is a public key, where a secret would be taken too")
+	flags.String("group", "", "the key's `GROUP`, if several secrets stay in use at the same time")
+	public := flags.Bool("public", false, "the key is a public key; needed only if a secret would also be valid here")
 	flags.String("algorithm", "", "for an API client's RSA key, its `ALGORITHM` under RFC 9421")
-	flags.String("not-before", "", "it is valid from this `TIME`")
-	flags.String("not-after", "", "it is valid until this `TIME`")
-	a.jsonFlag(command)
+	flags.String("not-before", "", "the key is valid from this `TIME`")
+	flags.String("not-after", "", "the key is valid until this `TIME`")
 	command.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			// It may be the secret.
-			return usagef("the key is read from standard input, which keeps it out of the shell's history; give no argument")
+		if len(args) > 0 { // The argument may be the secret, so the error does not quote it.
+			return usagef("the key is read from standard input, to keep it out of shell history; give no argument")
 		}
 		return nil
 	}
-	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
+	return a.remote(command, func(r remote) error {
 		text, err := a.readKey()
 		if err != nil {
 			return err
@@ -97,13 +83,12 @@ func (a *app) newKeyCommand(path string, command *cobra.Command) *cobra.Command 
 		if *public {
 			key = &api.NewKey{PublicKey: text}
 		}
-		result, err := client.Call[api.Result](ctx, gateway, http.MethodPost, path, params(command, "public"), key)
-		return printResult(a, result, err, a.printKeys)
+		result, err := client.Call[api.Result](r.ctx, r.client, http.MethodPost, path, r.query, key)
+		return printResult(a, result, err, a.printKeyChange)
 	})
-	return command
 }
 
-// readKey reads as secret_file does, and shows nothing on a terminal.
+// readKey reads a key in the same way as secret_file. It does not echo the key on a terminal.
 func (a *app) readKey() (text string, err error) {
 	var raw []byte
 	if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
@@ -113,7 +98,8 @@ func (a *app) readKey() (text string, err error) {
 	} else {
 		raw, err = io.ReadAll(io.LimitReader(a.stdin, api.MaxKeyBytes+1))
 	}
-	switch text = config.FileText(raw); {
+	text = config.FileText(raw)
+	switch {
 	case err != nil:
 		return "", fmt.Errorf("read the key: %w", err)
 	case strings.TrimSpace(text) == "":
@@ -130,28 +116,29 @@ func (a *app) printWarnings(result api.Result) {
 	}
 }
 
-func (a *app) printKeys(result api.Result) error {
-	a.printWarnings(result)
-	if len(result.Keys) == 0 {
+func (a *app) printKeys(keys []api.Key) error {
+	if len(keys) == 0 {
 		fmt.Fprintln(a.stderr, `No keys match. Add one with "postern keys add".`)
 		return nil
 	}
 	t := newTable(a.stdout)
 	t.row("OF", "ID", "FROM", "STATE", "ENDS", "FINGERPRINT", "EVENTS", "LAST USED", "SAFE TO RETIRE")
-	for _, k := range result.Keys {
-		holder, verdict := k.Source, "no: "
-		if holder == "" {
-			holder = k.API + "/" + k.Client
-		}
-		if k.SafeToRetire {
-			verdict = "yes: "
-		} else if k.State == "retired" || k.State == "unusable" || k.State == "unconfigured" {
-			verdict = ""
-		}
+	for _, k := range keys {
+		holder, why := k.Name(), k.Why
 		if k.Group != "" {
 			holder += " (" + k.Group + ")"
 		}
-		t.row(holder, k.ID, k.Origin, k.State, when(k.NotAfter), k.Fingerprint, number(k.Events), when(k.LastUsed), verdict+k.Why)
+		if k.SafeToRetire {
+			why = "yes: " + why
+		} else if k.State != "retired" && k.State != "unusable" && k.State != "unconfigured" {
+			why = "no: " + why
+		}
+		t.row(holder, k.ID, k.Origin, k.State, when(k.NotAfter), k.Fingerprint, number(k.Events), when(k.LastUsed), why)
 	}
 	return t.Flush()
+}
+
+func (a *app) printKeyChange(result api.Result) error {
+	a.printWarnings(result)
+	return a.printKeys(result.Keys)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
 	"github.com/postern/postern/internal/config"
@@ -23,7 +25,7 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// A meter shows a long command's progress on one line, if that is on a terminal.
+// A meter shows a long command's progress on one line, but only on a terminal.
 type meter struct {
 	to io.Writer
 	on bool
@@ -31,8 +33,6 @@ type meter struct {
 	mu      sync.Mutex
 	shownAt time.Time
 }
-
-func newMeter(to io.Writer) *meter { return &meter{to: to, on: isTerminal(to)} }
 
 const clearLine = "\r\x1b[K"
 
@@ -54,17 +54,18 @@ func (m *meter) clear() {
 	}
 }
 
-// A metered writer tells a function how many bytes it has written.
+// A metered writer shows on a meter how many bytes it has written, followed by suffix.
 type metered struct {
 	io.Writer
+	meter   *meter
+	suffix  string
 	written uint64
-	tell    func(written uint64)
 }
 
 func (m *metered) Write(p []byte) (int, error) {
 	n, err := m.Writer.Write(p)
 	m.written += uint64(n)
-	m.tell(m.written)
+	m.meter.show("%s%s", humanize.IBytes(m.written), m.suffix)
 	return n, err
 }
 
@@ -81,21 +82,19 @@ func printJSON[T any](w io.Writer, values ...T) error {
 	return err
 }
 
-// A table aligns columns of text that may be a stranger's.
+// A table aligns columns of text. It escapes each cell, because the text may be untrusted.
 type table struct{ *tabwriter.Writer }
 
 func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
 
 func (t table) row(cells ...string) {
 	for i, cell := range cells {
-		if cells[i] = safetext.Line(cell); cell == "" {
-			cells[i] = "-"
-		}
+		cells[i] = cmp.Or(safetext.Line(cell), "-")
 	}
 	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }
 
-// fact is a row for a label and its value, left out if there is none.
+// fact prints a label and its value, unless the value is empty.
 func (t table) fact(label, value string) {
 	if value != "" {
 		t.row(label, value)
@@ -111,11 +110,21 @@ func when(t time.Time) string {
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
 
-func count(n int, one, many string) string {
+// count returns a number with its noun, as in "1 event" or "2 deliveries".
+func count[N int | int64](n N, noun string) string {
 	if n == 1 {
-		return "1 " + one
+		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %s", n, many)
+	if stem, ok := strings.CutSuffix(noun, "ry"); ok {
+		noun = stem + "rie"
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// say prints one line on standard output.
+func (a *app) say(format string, args ...any) error {
+	_, err := fmt.Fprintf(a.stdout, format+"\n", args...)
+	return err
 }
 
 // command returns a command line that the user can paste.

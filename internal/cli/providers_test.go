@@ -30,7 +30,8 @@ func TestProviderPageIsCurrent(t *testing.T) {
 	var index, sections strings.Builder
 	for _, name := range presets.Names() {
 		d := testenv.Must(scheme.Preset(name))(t).Describe()
-		fmt.Fprintf(&index, "| [%s](#%[1]s) | %s | %s | %s | %s |\n", name, d.Title, d.Algorithm, d.Window, map[bool]string{true: "weak"}[d.WeakEvidence != ""])
+		fmt.Fprintf(&index, "| [%s](#%[1]s) | %s | %s | %s | %s |\n",
+			name, d.Title, d.Algorithm, d.Window, map[bool]string{true: "weak"}[d.WeakEvidence != ""])
 		fmt.Fprintf(&sections, "\n## %s\n\n| | %s |\n|---|---|\n", name, d.Title)
 		for _, row := range d.Rows() {
 			fmt.Fprintf(&sections, "| %s | %s |\n", row[0], escape(row[1]))

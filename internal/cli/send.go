@@ -38,40 +38,35 @@ type sendOptions struct {
 }
 
 func (a *app) sendCommand() *cobra.Command {
+	command := newCommand("send (--source NAME | --api NAME) [FILE]",
+		"Sign a body as a source's provider or an API's client would, and send it",
+		"Sign the bytes of FILE as the source's provider would, and post them to the gateway.\n"+
+			"FILE may be - for standard input. Without FILE, a source gets a new sample event, and an API gets a GET.",
+		"send --source shop event.json", "send --source shop --url http://127.0.0.1:3000/stripe",
+		"send --api payouts --path /v1/payouts payout.json")
+	command.Args = cobra.MaximumNArgs(1)
 	var o sendOptions
-	command := &cobra.Command{
-		Use:   "send (--source NAME | --api NAME) [FILE]",
-		Short: "Sign a body as a source's provider or an API's client would, and send it",
-		Long: "Sign the bytes of FILE as the source's provider would, and post them to the gateway.\n" +
-			"FILE may be - for standard input. Without it, a new sample event is sent, or to an API a GET.",
-		Example: "  postern send --source shop event.json\n  postern send --source shop --url http://127.0.0.1:3000/stripe\n" +
-			"  postern send --api payouts --path /v1/payouts payout.json",
-		Args: cobra.MaximumNArgs(1),
-		RunE: run(func(ctx context.Context, args []string) error {
-			switch {
-			case o.api != "":
-				return a.sendAPI(ctx, o, args)
-			case o.client+o.method+o.path != "":
-				return usagef("--client, --method and --path go with --api")
-			default:
-				return a.send(ctx, o, args)
-			}
-		}),
-	}
-	a.sourceFlag(command, &o.source, "the source to sign for; optional if there is one")
-	a.jsonFlag(command)
+	a.sourceFlag(command, &o.source, "the source to sign for; optional if there is only one")
 	flags := command.Flags()
 	flags.StringVar(&o.url, "url", "", "post to this `URL` instead of the gateway")
 	flags.StringVar(&o.key, "key", "", "sign with the key of this `ID` (default: the last that is valid)")
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "add a `\"Name: value\"` header")
 	flags.BoolVar(&o.print, "print", false, "print the raw request instead of posting it")
 	flags.StringVar(&o.api, "api", "", "sign for the API of this `NAME`")
-	flags.StringVar(&o.client, "client", "", "sign as the API's client of this `NAME`; optional if there is one")
+	flags.StringVar(&o.client, "client", "", "sign as the API's client of this `NAME`; optional if there is only one")
 	flags.StringVarP(&o.method, "method", "X", "", "the API request's `METHOD` (default: POST with a file, else GET)")
 	flags.StringVar(&o.path, "path", "", "the API request's `PATH` and query (default: /)")
 	command.MarkFlagsMutuallyExclusive("source", "api")
 	command.MarkFlagsMutuallyExclusive("url", "path")
-	return command
+	return run(a.jsonFlag(command), func(ctx context.Context, args []string) error {
+		switch {
+		case o.api != "":
+			return a.sendAPI(ctx, o, args)
+		case o.client+o.method+o.path != "":
+			return usagef("--client, --method and --path go with --api")
+		}
+		return a.send(ctx, o, args)
+	})
 }
 
 func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
@@ -81,47 +76,47 @@ func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
 	}
 	r := scheme.Request{At: time.Now()}
 	r.Body, r.Header = source.Verifier.Scheme().Sample(rand.Text()[:10])
-	if len(args) == 1 {
-		if r.Body, err = a.readInput(args[0]); err != nil {
-			return err
-		}
-	}
-	if err := addHeaders(r.Header, o.headers); err != nil {
-		return usage(err)
+	if err := a.fillRequest(&r, args, o.headers); err != nil {
+		return err
 	}
 	target := cmp.Or(o.url, sourceURL(c, c.Listen, source.Name))
-	if r, err = signFor(source, target, r, o.key); err != nil {
+	r, err = signFor(source, target, r, o.key)
+	if err != nil {
 		return usagef("cannot sign for %s: %w", source.Name, err)
 	}
-	if o.print {
-		return a.printRequest(ctx, target, r)
-	}
-
-	answer, err := post(ctx, c, target, r)
+	request, err := newRequest(ctx, target, r)
 	if err != nil {
 		return err
 	}
-	return a.printAnswer(answer)
+	if o.print {
+		return request.Write(a.stdout)
+	}
+	return a.printAnswer(exchange(transportTo(request, c.Listen, c.TLS), request))
 }
 
-func addHeaders(header http.Header, lines []string) error {
-	for _, line := range lines {
+// fillRequest reads the body from the file that args names, if there is one, and sets the headers from --header.
+func (a *app) fillRequest(r *scheme.Request, args, headers []string) (err error) {
+	if len(args) == 1 {
+		r.Body, err = a.readInput(args[0])
+		if err != nil {
+			return err
+		}
+	}
+	for _, line := range headers {
 		name, value, ok := strings.Cut(line, ":")
 		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return errors.New(`--header must be "Name: value"`)
+			return usagef(`--header must be "Name: value"`)
 		}
-		header.Set(name, strings.TrimSpace(value))
+		r.Header.Set(name, strings.TrimSpace(value))
 	}
 	return nil
 }
 
-func (a *app) printAnswer(answer answer) (err error) {
-	if a.json {
-		err = printJSON(a.stdout, answer)
-	} else {
-		_, err = fmt.Fprintln(a.stdout, answer.Status, safetext.Block(strings.TrimSpace(answer.Body)))
-	}
-	if err == nil && answer.Status/100 != 2 {
+func (a *app) printAnswer(got answer, err error) error {
+	err = printResult(a, got, err, func(answer) error {
+		return a.say("%d %s", got.Status, safetext.Block(strings.TrimSpace(got.Body)))
+	})
+	if err == nil && got.Status/100 != 2 {
 		return errors.New("the request was not accepted; the receiver's log has the reason")
 	}
 	return err
@@ -157,28 +152,20 @@ func newRequest(ctx context.Context, target string, r scheme.Request) (*http.Req
 	return request, err
 }
 
-func (a *app) printRequest(ctx context.Context, target string, r scheme.Request) error {
-	request, err := newRequest(ctx, target, r)
-	if err != nil {
-		return err
-	}
-	return request.Write(a.stdout)
-}
-
 type answer struct {
 	Status int    `json:"status"`
 	Body   string `json:"body"`
 }
 
-func post(ctx context.Context, c *config.Config, target string, r scheme.Request) (answer, error) {
+func post(ctx context.Context, c *config.Config, target string, r scheme.Request) error {
 	request, err := newRequest(ctx, target, r)
-	if err != nil {
-		return answer{}, err
+	if err == nil {
+		_, err = exchange(transportTo(request, c.Listen, c.TLS), request)
 	}
-	return exchange(transportTo(request, c.Listen, c.TLS), request)
+	return err
 }
 
-// transportTo takes the address and certificate of our own server.
+// transportTo returns a transport for a request. Listen and own are our own server's address and certificate.
 func transportTo(request *http.Request, listen string, own *tls.Certificate) http.RoundTripper {
 	transport := &http.Transport{DisableKeepAlives: true}
 	if own != nil && request.URL.Host == config.Reachable(listen) {
@@ -199,8 +186,7 @@ func exchange(transport http.RoundTripper, request *http.Request) (answer, error
 	return answer{response.StatusCode, string(body)}, err
 }
 
-// trustOnly knows our own gateway by its certificate, which is issued for the
-// public name and not for the local address.
+// trustOnly pins our own gateway's certificate, which is issued for the public name and not the local address.
 func trustOnly(own *tls.Certificate) *tls.Config {
 	return &tls.Config{
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection pins the certificate instead.
@@ -214,14 +200,17 @@ func trustOnly(own *tls.Certificate) *tls.Config {
 }
 
 func (a *app) sendAPI(ctx context.Context, o sendOptions, args []string) error {
-	c, err := a.loader().Load()
+	c, err := a.load()
 	if err != nil {
-		return usage(err)
+		return err
 	}
-	a.warn(c)
 	api := c.API(o.api)
 	if api == nil {
-		return usagef("--api must be one of those under apis: %s", strings.Join(apiNames(c), ", "))
+		var names []string
+		for _, api := range c.APIs {
+			names = append(names, api.Name)
+		}
+		return usagef("--api must be one of those under apis: %s", strings.Join(names, ", "))
 	}
 	key, err := clientKey(api, o.client, o.key)
 	if err != nil {
@@ -240,20 +229,13 @@ func (a *app) sendAPI(ctx context.Context, o sendOptions, args []string) error {
 		return err
 	}
 	answer, err := exchange(transport, request)
-	if err != nil || o.print {
+	if o.print {
 		return err
 	}
-	return a.printAnswer(answer)
+	return a.printAnswer(answer, err)
 }
 
-func apiNames(c *config.Config) (names []string) {
-	for _, api := range c.APIs {
-		names = append(names, api.Name)
-	}
-	return names
-}
-
-// clientKey returns the key with that id or else the client's last active secret.
+// clientKey returns the key with that id. Without an id, it returns the client's last active secret.
 func clientKey(api *spec.API, client, id string) (keyring.Key, error) {
 	clients := slices.Sorted(maps.Keys(api.Guard.Clients))
 	if client != "" && !slices.Contains(clients, client) || client == "" && id == "" && len(clients) > 1 {
@@ -261,7 +243,8 @@ func clientKey(api *spec.API, client, id string) (keyring.Key, error) {
 	}
 	for _, name := range clients {
 		for _, k := range slices.Backward(api.Guard.Clients[name]) {
-			if cmp.Or(client, name) == name && k.Secret.Reveal() != "" && (k.ID == id || id == "" && k.ActiveAt(time.Now())) {
+			wanted := k.ID == id || id == "" && k.ActiveAt(time.Now())
+			if wanted && cmp.Or(client, name) == name && k.Secret.Reveal() != "" {
 				return k, nil
 			}
 		}
@@ -269,26 +252,19 @@ func clientKey(api *spec.API, client, id string) (keyring.Key, error) {
 	return keyring.Key{}, fmt.Errorf("%s has no such secret to sign with", cmp.Or(client, api.Name))
 }
 
-func (a *app) apiRequest(ctx context.Context, api *spec.API, o sendOptions, args []string) (_ *http.Request, err error) {
-	var body []byte
-	method, header := http.MethodGet, http.Header{}
-	if len(args) == 1 {
-		if body, err = a.readInput(args[0]); err != nil {
-			return nil, err
-		}
-		if method = http.MethodPost; json.Valid(body) {
-			header.Set("Content-Type", "application/json")
-		}
-	}
-	if err := addHeaders(header, o.headers); err != nil {
+func (a *app) apiRequest(ctx context.Context, api *spec.API, o sendOptions, args []string) (*http.Request, error) {
+	r := scheme.Request{Method: http.MethodGet, Header: http.Header{}}
+	if err := a.fillRequest(&r, args, o.headers); err != nil {
 		return nil, err
 	}
-	target := cmp.Or(o.url, origin(api.Listen, api.TLS)+"/"+strings.TrimPrefix(o.path, "/"))
-	request, err := http.NewRequestWithContext(ctx, strings.ToUpper(cmp.Or(o.method, method)), target, bytes.NewReader(body))
-	if err == nil {
-		request.Header = header
+	if len(args) == 1 {
+		r.Method = http.MethodPost
 	}
-	return request, err
+	if json.Valid(r.Body) && r.Header["Content-Type"] == nil {
+		r.Header.Set("Content-Type", "application/json")
+	}
+	r.Method = strings.ToUpper(cmp.Or(o.method, r.Method))
+	return newRequest(ctx, cmp.Or(o.url, origin(api.Listen, api.TLS)+"/"+strings.TrimPrefix(o.path, "/")), r)
 }
 
 // A printer writes requests out instead of sending them.

@@ -33,30 +33,28 @@ const (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "serve",
-		Short: "Run the gateway for production",
-		Long: "Run the gateway, with JSON logs on standard error.\n" +
-			"It reloads on SIGHUP, or when the configuration or a file that it names changes. SIGTERM stops it cleanly.",
-		Args: cobra.NoArgs,
-		RunE: run(func(ctx context.Context, _ []string) error {
-			output := telemetry.NewOutput(a.stderr, func(dropped int) []byte {
-				return fmt.Appendf(nil, `{"time":%q,"level":"ERROR","msg":"log lines dropped: the log was blocked","left_out":%d}`+"\n",
-					time.Now().Format(time.RFC3339Nano), dropped)
-			})
-			defer output.Flush(flushWait)
-			log := slog.New(slog.NewJSONHandler(output, nil))
-			return a.serve(ctx, a.loader(), server.Outputs{Log: log}, func(_ context.Context, g *server.Server, _ func()) {
-				log.Info("listening", "listen", g.Addr(), "admin_listen", g.AdminAddr(), "store", pgurl.Show(g.Config().Store),
-					"role", g.Config().Role, "version", version())
-			})
-		}),
-	}
+	command := newCommand("serve", "Run the gateway for production",
+		"Run the gateway, with JSON logs on standard error. SIGTERM stops it cleanly.\n"+
+			"It reloads on SIGHUP, or when the configuration or a file that it names changes.")
+	return run(command, func(ctx context.Context, _ []string) error {
+		output := telemetry.NewOutput(a.stderr, func(dropped int) []byte {
+			const line = `{"time":%q,"level":"ERROR","msg":"log lines dropped: the log was blocked","left_out":%d}`
+			return fmt.Appendf(nil, line+"\n", time.Now().Format(time.RFC3339Nano), dropped)
+		})
+		defer output.Flush(flushWait)
+		log := slog.New(slog.NewJSONHandler(output, nil))
+		return a.serve(ctx, a.loader(), server.Outputs{Log: log}, func(_ context.Context, g *server.Server, _ func()) {
+			log.Info("listening", "listen", g.Addr(), "admin_listen", g.AdminAddr(),
+				"store", pgurl.Show(g.Config().Store), "role", g.Config().Role, "version", version())
+		})
+	})
 }
 
-// serve runs the gateway until a signal. Started runs beside it, and is given a
-// function that asks for a reload.
-func (a *app) serve(ctx context.Context, loader *config.Loader, out server.Outputs, started func(context.Context, *server.Server, func())) error {
+// A companion runs beside a gateway that has started. It can call reload to ask for a reload.
+type companion func(ctx context.Context, g *server.Server, reload func())
+
+// serve runs the gateway until a signal arrives.
+func (a *app) serve(ctx context.Context, loader *config.Loader, out server.Outputs, started companion) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// After the first signal, a second one ends the process at once.
@@ -78,7 +76,7 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out server.Outpu
 		defer func() {
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*flushWait)
 			defer cancel()
-			_ = tracer.Close(last) // A failed export is logged by itself.
+			_ = tracer.Close(last) // The tracer logs a failed export.
 		}()
 	}
 	g, err := server.Open(ctx, c, out)
@@ -104,8 +102,7 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out server.Outpu
 	return g.Run(ctx)
 }
 
-// watch polls, since file notifications miss the symlink swaps by which
-// Kubernetes updates a mounted secret.
+// watch polls, because file notifications miss the symlink swaps by which Kubernetes updates a mounted secret.
 func watch(ctx context.Context, g *server.Server, loader *config.Loader, hangups <-chan os.Signal) {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
@@ -121,7 +118,7 @@ func watch(ctx context.Context, g *server.Server, loader *config.Loader, hangups
 				continue
 			}
 		}
-		// A good file that met a failing store is not lost.
+		// If a valid file could not be applied because the store failed, try again later.
 		retry = nil
 		if err := g.Reload(ctx, loader.Load); err != nil && !isFinal(err) {
 			retry = time.After(reloadRetry)
@@ -129,7 +126,7 @@ func watch(ctx context.Context, g *server.Server, loader *config.Loader, hangups
 	}
 }
 
-// isFinal reports whether only a change to the configuration can mend err.
+// isFinal reports whether only a change to the configuration can fix err.
 func isFinal(err error) bool {
 	_, located := errors.AsType[yamlread.Problems](err)
 	_, refused := errors.AsType[model.Refusal](err)
@@ -137,11 +134,10 @@ func isFinal(err error) bool {
 }
 
 const (
-	// memoryLimit makes the collector keep up under a flood of large bodies.
-	// SQLite's own memory is outside it.
+	// memoryLimit makes the collector keep up under a flood of large bodies. It excludes SQLite's own memory.
 	memoryLimit = 144 << 20
-	// garbageRoom spends memory on speed: the live heap is a few megabytes, and
-	// by default it would be collected hundreds of times a second.
+	// garbageRoom trades memory for speed. The live heap is a few megabytes, so by default it would be collected
+	// hundreds of times a second.
 	garbageRoom = 48 << 20
 )
 
@@ -154,15 +150,12 @@ var tuneCollector = sync.OnceFunc(func() {
 	}
 })
 
-// keepGarbageRoom runs again after each collection. With a fixed GOGC, whatever a
-// busy store holds in memory would be paid for several times over.
+// keepGarbageRoom runs again after each collection. With a fixed GOGC, the heap would grow to several times what
+// a busy store holds in memory.
 func keepGarbageRoom() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
+	percent := 100 * garbageRoom / (live[0].Value.Uint64() + 1)
+	debug.SetGCPercent(int(min(max(percent, 100), 400)))
 	runtime.AddCleanup(new(*int), func(struct{}) { keepGarbageRoom() }, struct{}{})
-}
-
-func gcPercent(liveBytes uint64) int {
-	return int(min(max(100*garbageRoom/(liveBytes+1), 100), 400))
 }

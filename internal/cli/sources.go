@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,46 +11,38 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin/api"
-	"github.com/postern/postern/internal/admin/client"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/yamlread"
 )
 
 func (a *app) sourcesCommand() *cobra.Command {
-	list := &cobra.Command{
-		Use: "list", Short: "Show each source's state and recent traffic", Args: cobra.NoArgs,
-		RunE: a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
-			list, err := client.Call[api.Sources](ctx, gateway, http.MethodGet, "sources", nil, nil)
-			if err == nil && a.json {
-				return printJSON(a.stdout, list.Sources...)
-			}
-			return printResult(a, list.Sources, err, a.printSources)
-		}),
-	}
-	a.jsonFlag(list)
-	pause := a.holdCommand("pause", "Hold a source's deliveries on every node; receiving goes on")
-	resume := a.holdCommand("resume", "End a pause, or the hold after a 410")
-	quarantine, release := a.holdCommand("quarantine", "Hold a source's deliveries, and alert until it is released"), a.holdCommand("release", "End a quarantine")
+	list := wholeList(a, "Show each source's state and recent traffic", "sources",
+		func(list api.Sources) []api.Source { return list.Sources }, a.printSources)
+	pause := a.holdCommand("pause", "Hold a source's deliveries on every node, and keep receiving")
+	resume := a.holdCommand("resume", "Resume deliveries after a pause or a 410")
+	quarantine := a.holdCommand("quarantine", "Hold a source's deliveries, and alert until it is released")
 	for _, command := range []*cobra.Command{pause, resume} {
 		command.Flags().String("destination", "", "only this destination")
 	}
 	for _, command := range []*cobra.Command{pause, quarantine} {
-		command.Flags().String("for", "", "end it after this `DURATION` (default: never)")
-		command.Flags().String("reason", "", "say why, for the audit log")
+		command.Flags().String("for", "", "end the hold after this `DURATION` (default: never)")
+		command.Flags().String("reason", "", reasonHelp)
 	}
-	return group("sources", "Show sources, and hold or release their deliveries", list, pause, resume, quarantine, release)
+	return group("sources", "Show sources, and hold or release their deliveries",
+		list, pause, resume, quarantine, a.holdCommand("release", "End a quarantine"))
 }
 
 func (a *app) holdCommand(verb, short string) *cobra.Command {
-	var source string
-	command := &cobra.Command{Use: verb + " --source SOURCE", Short: short, Args: cobra.MatchAll(cobra.MaximumNArgs(1), noEmptyArgs)}
-	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
-		if (source == "") == (len(args) == 0) {
+	command := newCommand(verb+" --source SOURCE", short, "")
+	command.Args = nonEmpty(cobra.MaximumNArgs(1))
+	a.sourceFlag(command, new(string), "the source")
+	return a.remote(command, func(r remote) error {
+		source := r.query.Get("source")
+		if (source == "") == (r.arg == "") {
 			return usagef("name one source, with --source")
 		}
-		path := "sources/" + url.PathEscape(source+strings.Join(args, "")) + "/" + verb
-		result, err := client.Call[api.Holding](ctx, gateway, http.MethodPost, path, params(command, "source"), nil)
-		return printResult(a, result, err, func(h api.Holding) error {
+		r.query.Del("source")
+		return call(r, http.MethodPost, "sources/"+url.PathEscape(source+r.arg)+"/"+verb, func(h api.Holding) error {
 			if !h.Changed {
 				fmt.Fprintf(a.stdout, "There was nothing to %s.\n", verb)
 			}
@@ -62,14 +53,12 @@ func (a *app) holdCommand(verb, short string) *cobra.Command {
 			return nil
 		})
 	})
-	a.sourceFlag(command, &source, "the source")
-	a.jsonFlag(command)
-	return command
 }
 
 func (a *app) printHolds(s api.Source) {
 	for _, h := range s.Holds {
-		line := fmt.Sprintf("%s is %s since %s, until %s", strings.TrimSuffix(s.Name+"/"+h.Destination, "/"), h.Kind, when(h.Since), cmp.Or(when(h.Until), "an operator ends it"))
+		route, until := strings.TrimSuffix(s.Name+"/"+h.Destination, "/"), cmp.Or(when(h.Until), "an operator ends it")
+		line := fmt.Sprintf("%s is %s since %s, until %s", route, h.Kind, when(h.Since), until)
 		fmt.Fprintln(a.stdout, safetext.Line(strings.TrimSuffix(line+": "+h.Reason, ": ")+"."))
 	}
 }
@@ -80,10 +69,11 @@ func (a *app) printSources(sources []api.Source) error {
 		return err
 	}
 	t := newTable(a.stdout)
-	t.row("SOURCE", "PROVIDER", "STATE", "NEW IN "+yamlread.FormatDuration(time.Duration(sources[0].WindowSeconds)*time.Second), "REPEATED", "REFUSED", "QUIET SINCE", "PENDING", "DEAD")
+	window := yamlread.FormatDuration(time.Duration(sources[0].WindowSeconds) * time.Second)
+	t.row("SOURCE", "PROVIDER", "STATE", "NEW IN "+window, "REPEATED", "REJECTED", "QUIET SINCE", "PENDING", "DEAD")
 	for _, s := range sources {
-		t.row(s.Name, s.Provider, s.State, number(s.Recent.New), number(s.Recent.Duplicates+s.Recent.Replays), number(s.Recent.Invalid+s.Recent.Untimely),
-			when(s.QuietSince), number(s.Pending), number(s.Dead))
+		t.row(s.Name, s.Provider, s.State, number(s.Recent.New), number(s.Recent.Duplicates+s.Recent.Replays),
+			number(s.Recent.Invalid+s.Recent.Untimely), when(s.QuietSince), number(s.Pending), number(s.Dead))
 	}
 	err := t.Flush()
 	for _, s := range sources {
@@ -93,55 +83,32 @@ func (a *app) printSources(sources []api.Source) error {
 }
 
 func (a *app) destinationsCommand() *cobra.Command {
-	return group("destinations", "Show each destination's queue, or end one that is no longer configured", a.destinationsListCommand(), a.destinationsRemoveCommand())
-}
-
-func (a *app) destinationsListCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "list",
-		Short: "Show each destination's backlog and dead letters",
-		Args:  cobra.NoArgs,
-		RunE: a.withClient(func(ctx context.Context, gateway client.Client, _ []string) error {
-			list, err := client.Call[api.Destinations](ctx, gateway, http.MethodGet, "destinations", nil, nil)
-			if err != nil {
-				return err
-			}
-			if a.json {
-				return printJSON(a.stdout, list.Destinations...)
-			}
-			t := newTable(a.stdout)
-			t.row("SOURCE", "DESTINATION", "CONDITION", "PENDING", "OLDEST", "DEAD")
-			for _, d := range list.Destinations {
-				t.row(d.Source, d.Destination, d.Condition, number(d.Pending), when(d.Oldest), number(d.Dead))
-			}
-			return t.Flush()
-		}),
-	}
-	a.jsonFlag(command)
-	return command
-}
-
-func (a *app) destinationsRemoveCommand() *cobra.Command {
-	var source string
-	command := &cobra.Command{
-		Use:   "remove --source SOURCE NAME",
-		Short: "Stop queueing for a destination that is no longer configured",
-		Long: "A destination that leaves the configuration is still queued for, so that a rollback or a slip loses nothing.\n" +
-			"This ends its queue for good.",
-		Args: cobra.MatchAll(cobra.ExactArgs(1), noEmptyArgs),
-	}
-	command.RunE = a.withClient(func(ctx context.Context, gateway client.Client, args []string) error {
+	list := wholeList(a, "Show each destination's backlog and dead letters", "destinations",
+		func(list api.Destinations) []api.Destination { return list.Destinations }, a.printDestinations)
+	remove := newCommand("remove --source SOURCE NAME", "Stop queueing for a destination that is no longer configured",
+		"Postern keeps queueing for a destination that leaves the configuration, so that a rollback or a mistake\n"+
+			"loses nothing. This command removes its queue permanently.")
+	remove.Args = nonEmpty(cobra.ExactArgs(1))
+	a.sourceFlag(remove, new(string), "the destination's source")
+	remove.Flags().Bool("force", false, "drop its pending deliveries and dead letters")
+	a.remote(remove, func(r remote) error {
+		source := r.query.Get("source")
 		if source == "" {
 			return usagef("--source is needed")
 		}
-		removal, err := client.Call[api.Removal](ctx, gateway, http.MethodDelete, "destinations/"+url.PathEscape(source)+"/"+url.PathEscape(args[0]), params(command, "source"), nil)
-		return printResult(a, removal, err, func(r api.Removal) error {
-			_, err := fmt.Fprintf(a.stdout, "Removed %s from %s, and dropped %s.\n", r.Destination, r.Source, count(int(r.Dropped), "delivery", "deliveries"))
-			return err
+		r.query.Del("source")
+		return call(r, http.MethodDelete, "destinations/"+url.PathEscape(source)+"/{id}", func(d api.Removal) error {
+			return a.say("Removed %s from %s, and dropped %s.", d.Destination, d.Source, count(d.Dropped, "delivery"))
 		})
 	})
-	a.sourceFlag(command, &source, "the destination's source")
-	a.jsonFlag(command)
-	command.Flags().Bool("force", false, "drop its pending deliveries and dead letters")
-	return command
+	return group("destinations", "Show each destination's queue, or remove one that is not configured", list, remove)
+}
+
+func (a *app) printDestinations(destinations []api.Destination) error {
+	t := newTable(a.stdout)
+	t.row("SOURCE", "DESTINATION", "CONDITION", "PENDING", "OLDEST", "DEAD")
+	for _, d := range destinations {
+		t.row(d.Source, d.Destination, d.Condition, number(d.Pending), when(d.Oldest), number(d.Dead))
+	}
+	return t.Flush()
 }

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
@@ -13,7 +13,8 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return calling(a, &cobra.Command{Use: "status", Short: "Show nodes and their clocks, sources, and the alerts that are firing"}, http.MethodGet, "status", a.printStatus)
+	command := newCommand("status", "Show nodes and their clocks, sources, and the alerts that are firing", "")
+	return calling(a, command, http.MethodGet, "status", a.printStatus)
 }
 
 func (a *app) printStatus(s api.Status) error {
@@ -39,44 +40,40 @@ func (a *app) printStatus(s api.Status) error {
 		err = a.printSources(s.Sources)
 	}
 	if len(s.Alerts) == 0 {
-		fmt.Fprintln(a.stdout, "\nNo alerts are firing.")
+		fmt.Fprintln(t, "\nNo alerts are firing.")
 	}
 	for _, alert := range s.Alerts {
-		printAlert(a.stdout, alert, false)
+		fmt.Fprintln(t)
+		printAlert(t, alert)
 	}
-	return err
+	return cmp.Or(err, t.Flush())
 }
 
 func (a *app) alertsCommand() *cobra.Command {
-	list := listCommand(a, &cobra.Command{Use: "list", Short: "List the alerts that are firing, and what to do next"}, listing[api.Alerts, api.Alert]{
+	list := listing[api.Alerts, api.Alert]{
 		path: "alerts", none: "No alerts.", items: func(p api.Alerts) []api.Alert { return p.Alerts },
-		print: func(t table, alert api.Alert, first bool) { printAlert(t, alert, first) },
-	})
-	list.Flags().Bool("all", false, "also those resolved in the last 30 days")
-	return group("alerts", "Show what the gateway has noticed", list)
+		print: printAlert,
+	}.command(a, "List the alerts that are firing, and what to do next")
+	list.Flags().Bool("all", false, "also list the alerts that were resolved in the last 30 days")
+	return group("alerts", "Show the gateway's alerts", list)
 }
 
-func printAlert(w io.Writer, alert api.Alert, first bool) {
-	if !first {
-		fmt.Fprintln(w)
-	}
-	lines := []string{fmt.Sprintf("%s %s: %s, since %s", alert.Severity, alert.Name, alert.Subject, when(alert.FiredAt)), "  " + alert.Summary, "  Next: " + alert.NextStep}
-	if !alert.ResolvedAt.IsZero() {
-		lines = []string{fmt.Sprintf("resolved %s: %s, from %s to %s", alert.Name, alert.Subject, when(alert.FiredAt), when(alert.ResolvedAt)), lines[1]}
-	}
-	for _, line := range lines {
-		fmt.Fprintln(w, safetext.Line(line))
+func printAlert(t table, a api.Alert) {
+	line := func(format string, args ...any) { fmt.Fprintln(t, safetext.Line(fmt.Sprintf(format, args...))) }
+	if a.ResolvedAt.IsZero() {
+		line("%s %s: %s, since %s", a.Severity, a.Name, a.Subject, when(a.FiredAt))
+		line("  %s", a.Summary)
+		line("  Next: %s", a.NextStep)
+	} else {
+		line("resolved %s: %s, from %s to %s", a.Name, a.Subject, when(a.FiredAt), when(a.ResolvedAt))
+		line("  %s", a.Summary)
 	}
 }
 
 func (a *app) auditCommand() *cobra.Command {
-	return group("audit", "Show who changed what", listCommand(a, &cobra.Command{Use: "list", Short: "List operators' changes, newest first"}, listing[api.Audit, api.Record]{
+	return group("audit", "Show who changed what", listing[api.Audit, api.Record]{
 		path: "audit", none: "Nothing has been changed.", items: func(p api.Audit) []api.Record { return p.Records },
-		print: func(t table, r api.Record, first bool) {
-			if first {
-				t.row("TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL")
-			}
-			t.row(when(r.At), r.Actor, r.Address, r.Action, r.Subject, r.Detail)
-		},
-	}))
+		header: []string{"TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL"},
+		print:  func(t table, r api.Record) { t.row(when(r.At), r.Actor, r.Address, r.Action, r.Subject, r.Detail) },
+	}.command(a, "List operators' changes, newest first"))
 }

@@ -71,8 +71,8 @@ func (v vector) check(t *testing.T) {
 		key = "public_key: " + string(v.PublicKey)
 	}
 	file := filepath.Join(t.TempDir(), "postern.yaml")
-	testenv.Check(t, os.WriteFile(file, fmt.Appendf(nil, "sources: {s: {provider: %s, public_url: %s, insecure_any_account: true, keys: [{id: k, %s}]}}",
-		v.Provider, quote(v.URL), key), 0o600))
+	const yaml = "sources: {s: {provider: %s, public_url: %s, insecure_any_account: true, keys: [{id: k, %s}]}}"
+	testenv.Check(t, os.WriteFile(file, fmt.Appendf(nil, yaml, v.Provider, quote(v.URL), key), 0o600))
 
 	var request, out bytes.Buffer
 	fmt.Fprintf(&request, "%s %s HTTP/1.1\r\n", v.Method, v.URL)
@@ -80,7 +80,8 @@ func (v vector) check(t *testing.T) {
 		fmt.Fprintf(&request, "%s: %s\r\n", name, value)
 	}
 	fmt.Fprintf(&request, "\r\n%s", v.Body)
-	got := cli.Main([]string{"verify", "-c", file, "--at", strconv.FormatInt(v.Now, 10), "-"}, &request, &out, &out)
+	args := []string{"verify", "-c", file, "--at", strconv.FormatInt(v.Now, 10), "-"}
+	got := cli.Main(args, &request, &out, &out)
 	if want := map[string]int{"accept": 0, "reject": 1}[v.Expect]; got != want {
 		t.Errorf("exit status %d, want %d:\n%s", got, want, &out)
 	}
