@@ -4,10 +4,14 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
+	"reflect"
 	"strings"
 	"time"
 
@@ -16,8 +20,10 @@ import (
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/nodes"
+	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/reconcile"
 	"github.com/postern/postern/internal/rejections"
+	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/traffic"
 )
@@ -155,4 +161,164 @@ func (s *Server) writeProblem(w http.ResponseWriter, err error) {
 	w.Header().Del("Content-Disposition")
 	w.WriteHeader(p.Status)
 	_ = writeLine(w, p) // It fails only if the client is gone.
+}
+
+// Store holds the parts of the store that the handlers use.
+type Store struct {
+	Query      queries
+	Events     variants
+	Holds      holds
+	Redelivery redelivery
+	Rejections rejectionLists
+	Erase      func(ctx context.Context, e model.EventSummary, reason string) error
+	Alerts     func(ctx context.Context, resolvedToo bool, cursor int64, limit int) ([]model.Alert, error)
+	Audit      func(ctx context.Context, cursor int64, limit int) ([]model.AuditRecord, error)
+	Backup     func(ctx context.Context) (*os.File, error)
+	// Shared is set for PostgreSQL.
+	Shared bool
+}
+
+type queries interface {
+	Events(ctx context.Context, f model.EventFilter, cursor int64, limit int) ([]model.EventSummary, error)
+	SearchEvents(context.Context, model.EventFilter, model.SearchLimits) (model.SearchResult[model.EventSummary], error)
+	CheckFilter(context.Context, model.EventFilter) error
+	Event(ctx context.Context, id string) (model.EventDetail, error)
+	Detail(context.Context, model.EventSummary) (model.EventDetail, error)
+	SuspectNumbers(context.Context, model.EventSummary) ([]int64, error)
+	Payments(context.Context, model.PaymentFilter, model.SearchLimits) (model.SearchResult[model.Payment], error)
+	Timeline(context.Context, model.Payment) ([]model.TimelineEntry, error)
+	Backlogs(context.Context) ([]model.Backlog, error)
+	RecentBacklogs(context.Context) ([]model.Backlog, error)
+}
+
+type variants interface {
+	Promote(ctx context.Context, id string, number int, reread model.Rereader) (model.Promotion, error)
+	Dismiss(ctx context.Context, e model.EventSummary, number int64, reason string) error
+}
+
+type holds interface {
+	Holds(context.Context) ([]model.Hold, error)
+	Hold(ctx context.Context, route model.Route, kind model.HoldKind, duration time.Duration, reason string) error
+	Lift(context.Context, model.Route, model.HoldKind) (bool, error)
+}
+
+type redelivery interface {
+	Redeliver(context.Context, model.EventFilter, model.RedeliverOptions) (model.RedeliverCount, error)
+	Discard(ctx context.Context, e model.EventSummary, reason string) error
+	RemoveDestination(ctx context.Context, route model.Route, force bool) (dropped int64, err error)
+}
+
+type rejectionLists interface {
+	Rejections(ctx context.Context, f model.RejectionFilter, cursor int64, limit int) ([]model.Rejection, error)
+	RejectionGroups(context.Context) ([]model.RejectionGroup, error)
+}
+
+// A handler answers a route. It returns an error only if it has written nothing.
+type handler struct {
+	mediaType string
+	// result is the type of the answer, or of each of its lines.
+	result reflect.Type
+	run    func(context.Context, query, http.ResponseWriter) error
+}
+
+// returns makes a handler that answers with a function's result as JSON.
+func returns[T any](run func(context.Context, query) (T, error)) handler {
+	return streams[T]("application/json", func(ctx context.Context, q query, w http.ResponseWriter) error {
+		result, err := run(ctx, q)
+		if err == nil {
+			_ = writeLine(w, result) // It fails only if the client is gone.
+		}
+		return err
+	})
+}
+
+func streams[T any](mediaType string, run func(context.Context, query, http.ResponseWriter) error) handler {
+	return handler{mediaType, reflect.TypeFor[T](), run}
+}
+
+// writeLine writes JSON that is safe to show on a terminal.
+func writeLine[T any](w http.ResponseWriter, value T) error {
+	line, err := json.Marshal(value)
+	if err == nil {
+		_, err = io.WriteString(deadlineWriter{w}, safetext.JSON(string(line))+"\n")
+	}
+	return err
+}
+
+// A deadlineWriter gives each write a minute, however long the work before it has taken.
+type deadlineWriter struct{ http.ResponseWriter }
+
+func (w deadlineWriter) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(time.Minute))
+	return w.ResponseWriter.Write(data)
+}
+
+func (s *Server) serve(route route) http.HandlerFunc {
+	params := paramsOf(route)
+	return func(w http.ResponseWriter, r *http.Request) {
+		q, err := readRequest(r, route, params)
+		if err == nil {
+			if route.options&upToDate != 0 {
+				s.catchUp(r.Context())
+			}
+			setHeaders(w, route.mediaType)
+			err = route.run(withProgress(w, r), q, w)
+		}
+		if err != nil {
+			s.writeProblem(w, err)
+		}
+	}
+}
+
+// readRequest checks the caller's role, the query string and the body, in that order.
+func readRequest(r *http.Request, route route, params []param) (query, error) {
+	if caller, _ := r.Context().Value(callerKey{}).(access.Caller); route.needsOperator() && !caller.Operator {
+		detail := fmt.Sprintf("the token %q is read-only, and this needs an operator's token", caller.Name)
+		return query{}, &api.Problem{Status: http.StatusForbidden, Detail: detail}
+	}
+	q, err := readQuery(r, params)
+	if err != nil {
+		return q, err
+	}
+	if route.options&takesKey != 0 {
+		q.key, err = readKey(r.Body)
+		return q, err
+	}
+	// If options in a body were ignored, a narrow redelivery would turn into a wide one.
+	start, _ := io.ReadAll(io.LimitReader(r.Body, 16))
+	if text := strings.TrimSpace(string(start)); text != "" && text != "{}" {
+		return q, badRequest("options go in the query string, not in a body")
+	}
+	return q, nil
+}
+
+func setHeaders(w http.ResponseWriter, mediaType string) {
+	w.Header().Set("Content-Type", mediaType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+}
+
+// catchUp ignores errors, because what the store already has is still worth showing.
+func (s *Server) catchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*time.Second)
+	defer cancel()
+	_ = errors.Join(s.parts.FlushCounts(ctx), s.parts.Rejections.CatchUp(ctx), s.parts.Keys.Refresh(ctx))
+}
+
+// withProgress returns the request's context. If the client asks for it, progress is reported in interim answers.
+func withProgress(w http.ResponseWriter, r *http.Request) context.Context {
+	if r.Header.Get(api.ProgressHeader) == "" {
+		return r.Context()
+	}
+	reportedAt := time.Now()
+	return progress.To(r.Context(), func(done, total int64) {
+		if time.Since(reportedAt) < 250*time.Millisecond || total <= 0 {
+			return
+		}
+		reportedAt = time.Now()
+		_ = http.NewResponseController(w).SetWriteDeadline(reportedAt.Add(time.Minute))
+		w.Header().Set(api.ProgressHeader, fmt.Sprint(100*done/total))
+		w.WriteHeader(http.StatusProcessing)
+		w.Header().Del(api.ProgressHeader)
+	})
 }
