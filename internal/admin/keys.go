@@ -62,20 +62,15 @@ func readKey(body io.Reader) (key api.NewKey, err error) {
 	return key, nil
 }
 
-func (q query) addition(holder keys.Holder, rotate bool) keys.Addition {
-	return keys.Addition{
-		Holder: holder, ID: q.Get("id"), Group: q.Get("group"), Algorithm: q.Get("algorithm"),
-		NotBefore: q.time("not_before"), NotAfter: q.time("not_after"), Rotate: rotate, Grace: q.duration("grace"),
-		Material: keyring.NewSecret(q.key.Secret + q.key.PublicKey), Public: q.key.PublicKey != "",
-	}
-}
-
-func (s *Server) addKey(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
-	return s.parts.Keys.Add(ctx, q.addition(holder, false))
-}
-
-func (s *Server) rotateKey(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
-	return s.parts.Keys.Add(ctx, q.addition(holder, true))
+// addKey makes the handler that stores a key. With rotate, it also sets when the other keys expire.
+func (s *Server) addKey(rotate bool) handler {
+	return changesKeys(func(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
+		return s.parts.Keys.Add(ctx, keys.Addition{
+			Holder: holder, ID: q.Get("id"), Group: q.Get("group"), Algorithm: q.Get("algorithm"),
+			NotBefore: q.time("not_before"), NotAfter: q.time("not_after"), Rotate: rotate, Grace: q.duration("grace"),
+			Material: keyring.NewSecret(q.key.Secret + q.key.PublicKey), Public: q.key.PublicKey != "",
+		})
+	})
 }
 
 func (s *Server) retireKey(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {

@@ -97,8 +97,8 @@ func (s *Server) routes() []route {
 
 		{"GET keys", "listKeys", returns(s.listKeys), upToDate, holder,
 			"List keys, with their traffic and whether each is safe to retire"},
-		{"POST keys", "addKey", changesKeys(s.addKey), takesKey, newKey + " id:key!", "Store a key"},
-		{"POST keys/rotate", "rotateKey", changesKeys(s.rotateKey), takesKey, newKey + " id:key grace",
+		{"POST keys", "addKey", s.addKey(false), takesKey, newKey + " id:key!", "Store a key"},
+		{"POST keys/rotate", "rotateKey", s.addKey(true), takesKey, newKey + " id:key grace",
 			"Store a key, and set when the other keys of its group expire"},
 		{"POST keys/extend", "extendKey", changesKeys(s.extendKey), 0, holder + " id:key! grace forever",
 			"Change when a key expires"},
