@@ -35,7 +35,7 @@ func write(t *testing.T, yaml string, files ...string) string {
 
 func noEnvironment(string) (string, bool) { return "", false }
 
-// validator returns what judges YAML by the published schema.
+// validator returns a function that checks YAML against the published schema.
 func validator(t *testing.T) func(text string) error {
 	checkout.Watch(t)
 	var schema jsonschema.Schema
@@ -51,16 +51,18 @@ func validator(t *testing.T) func(text string) error {
 func TestConfigurationsInTheDocsLoad(t *testing.T) {
 	validate := validator(t)
 	key := testenv.Must(rsa.GenerateKey(rand.Reader, 2048))(t)
+	public := testenv.Must(x509.MarshalPKIXPublicKey(key.Public()))(t)
 	files := []string{
 		"processor.key", "a-secret", "on-call.token", rand.Text(),
-		"partner.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: testenv.Must(x509.MarshalPKIXPublicKey(key.Public()))(t)})),
+		"partner.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public})),
 		"ca.pem", string(testenv.Must(os.ReadFile(testenv.NewCA(t).File))(t)),
 		"postern.creds", string(testenv.Must(testenv.Must(nkeys.CreateUser())(t).Seed())(t)),
 	}
 	environment := func(name string) (string, bool) {
 		for suffix, value := range map[string]string{
-			"DATABASE_URL": "postgres://gateway:secret@db/payments", "WEBHOOK_URL": "https://hooks.example/1", "BOT_TOKEN": "1:a",
-			"SECRET": apptest.Secret, "MASTER_KEY": "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=",
+			"DATABASE_URL": "postgres://gateway:secret@db/payments", "WEBHOOK_URL": "https://hooks.example/1",
+			"BOT_TOKEN": "1:a", "SECRET": apptest.Secret,
+			"MASTER_KEY": "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=",
 		} {
 			if strings.HasSuffix(name, suffix) {
 				return value, true
@@ -71,7 +73,8 @@ func TestConfigurationsInTheDocsLoad(t *testing.T) {
 
 	examples := map[string]string{}
 	for _, page := range append(testenv.Must(filepath.Glob("../../docs/*.md"))(t), "../../README.md") {
-		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(testenv.Must(os.ReadFile(page))(t), -1) {
+		text := testenv.Must(os.ReadFile(page))(t)
+		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1) {
 			examples[string(block[1])] = page
 		}
 	}
@@ -89,25 +92,27 @@ func TestConfigurationsInTheDocsLoad(t *testing.T) {
 			t.Errorf("%s: %v", page, err)
 		}
 		if err := validate(text); err != nil {
-			t.Errorf("%s: the schema refuses it: %v", page, err)
+			t.Errorf("%s: the schema rejects it: %v", page, err)
 		}
 	}
 }
 
-func TestSchemaJudges(t *testing.T) {
+func TestSchemaAcceptsPresetsAndRejectsMistakes(t *testing.T) {
 	validate := validator(t)
 	for _, name := range presets.Names() {
-		scheme := strings.ReplaceAll(string(testenv.Must(os.ReadFile("../../verify/presets/"+name+".yaml"))(t)), "\n", "\n      ")
+		preset := testenv.Must(os.ReadFile("../../verify/presets/" + name + ".yaml"))(t)
+		scheme := strings.ReplaceAll(string(preset), "\n", "\n      ")
 		if err := validate("sources:\n  shop:\n    keys: stored\n    scheme:\n      " + scheme); err != nil {
-			t.Errorf("the preset %s is refused: %v", name, err)
+			t.Errorf("the preset %s is rejected: %v", name, err)
 		}
 	}
-	for _, slip := range []string{
-		"retension: 30d", "retention: 30", "role: sender", "sources: {shop: {provider: strype, keys: stored}}", "sources: {shop: {provider: stripe}}",
+	for _, mistake := range []string{
+		"retension: 30d", "retention: 30", "role: sender", "sources: {shop: {provider: strype, keys: stored}}",
+		"sources: {shop: {provider: stripe}}",
 		"sources: {shop: {keys: stored, deliver: [{url: a, concurrency: many}]}}",
 	} {
-		if validate(slip) == nil {
-			t.Errorf("%s passes", slip)
+		if validate(mistake) == nil {
+			t.Errorf("%s passes", mistake)
 		}
 	}
 }

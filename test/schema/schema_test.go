@@ -18,8 +18,8 @@ import (
 	"github.com/postern/postern/verify/presets"
 )
 
-// The JSON Schema helps an editor to complete names and mark slips. The loader
-// stays the judge, and TestSchemaFollowsLoader holds the two together.
+// The JSON Schema helps an editor to complete names and mark mistakes. The loader decides what is valid, and
+// TestSchemaFollowsLoader checks that the two agree.
 
 type shape = jsonschema.Schema
 
@@ -33,8 +33,10 @@ func object(settings ...setting) *shape {
 	s := &shape{Type: "object", Properties: map[string]*shape{}, AdditionalProperties: &shape{Not: &shape{}}}
 	for _, field := range settings {
 		name, required := strings.CutSuffix(field.name, "!")
-		s.Properties[name], s.PropertyOrder = field.shape.CloneSchemas(), append(s.PropertyOrder, name)
-		if s.Properties[name].Description = field.about; required {
+		s.Properties[name] = field.shape.CloneSchemas()
+		s.Properties[name].Description = field.about
+		s.PropertyOrder = append(s.PropertyOrder, name)
+		if required {
 			s.Required = append(s.Required, name)
 		}
 	}
@@ -45,7 +47,7 @@ func either(shapes ...*shape) *shape { return &shape{AnyOf: shapes} }
 func byName(s *shape) *shape         { return &shape{Type: "object", AdditionalProperties: s} }
 func named(name string) *shape       { return &shape{Ref: "#/$defs/" + name} }
 
-// list takes one item too.
+// list also accepts a single item.
 func list(s *shape) *shape { return either(&shape{Type: "array", Items: s}, s) }
 
 func choice(words ...string) *shape {
@@ -66,7 +68,7 @@ var (
 	}
 	keySettings = []setting{
 		{"id!", text, "Names the key in logs and metrics, such as v1"},
-		{"group", text, "Sets apart keys that stay in use side by side; a rotation and its evidence are within a group"},
+		{"group", text, "Separates keys that stay in use at the same time. A rotation stays within one group"},
 		{"not_before", text, "Valid from this date or time"},
 		{"not_after", text, "Valid until this date or time"},
 		{"secret", text, "The secret as the provider shows it"},
@@ -77,24 +79,27 @@ var (
 	}
 	fieldSettings = []setting{
 		{"event_id", list(text), "Fields that stay the same across retries and differ between events"},
-		{"varies", list(text), "Fields that change between attempts at one event; a source's add to its preset's"},
-		{"former_event_ids", list(list(text)), "Each earlier event_id, so that events stored under it are still known"},
+		{"varies", list(text), "Fields that change between retries of an event. A source's list adds to its preset's"},
+		{"former_event_ids", list(list(text)), "Earlier event_id settings, so that their events are still recognised"},
 		{"event_type", list(text), "The field with the event's type"},
 		{"object_id", list(text), "The field with the payment's id, whose events are kept in order"},
-		{"object_kind", either(list(text), byName(list(text))), "What keeps payment 42 apart from payout 42"},
+		{"object_kind", either(list(text), byName(list(text))), "Tells payment 42 apart from payout 42"},
 		{"status", list(text), "The field with the payment's status"},
 		{"statuses", object(
-			setting{"ranks", list(list(text)), "Lowest first, with equals in an inner list"},
-			setting{"final", list(text), "Those that end a payment"},
-			setting{"after_final", list(text), "Those that are never stale"},
+			setting{"ranks", list(list(text)), "Statuses, lowest first. Put equal ones in an inner list"},
+			setting{"final", list(text), "Statuses that end a payment"},
+			setting{"after_final", list(text), "Statuses that are never stale"},
 		), "The order of statuses"},
 	}
 	locatorSettings = []setting{
 		{"header", text, "The header's name"},
-		{"separator", text, "What parts the header's items, if it is a list"},
-		{"prefix", list(text), "What comes before the value"},
+		{"separator", text, "The text between the header's items, if it is a list"},
+		{"prefix", list(text), "The text before the value"},
 	}
-	certificateSettings = []setting{{"cert_file", text, "The PEM certificate chain"}, {"key_file", text, "The PEM private key"}}
+	certificateSettings = []setting{
+		{"cert_file", text, "The PEM certificate chain"},
+		{"key_file", text, "The PEM private key"},
+	}
 )
 
 func with(base []setting, more ...setting) *shape { return object(slices.Concat(more, base)...) }
@@ -103,25 +108,25 @@ func configurationShape() *shape {
 	s := object([]setting{
 		{"listen", text, "The public address; :8080 by default"},
 		{"tls", object(certificateSettings...), "Serve the public address over HTTPS"},
-		{"trusted_proxies", list(text), "Peers whose X-Forwarded-For is believed"},
+		{"trusted_proxies", list(text), "Peers whose X-Forwarded-For is trusted"},
 		{"admin_listen", text, "The console, the admin API and metrics; 127.0.0.1:8081 by default"},
-		{"admin_token", text, "An operator's token; made into postern.token if absent"},
+		{"admin_token", text, "An operator's token. Without it, one is generated and saved in postern.token"},
 		{"admin_tokens", byName(object(
 			setting{"token", text, "At least 16 characters"},
 			setting{"token_file", text, "A file that holds the token"},
 			setting{"role", choice("read-only", "operator"), "read-only by default"},
-		)), "Further tokens, by their holder's name"},
+		)), "More tokens, by their holder's name"},
 		{"store", text, "A SQLite file, or a postgres:// URL; postern.db by default"},
 		{"role", choice("all", "receive", "deliver"), "What this node of a cluster does"},
 		{"replay_cache", text, "A Redis URL, to answer repeats without the store"},
-		{"retention", duration, "How long a settled event is kept; 30d by default"},
-		{"identity_retention", duration, "How long a pruned event is still recognised; for ever by default"},
+		{"retention", duration, "How long a completed event is kept; 30d by default"},
+		{"identity_retention", duration, "How long a pruned event is still recognised; forever by default"},
 		{"shutdown_timeout", duration, "How long work may take to finish on SIGTERM; 10s by default"},
 		{"master_key", list(text), "32 bytes in base64, which encrypt the keys that are added at run time"},
 		{"skip_unusable_keys", flag, "Run without the stored keys that this node cannot use"},
 		{"node_name", text, "Names this node in status and alerts"},
 		{"alerts", alertsShape(), "Thresholds and channels"},
-		{"sources", byName(sourceShape()), "By name. Each is served at POST /hooks/NAME"},
+		{"sources", byName(sourceShape()), "The sources, by name. Each is served at POST /hooks/NAME"},
 		{"apis", byName(apiShape()), "Your own APIs to guard against replays, by name"},
 	}...)
 	s.Schema, s.Title = "https://json-schema.org/draft/2020-12/schema", "Postern's configuration"
@@ -143,17 +148,18 @@ func configurationShape() *shape {
 func alertsShape() *shape {
 	return object([]setting{
 		{"disable", list(choice(spec.AlertNames()...)), "Alerts to turn off"},
-		{"window", duration, "Over which requests are counted; 5m by default"},
-		{"signature_failures", count, "Refusals within the window; 10 by default"},
-		{"replays", count, "Replays within the window; 50 by default"},
-		{"delivery_failures", count, "Failed attempts in a row; 5 by default"},
-		{"backlog_age", duration, "The age of the oldest pending event; 15m by default"},
+		{"window", duration, "The period over which requests are counted; 5m by default"},
+		{"signature_failures", count, "Alert at this many rejections within the window; 10 by default"},
+		{"replays", count, "Alert at this many replays within the window; 50 by default"},
+		{"delivery_failures", count, "Alert at this many failed attempts in a row; 5 by default"},
+		{"backlog_age", duration, "Alert when the oldest pending event is this old; 15m by default"},
 		{"clock_skew", duration, "How far a clock may be off; 15s by default"},
-		{"slow_ack", duration, "A slow acknowledgement; 1s by default"},
+		{"slow_ack", duration, "An acknowledgement is slow after this long; 1s by default"},
 		{"old_key_after", duration, "How long a key may go on signing after a rotation; 1h by default"},
-		{"key_expiry", duration, "How early to warn of a key's end; 7d by default"},
-		{"webhook", with(signingSettings, setting{"url!", text, "The URL that gets alerts"}), "Send alerts as signed webhooks"},
-		{"slack", object(setting{"url!", text, "That of an incoming webhook"}), "Send alerts to Slack"},
+		{"key_expiry", duration, "How early to warn that a key expires; 7d by default"},
+		{"webhook", with(signingSettings, setting{"url!", text, "The URL that gets alerts"}),
+			"Send alerts as signed webhooks"},
+		{"slack", object(setting{"url!", text, "The URL of an incoming webhook"}), "Send alerts to Slack"},
 		{"telegram", object(
 			setting{"token!", text, "The bot's token"},
 			setting{"chat_id!", text, "The chat's number, or a channel's @name"},
@@ -164,92 +170,99 @@ func alertsShape() *shape {
 
 func sourceShape() *shape {
 	return with(fieldSettings, []setting{
-		{"provider", choice(presets.Names()...), "A preset"},
-		{"scheme", schemeShape(), "In place of provider, how the sender signs"},
+		{"provider", choice(presets.Names()...), "The name of a preset"},
+		{"scheme", schemeShape(), "How the sender signs. Use it instead of provider"},
 		{"keys!", either(list(named("key")), choice("stored")), "1 to 16 keys, or stored if all are added at run time"},
 		{"deliver", list(named("destination")), "Destinations. With none, events are only stored"},
 		{"tolerance", duration, "How far the signed time may be from now"},
 		{"tolerance_by_type", byName(duration), "Narrower windows, by pattern of event types"},
 		{"max_body", text, "The largest body, such as 256KiB"},
-		{"allow_ips", list(text), "Addresses and ranges; published stands for the preset's"},
+		{"allow_ips", list(text), "Allowed addresses and ranges. The word published means the preset's list"},
 		{"public_url", text, "The URL as registered, for providers that sign it"},
 		{"expect", byName(list(text)), "Signed fields, and the values that each must hold"},
-		{"insecure_any_account", flag, "Do without expect where all of a provider's customers share a key"},
-		{"renamed_from", text, "Take over that source's history"},
+		{"insecure_any_account", flag, "Do not require expect, although all customers share the provider's key"},
+		{"renamed_from", text, "The source's earlier name, whose history it keeps"},
 		{"retry_horizon", duration, "How long a key must be unused to be safe to retire"},
 		{"silent_after", duration, "Alert if no genuine request comes for this long"},
 		{"rejections", either(object(
-			setting{"max_bytes", text, "32MiB by default"},
-			setting{"max_age", duration, "7d by default"},
-		), flag), "What is kept of refused requests, for recovery"},
+			setting{"max_bytes", text, "The most to keep; 32MiB by default"},
+			setting{"max_age", duration, "How long to keep them; 7d by default"},
+		), flag), "Limits on the rejected requests that are kept for recovery"},
 		{"quarantine", either(object(
-			setting{"replays", count, "Distinct replays that start it; 20 by default"},
-			setting{"window", duration, "1m by default"},
-			setting{"cooldown", duration, "When it ends by itself; 15m by default"},
+			setting{"replays", count, "Distinct replays that start a quarantine; 20 by default"},
+			setting{"window", duration, "The period over which replays are counted; 1m by default"},
+			setting{"cooldown", duration, "How long a quarantine lasts; 15m by default"},
 		), flag), "When a burst of replays holds delivery"},
 		{"reconcile", either(with(signingSettings,
-			setting{"after", duration, "When a payment with no final status is stuck; 1d by default"},
+			setting{"after", duration, "A payment with no final status is stuck after this long; 1d by default"},
 			setting{"url", text, "Your service, which knows a payment's true status"},
-			setting{"timeout", duration, "For one inquiry"},
-		), flag), "Stuck payments, and whom to ask about them"},
+			setting{"timeout", duration, "The time limit for one request"},
+		), flag), "Stuck payments, and the service to ask about them"},
 	}...)
 }
 
 func destinationShape() *shape {
 	return with(signingSettings, []setting{
-		{"name", text, "Its queue is kept under this name; app by default"},
+		{"name", text, "The destination's queue is kept under this name; app by default"},
 		{"url!", text, "http://, https://, nats:// or kafka://"},
 		{"types", list(text), "Patterns of event types, in which * stands for any text"},
 		{"format", choice("raw", "cloudevents"), "raw by default"},
 		{"retry", list(duration), "The waits between attempts; [] for none"},
-		{"timeout", duration, "For one attempt; 15s by default"},
-		{"concurrency", count, "Attempts at once; 32 by default"},
+		{"timeout", duration, "The time limit for one attempt; 15s by default"},
+		{"concurrency", count, "The most attempts at the same time; 32 by default"},
 		{"rate_limit", text, "Such as 50/s, 600/m or 1000/h"},
-		{"breaker", object(setting{"failures", count, "10 by default"}, setting{"cooldown", duration, "5s by default"}), "When to stop trying for a while"},
-		{"on_stale", choice("flag", "skip"), "What to do with a status that comes after a later one"},
+		{"breaker", object(
+			setting{"failures", count, "Failures in a row that open the breaker; 10 by default"},
+			setting{"cooldown", duration, "How long to wait before trying again; 5s by default"},
+		), "When to stop trying for a while"},
+		{"on_stale", choice("flag", "skip"), "What to do with an event that arrives after a later status"},
 		{"paused", flag, "Queue events, and do not send them from this node"},
-		{"renamed_from", text, "Take over that destination's queue"},
-		{"tls", either(with(certificateSettings, setting{"ca_file", text, "Authorities to trust in place of the system's"}), flag), "For a broker"},
-		{"username", text, "For a broker"},
-		{"password", text, "For a broker"},
-		{"token", text, "For NATS"},
+		{"renamed_from", text, "The destination's earlier name, whose queue it keeps"},
+		{"tls", either(with(certificateSettings,
+			setting{"ca_file", text, "The certificate authorities to trust instead of the system's"},
+		), flag), "TLS for a broker"},
+		{"username", text, "The user name for a broker"},
+		{"password", text, "The password for a broker"},
+		{"token", text, "The token for NATS"},
 		{"credentials_file", text, "For NATS: a .creds file, or an NKey seed"},
-		{"sasl", choice("plain", "scram-sha-256", "scram-sha-512"), "For Kafka"},
+		{"sasl", choice("plain", "scram-sha-256", "scram-sha-512"), "The SASL mechanism for Kafka"},
 	}...)
 }
 
 func apiShape() *shape {
 	return object([]setting{
 		{"listen!", text, "The address that clients call"},
-		{"tls", object(certificateSettings...), "Serve it over HTTPS"},
+		{"tls", object(certificateSettings...), "Serve the API over HTTPS"},
 		{"upstream!", text, "Your API's URL"},
-		{"clients!", byName(object(setting{"keys!", either(list(named("client_key")), choice("stored")), "The client's keys"})), "By name"},
-		{"timeout", duration, "For the upstream to begin its answer; 1m by default"},
-		{"audience", text, "Signed, so that a request for one API fails at another; its name by default"},
+		{"clients!", byName(object(
+			setting{"keys!", either(list(named("client_key")), choice("stored")), "The client's keys"},
+		)), "The API's clients, by name"},
+		{"timeout", duration, "How long the upstream may take to begin its answer; 1m by default"},
+		{"audience", text, "Signed, so that a request fails at another API; the API's name by default"},
 		{"window", duration, "How old a timestamp may be; 5m by default"},
 		{"max_drift", either(duration, count), "How far ahead a client's clock may run; 1m by default"},
-		{"max_body", text, "1MiB by default"},
+		{"max_body", text, "The largest body; 1MiB by default"},
 		{"retry_horizon", duration, "How long a key must be unused to be safe to retire; 3d by default"},
-		{"nonces", text, "store, memory, or a Redis URL"},
+		{"nonces", text, "Where nonces are kept: store, memory, or a Redis URL"},
 		{"nonce_capacity", count, "For memory: live nonces per client"},
-		{"wait_out_drift", flag, "For memory: refuse for max_drift after a start"},
-		{"nonce_cache", count, "For Redis: used nonces to remember here too"},
+		{"wait_out_drift", flag, "For memory: reject requests for max_drift after a start"},
+		{"nonce_cache", count, "For Redis: how many used nonces this node also remembers"},
 		{"insecure_allow_eviction", flag, "For Redis: accept a policy that evicts"},
 		{"rfc9421", object(
 			setting{"public_url!", text, "The URL that clients sign"},
 			setting{"require", list(text), "More headers that must be covered if present"},
-		), "Take HTTP Message Signatures too"},
+		), "Accept HTTP Message Signatures too"},
 	}...)
 }
 
 func schemeShape() *shape {
-	algorithm := choice("hmac-sha256", "hmac-sha1", "hmac-sha512", "md5", "sha256", "keccak-256", "ed25519", "ed25519-double-sha256",
-		"ecdsa-p256-sha256", "rsa-sha256", "rsa-sha512", "jws-rs256", "jws-rs512")
+	algorithm := choice("hmac-sha256", "hmac-sha1", "hmac-sha512", "md5", "sha256", "keccak-256",
+		"ed25519", "ed25519-double-sha256", "ecdsa-p256-sha256", "rsa-sha256", "rsa-sha512", "jws-rs256", "jws-rs512")
 	return with(fieldSettings, []setting{
-		{"algorithm!", algorithm, "Of the signature"},
+		{"algorithm!", algorithm, "The signature algorithm"},
 		{"signed!", text, "The signed text, such as {timestamp}.{body}"},
 		{"signature!", with(locatorSettings,
-			setting{"field", text, "In place of header, a member of the body"},
+			setting{"field", text, "A field of the body, instead of header"},
 			setting{"encoding", choice("hex", "base64", "base64url"), "hex by default"}), "Where the signature is"},
 		{"timestamp", with(locatorSettings,
 			setting{"format", list(choice("unix", "unix-ms", "rfc3339", "iso8601")), "unix by default"},
@@ -258,40 +271,52 @@ func schemeShape() *shape {
 		{"header_list", object(locatorSettings...), "Where the request lists its signed headers"},
 		{"secret", object(
 			setting{"encoding", choice("text", "hex", "base64", "base64url"), "text by default"},
-			setting{"prefix", text, "Dropped before decoding"},
-			setting{"trim", flag, "Drop space around it"},
-			setting{"digest", choice("none", "sha256"), "Hash it first"},
+			setting{"prefix", text, "Removed from the secret before decoding"},
+			setting{"trim", flag, "Remove white space around the secret"},
+			setting{"digest", choice("none", "sha256"), "Hash the secret first"},
 			setting{"mistakes", byName(text), "The prefixes of wrong credentials, and what each is"},
 		), "How the secret becomes the key"},
-		{"public_key", object(setting{"algorithm!", algorithm, "Of the signature"}, setting{"prefix", list(text), "What comes before it"}), "A second algorithm, for a provider with both kinds of key"},
+		{"public_key", object(
+			setting{"algorithm!", algorithm, "The signature algorithm"},
+			setting{"prefix", list(text), "The text before the signature"},
+		), "A second algorithm, for a provider with both kinds of key"},
 		{"gzip", choice("inflated", "compressed"), "Which bytes of a gzipped body are signed"},
-		{"rewrite", choice("sorted-json", "php-json", "compact-json", "php-serialize", "adyen-fields"), "A recipe to apply to the body first"},
-		{"answer", object(setting{"status", count, "200 by default"}, setting{"content_type", text, "Of the body"}, setting{"body", text, "Its text"}), "The success answer"},
+		{"rewrite", choice("sorted-json", "php-json", "compact-json", "php-serialize", "adyen-fields"),
+			"A recipe to apply to the body first"},
+		{"answer", object(
+			setting{"status", count, "The HTTP status; 200 by default"},
+			setting{"content_type", text, "The content type of the body"},
+			setting{"body", text, "The text of the body"},
+		), "The success answer"},
 		{"answer_head", flag, "Answer HEAD with 200"},
-		{"test_notice", text, "FIELD = VALUE, for a signed test that gets the success answer and is no event"},
+		{"test_notice", text, "FIELD = VALUE, for a signed test that gets the success answer and is not stored"},
 		{"decisions", object(
-			setting{"name!", text, "What the provider calls them"},
-			setting{"has!", list(text), "Fields of which they have one"},
-			setting{"needs", list(text), "Fields of which they have all"},
-			setting{"lacks", list(text), "Fields that they lack"},
-		), "Requests that a success answer would approve, and that are refused"},
-		{"own_event_id", flag, "event_id is the provider's own id of the event, so no duplicate is suspect"},
-		{"shared_key", list(text), "Fields of which expect must pin one"},
+			setting{"name!", text, "What the provider calls these requests"},
+			setting{"has!", list(text), "Such a request has at least one of these fields"},
+			setting{"needs", list(text), "Such a request has all of these fields"},
+			setting{"lacks", list(text), "Such a request has none of these fields"},
+		), "Requests that a success answer would approve. Postern rejects them"},
+		{"own_event_id", flag, "event_id is the provider's own id for the event. " +
+			"A duplicate is then suspect only if its type or status differs"},
+		{"shared_key", list(text), "expect must pin one of these fields"},
 		{"forward_headers", list(text), "Headers to pass on to the app"},
 		{"retry_horizon", duration, "How long the provider retries; 3d by default"},
-		{"max_body", text, "The default limit"},
+		{"max_body", text, "The default limit on the size of a body"},
 		{"addresses", list(text), "The ranges for allow_ips: published"},
 		{"insecure_unsigned_body", flag, "Accept a scheme that does not sign the body"},
 		{"insecure_unsigned_timestamp", flag, "Accept a scheme that does not sign its timestamp"},
 		{"insecure_unsigned_headers", object(
-			setting{"identity", text, "Joins the body's digest when event_id cannot be read"},
-			setting{"topic", text, "Tells equal bodies apart"},
-			setting{"event_type", text, "Gives the type"},
-		), "Headers used though nothing signs them"},
+			setting{"identity", text, "Used with the body's digest as the dedupe key if event_id cannot be read"},
+			setting{"topic", text, "Tells apart events that have equal bodies"},
+			setting{"event_type", text, "Gives the event's type"},
+		), "Headers that are used although they are not signed"},
 		{"title", text, "The provider's name"},
 		{"notes", list(text), "Shown by postern providers"},
 		{"weak_evidence", text, "What the provider does not confirm"},
-		{"sample", object(setting{"body", text, "In which {id} varies"}, setting{"headers", byName(text), "By name"}), "What postern send uses"},
+		{"sample", object(
+			setting{"body", text, "The body, in which {id} is replaced by a new id"},
+			setting{"headers", byName(text), "The headers, by name"},
+		), "The sample request that postern send uses"},
 	}...)
 }
 
@@ -299,7 +324,8 @@ const schemaFile = "../../deploy/postern.schema.json"
 
 func TestSchemaIsCurrent(t *testing.T) {
 	checkout.Watch(t)
-	testenv.Generated(t, schemaFile, string(testenv.Must(json.MarshalIndent(configurationShape(), "", " "))(t))+"\n")
+	text := testenv.Must(json.MarshalIndent(configurationShape(), "", " "))(t)
+	testenv.Generated(t, schemaFile, string(text)+"\n")
 }
 
 // The loader lists the names that it takes when it is given a wrong one.
@@ -311,7 +337,10 @@ func TestSchemaFollowsLoader(t *testing.T) {
 		match := listed.FindStringSubmatch(fmt.Sprint(err))
 		if match == nil {
 			t.Errorf("%s: the loader lists nothing: %v", place, err)
-		} else if want := strings.Split(match[1], ", "); !slices.Equal(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(names))) {
+			return
+		}
+		want := slices.Sorted(strings.SplitSeq(match[1], ", "))
+		if !slices.Equal(want, slices.Sorted(slices.Values(names))) {
 			t.Errorf("%s:\nthe loader takes %v\nthe schema takes %v", place, want, names)
 		}
 		compared++
@@ -319,7 +348,8 @@ func TestSchemaFollowsLoader(t *testing.T) {
 	// Some settings are read only beside others.
 	beside := map[string]string{
 		"sasl": "url: 'kafka://a/b', username: a, password: b, ", "tls": "url: 'nats://a/b', ",
-		"statuses": "provider: stripe, ", "rejections": "provider: stripe, ", "quarantine": "provider: stripe, ", "reconcile": "provider: stripe, ",
+		"statuses": "provider: stripe, ", "rejections": "provider: stripe, ",
+		"quarantine": "provider: stripe, ", "reconcile": "provider: stripe, ",
 	}
 	var walk func(place string, s *shape)
 	walk = func(place string, s *shape) {
