@@ -98,7 +98,7 @@ func TestConsole(t *testing.T) {
 	s.PostAs(site.Sign("whsec_2", 0, order(5)), order(5)).Want(t, http.StatusUnauthorized, "unauthorized")
 	s.PostAs(site.Sign("whsec_forged", 0, order(6)), order(6)).Want(t, http.StatusUnauthorized, "unauthorized")
 	b.open("/events?q=A-105")
-	b.sees("Refused requests that mention it", "Bad signature")
+	b.sees("Rejected requests that mention it", "Bad signature")
 
 	// The guided rotation mends that.
 	b.press("Keys")
@@ -143,7 +143,7 @@ func TestConsole(t *testing.T) {
 	b.press("Sign out")
 	b.open("/events/evt_1")
 	b.signIn(supportToken)
-	b.sees("read-only", "Taken on attempt 1")
+	b.sees("read-only", "Delivered on attempt 1")
 	if forms := evaluate[int](b, "document.querySelectorAll('main form').length"); forms != 0 {
 		t.Errorf("the page has %d forms", forms)
 	}
@@ -169,7 +169,7 @@ func TestMarkupStaysText(t *testing.T) {
 	b.signIn(onCallToken)
 	b.fill("q", markup)
 	b.submit()
-	b.sees("Refused requests that mention it")
+	b.sees("Rejected requests that mention it")
 	for _, path := range []string{evaluate[string](b, "location.pathname + location.search"), "/events/" + id, "/payments", "/payments/1", "/rejections/1"} {
 		b.open(path)
 		b.sees(markup)
