@@ -82,29 +82,27 @@ func (s *Server) findEvent(ctx context.Context, id string) (model.EventDetail, e
 	return s.store.Query.Detail(ctx, events[0])
 }
 
-func (s *Server) eraseEvent(ctx context.Context, q query) (api.Event, error) {
-	return s.changeEvent(ctx, q, s.store.Erase)
-}
-
 func (s *Server) discardEvent(ctx context.Context, q query) (api.Event, error) {
-	switch {
-	case q.Has("variant") && q.flag("suspects"):
+	if q.Has("variant") && q.flag("suspects") {
 		return api.Event{}, badRequest("variant and suspects cannot be combined")
-	case q.Has("variant") || q.flag("suspects"):
-		return s.changeEvent(ctx, q, func(ctx context.Context, e model.EventSummary, reason string) error {
-			return s.store.Events.Dismiss(ctx, e, q.number("variant"), reason)
-		})
 	}
-	return s.changeEvent(ctx, q, s.store.Redelivery.Discard)
+	return s.changeEvent(ctx, q, func(e model.EventSummary) error {
+		if q.Has("variant") || q.flag("suspects") {
+			return s.store.Events.Dismiss(ctx, e, q.number("variant"), q.Get("reason"))
+		}
+		return s.store.Redelivery.Discard(ctx, e, q.Get("reason"))
+	})
 }
 
-type eventChange func(ctx context.Context, e model.EventSummary, reason string) error
+func (s *Server) eraseEvent(ctx context.Context, q query) (api.Event, error) {
+	return s.changeEvent(ctx, q, func(e model.EventSummary) error { return s.store.Erase(ctx, e, q.Get("reason")) })
+}
 
 // changeEvent changes the event that the path names, and returns it as it is afterwards.
-func (s *Server) changeEvent(ctx context.Context, q query, change eventChange) (api.Event, error) {
+func (s *Server) changeEvent(ctx context.Context, q query, change func(model.EventSummary) error) (api.Event, error) {
 	event, err := s.findEvent(ctx, q.path("id"))
 	if err == nil {
-		err = change(ctx, event.EventSummary, q.Get("reason"))
+		err = change(event.EventSummary)
 	}
 	if err == nil {
 		event, err = s.store.Query.Event(ctx, event.ID)

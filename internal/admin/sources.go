@@ -76,34 +76,28 @@ func (s *Server) checkSource(name string) error {
 	return nil
 }
 
-func (s *Server) hold(kind model.HoldKind) handler {
-	return s.changesHold(func(ctx context.Context, q query, route model.Route) (bool, error) {
-		return true, s.store.Holds.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
-	})
-}
-
-func (s *Server) lift(kind model.HoldKind) handler {
-	return s.changesHold(func(ctx context.Context, _ query, route model.Route) (bool, error) {
-		return s.store.Holds.Lift(ctx, route, kind)
-	})
-}
-
-func (s *Server) changesHold(change func(context.Context, query, model.Route) (changed bool, err error)) handler {
-	return returns(func(ctx context.Context, q query) (api.Holding, error) {
-		name := q.path("source")
+// setHold makes the handler that sets a hold, or lifts it if held is false.
+func (s *Server) setHold(kind model.HoldKind, held bool) handler {
+	return returns(func(ctx context.Context, q query) (result api.Holding, err error) {
 		// The store decides whether the source exists, so a hold can be lifted from one that is no longer configured.
-		changed, err := change(ctx, q, model.Route{Source: name, Destination: q.Get("destination")})
+		route := model.Route{Source: q.path("source"), Destination: q.Get("destination")}
+		if held {
+			result.Changed, err = true, s.store.Holds.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
+		} else {
+			result.Changed, err = s.store.Holds.Lift(ctx, route, kind)
+		}
 		if errors.Is(err, model.ErrNotFound) {
-			err = cmp.Or(s.checkSource(name), err)
+			err = cmp.Or(s.checkSource(route.Source), err)
 		}
 		if err != nil {
-			return api.Holding{}, err
+			return result, err
 		}
 		list, err := s.listSources(ctx, q)
-		if i := slices.IndexFunc(list.Sources, func(s api.Source) bool { return s.Name == name }); i >= 0 {
-			return api.Holding{Source: list.Sources[i], Changed: changed}, err
+		result.Source = newSource(route.Source, "unconfigured")
+		if i := slices.IndexFunc(list.Sources, func(s api.Source) bool { return s.Name == route.Source }); i >= 0 {
+			result.Source = list.Sources[i]
 		}
-		return api.Holding{Source: newSource(name, "unconfigured"), Changed: changed}, err
+		return result, err
 	})
 }
 

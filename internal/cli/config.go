@@ -143,17 +143,15 @@ func (a *app) showProvider(name string, asYAML bool) error {
 		_, err := a.stdout.Write(text)
 		return err
 	}
-	d := s.Describe()
-	if a.json {
-		return printJSON(a.stdout, d)
-	}
-	t := newTable(a.stdout)
-	fmt.Fprintf(t, "%s: %s\n\n", d.Name, d.Title)
-	for _, row := range d.Rows() {
-		t.row(row[0], row[1])
-	}
-	for _, note := range d.Notes {
-		t.row("Note", note)
-	}
-	return t.Flush()
+	return printResult(a, s.Describe(), nil, func(d scheme.Description) error {
+		t := newTable(a.stdout)
+		fmt.Fprintf(t, "%s: %s\n\n", d.Name, d.Title)
+		for _, row := range d.Rows() {
+			t.row(row[0], row[1])
+		}
+		for _, note := range d.Notes {
+			t.row("Note", note)
+		}
+		return t.Flush()
+	})
 }

@@ -165,11 +165,20 @@ func post(ctx context.Context, c *config.Config, target string, r scheme.Request
 	return err
 }
 
-// transportTo returns a transport for a request. Listen and own are our own server's address and certificate.
+// transportTo returns a transport for a request. If the request is for our own server at listen, the transport pins
+// that server's certificate, which is issued for the public name and not for the local address.
 func transportTo(request *http.Request, listen string, own *tls.Certificate) http.RoundTripper {
 	transport := &http.Transport{DisableKeepAlives: true}
 	if own != nil && request.URL.Host == config.Reachable(listen) {
-		transport.TLSClientConfig = trustOnly(own)
+		transport.TLSClientConfig = &tls.Config{
+			InsecureSkipVerify: true, //nolint:gosec // VerifyConnection pins the certificate instead.
+			VerifyConnection: func(state tls.ConnectionState) error {
+				if len(state.PeerCertificates) == 0 || !state.PeerCertificates[0].Equal(own.Leaf) {
+					return errors.New("the server's certificate is not the one in the configuration")
+				}
+				return nil
+			},
+		}
 	}
 	return transport
 }
@@ -184,19 +193,6 @@ func exchange(transport http.RoundTripper, request *http.Request) (answer, error
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, scheme.LargestBody))
 	return answer{response.StatusCode, string(body)}, err
-}
-
-// trustOnly pins our own gateway's certificate, which is issued for the public name and not the local address.
-func trustOnly(own *tls.Certificate) *tls.Config {
-	return &tls.Config{
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection pins the certificate instead.
-		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 || !state.PeerCertificates[0].Equal(own.Leaf) {
-				return errors.New("the server's certificate is not the one in the configuration")
-			}
-			return nil
-		},
-	}
 }
 
 func (a *app) sendAPI(ctx context.Context, o sendOptions, args []string) error {

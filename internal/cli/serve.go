@@ -128,9 +128,8 @@ func watch(ctx context.Context, g *server.Server, loader *config.Loader, hangups
 
 // isFinal reports whether only a change to the configuration can fix err.
 func isFinal(err error) bool {
-	_, located := errors.AsType[yamlread.Problems](err)
-	_, refused := errors.AsType[model.Refusal](err)
-	return located || refused || errors.Is(err, redis.ErrMayEvict)
+	return errors.As(err, new(yamlread.Problems)) || errors.As(err, new(model.Refusal)) ||
+		errors.Is(err, redis.ErrMayEvict)
 }
 
 const (

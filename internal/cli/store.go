@@ -140,7 +140,7 @@ func (a *app) copy(ctx context.Context, args []string) (err error) {
 				100*p.Copied/p.Total, humanize.Comma(p.Copied), humanize.Comma(p.Total), p.Table)
 		}
 	})
-	if _, refused := errors.AsType[model.Refusal](err); refused {
+	if errors.As(err, new(model.Refusal)) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w\nRun it again to continue where it stopped", err)

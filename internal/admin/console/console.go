@@ -35,10 +35,10 @@ func New(server Server, gate *access.Gate) http.Handler {
 		"GET /events":                 page("events", "Events", search[api.Page]("events", eventFilters()...)),
 		"GET /events/{id}":            page("event", "Event", showEvent),
 		"GET /events/{id}/payload":    downloadPayload,
-		"GET /events/export":          c.export,
+		"GET /events/export":          export,
 		"GET /events/redeliver":       page("redeliver", "Redeliver", previewRedelivery),
-		"POST /events/redeliver":      action(redeliverSet),
-		"POST /events/{id}/redeliver": action(redeliverOne),
+		"POST /events/redeliver":      action(redeliver),
+		"POST /events/{id}/redeliver": action(redeliver),
 		"POST /events/{id}/discard":   action(changeEvent("discard", "Its dead letters were discarded.")),
 		"POST /events/{id}/dismiss":   action(discardSuspects),
 		"POST /events/{id}/erase":     action(changeEvent("erase", "The payload was erased.")),
@@ -48,7 +48,7 @@ func New(server Server, gate *access.Gate) http.Handler {
 		"POST /payments/{ref}/settle": action(settlePayment),
 
 		"GET /rejections":          page("rejections", "Rejections", listRejections),
-		"GET /rejections/{id}":     page("rejection", "Rejection", showRejection),
+		"GET /rejections/{id}":     page("rejection", "Rejection", fetch[api.Rejection]("rejections/{id}")),
 		"GET /rejections/recover":  page("recover", "Recover", previewRecovery),
 		"POST /rejections/recover": action(recoverRejections),
 

@@ -40,7 +40,13 @@ func search[T interface{ Rest() api.More }](path string, filters ...string) func
 				p.Sources = append(p.Sources, holder.Source)
 			}
 		}
-		p.List, err = get[T](req, path, req.searchParams(filters...))
+		// A slow search must not delay the page. The page's script continues it in longer steps.
+		params := req.params(slices.Concat(filters, []string{"cursor"})...)
+		params.Set("within", "80ms")
+		if req.r.Header.Get("Postern-Continues") != "" {
+			params.Set("within", "500ms")
+		}
+		p.List, err = get[T](req, path, params)
 		p.More = p.List.Rest()
 		return p, err
 	}
@@ -126,10 +132,11 @@ func downloadPayload(req *request) error {
 	return nil
 }
 
-func (c *console) export(req *request) error {
+// export streams the API's answer to the browser. The client would hold all of it in memory.
+func export(req *request) error {
 	r := req.r.Clone(req.r.Context())
 	r.URL = &url.URL{Path: api.Prefix + "events/export", RawQuery: req.params(eventFilters()...).Encode()}
-	c.server.ServeAs(req.caller, req.w, r)
+	req.client.Local(req.w, r)
 	return nil
 }
 
@@ -159,21 +166,17 @@ func previewRedelivery(req *request) (p redeliverPage, err error) {
 	return p, err
 }
 
-func redeliver(req *request, path string, names ...string) (string, error) {
+func redeliver(req *request) (string, error) {
+	path, names := "events/redeliver", eventFilters()
+	if id := req.segment("id"); id != "" {
+		path, names = "events/"+id+"/redeliver", []string{"destination", "variant", "suspects"}
+	}
 	r, err := post[api.Redelivery](req, path, req.params(names...))
 	if r.Known > 0 && r.Events == 0 {
 		return fmt.Sprintf("Queued nothing. Postern already has %s.", cmp.Or(r.ID, "those events")), err
 	}
 	deliveries := plural(r.Deliveries, "delivery", "deliveries")
 	return fmt.Sprintf("Queued %s of %s.", deliveries, plural(r.Events, "event", "events")), err
-}
-
-func redeliverSet(req *request) (string, error) {
-	return redeliver(req, "events/redeliver", eventFilters()...)
-}
-
-func redeliverOne(req *request) (string, error) {
-	return redeliver(req, "events/"+req.segment("id")+"/redeliver", "destination", "variant", "suspects")
 }
 
 func changeEvent(verb, done string) func(*request) (string, error) {

@@ -46,10 +46,6 @@ func meaning(reason string) string {
 	}[scheme.Reason(reason)]
 }
 
-func showRejection(req *request) (api.Rejection, error) {
-	return get[api.Rejection](req, "rejections/"+req.segment("id"), nil)
-}
-
 type recoverPage struct {
 	api.Outcome
 	Filter url.Values

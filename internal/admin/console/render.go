@@ -49,8 +49,9 @@ func parsePage(name string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("frame.html").Funcs(template.FuncMap{
 			"ago": ago, "utc": utc, "comma": humanize.Comma, "plural": plural, "sentence": sentence, "tone": tone,
-			"words": words, "list": list, "link": withParams, "offset": offset, "alertLink": alertLink,
+			"words": words, "link": withParams, "offset": offset, "alertLink": alertLink,
 			"meaning": meaning, "format": formatPayload, "line": safetext.Line,
+			"list": func(items ...string) []string { return items },
 			"size": func(n int) string { return humanize.IBytes(uint64(n)) },
 		}).ParseFS(files, "pages/frame.html", "pages/parts.html", "pages/"+name+".html"))
 	})
@@ -105,8 +106,6 @@ func sentence(text string) string {
 func words(name string) string {
 	return strings.TrimSuffix(sentence(strings.ReplaceAll(name, "_", " ")), ".")
 }
-
-func list(items ...string) []string { return items }
 
 // withParams returns path with the query of from, without its cursor. Pairs are names and values to set in that query.
 // An empty value removes its name.

@@ -79,8 +79,8 @@ func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
 	goTo(w, "/sign-in")
 }
 
-func (c *console) signedIn(serve handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func (c *console) signedIn(serve handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		caller, err := c.gate.Resume(r, readCookie(r, sessionCookie))
 		if errors.Is(err, access.ErrUnknown) {
 			target := "/sign-in"
@@ -98,7 +98,7 @@ func (c *console) signedIn(serve handler) http.Handler {
 		if err != nil {
 			c.fail(req, err)
 		}
-	})
+	}
 }
 
 // A request is one request from someone who has signed in.
@@ -122,16 +122,6 @@ func (req *request) params(names ...string) url.Values {
 	return values
 }
 
-// searchParams is params for a search that must not delay the page. The page's script continues it in longer steps.
-func (req *request) searchParams(names ...string) url.Values {
-	values := req.params(append(names, "cursor")...)
-	values.Set("within", "80ms")
-	if req.r.Header.Get("Postern-Continues") != "" {
-		values.Set("within", "500ms")
-	}
-	return values
-}
-
 func get[T any](req *request, path string, params url.Values) (T, error) {
 	return client.Call[T](req.r.Context(), req.client, http.MethodGet, path, params, nil)
 }
@@ -143,9 +133,11 @@ func post[T any](req *request, path string, params url.Values) (T, error) {
 // segment returns a part of the request's path, escaped for use in a path of the API.
 func (req *request) segment(name string) string { return url.PathEscape(req.r.PathValue(name)) }
 
-// fetch returns a function that reads one path of the API, and passes on the named parameters.
+// fetch returns a function that reads one path of the API, and passes on {id} and the named parameters.
 func fetch[T any](path string, names ...string) func(*request) (T, error) {
-	return func(req *request) (T, error) { return get[T](req, path, req.params(names...)) }
+	return func(req *request) (T, error) {
+		return get[T](req, strings.Replace(path, "{id}", req.segment("id"), 1), req.params(names...))
+	}
 }
 
 // page makes a handler that renders a template with the result of read.
