@@ -1,0 +1,98 @@
+package access_test
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/postern/postern/internal/admin/access"
+	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/testenv/fixture"
+	"github.com/postern/postern/keyring"
+)
+
+// newGate returns a gate, and its tokens, which a test may change.
+func newGate(store access.Store) (*access.Gate, []access.Token) {
+	tokens := []access.Token{
+		{Name: "operator", Secret: keyring.NewSecret("operator-token"), Operator: true},
+		{Name: "reader", Secret: keyring.NewSecret("reader-token")},
+		{Name: "unset", Operator: true},
+	}
+	sender := func(r *http.Request) netip.Addr { return netip.MustParseAddr(r.RemoteAddr) }
+	return access.NewGate(func() []access.Token { return tokens }, sender, store, slog.New(slog.DiscardHandler)), tokens
+}
+
+func from(t *testing.T, address string) *http.Request {
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
+	r.RemoteAddr = address
+	return r
+}
+
+func wantAuthenticate(t *testing.T, gate *access.Gate, address, token string, want error) {
+	t.Helper()
+	if _, err := gate.Authenticate(from(t, address), token); !errors.Is(err, want) {
+		t.Fatalf("Authenticate(%s, %q) = %v, want %v", address, token, err, want)
+	}
+}
+
+func TestAuthenticate(t *testing.T) {
+	gate, _ := newGate(nil)
+	for _, name := range []string{"operator", "reader"} {
+		got := testenv.Must(gate.Authenticate(from(t, "192.0.2.1"), name+"-token"))(t)
+		if got.Name != name || got.Address != "192.0.2.1" || got.Operator != (name == "operator") {
+			t.Errorf("the caller with the token of %s is %+v", name, got)
+		}
+	}
+	for _, wrong := range []string{"", "operator", "operator-token "} {
+		wantAuthenticate(t, gate, "192.0.2.1", wrong, access.ErrUnknown)
+	}
+}
+
+func TestGuessingIsLimitedPerNetwork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate, _ := newGate(nil)
+		for i := range 10 {
+			wantAuthenticate(t, gate, fmt.Sprint("2001:db8::", i), fmt.Sprint("guess", i), access.ErrUnknown)
+		}
+		wantAuthenticate(t, gate, "2001:db8::ff", "operator-token", access.ErrGuessing)
+		wantAuthenticate(t, gate, "2001:db8:0:1::1", "operator-token", nil)
+		time.Sleep(7 * time.Second)
+		wantAuthenticate(t, gate, "2001:db8::ff", "operator-token", nil)
+	})
+}
+
+func TestOneOldTokenLocksNobodyOut(t *testing.T) {
+	gate, _ := newGate(nil)
+	for range 30 {
+		wantAuthenticate(t, gate, "192.0.2.1", "an-old-token", access.ErrUnknown)
+	}
+	wantAuthenticate(t, gate, "192.0.2.1", "operator-token", nil)
+}
+
+func TestSessionFollowsItsToken(t *testing.T) {
+	gate, tokens := newGate(fixture.Store(t).Audit)
+	r := from(t, "192.0.2.1")
+	session := testenv.Must(gate.SignIn(r, "reader-token"))(t)
+	wantUnknown := func(what, session string) {
+		if _, err := gate.Resume(r, session); !errors.Is(err, access.ErrUnknown) {
+			t.Errorf("Resume with %s = %v, want ErrUnknown", what, err)
+		}
+	}
+	wantUnknown("another token's name", "operator"+session[len("reader"):])
+	wantUnknown("a made-up session", "reader:made-up")
+
+	for _, operator := range []bool{false, true} {
+		tokens[1].Operator = operator
+		if got := testenv.Must(gate.Resume(r, session))(t); got.Name != "reader" || got.Operator != operator {
+			t.Errorf("the caller is %+v, want reader with Operator = %v", got, operator)
+		}
+	}
+	tokens[1].Secret = keyring.NewSecret("a-new-token")
+	wantUnknown("a changed token", session)
+}
