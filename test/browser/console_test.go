@@ -119,7 +119,7 @@ func TestConsole(t *testing.T) {
 	b.sees("The sender uses it", "not yet")
 	b.run(chromedp.Click(chromedp.CSS("[name=force]")))
 	b.press("Extend it")
-	b.sees("end was moved")
+	b.sees("expiry was changed")
 	b.open("/keys/rotation?source=stripe")
 	b.run(chromedp.Click(chromedp.CSS("[name=force]")))
 	b.press("Retire v1")
