@@ -61,7 +61,7 @@ func backUp(r remote, name string) (size int64, err error) {
 			err = errors.Join(err, os.Remove(part.Name()))
 		}
 	}()
-	response, err := r.client.Open(ctx, http.MethodGet, "backup", nil, nil) //nolint:bodyclose // It is closed below.
+	response, err := r.client.Open(ctx, http.MethodGet, "backup", nil, nil)
 	if err != nil {
 		return 0, err
 	}
