@@ -98,7 +98,7 @@ func (s Source) spec() (source spec.Source, err error) {
 
 // readScheme returns the source's scheme, with its Fields applied.
 func (s Source) readScheme() (*scheme.Scheme, error) {
-	sch, err := scheme.Settings(s.Verify).Read()
+	sch, err := scheme.Settings(s.Verify).LoadScheme()
 	if err != nil || s.Fields == "" {
 		return sch, err
 	}

@@ -104,7 +104,7 @@ func (g *Gateway) sign(name, body string) (*http.Request, error) {
 		return nil, errors.New("no such source")
 	}
 	settings := scheme.Settings(g.sources[i].Verify)
-	s, err := settings.Read()
+	s, err := settings.LoadScheme()
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func FromContext(ctx context.Context) (Event, bool) {
 // Other requests get 401, 413, 415 or 503, and the reason goes to the log. Two kinds get 200 and are not passed on:
 // a HEAD, if the provider tests its URL that way, and a provider's signed test notice that Expect would refuse.
 func (v *Verifier) Middleware(next http.Handler) http.Handler {
-	budget := body.NewBudget(2 * scheme.LargestBody)
+	budget := body.NewBudget(2 * scheme.MaxBodyLimit)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodHead && v.engine.Scheme().AnswersHead {
 			return

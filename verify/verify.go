@@ -53,7 +53,7 @@ type Verifier struct {
 // New fails if the configuration is incomplete or a key does not fit the provider. Its errors never quote a secret.
 func New(c Config) (*Verifier, error) {
 	settings := scheme.Settings(c)
-	s, err := settings.Read()
+	s, err := settings.LoadScheme()
 	if err != nil {
 		return nil, fmt.Errorf("verify: %w", err)
 	}

@@ -311,7 +311,7 @@ func withProgress(w http.ResponseWriter, r *http.Request) context.Context {
 		return r.Context()
 	}
 	reportedAt := time.Now()
-	return progress.To(r.Context(), func(done, total int64) {
+	return progress.WithReporter(r.Context(), func(done, total int64) {
 		if time.Since(reportedAt) < 250*time.Millisecond || total <= 0 {
 			return
 		}

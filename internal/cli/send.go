@@ -191,7 +191,7 @@ func exchange(transport http.RoundTripper, request *http.Request) (answer, error
 		return answer{}, fmt.Errorf("send to %s: %w; is it running?", request.URL.Host, err)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, scheme.LargestBody))
+	body, err := io.ReadAll(io.LimitReader(response.Body, scheme.MaxBodyLimit))
 	return answer{response.StatusCode, string(body)}, err
 }
 

@@ -45,7 +45,7 @@ func (a *app) serveCommand() *cobra.Command {
 		log := slog.New(slog.NewJSONHandler(output, nil))
 		return a.serve(ctx, a.loader(), server.Outputs{Log: log}, func(_ context.Context, g *server.Server, _ func()) {
 			log.Info("listening", "listen", g.Addr(), "admin_listen", g.AdminAddr(),
-				"store", pgurl.Show(g.Config().Store), "role", g.Config().Role, "version", version())
+				"store", pgurl.Redacted(g.Config().Store), "role", g.Config().Role, "version", version())
 		})
 	})
 }

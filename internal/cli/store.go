@@ -149,7 +149,7 @@ func (a *app) copy(ctx context.Context, args []string) (err error) {
 		return printJSON(a.stdout, copyResult{done.Copied, done.Resumed, done.Events})
 	}
 	fmt.Fprintf(a.stdout, "Copied %s (%s rows) to %s.\n",
-		count(done.Events, "event"), humanize.Comma(done.Copied), pgurl.Show(url))
+		count(done.Events, "event"), humanize.Comma(done.Copied), pgurl.Redacted(url))
 	if done.Resumed > 0 {
 		fmt.Fprintf(a.stdout, "An earlier run had copied %s of the rows.\n", humanize.Comma(done.Resumed))
 	}

@@ -96,7 +96,7 @@ func (a *app) readCapture(file, bodyFile string) (*http.Request, error) {
 func verifyCapture(
 	ctx context.Context, c *config.Config, source *spec.Source, captured *http.Request, at time.Time,
 ) (verdict, error) {
-	request, err := httpx.ReadRequest(captured, body.NewBudget(2*scheme.LargestBody).Hold(nil), source.MaxBody)
+	request, err := httpx.ReadRequest(captured, body.NewBudget(2*scheme.MaxBodyLimit).Hold(nil), source.MaxBody)
 	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		return verdict{Reason: rejection.Reason, Hint: rejection.Detail}, nil
 	} else if err != nil {

@@ -82,7 +82,7 @@ func (l *Loader) readAPI(apiName string, o yamlread.Object) spec.API {
 			Audience: o.Get("audience").Word(apiName),
 			Window:   o.Get("window").Duration(0),
 			MaxDrift: readDrift(o.Get("max_drift")),
-			MaxBody:  o.Get("max_body").Size(0, scheme.LargestBody),
+			MaxBody:  o.Get("max_body").Size(0, scheme.MaxBodyLimit),
 			Clients:  map[string][]keyring.Key{},
 		},
 	}

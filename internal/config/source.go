@@ -41,7 +41,7 @@ func (l *Loader) readSource(name string, o yamlread.Object) (source spec.Source)
 		source.Keys = append(source.Keys, l.readKey(item.Object(keyFields()...)))
 	}
 	source.Policy = readPolicy(o, s)
-	source.MaxBody = o.Get("max_body").Size(source.MaxBody, scheme.LargestBody)
+	source.MaxBody = o.Get("max_body").Size(source.MaxBody, scheme.MaxBodyLimit)
 	source.AllowIPs = readAllowIPs(o.Get("allow_ips"), s)
 	source.Destinations = l.readDestinations(o.Get("deliver"))
 	return source

@@ -40,4 +40,4 @@ func (c content) Compare(stored []byte) model.Comparison {
 	return model.Comparison(c.event.Compare(stored))
 }
 
-func (c content) Digest() [sha256.Size]byte { return c.event.Content() }
+func (c content) Digest() [sha256.Size]byte { return c.event.ContentDigest() }

@@ -58,7 +58,7 @@ type route struct {
 // New returns a handler that has no sources yet.
 func New(store Store, t *telemetry.Telemetry, observer Observer) *Handler {
 	// The budget has room for the largest body, both as sent and inflated.
-	h := &Handler{store: store, telemetry: t, budget: body.NewBudget(2 * scheme.LargestBody), observer: observer}
+	h := &Handler{store: store, telemetry: t, budget: body.NewBudget(2 * scheme.MaxBodyLimit), observer: observer}
 	h.routes.Store(&routes{})
 	return h
 }
@@ -112,7 +112,7 @@ func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name strin
 	if err := h.receive(r, s, client, hold, &report); err != nil {
 		refuse(w, err, &report)
 	} else {
-		acknowledge(w, s.Scheme.Answer, &report)
+		acknowledge(w, s.Scheme.Response, &report)
 	}
 	s.reporter.Report(r.Context(), &report)
 }
@@ -160,7 +160,7 @@ func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.H
 	arrival := Arrival(s.Source, &e, request.Body, proof.KeyID, report.ReceivedAt, report.TraceID)
 	receipt, err := h.store.Accept(ctx, arrival)
 	h.observer.Verified(Verified{
-		Source: s.Source, KeyID: proof.KeyID, At: request.At, SignedAt: e.SignedAt, Signed: e.Signed,
+		Source: s.Source, KeyID: proof.KeyID, At: request.At, SignedAt: e.SignedAt, SignedDigest: e.SignedDigest,
 		Stored: err == nil, Receipt: receipt,
 	})
 	report.ID, report.Suspect = receipt.ID, receipt.Suspect
@@ -190,7 +190,7 @@ var (
 	}
 )
 
-func acknowledge(w http.ResponseWriter, answer *scheme.Answer, report *telemetry.Request) {
+func acknowledge(w http.ResponseWriter, answer *scheme.Response, report *telemetry.Request) {
 	report.HTTPStatus = http.StatusOK
 	switch {
 	case answer != nil:

@@ -49,8 +49,8 @@ type Verified struct {
 	KeyID  string
 	// At is when its body had arrived. SignedAt is zero if no time is signed.
 	At, SignedAt time.Time
-	// Signed is the digest of exactly what was signed.
-	Signed [sha256.Size]byte
+	// SignedDigest is the digest of exactly what was signed.
+	SignedDigest [sha256.Size]byte
 	// The receipt is valid only if Stored is set.
 	Stored bool
 	model.Receipt

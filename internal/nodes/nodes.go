@@ -76,7 +76,7 @@ func (r *Reporter) self() model.Node {
 	n.MasterKeys, n.KeyRevision = r.parts.Keys()
 	n.Verifies = g.Role == spec.All || g.Role == spec.Receive || r.receives.Load()
 	for _, s := range g.Sources {
-		if s.Scheme.SignsAfresh() && n.Verifies {
+		if s.Scheme.SignsEachRetry() && n.Verifies {
 			offset, samples := r.medianOffset(s.Name, true)
 			n.Sources = append(n.Sources, model.SourceOffset{
 				Source: s.Name, OffsetMS: offset.Milliseconds(), Samples: samples,

@@ -37,7 +37,7 @@ func (s sample) offset(now time.Time) time.Duration {
 // Verified takes a sample from a stored request, unless it is a replay.
 func (r *Reporter) Verified(v ingress.Verified) {
 	r.receives.Store(true)
-	if v.Stored && v.Result != model.Replay && v.Source.Scheme.SignsAfresh() {
+	if v.Stored && v.Result != model.Replay && v.Source.Scheme.SignsEachRetry() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.addSample(v.Source.Name, sample{at: v.At, signedAt: v.SignedAt})
@@ -49,7 +49,7 @@ func (r *Reporter) Verified(v ingress.Verified) {
 func (r *Reporter) Rejected(request ingress.Rejected) {
 	r.receives.Store(true)
 	outsideWindow := request.Reason == scheme.StaleTimestamp || request.Reason == scheme.FutureTimestamp
-	if !outsideWindow || !request.Source.Scheme.SignsAfresh() {
+	if !outsideWindow || !request.Source.Scheme.SignsEachRetry() {
 		return
 	}
 	s := sample{request.Request.At, request.SentAt, true, sha256.Sum256(request.Request.Body)}

@@ -88,8 +88,8 @@ func parseWithPgx(url string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-// Show returns a store's name without credentials, so that it can be logged.
-func Show(store string) string {
+// Redacted returns a store's name without credentials, so that it can be logged.
+func Redacted(store string) string {
 	if !Is(store) {
 		return store
 	}

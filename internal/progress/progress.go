@@ -5,8 +5,8 @@ import "context"
 
 type key struct{}
 
-// To returns a context in which [Report] calls report, on the goroutine that called Report.
-func To(ctx context.Context, report func(done, total int64)) context.Context {
+// WithReporter returns a context in which [Report] calls report, on the goroutine that called Report.
+func WithReporter(ctx context.Context, report func(done, total int64)) context.Context {
 	return context.WithValue(ctx, key{}, report)
 }
 

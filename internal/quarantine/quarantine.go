@@ -60,7 +60,7 @@ func (d *Detector) Verified(v ingress.Verified) {
 		d.replays[source] = map[[sha256.Size]byte]bool{}
 	}
 	if len(d.replays[source]) < spec.MaxQuarantineReplays {
-		d.replays[source][v.Signed] = true
+		d.replays[source][v.SignedDigest] = true
 	}
 }
 

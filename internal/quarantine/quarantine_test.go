@@ -20,7 +20,7 @@ func TestOnlyDistinctOldReplaysStartAQuarantine(t *testing.T) {
 	}{
 		"distinct replays":          {change: func(*ingress.Verified) {}, held: true},
 		"no signed time":            {change: func(v *ingress.Verified) { v.SignedAt = time.Time{} }, held: true},
-		"one request, many times":   {change: func(v *ingress.Verified) { v.Signed[0] = 0 }},
+		"one request, many times":   {change: func(v *ingress.Verified) { v.SignedDigest[0] = 0 }},
 		"duplicates":                {change: func(v *ingress.Verified) { v.Result = model.Duplicate }},
 		"not stored":                {change: func(v *ingress.Verified) { v.Stored = false }},
 		"a provider's quick retry":  {change: func(v *ingress.Verified) { v.SignedAt = v.At.Add(-time.Second) }},
@@ -37,7 +37,7 @@ func TestOnlyDistinctOldReplaysStartAQuarantine(t *testing.T) {
 					t.Fatalf("held after %d replays", i)
 				}
 				v := ingress.Verified{Source: &g.Sources[0], At: time.Now(), Stored: true}
-				v.SignedAt, v.Signed[0], v.Result = v.At.Add(-time.Minute), i, model.Replay
+				v.SignedAt, v.SignedDigest[0], v.Result = v.At.Add(-time.Minute), i, model.Replay
 				c.change(&v)
 				detector.Verified(v)
 				testenv.Check(t, detector.Flush(model.ActingAs(t.Context(), model.Actor{Name: "ann"}), g.Sources))

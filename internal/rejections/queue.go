@@ -22,7 +22,7 @@ const (
 	// Beyond its own room, a source may borrow enough for borrowedRequests of its largest requests, up to mostBorrowed.
 	// Two sources can borrow that much, so the largest body still has room while another source is flooded.
 	borrowedRequests = 4
-	mostBorrowed     = scheme.LargestBody + headerRoom
+	mostBorrowed     = scheme.MaxBodyLimit + headerRoom
 	// A source must leave others as much as it has borrowed, or sparedBytes if that is less. So floods of large bodies
 	// leave room for ordinary ones.
 	sparedBytes   = 8 << 20

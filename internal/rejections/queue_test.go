@@ -46,9 +46,9 @@ func TestQueueHasRoomBesideAFlood(t *testing.T) {
 
 func TestLargestBodyHasRoomBesideAFloodedSource(t *testing.T) {
 	var q queue
-	allowed := allowanceOf(scheme.LargestBody, 1000)
+	allowed := allowanceOf(scheme.MaxBodyLimit, 1000)
 	fill(&q, "flooded", allowed)
-	if !offer(&q, "shop", allowed, provider, scheme.LargestBody+headerRoom) {
+	if !offer(&q, "shop", allowed, provider, scheme.MaxBodyLimit+headerRoom) {
 		t.Error("there is no room")
 	}
 }
@@ -57,7 +57,7 @@ func TestOrdinaryBodyHasRoomBesideSeveralFloods(t *testing.T) {
 	const sources = 100
 	var q queue
 	for n := range 4 {
-		fill(&q, fmt.Sprint(n), allowanceOf(scheme.LargestBody, sources))
+		fill(&q, fmt.Sprint(n), allowanceOf(scheme.MaxBodyLimit, sources))
 	}
 	if !offer(&q, "shop", allowanceOf(1<<20, sources), provider, 1<<20) {
 		t.Error("there is no room")
@@ -67,7 +67,7 @@ func TestOrdinaryBodyHasRoomBesideSeveralFloods(t *testing.T) {
 func TestFloodsAtAllOtherSourcesAreBounded(t *testing.T) {
 	const sources = 50
 	var q queue
-	allowed := allowanceOf(scheme.LargestBody, sources)
+	allowed := allowanceOf(scheme.MaxBodyLimit, sources)
 	// The second round shows that all room comes back.
 	var rounds [2]int
 	for round := range rounds {

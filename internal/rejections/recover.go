@@ -28,7 +28,7 @@ func requestOf(r *model.Rejection) (scheme.Request, error) {
 	header, err := textproto.NewReader(headerLines).ReadMIMEHeader()
 	request := scheme.Request{Method: http.MethodPost, URL: r.URL, Header: http.Header(header), At: r.ReceivedAt}
 	if err == nil {
-		hold := body.NewBudget(2 * scheme.LargestBody).Hold(nil)
+		hold := body.NewBudget(2 * scheme.MaxBodyLimit).Hold(nil)
 		request.Body, request.Compressed, err = hold.Inflate(request.Header, r.Body, r.BodyBytes)
 	}
 	if err != nil {
@@ -87,7 +87,7 @@ func (k *Keeper) Why(ctx context.Context, name string, r scheme.Request) string 
 	if sources[name] == nil {
 		return ""
 	}
-	return sources[name].Verifier.InHindsight(time.Now(), 0).Explain(ctx, r, others)
+	return sources[name].Verifier.ForRecovery(time.Now(), 0).Explain(ctx, r, others)
 }
 
 // reverify verifies a rejection with the current keys. The time window is measured from when the request arrived.
@@ -97,7 +97,7 @@ func reverify(ctx context.Context, s *spec.Source, r *model.Rejection, skew time
 		return model.Recovered{}, err
 	}
 	now := time.Now()
-	proof, err := s.Verifier.InHindsight(now, skew).Verify(ctx, request)
+	proof, err := s.Verifier.ForRecovery(now, skew).Verify(ctx, request)
 	if err != nil {
 		return model.Recovered{}, err
 	}

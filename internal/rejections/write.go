@@ -114,7 +114,7 @@ type eviction struct {
 // that the next try considers them all.
 func (k *Keeper) makeRoom(ctx context.Context, source string, fresh []model.Rejection) (eviction, error) {
 	// A source that is no longer configured keeps nothing.
-	limit, maxBody := 0, scheme.LargestBody
+	limit, maxBody := 0, scheme.MaxBodyLimit
 	if s := k.sources()[source]; s != nil {
 		limit, maxBody = s.Rejections.Bytes, s.MaxBody
 	}

@@ -45,9 +45,11 @@ func (e *Event) Compare(other []byte) Comparison {
 	return nearest
 }
 
-// Content returns a digest of the signed content, without the fields listed in varies. Two events have the same digest
+// ContentDigest returns a digest of the signed content, without the fields listed in varies. Two events have the same digest
 // exactly when [Event.Compare] finds no difference. Content parses the body, so call it only for duplicates.
-func (e *Event) Content() [sha256.Size]byte { return e.origin.summarise(e.origin.document).digest }
+func (e *Event) ContentDigest() [sha256.Size]byte {
+	return e.origin.summarise(e.origin.document).digest
+}
 
 // Reread parses a stored body with today's scheme. Only Identity, Compare and Content may be used on the result. If the
 // identity depends on more than the body, identified is false and Identity must not be used either.

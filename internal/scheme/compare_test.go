@@ -34,7 +34,7 @@ func checkComparison(t testing.TB, one, other scheme.Event, oneBody, otherBody s
 		t.Errorf("%.80q and %.80q: %q differ one way, and %q the other",
 			oneBody, otherBody, forth.Differs, back.Differs)
 	}
-	if equal := one.Content() == other.Content(); equal != (len(forth.Differs) == 0) {
+	if equal := one.ContentDigest() == other.ContentDigest(); equal != (len(forth.Differs) == 0) {
 		t.Errorf("%.80q and %.80q: %q differ, but equal content is %v", oneBody, otherBody, forth.Differs, equal)
 	}
 	return forth.Differs

@@ -31,8 +31,8 @@ type Description struct {
 	Ranks        string   `json:"ranks,omitempty"`
 	Final        []string `json:"final,omitempty"`
 	AfterFinal   []string `json:"after_final,omitempty"`
-	Answer       string   `json:"answer"`
-	Refuses      string   `json:"refuses,omitempty"`
+	Response     string   `json:"answer"`
+	Rejects      string   `json:"refuses,omitempty"`
 	MaxBody      string   `json:"max_body"`
 	RetryHorizon string   `json:"retry_horizon"`
 	Addresses    []string `json:"published_addresses,omitempty"`
@@ -47,7 +47,7 @@ func (s *Scheme) Describe() Description {
 		Name: s.Name, Title: s.Title, WeakEvidence: s.WeakEvidence, Notes: s.Notes,
 		Algorithm: s.methods[0].name, Key: s.describeKey(), Signs: s.describeSigned(), Unsigned: s.describeUnsigned(),
 		Signature: cmp.Or(s.signature.header.shown, "body field "+s.signatureField) + ": " + s.signatureForm(),
-		Window:    "none", Identity: s.describeIdentity(), OwnID: s.fields.ownID, Answer: s.describeAnswer(),
+		Window:    "none", Identity: s.describeIdentity(), OwnID: s.fields.ownID, Response: s.describeAnswer(),
 		EventType: describeFields(s.fields.eventType), Object: describeFields(s.fields.objectID),
 		Status: describeFields(s.fields.status), Final: s.fields.statuses.final,
 		AfterFinal: s.fields.statuses.afterFinal,
@@ -74,7 +74,7 @@ func (s *Scheme) Describe() Description {
 	}
 	d.Ranks = strings.Join(steps, " < ")
 	if s.decision != nil {
-		d.Refuses = s.decision.name + ", which asks for a decision"
+		d.Rejects = s.decision.name + ", which asks for a decision"
 	}
 	for _, network := range s.Addresses {
 		d.Addresses = append(d.Addresses, strings.TrimSuffix(network.String(), "/32"))
@@ -98,7 +98,7 @@ func (d Description) Rows() [][2]string {
 		{"Own event id", ownID}, {"Varies", list(d.Varies)},
 		{"Event type", d.EventType}, {"Object", d.Object}, {"Status", d.Status}, {"Ranks", d.Ranks},
 		{"Final", list(d.Final)}, {"Allowed after final", list(d.AfterFinal)},
-		{"Response", d.Answer}, {"Rejects", d.Refuses}, {"Body limit", d.MaxBody}, {"Retry horizon", d.RetryHorizon},
+		{"Response", d.Response}, {"Rejects", d.Rejects}, {"Body limit", d.MaxBody}, {"Retry horizon", d.RetryHorizon},
 		{"Addresses", list(d.Addresses)}, {"Forwarded headers", list(d.Forwarded)},
 	}, func(row [2]string) bool { return row[1] == "" })
 }
@@ -191,8 +191,8 @@ func (s *Scheme) describeIdentity() string {
 
 func (s *Scheme) describeAnswer() string {
 	text := "200 ok, or 200 duplicate"
-	if s.Answer != nil {
-		text = fmt.Sprintf("%d %s", s.Answer.Status, cmp.Or(s.Answer.Body, "with no body"))
+	if s.Response != nil {
+		text = fmt.Sprintf("%d %s", s.Response.Status, cmp.Or(s.Response.Body, "with no body"))
 	}
 	if s.AnswersHead {
 		text += "; 200 to HEAD"

@@ -27,8 +27,8 @@ type Event struct {
 	OwnID bool
 	// Fingerprint is the same for a request and all its replays.
 	Fingerprint [sha256.Size]byte
-	// Signed is the fingerprint without the unsigned topic header.
-	Signed [sha256.Size]byte
+	// SignedDigest is the fingerprint without the unsigned topic header.
+	SignedDigest [sha256.Size]byte
 	// SignedAt is the send time, if the fingerprint covers one.
 	SignedAt time.Time
 	// DeliveryID is the provider's id for this callback, from an unsigned header. Most schemes have none.
@@ -65,7 +65,7 @@ func (p *Proof) Event() Event {
 		e.SignedAt = p.SentAt
 	}
 	e.Fingerprint = p.fingerprint(e.BodyDigest)
-	e.Signed = e.Fingerprint
+	e.SignedDigest = e.Fingerprint
 	e.origin = p.origin()
 	if s.unsigned.topic.set() {
 		e.Fingerprint = sha256.Sum256(append(e.Fingerprint[:], e.origin.topic...))

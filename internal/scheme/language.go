@@ -22,9 +22,9 @@ func Read(v yamlread.Value) *Scheme {
 		Title:           o.Get("title").Word(""),
 		Notes:           o.Get("notes").Words(),
 		WeakEvidence:    o.Get("weak_evidence").Word(""),
-		MaxBody:         o.Get("max_body").Size(defaultMaxBody, LargestBody),
+		MaxBody:         o.Get("max_body").Size(defaultMaxBody, MaxBodyLimit),
 		RetryHorizon:    o.Get("retry_horizon").Duration(defaultHorizon),
-		Answer:          readAnswer(o.Get("answer")),
+		Response:        readAnswer(o.Get("answer")),
 		AnswersHead:     o.Get("answer_head").Bool(),
 		secret:          readSecretFormat(o.Get("secret")),
 		signed:          readTemplate(o.Require("signed", `say what is signed, such as "{timestamp}.{body}"`)),
@@ -155,12 +155,12 @@ func (s *Scheme) checkCoverage(o yamlread.Object) {
 	}
 }
 
-func readAnswer(v yamlread.Value) *Answer {
+func readAnswer(v yamlread.Value) *Response {
 	if !v.Present() {
 		return nil
 	}
 	o := v.Object("status", "content_type", "body")
-	return &Answer{
+	return &Response{
 		Status:      o.Get("status").Int(http.StatusOK, 200, 299),
 		ContentType: o.Get("content_type").Word("text/plain; charset=utf-8"),
 		Body:        o.Get("body").AnyText(),

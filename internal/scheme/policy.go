@@ -21,8 +21,8 @@ type Policy struct {
 	PublicURL string
 	// InsecureAnyAccount accepts the events of every customer who shares the provider's key.
 	InsecureAnyAccount bool
-	// Decides is set if the caller writes its own responses. Only such a caller gets requests that ask for a decision.
-	Decides bool
+	// WritesResponses is set if the caller writes its own responses. Only such a caller gets requests that ask for a decision.
+	WritesResponses bool
 }
 
 func (p *Policy) needsTime() bool { return p.Tolerance > 0 || len(p.ToleranceByType) > 0 }
@@ -60,7 +60,7 @@ func (p *Proof) applyPolicy() error {
 	if err := p.checkWindow(); err != nil {
 		return err
 	}
-	s, decides := p.verifier.scheme, p.verifier.policy.Decides
+	s, decides := p.verifier.scheme, p.verifier.policy.WritesResponses
 	if s.decision != nil && !decides && p.asksFor(s.decision) {
 		return reject(UnexpectedValue, "this is %s, which asks for a decision, "+
 			"and an automatic answer would approve it; point those at your app", s.decision.name)

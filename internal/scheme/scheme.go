@@ -22,8 +22,8 @@ const (
 
 	// defaultMaxBody applies where neither preset nor source sets a limit.
 	defaultMaxBody = 1 << 20
-	// LargestBody is the highest body limit that can be configured.
-	LargestBody = 32 << 20
+	// MaxBodyLimit is the highest body limit that can be configured.
+	MaxBodyLimit = 32 << 20
 
 	defaultWindow = 5 * time.Minute
 	// defaultHorizon applies if a provider does not publish its retry horizon.
@@ -42,8 +42,8 @@ type Scheme struct {
 	MaxBody int
 	// RetryHorizon is how long the provider keeps retrying a callback.
 	RetryHorizon time.Duration
-	// Answer, if not nil, replaces the default responses "200 ok" and "200 duplicate".
-	Answer *Answer
+	// Response, if not nil, replaces the default responses "200 ok" and "200 duplicate".
+	Response *Response
 	// AnswersHead is set if the provider tests its URL with HEAD.
 	AnswersHead bool
 	// Addresses are the ranges that the provider says it sends from.
@@ -74,8 +74,8 @@ type Scheme struct {
 	sample     sample
 }
 
-// An Answer is the response that tells a provider to stop sending an event.
-type Answer struct {
+// An Response is the response that tells a provider to stop sending an event.
+type Response struct {
 	Status      int
 	ContentType string
 	Body        string
@@ -184,9 +184,9 @@ func (s *Scheme) signsTimestamp() bool {
 	return s.timestamp != nil && (s.signed.uses(partTimestamp) || s.signed.usesHeader(s.timestamp.header))
 }
 
-// SignsAfresh reports whether the provider signs a new timestamp on each retry. Only then is a repeated request a
+// SignsEachRetry reports whether the provider signs a new timestamp on each retry. Only then is a repeated request a
 // replay by someone else, and only then does the timestamp show the provider's current time.
-func (s *Scheme) SignsAfresh() bool { return s.signsTimestamp() && s.Window() > 0 }
+func (s *Scheme) SignsEachRetry() bool { return s.signsTimestamp() && s.Window() > 0 }
 
 // ReadsHeader reports whether verifying a request may need the header.
 func (s *Scheme) ReadsHeader(r *Request, key string) bool {

@@ -24,8 +24,8 @@ type Settings struct {
 	Log     *slog.Logger
 }
 
-// Read returns the preset that Provider names, or parses Scheme.
-func (c Settings) Read() (*Scheme, error) {
+// LoadScheme returns the preset that Provider names, or parses Scheme.
+func (c Settings) LoadScheme() (*Scheme, error) {
 	switch {
 	case (c.Provider == "") == (c.Scheme == ""):
 		return nil, errors.New("set one of Provider and Scheme")
@@ -44,11 +44,11 @@ func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
 	if c.Tolerance < 0 || c.Tolerance > 0 && !s.HasTimestamp() {
 		return nil, errors.New("the Tolerance must be positive, and needs a scheme that signs a time")
 	}
-	if c.MaxBody < 0 || c.MaxBody > LargestBody {
-		return nil, fmt.Errorf("the MaxBody must be from 1 to %d", LargestBody)
+	if c.MaxBody < 0 || c.MaxBody > MaxBodyLimit {
+		return nil, fmt.Errorf("the MaxBody must be from 1 to %d", MaxBodyLimit)
 	}
 	policy := Policy{
-		Tolerance: c.Tolerance, PublicURL: c.PublicURL, InsecureAnyAccount: c.InsecureAnyAccount, Decides: decides,
+		Tolerance: c.Tolerance, PublicURL: c.PublicURL, InsecureAnyAccount: c.InsecureAnyAccount, WritesResponses: decides,
 	}
 	for field, values := range c.Expect {
 		pin, err := s.Expect(field, values)

@@ -279,9 +279,9 @@ func (v *Verifier) WithKeys(keys []keyring.Key) (*Verifier, error) {
 	return next, nil
 }
 
-// InHindsight returns a verifier for requests that arrived earlier. It checks the keys' dates against now, and widens
+// ForRecovery returns a verifier for requests that arrived earlier. It checks the keys' dates against now, and widens
 // each time window by clockError, which is how wrong our clock may have been.
-func (v *Verifier) InHindsight(now time.Time, clockError time.Duration) *Verifier {
+func (v *Verifier) ForRecovery(now time.Time, clockError time.Duration) *Verifier {
 	next := *v
 	next.keysAt, next.policy.ToleranceByType = now, maps.Clone(v.policy.ToleranceByType)
 	if v.policy.Tolerance > 0 {

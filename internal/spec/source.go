@@ -42,7 +42,7 @@ func DefaultSource(s *scheme.Scheme) Source {
 	// This holds about 15,000 requests of 1 KiB.
 	source.Rejections = RejectionLimits{Bytes: 32 << 20, Age: FingerprintMargin}
 	// With other schemes, a provider's own resend looks like a burst of replays.
-	if s.SignsAfresh() {
+	if s.SignsEachRetry() {
 		source.Quarantine = DefaultQuarantine()
 	}
 	if s.HasFinalStatuses() {

@@ -172,14 +172,14 @@ func (c checker) window(s *scheme.Scheme) {
 }
 
 func (c checker) sourceOptions(s *Source) {
-	c.at("max_body").between(s.MaxBody, 1, scheme.LargestBody)
+	c.at("max_body").between(s.MaxBody, 1, scheme.MaxBodyLimit)
 	if s.Rejections.Age > FingerprintMargin {
 		longest := yamlread.FormatDuration(FingerprintMargin)
 		c.at("rejections").at("max_age").refusef("must be at most %s, or a replay might not be recognised", longest)
 	}
 	if s.Quarantine.Replays != 0 {
 		c.at("quarantine").at("replays").between(s.Quarantine.Replays, MinQuarantineReplays, MaxQuarantineReplays)
-		if !s.Scheme.SignsAfresh() {
+		if !s.Scheme.SignsEachRetry() {
 			c.at("quarantine").warnf("this provider signs no new time on each attempt, " +
 				"so its own bulk resend can start a quarantine")
 		}

@@ -32,7 +32,7 @@ func TestProblems(t *testing.T) {
 		{"[]", refused, func(s *spec.Source) { s.Name = "a/b" }},
 		{"[renamed_from]", refused, func(s *spec.Source) { s.RenamedFrom = s.Name }},
 		{"[allow_ips]", refused, func(s *spec.Source) { s.AllowIPs = []netip.Prefix{{}} }},
-		{"[max_body]", refused, func(s *spec.Source) { s.MaxBody = scheme.LargestBody + 1 }},
+		{"[max_body]", refused, func(s *spec.Source) { s.MaxBody = scheme.MaxBodyLimit + 1 }},
 		{"[tolerance]", refused, func(s *spec.Source) { s.Policy.Tolerance = -time.Second }},
 		{"[quarantine replays]", refused, func(s *spec.Source) { s.Quarantine.Replays = 1 }},
 		{"[reconcile]", refused, func(s *spec.Source) { s.Reconcile = spec.DefaultReconcile() }},
