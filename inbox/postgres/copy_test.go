@@ -116,8 +116,8 @@ func TestCopy(t *testing.T) {
 		testenv.Contains(t, fmt.Sprint(err), "canceled")
 		register(t, from)
 		testenv.Must(from.Events.Accept(t.Context(), event(copiedEvents)))(t)
-		if afresh := testenv.Must(copySome(t, from, to, -1))(t); afresh.Resumed != 0 {
-			t.Errorf("it resumed from a file that has changed: %+v", afresh)
+		if restarted := testenv.Must(copySome(t, from, to, -1))(t); restarted.Resumed != 0 {
+			t.Errorf("it resumed from a file that has changed: %+v", restarted)
 		}
 		wantSame(t, from, to)
 	})

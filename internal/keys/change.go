@@ -24,8 +24,8 @@ func refusef(format string, args ...any) error { return model.Refusal(fmt.Sprint
 // A Result is what a change did.
 type Result struct {
 	// Keys holds the keys that were added or changed.
-	Keys     []Key    `json:"keys"`
-	Warnings []string `json:"warnings,omitempty"`
+	Keys     []Key
+	Warnings []string
 }
 
 // An Addition is a key for the store.

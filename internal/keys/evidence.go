@@ -27,34 +27,34 @@ const (
 // A Key describes one key for operators. It holds no secret.
 type Key struct {
 	Holder
-	ID string `json:"id"`
+	ID string
 	// Group is empty for the default group.
-	Group string `json:"group,omitempty"`
+	Group string
 	// Origin is "file" or "store".
-	Origin      string    `json:"origin"`
-	State       State     `json:"state"`
-	Fingerprint string    `json:"fingerprint"`
-	MasterKey   string    `json:"master_key,omitempty"`
-	NotBefore   time.Time `json:"not_before,omitzero"`
-	NotAfter    time.Time `json:"not_after,omitzero"`
+	Origin      string
+	State       State
+	Fingerprint string
+	MasterKey   string
+	NotBefore   time.Time
+	NotAfter    time.Time
 	// Events counts the new events that it signed, or an API's admitted requests.
-	Events   int64     `json:"events"`
-	LastUsed time.Time `json:"last_used_at,omitzero"`
+	Events   int64
+	LastUsed time.Time
 	// LastRefused is when a genuine request was last refused because the key was outside its dates.
-	LastRefused time.Time `json:"last_refused_at,omitzero"`
+	LastRefused time.Time
 
-	SafeToRetire bool `json:"safe_to_retire"`
+	SafeToRetire bool
 	// Why gives the evidence for that, or what is wrong with the key.
-	Why string `json:"why"`
+	Why string
 
 	// ReplacedAt is when it was rotated out or a newer key was first used.
-	ReplacedAt time.Time `json:"replaced_at,omitzero"`
+	ReplacedAt time.Time
 	// HasSuccessor is set if another key of its group is valid once this one has expired.
-	HasSuccessor bool `json:"-"`
+	HasSuccessor bool
 	// NewerKeyUsed is set if a newer key of its group has traffic.
-	NewerKeyUsed bool `json:"-"`
+	NewerKeyUsed bool
 	// TrafficMoved is set if the sender has switched to another key of its group, newer or not.
-	TrafficMoved bool `json:"-"`
+	TrafficMoved bool
 }
 
 // GroupFlags returns the key's holder and group as "keys add" and "keys rotate" take them.

@@ -15,9 +15,9 @@ import (
 
 // A Holder is what a key belongs to: a source, or a client of an API.
 type Holder struct {
-	Source string `json:"source,omitempty"`
-	API    string `json:"api,omitempty"`
-	Client string `json:"client,omitempty"`
+	Source string
+	API    string
+	Client string
 }
 
 func (h Holder) String() string {

@@ -119,15 +119,15 @@ type RecoveryRequest struct {
 
 // An Outcome counts the results of a recovery.
 type Outcome struct {
-	Source   string `json:"source"`
-	Examined int    `json:"examined"`
+	Source   string
+	Examined int
 	// Recovered counts new events. Duplicates counts genuine requests for events that were already stored.
-	Recovered  int `json:"recovered"`
-	Duplicates int `json:"duplicates"`
+	Recovered  int
+	Duplicates int
 	// Refused counts the requests that still fail, and are still kept. Reasons counts them by their current reason.
-	Refused int                   `json:"refused"`
-	Reasons map[scheme.Reason]int `json:"reasons"`
-	DryRun  bool                  `json:"dry_run,omitempty"`
+	Refused int
+	Reasons map[scheme.Reason]int
+	DryRun  bool
 }
 
 // partBytes bounds the bodies that one commit of a recovery holds.

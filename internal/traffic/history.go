@@ -13,16 +13,16 @@ import (
 
 // Traffic counts the requests to one source or API, on all nodes, in the last alert window.
 type Traffic struct {
-	New        int64 `json:"new"`
-	Duplicates int64 `json:"duplicates"`
-	Replays    int64 `json:"replays"`
+	New        int64
+	Duplicates int64
+	Replays    int64
 	// Untimely counts the requests outside the time window, and Invalid all other rejections.
-	Invalid  int64 `json:"invalid"`
-	Untimely int64 `json:"untimely"`
+	Invalid  int64
+	Untimely int64
 	// ExpiredKey and Unexpected are the parts of Invalid whose signature was correct.
-	ExpiredKey int64 `json:"-"`
-	Unexpected int64 `json:"-"`
-	Slow       int64 `json:"-"`
+	ExpiredKey int64
+	Unexpected int64
+	Slow       int64
 }
 
 // Of returns the traffic of one source, or of one [APISubject].
@@ -78,27 +78,27 @@ func Ranges() []Range {
 
 // A History is the traffic of all nodes, step by step. The last step is not complete yet.
 type History struct {
-	Range       string    `json:"range"`
-	Start       time.Time `json:"start"`
-	StepSeconds int       `json:"step_seconds"`
+	Range       string
+	Start       time.Time
+	StepSeconds int
 	// Total sums up all sources. Series leaves out the sources and APIs that had no traffic.
-	Total  Series   `json:"total"`
-	Series []Series `json:"series"`
+	Total  Series
+	Series []Series
 }
 
 // A Series has a number for each step.
 type Series struct {
-	Source string `json:"source,omitempty"`
-	API    string `json:"api,omitempty"`
+	Source string
+	API    string
 
-	Accepted []int64 `json:"accepted"`
-	Repeated []int64 `json:"repeated"`
-	Rejected []int64 `json:"rejected"`
+	Accepted []int64
+	Repeated []int64
+	Rejected []int64
 	// The 50th and 99th percentile of the time from the end of the body to the acknowledgement. 0 means no data.
-	AckMedianMS []int64 `json:"ack_p50_ms"`
-	AckSlowMS   []int64 `json:"ack_p99_ms"`
+	AckMedianMS []int64
+	AckSlowMS   []int64
 	// Keys has each key's new events, by its id.
-	Keys map[string][]int64 `json:"keys"`
+	Keys map[string][]int64
 
 	acks [][len(ackBounds)]int64
 }

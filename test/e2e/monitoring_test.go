@@ -108,7 +108,7 @@ func (s *spanSink) Export(_ context.Context, r *collector.ExportTraceServiceRequ
 	defer s.mu.Unlock()
 	for _, resource := range r.GetResourceSpans() {
 		for _, scope := range resource.GetScopeSpans() {
-			if strings.Contains(resource.GetResource().String(), "checkout-door") {
+			if strings.Contains(resource.GetResource().String(), "checkout-gateway") {
 				s.spans = append(s.spans, scope.GetSpans()...)
 			}
 		}
@@ -144,7 +144,7 @@ func TestOneTraceFromReceiptThroughEachAttempt(t *testing.T) {
 			}
 		})
 		s.Env = []string{
-			"OTEL_EXPORTER_OTLP_ENDPOINT=" + sink.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_SERVICE_NAME=checkout-door",
+			"OTEL_EXPORTER_OTLP_ENDPOINT=" + sink.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_SERVICE_NAME=checkout-gateway",
 			"OTEL_TRACES_SAMPLER=parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG=0.5", "OTEL_BSP_SCHEDULE_DELAY=50",
 		}
 		s.Configure(app, "")
@@ -194,7 +194,7 @@ func TestUnusualOpenTelemetryValuesStopNothing(t *testing.T) {
 	s.Env = []string{
 		"OTEL_TRACES_EXPORTER=console,otlp", "OTEL_EXPORTER_OTLP_PROTOCOL=GRPC", "OTEL_EXPORTER_OTLP_INSECURE=true",
 		"OTEL_EXPORTER_OTLP_ENDPOINT=" + strings.TrimPrefix(sink.listen(t, "grpc"), "http://"),
-		"OTEL_RESOURCE_ATTRIBUTES=service.name=checkout-door,no-value", "OTEL_BSP_SCHEDULE_DELAY=50",
+		"OTEL_RESOURCE_ATTRIBUTES=service.name=checkout-gateway,no-value", "OTEL_BSP_SCHEDULE_DELAY=50",
 	}
 	s.Configure(nil, "")
 	s.Start("serve")

@@ -276,7 +276,7 @@ func TestBrokerRefusesOnlyWhatIsTooLarge(t *testing.T) {
 
 func TestBrokerTLS(t *testing.T) {
 	t.Parallel()
-	ca, stranger := testenv.NewCA(t), testenv.NewCA(t)
+	ca, otherCA := testenv.NewCA(t), testenv.NewCA(t)
 	trust := "tls: {ca_file: '" + ca.File + "'"
 	pair := func(issuer *testenv.CA) string {
 		certFile, keyFile := issuer.Issue("postern")
@@ -285,12 +285,12 @@ func TestBrokerTLS(t *testing.T) {
 	t.Run("server", func(t *testing.T) {
 		eachBroker(t, ca.Server(tls.NoClientCert), func(t *testing.T, b brokertest.Broker) {
 			tryLogins(t, b, login{settings: trust + "}"}, login{settings: "tls: true", failure: "certificate"},
-				login{settings: "tls: {ca_file: '" + stranger.File + "'}", failure: "unknown authority"})
+				login{settings: "tls: {ca_file: '" + otherCA.File + "'}", failure: "unknown authority"})
 		})
 	})
 	t.Run("mutual", func(t *testing.T) {
 		eachBroker(t, ca.Server(tls.RequireAndVerifyClientCert), func(t *testing.T, b brokertest.Broker) {
-			tryLogins(t, b, login{settings: pair(ca)}, login{settings: trust + "}", failure: "connect to"}, login{settings: pair(stranger), failure: "connect to"})
+			tryLogins(t, b, login{settings: pair(ca)}, login{settings: trust + "}", failure: "connect to"}, login{settings: pair(otherCA), failure: "connect to"})
 		})
 	})
 	t.Run("not offered", func(t *testing.T) {

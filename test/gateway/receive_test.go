@@ -209,7 +209,7 @@ func TestKeys(t *testing.T) {
 		t.Errorf("the event's key is %q, want b", key)
 	}
 	if strings.Contains(r.metrics(), "made-up") {
-		t.Error("a stranger made a metric label")
+		t.Error("an unverified request made a metric label")
 	}
 }
 

@@ -88,11 +88,11 @@ func TestTheCheckerCanFail(t *testing.T) {
 			s := newWorld(t, false).newSender(*seed, 0)
 			s.pay(t.Context(), 3)
 			s.deposit(t.Context())
-			if v, _ := s.judge(); len(v) > 0 {
+			if v, _ := s.verdict(); len(v) > 0 {
 				t.Fatalf("before any sabotage: %v", v)
 			}
 			c.sabotage(t, s)
-			v, _ := s.judge()
+			v, _ := s.verdict()
 			slices.Sort(c.want)
 			if diff := cmp.Diff(c.want, slices.Sorted(maps.Keys(v))); diff != "" {
 				t.Errorf("the broken guarantees (-want +got):\n%s", diff)

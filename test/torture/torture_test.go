@@ -64,7 +64,7 @@ func torture(t *testing.T, shared bool) {
 	d.until("a rotation each way", func() bool { return w.deadKey.Load() > firstKey })
 	d.until("the senders", finish)
 
-	v, repeats := w.judge()
+	v, repeats := w.verdict()
 	for g, breaches := range v {
 		t.Errorf("it is not so that %s. Of %d breaches:\n%s", g, len(breaches), strings.Join(breaches[:min(len(breaches), 10)], "\n"))
 	}

@@ -215,8 +215,8 @@ func (w *world) drain() {
 	}
 }
 
-// judge gives the checker's verdict once the queues are empty.
-func (w *world) judge() (v verdict, repeats int) {
+// verdict gives the checker's verdict once the queues are empty.
+func (w *world) verdict() (v verdict, repeats int) {
 	w.awaitNodes()
 	w.drain()
 	db, kept := w.open(w.books), &w.record.kept
