@@ -18,7 +18,8 @@ import (
 
 const copiedEvents = 24
 
-var usedNonce = antireplay.Nonce{Audience: "payouts", Client: "billing", Value: "n1", SignedAt: time.Now(), Expires: time.Now().Add(time.Hour)}
+var usedNonce = antireplay.Nonce{Audience: "payouts", Client: "billing", Value: "n1", SignedAt: time.Now(),
+	Expires: time.Now().Add(time.Hour)}
 
 // livedIn returns a SQLite inbox with deliveries in every state, a variant, a
 // nonce, rejections, an alert, audit records, and more payload than one commit copies.
@@ -40,8 +41,10 @@ func livedIn(t *testing.T) *store.Store {
 	testenv.Check(t, s.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
 	testenv.Must(s.Holds.Lift(t.Context(), model.Route{Source: "shop"}, model.Paused))(t)
 	var outcomes []model.Outcome
-	for i, lease := range testenv.Must(s.Queue.Exchange(t.Context(), nil, model.LeaseRequest{Destination: app, Route: toApp, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
-		outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.DeliveryStates()[i], RetryIn: time.Hour, Attempt: model.Attempt{Error: "é"}})
+	for i, lease := range testenv.Must(s.Queue.Exchange(t.Context(), nil, model.LeaseRequest{Destination: app,
+		Route: toApp, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
+		outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.DeliveryStates()[i], RetryIn: time.Hour,
+			Attempt: model.Attempt{Error: "é"}})
 	}
 	testenv.Must(s.Queue.Exchange(t.Context(), outcomes, model.LeaseRequest{}))(t)
 	return s
@@ -66,11 +69,14 @@ func wantSame(t *testing.T, from, to *store.Store) {
 		}
 	}
 	testenv.Check(t, to.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
-	if log := testenv.Must(to.Audit.Audit(t.Context(), 0, 10))(t); !cmp.Equal(log[1:], testenv.Must(from.Audit.Audit(t.Context(), 0, 10))(t)) {
+	if log := testenv.Must(to.Audit.Audit(t.Context(), 0, 10))(t); !cmp.Equal(log[1:],
+		testenv.Must(from.Audit.Audit(t.Context(), 0, 10))(t)) {
 		t.Errorf("the audit log is %+v", log)
 	}
 	testenv.Contains(t, fmt.Sprint(to.Nonces.Claim(t.Context(), usedNonce)), antireplay.ErrReplay.Error())
-	testenv.Must(to.Routes.Configure(t.Context(), model.Registration{Sources: []model.RegisteredSource{{Name: "new", Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
+	testenv.Must(to.Routes.Configure(t.Context(),
+		model.Registration{Sources: []model.RegisteredSource{{Name: "new",
+			Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
 }
 
 // copySome stops after some commits.

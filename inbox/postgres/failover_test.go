@@ -30,7 +30,8 @@ func TestSynchronousStandbyHasAllThatWasAcknowledged(t *testing.T) {
 			answer <- err
 		}()
 		testenv.Eventually(t, "an answer", func() bool {
-			testenv.Must(operator.ExecContext(t.Context(), `SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`))(t)
+			testenv.Must(operator.ExecContext(t.Context(),
+				`SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`))(t)
 			return len(answer) > 0
 		})
 		if err := <-answer; !strings.Contains(fmt.Sprint(err), "synchronous standby") {

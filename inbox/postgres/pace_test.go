@@ -53,7 +53,8 @@ func TestReadsDoNotGrowWithTheInbox(t *testing.T) {
 	db := testenv.Connect(t, url)
 	testenv.Eventually(t, "the server to publish its counts", func() bool {
 		var outcomes int
-		testenv.Check(t, db.QueryRowContext(t.Context(), `SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'outcomes'`).Scan(&outcomes))
+		testenv.Check(t, db.QueryRowContext(t.Context(),
+			`SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'outcomes'`).Scan(&outcomes))
 		return outcomes == events
 	})
 	var name string

@@ -26,7 +26,9 @@ func open(t testing.TB, url string) *store.Store {
 
 func register(t testing.TB, s *store.Store) model.DestinationID {
 	t.Helper()
-	routes := testenv.Must(s.Routes.Configure(t.Context(), model.Registration{Sources: []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
+	routes := testenv.Must(s.Routes.Configure(t.Context(),
+		model.Registration{Sources: []model.RegisteredSource{{Name: "shop",
+			Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
 	return routes[model.Route{Source: "shop", Destination: "app"}]
 }
 
@@ -161,7 +163,8 @@ func TestRefusals(t *testing.T) {
 		"postgres://user:a@127.0.0.1:1/not-for-logs?b=c@127.0.0.1:1/name": "percent-encoded",
 		"postgres://127.0.0.1:1/not-for-logs?b=c@127.0.0.1:1/name":        "percent-encoded",
 	} {
-		if _, err := postgres.Open(t.Context(), url); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "not-for-logs") {
+		if _, err := postgres.Open(t.Context(), url); !strings.Contains(fmt.Sprint(err), want) ||
+			strings.Contains(err.Error(), "not-for-logs") {
 			t.Errorf("Open(%s) = %v, want an error with %q and no password", url, err, want)
 		}
 	}

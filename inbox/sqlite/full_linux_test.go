@@ -20,7 +20,8 @@ func TestDiskBrieflyFullInsideATransaction(t *testing.T) {
 		defer func() { testenv.Check(t, app.Close()) }()
 		testenv.Must(app.ExecContext(t.Context(), `CREATE TABLE blobs (id INTEGER PRIMARY KEY, b BLOB NOT NULL)`))(t)
 
-		const insert = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO blobs (b) SELECT zeroblob(3000) FROM n`
+		const insert = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO blobs ` +
+			`(b) SELECT zeroblob(3000) FROM n`
 		const rows = 2500
 		err := store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
 			testenv.Must(tx.ExecContext(ctx, insert, rows))(t)

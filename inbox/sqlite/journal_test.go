@@ -89,7 +89,8 @@ func TestFormatTwo(t *testing.T) {
 	acceptAll(t, store, 0, events, model.New)
 	testenv.Check(t, store.Close())
 	db := testenv.Must(sql.Open("sqlite3", path))(t)
-	provider := testenv.Must(goose.NewProvider(goose.DialectSQLite3, db, os.DirFS("migrations"), goose.WithTableName("postern_migrations")))(t)
+	provider := testenv.Must(goose.NewProvider(goose.DialectSQLite3, db, os.DirFS("migrations"),
+		goose.WithTableName("postern_migrations")))(t)
 	testenv.Must(provider.UpTo(t.Context(), 2))(t)
 	testenv.Must(db.ExecContext(t.Context(), `ATTACH '`+today+`' AS today;
 		INSERT INTO main.postern_sources (id, name, salt, used) SELECT id, name, salt, used FROM today.postern_sources;

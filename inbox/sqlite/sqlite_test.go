@@ -27,7 +27,9 @@ import (
 func open(t *testing.T, path string) (*store.Store, model.DestinationID) {
 	t.Helper()
 	store := testenv.Must(store.Of(testenv.Must(sqlite.Open(t.Context(), path))(t)))(t)
-	routes := testenv.Must(store.Routes.Configure(t.Context(), model.Registration{Sources: []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
+	routes := testenv.Must(store.Routes.Configure(t.Context(),
+		model.Registration{Sources: []model.RegisteredSource{{Name: "shop",
+			Destinations: []model.RegisteredDestination{{Name: "app"}}}}}))(t)
 	return store, routes[model.Route{Source: "shop", Destination: "app"}]
 }
 
@@ -103,7 +105,8 @@ func TestBusyStoreKeepsItsWALBounded(t *testing.T) {
 	}
 	var outcomes []model.Outcome
 	repeat(func() error {
-		grant, err := store.Queue.Exchange(t.Context(), outcomes, model.LeaseRequest{Destination: app, Route: toApp, Count: 8, Bytes: 1 << 20, Duration: time.Hour})
+		grant, err := store.Queue.Exchange(t.Context(), outcomes, model.LeaseRequest{Destination: app, Route: toApp,
+			Count: 8, Bytes: 1 << 20, Duration: time.Hour})
 		outcomes = nil
 		for _, lease := range grant.Leases {
 			outcomes = append(outcomes, model.Outcome{Lease: lease, State: model.Delivered})
@@ -180,7 +183,8 @@ func TestConnectionStringIsNoPath(t *testing.T) {
 	for _, path := range []string{
 		"host=db password=hunter2", "postgress://user:hunter2@db/name", "postgres//user:hunter2@db", "file:app.db?mode=rwc", ":memory:",
 	} {
-		if _, err := sqlite.Open(t.Context(), path); !strings.Contains(fmt.Sprint(err), "path of a file") || strings.Contains(err.Error(), "hunter2") {
+		if _, err := sqlite.Open(t.Context(), path); !strings.Contains(fmt.Sprint(err), "path of a file") ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("Open(%q) = %v", path, err)
 		}
 	}

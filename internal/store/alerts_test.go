@@ -12,14 +12,16 @@ import (
 func testCounters(f *fixture) {
 	ctx, nodes, counter := f.Context(), f.nodes(), model.Counter{Subject: "shop", Series: "new"}
 	for i, streak := range []model.FailureStreak{{Failures: 7}, {WorkedAt: time.Now(), Failures: 1}, {Failures: 2}} {
-		tally := model.CounterUpdate{Counts: map[model.Counter]int64{counter: 1 << i}, Streaks: map[string]model.FailureStreak{"shop": streak}}
+		tally := model.CounterUpdate{Counts: map[model.Counter]int64{counter: 1 << i},
+			Streaks: map[string]model.FailureStreak{"shop": streak}}
 		testenv.Check(f, nodes[i%len(nodes)].Counters.AddCounts(ctx, tally, time.Second))
 		f.clock.Sleep(time.Minute)
 	}
 	testenv.Check(f, f.store.PruneHistory(ctx))
 	recent := testenv.Must(f.store.Counters.RecentCounts(ctx, 150*time.Second))(f)
 	equal(f, "counts", recent.Counts, map[model.Counter]int64{counter: 6})
-	equal(f, "the streak", recent.Streaks["shop"], model.FailureStreak{WorkedAt: f.clock.Now().Add(-2 * time.Minute), FailedAt: f.clock.Now().Add(-time.Minute), Failures: 3})
+	equal(f, "the streak", recent.Streaks["shop"], model.FailureStreak{WorkedAt: f.clock.Now().Add(-2 * time.Minute),
+		FailedAt: f.clock.Now().Add(-time.Minute), Failures: 3})
 	f.clock.Sleep(model.LongestWindow)
 	testenv.Check(f, f.store.PruneHistory(ctx))
 	equal(f, "counts kept", len(testenv.Must(f.store.Counters.RecentCounts(ctx, 24*time.Hour))(f).Counts), 0)
@@ -79,7 +81,8 @@ func (f *fixture) stuck(unranked bool, want ...string) {
 	f.Helper()
 	testenv.Check(f, f.store.Stuck.FindStuck(f.Context(), model.StuckRule{Source: "shop", After: time.Hour, Unranked: unranked}))
 	var got []string
-	for _, p := range testenv.Must(f.store.Query.Payments(f.Context(), model.PaymentFilter{Source: "shop", State: model.PaymentStuck}, model.SearchLimits{Limit: 100}))(f).Items {
+	for _, p := range testenv.Must(f.store.Query.Payments(f.Context(), model.PaymentFilter{Source: "shop",
+		State: model.PaymentStuck}, model.SearchLimits{Limit: 100}))(f).Items {
 		got = append(got, p.Name)
 	}
 	equal(f, "stuck payments", got, want)

@@ -44,7 +44,8 @@ func testQuarantine(f *fixture) {
 		for _, n := range requests {
 			fingerprints = append(fingerprints, sha256.Sum256([]byte{n}))
 		}
-		equal(f, "a quarantine began", testenv.Must(nodes[int(requests[0])%len(nodes)].Holds.NoteReplays(f.Context(), "shop", fingerprints, wire))(f), began)
+		equal(f, "a quarantine began", testenv.Must(nodes[int(requests[0])%len(nodes)].Holds.NoteReplays(f.Context(),
+			"shop", fingerprints, wire))(f), began)
 	}
 	held := func(want int) {
 		f.Helper()

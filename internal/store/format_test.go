@@ -19,9 +19,12 @@ import (
 const formatOne = `
 	INSERT INTO @sources (id, name, salt, used) VALUES (101, 'shop', $1, 1);
 	INSERT INTO @destinations (id, source, name, types) VALUES (102, 101, 'app', '[]');
-	INSERT INTO @objects (id, source, kind, name, sequence, status, rank, final, last_event, updated_at) VALUES (1, 101, '', 'p', 2, 'waiting', 10, 0, 2, 2000);
-	INSERT INTO @events (seq, digest, source, received_at, event_id, type, object, sequence, status, rank, key_id, trace_id, body_digest, body_bytes)
-		VALUES (1, $1, 101, 1000, 'a', '', 1, 1, 'new', 0, 'v1', '', $2, 16), (2, $1, 101, 2000, 'b', '', 1, 2, 'waiting', 10, 'v1', '', $2, 16);
+	INSERT INTO @objects (id, source, kind, name, sequence, status, rank, final, last_event, updated_at)
+		VALUES (1, 101, '', 'p', 2, 'waiting', 10, 0, 2, 2000);
+	INSERT INTO @events (seq, digest, source, received_at, event_id, type, object, sequence, status, rank, key_id, trace_id,
+			body_digest, body_bytes)
+		VALUES (1, $1, 101, 1000, 'a', '', 1, 1, 'new', 0, 'v1', '', $2, 16),
+			(2, $1, 101, 2000, 'b', '', 1, 2, 'waiting', 10, 'v1', '', $2, 16);
 	INSERT INTO @payloads (event, content_type, header, body) VALUES (1, '', '', $1), (2, '', '', $1);
 	INSERT INTO @queue (destination, event, object, attempts) VALUES (102, 1, 1, 0), (102, 2, 1, 0)`
 
@@ -84,8 +87,10 @@ func TestFormatOne(t *testing.T) { fromOldFormat(t, 1, formatOne, checkFormatOne
 
 func checkFormatOne(f *fixture) {
 	t := f.T
-	use := testenv.Must(f.store.Keys.Keys(t.Context()))(t).Uses[model.KeyRef{Owner: model.SourceOwner(f.store.Routes.Salt("shop")), ID: "v1"}]
-	equal(t, "the key's use", use, model.KeyUse{Events: 2, FirstSeen: time.Unix(1, 0), FirstUsed: time.Unix(1, 0), LastUsed: time.Unix(2, 0)})
+	key := model.KeyRef{Owner: model.SourceOwner(f.store.Routes.Salt("shop")), ID: "v1"}
+	use := testenv.Must(f.store.Keys.Keys(t.Context()))(t).Uses[key]
+	equal(t, "the key's use", use, model.KeyUse{Events: 2, FirstSeen: time.Unix(1, 0), FirstUsed: time.Unix(1, 0),
+		LastUsed: time.Unix(2, 0)})
 	equal(t, "steps", len(testenv.Must(f.store.Query.Timeline(t.Context(), f.payment("p")))(t)), 2)
 	f.stuck(false, "p")
 

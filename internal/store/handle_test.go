@@ -47,7 +47,8 @@ func testHandlersCommitOnce(f *fixture) {
 	}
 	redeliver := func(force bool, want model.RedeliverCount) {
 		f.Helper()
-		equal(f, "redelivery", testenv.Must(f.store.Redelivery.Redeliver(f.Context(), model.EventFilter{ID: id}, model.RedeliverOptions{Force: force}))(f), want)
+		equal(f, "redelivery", testenv.Must(f.store.Redelivery.Redeliver(f.Context(), model.EventFilter{ID: id},
+			model.RedeliverOptions{Force: force}))(f), want)
 	}
 	// As when the answer to the last attempt's commit is lost.
 	again(model.Dead, 1)

@@ -17,20 +17,23 @@ func testRedelivery(f *fixture) {
 	f.finish(model.Delivered, first[2])
 	redeliver := func(filter model.EventFilter, dryRun bool, want int) {
 		f.Helper()
-		equal(f, "deliveries", testenv.Must(f.store.Redelivery.Redeliver(f.Context(), filter, model.RedeliverOptions{DryRun: dryRun}))(f).Deliveries, want)
+		equal(f, "deliveries", testenv.Must(f.store.Redelivery.Redeliver(f.Context(), filter,
+			model.RedeliverOptions{DryRun: dryRun}))(f).Deliveries, want)
 	}
 	redeliver(model.EventFilter{State: model.Dead}, true, 2)
 	f.lease("app")
 
 	redeliver(model.EventFilter{State: model.Dead, Type: "x"}, false, 1)
 	if lease := f.lease("app", "a")[0]; lease.ID != first[0].ID || lease.Attempt != 2 || lease.Failures != 0 {
-		f.Errorf("got %s, attempt %d, %d failures; want the old id, attempt 2, and retries renewed", lease.ID, lease.Attempt, lease.Failures)
+		f.Errorf("got %s, attempt %d, %d failures; want the old id, attempt 2, and retries renewed", lease.ID,
+			lease.Attempt, lease.Failures)
 	}
 	// An attempt under way is not doubled.
 	redeliver(model.EventFilter{ID: first[0].ID}, false, 1)
 	f.lease("app")
 
-	f.register(model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}, {Name: "late", Types: []string{"x"}}}})
+	f.register(model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"},
+		{Name: "late", Types: []string{"x"}}}})
 	redeliver(model.EventFilter{Destination: "late"}, false, 2)
 	f.lease("late", "a", "c")
 	f.lease("app")
@@ -92,7 +95,8 @@ func testSmallerConfiguration(f *fixture) {
 
 func testRenames(f *fixture) {
 	id := f.accept(arrival("a", "1"), model.New)
-	renamed := model.RegisteredSource{Name: "store", RenamedFrom: "shop", Destinations: []model.RegisteredDestination{{Name: "api", RenamedFrom: "app"}}}
+	renamed := model.RegisteredSource{Name: "store", RenamedFrom: "shop",
+		Destinations: []model.RegisteredDestination{{Name: "api", RenamedFrom: "app"}}}
 	f.register(renamed)
 	f.register(renamed)
 	retry := arrival("a", "2")
@@ -119,7 +123,8 @@ func testRenames(f *fixture) {
 // While a rename is rolled out, nodes with both configurations come and go.
 func testRenamedDestinations(f *fixture) {
 	before := model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}}}
-	after := model.RegisteredSource{Name: "store", RenamedFrom: "shop", Destinations: []model.RegisteredDestination{{Name: "api", RenamedFrom: "app"}}}
+	after := model.RegisteredSource{Name: "store", RenamedFrom: "shop",
+		Destinations: []model.RegisteredDestination{{Name: "api", RenamedFrom: "app"}}}
 	for i, source := range []model.RegisteredSource{after, before, after} {
 		f.register(source)
 		event := strconv.Itoa(i)
@@ -143,7 +148,8 @@ func testPruning(f *fixture) {
 	testenv.Check(f, f.store.Retention.PruneDedupeKeys(f.Context(), time.Time{}))
 	f.restart()
 	f.listed(model.EventFilter{}, "young", "pending", "dead")
-	if _, err := f.store.Query.Event(f.Context(), leases[0].ID); !errors.Is(err, model.ErrNotFound) || !strings.Contains(err.Error(), "pruned") {
+	if _, err := f.store.Query.Event(f.Context(), leases[0].ID); !errors.Is(err, model.ErrNotFound) ||
+		!strings.Contains(err.Error(), "pruned") {
 		f.Errorf("got %v, want to hear that it was pruned", err)
 	}
 	f.accept(about("p", "delivered", 0), model.Replay)

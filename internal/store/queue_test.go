@@ -18,7 +18,8 @@ func typed(event, eventType string) model.Arrival {
 
 func testFanOut(f *fixture) {
 	f.register(
-		model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}, {Name: "books", Types: []string{"payout.*"}}}},
+		model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"},
+			{Name: "books", Types: []string{"payout.*"}}}},
 		model.RegisteredSource{Name: "archive"})
 	wakeups := f.store.Queue.Wakeups(f.demand("books").Destination)
 	f.add(typed("a", "payment.paid"))

@@ -48,14 +48,17 @@ func (g *gateway) age(events int) {
 	if g.postgres != nil {
 		script = `
 			SET work_mem = '1GB';
-			INSERT INTO postern.marks SELECT n / 2, %[3]d, n %% 2 * 2 + 1, decode(md5(n::text), 'hex') AS digest FROM generate_series(%[1]d, %[2]d) n ORDER BY digest;
-			INSERT INTO postern.objects SELECT nextval('postern.object_ids'), 1, 1, 0, 1, 0, %[3]d, '', 'ch_' || left(md5(n::text), 24), 'succeeded', %[3]d
+			INSERT INTO postern.marks SELECT n / 2, %[3]d, n %% 2 * 2 + 1, decode(md5(n::text), 'hex') AS digest
+				FROM generate_series(%[1]d, %[2]d) n ORDER BY digest;
+			INSERT INTO postern.objects SELECT nextval('postern.object_ids'), 1, 1, 0, 1, 0, %[3]d,
+				'', 'ch_' || left(md5(n::text), 24), 'succeeded', %[3]d
 				FROM generate_series(%[1]d, %[2]d, 2) n;
 			-- %[4]s`
 	}
 	for pass := range passes {
 		first, last := 2*(pass*part+1), 2*((pass+1)*part+1)-1
-		series := fmt.Sprintf(`WITH RECURSIVE s (value) AS (SELECT %d UNION ALL SELECT value + 1 FROM s WHERE value < %d) SELECT value FROM s`, first, last)
+		series := fmt.Sprintf(`WITH RECURSIVE s (value) AS (SELECT %d UNION ALL SELECT value + 1 FROM s WHERE value < `+
+			`%d) SELECT value FROM s`, first, last)
 		testenv.Must(db.ExecContext(b.Context(), fmt.Sprintf(script, first, last, time.Now().UnixMilli(), series)))(b)
 	}
 }

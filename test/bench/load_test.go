@@ -102,7 +102,8 @@ type client struct {
 func (l load) newClient(address string) *client {
 	const name, timestamp = "NNNNNNNNNNNNNNNNNNNNNNNN", "TTTTTTTTTT"
 	signature := strings.Repeat("S", 2*sha256.Size)
-	body := fmt.Sprintf(`{"id":"evt_%s","type":"charge.succeeded","data":{"object":{"id":"ch_%s","status":"succeeded"}},"note":"`, name, cmp.Or(l.payment, name))
+	body := fmt.Sprintf(`{"id":"evt_%s","type":"charge.succeeded","data":{"object":{"id":"ch_%s","status":"succeeded"}},"note":"`,
+		name, cmp.Or(l.payment, name))
 	note := make([]byte, bodyBytes)
 	_, _ = rand.Read(note) // It never fails.
 	body += hex.EncodeToString(note)[:bodyBytes-len(body)-2] + `"}`
@@ -116,7 +117,8 @@ func (l load) newClient(address string) *client {
 	c := &client{address: address, mac: hmac.New(sha256.New, []byte(key)), request: []byte(text)}
 	part := func(at int, of string) []byte { return c.request[at : at+len(of)] }
 	c.timestamp, c.signature = part(strings.Index(text, timestamp), timestamp), part(strings.Index(text, signature), signature)
-	c.body, c.names = part(len(text)-len(body), body), [][]byte{part(strings.Index(text, name), name), part(strings.LastIndex(text, name), name)}
+	c.body, c.names = part(len(text)-len(body), body), [][]byte{part(strings.Index(text, name), name),
+		part(strings.LastIndex(text, name), name)}
 	return c
 }
 

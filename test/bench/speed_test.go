@@ -64,7 +64,8 @@ func compare(b *testing.B, works ...work) {
 		var p99s []time.Duration
 		peak := 0
 		for turn, s := range samples[i] {
-			rates, shares, p99s, peak = append(rates, s.rate), append(shares, s.rate/samples[0][turn].rate), append(p99s, s.p99), max(peak, s.peak)
+			rates, shares, p99s, peak = append(rates, s.rate), append(shares,
+				s.rate/samples[0][turn].rate), append(p99s, s.p99), max(peak, s.peak)
 		}
 		fmt.Fprintf(table, "%s\t%.0f\t%.3f (%.3f to %.3f)\t%s\t%d MiB\n",
 			w.name, median(rates), median(shares), slices.Min(shares), slices.Max(shares), median(p99s).Round(100*time.Microsecond), peak)
@@ -106,7 +107,8 @@ func BenchmarkSpeed(b *testing.B) {
 		works = append(works, work{"The peer, delivered too", func() sample {
 			s, to := newServer(b), newSink(b)
 			defer s.discard()
-			return s.start([]string{"LISTEN=" + s.address, "SINK=" + to.url, "SECRET=" + secret}, "sh", "-c", "exec "+*peer).measure(saturating, to)
+			return s.start([]string{"LISTEN=" + s.address, "SINK=" + to.url, "SECRET=" + secret}, "sh", "-c",
+				"exec "+*peer).measure(saturating, to)
 		}})
 	}
 	compare(b, works...)
@@ -169,7 +171,8 @@ func BenchmarkAtRest(b *testing.B) {
 		delivering := g.run(lone).answers[http.StatusOK]
 		g.kill()
 		paused := g.serve(nil).run(lone).answers[http.StatusOK]
-		b.Logf("a lone sender is answered, while delivering: %s; paused: %s; one sync: %s", spread(delivering), spread(paused), spread(syncTimes(b)))
+		b.Logf("a lone sender is answered, while delivering: %s; paused: %s; one sync: %s", spread(delivering),
+			spread(paused), spread(syncTimes(b)))
 	})
 }
 

@@ -114,7 +114,8 @@ func (b *browser) sees(texts ...string) {
 
 // control is a script for the first visible link, button or summary that starts with a text.
 func control(text string) string {
-	return fmt.Sprintf(`[...document.querySelectorAll('a, button, summary')].find(e => e.checkVisibility() && e.innerText.startsWith(%q))`, text)
+	return fmt.Sprintf(`[...document.querySelectorAll('a, button, summary')].find(e => e.checkVisibility() && `+
+		`e.innerText.startsWith(%q))`, text)
 }
 
 // press works a control from the keyboard, and waits for the page that it leads to.
@@ -138,7 +139,8 @@ func (b *browser) submit() {
 
 func (b *browser) fill(name, text string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf("(e => (e.focus(), e.select(), document.activeElement === e))([...document.getElementsByName(%q)].find(e => e.checkVisibility()))", name))
+	b.until(fmt.Sprintf("(e => (e.focus(), e.select(), document.activeElement === "+
+		"e))([...document.getElementsByName(%q)].find(e => e.checkVisibility()))", name))
 	b.run(chromedp.KeyEvent(text))
 }
 

@@ -136,7 +136,8 @@ func TestConsole(t *testing.T) {
 
 	b.press("Audit")
 	for _, action := range []string{"events.redeliver", "keys.rotate", "rejections.recover", "keys.retire", "sources.quarantine"} {
-		b.until(fmt.Sprintf(`[...document.querySelectorAll('tr')].some(row => row.innerText.includes('on-call') && row.innerText.includes(%q))`, action))
+		b.until(fmt.Sprintf(`[...document.querySelectorAll('tr')].some(row => row.innerText.includes('on-call') && `+
+			`row.innerText.includes(%q))`, action))
 	}
 
 	// A read-only token is offered nothing that changes anything.
@@ -159,7 +160,8 @@ func TestMarkupStaysText(t *testing.T) {
 	s.Start("serve")
 	body := fmt.Sprintf(`{"id":%q,"type":%[1]q,"data":{"object":{"id":%[1]q,"status":%[1]q}},"turned":"%s"}`, markup, "\u202e\u009b2J")
 	s.Post(body).Want(t, http.StatusOK, "ok")
-	s.PostAs(testenv.Header("Stripe-Signature", markup, "X-Note", markup), markup+"\x1b[2J").Want(t, http.StatusUnauthorized, "unauthorized")
+	s.PostAs(testenv.Header("Stripe-Signature", markup, "X-Note", markup), markup+"\x1b[2J").Want(t,
+		http.StatusUnauthorized, "unauthorized")
 	app.Await(1)
 	id := regexp.MustCompile(`msg_\w+`).FindString(s.Run(0, "", "events list"))
 	s.Await("400", "events show "+id)
@@ -170,7 +172,8 @@ func TestMarkupStaysText(t *testing.T) {
 	b.fill("q", markup)
 	b.submit()
 	b.sees("Rejected requests that mention it")
-	for _, path := range []string{evaluate[string](b, "location.pathname + location.search"), "/events/" + id, "/payments", "/payments/1", "/rejections/1"} {
+	for _, path := range []string{evaluate[string](b, "location.pathname + location.search"), "/events/" + id,
+		"/payments", "/payments/1", "/rejections/1"} {
 		b.open(path)
 		b.sees(markup)
 		if planted := evaluate[int](b, `document.querySelectorAll('#planted, body script, [href^="javascript"]').length`); planted != 0 {
@@ -180,7 +183,8 @@ func TestMarkupStaysText(t *testing.T) {
 			t.Errorf("%s has a character that does not show", path)
 		}
 	}
-	for _, command := range []string{"events list", "events show " + id, "events export", "payments list", "rejections list --json", "rejections show 1"} {
+	for _, command := range []string{"events list", "events show " + id, "events export", "payments list",
+		"rejections list --json", "rejections show 1"} {
 		if output := s.Run(0, "", command); strings.ContainsAny(output, "\u202e\u009b\x1b") {
 			t.Errorf("%s prints %q", command, output)
 		}

@@ -23,7 +23,8 @@ const clientSecret = "a client's secret, with é"
 
 // guard runs a proxy on the site's public address, and no source.
 func guard(s *site.Site, upstream, settings string) {
-	s.Write("postern.yaml", fmt.Sprintf("admin_listen: %s\napis:\n  payouts: {listen: %q, upstream: %q, clients: {billing: {keys: {id: k1, secret: %q}}}, %s}",
+	s.Write("postern.yaml", fmt.Sprintf("admin_listen: %s\napis:\n  payouts: {listen: %q, upstream: %q, clients: "+
+		"{billing: {keys: {id: k1, secret: %q}}}, %s}",
 		s.Admin, s.Listen, upstream, clientSecret, settings))
 	s.Start("serve")
 }
@@ -32,7 +33,9 @@ func TestRecipes(t *testing.T) {
 	t.Parallel()
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		fmt.Fprint(w, r.Header.Get("Postern-Client"), "|", r.Method, "|", r.RequestURI, "|", r.Header.Get("Idempotency-Key"), "|", string(body)) //nolint:gosec // No browser reads it.
+		//nolint:gosec // No browser reads it.
+		fmt.Fprint(w, r.Header.Get("Postern-Client"), "|", r.Method, "|", r.RequestURI, "|",
+			r.Header.Get("Idempotency-Key"), "|", string(body))
 	}))
 	t.Cleanup(upstream.Close)
 	s := site.New(t)
@@ -46,8 +49,11 @@ func TestRecipes(t *testing.T) {
 				program = "sh"
 			}
 			for _, c := range [][3]string{{"POST", "i1", payout}, {"POST", "i1", payout}, {"GET", "", ""}} {
-				command := exec.CommandContext(t.Context(), program, "../../examples/sign/"+script, "http://"+s.Listen, c[0], target, c[2]) //nolint:gosec // Our own scripts.
-				command.Env = append(os.Environ(), "AUDIENCE=payouts", "KEY_ID=k1", "SECRET="+clientSecret, "IDEMPOTENCY_KEY="+c[1], "no_proxy=127.0.0.1")
+				//nolint:gosec // Our own scripts.
+				command := exec.CommandContext(t.Context(), program, "../../examples/sign/"+script, "http://"+s.Listen,
+					c[0], target, c[2])
+				command.Env = append(os.Environ(), "AUDIENCE=payouts", "KEY_ID=k1", "SECRET="+clientSecret,
+					"IDEMPOTENCY_KEY="+c[1], "no_proxy=127.0.0.1")
 				if got, err := command.CombinedOutput(); err != nil || string(got) != "billing|"+c[0]+"|"+target+"|"+c[1]+"|"+c[2] {
 					t.Errorf("got %s, %v", got, err)
 				}
@@ -56,7 +62,8 @@ func TestRecipes(t *testing.T) {
 	}
 
 	s.Write("payout.json", payout)
-	got := testenv.Must(s.Command("send", "--api", "payouts", "-X", "put", "--path", target, "-H", "Idempotency-Key: i2", "payout.json").CombinedOutput())(t)
+	got := testenv.Must(s.Command("send", "--api", "payouts", "-X", "put", "--path", target, "-H",
+		"Idempotency-Key: i2", "payout.json").CombinedOutput())(t)
 	if want := "200 billing|PUT|" + target + "|i2|" + payout + "\n"; string(got) != want {
 		t.Errorf("send printed %q, want %q", got, want)
 	}

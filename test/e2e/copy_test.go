@@ -19,7 +19,8 @@ func TestMoveFromSQLite(t *testing.T) {
 		t.Helper()
 		command := s.Command("copy", "postern.db")
 		output, _ := command.CombinedOutput()
-		if testenv.Contains(t, string(output), want...); command.ProcessState.ExitCode() != status || strings.Contains(string(output), "not-for-logs") {
+		if testenv.Contains(t, string(output), want...); command.ProcessState.ExitCode() != status ||
+			strings.Contains(string(output), "not-for-logs") {
 			t.Errorf("exit status %d, want %d and no password in:\n%s", command.ProcessState.ExitCode(), status, output)
 		}
 	}

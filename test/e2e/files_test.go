@@ -52,7 +52,8 @@ func TestStoreTakenAwayWhileRunning(t *testing.T) {
 			t.Parallel()
 			s, path := storeSite(t)
 			testenv.Check(t, take(path))
-			if got, ready := s.Post(site.Event(3)), s.Get("/readyz"); got.Status != http.StatusServiceUnavailable || ready.Status != got.Status {
+			if got, ready := s.Post(site.Event(3)), s.Get("/readyz"); got.Status != http.StatusServiceUnavailable ||
+				ready.Status != got.Status {
 				t.Fatalf("an event got %d and /readyz %d, want 503", got.Status, ready.Status)
 			}
 
@@ -141,7 +142,10 @@ func TestLossIsReportedAtStart(t *testing.T) {
 				return
 			}
 			s.Post(site.Event(0)).Want(t, http.StatusOK, "duplicate")
-			testenv.Eventually(t, "a round of alerts", func() bool { return strings.Contains(s.Get("/metrics").Body, "postern_alerts_firing") })
+			testenv.Eventually(t, "a round of alerts", func() bool {
+				return strings.Contains(s.Get("/metrics").Body,
+					"postern_alerts_firing")
+			})
 			testenv.Contains(t, s.Run(0, "", "alerts list"), "No alerts")
 		})
 	}

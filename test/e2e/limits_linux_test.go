@@ -43,7 +43,8 @@ func TestFullDisk(t *testing.T) {
 	if answer.Status != http.StatusServiceUnavailable || answer.Header.Get("Retry-After") == "" || n == 1 {
 		t.Fatalf("event %d got %+v, want 503 with Retry-After after some successes", n, answer)
 	}
-	if ready, healthy := s.Get("/readyz"), s.Get("/healthz"); ready.Status != http.StatusServiceUnavailable || healthy.Status != http.StatusOK {
+	if ready, healthy := s.Get("/readyz"), s.Get("/healthz"); ready.Status != http.StatusServiceUnavailable ||
+		healthy.Status != http.StatusOK {
 		t.Errorf("/readyz says %d and /healthz %d, want 503 and 200", ready.Status, healthy.Status)
 	}
 

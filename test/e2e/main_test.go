@@ -129,7 +129,8 @@ func TestKilledUnderLoad(t *testing.T) {
 	}
 	repeats := len(received) - len(idOf)
 	if len(bodyOf) != len(idOf) || repeats > kills*site.Concurrency {
-		t.Errorf("%d events under %d ids, and %d repeats where at most %d were in flight", len(idOf), len(bodyOf), repeats, kills*site.Concurrency)
+		t.Errorf("%d events under %d ids, and %d repeats where at most %d were in flight", len(idOf), len(bodyOf),
+			repeats, kills*site.Concurrency)
 	}
 	t.Logf("%d acknowledged, %d delivered, %d repeated", acknowledged.Load(), len(idOf), repeats)
 }
@@ -162,10 +163,13 @@ func TestSIGTERMFinishesTheAttempt(t *testing.T) {
 func certify(s *site.Site) {
 	public, private, err := ed25519.GenerateKey(nil)
 	testenv.Check(s.T, err)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: testenv.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))(s.T)})
+	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE",
+		Bytes: testenv.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))(s.T)})
 	s.Write("cert.pem", string(certificate))
-	s.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testenv.Must(x509.MarshalPKCS8PrivateKey(private))(s.T)})))
+	s.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY",
+		Bytes: testenv.Must(x509.MarshalPKCS8PrivateKey(private))(s.T)})))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
 	s.Transport = &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}

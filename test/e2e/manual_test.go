@@ -34,7 +34,8 @@ func TestCommandsInTheREADME(t *testing.T) {
 				testenv.Contains(t, string(testenv.Must(os.ReadFile("../../Makefile"))(t)), "\n"+strings.Fields(line)[1]+":")
 			case strings.HasPrefix(args, "dev"):
 				s = site.New(t)
-				s.Start(append(strings.Fields(strings.Replace(args, "http://127.0.0.1:3000", app.URL, 1)), "--listen", s.Listen, "--admin-listen", s.Admin)...)
+				s.Start(append(strings.Fields(strings.Replace(args, "http://127.0.0.1:3000", app.URL, 1)), "--listen",
+					s.Listen, "--admin-listen", s.Admin)...)
 				s.AwaitOutput("http://" + s.Admin)
 				starter := string(testenv.Must(os.ReadFile(filepath.Join(s.Dir, "postern.yaml")))(t))
 				if strings.Contains(args, "--forward") {

@@ -32,7 +32,8 @@ import (
 func TestPrometheusRules(t *testing.T) {
 	checkout.Watch(t)
 	t.Parallel()
-	command := exec.CommandContext(t.Context(), testenv.Program(t, "promtool"), "test", "rules", "rules_test.yml") //nolint:gosec // A program of the tests'.
+	//nolint:gosec // A program of the tests'.
+	command := exec.CommandContext(t.Context(), testenv.Program(t, "promtool"), "test", "rules", "rules_test.yml")
 	command.Dir = "../../deploy/prometheus"
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
@@ -52,8 +53,11 @@ func TestQueriesMatchTheMetrics(t *testing.T) {
 		s.Post(site.Event(n)).Want(t, http.StatusOK, "ok")
 		s.PostAs(nil, site.Event(n))
 	}
-	s.Write("prometheus.yml", fmt.Sprintf("scrape_configs: [{job_name: postern, scrape_interval: 500ms, static_configs: [{targets: [%q]}]}]", s.Admin))
-	server := exec.CommandContext(t.Context(), program, "--config.file", "prometheus.yml", "--storage.tsdb.path", "data", "--web.listen-address", address) //nolint:gosec // A program of the tests'.
+	s.Write("prometheus.yml", fmt.Sprintf("scrape_configs: [{job_name: postern, scrape_interval: 500ms, static_configs: "+
+		"[{targets: [%q]}]}]", s.Admin))
+	//nolint:gosec // A program of the tests'.
+	server := exec.CommandContext(t.Context(), program, "--config.file", "prometheus.yml", "--storage.tsdb.path",
+		"data", "--web.listen-address", address)
 	server.Dir = s.Dir
 	testenv.Check(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() }) // The test's context has ended it.
@@ -62,7 +66,8 @@ func TestQueriesMatchTheMetrics(t *testing.T) {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	testenv.Check(t, json.Unmarshal(testenv.Must(os.ReadFile("../../deploy/grafana/dashboard.json"))(t), &dashboard))
-	queries := regexp.MustCompile(`\b(postern|webhook)_\w+(\{[^}]*\})?`).FindAllString(string(testenv.Must(os.ReadFile("../../deploy/prometheus/rules.yml"))(t)), -1)
+	rules := testenv.Must(os.ReadFile("../../deploy/prometheus/rules.yml"))(t)
+	queries := regexp.MustCompile(`\b(postern|webhook)_\w+(\{[^}]*\})?`).FindAllString(string(rules), -1)
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, strings.NewReplacer("$source", "stripe", "$__rate_interval", "5m").Replace(target.Expr))
@@ -79,7 +84,8 @@ func TestQueriesMatchTheMetrics(t *testing.T) {
 			}
 		}
 		testenv.Eventually(t, query, func() bool {
-			got, _ := testenv.Do(t.Context(), s.Transport, http.MethodGet, "http://"+address+"/api/v1/query?query="+url.QueryEscape(query), nil, nil)
+			got, _ := testenv.Do(t.Context(), s.Transport, http.MethodGet, "http://"+address+"/api/v1/query?query="+
+				url.QueryEscape(query), nil, nil)
 			if json.Unmarshal([]byte(got.Body), &answer) == nil && got.Status == http.StatusBadRequest {
 				t.Fatalf("%s: %s", query, answer.Error)
 			}
@@ -144,7 +150,8 @@ func TestOneTraceFromReceiptThroughEachAttempt(t *testing.T) {
 			}
 		})
 		s.Env = []string{
-			"OTEL_EXPORTER_OTLP_ENDPOINT=" + sink.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_SERVICE_NAME=checkout-gateway",
+			"OTEL_EXPORTER_OTLP_ENDPOINT=" + sink.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL=" +
+				protocol, "OTEL_SERVICE_NAME=checkout-gateway",
 			"OTEL_TRACES_SAMPLER=parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG=0.5", "OTEL_BSP_SCHEDULE_DELAY=50",
 		}
 		s.Configure(app, "")
@@ -178,7 +185,8 @@ func TestOneTraceFromReceiptThroughEachAttempt(t *testing.T) {
 			attempt := spans[parent[1]+"-"+parent[2]]
 			receipt := spans[parent[1]+"-"+hex.EncodeToString(attempt.GetParentSpanId())]
 			failed := attempt.GetStatus().GetCode() == traces.Status_STATUS_CODE_ERROR
-			if attempt.GetName() != "deliver app" || receipt.GetName() != "receive stripe" || failed != (d.Header.Get("Postern-Attempt") == "1") {
+			if attempt.GetName() != "deliver app" || receipt.GetName() != "receive stripe" ||
+				failed != (d.Header.Get("Postern-Attempt") == "1") {
 				t.Errorf("%s: an attempt's span is %v, under %v", protocol, attempt, receipt)
 			}
 		}

@@ -175,7 +175,8 @@ func TestWrongSecretIsRecoveredFrom(t *testing.T) {
 	s.Configure(app, toPager(pager, "window: 2s"))
 	s.Start("serve")
 	time.Sleep(time.Until(lastSigned.Add(3 * time.Second))) // Today's window would refuse them all.
-	testenv.Contains(t, s.Run(0, "", "rejections recover --source stripe --dry-run"), "Would recover 11 events from 60 rejections. Already known: 13")
+	testenv.Contains(t, s.Run(0, "", "rejections recover --source stripe --dry-run"),
+		"Would recover 11 events from 60 rejections. Already known: 13")
 	testenv.Contains(t, s.Run(0, "", "rejections recover --source stripe"), "Recovered 11 events", "24 bad_signature, 12 stale_timestamp")
 	testenv.Contains(t, s.Run(0, "", "rejections recover --source stripe"), "Recovered 0 events from 36 rejections")
 	s.Post(site.Event(5)).Want(t, http.StatusOK, "duplicate")
@@ -199,7 +200,8 @@ func TestBurstQuarantinesUntilReleased(t *testing.T) {
 	for n := range 72 {
 		nodes[n%2].PostAs(site.Sign("whsec_guess", 0, site.Event(n)), site.Event(n))
 		nodes[n%2].PostAs(captured[0], site.Event(0)).Want(t, http.StatusOK, "duplicate")
-		nodes[n%2].PostAs(site.Sign("whsec_1", time.Duration(n/24)*time.Second, site.Event(n%24)), site.Event(n%24)).Want(t, http.StatusOK, "duplicate")
+		nodes[n%2].PostAs(site.Sign("whsec_1", time.Duration(n/24)*time.Second, site.Event(n%24)),
+			site.Event(n%24)).Want(t, http.StatusOK, "duplicate")
 	}
 	paged(t, pager, "replay_burst", "firing")
 	for _, node := range nodes {
@@ -280,11 +282,13 @@ func TestNodeWithAWrongClockIsNamed(t *testing.T) {
 	setBack := func(ms int) {
 		testenv.Exec(t, url, fmt.Sprintf(`CREATE OR REPLACE FUNCTION postern.now() RETURNS bigint LANGUAGE sql AS $$
 			SELECT floor(date_part('epoch', clock_timestamp()) * 1000)::bigint -
-				CASE WHEN current_setting('application_name') = 'two' AND current_query() = 'SELECT postern.now()' THEN %d ELSE 0 END $$`, ms))
+				CASE WHEN current_setting('application_name') = 'two' AND current_query() = 'SELECT postern.now()'
+				THEN %d ELSE 0 END $$`, ms))
 	}
 	setBack(120_000)
 	status := nodes[0].Await(`clock_skew: node two`, "status")
-	if !regexp.MustCompile(`(?m)^one .* [-+]0\.\ds.*\ntwo .* \+(119|120)\.\ds`).MatchString(status) || strings.Contains(status, "node one") {
+	if !regexp.MustCompile(`(?m)^one .* [-+]0\.\ds.*\ntwo .* \+(119|120)\.\ds`).MatchString(status) ||
+		strings.Contains(status, "node one") {
 		t.Errorf("the status is:\n%s", status)
 	}
 	if metrics := nodes[1].Get("/metrics").Body; !regexp.MustCompile(`\npostern_clock_offset_seconds (119|120)`).MatchString(metrics) {

@@ -20,7 +20,8 @@ func TestProgressOnlyOnATerminal(t *testing.T) {
 	if piped := s.Run(0, "", "backup piped.db"); strings.ContainsAny(piped, "\r\x1b") {
 		t.Errorf("into a pipe it printed %q", piped)
 	}
-	command := exec.CommandContext(t.Context(), testenv.Program(t, "script"), "-qec", s.Binary+" backup shown.db", "/dev/null") //nolint:gosec // Our own binary.
+	//nolint:gosec // Our own binary.
+	command := exec.CommandContext(t.Context(), testenv.Program(t, "script"), "-qec", s.Binary+" backup shown.db", "/dev/null")
 	command.Dir = s.Dir
 	if shown := testenv.Must(command.Output())(t); !regexp.MustCompile(`\r\x1b\[K[\d.]+ \w+ of [\d.]+ \w+\r\x1b\[KSaved`).Match(shown) {
 		t.Errorf("on a terminal it printed %q", shown)

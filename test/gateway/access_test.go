@@ -43,7 +43,8 @@ func (r *rig) operations() (all [][2]string) {
 		Paths map[string]map[string]json.RawMessage
 	}](r, "GET openapi.json").Paths {
 		for method := range methods {
-			all = append(all, [2]string{strings.ToUpper(method), strings.NewReplacer("{id}", "1", "{source}", "shop", "{name}", "app").Replace(path)})
+			all = append(all, [2]string{strings.ToUpper(method), strings.NewReplacer("{id}", "1", "{source}", "shop",
+				"{name}", "app").Replace(path)})
 		}
 	}
 	if len(all) < 30 {
@@ -63,14 +64,16 @@ func TestWhoMayCallEachOperation(t *testing.T) {
 	pass := r.signIn(operatorToken)
 	for _, op := range r.operations() {
 		method, path := op[0], op[1]
-		if got := r.visit(pass, method, path); got.Status != http.StatusUnauthorized || got.Header.Get("Content-Type") != "application/problem+json" {
+		if got := r.visit(pass, method, path); got.Status != http.StatusUnauthorized ||
+			got.Header.Get("Content-Type") != "application/problem+json" {
 			t.Errorf("%s with a cookie and no token: %d %s", op, got.Status, got.Body)
 		}
 		changes := method != http.MethodGet || strings.HasSuffix(path, "/backup")
 		if got := r.adminDo(method, path, bearer(readerToken), ""); (got.Status == http.StatusForbidden) != changes {
 			t.Errorf("%s with a read-only token: %d %s", op, got.Status, got.Body)
 		}
-		if got := r.adminDo(method, path, bearer(operatorToken), ""); got.Status == http.StatusForbidden || got.Status >= 500 || strings.Contains(got.Body, "no such operation") {
+		if got := r.adminDo(method, path, bearer(operatorToken), ""); got.Status == http.StatusForbidden ||
+			got.Status >= 500 || strings.Contains(got.Body, "no such operation") {
 			t.Errorf("%s with an operator's token: %d %s", op, got.Status, got.Body)
 		}
 		if got := r.do(method, path, bearer(operatorToken), ""); got.Status != http.StatusNotFound {
@@ -90,7 +93,8 @@ func TestConsoleFormsNeedAnOperatorOnOurOrigin(t *testing.T) {
 	state := func() string { return ask[api.Sources](r, "GET sources").Sources[0].State }
 	pass := r.signIn(operatorToken)
 	r.visit(r.signIn(readerToken), http.MethodPost, "/sources/shop/pause")
-	r.visit(&http.Cookie{Name: pass.Name, Value: "on-call:made-up"}, http.MethodPost, "/sources/shop/pause") //nolint:gosec // It is a request's.
+	//nolint:gosec // It is a request's.
+	r.visit(&http.Cookie{Name: pass.Name, Value: "on-call:made-up"}, http.MethodPost, "/sources/shop/pause")
 	r.visit(pass, http.MethodGet, "/sources/shop/pause")
 	r.visit(pass, http.MethodPost, "/sources/shop/pause", "Sec-Fetch-Site", "same-site")
 	r.visit(pass, http.MethodPost, "/sources/shop/pause", "Origin", "http://127.0.0.1:1")
@@ -102,7 +106,8 @@ func TestConsoleFormsNeedAnOperatorOnOurOrigin(t *testing.T) {
 		t.Errorf("the source is %s, and the latest record %+v", state(), latest)
 	}
 
-	for next, want := range map[string]string{"/events?q=1": "/events?q=1", "//a.example": "/", "https://a.example/": "/", `/\a.example`: "/", "/\t/a.example": "/"} {
+	for next, want := range map[string]string{"/events?q=1": "/events?q=1", "//a.example": "/",
+		"https://a.example/": "/", `/\a.example`: "/", "/\t/a.example": "/"} {
 		answer := r.adminDo(http.MethodPost, "/sign-in", form(), url.Values{"token": {readerToken}, "next": {next}}.Encode())
 		if got := answer.Header.Get("Location"); got != want {
 			t.Errorf("%q leads to %q", next, got)
@@ -116,10 +121,13 @@ func TestSignInEnds(t *testing.T) {
 	r := start(t, yaml)
 	// The name of the cookie has the port in it, which a restart of the rig changes.
 	holds := func(pass *http.Cookie) bool {
-		return r.visit(&http.Cookie{Name: r.signIn(r.Token().Reveal()).Name, Value: pass.Value}, http.MethodGet, "/").Status == http.StatusOK //nolint:gosec // It is a request's.
+		//nolint:gosec // It is a request's.
+		return r.visit(&http.Cookie{Name: r.signIn(r.Token().Reveal()).Name, Value: pass.Value}, http.MethodGet,
+			"/").Status == http.StatusOK
 	}
 	first, second, reader := r.signIn(operatorToken), r.signIn(operatorToken), r.signIn(readerToken)
-	if !first.HttpOnly || first.SameSite != http.SameSiteStrictMode || first.MaxAge != 12*3600 || strings.Contains(first.Value, operatorToken) {
+	if !first.HttpOnly || first.SameSite != http.SameSiteStrictMode || first.MaxAge != 12*3600 ||
+		strings.Contains(first.Value, operatorToken) {
 		t.Errorf("the cookie is %s", first)
 	}
 	if secure := r.signIn(operatorToken, "X-Forwarded-Proto", "https"); !secure.Secure || !strings.HasPrefix(secure.Name, "__Host-") {
@@ -132,7 +140,8 @@ func TestSignInEnds(t *testing.T) {
 		t.Errorf("after one signed out, and a restart, they hold: %t, %t", holds(first), holds(second))
 	}
 	testenv.Check(t, r.reload(strings.Replace(yaml, operatorToken, "another-token-for-on-call", 1)))
-	if holds(second) || !holds(reader) || r.adminDo(http.MethodGet, "/api/v1/status", bearer(operatorToken), "").Status != http.StatusUnauthorized {
+	if holds(second) || !holds(reader) || r.adminDo(http.MethodGet, "/api/v1/status", bearer(operatorToken),
+		"").Status != http.StatusUnauthorized {
 		t.Error("changing a token must end it and its sign-ins, and no others")
 	}
 }
@@ -141,7 +150,8 @@ func TestGuessingIsLimited(t *testing.T) {
 	t.Parallel()
 	r := start(t, tokens+"trusted_proxies: 127.0.0.1\n"+source("provider: generic", keys))
 	from := func(address, token string) int {
-		return r.adminDo(http.MethodGet, "/api/v1/audit", testenv.Header("Authorization", "Bearer "+token, "X-Forwarded-For", address), "").Status
+		return r.adminDo(http.MethodGet, "/api/v1/audit", testenv.Header("Authorization", "Bearer "+token,
+			"X-Forwarded-For", address), "").Status
 	}
 	for range 30 {
 		if got := from("192.0.2.1", "a script's old token"); got != http.StatusUnauthorized {
@@ -152,8 +162,10 @@ func TestGuessingIsLimited(t *testing.T) {
 	guesses := 0
 	testenv.Eventually(t, "the limit", func() bool {
 		guesses++
-		return from("192.0.2.2", fmt.Sprint("guess ", guesses)) == http.StatusTooManyRequests && from("192.0.2.2", readerToken) == http.StatusTooManyRequests &&
-			r.adminDo(http.MethodPost, "/sign-in", form("X-Forwarded-For", "192.0.2.2"), "token="+readerToken).Status == http.StatusTooManyRequests
+		return from("192.0.2.2", fmt.Sprint("guess ", guesses)) == http.StatusTooManyRequests &&
+			from("192.0.2.2", readerToken) == http.StatusTooManyRequests &&
+			r.adminDo(http.MethodPost, "/sign-in", form("X-Forwarded-For", "192.0.2.2"),
+				"token="+readerToken).Status == http.StatusTooManyRequests
 	})
 	if guesses < 11 || guesses > 30 || from("192.0.2.1", readerToken) != http.StatusOK {
 		t.Errorf("the limit came at guess %d; another address gets %d", guesses, from("192.0.2.1", readerToken))
@@ -164,7 +176,8 @@ func TestNothingReturnsASecret(t *testing.T) {
 	t.Parallel()
 	const stored = "a-secret-in-the-store"
 	app := apptest.New(t, nil)
-	r := start(t, tokens+master("a")+source("provider: generic", keys, strings.Replace(to(app, ""), "http://", "http://user:a-password@", 1)))
+	r := start(t, tokens+master("a")+source("provider: generic", keys, strings.Replace(to(app, ""), "http://",
+		"http://user:a-password@", 1)))
 	pass := r.signIn(operatorToken)
 	shown := r.adminDo(http.MethodPost, "/api/v1/keys/rotate?source=shop", bearer(operatorToken), `{"secret":"`+stored+`"}`).Body
 	r.post(generic(stored, now(0), "{}"), "{}").Want(t, http.StatusOK, "ok")
@@ -179,11 +192,13 @@ func TestNothingReturnsASecret(t *testing.T) {
 	}
 	for _, path := range append(consolePages, "/events/"+id, "/rejections/1") {
 		page := r.visit(pass, http.MethodGet, path)
-		if shown += page.Body; page.Status != http.StatusOK || !strings.HasPrefix(page.Header.Get("Content-Security-Policy"), "default-src 'none'") {
+		if shown += page.Body; page.Status != http.StatusOK ||
+			!strings.HasPrefix(page.Header.Get("Content-Security-Policy"), "default-src 'none'") {
 			t.Errorf("%s: %d %v", path, page.Status, page.Header)
 		}
 	}
-	for _, hidden := range []string{secret, stored, apptest.Secret, operatorToken, readerToken, r.Token().Reveal(), "a-password", master("a")[13:50]} {
+	for _, hidden := range []string{secret, stored, apptest.Secret, operatorToken, readerToken, r.Token().Reveal(),
+		"a-password", master("a")[13:50]} {
 		if i := strings.Index(shown, hidden); i >= 0 {
 			t.Errorf("%s is shown: %q", hidden, shown[max(0, i-100):i+len(hidden)])
 		}
@@ -196,7 +211,8 @@ func TestEmptyPagesSayWhatToDo(t *testing.T) {
 	pass := r.signIn(operatorToken)
 	for path, advice := range map[string]string{
 		"/": "postern send --source shop", "/events": "/hooks/shop", "/events?q=x": "ask the provider", "/payments": "object_id",
-		"/rejections": "come here to recover", "/sources": "add a destination", "/alerts": "slack", "/keys/rotation?source=shop": "master_key",
+		"/rejections": "come here to recover", "/sources": "add a " +
+			"destination", "/alerts": "slack", "/keys/rotation?source=shop": "master_key",
 		"/events/msg_1": "not found", "/payments/9": "not found", "/rejections/9": "not found", "/events?since=soon": "Since must be",
 		"/events?destination=app": `name="destination" value="app"`,
 	} {

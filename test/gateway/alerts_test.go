@@ -179,7 +179,8 @@ func (c *chat) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case len(c.calls) == 1:
 		http.Error(w, "no route to "+r.URL.Path, http.StatusBadGateway)
 	case len(c.calls) == 2 && telegram:
-		http.Error(w, `{"ok":false,"error_code":429,"description":"Too Many Requests","parameters":{"retry_after":4}}`, http.StatusTooManyRequests)
+		http.Error(w, `{"ok":false,"error_code":429,"description":"Too Many Requests","parameters":{"retry_after":4}}`,
+			http.StatusTooManyRequests)
 	case len(c.calls) == 2:
 		w.Header().Set("Retry-After", "4")
 		w.WriteHeader(http.StatusTooManyRequests)
@@ -196,7 +197,8 @@ func TestChatChannels(t *testing.T) {
 	t.Cleanup(slackServer.Close)
 	t.Cleanup(telegramServer.Close)
 	r := start(t, fmt.Sprintf("alerts: {slack: {url: %q}, telegram: {token: '123:not-for-logs-at-all', chat_id: -100, api_url: %q}}\n",
-		slackServer.URL+"/services/T0/B0/not-for-logs-at-all", telegramServer.URL)+source("provider: generic", keys, "object_id: id", "reconcile: {after: 1ms}"))
+		slackServer.URL+"/services/T0/B0/not-for-logs-at-all", telegramServer.URL)+
+		source("provider: generic", keys, "object_id: id", "reconcile: {after: 1ms}"))
 	r.accepts(`{"id":"<!channel>\u001b[2J","status":"pending"}`)
 	r.fires("payment_stuck")
 	r.accepts(`{"id":"<!channel>\u001b[2J","status":"paid"}`)
@@ -221,7 +223,8 @@ func TestEveryAlertCanBeEnded(t *testing.T) {
 	t.Parallel()
 	app := apptest.New(t, func(w http.ResponseWriter, _ *http.Request, _ apptest.Received) { w.WriteHeader(http.StatusBadRequest) })
 	shop := func(after string) string {
-		return "alerts: {window: 1s}\n" + source("provider: generic", keys, "object_id: id", "reconcile: {after: "+after+"}", to(app, "retry: []"))
+		return "alerts: {window: 1s}\n" + source("provider: generic", keys, "object_id: id",
+			"reconcile: {after: "+after+"}", to(app, "retry: []"))
 	}
 	r := start(t, shop("1ms")+"  old: {provider: generic, "+keys+"}\n")
 	r.accepts(`{"event_id":"e","id":"p"}`)

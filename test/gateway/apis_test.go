@@ -29,8 +29,10 @@ func apiAt(upstream string, settings ...string) string {
 // signedCall returns a request as it is on the wire.
 func signedCall(target, body string, headers ...string) string {
 	timestamp, nonce := now(0), rand.Text()
-	signature := mac(sha256.New, secret, strings.Join([]string{"postern-v1", "payouts", "v1", timestamp, nonce, "POST", target, "", "i1", toHex(sum(sha256.New, body))}, "\n"))
-	return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: api\r\nX-Key-Id: v1\r\nX-Timestamp: %s\r\nX-Nonce: %s\r\nX-Signature: %x\r\nIdempotency-Key: i1\r\nContent-Length: %d\r\n%s\r\n\r\n%s",
+	signature := mac(sha256.New, secret, strings.Join([]string{"postern-v1", "payouts", "v1", timestamp, nonce, "POST",
+		target, "", "i1", toHex(sum(sha256.New, body))}, "\n"))
+	return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: api\r\nX-Key-Id: v1\r\nX-Timestamp: %s\r\nX-Nonce: %s\r\nX-Signature: "+
+		"%x\r\nIdempotency-Key: i1\r\nContent-Length: %d\r\n%s\r\n\r\n%s",
 		target, timestamp, nonce, signature, len(body), strings.Join(append(headers, "Accept: */*"), "\r\n"), body)
 }
 
@@ -51,8 +53,11 @@ func mirror(t *testing.T) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		w.WriteHeader(http.StatusCreated)
-		fmt.Fprint(w, r.RequestURI, r.Header["Postern-Client"], r.Header["Idempotency-Key"], r.Header["X-Forwarded-For"], string(body)) //nolint:gosec // No browser reads it.
-		for _, name := range []string{"Postern_client", "Idempotency_key", "Postern.client", "X-Http-Method-Override", "X-Forwarded-Host", "X-Forwarded-Prefix", "X-Real-Ip", "Upgrade"} {
+		//nolint:gosec // No browser reads it.
+		fmt.Fprint(w, r.RequestURI, r.Header["Postern-Client"], r.Header["Idempotency-Key"],
+			r.Header["X-Forwarded-For"], string(body))
+		for _, name := range []string{"Postern_client", "Idempotency_key", "Postern.client", "X-Http-Method-Override",
+			"X-Forwarded-Host", "X-Forwarded-Prefix", "X-Real-Ip", "Upgrade"} {
 			if r.Header[name] != nil {
 				t.Errorf("the upstream got %s", name)
 			}
@@ -68,7 +73,8 @@ func TestProxyPassesOnWhatWasSigned(t *testing.T) {
 	r := start(t, apiAt(upstream))
 	for _, target := range []string{"/a%2Fb?q=x%20y&q=x+y", "/a/../b%7e|é?a=1;b=%zz", "/?", "//double"} {
 		for _, body := range []string{"", "{ }"} {
-			request := signedCall(target, body, "Postern-Client: admin", "Postern_Client: admin", "Idempotency_Key: x", "X-Forwarded-For: 10.0.0.1",
+			request := signedCall(target, body, "Postern-Client: admin", "Postern_Client: admin", "Idempotency_Key: x",
+				"X-Forwarded-For: 10.0.0.1",
 				"Connection: Idempotency-Key, Postern-Client, Upgrade", "Upgrade: websocket", "X-HTTP-Method-Override: DELETE",
 				"Postern.Client: admin", "X-Forwarded-Prefix: /admin", "X-Real-IP: 10.0.0.1")
 			r.call(request).Want(t, http.StatusCreated, target+"[billing] [i1] [127.0.0.1]"+body)
@@ -76,9 +82,12 @@ func TestProxyPassesOnWhatWasSigned(t *testing.T) {
 		}
 	}
 	r.call(signedCall("/", "1")[:len(signedCall("/", "1"))-1]+"2").Want(t, http.StatusUnauthorized, "unauthorized")
-	testenv.Contains(t, r.metrics(), `postern_api_requests_total{api="payouts"} 17`, `postern_api_admitted_total{api="payouts",client="billing",key_id="v1"} 8`,
-		`postern_api_rejections_total{api="payouts",reason="replay"} 8`, `postern_api_rejections_total{api="payouts",reason="bad_signature"} 1`)
-	if line := r.log.Lines("api request")[1]; line["client"] != "billing" || line["verification_result"] != "replay" || line["path"] != "/a/b" || len(line["signature_prefix"]) != 8 {
+	testenv.Contains(t, r.metrics(), `postern_api_requests_total{api="payouts"} 17`,
+		`postern_api_admitted_total{api="payouts",client="billing",key_id="v1"} 8`,
+		`postern_api_rejections_total{api="payouts",reason="replay"} `+
+			`8`, `postern_api_rejections_total{api="payouts",reason="bad_signature"} 1`)
+	if line := r.log.Lines("api request")[1]; line["client"] != "billing" || line["verification_result"] != "replay" ||
+		line["path"] != "/a/b" || len(line["signature_prefix"]) != 8 {
 		t.Errorf("the log line is %v", line)
 	}
 
@@ -151,7 +160,8 @@ func TestReloadOpensAndClosesAPIs(t *testing.T) {
 	testenv.Check(t, r.reload(shop+apiAt(upstream, "rfc9421: {public_url: 'http://api.example'}")))
 	address := r.APIAddr("payouts")
 
-	transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{RFC9421: true, Key: keyring.Key{ID: "v1", Secret: keyring.NewSecret(secret)}},
+	transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{RFC9421: true,
+		Key: keyring.Key{ID: "v1", Secret: keyring.NewSecret(secret)}},
 		&http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, address)
 		}}))(t)
@@ -195,7 +205,8 @@ func TestFailingUpstreamGetsEachRequestOnce(t *testing.T) {
 		}
 	}
 	// net/http would repeat a GET on a connection that it has used before.
-	transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{Audience: "payouts", Key: keyring.Key{ID: "v1", Secret: keyring.NewSecret(secret)}}, r.transport))(t)
+	transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{Audience: "payouts",
+		Key: keyring.Key{ID: "v1", Secret: keyring.NewSecret(secret)}}, r.transport))(t)
 	for _, path := range []string{"/", "/crash"} {
 		testenv.Must(testenv.Do(t.Context(), transport, http.MethodGet, "http://"+r.APIAddr("payouts")+path, nil, nil))(t)
 	}

@@ -42,7 +42,8 @@ func testSearchAndExport(t *testing.T, store string) {
 	for _, body := range bodies {
 		r.accepts(body)
 	}
-	for text, want := range map[string]int{"evt_1": 1, "100%25_%C3%A9": 1, "100%25": 1, "%25": 1, "100": 4, "%FF%00": 1, "EVT_1": 0, "'": 0, "order-22": 11, r.event("evt_3").ID: 1} {
+	for text, want := range map[string]int{"evt_1": 1, "100%25_%C3%A9": 1, "100%25": 1, "%25": 1, "100": 4, "%FF%00": 1,
+		"EVT_1": 0, "'": 0, "order-22": 11, r.event("evt_3").ID: 1} {
 		if got := len(r.events("q=" + text)); got != want {
 			t.Errorf("%s finds %d, want %d", text, got, want)
 		}
@@ -107,7 +108,8 @@ func testErasure(t *testing.T, store string) {
 	if e := r.event("1"); e.ErasedAt.IsZero() || len(e.Body)+len(e.Variants) != 0 || string(r.event("2").Body) != `{"id":"2"}` {
 		t.Errorf("the event is %+v", e)
 	}
-	if export := r.adminDo(http.MethodGet, "/api/v1/events/export", bearer(r.Token().Reveal()), "").Body; strings.Contains(export, personal) {
+	if export := r.adminDo(http.MethodGet, "/api/v1/events/export", bearer(r.Token().Reveal()),
+		"").Body; strings.Contains(export, personal) {
 		t.Error("the export has it")
 	}
 	if page := r.visit(r.signIn(r.Token().Reveal()), http.MethodGet, "/events/1/payload"); page.Status != http.StatusGone {
@@ -186,7 +188,8 @@ func testAnswersFitOpenAPI(t *testing.T, store string) {
 	checked := 0
 	for path, methods := range document.Paths {
 		for method, operation := range methods {
-			answer := r.adminDo(strings.ToUpper(method), strings.NewReplacer("{id}", "1", "{source}", "shop").Replace(path), bearer(operatorToken), "")
+			answer := r.adminDo(strings.ToUpper(method), strings.NewReplacer("{id}", "1", "{source}",
+				"shop").Replace(path), bearer(operatorToken), "")
 			response, listed := operation.Responses[fmt.Sprint(answer.Status)]
 			if !listed {
 				response = operation.Responses["default"]

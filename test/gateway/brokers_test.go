@@ -65,7 +65,8 @@ func (r *rig) publishOnce() string {
 func (r *rig) awaitFailure(text string) {
 	r.t.Helper()
 	testenv.Eventually(r.t, "an attempt to fail with "+text, func() bool {
-		return slices.ContainsFunc(r.log.Lines("attempt"), func(line map[string]string) bool { return strings.Contains(line["error"], text) })
+		return slices.ContainsFunc(r.log.Lines("attempt"),
+			func(line map[string]string) bool { return strings.Contains(line["error"], text) })
 	})
 }
 
@@ -111,7 +112,8 @@ func TestBrokerMessage(t *testing.T) {
 	eachBroker(t, nil, func(t *testing.T, b brokertest.Broker) {
 		r := start(t, publishing(b.URL(), "secret: "+apptest.Secret))
 		const body = `{"type":"paid\r\nNats-Rollup: all", "invoice":"é", "status":"finished", "n":1.10}`
-		r.post(generic(secret, now(0), body, "X-Webhook-Id", "w1", "Content-Type", "application/json", "Postern-Source", "bank"), body).Want(t, http.StatusOK, "ok")
+		r.post(generic(secret, now(0), body, "X-Webhook-Id", "w1", "Content-Type", "application/json", "Postern-Source",
+			"bank"), body).Want(t, http.StatusOK, "ok")
 		e, got := r.settled(model.Delivered, 1)[0], b.Messages()[0]
 
 		header := http.Header{}
@@ -125,7 +127,8 @@ func TestBrokerMessage(t *testing.T) {
 		}
 		want := brokertest.Message{Partition: got.Partition, Body: body, Header: map[string]string{
 			"webhook-id": e.ID, "content-type": "application/json", "X-Webhook-Id": "w1", "Postern-Source": "shop", "Postern-Attempt": "1",
-			"Postern-Event-Type": "paid%0D%0ANats-Rollup: all", "Postern-Object": "%C3%A9", "Postern-Status": "finished", "Postern-Sequence": "1",
+			"Postern-Event-Type": "paid%0D%0ANats-Rollup: " +
+				"all", "Postern-Object": "%C3%A9", "Postern-Status": "finished", "Postern-Sequence": "1",
 		}}
 		if _, kafka := b.(*brokertest.Kafka); kafka {
 			want.Key = []byte("é")
@@ -290,7 +293,8 @@ func TestBrokerTLS(t *testing.T) {
 	})
 	t.Run("mutual", func(t *testing.T) {
 		eachBroker(t, ca.Server(tls.RequireAndVerifyClientCert), func(t *testing.T, b brokertest.Broker) {
-			tryLogins(t, b, login{settings: pair(ca)}, login{settings: trust + "}", failure: "connect to"}, login{settings: pair(otherCA), failure: "connect to"})
+			tryLogins(t, b, login{settings: pair(ca)}, login{settings: trust + "}", failure: "connect to"},
+				login{settings: pair(otherCA), failure: "connect to"})
 		})
 	})
 	t.Run("not offered", func(t *testing.T) {

@@ -34,7 +34,8 @@ func testIdenticalRequests(t *testing.T, store string) {
 	for i := range 50 {
 		senders.Go(func() {
 			r := nodes[i%2]
-			got, err := testenv.Do(t.Context(), r.transport, http.MethodPost, "http://"+r.Addr()+"/hooks/shop", header.Clone(), strings.NewReader("{}"))
+			got, err := testenv.Do(t.Context(), r.transport, http.MethodPost, "http://"+r.Addr()+"/hooks/shop",
+				header.Clone(), strings.NewReader("{}"))
 			if err != nil || got.Status != http.StatusOK {
 				t.Errorf("got %d, %v", got.Status, err)
 			} else if got.Body == "ok" {
@@ -47,7 +48,8 @@ func testIdenticalRequests(t *testing.T, store string) {
 		t.Errorf("it was new %d times, and delivered %d times", fresh.Load(), len(app.Received()))
 	}
 	request := signedCall("/", "")
-	if first, second := nodes[0].call(request), nodes[1].call(request); first.Status != http.StatusCreated || second.Status != http.StatusConflict {
+	if first, second := nodes[0].call(request), nodes[1].call(request); first.Status != http.StatusCreated ||
+		second.Status != http.StatusConflict {
 		t.Errorf("one API request got %d from one node and %d from the other", first.Status, second.Status)
 	}
 }
@@ -68,7 +70,8 @@ func testRoles(t *testing.T, store string) {
 		t.Error("the deliverer has a public address")
 	}
 	testenv.Check(t, receiver.reload(strings.Replace(yaml, "/test", "/other", 1)))
-	if lines := receiver.log.Lines("this setting changes only at a restart"); len(lines) != 2 || strings.Contains(receiver.log.String(), "not-for-logs") {
+	if lines := receiver.log.Lines("this setting changes only at a restart"); len(lines) != 2 ||
+		strings.Contains(receiver.log.String(), "not-for-logs") {
 		t.Errorf("want warnings of store and role, without the password:\n%s", receiver.log)
 	}
 }
@@ -79,10 +82,12 @@ func testSmallerNode(t *testing.T, store string) {
 	small := start(t, store+source("provider: generic", keys))
 	small.accepts("1")
 	full.settled(model.Delivered, 1)
-	if d := ask[api.Destinations](small, "GET destinations").Destinations[0]; d.Condition != "elsewhere" || strings.Contains(small.log.String(), "is missing") {
+	if d := ask[api.Destinations](small, "GET destinations").Destinations[0]; d.Condition != "elsewhere" ||
+		strings.Contains(small.log.String(), "is missing") {
 		t.Errorf("the condition is %s, and the log:\n%s", d.Condition, small.log)
 	}
-	if _, err := try[api.Removal](small, "DELETE destinations/shop/app?force=true", nil); err == nil || !strings.Contains(err.Error(), "on every node") {
+	if _, err := try[api.Removal](small, "DELETE destinations/shop/app?force=true", nil); err == nil ||
+		!strings.Contains(err.Error(), "on every node") {
 		t.Errorf("removing another node's destination: %v", err)
 	}
 }

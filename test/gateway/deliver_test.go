@@ -29,7 +29,8 @@ func TestDeliveryHeaders(t *testing.T) {
 	r := start(t, source("provider: generic", keys, "object_id: invoice", to(app, "")))
 	const body = `{"type":"paid\r\nX-Evil: é","invoice":"A","status":"finished"}`
 	r.post(generic(secret, now(0), body, "X-Webhook-Id", "w1", "Content-Type", "application/json", "Postern-Stale", "true",
-		"Postern-Source", "bank", "Webhook-Id", "mine", "Authorization", "Basic abc", "Traceparent", "00-11-22-01"), body).Want(t, http.StatusOK, "ok")
+		"Postern-Source", "bank", "Webhook-Id", "mine", "Authorization", "Basic "+
+			"abc", "Traceparent", "00-11-22-01"), body).Want(t, http.StatusOK, "ok")
 
 	got, e := app.Await(1)[0].Header.Clone(), r.events("")[0]
 	if !regexp.MustCompile(`^00-` + e.TraceID + `-[0-9a-f]{16}-01$`).MatchString(got.Get("Traceparent")) {
@@ -38,7 +39,8 @@ func TestDeliveryHeaders(t *testing.T) {
 	for _, varying := range []string{"Traceparent", "Webhook-Signature", "Webhook-Timestamp", "Content-Length"} {
 		got.Del(varying)
 	}
-	if diff := cmp.Diff(testenv.Header("Webhook-Id", e.ID, "Content-Type", "application/json", "User-Agent", "Postern", "X-Webhook-Id", "w1",
+	if diff := cmp.Diff(testenv.Header("Webhook-Id", e.ID, "Content-Type", "application/json", "User-Agent", "Postern",
+		"X-Webhook-Id", "w1",
 		"Postern-Source", "shop", "Postern-Event-Type", "paid%0D%0AX-Evil: %C3%A9", "Postern-Attempt", "1",
 		"Postern-Object", "A", "Postern-Status", "finished", "Postern-Sequence", "1"), got); diff != "" {
 		t.Errorf("headers (-want +got):\n%s", diff)
@@ -59,7 +61,8 @@ func TestLateStatusIsStale(t *testing.T) {
 	r.settled(model.Pending, 0)
 	got := map[string][]string{}
 	for _, d := range app.Received() {
-		got[d.Path] = append(got[d.Path], d.Header.Get("Postern-Sequence")+" "+d.Header.Get("Postern-Status")+" "+d.Header.Get("Postern-Stale"))
+		got[d.Path] = append(got[d.Path], d.Header.Get("Postern-Sequence")+" "+d.Header.Get("Postern-Status")+" "+
+			d.Header.Get("Postern-Stale"))
 	}
 	if diff := cmp.Diff(map[string][]string{
 		"/flag": {"1 finished ", "2 confirming true", "3 refunded "},

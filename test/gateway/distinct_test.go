@@ -123,7 +123,8 @@ func TestRetriesAreNotSuspect(t *testing.T) {
 		c, s := integrations()[name], signers[name]
 		v := presetVerifier(t, name, s)
 		attempt := func(try int) (scheme.Event, string) {
-			return signedEvent(t, v, s, "e1", strings.NewReplacer("$ID", "e1", "$TRY", strconv.Itoa(try), "$STATUS", c.done).Replace(c.body))
+			return signedEvent(t, v, s, "e1", strings.NewReplacer("$ID", "e1", "$TRY", strconv.Itoa(try), "$STATUS",
+				c.done).Replace(c.body))
 		}
 		_, first := attempt(1)
 		retry, _ := attempt(2)

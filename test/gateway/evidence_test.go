@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	rotation "github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -19,7 +19,7 @@ func (r *rig) expireFirstKey() {
 
 func (r *rig) awaitExpiry(id string) {
 	r.t.Helper()
-	testenv.Eventually(r.t, "the end of key "+id, func() bool { return r.key(id).State == rotation.Expired })
+	testenv.Eventually(r.t, "the end of key "+id, func() bool { return r.key(id).State == "expired" })
 }
 
 func testRefusalsAreEvidence(t *testing.T, b backend) {
@@ -40,7 +40,7 @@ func testRefusalsAreEvidence(t *testing.T, b backend) {
 	}
 	r.wantKeys("v1 file expired 0 false", "v2 store active 1 false")
 	testenv.Contains(t, fails(r, "POST keys/retire?source=shop&id=v1"), "a genuine request was refused")
-	ask[rotation.Result](r, "POST keys/retire?source=shop&id=v1&force=true")
+	ask[api.Result](r, "POST keys/retire?source=shop&id=v1&force=true")
 }
 
 func testKeptRequestsAreEvidence(t *testing.T, b backend) {
@@ -51,10 +51,10 @@ func testKeptRequestsAreEvidence(t *testing.T, b backend) {
 	r.wantKeys("v1 file expired 0 false", "v2 store active 1 false")
 	testenv.Contains(t, fails(r, "POST keys/retire?source=shop&id=v1"), "1 can still be recovered")
 
-	ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1")
+	ask[api.Result](r, "POST keys/extend?source=shop&id=v1")
 	r.recovers("", 1, 0, 0)
 	r.wantKeys("v1 file active 1 true", "v2 store active 1 false")
-	ask[rotation.Result](r, "POST keys/retire?source=shop&id=v1")
+	ask[api.Result](r, "POST keys/retire?source=shop&id=v1")
 }
 
 func testAPIRefusalsAreEvidence(t *testing.T, b backend) {

@@ -83,7 +83,8 @@ func TestAttemptSettlesOnlyItsOwnEvent(t *testing.T) {
 		}
 	})
 	p := newPair(t)
-	r := start(t, p.setting()+source("provider: generic", keys, to(app, "concurrency: 16, timeout: 3m, retry: [10ms], breaker: {failures: 100}")))
+	r := start(t, p.setting()+source("provider: generic", keys,
+		to(app, "concurrency: 16, timeout: 3m, retry: [10ms], breaker: {failures: 100}")))
 	p.lag()
 	for n := range events {
 		r.accepts(fmt.Sprint("old", n))

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	rotation "github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -28,15 +28,15 @@ func TestKeysCostNoCallbacks(t *testing.T) {
 const oneDay = 24 * time.Hour
 
 // key returns the first key that has that id.
-func (r *rig) key(id string) rotation.Key {
+func (r *rig) key(id string) api.Key {
 	r.t.Helper()
-	for _, k := range ask[rotation.Result](r, "GET keys").Keys {
+	for _, k := range ask[api.Result](r, "GET keys").Keys {
 		if k.ID == id {
 			return k
 		}
 	}
 	r.t.Fatalf("there is no key %s", id)
-	return rotation.Key{}
+	return api.Key{}
 }
 
 // wantDaysLeft checks a key's end, to the nearest day.
@@ -55,16 +55,16 @@ func testExtendingNeverShortens(t *testing.T, b backend) {
 	capped := fmt.Sprintf("keys: {id: v1, secret: %s, not_after: %q}", secret, inDays(45))
 	r := start(t, b.setting()+master("a")+source("provider: generic", capped))
 	testenv.Contains(t, r.adds("keys/rotate?source=shop&grace=30d", "next"), "<nil>")
-	ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1")
+	ask[api.Result](r, "POST keys/extend?source=shop&id=v1")
 	r.wantDaysLeft("v1", 40)
 
 	// The end in the file is as far as it goes.
-	ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1")
+	ask[api.Result](r, "POST keys/extend?source=shop&id=v1")
 	r.wantDaysLeft("v1", 45)
 	testenv.Contains(t, fails(r, "POST keys/extend?source=shop&id=v1"), "move its not_after")
 	r.wantDaysLeft("v1", 45)
 
-	shortened := ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1&grace=2d")
+	shortened := ask[api.Result](r, "POST keys/extend?source=shop&id=v1&grace=2d")
 	testenv.Contains(t, fmt.Sprint(shortened.Warnings), "ends sooner")
 	r.wantDaysLeft("v1", 2)
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin/api"
-	rotation "github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -57,7 +56,7 @@ func testGroups(t *testing.T, b backend) {
 	r.wantDaysLeft("connect", 1)
 	r.acceptsFromStripe("whsec_c2", "3")
 	r.wantKeys("account file active 1 false", "connect file active 1 true", "c2 store active 1 false")
-	ask[rotation.Result](r, "POST keys/retire?source=shop&id=connect")
+	ask[api.Result](r, "POST keys/retire?source=shop&id=connect")
 
 	// The file can move a stored key to another group.
 	moved := "keys: [{id: account, secret: whsec_a}, {id: c2, secret: whsec_c2}]"

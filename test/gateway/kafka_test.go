@@ -20,9 +20,11 @@ func TestKafkaSASL(t *testing.T) {
 	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
 		t.Run(mechanism, func(t *testing.T) {
 			t.Parallel()
-			b := brokertest.NewKafka(t, kfake.TLS(ca.Server(tls.NoClientCert)), kfake.EnableSASL(), kfake.Superuser(strings.ToUpper(mechanism), "ann", "hunter2/@,"))
+			b := brokertest.NewKafka(t, kfake.TLS(ca.Server(tls.NoClientCert)), kfake.EnableSASL(),
+				kfake.Superuser(strings.ToUpper(mechanism), "ann", "hunter2/@,"))
 			settings := "tls: {ca_file: '" + ca.File + "'}, sasl: " + mechanism
-			tryLogins(t, b, login{settings: settings + ", username: ann, password: 'hunter2/@,'"}, login{settings: settings, userinfo: "ann:hunter2%2F%40,@"},
+			tryLogins(t, b, login{settings: settings + ", username: ann, password: 'hunter2/@,'"},
+				login{settings: settings, userinfo: "ann:hunter2%2F%40,@"},
 				login{settings: settings, userinfo: "ann:hunter2@", failure: "username and password"})
 			if n := b.Count(); n != 2 {
 				t.Errorf("the topic has %d records, want 2", n)
@@ -41,10 +43,11 @@ func TestKafkaProducerIsIdempotentAndWaitsForAllReplicas(t *testing.T) {
 	t.Parallel()
 	b := brokertest.NewKafka(t)
 	// The first request is stored but not confirmed, so the producer repeats it.
-	repeated := b.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotEnoughReplicasAfterAppend, When: func(request kmsg.Request) bool {
-		produce, ok := request.(*kmsg.ProduceRequest)
-		return ok && produce.Acks == -1
-	}})
+	repeated := b.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotEnoughReplicasAfterAppend,
+		When: func(request kmsg.Request) bool {
+			produce, ok := request.(*kmsg.ProduceRequest)
+			return ok && produce.Acks == -1
+		}})
 	r := start(t, publishing(b.URL(), "retry: [], timeout: 1m"))
 	if got := r.publishOnce(); got != "" || repeated.Hits() != 1 || b.Count() != 1 {
 		t.Errorf("the error is %q, with %d faults and %d records; want none, 1 and 1", got, repeated.Hits(), b.Count())

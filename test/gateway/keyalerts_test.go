@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin/api"
-	rotation "github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -37,7 +36,7 @@ func testExpiredKeyIsCritical(t *testing.T, b backend) {
 	testenv.Contains(t, r.adds("keys/rotate?source=shop&grace=30m", "next"), "<nil>")
 	wantNotice("key_expiring firing warning")
 
-	ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1&grace=1ms")
+	ask[api.Result](r, "POST keys/extend?source=shop&id=v1&grace=1ms")
 	wantNotice("key_expiring firing critical")
 	testenv.Contains(t, r.fires("key_expiring").NextStep, "postern keys extend --source shop --id v1")
 	testenv.Eventually(t, "the metric", func() bool {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/internal/admin/api"
-	rotation "github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/keyring"
@@ -35,14 +34,14 @@ func master(letters string) string {
 
 // adds stores a secret, and returns the error as text.
 func (r *rig) adds(request, secret string) string {
-	_, err := try[rotation.Result](r, "POST "+request, &api.NewKey{Secret: secret})
+	_, err := try[api.Result](r, "POST "+request, &api.NewKey{Secret: secret})
 	return fmt.Sprint(err)
 }
 
 func (r *rig) wantKeys(want ...string) {
 	r.t.Helper()
 	var got []string
-	for _, k := range ask[rotation.Result](r, "GET keys").Keys {
+	for _, k := range ask[api.Result](r, "GET keys").Keys {
 		got = append(got, fmt.Sprint(k.ID, " ", k.Origin, " ", k.State, " ", k.Events, " ", k.SafeToRetire))
 	}
 	if fmt.Sprint(got) != fmt.Sprint(want) {
@@ -60,7 +59,8 @@ func TestEvidenceForRetiring(t *testing.T) {
 		{"keys?source=shop&id=v1", "whsec_2"}: "has had, a key", {"keys?source=shop&id=v2", secret}: `the same key as "v1"`,
 		{"keys?source=shop&id=v2", "sk_live_2"}: "a Stripe API key", {"keys?source=shpo&id=v2", "whsec_2"}: "not found",
 		{"keys?source=shop&id=a/b", "whsec_2"}: "id must be", {"keys?id=v2", "whsec_2"}: "name a source",
-		{"keys?source=shop&id=v2", "whsec_2\nwhsec_3"}: "one line", {"keys?source=shop&id=v2&not_after=2020-01-01", "whsec_2"}: "later than now",
+		{"keys?source=shop&id=v2", "whsec_2\nwhsec_3"}: "one line", {"keys?source=shop&id=v2&not_after=2020-01-01",
+			"whsec_2"}: "later than now",
 	} {
 		testenv.Contains(t, r.adds(request[0], request[1]), want)
 	}
@@ -69,7 +69,8 @@ func TestEvidenceForRetiring(t *testing.T) {
 
 	// During its own rotation, Stripe signs with both.
 	timestamp := now(0)
-	both := fmt.Sprintf("t=%s,v1=%s,v1=%s", timestamp, generic(secret, timestamp, "2").Get("X-Signature"), generic("whsec_2", timestamp, "2").Get("X-Signature"))
+	both := fmt.Sprintf("t=%s,v1=%s,v1=%s", timestamp, generic(secret, timestamp, "2").Get("X-Signature"),
+		generic("whsec_2", timestamp, "2").Get("X-Signature"))
 	r.post(testenv.Header("Stripe-Signature", both), "2").Want(t, http.StatusOK, "ok")
 	r.wantKeys("v1 file active 1 false", "v2 store active 1 false")
 	testenv.Contains(t, fails(r, "POST keys/retire?source=shop&id=v1"), "senders may retry with it for 3d")
@@ -79,15 +80,16 @@ func TestEvidenceForRetiring(t *testing.T) {
 	r.repeats(first, "1", "replay")
 	r.repeats(stripe(time.Minute, "1"), "1", "duplicate")
 	r.wantKeys("v1 file active 1 true", "v2 store active 1 false")
-	ask[rotation.Result](r, "POST keys/retire?source=shop&id=v1")
+	ask[api.Result](r, "POST keys/retire?source=shop&id=v1")
 	r.refuses(stripe(0, "3"), "3", "expired_key")
 	testenv.Contains(t, fails(r, "POST keys/extend?source=shop&id=v1"), "was retired")
 
 	// Stored keys and their traffic follow a rename.
-	testenv.Check(t, r.reload(master("a")+strings.Replace(source("provider: stripe", "keys: stored", "renamed_from: shop"), "shop:", "store:", 1)))
+	testenv.Check(t, r.reload(master("a")+strings.Replace(source("provider: stripe", "keys: stored",
+		"renamed_from: shop"), "shop:", "store:", 1)))
 	r.wantKeys("v2 store active 1 false")
 	testenv.Contains(t, fails(r, "POST keys/retire?source=store&id=v2"), "last valid key")
-	ask[rotation.Result](r, "POST keys/retire?source=store&id=v2&force=true")
+	ask[api.Result](r, "POST keys/retire?source=store&id=v2&force=true")
 	r.refuses(testenv.Header("Stripe-Signature", both), "2", "bad_signature")
 }
 
@@ -97,7 +99,7 @@ func TestGraceEndsAndIsExtended(t *testing.T) {
 	testenv.Contains(t, r.adds("keys/rotate?source=shop&grace=1ms", "next"), "<nil>")
 	r.refuses(generic(secret, now(0), "1"), "1", "expired_key")
 	r.fires("expired_key_in_use")
-	ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1&grace=1h")
+	ask[api.Result](r, "POST keys/extend?source=shop&id=v1&grace=1h")
 	r.recovers("", 1, 0, 0)
 	r.wantKeys("v1 file active 1 false", "v2 store active 0 false")
 }
@@ -112,7 +114,7 @@ func TestMasterKeyIsReplaced(t *testing.T) {
 	testenv.Contains(t, r.adds("keys?source=shop&id=v2", stored), "<nil>")
 	testenv.Contains(t, fmt.Sprint(r.reload(master("b")+shop)), `key "v2" cannot be used`, "skip_unusable_keys")
 	testenv.Check(t, r.reload(master("ba")+shop))
-	ask[rotation.Result](r, "POST keys/reseal")
+	ask[api.Result](r, "POST keys/reseal")
 	r.stop()
 	for _, name := range testenv.Must(filepath.Glob(filepath.Join(filepath.Dir(r.file), "postern.db*")))(t) {
 		if text := string(testenv.Must(os.ReadFile(name))(t)) + r.log.String(); strings.Contains(text, stored) {
@@ -130,7 +132,7 @@ func TestMasterKeyIsReplaced(t *testing.T) {
 	// It is lost.
 	testenv.Check(t, r.reload(master("c")+"skip_unusable_keys: true\n"+shop))
 	r.fires("key_unusable")
-	ask[rotation.Result](r, "POST keys/retire?source=shop&id=v2&force=true")
+	ask[api.Result](r, "POST keys/retire?source=shop&id=v2&force=true")
 	testenv.Check(t, r.reload(master("c")+shop))
 	testenv.Contains(t, r.adds("keys?source=shop&id=v3", stored), "<nil>")
 	r.wantKeys("v1 file active 0 false", "v2 store retired 1 false", "v3 store active 0 false")
@@ -146,7 +148,8 @@ func TestStoredKeysInACluster(t *testing.T) {
 	one.post(generic("next", now(0), "1"), "1").Want(t, http.StatusOK, "ok")
 
 	// Whoever can write to the database cannot move a key to another source.
-	testenv.Exec(t, url, `UPDATE postern.keys SET revision = revision + 1, owner = (SELECT 'source:' || encode(salt, 'hex') FROM postern.sources WHERE name = 'other')`)
+	testenv.Exec(t, url, `UPDATE postern.keys SET revision = revision + 1, owner = (SELECT 'source:' || encode(salt, `+
+		`'hex') FROM postern.sources WHERE name = 'other')`)
 	testenv.Contains(t, one.fires("key_unusable").Summary, "altered in the store")
 	one.do(http.MethodPost, "/hooks/other", generic("next", now(0), "2"), "2").Want(t, http.StatusUnauthorized, "unauthorized")
 }
@@ -169,8 +172,10 @@ func TestClientKeysRotate(t *testing.T) {
 	r := start(t, master("a")+strings.Replace(apiAt(mirror(t)), "clients: {", "clients: {audit: {keys: stored}, ", 1))
 	calls := func(id, secret string, want int) {
 		t.Helper()
-		transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{Audience: "payouts", Key: keyring.Key{ID: id, Secret: keyring.NewSecret(secret)}}, r.transport))(t)
-		if got := testenv.Must(testenv.Do(t.Context(), transport, http.MethodGet, "http://"+r.APIAddr("payouts"), nil, nil))(t); got.Status != want {
+		transport := testenv.Must(antireplay.NewTransport(antireplay.Signer{Audience: "payouts",
+			Key: keyring.Key{ID: id, Secret: keyring.NewSecret(secret)}}, r.transport))(t)
+		if got := testenv.Must(testenv.Do(t.Context(), transport, http.MethodGet, "http://"+r.APIAddr("payouts"), nil,
+			nil))(t); got.Status != want {
 			t.Fatalf("key %s got %d, want %d", id, got.Status, want)
 		}
 	}
@@ -183,7 +188,7 @@ func TestClientKeysRotate(t *testing.T) {
 	calls("v2", next, http.StatusCreated)
 	calls("v1", secret, http.StatusCreated)
 	r.wantKeys("v1 file active 2 false", "v2 store active 1 false")
-	ask[rotation.Result](r, "POST keys/retire?api=payouts&client=billing&id=v1&force=true")
+	ask[api.Result](r, "POST keys/retire?api=payouts&client=billing&id=v1&force=true")
 	r.stop()
 	r.run()
 	calls("v1", secret, http.StatusUnauthorized)
@@ -199,7 +204,8 @@ func TestDestinationWithTwoSecrets(t *testing.T) {
 		}
 	}))
 	defer app.Close()
-	start(t, source("provider: generic", keys, fmt.Sprintf("deliver: {url: %q, secret: [%s]}", app.URL, strings.Join(secrets, ", ")))).accepts("1")
+	start(t, source("provider: generic", keys, fmt.Sprintf("deliver: {url: %q, secret: [%s]}", app.URL,
+		strings.Join(secrets, ", ")))).accepts("1")
 	testenv.Check(t, <-verdicts)
 	testenv.Check(t, <-verdicts)
 }
@@ -208,7 +214,7 @@ func TestRetiredKeysDoNotComeBackSilently(t *testing.T) {
 	t.Parallel()
 	// The node that is asked has the wrong secret under that id.
 	r := start(t, master("a")+source("provider: generic", wrongKey))
-	ask[rotation.Result](r, "POST keys/retire?source=shop&id=v1&force=true")
+	ask[api.Result](r, "POST keys/retire?source=shop&id=v1&force=true")
 	testenv.Check(t, r.reload(master("a")+source("provider: generic", keys)))
 	r.refuses(generic(secret, now(0), "1"), "1", "expired_key")
 	testenv.Check(t, r.reload(master("a")+source("provider: generic", strings.Replace(wrongKey, "v1", "v2", 1))))
@@ -219,8 +225,9 @@ func TestRotationIsUndone(t *testing.T) {
 	t.Parallel()
 	r := start(t, master("a")+source("provider: generic", keys))
 	testenv.Contains(t, r.adds("keys/rotate?source=shop", "next"), "<nil>")
-	ask[rotation.Result](r, "POST keys/retire?source=shop&id=v2")
-	if k := ask[rotation.Result](r, "POST keys/extend?source=shop&id=v1&forever=true").Keys[0]; !k.NotAfter.IsZero() || !k.ReplacedAt.IsZero() {
+	ask[api.Result](r, "POST keys/retire?source=shop&id=v2")
+	if k := ask[api.Result](r, "POST keys/extend?source=shop&id=v1&forever=true").Keys[0]; !k.NotAfter.IsZero() ||
+		!k.ReplacedAt.IsZero() {
 		t.Errorf("got %+v", k)
 	}
 }

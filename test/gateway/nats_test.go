@@ -60,7 +60,8 @@ func TestNATSNKey(t *testing.T) {
 
 func TestNATSCreds(t *testing.T) {
 	t.Parallel()
-	operator, system, account := newNKey(t, nkeys.PrefixByteOperator), newNKey(t, nkeys.PrefixByteAccount), newNKey(t, nkeys.PrefixByteAccount)
+	operator, system, account := newNKey(t, nkeys.PrefixByteOperator), newNKey(t, nkeys.PrefixByteAccount), newNKey(t,
+		nkeys.PrefixByteAccount)
 	resolver, claims := new(server.MemAccResolver), jwt.NewAccountClaims(account.public)
 	claims.Limits.DiskStorage = jwt.NoLimit
 	testenv.Check(t, resolver.Store(account.public, testenv.Must(claims.Encode(operator))(t)))
@@ -94,7 +95,8 @@ func TestNATSForbiddenSubject(t *testing.T) {
 
 func TestNATSRedeliveryInsideTheDuplicateWindow(t *testing.T) {
 	t.Parallel()
-	for name, user := range map[string]string{"may read": "username: admin, password: admin", "may only publish": "username: ann, password: hunter2"} {
+	for name, user := range map[string]string{"may read": "username: admin, password: admin",
+		"may only publish": "username: ann, password: hunter2"} {
 		t.Run(name, func(t *testing.T) {
 			b := restrictedNATS(t)
 			r := start(t, publishing(b.URL(), "retry: [], "+user))
@@ -102,7 +104,8 @@ func TestNATSRedeliveryInsideTheDuplicateWindow(t *testing.T) {
 			id := r.settled(model.Delivered, 1)[0].ID
 			ask[api.Redelivery](r, "POST events/redeliver?state=delivered")
 			r.settled(model.Pending, 0)
-			if got := r.attemptsAt(id)[1]; got.Error != "" || got.Response != "already in stream PAYMENTS, sequence 1" || len(b.Messages()) != 1 {
+			if got := r.attemptsAt(id)[1]; got.Error != "" ||
+				got.Response != "already in stream PAYMENTS, sequence 1" || len(b.Messages()) != 1 {
 				t.Errorf("the second attempt is %+v, and the stream has %d messages", got, len(b.Messages()))
 			}
 		})
@@ -154,7 +157,8 @@ func TestNATSTakesNoOrdersFromAProvider(t *testing.T) {
 	t.Parallel()
 	b := brokertest.NewNATS(t, new(server.Options))
 	r := start(t, source(`scheme: {algorithm: hmac-sha256, signed: "{timestamp}.{body}", signature: {header: X-Signature, encoding: hex},
-      timestamp: {header: X-Timestamp, format: unix}, forward_headers: [nats-rollup, Nats-Msg-Id, X-Shop]}`, keys, `deliver: [{url: "`+b.URL()+`"}]`))
+      timestamp: {header: X-Timestamp, format: unix}, forward_headers: [nats-rollup, Nats-Msg-Id, X-Shop]}`,
+		keys, `deliver: [{url: "`+b.URL()+`"}]`))
 	for _, body := range []string{"1", "2"} {
 		r.post(generic(secret, now(0), body, "Nats-Rollup", "all", "Nats-Msg-Id", "same", "X-Shop", "7"), body).Want(t, http.StatusOK, "ok")
 	}
@@ -164,7 +168,8 @@ func TestNATSTakesNoOrdersFromAProvider(t *testing.T) {
 		t.Fatalf("the stream has %d messages, want 2", len(messages))
 	}
 	for _, m := range messages {
-		if m.Header["Nats-Rollup"] != "" || m.Header["Nats-Msg-Id"] != m.ID() || !strings.HasPrefix(m.ID(), "msg_") || m.Header["X-Shop"] != "7" {
+		if m.Header["Nats-Rollup"] != "" || m.Header["Nats-Msg-Id"] != m.ID() || !strings.HasPrefix(m.ID(), "msg_") ||
+			m.Header["X-Shop"] != "7" {
 			t.Errorf("the headers are %v", m.Header)
 		}
 	}

@@ -28,7 +28,8 @@ func TestReloadDropsNoRequest(t *testing.T) {
 		senders.Go(func() {
 			for n := range 25 {
 				body := strconv.Itoa(i*100 + n)
-				got, err := testenv.Do(t.Context(), r.transport, http.MethodPost, "http://"+r.Addr()+"/hooks/shop", generic(secret, now(0), body), strings.NewReader(body))
+				got, err := testenv.Do(t.Context(), r.transport, http.MethodPost, "http://"+r.Addr()+"/hooks/shop",
+					generic(secret, now(0), body), strings.NewReader(body))
 				if err != nil || got.Body != "ok" {
 					t.Errorf("got %d %q, %v", got.Status, got.Body, err)
 				}
@@ -108,9 +109,11 @@ func TestAdminAPI(t *testing.T) {
 		status                            int
 	}{
 		{"GET", "/healthz", "", "", 200}, {"GET", "/readyz", "", "", 200}, {"POST", "/hooks/shop", token, "", 404},
-		{"GET", "/api/v1/events", "", "", 401}, {"GET", "/api/v1/events", "Bearer ", "", 401}, {"GET", "/api/v1/events", token + "x", "", 401},
+		{"GET", "/api/v1/events", "", "", 401}, {"GET", "/api/v1/events", "Bearer ", "", 401}, {"GET", "/api/v1/events",
+			token + "x", "", 401},
 		{"POST", "/api/v1/events/redeliver?all=true", "", "", 401}, {"GET", "/api/v1/nothing", "", "", 401},
-		{"GET", "/api/v1/events", token, "", 200}, {"GET", "/api/v1/events/e1", token, "", 200}, {"GET", "/api/v1/events/e9", token, "", 404},
+		{"GET", "/api/v1/events", token, "", 200}, {"GET", "/api/v1/events/e1", token, "", 200}, {"GET",
+			"/api/v1/events/e9", token, "", 404},
 		{"GET", "/api/v1/events?sorce=shop", token, "", 400}, {"GET", "/api/v1/events?limit=0", token, "", 400},
 		{"GET", "/api/v1/events?since=soon", token, "", 400}, {"POST", "/api/v1/events/e1/redeliver", token, "", 409},
 		{"POST", "/api/v1/events/redeliver?source=shpo", token, "", 404},

@@ -187,7 +187,8 @@ func TestWindow(t *testing.T) {
 	}
 	r.refuses(generic("forged", "0", payment), payment, "bad_signature")
 	r.refuses(generic(secret, now(-3*time.Minute), payout), payout, "stale_timestamp")
-	for _, timestamp := range []string{now(-3 * time.Minute), now(3*time.Minute) + "123", time.Now().In(time.FixedZone("", 7200)).Format(time.RFC3339Nano)} {
+	for _, timestamp := range []string{now(-3 * time.Minute), now(3*time.Minute) + "123",
+		time.Now().In(time.FixedZone("", 7200)).Format(time.RFC3339Nano)} {
 		r.post(generic(secret, timestamp, payment, "X-Webhook-Id", timestamp), payment).Want(t, http.StatusOK, "ok")
 	}
 }
@@ -230,7 +231,8 @@ func TestExpect(t *testing.T) {
 func TestPublicURL(t *testing.T) {
 	t.Parallel()
 	r := start(t, source("provider: square", keys))
-	header := testenv.Header("X-Square-Hmacsha256-Signature", base64.StdEncoding.EncodeToString(mac(sha256.New, secret, "https://pay.example/h{}")),
+	header := testenv.Header("X-Square-Hmacsha256-Signature", base64.StdEncoding.EncodeToString(mac(sha256.New, secret,
+		"https://pay.example/h{}")),
 		"X-Forwarded-Host", "pay.example")
 	r.refuses(header, "{}", "bad_signature")
 	testenv.Check(t, r.reload(source("provider: square", keys, "public_url: https://pay.example/h")))

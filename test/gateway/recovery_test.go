@@ -19,7 +19,8 @@ const wrongKey = "keys: [{id: v1, secret: whsec_wrong}]"
 
 func (r *rig) recovers(query string, recovered, duplicates, refused int) {
 	r.t.Helper()
-	if got := ask[api.Outcome](r, "POST rejections/recover?source=shop"+query); got.Recovered != recovered || got.Duplicates != duplicates || got.Refused != refused {
+	if got := ask[api.Outcome](r, "POST rejections/recover?source=shop"+query); got.Recovered != recovered ||
+		got.Duplicates != duplicates || got.Refused != refused {
 		r.t.Fatalf("got %+v, want %d recovered, %d known and %d refused", got, recovered, duplicates, refused)
 	}
 }
@@ -52,7 +53,8 @@ func TestFloodIsBoundedAndSparesTheGenuine(t *testing.T) {
 func TestRecoveryNeedsOnlyWhatWasKept(t *testing.T) {
 	t.Parallel()
 	app := apptest.New(t, nil)
-	const custom = `scheme: {algorithm: hmac-sha256, signed: "{url}{header:X-Token}.{body}", signature: {header: Authorization}, gzip: compressed}`
+	const custom = `scheme: {algorithm: hmac-sha256, signed: "{url}{header:X-Token}.{body}", signature: {header: ` +
+		`Authorization}, gzip: compressed}`
 	r := start(t, source(custom, wrongKey, to(app, "")))
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
@@ -87,7 +89,8 @@ func TestRecoveryAdmitsNoMoreThanTheDoor(t *testing.T) {
 	r.refuses(generic("leaked", now(0), "1"), "1", "bad_signature")
 	r.refuses(generic(secret, now(0), `{"live":false}`), `{"live":false}`, "bad_signature")
 
-	testenv.Check(t, r.reload(source("provider: generic", "keys: [{id: v1, secret: "+secret+"}, {id: v0, secret: leaked}]", "expect: {live: true}")))
+	testenv.Check(t, r.reload(source("provider: generic", "keys: [{id: v1, secret: "+secret+
+		"}, {id: v0, secret: leaked}]", "expect: {live: true}")))
 	r.recovers("&dry_run=true", 0, 0, 3)
 	testenv.Check(t, r.reload(source("provider: generic", "keys: [{id: v1, secret: "+secret+"}, {id: v0, secret: leaked}]")))
 	ask[struct{}](r, "POST keys/retire?source=shop&id=v0")
@@ -114,7 +117,8 @@ func TestRecoveryMovesNoPaymentBackwards(t *testing.T) {
 	for _, d := range app.Await(4) {
 		got = append(got, d.Header.Get("Postern-Status")+d.Header.Get("Postern-Stale"))
 	}
-	if p := ask[api.Payment](r, "GET payments/p"); fmt.Sprint(got) != "[finished waitingtrue expiredtrue refunded]" || p.Status != "finished" {
+	if p := ask[api.Payment](r, "GET payments/p"); fmt.Sprint(got) != "[finished waitingtrue expiredtrue refunded]" ||
+		p.Status != "finished" {
 		t.Errorf("the app got %v, and the payment is %s", got, p.Status)
 	}
 }

@@ -24,7 +24,8 @@ func TestIdenticalRequestsAtOnce(t *testing.T) {
 	var senders sync.WaitGroup
 	for range 50 {
 		senders.Go(func() {
-			got, err := testenv.Do(t.Context(), r.transport, http.MethodPost, "http://"+r.Addr()+"/hooks/shop", header, strings.NewReader(body))
+			got, err := testenv.Do(t.Context(), r.transport, http.MethodPost, "http://"+r.Addr()+"/hooks/shop", header,
+				strings.NewReader(body))
 			if err != nil || got.Status != http.StatusOK {
 				t.Errorf("got %d, %v", got.Status, err)
 			}
@@ -64,7 +65,8 @@ func TestUnsignedHeadersCannotRenewARequest(t *testing.T) {
 	for _, timestamp := range []string{first, second} {
 		r.repeats(generic(secret, timestamp, body, "X-Webhook-Id", "w2"), body, "replay")
 		r.repeats(generic(secret, timestamp, body), body, "replay")
-		r.repeats(generic(secret, timestamp, body, "X-Webhook-Id", "w1", "Content-Type", "application/x-www-form-urlencoded"), body, "replay")
+		r.repeats(generic(secret, timestamp, body, "X-Webhook-Id", "w1", "Content-Type",
+			"application/x-www-form-urlencoded"), body, "replay")
 	}
 	shouted := generic(secret, first, body)
 	shouted.Set("X-Signature", strings.ToUpper(shouted.Get("X-Signature")))

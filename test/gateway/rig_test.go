@@ -196,6 +196,7 @@ func generic(key, timestamp, body string, more ...string) http.Header {
 
 // stripe signs with Stripe's own SDK.
 func stripe(offset time.Duration, body string) http.Header {
-	signed := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(body), Secret: secret, Timestamp: time.Now().Add(offset)})
+	signed := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(body), Secret: secret,
+		Timestamp: time.Now().Add(offset)})
 	return testenv.Header("Stripe-Signature", signed.Header, "Content-Type", "application/json")
 }

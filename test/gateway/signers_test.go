@@ -129,19 +129,22 @@ func secretSigners(t *testing.T) map[string]signer {
 			return []string{"Moonpay-Signature-V2", "t=" + seconds(at) + ",s=" + toHex(sha256Of(seconds(at)+"."+body))}
 		}),
 		"revolut": withSecret(func(_, body string, at time.Time) []string {
-			return []string{"Revolut-Request-Timestamp", millis(at), "Revolut-Signature", "v1=" + toHex(sha256Of("v1."+millis(at)+"."+body))}
+			return []string{"Revolut-Request-Timestamp", millis(at), "Revolut-Signature",
+				"v1=" + toHex(sha256Of("v1."+millis(at)+"."+body))}
 		}),
 		"square": withSecret(func(_, body string, _ time.Time) []string {
 			return []string{"X-Square-Hmacsha256-Signature", toBase64(sha256Of(publicURL + body))}
 		}),
 		"quicknode": withSecret(func(_, body string, at time.Time) []string {
 			nonce := rand.Text()
-			return []string{"X-QN-Nonce", nonce, "X-QN-Timestamp", seconds(at), "X-QN-Signature", toHex(sha256Of(nonce + seconds(at) + body))}
+			return []string{"X-QN-Nonce", nonce, "X-QN-Timestamp", seconds(at), "X-QN-Signature",
+				toHex(sha256Of(nonce + seconds(at) + body))}
 		}),
 		"coinbase-cdp": withSecret(func(id, body string, at time.Time) []string {
 			const names = "x-event-id x-event-type"
 			signature := toHex(sha256Of(seconds(at) + "." + names + "." + id + ".transfers.updated." + body))
-			return []string{"X-Event-Id", id, "X-Event-Type", "transfers.updated", "X-Hook0-Signature", "t=" + seconds(at) + ",h=" + names + ",v1=" + signature}
+			return []string{"X-Event-Id", id, "X-Event-Type", "transfers.updated", "X-Hook0-Signature",
+				"t=" + seconds(at) + ",h=" + names + ",v1=" + signature}
 		}),
 		"coinpayments-v2": withSecret(func(_, body string, at time.Time) []string {
 			when := at.UTC().Format("2006-01-02T15:04:05")
@@ -169,7 +172,8 @@ func secretSigners(t *testing.T) map[string]signer {
 				f := strings.Split(line+":Shop", ":")
 				signed := strings.Join([]string{f[0], f[1], f[5], "order", "42", "EUR", f[2], f[3]}, ":")
 				signature := toBase64(mac(sha256.New, adyenKey, signed))
-				items = append(items, fmt.Sprintf(`{"NotificationRequestItem":{"pspReference":%q,"originalReference":%q,"eventCode":%q,"success":%q,"eventDate":%q,`+
+				items = append(items, fmt.Sprintf(`{"NotificationRequestItem":{"pspReference":%q,`+
+					`"originalReference":%q,"eventCode":%q,"success":%q,"eventDate":%q,`+
 					`"merchantAccountCode":%q,"merchantReference":"order","amount":{"value":42,"currency":"EUR"},`+
 					`"additionalData":{"hmacSignature":%q}}}`,
 					f[0], f[1], f[2], f[3], f[4], f[5], signature))
@@ -207,7 +211,8 @@ func allSigners(t *testing.T) map[string]signer {
 	ecKey := testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 	edPublic, edKey, err := ed25519.GenerateKey(nil)
 	testenv.Check(t, err)
-	rsaPEM := "public_key: " + strconv.Quote(string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: testenv.Must(x509.MarshalPKIXPublicKey(rsaKey.Public()))(t)})))
+	rsaPEM := "public_key: " + strconv.Quote(string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY",
+		Bytes: testenv.Must(x509.MarshalPKIXPublicKey(rsaKey.Public()))(t)})))
 	rsaOver := func(name string, function crypto.Hash) signer {
 		return inHeaders(rsaPEM, func(_, body string, _ time.Time) []string {
 			return []string{name, toBase64(rsaSign(t, rsaKey, function, body))}
@@ -225,9 +230,11 @@ func allSigners(t *testing.T) map[string]signer {
 			signature := toBase64(rsaSign(t, rsaKey, crypto.SHA256, millis(at)+"\n"+nonce+"\n"+body+"\n"))
 			return []string{"BinancePay-Timestamp", millis(at), "BinancePay-Nonce", nonce, "BinancePay-Signature", signature}
 		}),
-		"circle": inHeaders("public_key: "+toBase64(testenv.Must(x509.MarshalPKIXPublicKey(ecKey.Public()))(t)), func(_, body string, _ time.Time) []string {
-			return []string{"X-Circle-Key-Id", "k1", "X-Circle-Signature", toBase64(testenv.Must(ecdsa.SignASN1(rand.Reader, ecKey, sum(sha256.New, body)))(t))}
-		}),
+		"circle": inHeaders("public_key: "+toBase64(testenv.Must(x509.MarshalPKIXPublicKey(ecKey.Public()))(t)),
+			func(_, body string, _ time.Time) []string {
+				return []string{"X-Circle-Key-Id", "k1", "X-Circle-Signature",
+					toBase64(testenv.Must(ecdsa.SignASN1(rand.Reader, ecKey, sum(sha256.New, body)))(t))}
+			}),
 		"cobo": inHeaders("public_key: "+toHex(edPublic), func(_, body string, at time.Time) []string {
 			digest := sum(sha256.New, string(sum(sha256.New, body+"|"+millis(at))))
 			return []string{"BIZ_TIMESTAMP", millis(at), "BIZ_RESP_SIGNATURE", toHex(ed25519.Sign(edKey, digest))}

@@ -23,7 +23,8 @@ func TestWrongStore(t *testing.T) {
 	t.Parallel()
 	onEachStore(t, map[string]func(*testing.T, backend){
 		"restored": testRestoreKeepsIDs, "damaged": testDamageIsRepaired, "damaged and given up": testDamageCanBeGivenUp,
-		"damaged payment": testDamagedPaymentIsRepaired, "damaged id": testDamagedIDCanBeGivenUp, "damaged variant": testDamagedVariantIsRefused,
+		"damaged payment": testDamagedPaymentIsRepaired, "damaged id": testDamagedIDCanBeGivenUp, "damaged " +
+			"variant": testDamagedVariantIsRefused,
 		"clock set back": testClockSetBack, "refused configuration": testRefusedConfigurationChangesNothing,
 	})
 }
@@ -224,7 +225,8 @@ func testRefusedConfigurationChangesNothing(t *testing.T, b backend) {
 	app := apptest.New(t, nil)
 	good := b.setting() + master("a") + source("provider: generic", keys, to(app, ""))
 	bad := b.setting() + master("b") + source("provider: generic", keys, fmt.Sprintf(
-		"deliver: [{name: app, url: %[1]q, secret: %[2]q, types: other}, {name: added, url: %[1]q, secret: %[2]q}]", app.URL, apptest.Secret))
+		"deliver: [{name: app, url: %[1]q, secret: %[2]q, types: other}, {name: added, url: %[1]q, secret: "+
+			"%[2]q}]", app.URL, apptest.Secret))
 	r := start(t, good)
 	testenv.Contains(t, r.adds("keys?source=shop&id=v2", "next"), "<nil>")
 	testenv.Contains(t, fmt.Sprint(r.reload(bad)), "cannot be used")

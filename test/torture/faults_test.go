@@ -108,17 +108,18 @@ func (d *dealer) shuffle() {
 // longFreeze holds the app for a moment first, so that the gateway has leases.
 func (d *dealer) longFreeze() fault {
 	gateway, ledger := d.oneOf(d.gateways), d.oneOf(d.ledgers)
-	return fault{name: "freeze nodes past their leases", parts: []string{gateway.name, ledger.name}, lasts: pastLeases, inject: func() func() {
-		if !d.isBusy("app") {
-			defer d.app.busy.shut()()
-			time.Sleep(300 * time.Millisecond)
-		}
-		thawGateway, thawLedger := gateway.freeze(), ledger.freeze()
-		return func() {
-			thawGateway()
-			thawLedger()
-		}
-	}}
+	return fault{name: "freeze nodes past their leases", parts: []string{gateway.name, ledger.name}, lasts: pastLeases,
+		inject: func() func() {
+			if !d.isBusy("app") {
+				defer d.app.busy.shut()()
+				time.Sleep(300 * time.Millisecond)
+			}
+			thawGateway, thawLedger := gateway.freeze(), ledger.freeze()
+			return func() {
+				thawGateway()
+				thawLedger()
+			}
+		}}
 }
 
 func (d *dealer) reload(change func(*settings)) (heal func()) {

@@ -47,7 +47,8 @@ func (s *sender) change(ctx context.Context, key int64, want int, edit func(*set
 	for _, n := range s.gateways {
 		for ctx.Err() == nil && s.post(ctx, n, callback(key, time.Now(), probe)).Status != want {
 			if stored {
-				command := s.command("postern", slices.Concat([]string{"keys"}, args, []string{"--source", "stripe", "--id", keyID(key)})...)
+				command := s.command("postern", slices.Concat([]string{"keys"}, args, []string{"--source", "stripe",
+					"--id", keyID(key)})...)
 				command.Dir, command.Stdin = s.choose(s.gateways).dir, strings.NewReader(secretOf(key))
 				_ = command.Run() // It may meet a fault, or have been done already.
 			}

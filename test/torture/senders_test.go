@@ -134,7 +134,8 @@ func (w *world) wrongAnswer(what string, r request, a testenv.Answer) {
 
 // mayRefuse reports whether a genuine callback has outlived its key or its window.
 func (w *world) mayRefuse(r request, a testenv.Answer) bool {
-	return a.Status == http.StatusUnauthorized && (r.key != 0 && r.key <= w.withdrawnKey.Load() || time.Since(r.at) > 5*time.Minute-time.Second)
+	return a.Status == http.StatusUnauthorized && (r.key != 0 && r.key <= w.withdrawnKey.Load() ||
+		time.Since(r.at) > 5*time.Minute-time.Second)
 }
 
 // insist signs and sends until a request is acknowledged, and returns that one.
@@ -172,7 +173,8 @@ func callback(key int64, at time.Time, body string) request {
 }
 
 func bodyOf(e event, memo string) string {
-	return fmt.Sprintf(`{"id":"evt_%d_%d","type":"charge.updated","data":{"object":{"id":"ch_%[1]d","memo":%[3]q}}}`, e.payment, e.step, memo)
+	return fmt.Sprintf(`{"id":"evt_%d_%d","type":"charge.updated","data":{"object":{"id":"ch_%[1]d","memo":%[3]q}}}`,
+		e.payment, e.step, memo)
 }
 
 func (w *world) sign(e event, memo string) (body string) {
@@ -292,7 +294,8 @@ func (s *sender) call(ctx context.Context, api int) request {
 	now, nonce := time.Now(), fmt.Sprintf("%016x%016x", s.random.Uint64(), s.random.Uint64())
 	r := request{path: "/api?" + nonce, api: api, at: now}
 	signed := fmt.Sprintf("postern-v1\n%s\nk\n%d\n%s\nPOST\n%s\n\n\n%x", apiNames[api], now.Unix(), nonce, r.path, sha256.Sum256(nil))
-	r.header = testenv.Header("X-Key-Id", "k", "X-Timestamp", fmt.Sprint(now.Unix()), "X-Nonce", nonce, "X-Signature", hexMAC(clientSecret, signed))
+	r.header = testenv.Header("X-Key-Id", "k", "X-Timestamp", fmt.Sprint(now.Unix()), "X-Nonce", nonce, "X-Signature",
+		hexMAC(clientSecret, signed))
 	s.offerCall(ctx, r)
 	s.remember(&s.calls, r)
 	return r

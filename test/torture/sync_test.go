@@ -125,7 +125,8 @@ func TestSyncPrecedesAnswer(t *testing.T) {
 					// The end of a page can split only one of the two.
 					r := callback(firstKey, time.Now(), bodyOf(e, strings.Repeat(fmt.Sprint("traced-", round*together+e.step, "-"), 2)))
 					sending.Go(func() {
-						if a, err := testenv.Do(t.Context(), transport, http.MethodPost, "http://"+n.listen+r.path, r.header, strings.NewReader(r.body)); a.Status != http.StatusOK {
+						if a, err := testenv.Do(t.Context(), transport, http.MethodPost, "http://"+n.listen+r.path,
+							r.header, strings.NewReader(r.body)); a.Status != http.StatusOK {
 							t.Errorf("got %+v, %v", a, err)
 						}
 					})

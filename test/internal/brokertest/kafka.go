@@ -94,7 +94,8 @@ func (k *Kafka) Count() int {
 // Messages implements [Broker].
 func (k *Kafka) Messages() []Message {
 	k.t.Helper()
-	consumer := testenv.Must(kgo.NewClient(kgo.SeedBrokers(k.address), kgo.ConsumeTopics(Topic), kgo.DisableClientMetrics(), kgo.DisableFetchSessions()))(k.t)
+	consumer := testenv.Must(kgo.NewClient(kgo.SeedBrokers(k.address), kgo.ConsumeTopics(Topic),
+		kgo.DisableClientMetrics(), kgo.DisableFetchSessions()))(k.t)
 	defer consumer.Close()
 	ctx, cancel := context.WithTimeout(k.t.Context(), time.Minute)
 	defer cancel()
