@@ -35,7 +35,7 @@ type disk struct {
 	rescue string
 }
 
-// A watchedFile is one of the store's, held open for reading.
+// A watchedFile is one of the store's three files, held open for reading.
 type watchedFile struct {
 	*os.File
 	opened fs.FileInfo
@@ -61,14 +61,14 @@ func (f *watchedFile) sizeInPlace() (size int64, ok bool) {
 	return info.Size(), true
 }
 
-// A dbState changes only in a checkpoint, unless something else writes to the file.
+// A dbState describes the database file. SQLite changes that file only in a checkpoint.
 type dbState struct {
 	header [100]byte
 	size   int64
 	index  walIndex
 }
 
-// watch needs a database that is in WAL mode. Close must be called, also after an error.
+// watch opens the files of a database that is in WAL mode. Close must be called, also after an error.
 func (d *disk) watch() (err error) {
 	if d.anchor, err = sqlite3.Open(uri(d.path, "synchronous(full)", "fullfsync(on)", "schema_version")); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (d *disk) checkpoint() {
 	_, _, _ = d.anchor.WALCheckpoint("main", sqlite3.CHECKPOINT_TRUNCATE) // Commits try again.
 }
 
-// KeepReserve also empties the WAL when the disk is full, as that gives back room.
+// KeepReserve makes or deletes the reserve. If the disk is full, it also empties the WAL, which frees space.
 func (d *disk) KeepReserve() {
 	if d.adjust() {
 		d.checkpoint()
@@ -141,7 +141,7 @@ func (d *disk) noteOverwritten(name string) error {
 	return d.overwritten
 }
 
-// takenAway starts to save what the open files hold, once. It needs the lock.
+// takenAway returns the error for a file that is gone. Its first call starts to save the data. It needs the lock.
 func (d *disk) takenAway(f *watchedFile) error {
 	if d.rescue == "" {
 		d.rescue = "its events are being saved, so do not stop Postern yet"
@@ -157,7 +157,7 @@ func (d *disk) takenAway(f *watchedFile) error {
 	return fmt.Errorf("%s was deleted, moved or replaced while in use, so nothing more is stored; %s", f.Name(), d.rescue)
 }
 
-// save returns what the operator should do next.
+// save saves the data in the open files, and returns what the operator should do next.
 func (d *disk) save() string {
 	// This also keeps the WAL from being applied to a file that has taken the database's place.
 	d.checkpoint()
@@ -184,7 +184,7 @@ func (d *disk) save() string {
 		"move that file to %s, and start it again", target, d.path)
 }
 
-// Close must follow that of every other connection.
+// Close must be called after every other connection to the database has been closed.
 func (d *disk) Close() error {
 	if d.db.opened != nil && d.wal.opened != nil && d.shm.opened != nil {
 		_ = d.Check() // It saves the data of files that were taken away a moment ago.

@@ -21,7 +21,7 @@ type reserve struct {
 	path string
 
 	mu sync.Mutex
-	// failedAt is when the file could last not be written.
+	// failedAt is when writing the file last failed.
 	failedAt time.Time
 }
 
@@ -31,7 +31,7 @@ const (
 	// A share is largestShare, or one part in smallDiskParts of a small disk.
 	largestShare   = 20 << 20
 	smallDiskParts = 16
-	// freePagesKept are left to the records of deliveries.
+	// freePagesKept is how many bytes of free pages are kept for recording deliveries.
 	freePagesKept = 256 << 10
 )
 

@@ -24,7 +24,7 @@ func sizeOf(path string) int64 {
 }
 
 // checkPresent refuses a database that has been emptied, and describes the loss if
-// it has been deleted. LockSize is that of the lock file before this start.
+// it has been deleted. lockSize is the size that the lock file had before this start.
 func checkPresent(path string, created bool, lockSize int64) (loss string, err error) {
 	const missing = "Its file was missing at start, so a new one was made."
 	hasWAL := sizeOf(path+"-wal") > 0

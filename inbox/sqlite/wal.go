@@ -41,7 +41,7 @@ func boundWAL(conn *sqlite3.Conn, reserve *reserve) {
 		if pages < limit || pages < triedAt+limit/2 {
 			return nil
 		}
-		// The commit is already on disk, so a failure here is not its failure.
+		// The commit is already on disk, so a failed checkpoint must not fail it.
 		_ = conn.BusyTimeout(readerWait)
 		if _, _, err := conn.WALCheckpoint(schema, mode); err != nil {
 			triedAt = pages

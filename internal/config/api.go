@@ -109,9 +109,6 @@ func (l *Loader) readAPI(apiName string, o yamlread.Object) spec.API {
 		}
 		api.Guard.Clients[client.Name] = keys
 	}
-	if !o.Failed() {
-		checkGuard(o.Value, api.Guard, "")
-	}
 	return api
 }
 

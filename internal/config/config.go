@@ -78,6 +78,12 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		o.Get("sources").Errorf(`needs at least one source, unless there are apis; "postern init" writes an example`)
 	}
 	validate(&c.Gateway, top)
+	// The guard checks an API last, because it would repeat earlier errors with a less exact place.
+	for _, api := range c.APIs {
+		if v := field(o.Get("apis"), api.Name); !v.Failed() {
+			checkGuard(v, api.Guard, "")
+		}
+	}
 	return c
 }
 

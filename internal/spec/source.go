@@ -19,7 +19,8 @@ type Source struct {
 	// Keys is empty if all of the source's keys are in the store.
 	Keys   []keyring.Key
 	Policy scheme.Policy
-	// Verifier is built from the three fields above. In a running gateway, it also has the stored keys.
+	// Verifier is built from the three fields above. It lacks the stored keys, except in the copy of the source that
+	// the key ring gives to ingress. So verify requests only with the sources of ingress.
 	Verifier *scheme.Verifier
 
 	MaxBody int

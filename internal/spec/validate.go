@@ -129,7 +129,15 @@ func (c checker) source(s *Source) {
 	c.sourceOptions(s)
 }
 
-const noEventType = "cannot match, as these events have no type; set event_type on the source"
+const noEventType = "cannot match, as these events have no type; set event_type %s"
+
+// fields says where the user sets a source's event_type, object_id and status.
+func (c checker) fields() string {
+	if c.role == Library {
+		return "in the source's Fields"
+	}
+	return "on the source"
+}
 
 func (c checker) policy(p *scheme.Policy, s *scheme.Scheme) {
 	switch {
@@ -152,7 +160,7 @@ func (c checker) policy(p *scheme.Policy, s *scheme.Scheme) {
 	byType := c.at("tolerance_by_type")
 	byType.window(s)
 	if !s.HasEventType() {
-		byType.refusef(noEventType)
+		byType.refusef(noEventType, c.fields())
 	}
 	widest := cmp.Or(p.Tolerance, s.Window())
 	for pattern, window := range p.ToleranceByType {
@@ -188,8 +196,8 @@ func (c checker) sourceOptions(s *Source) {
 		return
 	}
 	if !s.Scheme.HasFinalStatuses() {
-		c.at("reconcile").refusef("needs to know when a payment has ended; " +
-			"set object_id, status and statuses.final on the source")
+		c.at("reconcile").refusef("needs to know when a payment has ended; "+
+			"set object_id, status and statuses.final %s", c.fields())
 	}
 	c.at("reconcile").at("after").positive(s.Reconcile.After)
 	if s.Reconcile.Timeout > 10*time.Minute {
@@ -202,9 +210,9 @@ func (c checker) destination(d *Destination, s *scheme.Scheme) {
 	switch {
 	case d.Types == nil:
 	case len(d.Types) == 0 || slices.Contains(d.Types, ""):
-		types.refusef("is empty, which could mean no events or all; list patterns, or remove it to take all")
+		types.refusef("is empty, which could mean no events or all; list patterns, or leave it out to take all")
 	case s != nil && !s.HasEventType():
-		types.refusef(noEventType)
+		types.refusef(noEventType, c.fields())
 	}
 	for i, pattern := range d.Types {
 		if strings.Contains(pattern, ",") {

@@ -76,9 +76,10 @@ type arrival struct {
 	source                        *routes.SourceRow
 	identity, fingerprint, object lookup
 
-	// See former.go for these two. If the arrival is taken for a duplicate only by a former identity that may be another
-	// event's, doubtedAs is its identity of today. sharedWith is a former identity of the arrival that another event has.
-	doubtedAs  *dedupe.Key
+	// These two are nil unless the source's event_id has changed; see former.go.
+	// doubtedAs is set if the arrival only may be a duplicate. It holds the identity under the current event_id.
+	doubtedAs *dedupe.Key
+	// sharedWith is set if the old event_id could not tell the arrival from another event. It holds that event's key.
 	sharedWith *lookup
 	// repairs is set for a good copy of a damaged event.
 	repairs bool
