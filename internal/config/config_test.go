@@ -174,6 +174,14 @@ func TestProblems(t *testing.T) {
 	}
 }
 
+func TestRepeatedClientKeyIsReportedOnce(t *testing.T) {
+	const key = "{id: k1, secret: hunter2-hunter2-hunter2}"
+	_, err := load(t, "apis: {pay: {listen: ':8090', upstream: 'http://app', clients: {a: {keys: ["+key+", "+key+"]}}}}")
+	if text := fmt.Sprint(err); !strings.Contains(text, "id of an earlier key") || strings.Contains(text, "\n") {
+		t.Errorf("got %v, want one error about the id", err)
+	}
+}
+
 // Each case is the settings of an API, from line 5 on.
 func TestAPIProblems(t *testing.T) {
 	const (
