@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"testing/synctest"
 
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/testenv"
@@ -118,4 +119,37 @@ func testGroupsBlameOneItem(f *fixture) {
 	testenv.Contains(f, fmt.Sprint(errs[7]), "a bug")
 	testenv.Check(f, errors.Join(slices.Concat(errs[:3], errs[4:7], errs[8:])...))
 	f.wantRows(0, 1, 2, 4, 5, 6, 8, 9)
+}
+
+// A row that cannot be inserted must fail only its own job, although inserts are put off.
+func testDeferredInsertsBlameTheirJob(f *fixture) {
+	d, release := f.store.DB(), make(chan struct{})
+	group := db.NewGroup(d, func(t *db.Tx, batch []int64) int {
+		<-release
+		for _, n := range batch {
+			addRow(t, n)
+		}
+		return db.NoCulprit
+	})
+	var errs [4]error
+	var callers sync.WaitGroup
+	for i, call := range []func() error{
+		func() error { return group.Do(f.Context(), 1) },
+		func() error { return group.Do(f.Context(), 2) },
+		func() error { return d.Do(f.Context(), db.SharedLock, func(t *db.Tx) { addRow(t, 3) }) },
+		func() error {
+			return d.Do(f.Context(), db.SharedLock, func(t *db.Tx) { t.Insert("no_table").Int("n", 1) })
+		},
+	} {
+		callers.Go(func() { errs[i] = call() })
+		if !f.db.shared {
+			// On SQLite, the first call holds up the writer, and the others then share a commit.
+			synctest.Wait()
+		}
+	}
+	close(release)
+	callers.Wait()
+	testenv.Check(f, errors.Join(errs[:3]...))
+	testenv.Contains(f, fmt.Sprint(errs[3]), "no_table")
+	f.wantRows(1, 2, 3)
 }

@@ -21,6 +21,7 @@ func TestConformance(t *testing.T) {
 			"parameters in any order":       testParametersInAnyOrder,
 			"failures undo a transaction":   testFailuresUndoTheTransaction,
 			"reads return their error":      testReadsReturnTheirError,
+			"inserts blame their own job":   testDeferredInsertsBlameTheirJob,
 			"groups blame one item":         testGroupsBlameOneItem,
 			"repeats":                       testRepeats,
 			"racing repeats":                testRacingRepeats,

@@ -35,6 +35,7 @@ func (single) order() int { return singleOrder }
 
 func (work single) run(t *Tx, _ []*job) (count, culprit int) {
 	work(t)
+	t.flush() // If its rows cannot be inserted, this job is to blame.
 	return 1, 0
 }
 
@@ -77,5 +78,9 @@ func (m *member[T]) run(t *Tx, jobs []*job) (count, culprit int) {
 		}
 		items = append(items, other.item)
 	}
-	return len(items), m.group.handle(t, items)
+	culprit = m.group.handle(t, items)
+	if len(items) < len(jobs) {
+		t.flush() // Otherwise the next job would be blamed for these rows.
+	}
+	return len(items), culprit
 }
