@@ -192,3 +192,39 @@ func TestConnectionStringIsNoPath(t *testing.T) {
 }
 
 var toApp = model.Route{Source: "shop", Destination: "app"}
+
+// A countdownContext ends when Done has been called a number of times.
+type countdownContext struct {
+	context.Context
+	cancel context.CancelFunc
+	left   atomic.Int64
+}
+
+func (c *countdownContext) Done() <-chan struct{} {
+	if c.left.Add(-1) < 0 {
+		c.cancel()
+	}
+	return c.Context.Done()
+}
+
+// Wherever Open is cancelled, it must not close the database under a running commit, and must release the file.
+func TestCancelledOpen(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	testenv.Check(t, testenv.Must(sqlite.Open(t.Context(), path))(t).Close())
+	for calls := int64(0); ; calls++ {
+		ctx := new(countdownContext)
+		ctx.Context, ctx.cancel = context.WithCancel(t.Context())
+		ctx.left.Store(calls)
+		opened, err := sqlite.Open(ctx, path)
+		cancelled := ctx.Err() != nil
+		ctx.cancel()
+		if err == nil {
+			testenv.Check(t, opened.Close())
+		} else if !cancelled || strings.Contains(err.Error(), "in use") || strings.Contains(err.Error(), "wait for the commit") {
+			t.Fatalf("cancelled after %d calls: %v", calls, err)
+		}
+		if !cancelled {
+			return
+		}
+	}
+}

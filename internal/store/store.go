@@ -85,7 +85,8 @@ func NewSQLite(ctx context.Context, s SQLite) (*Store, error) {
 		index: index, events: events.SQLite(index), nonces: nonces.SQLite(), cluster: cluster.Single(), files: s.Files,
 		routes: routes.Options{BeforeUse: transfer.ForgetCopy, Salts: s.Salts, KeepSalts: s.KeepSalts},
 	})
-	if err := s.DB.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
+	// This must not return before the commit has ended, because the caller closes the files after an error.
+	if err := s.DB.Do(context.WithoutCancel(ctx), db.ExclusiveLock, func(t *db.Tx) {
 		// A crash can leave a commit that is readable but not yet synced, and a replay of its event is answered without a
 		// write. This write syncs it first.
 		t.Probe(16)
