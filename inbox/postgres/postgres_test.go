@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"github.com/postern/postern/inbox/postgres"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -47,7 +49,7 @@ func TestNodes(t *testing.T) {
 	testenv.OnPostgres(t, func(t *testing.T, database func(*testing.T) string) {
 		for name, test := range map[string]func(*testing.T, string){
 			"start together": testStartTogether, "wake each other": testWakeups,
-			"share singleton jobs": testSingletonJobs, "send heartbeats": testHeartbeats,
+			"share singleton jobs": testSingletonJobs, "send heartbeats": testHeartbeats, "lock in order": testLockOrder,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, database(t)) })
 		}
@@ -173,3 +175,26 @@ func TestRefusals(t *testing.T) {
 }
 
 var toApp = model.Route{Source: "shop", Destination: "app"}
+
+// Released nodes lock a new dedupe key first, and then the source that gets its first event. A node that took those
+// locks in the other order would deadlock with them during an upgrade.
+func testLockOrder(t *testing.T, url string) {
+	node, conn := open(t, url), testenv.Connect(t, url)
+	register(t, node)
+	a := event(0)
+	key := dedupe.Hash(dedupe.Identity, node.Routes.Salt("shop"), a.Identity[:])
+	released := testenv.Must(testenv.Connect(t, url).BeginTx(t.Context(), nil))(t)
+	testenv.Must(released.ExecContext(t.Context(), `INSERT INTO postern.marks VALUES (99, 1, 1, $1)`, key[:]))(t)
+	accepted := make(chan error)
+	go func() {
+		_, err := node.Events.Accept(t.Context(), a)
+		accepted <- err
+	}()
+	testenv.Eventually(t, "the node to wait for the key", func() (waits bool) {
+		testenv.Check(t, conn.QueryRowContext(t.Context(), `SELECT EXISTS (SELECT 1 FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event = 'transactionid')`).Scan(&waits))
+		return waits
+	})
+	_, err := released.ExecContext(t.Context(), `SELECT 1 FROM postern.sources FOR UPDATE NOWAIT`)
+	testenv.Check(t, errors.Join(err, released.Rollback(), <-accepted))
+}

@@ -46,7 +46,8 @@ type Dialect interface {
 //
 // An operator's changes take it exclusively, so they run as if there were only one writer. All other transactions share
 // it. To avoid deadlock, these take row locks in this order, and sorted within each kind: objects; events or queue
-// rows; sources; new dedupe keys; new nonces. Counters, alerts and rejections lock only their own rows, sorted.
+// rows; new dedupe keys; new nonces; sources. Counters, alerts and rejections lock only their own rows, sorted.
+// Released nodes use this order too, so it cannot change.
 type Lock int
 
 // The two ways to take the lock.

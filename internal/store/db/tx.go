@@ -25,7 +25,7 @@ type Tx struct {
 	space   *int64
 	barrier bool
 
-	beforeCommit, afterCommit []func()
+	beforeCommit, lastBeforeCommit, afterCommit []func()
 }
 
 // commit runs jobs in one transaction. If it fails, culprit is the index of the job to blame, or [NoCulprit].
@@ -98,7 +98,7 @@ func (t *Tx) run(jobs []*job) (culprit int) {
 		done += count
 	}
 	culprit = NoCulprit
-	for _, hook := range t.beforeCommit {
+	for _, hook := range slices.Concat(t.beforeCommit, t.lastBeforeCommit) {
 		hook()
 	}
 	t.flush()
@@ -117,6 +117,9 @@ func isFault(err error) bool {
 
 // BeforeCommit makes hook run in the transaction, after all of its jobs.
 func (t *Tx) BeforeCommit(hook func()) { t.beforeCommit = append(t.beforeCommit, hook) }
+
+// LastBeforeCommit makes hook run in the transaction, after the hooks of BeforeCommit.
+func (t *Tx) LastBeforeCommit(hook func()) { t.lastBeforeCommit = append(t.lastBeforeCommit, hook) }
 
 // AfterCommit makes hook run once the transaction has committed. It must not block.
 func (t *Tx) AfterCommit(hook func()) { t.afterCommit = append(t.afterCommit, hook) }

@@ -192,7 +192,6 @@ func (t *tx) finish() {
 	t.saveObjects()
 	t.queue.Add(t.Tx, t.deliveries)
 	if len(t.newlyUsed) > 0 {
-		t.LockRows("sources", "id", t.newlyUsed)
-		t.Exec(`UPDATE {sources} SET used = 1 WHERE id`+t.In("$1"), t.newlyUsed)
+		t.backend.noteFirstEvents(t, t.newlyUsed)
 	}
 }

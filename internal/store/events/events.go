@@ -35,6 +35,8 @@ type Backend interface {
 	newRowIDs(t *tx) rowIDs
 	// addFormerKeys is called for each new event.
 	addFormerKeys(t *tx, a *arrival)
+	// noteFirstEvents records that sources have had an event, so that a rename cannot replace them.
+	noteFirstEvents(t *tx, sources []int64)
 }
 
 // rowIDs are the row numbers for a new event, and for its payment if that is new too.

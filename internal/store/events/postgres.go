@@ -102,3 +102,11 @@ func (*postgres) addFormerKeys(t *tx, a *arrival) {
 		}
 	}
 }
+
+// noteFirstEvents writes last, because sources come last in the order of locks.
+func (*postgres) noteFirstEvents(t *tx, sources []int64) {
+	t.LastBeforeCommit(func() {
+		t.Exec(`UPDATE postern.sources SET used = 1
+			WHERE id IN (SELECT id FROM postern.sources WHERE id = ANY ($1) ORDER BY id FOR UPDATE)`, sources)
+	})
+}

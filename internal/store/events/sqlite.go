@@ -38,3 +38,8 @@ func (s *sqlite) newRowIDs(t *tx) rowIDs {
 
 // addFormerKeys does nothing, because no node of an earlier version can share the file.
 func (*sqlite) addFormerKeys(*tx, *arrival) {}
+
+// noteFirstEvents writes at once, because a rename may be the next job of this transaction.
+func (*sqlite) noteFirstEvents(t *tx, sources []int64) {
+	t.Exec(`UPDATE postern_sources SET used = 1 WHERE id IN (SELECT value FROM json_each($1))`, sources)
+}
