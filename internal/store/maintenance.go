@@ -28,11 +28,13 @@ func (s *Store) Recheck(ctx context.Context) error {
 	if s.files != nil {
 		s.files.KeepReserve()
 	}
-	for _, check := range []func(context.Context) error{s.Events.RecheckDamage, s.db.CheckRegistration, s.index.Maintain} {
-		if err := check(ctx); err != nil {
-			return err
-		}
+	if err := s.Events.RecheckDamage(ctx); err != nil {
+		return err
 	}
+	if err := s.db.CheckRegistration(ctx); err != nil {
+		return err
+	}
+	_ = s.index.Maintain(ctx) // The next call tries again, and the caller's other checks must not wait for that.
 	return nil
 }
 

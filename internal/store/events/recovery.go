@@ -39,8 +39,11 @@ func (r *recovery) Admit(ctx context.Context, part []model.Recovered) (results [
 	} else {
 		results, err = writeExclusive(ctx, r.store, func(t *tx) []model.DedupeResult { return r.admit(t, part) })
 	}
+	if err != nil {
+		return nil, db.Wrap("admit rejections", err)
+	}
 	r.admitted, r.known = r.totalsWith(results)
-	return results, db.Wrap("admit rejections", err)
+	return results, nil
 }
 
 func (r *recovery) totalsWith(results []model.DedupeResult) (admitted, known int) {

@@ -128,7 +128,7 @@ func (s *Store) register(ctx context.Context, c model.Registration) (map[model.R
 			audit.NoteLoss(t, audit.LostByFailover)
 		}
 		ids = r.addSources(c.Sources)
-		if c.Keys != nil {
+		if c.Keys != nil && !t.Failed() {
 			keystore.Check(t, c.Keys, r.owners())
 		}
 	}); err != nil {
