@@ -58,7 +58,7 @@ func TestEvidenceForRetiring(t *testing.T) {
 	for request, want := range map[[2]string]string{
 		{"keys?source=shop&id=v1", "whsec_2"}: "has had, a key", {"keys?source=shop&id=v2", secret}: `the same key as "v1"`,
 		{"keys?source=shop&id=v2", "sk_live_2"}: "a Stripe API key", {"keys?source=shpo&id=v2", "whsec_2"}: "not found",
-		{"keys?source=shop&id=a/b", "whsec_2"}: "id must be", {"keys?id=v2", "whsec_2"}: "name a source",
+		{"keys?source=shop&id=a/b", "whsec_2"}: "id must be", {"keys?id=v2", "whsec_2"}: "name either a source",
 		{"keys?source=shop&id=v2", "whsec_2\nwhsec_3"}: "one line", {"keys?source=shop&id=v2&not_after=2020-01-01",
 			"whsec_2"}: "later than now",
 	} {
