@@ -51,19 +51,23 @@ func TestCacheAnswersWithoutTheStoreUntilThatIsRestored(t *testing.T) {
 	server, redis := testenv.NewPostgres(t), testenv.NewRedis(t)
 	url := server.Database(t)
 	yaml := "store: " + url + "\nreplay_cache: " + redis.URL + "\n" + source("provider: generic", keys)
-	first, second, header := start(t, yaml), start(t, yaml), generic(secret, now(0), "1")
-	first.post(header, "1").Want(t, http.StatusOK, "ok")
-	first.awaitHit(header, "1")
+	first, second := start(t, yaml), start(t, yaml)
 
-	// Behind the gateway's back, so that only the cache still knows the event.
-	testenv.Exec(t, url, `DELETE FROM postern.marks; DELETE FROM postern.events; DELETE FROM postern.payloads`)
-	other := generic(secret, now(0), "2")
-	second.post(other, "2").Want(t, http.StatusOK, "ok")
-	second.awaitHit(other, "2")
-	second.post(header, "1").Want(t, http.StatusOK, "duplicate")
+	// A node bypasses a cache that is slow for a moment, and then stores the event. So each try has its own event.
+	var header http.Header
+	body := ""
+	testenv.Eventually(t, "an answer from the cache alone", func() bool {
+		body += "1"
+		header = generic(secret, now(0), body)
+		first.post(header, body).Want(t, http.StatusOK, "ok")
+		first.awaitHit(header, body)
+		// The gateways do not see this, so only the cache still knows the event.
+		testenv.Exec(t, url, `DELETE FROM postern.marks; DELETE FROM postern.events; DELETE FROM postern.payloads`)
+		return second.post(header, body).Body == "duplicate"
+	})
 
-	// So a failover to a standby that lacks it would look.
+	// This looks like a failover to a standby that lacks the event.
 	server.Crash()
 	server.Start()
-	testenv.Eventually(t, "the event to be new", func() bool { return second.post(header, "1").Body == "ok" })
+	testenv.Eventually(t, "the event to be new", func() bool { return second.post(header, body).Body == "ok" })
 }
