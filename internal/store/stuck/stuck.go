@@ -27,11 +27,13 @@ func fromStuck() string {
 // StuckPayments returns how many stuck payments a source has, and the oldest of them.
 func (s *Store) StuckPayments(ctx context.Context, source string, limit int) (count int, oldest []model.Payment, err error) {
 	oldest, err = db.Read(ctx, s.db, func(q *db.Conn) []model.Payment {
-		q.Query(`SELECT count(*)`+fromStuck(), source).One(&count)
-		if count == 0 {
-			return nil
+		oldest := query.ReadPayments(q, fromStuck()+` ORDER BY k.object LIMIT $2`, source, limit)
+		// A list that is not full is its own count. A second query could disagree with it, and cause a false alert.
+		count = len(oldest)
+		if count == limit {
+			q.Query(`SELECT count(*)`+fromStuck(), source).One(&count)
 		}
-		return query.ReadPayments(q, fromStuck()+` ORDER BY k.object LIMIT $2`, source, limit)
+		return oldest
 	})
 	return count, oldest, err
 }
