@@ -1,6 +1,5 @@
 // Package store puts together the parts of the store, for SQLite or for PostgreSQL. Each part is a package below this
-// one, and owns its tables. Package db runs their transactions, and package storetest holds the suite that both
-// databases must pass.
+// one. Package db runs their transactions. The conformance suite in suite_test.go runs on both databases.
 //
 // Only the code that assembles a gateway imports this package. All other code declares the few methods that it needs.
 package store
