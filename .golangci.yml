@@ -34,9 +34,21 @@ linters:
             - "!$test"
           allow:
             - github.com/postern/postern/inbox$
+            - github.com/postern/postern/internal/payment
           deny:
             - {pkg: github.com/postern/postern, desc: model is the lowest package}
             - {pkg: database/sql, desc: model is the lowest package}
+        payment:
+          list-mode: lax
+          files:
+            - "**/internal/payment/*.go"
+            - "!$test"
+          allow:
+            - github.com/postern/postern/inbox$
+          deny:
+            - {pkg: github.com/postern/postern, desc: payment does no I/O}
+            - {pkg: os, desc: payment does no I/O}
+            - {pkg: net, desc: payment does no I/O}
         scheme:
           list-mode: lax
           files:
@@ -49,6 +61,7 @@ linters:
             - github.com/postern/postern/internal/scheme
             - github.com/postern/postern/internal/wildcard
             - github.com/postern/postern/internal/yamlread
+            - github.com/postern/postern/internal/payment
           deny:
             - {pkg: github.com/postern/postern, desc: scheme does no I/O}
             - {pkg: os, desc: scheme does no I/O}
@@ -85,6 +98,7 @@ linters:
             - github.com/postern/postern/internal/scheme
             - github.com/postern/postern/internal/signing
             - github.com/postern/postern/internal/yamlread
+            - github.com/postern/postern/internal/payment
           deny:
             - {pkg: github.com/postern/postern, desc: spec only describes a gateway}
         config:
@@ -104,6 +118,7 @@ linters:
             - github.com/postern/postern/internal/signing
             - github.com/postern/postern/internal/spec
             - github.com/postern/postern/internal/yamlread
+            - github.com/postern/postern/internal/payment
           deny:
             - {pkg: github.com/postern/postern, desc: config only turns YAML into spec}
         transactions:
@@ -132,6 +147,7 @@ linters:
             - github.com/postern/postern/internal/progress
             - github.com/postern/postern/internal/store
             - github.com/postern/postern/internal/wildcard
+            - github.com/postern/postern/internal/payment
           deny:
             - {pkg: github.com/postern/postern, desc: the store is below the code that uses it}
         store-users:

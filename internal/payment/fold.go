@@ -1,0 +1,196 @@
+package payment
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Facts are what a payment's reports add up to.
+type Facts struct {
+	// Outcome is empty if no report has stated one.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Status  string  `json:"status,omitempty"`
+	// WasPaid is set if some report says paid, even if a refund or a dispute has followed.
+	WasPaid bool `json:"was_paid,omitempty"`
+	// Closed is set if a lookup or an operator has said that nothing more will happen.
+	Closed bool `json:"closed,omitempty"`
+
+	OrderID        string `json:"order_id,omitempty"`
+	OrderMayFollow bool   `json:"order_may_follow,omitempty"`
+
+	Price    *Amount `json:"price,omitempty"`
+	Due      *Amount `json:"due,omitempty"`
+	Received *Amount `json:"received,omitempty"`
+	Refunded *Amount `json:"refunded,omitempty"`
+	// Disputed is nil for a disputed payment if some dispute states no amount.
+	Disputed *Amount `json:"disputed,omitempty"`
+	// Unreadable is set if an amount is absent because it could not be read.
+	Unreadable bool `json:"unreadable,omitempty"`
+
+	Network      string   `json:"network,omitempty"`
+	Transactions []string `json:"transactions,omitempty"`
+	Flags        []Flag   `json:"flags,omitempty"`
+}
+
+// maxTransactions bounds the hashes that a payment lists. All of them can be searched for.
+const maxTransactions = 100
+
+// Fold adds up a payment's reports. Their order and their repeats make no difference, with one exception: an operator's
+// report outranks the reports before it.
+func Fold(reports []Report) Facts {
+	all, current := splitAtOperator(reports)
+	var f Facts
+	f.OrderID = best(all, func(r Report) bool { return r.OrderID != "" }, byOrderID).OrderID
+	f.Network = best(all, func(r Report) bool { return r.Network != "" }, byNetwork).Network
+	f.foldAmounts(all)
+	if len(current) < len(all) && f.isRefundedInFull() {
+		// The operator has overruled this refund.
+		f.Refunded = refundedOf(current, f.Currency())
+	}
+	f.foldOutcome(current)
+	for _, r := range all {
+		f.OrderMayFollow = f.OrderMayFollow || r.OrderMayFollow
+		f.Unreadable = f.Unreadable || slices.ContainsFunc(r.Unreadable, f.lacks)
+		f.Transactions = append(f.Transactions, r.Transactions...)
+	}
+	slices.Sort(f.Transactions)
+	f.Transactions = slices.Compact(f.Transactions)
+	f.Transactions = f.Transactions[:min(len(f.Transactions), maxTransactions)]
+	f.foldFlags(all)
+	return f
+}
+
+// splitAtOperator returns the reports that count, and those of them that decide the outcome. Only an operator's latest
+// report counts, so that a mistake can be corrected.
+func splitAtOperator(reports []Report) (all, current []Report) {
+	last := -1
+	for i, r := range reports {
+		if r.Via == ViaOperator {
+			last = i
+		}
+	}
+	from := 0
+	for i, r := range reports {
+		if i == last && r.Outcome != "" {
+			from = len(all)
+		}
+		if i == last || r.Via != ViaOperator {
+			all = append(all, r)
+		}
+	}
+	return all, all[from:]
+}
+
+// best returns the greatest of the reports that qualify, or the zero Report.
+func best(reports []Report, qualifies func(Report) bool, compare func(a, b Report) int) (found Report) {
+	first := true
+	for _, r := range reports {
+		if qualifies(r) && (first || compare(r, found) > 0) {
+			found, first = r, false
+		}
+	}
+	return found
+}
+
+func byStage(a, b Report) int {
+	return cmp.Or(cmp.Compare(a.level(), b.level()), cmp.Compare(a.At, b.At))
+}
+
+func byNetwork(a, b Report) int { return cmp.Or(byStage(a, b), strings.Compare(a.Network, b.Network)) }
+
+func byStatus(a, b Report) int { return cmp.Or(byStage(a, b), strings.Compare(a.Status, b.Status)) }
+
+// byOrderID prefers a report with a price, because a refund or a dispute may have a reference of its own. Then it prefers
+// the earliest, so that a later event does not move the payment to another order.
+func byOrderID(a, b Report) int {
+	switch {
+	case a.Price != nil && b.Price == nil:
+		return 1
+	case a.Price == nil && b.Price != nil:
+		return -1
+	}
+	return cmp.Or(cmp.Compare(b.At, a.At), strings.Compare(b.OrderID, a.OrderID))
+}
+
+// foldOutcome needs the amounts.
+func (f *Facts) foldOutcome(reports []Report) {
+	raise := func(to Outcome) {
+		if to.Rank() > f.Outcome.Rank() {
+			f.Outcome = to
+		}
+	}
+	var paidAt, failedAt int64
+	bouncedAt := lastBounce(reports)
+	for _, r := range reports {
+		f.Closed = f.Closed || r.Closes
+		switch {
+		case r.Outcome == Paid:
+			f.WasPaid, paidAt = true, max(paidAt, r.At)
+		case r.isFailure():
+			failedAt = max(failedAt, r.At)
+		case r.Outcome == Disputed, r.Outcome == Refunded && r.At > 0 && r.At <= bouncedAt:
+			continue
+		}
+		raise(r.Outcome)
+	}
+	if open, amount := disputesOf(reports, f.Currency()); open {
+		raise(Disputed)
+		f.Disputed = amount
+	}
+	if paidAt > 0 && failedAt > paidAt {
+		raise(Reversed)
+	}
+	if f.isRefundedInFull() {
+		raise(Refunded)
+	}
+	f.Status = statusOf(reports, f.Outcome)
+}
+
+// statusOf returns the provider's word for an outcome. If no report states that outcome, it is the latest word.
+func statusOf(reports []Report, outcome Outcome) string {
+	states := func(r Report) bool {
+		return r.Status != "" && (r.Outcome == outcome || outcome == Reversed && r.isFailure())
+	}
+	hasStatus := func(r Report) bool { return r.Status != "" }
+	return cmp.Or(best(reports, states, byStatus).Status, best(reports, hasStatus, byStatus).Status)
+}
+
+func (f *Facts) foldFlags(reports []Report) {
+	has := map[Flag]bool{FlagShort: f.Outcome == Underpaid}
+	for _, r := range reports {
+		for _, flag := range r.Flags {
+			has[flag] = true
+		}
+	}
+	if asked := f.asked(); asked.comparable(f.Received) && f.Received.Value.GreaterThan(asked.Value) {
+		has[FlagOverpaid] = true
+	}
+	if f.WasPaid && f.isShort(Policy{}) {
+		has[FlagShort] = true
+	}
+	f.Flags = slices.DeleteFunc(Flags(), func(flag Flag) bool { return !has[flag] })
+}
+
+// IsOpen reports whether the payment is still waiting for money, so that it can become stuck.
+func (f Facts) IsOpen() bool { return f.Outcome.IsOpen() && !f.Closed }
+
+// Contradicts reports whether a new report speaks against the outcome that the facts have with that report, and no
+// signed time says which of the two is later. The outcome then stands, and a person must look.
+func Contradicts(r Report, f Facts) bool {
+	disputeWon := r.Dispute != nil && r.Dispute.Undone
+	return r.At == 0 && (f.Outcome == Paid && r.isFailure() || f.Outcome == Disputed && disputeWon)
+}
+
+// BringsNews reports whether a report has a higher total or a new transaction, compared with the known reports.
+func BringsNews(known []Report, r Report) bool {
+	before, after := Fold(known), Fold(append(slices.Clone(known), r))
+	rises := func(from, to *Amount) bool {
+		return to != nil && to.Value.GreaterThan(from.valueIn(to.Currency))
+	}
+	isNew := func(hash string) bool {
+		return !slices.ContainsFunc(known, func(k Report) bool { return slices.Contains(k.Transactions, hash) })
+	}
+	return rises(before.Received, after.Received) || rises(before.Refunded, after.Refunded) ||
+		slices.ContainsFunc(r.Transactions, isNew)
+}

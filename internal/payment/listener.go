@@ -1,0 +1,65 @@
+package payment
+
+// This file keeps a payment from being credited twice when an app changes from raw events to payment messages.
+
+// A Listener is what one destination knows about a payment.
+type Listener struct {
+	// PaidBefore is set if the payment was paid before the destination took payment messages. The app has then learnt
+	// of the payment in some other way, and is told only when money is taken back or returns.
+	PaidBefore bool `json:"paid_before,omitempty"`
+	// Opening is the credit that the payment had before the destination's first message about it.
+	Opening *Amount `json:"opening,omitempty"`
+	Told    bool    `json:"told,omitempty"`
+}
+
+// Meet notes what a destination has missed, unless that is noted already. Call it before the record takes a report
+// that is newer than the destination. Current holds the facts without that report.
+func (r *Record) Meet(destination string, current Facts) {
+	if _, met := r.Listeners[destination]; met {
+		return
+	}
+	if r.Listeners == nil {
+		r.Listeners = map[string]Listener{}
+	}
+	r.Listeners[destination] = Listener{PaidBefore: current.WasPaid || r.Announced}
+}
+
+// A Notice is a change, as one destination is to hear of it.
+type Notice struct {
+	Change
+	// Opening is nil unless the payment was paid before the destination's time.
+	Opening *Amount
+}
+
+// Tell returns what a destination is told about a change, or false if it is told nothing.
+func (r *Record) Tell(destination string, c Change) (n Notice, tell bool) {
+	l, met := r.Listeners[destination]
+	if !met || !l.PaidBefore {
+		return Notice{Change: c}, met
+	}
+	if !l.Told {
+		takesBack := r.Outcome != c.before.Outcome || !c.before.hasLossesOf(r.State)
+		if !takesBack || c.IsPaid() || c.Name == changeReview {
+			return Notice{}, false
+		}
+		l.Told, l.Opening = true, c.before.Credit
+		r.Listeners[destination] = l
+	}
+	if c.IsPaid() {
+		c.Name = changeRestored
+	}
+	return Notice{c, l.Opening}, true
+}
+
+// Announce lets a destination be told that a payment is paid, although it was paid before that destination's time. It
+// reports whether the destination had been left out.
+func (r *Record) Announce(destination string) (leftOut bool) {
+	leftOut = r.Listeners[destination].PaidBefore
+	if leftOut {
+		r.Listeners[destination] = Listener{}
+	}
+	return leftOut
+}
+
+// PaidNotice is for a destination that has missed the change by which the payment became paid.
+func PaidNotice() Notice { return Notice{Change: Change{Name: string(Paid)}} }

@@ -1,0 +1,208 @@
+package payment
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/inbox"
+)
+
+// OrderWait is how long a paid payment waits for another event to bring its order id.
+const OrderWait = 5 * time.Second
+
+// A Record is all that has been decided about one payment.
+type Record struct {
+	Kind Kind   `json:"-"`
+	ID   string `json:"-"`
+
+	// State is the payment as of its latest change, and Version counts the changes.
+	State
+	Version int64 `json:"version,omitempty"`
+	Via     Via   `json:"via,omitempty"`
+	// Event is our id of the event that brought the latest report. It is empty if that was no callback.
+	Event string `json:"event,omitempty"`
+
+	// Announced is set once the payment has been paid and through review.
+	Announced bool `json:"announced,omitempty"`
+	// Cleared is nil until the payment first has credit.
+	Cleared *Clearance `json:"cleared,omitempty"`
+	// Accepted lists the reasons for a review that an operator has waived.
+	Accepted []Review `json:"accepted,omitempty"`
+	// Historic is set if the payment was paid before its source's payments were read. The app has dealt with it, so it
+	// is not checked.
+	Historic bool `json:"historic,omitempty"`
+	// WaitUntil is when the wait for an order id ends, in Unix milliseconds. Waiting is set until then.
+	WaitUntil int64 `json:"wait_until,omitempty"`
+	Waiting   bool  `json:"waiting,omitempty"`
+
+	// Listeners holds what each destination knows, by a name that the caller of [Record.Tell] chooses.
+	Listeners map[string]Listener `json:"listeners,omitempty"`
+}
+
+// A State is a payment's facts, with the result of its checks.
+type State struct {
+	Facts
+	Review Review  `json:"review,omitempty"`
+	Credit *Amount `json:"credit,omitempty"`
+}
+
+// A Clearance remembers the terms on which a payment first got credit. Stricter settings, or a later payment of the
+// same order, must not take that credit back.
+type Clearance struct {
+	Policy  Policy `json:"policy,omitzero"`
+	OrderID string `json:"order_id,omitempty"`
+}
+
+// HasCredit reports whether the payment pays its order.
+func (r *Record) HasCredit() bool {
+	return r.Kind == KindPayment && r.holdsMoney() && r.Review == "" && (r.Credit == nil || r.Credit.IsPositive())
+}
+
+// The changes that are not named after an outcome.
+const (
+	changeUpdated  = "updated"
+	changeReview   = "review"
+	changeRestored = "restored"
+)
+
+// A Change is one step in a payment's life.
+type Change struct {
+	// Name is an outcome, "updated", "review" or "restored".
+	Name   string
+	before State
+}
+
+// IsPaid reports whether this is the one change by which the payment becomes paid.
+func (c Change) IsPaid() bool { return c.Name == string(Paid) }
+
+// Type returns the type of the message about a change, such as "payment.paid".
+func (r *Record) Type(c Change) string { return string(r.Kind) + "." + c.Name }
+
+// Update checks the facts against the order, and makes them the record's state. It returns false if nothing has changed
+// that an app needs to know.
+func (r *Record) Update(f Facts, order Order, policy Policy, now time.Time) (c Change, changed bool) {
+	f.OrderID = cmp.Or(f.OrderID, order.ID)
+	if r.mustWait(f, now) {
+		return Change{}, false
+	}
+	next := State{Facts: f}
+	if failed := r.failedChecks(f, order, policy); len(failed) > 0 {
+		next.Review = failed[0]
+	}
+	next.Credit = f.credit(r.Kind == KindPayment && next.Review == "")
+	if next.Review == "" && f.holdsMoney() {
+		r.Cleared = &Clearance{Policy: cmp.Or(r.Cleared, &Clearance{Policy: policy}).Policy, OrderID: f.OrderID}
+	}
+
+	c = Change{Name: r.nameChange(next), before: r.State}
+	r.State = next
+	if c.Name == "" {
+		return c, false
+	}
+	r.Version++
+	r.Announced = r.Announced || c.IsPaid()
+	return c, true
+}
+
+// mustWait starts or ends the wait for an order id. While it lasts, the record keeps its earlier state.
+func (r *Record) mustWait(f Facts, now time.Time) bool {
+	needsOrder := r.Kind == KindPayment && f.holdsMoney() && f.OrderID == "" && f.OrderMayFollow && !r.Historic
+	// The second condition holds if the clock has been set back.
+	if latest := now.Add(OrderWait).UnixMilli(); needsOrder && (r.WaitUntil == 0 || r.Waiting && r.WaitUntil > latest) {
+		r.WaitUntil, r.Waiting = latest, true
+	}
+	r.Waiting = r.Waiting && needsOrder && now.UnixMilli() < r.WaitUntil
+	return r.Waiting
+}
+
+// failedChecks returns the reasons for a review that have not been waived.
+func (r *Record) failedChecks(f Facts, order Order, policy Policy) []Review {
+	if r.Kind != KindPayment || !f.holdsMoney() || r.Historic {
+		return nil
+	}
+	failed := f.failedChecks(order, policy)
+	return slices.DeleteFunc(failed, func(reason Review) bool {
+		switch {
+		case slices.Contains(r.Accepted, reason):
+			return true
+		case r.Cleared == nil:
+			return false
+		case reason == ReviewOrderAlreadyPaid:
+			return r.Cleared.OrderID == f.OrderID
+		}
+		return !slices.Contains(f.failedChecks(order, r.Cleared.Policy), reason)
+	})
+}
+
+// Accept waives every check that the payment fails now, and returns them. Call [Record.Update] afterwards.
+func (r *Record) Accept(order Order, policy Policy) []Review {
+	failed := r.failedChecks(r.Facts, order, policy)
+	r.Accepted = append(r.Accepted, failed...)
+	return failed
+}
+
+// nameChange returns the name of the change to the next state, or "" if an app need not know about it.
+func (r *Record) nameChange(next State) string {
+	was, outcome := r.State, next.shownOutcome()
+	moved := r.Version == 0 || was.shownOutcome() != outcome
+	switch {
+	case outcome == Paid && next.Review != "" && (moved || next.Review != was.Review):
+		return changeReview
+	case outcome == Paid && next.Review == "" && !r.Announced:
+		return string(Paid)
+	case outcome == Paid && next.Review == "" && (moved || was.Review != ""):
+		return changeRestored
+	case moved:
+		return string(outcome)
+	case was.OrderID != next.OrderID || was.Review != next.Review || !was.hasAmountsOf(next):
+		return changeUpdated
+	}
+	return ""
+}
+
+// shownOutcome is pending for a payment whose reports state no outcome.
+func (s State) shownOutcome() Outcome { return cmp.Or(s.Outcome, Pending) }
+
+func (s State) hasAmountsOf(other State) bool {
+	return s.Price.Equal(other.Price) && s.Due.Equal(other.Due) && s.Received.Equal(other.Received) &&
+		s.Credit.Equal(other.Credit) && s.hasLossesOf(other)
+}
+
+// hasLossesOf reports whether the same amounts are refunded and disputed in both states.
+func (s State) hasLossesOf(other State) bool {
+	same := func(a, b *Amount) bool { return a.Equal(b) || !a.IsPositive() && !b.IsPositive() }
+	return same(s.Refunded, other.Refunded) && same(s.Disputed, other.Disputed)
+}
+
+// Data returns the payment as messages show it.
+func (r *Record) Data(source, provider string) inbox.PaymentData {
+	d := r.data(source, provider, r.Kind, r.ID)
+	d.Outcome, d.Review, d.Credit = string(r.shownOutcome()), string(r.Review), r.Credit.Money()
+	d.Version, d.Via, d.Event = r.Version, string(r.Via), r.Event
+	if r.Version == 0 {
+		d.Credit = r.credit(false).Money()
+	}
+	if len(r.Accepted) > 0 && !slices.Contains(r.Flags, FlagManual) {
+		d.Flags = append(d.Flags, string(FlagManual))
+	}
+	return d
+}
+
+// Data returns what this one report says. It has no credit, because that depends on the other reports and the order.
+func (r Report) Data(source, provider string) inbox.PaymentData {
+	return Fold([]Report{r}).data(source, provider, r.Kind, r.ID)
+}
+
+func (f Facts) data(source, provider string, kind Kind, id string) inbox.PaymentData {
+	d := inbox.PaymentData{
+		Source: source, Provider: provider, Kind: string(kind), PaymentID: id, OrderID: f.OrderID,
+		Outcome: string(f.Outcome), Status: f.Status, Network: f.Network, Transactions: f.Transactions,
+		Price: f.Price.Money(), Due: f.Due.Money(), Received: f.Received.Money(),
+		Refunded: f.Refunded.Money(), Disputed: f.Disputed.Money(),
+	}
+	for _, flag := range f.Flags {
+		d.Flags = append(d.Flags, string(flag))
+	}
+	return d
+}
