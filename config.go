@@ -41,7 +41,7 @@ type Source struct {
 	// Verify names the provider and its keys. Its Log is not used.
 	Verify verify.Config
 	// Fields is YAML that replaces the preset's event_id, event_type, object_id, object_kind, status or statuses, such
-	// as "object_id: order.id". It may also add to the preset's varies.
+	// as "object_id: order.id". It may also add to the preset's varies, and replace entries of its payment block.
 	Fields string
 	// AllowIPs is empty to allow any address.
 	AllowIPs []netip.Prefix
@@ -55,6 +55,15 @@ type Source struct {
 	// QuarantineReplays is how many distinct replays in a minute stop delivery for 15 minutes. A negative number means
 	// never. The default is 20 if the provider signs a new time on each attempt, and otherwise never.
 	QuarantineReplays int
+
+	// A paid payment that fails a check is sent as "payment.review", and has no credit until it is accepted.
+	// AllowShort is the share of the due amount that may be missing, such as "0.5%". AcceptTestPayments passes payments
+	// that were made in test mode. RequireOrder passes only those whose order is registered.
+	AllowShort         string
+	AcceptTestPayments bool
+	RequireOrder       bool
+	// OrderScope keeps this source's order ids apart from those of sources with another scope.
+	OrderScope string
 }
 
 // A Destination is a function that gets a source's events. The events of one payment come one at a time, in order.
@@ -65,6 +74,10 @@ type Destination struct {
 	// Set one of these.
 	Handle   inbox.Handler
 	HandleTx inbox.TxHandler
+
+	// Payments makes the function get a message for each change of a payment, in the delivery's Payment field, instead
+	// of the provider's events. It cannot be changed while deliveries are pending.
+	Payments bool
 
 	// Types holds patterns such as "charge.*". Nil takes every event.
 	Types []string

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
@@ -75,6 +76,11 @@ func (s Source) spec() (source spec.Source, err error) {
 		}
 		source.Policy.Expect = append(source.Policy.Expect, expectation)
 	}
+	source.OrderScope = s.OrderScope
+	source.Review = payment.Policy{AcceptTests: s.AcceptTestPayments, RequireOrder: s.RequireOrder}
+	if source.Review.AllowShort, err = payment.ParsePercent(cmp.Or(s.AllowShort, "0")); err != nil {
+		return source, fmt.Errorf("AllowShort: %w", err)
+	}
 	if s.ReconcileAfter != 0 || s.Reconcile != nil {
 		source.Reconcile = spec.DefaultReconcile()
 		source.Reconcile.After = cmp.Or(s.ReconcileAfter, source.Reconcile.After)
@@ -120,7 +126,7 @@ func (d Destination) spec() spec.Destination {
 	}
 	to.Name, to.RenamedFrom = d.Name, d.RenamedFrom
 	to.Handle, to.HandleTx = d.Handle, d.HandleTx
-	to.Types, to.SkipStale = d.Types, d.SkipStale
+	to.Payments, to.Types, to.SkipStale = d.Payments, d.Types, d.SkipStale
 	to.Timeout = cmp.Or(d.Timeout, to.Timeout)
 	to.Concurrency = cmp.Or(d.Concurrency, to.Concurrency)
 	return to
@@ -136,6 +142,7 @@ func fieldPath(path spec.Path) string {
 		"event_id": ".Fields: event_id", "allow_ips": ".AllowIPs", "quarantine": ".QuarantineReplays",
 		"reconcile": ".Reconcile", "after": "After", "deliver": ".Deliver", "name": ".Name", "types": ".Types",
 		"retry": ".Retry", "timeout": ".Timeout", "concurrency": ".Concurrency",
+		"format": ".Payments", "on_stale": ".SkipStale", "order_scope": ".OrderScope", "require_order": ".RequireOrder",
 	}
 	var text strings.Builder
 	for _, step := range path {

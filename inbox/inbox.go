@@ -52,6 +52,8 @@ type Delivery struct {
 	Attempt int
 	// Stale is set if the destination has already received a status of higher rank for the same payment.
 	Stale bool
+	// Payment is set if the destination takes payment messages. Body then holds the same message as JSON.
+	Payment *PaymentMessage
 }
 
 // A Payment describes a payment that has not reached a final status in time.

@@ -28,7 +28,8 @@ func (l *Loader) readDestination(o yamlread.Object) spec.Destination {
 	d.RenamedFrom = o.Get("renamed_from").Word("")
 	d.URL, d.Broker = l.readTarget(o)
 	d.SigningKeys = l.readSigningKeys(o, d.Broker == nil)
-	d.CloudEvents = o.Get("format").OneOf("raw", "cloudevents") == "cloudevents"
+	format := o.Get("format").OneOf("raw", "cloudevents", "payment")
+	d.CloudEvents, d.Payments = format == "cloudevents", format == "payment"
 	d.SkipStale = o.Get("on_stale").OneOf("flag", "skip") == "skip"
 	d.Paused = o.Get("paused").Bool()
 	d.Timeout = o.Get("timeout").Duration(d.Timeout)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
@@ -17,6 +18,7 @@ func (l *Loader) readSources(v yamlread.Value) (sources []spec.Source) {
 			"provider", "scheme", "keys", "deliver", "tolerance", "tolerance_by_type", "max_body", "allow_ips",
 			"public_url", "expect", "insecure_any_account", "renamed_from",
 			"retry_horizon", "rejections", "quarantine", "reconcile", "silent_after",
+			"allow_short", "test_payments", "require_order", "order_scope",
 		}, scheme.FieldNames()...)...)
 		sources = append(sources, l.readSource(entry.Name, o))
 	}
@@ -41,6 +43,7 @@ func (l *Loader) readSource(name string, o yamlread.Object) (source spec.Source)
 		source.Keys = append(source.Keys, l.readKey(item.Object(keyFields()...)))
 	}
 	source.Policy = readPolicy(o, s)
+	source.Review, source.OrderScope = readReview(o), o.Get("order_scope").Word("")
 	source.MaxBody = o.Get("max_body").Size(source.MaxBody, scheme.MaxBodyLimit)
 	source.AllowIPs = readAllowIPs(o.Get("allow_ips"), s)
 	source.Destinations = l.readDestinations(o.Get("deliver"))
@@ -111,6 +114,20 @@ func readPolicy(o yamlread.Object, s *scheme.Scheme) scheme.Policy {
 			pin.Errorf("%v", err)
 		}
 		policy.Expect = append(policy.Expect, e)
+	}
+	return policy
+}
+
+func readReview(o yamlread.Object) payment.Policy {
+	policy := payment.Policy{
+		AcceptTests:  o.Get("test_payments").OneOf("review", "accept") == "accept",
+		RequireOrder: o.Get("require_order").Bool(),
+	}
+	if v := o.Get("allow_short"); v.Present() {
+		var err error
+		if policy.AllowShort, err = payment.ParsePercent(v.Word("")); err != nil {
+			v.Errorf("%v", err)
+		}
 	}
 	return policy
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/ledger"
 	"github.com/postern/postern/internal/nodes"
 	"github.com/postern/postern/internal/quarantine"
 	"github.com/postern/postern/internal/reconcile"
@@ -48,6 +49,7 @@ type Engine struct {
 	nodes      *nodes.Reporter
 	quarantine *quarantine.Detector
 	reconciler *reconcile.Reconciler
+	Ledger     *ledger.Ledger
 	evaluator  *alerting.Evaluator
 	notifier   *alerting.Notifier
 
@@ -101,6 +103,7 @@ func New(s *store.Store, o Options) *Engine {
 	})
 	e.dispatcher = delivery.New(s.Queue, e.Meter.Attempted)
 	e.quarantine = quarantine.New(s.Holds, e.nodes.UsualAge, t.Log)
+	e.Ledger = new(ledger.Ledger)
 	e.reconciler = reconcile.New(s.Stuck, e.Spec, e.client, t)
 	e.notifier = alerting.NewNotifier(s.Alerts, e.Spec, e.client, t)
 	e.evaluator = alerting.NewEvaluator(alerting.Parts{

@@ -31,6 +31,8 @@ type Payment struct {
 	Cursor int64
 	// LastEvent is the Cursor of its latest event.
 	LastEvent int64
+	// Money is nil unless a payment of the ledger is listed under this object.
+	Money *Money
 }
 
 // A PaymentFilter chooses payments. A zero field matches every payment.

@@ -44,6 +44,8 @@ type Event struct {
 	// Rank is 0 for a status that is never stale.
 	Rank  int
 	Final bool
+	// HappenedAt is the provider's signed time of the event itself, and not of this attempt. Most schemes have none.
+	HappenedAt time.Time
 
 	ContentType string
 	// Header holds the provider's headers that are forwarded to destinations.

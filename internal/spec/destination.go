@@ -26,6 +26,8 @@ type Destination struct {
 	// SigningKeys is empty if deliveries are not signed.
 	SigningKeys signing.Keys
 	CloudEvents bool
+	// Payments is set if the destination gets payment messages instead of the provider's events.
+	Payments bool
 
 	// Types holds patterns of event types. It is nil to take every event.
 	Types     []string

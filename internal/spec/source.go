@@ -6,6 +6,7 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/signing"
 	"github.com/postern/postern/keyring"
@@ -33,6 +34,11 @@ type Source struct {
 	Rejections  RejectionLimits
 	Quarantine  model.QuarantineThreshold
 	Reconcile   Reconcile
+
+	// Review holds the settings for the checks of paid payments.
+	Review payment.Policy
+	// OrderScope keeps the source's order ids apart from those of sources with another scope.
+	OrderScope string
 
 	Destinations []Destination
 }
