@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -65,21 +66,43 @@ func schemaOf(t *testing.T, of reflect.Type) *schema {
 func schemaOfStruct(t *testing.T, of reflect.Type) *schema {
 	s := &schema{Type: "object"}
 	var properties []string
-	for _, field := range reflect.VisibleFields(of) {
-		tag := strings.Split(field.Tag.Get("json"), ",")
-		name := tag[0]
-		if field.Anonymous || !field.IsExported() || name == "-" {
+	seen := map[string]bool{}
+	for _, field := range fieldsOf(of) {
+		if seen[field.name] {
 			continue
 		}
-		if name == "" {
-			name = field.Name
-		}
-		property := testenv.Must(json.Marshal(schemaOf(t, field.Type)))(t)
-		properties = append(properties, `"`+name+`":`+string(property))
-		if !slices.Contains(tag[1:], "omitempty") && !slices.Contains(tag[1:], "omitzero") {
-			s.Required = append(s.Required, name)
+		seen[field.name] = true
+		property := testenv.Must(json.Marshal(schemaOf(t, field.of)))(t)
+		properties = append(properties, `"`+field.name+`":`+string(property))
+		if !field.optional {
+			s.Required = append(s.Required, field.name)
 		}
 	}
 	s.Properties = json.RawMessage("{" + strings.Join(properties, ",") + "}")
 	return s
+}
+
+type jsonField struct {
+	name     string
+	of       reflect.Type
+	optional bool
+}
+
+// fieldsOf lists a struct's fields, with those of the structs that it embeds. Behind a pointer, all are optional.
+func fieldsOf(of reflect.Type) (fields []jsonField) {
+	for field := range of.Fields() {
+		tag := strings.Split(field.Tag.Get("json"), ",")
+		switch {
+		case field.Anonymous && field.Type.Kind() == reflect.Pointer:
+			for _, inner := range fieldsOf(field.Type.Elem()) {
+				fields = append(fields, jsonField{inner.name, inner.of, true})
+			}
+		case field.Anonymous:
+			fields = append(fields, fieldsOf(field.Type)...)
+		case field.IsExported() && tag[0] != "-":
+			optional := slices.Contains(tag[1:], "omitempty") || slices.Contains(tag[1:], "omitzero")
+			fields = append(fields, jsonField{cmp.Or(tag[0], field.Name), field.Type, optional})
+		}
+	}
+	return fields
 }

@@ -5,7 +5,9 @@
 package api
 
 import (
+	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/yamlread"
@@ -67,4 +69,12 @@ func ParsePast(text string) (time.Time, bool) {
 		return time.Now().Add(-age), true
 	}
 	return ParseDate(text)
+}
+
+// Segment escapes an id for use in a path. A server would resolve the segments "." and ".." if they stayed as they are.
+func Segment(id string) string {
+	if id == "." || id == ".." {
+		return strings.Repeat("%2E", len(id))
+	}
+	return url.PathEscape(id)
 }

@@ -36,6 +36,8 @@ type EventSummary struct {
 	Payment    int64               `json:"payment_ref,omitempty"`
 	State      model.DeliveryState `json:"state"`
 	Deliveries []Delivery          `json:"deliveries"`
+	IsMessage  bool                `json:"is_message,omitempty"`
+	Matched    model.Match         `json:"matched,omitempty"`
 }
 
 // An Event is an event with its payload and every attempt. Text is the body, if that is valid UTF-8.
@@ -106,42 +108,6 @@ type Redelivery struct {
 type Dismissal struct {
 	Suspects int  `json:"suspects"`
 	DryRun   bool `json:"dry_run,omitempty"`
-}
-
-// Payments is one page of payments, newest first.
-type Payments struct {
-	Payments []PaymentSummary `json:"payments"`
-	More
-}
-
-// A PaymentSummary is a payment without its timeline.
-type PaymentSummary struct {
-	Source    string             `json:"source"`
-	Name      string             `json:"object_id"`
-	Kind      string             `json:"object_kind,omitempty"`
-	Status    string             `json:"status"`
-	State     model.PaymentState `json:"state"`
-	Events    int64              `json:"events"`
-	FirstSeen time.Time          `json:"first_seen_at"`
-	UpdatedAt time.Time          `json:"updated_at"`
-	Ref       int64              `json:"ref"`
-}
-
-// A Payment is a payment with its timeline, oldest entry first.
-type Payment struct {
-	PaymentSummary
-	Timeline []TimelineEntry `json:"timeline"`
-}
-
-// A TimelineEntry is an event of a payment, or a status from the user's service or an operator.
-type TimelineEntry struct {
-	At     time.Time     `json:"at"`
-	Kind   string        `json:"kind"`
-	Status string        `json:"status"`
-	Stale  bool          `json:"stale,omitempty"`
-	Event  *EventSummary `json:"event,omitempty"`
-	Actor  string        `json:"actor,omitempty"`
-	Error  string        `json:"error,omitempty"`
 }
 
 // Rejections is one page of rejections, newest first.
