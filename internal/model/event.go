@@ -15,7 +15,7 @@ type EventFilter struct {
 	// If both are set, the delivery to Destination must be in State.
 	Destination string
 	State       DeliveryState
-	// Text is our id, the provider's id, or bytes of the payload.
+	// Text is our id, the provider's id, bytes of the payload, or any id of the event's payment or order.
 	Text string
 	// Since is included and Until is not.
 	Since, Until time.Time
@@ -23,6 +23,8 @@ type EventFilter struct {
 	Suspect bool
 	// Payment is the Cursor of the payment whose events are wanted.
 	Payment int64
+	// Messages includes payment messages. So does a filter with an ID, a Destination, a State or a Type.
+	Messages bool
 }
 
 // SearchLimits say where a search starts and how far it goes.
@@ -68,6 +70,10 @@ type EventSummary struct {
 	// State is the state of the delivery that most needs attention, or "stored" if there is no delivery.
 	State      DeliveryState
 	Deliveries []DeliveryStatus
+	// IsMessage is set for a payment message. Its Sequence is the payment's version.
+	IsMessage bool
+	// Matched is set in the results of a search for a text.
+	Matched Match
 
 	// Cursor is the event's row number. It continues a list after this event.
 	Cursor int64

@@ -15,3 +15,12 @@ const (
 	// MatchText means only that the text is somewhere in the payload.
 	MatchText Match = "text"
 )
+
+// Matches holds what has exactly the id that was searched for.
+type Matches struct {
+	Orders   []Order
+	Payments []Payment
+	Events   []EventSummary
+	// Incomplete is set if there are more matches than fit, or if the time ran out.
+	Incomplete bool
+}

@@ -1,6 +1,11 @@
 package model
 
-import "time"
+import (
+	"time"
+
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/payment"
+)
 
 // IsStale reports whether a status comes too late: its payment has already had a status of a higher rank. A status
 // without a rank, which is rank 0, is never stale.
@@ -33,6 +38,8 @@ type Payment struct {
 	LastEvent int64
 	// Money is nil unless a payment of the ledger is listed under this object.
 	Money *Money
+	// Matched is set in [Matches].
+	Matched Match
 }
 
 // A PaymentFilter chooses payments. A zero field matches every payment.
@@ -40,18 +47,55 @@ type PaymentFilter struct {
 	Source, Name, Kind, Status string
 	State                      PaymentState
 	Ref                        int64
+	// Since is included and Until is not. They apply to [Money.DatedAt], or to FirstSeen if there is no Money.
+	Since, Until time.Time
+
+	// The other fields match only rows that have Money.
+	OrderID, OrderScope string
+	Outcome             payment.Outcome
+	Flag                payment.Flag
+	Review              payment.Review
+	// InReview matches any reason for a review.
+	InReview, HasConflict bool
+	// PaidTwice matches the paid payments of an order that has more than one.
+	PaidTwice bool
 }
 
-// A TimelineEntry is one entry of a payment's history: an event, or a status from the user's service or an operator.
+// The kinds of [TimelineEntry].
+const (
+	// EntryEvent is an event of the object itself. EntryReport is what a related or a pruned event has said.
+	EntryEvent          = "event"
+	EntryReport         = "report"
+	EntryReconciliation = "reconciliation"
+	EntryOperator       = "operator"
+	EntryAccepted       = "accepted"
+	EntryMessage        = "message"
+)
+
+// A TimelineEntry is one step of a payment's history.
 type TimelineEntry struct {
-	At time.Time
-	// Kind is "event", "reconciliation" or "operator".
+	At     time.Time
 	Kind   string
 	Status string
 	Stale  bool
 	Event  *EventSummary
 	Actor  string
 	Error  string
+	// Report is what the step said about money, if anything.
+	Report *inbox.PaymentData
+	// Reason is why the Actor has accepted the payment.
+	Reason  string
+	Message *SentMessage
+}
+
+// A SentMessage says what apps were told about a payment.
+type SentMessage struct {
+	ID, Type, Review string
+	Version          int64
+	Credit           *inbox.Money
+	// Destinations holds the names that they had at the time. Deliveries is empty once the message is pruned.
+	Destinations []string
+	Deliveries   []DeliveryStatus
 }
 
 // A StuckRule says which of a source's payments count as stuck.

@@ -22,8 +22,10 @@ const (
 )
 
 // Event returns one event by our id. If it is unknown or pruned, the error is [model.ErrNotFound], and says which.
+//
+// A payment message may be stored more than once, for different destinations. It is returned with all their deliveries.
 func (s *Store) Event(ctx context.Context, id string) (model.EventDetail, error) {
-	events, err := s.Events(ctx, model.EventFilter{ID: id}, 0, 1)
+	events, err := s.Events(ctx, model.EventFilter{ID: id}, 0, fewRows)
 	if err != nil {
 		return model.EventDetail{}, err
 	}
@@ -33,7 +35,15 @@ func (s *Store) Event(ctx context.Context, id string) (model.EventDetail, error)
 			return model.EventDetail{}
 		})
 	}
-	return s.Detail(ctx, events[0])
+	detail, err := s.Detail(ctx, events[0])
+	for i := 1; i < len(events) && err == nil; i++ {
+		var other model.EventDetail
+		other, err = s.Detail(ctx, events[i])
+		for _, d := range other.Deliveries {
+			addDelivery(&detail.EventSummary, d)
+		}
+	}
+	return detail, err
 }
 
 func (s *Store) notFound(q *db.Conn, id string) error {

@@ -24,14 +24,17 @@ func (s *Store) Events(ctx context.Context, f model.EventFilter, cursor int64, l
 func (s *Store) SearchEvents(
 	ctx context.Context, f model.EventFilter, limits model.SearchLimits,
 ) (model.SearchResult[model.EventSummary], error) {
-	f = normalized(f)
+	x := newEventSearch(f)
 	found, err := search[model.EventSummary]{
-		all:    func(q *db.Conn) span { return s.spanOf(q, f) },
-		stride: strideOf(f),
+		all:    func(q *db.Conn) span { return x.start(q, s.index) },
+		stride: x.stride(),
 		read: func(q *db.Conn, part span, limit int) []model.EventSummary {
-			return withDeliveries(q, readSummaries(q, eventsWhere(q, f, part), limit))
+			return withDeliveries(q, readSummaries(q, x.where(q, part), limit))
 		},
 	}.run(ctx, s, limits)
+	for i, e := range found.Items {
+		found.Items[i].Matched = x.matchOf(e, f.Text)
+	}
 	return found, db.Wrap("list events", err)
 }
 
@@ -44,19 +47,21 @@ type Visitor struct {
 	WriteRows int
 }
 
-// Visit calls a visitor for all events that match, and reports its progress.
+// Visit calls a visitor for all events and payment messages that match, and reports its progress.
 func (s *Store) Visit(ctx context.Context, f model.EventFilter, v Visitor) error {
-	f = normalized(f)
-	all, err := db.Read(ctx, s.db, func(q *db.Conn) span { return s.spanOf(q, f) })
-	for low := all.low; err == nil && low <= all.high; low += strideOf(f) {
-		part := span{low, min(low+strideOf(f)-1, all.high)}
+	f.Messages = true
+	x := newEventSearch(f)
+	all, err := db.Read(ctx, s.db, func(q *db.Conn) span { return x.start(q, s.index) })
+	stride := all.stride(x.stride())
+	for low := all.low; err == nil && low <= all.high; low += stride {
+		part := span{low, min(low+stride-1, all.high), all.only}
 		endTurn, ok := s.takeTurn(ctx, low == all.low)
 		if !ok {
 			return ctx.Err()
 		}
 		var events []int64
 		events, err = db.Read(ctx, s.db, func(q *db.Conn) []int64 {
-			w := eventsWhere(q, f, part)
+			w := x.where(q, part)
 			events := q.Query(`SELECT e.seq FROM {events} e`+w.String()+` ORDER BY e.seq`, w.Args...).Ints()
 			if v.Read == nil {
 				return events
@@ -88,40 +93,80 @@ func (s *Store) CheckFilter(ctx context.Context, f model.EventFilter) error {
 	return err
 }
 
-// normalized turns a search for one of our ids into a lookup by that id.
-func normalized(f model.EventFilter) model.EventFilter {
+// An eventSearch is a filter, with what the index knows about it.
+type eventSearch struct {
+	model.EventFilter
+	// exact holds the events whose payment or order has the filter's Text as an id.
+	exact map[int64]model.Match
+}
+
+func newEventSearch(f model.EventFilter) *eventSearch {
+	// A search for one of our ids is a lookup by that id.
 	if _, ours := dedupe.ParseID(f.Text); ours && f.ID == "" {
 		f.ID, f.Text = f.Text, ""
 	}
-	return f
+	f.Messages = f.Payment == 0 && (f.Messages || f.ID != "" || f.Destination != "" || f.State != "" || f.Type != "")
+	return &eventSearch{EventFilter: f}
 }
 
-// spanOf returns the events that a filter could match.
-func (s *Store) spanOf(q *db.Conn, f model.EventFilter) (all span) {
+// start returns the events that the search could match.
+func (f *eventSearch) start(q *db.Conn, index dedupe.Index) (all span) {
+	if f.Text != "" {
+		f.exact = eventsOfMatches(q, index, f.Text)
+	}
+	var rows []int64
+	indexed := false
 	switch {
 	case f.ID != "":
-		e, _ := dedupe.FindEvent(q, s.index, f.ID)
-		all = span{e.Ref, e.Ref}
+		rows, indexed = eventsWithID(q, index, f.ID), true
+	case f.EventID != "":
+		rows, indexed = eventsWithEventID(q, f.EventID)
+	case f.Object != "":
+		rows, indexed = eventsWithObject(q, f.Object)
+	}
+	switch {
+	case indexed:
+		return spanOfRows(rows)
 	case f.Suspect:
 		q.Query(`SELECT coalesce(min(event), 1), coalesce(max(event), 0) FROM {variants}`+q.IndexedBy("variants_suspect")+`
 			WHERE `+record.IsSuspect).One(&all.low, &all.high)
-	default:
-		q.Query(`SELECT coalesce((SELECT min(seq) FROM {events}), 1), coalesce((SELECT max(seq) FROM {events}), 0)`).
-			One(&all.low, &all.high)
+		return all
 	}
-	return all
+	return spanOfTable(q, "{events}", "seq")
 }
 
-func strideOf(f model.EventFilter) int64 {
+// matchOf says why a search for a text has found an event.
+func (f *eventSearch) matchOf(e model.EventSummary, text string) model.Match {
+	switch text {
+	case "":
+		return ""
+	case e.ID:
+		return model.MatchID
+	case e.EventID:
+		return model.MatchEventID
+	}
+	if match, found := f.exact[e.Cursor]; found {
+		return match
+	}
+	if e.Object == text {
+		return model.MatchObjectID
+	}
+	return model.MatchText
+}
+
+func (f *eventSearch) stride() int64 {
 	if f.Text != "" {
 		return db.ScanRows / 10
 	}
 	return db.ScanRows / 2
 }
 
-// eventsWhere returns the conditions on "events e". What is searched for is cleaned in the same way as what is stored.
-func eventsWhere(q *db.Conn, f model.EventFilter, part span) *db.Where {
+// where returns the conditions on "events e". What is searched for is cleaned in the same way as what is stored.
+func (f *eventSearch) where(q *db.Conn, part span) *db.Where {
 	w := new(db.Where)
+	if !f.Messages {
+		w.Add(`e.is_message = 0`)
+	}
 	if f.Payment != 0 {
 		w.Add(`e.object = ` + w.Arg(f.Payment))
 	}
@@ -148,10 +193,11 @@ func eventsWhere(q *db.Conn, f model.EventFilter, part span) *db.Where {
 		w.Add(record.HasSuspect(q))
 	}
 	if f.Text != "" {
-		w.Add(`(e.event_id = ` + w.Arg(db.Label(f.Text)) + ` OR EXISTS (
+		exact := slices.AppendSeq([]int64{}, maps.Keys(f.exact))
+		w.Add(`(e.event_id = ` + w.Arg(db.Label(f.Text)) + ` OR e.seq` + q.In(w.Arg(exact)) + ` OR EXISTS (
 			SELECT 1 FROM {payloads} WHERE event = e.seq AND ` + q.Contains("body", w.Arg([]byte(f.Text))) + `))`)
 	}
-	w.Add(`e.seq BETWEEN ` + w.Arg(part.low) + ` AND ` + w.Arg(part.high))
+	part.restrict(q, w, `e.seq`)
 	return w
 }
 
@@ -160,14 +206,14 @@ func readSummaries(q *db.Conn, w *db.Where, limit int) (events []model.EventSumm
 		SELECT e.seq, e.digest, (SELECT name FROM {sources} WHERE id = e.source), e.event_id, e.type,
 			coalesce((SELECT name FROM {objects} WHERE id = e.object), ''), e.status, e.sequence, e.received_at,
 			e.key_id, e.trace_id, e.body_digest, e.body_bytes, e.duplicates, e.rank, e.replays, e.replayed_at, e.erased_at,
-			coalesce(e.object, 0), e.previous, (SELECT count(*)` + record.SuspectsOfEvent(q) + `)
+			coalesce(e.object, 0), e.previous, e.is_message = 1, (SELECT count(*)` + record.SuspectsOfEvent(q) + `)
 		FROM {events} e` + w.String() + ` ORDER BY e.seq DESC LIMIT ` + w.Arg(limit)
 	var e model.EventSummary
 	var identity, bodyDigest []byte
 	for range q.Query(query, w.Args...).Each(
 		&e.Cursor, &identity, &e.Source, &e.EventID, &e.Type, &e.Object, &e.Status, &e.Sequence, db.Time(&e.ReceivedAt),
 		&e.KeyID, &e.TraceID, &bodyDigest, &e.BodyBytes, &e.Duplicates, &e.Rank, &e.Replays, db.Time(&e.ReplayedAt),
-		db.Time(&e.ErasedAt), &e.Payment, &e.Previous, &e.Suspects) {
+		db.Time(&e.ErasedAt), &e.Payment, &e.Previous, &e.IsMessage, &e.Suspects) {
 		e.ID, e.BodySHA256 = dedupe.FormatID(identity), hex.EncodeToString(bodyDigest)
 		e.Deliveries, e.State = []model.DeliveryStatus{}, "stored"
 		events = append(events, e)
@@ -184,7 +230,6 @@ func withDeliveries(q *db.Conn, events []model.EventSummary) []model.EventSummar
 	for i, e := range events {
 		bySeq[e.Cursor] = &events[i]
 	}
-	urgency := []model.DeliveryState{model.Dropped, model.Skipped, model.Delivered, model.Pending, model.Dead}
 	var seq int64
 	var d model.DeliveryStatus
 	for range q.Query(`
@@ -194,11 +239,22 @@ func withDeliveries(q *db.Conn, events []model.EventSummary) []model.EventSummar
 		WHERE e.seq`+q.In("$1")+` AND d.source = e.source AND `+record.DeliveryState+` IS NOT NULL ORDER BY d.name`,
 		slices.Sorted(maps.Keys(bySeq))).
 		Each(&seq, &d.DestinationID, &d.Destination, &d.State, &d.Attempts, db.Time(&d.NextAttemptAt)) {
-		e := bySeq[seq]
-		e.Deliveries = append(e.Deliveries, d)
-		if slices.Index(urgency, d.State) > slices.Index(urgency, e.State) {
-			e.State = d.State
-		}
+		addDelivery(bySeq[seq], d)
 	}
 	return events
+}
+
+func addDelivery(e *model.EventSummary, d model.DeliveryStatus) {
+	urgency := []model.DeliveryState{model.Dropped, model.Skipped, model.Delivered, model.Pending, model.Dead}
+	e.Deliveries = append(e.Deliveries, d)
+	if slices.Index(urgency, d.State) > slices.Index(urgency, e.State) {
+		e.State = d.State
+	}
+}
+
+// readEvents returns the events and messages in some rows, newest first.
+func readEvents(q *db.Conn, rows []int64) []model.EventSummary {
+	w := new(db.Where)
+	spanOfRows(rows).restrict(q, w, `e.seq`)
+	return withDeliveries(q, readSummaries(q, w, len(rows)))
 }

@@ -2,27 +2,78 @@ package query
 
 import (
 	"context"
-	"slices"
+	"fmt"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/ledger"
+	"github.com/postern/postern/internal/store/record"
 	"github.com/postern/postern/internal/store/routes"
 )
 
 const paymentState = `CASE WHEN o.final = 1 THEN 'final'
 	WHEN EXISTS (SELECT 1 FROM {stuck} WHERE object = o.id) THEN 'stuck' ELSE 'open' END`
 
+// joinPayment pairs object o with the payment p that is listed under it. If the object is the id of a payment that is
+// listed elsewhere, then p is that payment.
+func joinPayment(q *db.Conn) string {
+	return ` LEFT JOIN {payments} p ON p.id = coalesce(
+		(SELECT id FROM {payments}` + q.IndexedBy("payments_moved") + ` WHERE listed = o.id AND listed <> id LIMIT 1), o.id)`
+}
+
 // ReadPayments returns the payments that the rest of a query finds, from its FROM clause on. It must call them o.
 func ReadPayments(q *db.Conn, from string, args ...any) []model.Payment {
 	var p model.Payment
-	return db.All(q.Query(`
+	return withMoney(q, db.All(q.Query(`
 		SELECT o.id, (SELECT name FROM {sources} WHERE id = o.source), o.name, o.kind, o.status, `+paymentState+`,
 			o.sequence, o.created_at, o.updated_at, o.last_event `+from, args...),
 		&p, &p.Cursor, &p.Source, &p.Name, &p.Kind, &p.Status, &p.State,
-		&p.Events, db.Time(&p.FirstSeen), db.Time(&p.UpdatedAt), &p.LastEvent)
+		&p.Events, db.Time(&p.FirstSeen), db.Time(&p.UpdatedAt), &p.LastEvent))
 }
 
-// Payments searches the payments.
+// withMoney adds to each object the payment that belongs to it.
+func withMoney(q *db.Conn, objects []model.Payment) []model.Payment {
+	if len(objects) == 0 {
+		return objects
+	}
+	rows, byRow := make([]int64, len(objects)), map[int64]*model.Payment{}
+	for i, o := range objects {
+		rows[i], byRow[o.Cursor] = o.Cursor, &objects[i]
+	}
+	var m model.Money
+	var copied payment.State
+	var object, checksum int64
+	var provider, kind, name, text string
+	for range q.Query(`
+		SELECT o.id, p.id, p.provider, p.kind, p.name, p.record, p.checksum, p.scope, p.has_credit = 1, p.conflict,
+			p.dated_at, p.order_id, p.outcome, p.review
+		FROM {objects} o`+joinPayment(q)+` WHERE o.id`+q.In("$1")+` AND p.id IS NOT NULL`, rows).
+		Each(&object, &m.Ref, &provider, &kind, &name, &text, &checksum, &m.Scope, &m.HasCredit, &m.Conflict,
+			db.Time(&m.DatedAt), &copied.OrderID, &copied.Outcome, &copied.Review) {
+		r, whole := ledger.DecodeRecord(kind, name, text, checksum)
+		if !whole {
+			// The copies in the columns still say what the payment is. Its amounts are not known.
+			r = payment.Record{Kind: r.Kind, ID: r.ID, State: copied}
+		}
+		m.Data = r.Data(byRow[object].Source, provider)
+		if !whole {
+			m.Data.Credit = nil
+		}
+		byRow[object].Money = new(m)
+	}
+	return objects
+}
+
+// readObjects returns the objects in some rows, newest first.
+func readObjects(q *db.Conn, rows []int64) []model.Payment {
+	if len(rows) == 0 {
+		return nil
+	}
+	return ReadPayments(q, `FROM {objects} o WHERE o.id`+q.In("$1")+` ORDER BY o.id DESC`, rows)
+}
+
+// Payments searches the payments, and the objects that are no payments.
 func (s *Store) Payments(
 	ctx context.Context, f model.PaymentFilter, limits model.SearchLimits,
 ) (model.SearchResult[model.Payment], error) {
@@ -34,75 +85,91 @@ func (s *Store) Payments(
 	found, err := search[model.Payment]{
 		stride: stride,
 		all: func(q *db.Conn) span {
-			all := span{f.Ref, f.Ref}
-			if f.Ref == 0 {
-				q.Query(`SELECT coalesce((SELECT min(id) FROM {objects}), 1), coalesce((SELECT max(id) FROM {objects}), 0)`).
-					One(&all.low, &all.high)
+			if rows, complete := indexedPayments(q, f); complete {
+				return spanOfRows(rows)
 			}
-			return all
+			return spanOfTable(q, "{objects}", "id")
 		},
 		read: func(q *db.Conn, part span, limit int) []model.Payment {
-			w := new(db.Where)
-			if f.Source != "" {
-				w.Add(`o.source = ` + routes.SourceID(w.Arg(db.Label(f.Source))))
-			}
-			w.Label(`o.name`, f.Name)
-			w.Label(`o.kind`, f.Kind)
-			w.Label(`o.status`, f.Status)
-			w.Label(paymentState, string(f.State))
-			w.Add(`o.id = ` + id + ` AND ` + id + ` BETWEEN ` + w.Arg(part.low) + ` AND ` + w.Arg(part.high))
-			rest := from + w.String() + ` ORDER BY ` + id + ` DESC LIMIT ` + w.Arg(limit)
-			return ReadPayments(q, rest, w.Args...)
+			w := paymentsWhere(f)
+			w.Add(`o.id = ` + id)
+			part.restrict(q, w, id)
+			return ReadPayments(q, from+joinPayment(q)+w.String()+` ORDER BY `+id+` DESC LIMIT `+w.Arg(limit), w.Args...)
 		},
 	}.run(ctx, s, limits)
 	return found, db.Wrap("list payments", err)
 }
 
-// Timeline returns what is kept of a payment's history, oldest first.
-func (s *Store) Timeline(ctx context.Context, p model.Payment) ([]model.TimelineEntry, error) {
-	events, err := s.eventsOf(ctx, p)
-	if err != nil {
-		return nil, err
+// indexedPayments returns the few rows of objects that a filter can match, or false if no index knows them.
+func indexedPayments(q *db.Conn, f model.PaymentFilter) (rows []int64, complete bool) {
+	listed := func(index, condition string, args ...any) ([]int64, bool) {
+		query := fmt.Sprintf(`SELECT listed FROM {payments}%s WHERE %s LIMIT %d`, q.IndexedBy(index), condition, fewRows+1)
+		rows := q.Query(query, args...).Ints()
+		return rows, len(rows) <= fewRows
 	}
-	findings, err := db.Read(ctx, s.db, func(q *db.Conn) []model.TimelineEntry {
-		var f model.TimelineEntry
-		return db.All(q.Query(`
-			SELECT at, CASE actor WHEN '' THEN 'reconciliation' ELSE 'operator' END, actor, status, error
-			FROM {findings} WHERE object = $1 ORDER BY number`, p.Cursor),
-			&f, db.Time(&f.At), &f.Kind, &f.Actor, &f.Status, &f.Error)
-	})
-	if err != nil {
-		return nil, db.Wrap("read findings", err)
+	switch {
+	case f.Ref != 0:
+		return q.Query(`SELECT coalesce((SELECT listed FROM {payments} WHERE id = $1), $1)`, f.Ref).Ints(), true
+	case f.OrderID != "":
+		return listed("payments_order", `order_id = $1 AND order_id <> ''`, db.Label(f.OrderID))
+	case f.Name != "":
+		// An object whose events were all pruned before the store had an index is not in it.
+		rows, complete = indexedObjects(q, f.Name)
+		return rows, complete && len(rows) > 0 && !hasFormerObject(q, f.Name, rows)
+	case f.HasConflict:
+		return listed("payments_conflict", `conflict <> ''`)
+	case f.InReview || f.Review != "":
+		return listed("payments_review", `review <> ''`)
 	}
-	// Events stay in the order in which they were stored, so a recovered event may come after one that it preceded.
-	timeline, highestRank := []model.TimelineEntry{}, int64(0)
-	for _, e := range slices.Backward(events) {
-		for len(findings) > 0 && findings[0].At.Before(e.ReceivedAt) {
-			timeline, findings = append(timeline, findings[0]), findings[1:]
-		}
-		entry := model.TimelineEntry{At: e.ReceivedAt, Kind: "event", Status: e.Status, Event: &e}
-		entry.Stale = model.IsStale(int64(e.Rank), highestRank)
-		timeline = append(timeline, entry)
-		highestRank = max(highestRank, int64(e.Rank))
-	}
-	return append(timeline, findings...), nil
+	return nil, false
 }
 
-// maxTimelineEvents bounds the events of a timeline. The latest are kept.
-const maxTimelineEvents = 200
-
-// eventsOf follows the chain of a payment's events, newest first. It searches where a link has been pruned.
-func (s *Store) eventsOf(ctx context.Context, p model.Payment) (events []model.EventSummary, err error) {
-	for cursor := p.LastEvent + 1; len(events) < maxTimelineEvents; {
-		next, err := s.Events(ctx, model.EventFilter{Payment: p.Cursor}, cursor, 1)
-		events = append(events, next...)
-		if len(next) == 0 || next[0].Sequence == 1 {
-			return events, err
-		}
-		cursor = next[0].Cursor
-		if next[0].Previous > 0 {
-			cursor = min(cursor, next[0].Previous+1)
-		}
+// paymentsWhere returns the conditions on "objects o" and on [joinPayment].
+func paymentsWhere(f model.PaymentFilter) *db.Where {
+	w := new(db.Where)
+	w.Add(`coalesce(p.listed, o.id) = o.id`)
+	if f.Source != "" {
+		w.Add(`o.source = ` + routes.SourceID(w.Arg(db.Label(f.Source))))
 	}
-	return events, nil
+	if f.Name != "" {
+		w.Add(w.Arg(db.Label(f.Name)) + ` IN (o.name, p.name)`)
+	}
+	if f.Kind != "" {
+		w.Add(w.Arg(db.Label(f.Kind)) + ` IN (o.kind, p.kind)`)
+	}
+	w.Label(`o.status`, f.Status)
+	w.Label(paymentState, string(f.State))
+	w.Period(`coalesce(p.dated_at, o.created_at)`, f.Since, f.Until)
+	w.Label(`p.order_id`, f.OrderID)
+	w.Label(`p.scope`, f.OrderScope)
+	w.Label(`p.outcome`, string(f.Outcome))
+	w.Label(`p.review`, string(f.Review))
+	if f.Flag != "" {
+		w.Add(`p.flags LIKE ` + w.Arg("%,"+string(f.Flag)+",%"))
+	}
+	if f.InReview {
+		w.Add(`p.review <> ''`)
+	}
+	if f.HasConflict {
+		w.Add(`p.conflict <> ''`)
+	}
+	if f.PaidTwice {
+		w.Add(`p.kind = 'payment' AND p.outcome = 'paid' AND (
+			SELECT id FROM {payments} WHERE order_id = p.order_id AND order_id <> '' AND scope = p.scope
+			AND kind = 'payment' AND outcome = 'paid' AND id <> p.id LIMIT 1) IS NOT NULL`)
+	}
+	return w
+}
+
+// PartOf returns the payment into which an object folds, as a Stripe charge does into its intent. It is nil if there is none.
+func (s *Store) PartOf(ctx context.Context, object model.Payment) (*model.Payment, error) {
+	payments, err := db.Read(ctx, s.db, func(q *db.Conn) []model.Payment {
+		return readObjects(q, q.Query(`SELECT p.listed FROM {terms} t CROSS JOIN {payments} p
+			WHERE t.term = $1 AND t.kind = $2 AND t.ref = $3 AND p.id = t.payment AND p.listed <> t.ref LIMIT 2`,
+			object.Name, record.TermObject, object.Cursor).Ints())
+	})
+	if len(payments) != 1 {
+		return nil, db.Wrap("find the object's payment", err)
+	}
+	return &payments[0], nil
 }

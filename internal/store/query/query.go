@@ -1,11 +1,13 @@
 // Package query answers operators' questions about events, payments and backlogs. It writes nothing.
 //
-// No index serves a search, because every arrival would pay for that index. So a search reads ranges of rows, newest
-// first, and can stop after any range.
+// The tables that an arrival writes have no index for searches, because every arrival would pay for it. Ids are found
+// through the ledger's tables, which are filled later; see index.go. Any other search reads ranges of rows, newest first,
+// and can stop after any range.
 package query
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +32,48 @@ func New(d *db.DB, index dedupe.Index) *Store {
 }
 
 // A span is a range of row numbers, with both ends included.
-type span struct{ low, high int64 }
+type span struct {
+	low, high int64
+	// only, unless it is nil, lists the few rows of the range that may match, in ascending order.
+	only []int64
+}
+
+// fewRows is how many rows a span may list. Beyond that, reading whole ranges is no slower.
+const fewRows = db.ScanRows / 2
+
+// spanOfRows returns the span that has just these rows.
+func spanOfRows(rows []int64) span {
+	if len(rows) == 0 {
+		return span{low: 1}
+	}
+	slices.Sort(rows)
+	return span{rows[0], rows[len(rows)-1], slices.Compact(rows)}
+}
+
+// spanOfTable returns the span of all of a table's rows.
+func spanOfTable(q *db.Conn, table, column string) (all span) {
+	q.Query(`SELECT coalesce((SELECT min(`+column+`) FROM `+table+`), 1), coalesce((SELECT max(`+column+`) FROM `+table+`), 0)`).
+		One(&all.low, &all.high)
+	return all
+}
+
+// stride returns how many row numbers one read covers. A list of rows needs only one read.
+func (s span) stride(usual int64) int64 {
+	if s.only != nil {
+		return s.high - s.low + 1
+	}
+	return usual
+}
+
+// restrict adds the condition that a column of row numbers is in the span.
+func (s span) restrict(q *db.Conn, w *db.Where, column string) {
+	if s.only == nil {
+		w.Add(column + ` BETWEEN ` + w.Arg(s.low) + ` AND ` + w.Arg(s.high))
+		return
+	}
+	outside := func(row int64) bool { return row < s.low || row > s.high }
+	w.Add(column + q.In(w.Arg(slices.DeleteFunc(slices.Clone(s.only), outside))))
+}
 
 // A search finds items in one table.
 type search[T any] struct {
@@ -42,13 +85,8 @@ type search[T any] struct {
 }
 
 func (x search[T]) run(ctx context.Context, s *Store, limits model.SearchLimits) (found model.SearchResult[T], err error) {
-	// The timeout bounds only the waits between reads.
-	waitCtx := ctx
-	if limits.Timeout > 0 {
-		var cancel context.CancelFunc
-		waitCtx, cancel = context.WithTimeout(ctx, limits.Timeout)
-		defer cancel()
-	}
+	waitCtx, cancel := forWaits(ctx, limits.Timeout)
+	defer cancel()
 	left, err := db.Read(ctx, s.db, x.all)
 	left.high = min(left.high, db.Below(limits.Cursor)-1)
 	for first := true; err == nil && left.high >= left.low && len(found.Items) < limits.Limit; first = false {
@@ -57,14 +95,22 @@ func (x search[T]) run(ctx context.Context, s *Store, limits model.SearchLimits)
 			found.Next, found.Left = left.high+1, left.high-left.low+1
 			return found, ctx.Err()
 		}
-		part := span{max(left.high-x.stride+1, left.low), left.high}
+		part := span{max(left.high-left.stride(x.stride)+1, left.low), left.high, left.only}
 		var more []T
 		more, err = db.Read(ctx, s.db, func(q *db.Conn) []T { return x.read(q, part, limits.Limit-len(found.Items)) })
 		endTurn()
 		found.Items = append(found.Items, more...)
-		left.high -= x.stride
+		left.high = part.low - 1
 	}
 	return found, err
+}
+
+// forWaits returns the context for the waits between reads. A timeout, unless it is 0, bounds only those.
+func forWaits(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, timeout)
 }
 
 // restFactor leaves searches a tenth of the time while writes are waiting.
