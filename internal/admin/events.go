@@ -17,7 +17,7 @@ func summaryOf(e model.EventSummary) api.EventSummary {
 		Sequence: e.Sequence, ReceivedAt: e.ReceivedAt, KeyID: e.KeyID, TraceID: e.TraceID, BodySHA256: e.BodySHA256,
 		BodyBytes: e.BodyBytes, Duplicates: e.Duplicates, Suspects: e.Suspects, Replays: e.Replays,
 		ReplayedAt: e.ReplayedAt, ErasedAt: e.ErasedAt, Payment: e.Payment, State: e.State,
-		Deliveries: each(e.Deliveries, deliveryOf),
+		Deliveries: each(e.Deliveries, deliveryOf), IsMessage: e.IsMessage, Matched: e.Matched,
 	}
 }
 
@@ -48,7 +48,7 @@ func (q query) eventFilter() model.EventFilter {
 	return model.EventFilter{
 		Text: q.Get("q"), Source: q.Get("source"), Type: q.Get("type"), Object: q.Get("object_id"),
 		EventID: q.Get("event_id"), Destination: q.Get("destination"), State: model.DeliveryState(q.Get("state")),
-		Since: q.time("since"), Until: q.time("until"), Suspect: q.flag("suspects"),
+		Since: q.time("since"), Until: q.time("until"), Suspect: q.flag("suspects"), Messages: q.flag("messages"),
 	}
 }
 
@@ -101,13 +101,30 @@ func (s *Server) eraseEvent(ctx context.Context, q query) (api.Event, error) {
 // changeEvent changes the event that the path names, and returns it as it is afterwards.
 func (s *Server) changeEvent(ctx context.Context, q query, change func(model.EventSummary) error) (api.Event, error) {
 	event, err := s.findEvent(ctx, q.path("id"))
-	if err == nil {
+	if err == nil && event.IsMessage {
+		err = s.changeMessage(ctx, event.ID, change)
+	} else if err == nil {
 		err = change(event.EventSummary)
 	}
 	if err == nil {
 		event, err = s.store.Query.Event(ctx, event.ID)
 	}
 	return eventOf(event), err
+}
+
+// changeMessage changes each row of a payment message. It returns a refusal only if every row has refused.
+func (s *Server) changeMessage(ctx context.Context, id string, change func(model.EventSummary) error) error {
+	rows, result := s.store.Query.Events(ctx, model.EventFilter{ID: id}, 0, api.MaxPage)
+	for i, row := range rows {
+		err := change(row)
+		if err != nil && !errors.As(err, new(model.Refusal)) {
+			return err
+		}
+		if err == nil || i == 0 {
+			result = err
+		}
+	}
+	return result
 }
 
 func (s *Server) exportEvents(ctx context.Context, q query, w http.ResponseWriter) error {

@@ -79,8 +79,17 @@ func (d document) describe(t *testing.T, r route) operation {
 		"200":     d.message(t, "Done", r.mediaType, r.result),
 		"default": d.message(t, "An error (RFC 9457)", "application/problem+json", reflect.TypeFor[api.Problem]()),
 	}}
-	if r.needsOperator() {
+	switch forApp := r.options&forApps != 0; {
+	case forApp && r.needsOperator():
+		op.Description = "Needs an app's or an operator's token."
+	case forApp:
+		op.Description = "An app's token may do this too."
+	case r.needsOperator():
 		op.Description = "Needs an operator's token."
+	}
+	if r.options&takesOrder != 0 {
+		op.RequestBody = new(d.message(t, "What the app expects", "application/json", reflect.TypeFor[api.NewOrder]()))
+		op.RequestBody.Required = true
 	}
 	if r.options&takesKey != 0 {
 		op.RequestBody = new(d.message(t, "Set exactly one field", "application/json", reflect.TypeFor[api.NewKey]()))

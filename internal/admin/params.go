@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/traffic"
 	"github.com/postern/postern/internal/yamlread"
@@ -66,6 +68,7 @@ func allParams() map[string]param {
 	date := parsedBy(api.ParseDate, "RFC 3339, a date such as 2027-01-31, or Unix seconds")
 	past := parsedBy(api.ParsePast, "RFC 3339, a date such as 2027-01-31, Unix seconds, or a time ago such as 2h")
 	ranges := oneOf(each(traffic.Ranges(), func(r traffic.Range) string { return r.Name })...)
+	zone := parsedBy(api.ParseZone, "a time zone such as Europe/Berlin or UTC, or an offset such as +02:00")
 	row := number(math.MaxInt64)
 	is := func(k kind, about string) param { return param{kind: k, about: about} }
 	return map[string]param{
@@ -74,7 +77,7 @@ func allParams() map[string]param {
 		"within": is(duration, "Stop after about this long. A short or empty page may then have a next_cursor"),
 		"range":  is(ranges, "How far back to go; by default as far as there is traffic, up to 24h"),
 
-		"q":             is(text, "Exact text in the body. For events, also Postern's id or the provider's id"),
+		"q":             is(text, "Exact text in the body. For events, also an id of the event, or of its payment or order"),
 		"source":        is(text, "The source's name"),
 		"destination":   is(text, "The destination's name"),
 		"type":          is(text, "A pattern of event types, in which * stands for any text"),
@@ -92,6 +95,25 @@ func allParams() map[string]param {
 		"id:rejection":  is(row, "The rejection's id"),
 		"suspects":      is(flag, "Only events that have suspect duplicates"),
 		"all:alerts":    is(flag, "Also list the alerts that were resolved in the last 30 days"),
+
+		"messages":           is(flag, "Also list payment messages. A destination, a state or a type has the same effect"),
+		"q:id":               is(text, "An order's id, a payment's id, an event's id or a transaction hash"),
+		"order_id":           is(text, "The app's id for the order"),
+		"order_scope":        is(text, "The order's scope. By default it is that of an app's token, or else the shared one"),
+		"order_scope:filter": is(text, "The order_scope of the payment's source"),
+		"outcome":            is(oneOf(payment.Outcomes()...), "The payment's outcome"),
+		"flag":               is(oneOf(payment.Flags()...), "One of the payment's flags"),
+		"review":             is(oneOf(append(payment.Reviews(), api.AnyReview)...), "Why the payment is in review"),
+		"conflict":           is(flag, "Only payments with a status that contradicts their outcome"),
+		"paid_twice":         is(flag, "Only the paid payments of orders that have more than one"),
+		"since:dated":        is(past, "Paid at or after this time. A payment that was never paid counts when it was first seen"),
+		"until:dated":        is(past, "Paid before this time"),
+		"tz":                 is(zone, "The time zone in which a date starts; UTC by default"),
+		"by_day":             is(flag, "Give each day its own rows"),
+		"within:report":      is(duration, "Stop after about this long. The answer may then have a partial_until"),
+		"timeline":           is(flag, "Add each payment's timeline. An app's token may not ask for that"),
+		"force:status":       is(flag, "Allow a status that is not final, or that looks misspelt"),
+		"announce":           is(flag, "Also send payment.paid to destinations that were added after the payment was paid"),
 
 		"all":              is(flag, "Choose every event. It is required if no filter is given"),
 		"dry_run":          is(flag, "Only count, and change nothing"),
@@ -130,8 +152,10 @@ func paramsOf(r route) []param {
 // A query is a request whose parameters have been checked. Its methods return zero for a parameter that is absent.
 type query struct {
 	url.Values
-	path func(name string) string
-	key  api.NewKey
+	path   func(name string) string
+	caller access.Caller
+	key    api.NewKey
+	order  model.OrderRegistration
 }
 
 // readQuery rejects unknown and empty parameters. Otherwise a misspelt filter or an unset shell variable would match
@@ -178,6 +202,13 @@ func (q query) duration(name string) time.Duration {
 }
 
 func (q query) time(name string) time.Time {
-	t, _ := api.ParsePast(q.Get(name))
+	t, _ := api.ParsePastIn(q.Get(name), q.zone())
 	return t
+}
+
+func (q query) zone() *time.Location {
+	if zone, ok := api.ParseZone(q.Get("tz")); ok {
+		return zone
+	}
+	return time.UTC
 }

@@ -29,6 +29,12 @@ const (
 	takesKey
 	// privileged marks a GET that a read-only token may not make.
 	privileged
+	// readsMoney first reads the new events into payments.
+	readsMoney
+	// forApps marks the only routes that an app's token may use.
+	forApps
+	// takesOrder marks a request whose body is an [api.NewOrder].
+	takesOrder
 )
 
 func (r route) needsOperator() bool {
@@ -40,6 +46,8 @@ func (s *Server) routes() []route {
 		paging     = " limit cursor"
 		events     = "q source type object_id event_id destination state since until"
 		rejections = "reason remote_addr q since until"
+		money      = "order_id order_scope:filter outcome flag review conflict paid_twice"
+		period     = " since:dated until:dated tz"
 		holder     = "source api client"
 		newKey     = holder + " group not_before not_after algorithm"
 	)
@@ -48,10 +56,10 @@ func (s *Server) routes() []route {
 		{"GET traffic", "getTraffic", returns(s.showTraffic), upToDate, "range",
 			"Show requests, use of keys and acknowledgement times, over time"},
 
-		{"GET events", "listEvents", returns(s.listEvents), 0, events + " suspects" + paging + " within",
+		{"GET events", "listEvents", returns(s.listEvents), 0, events + " suspects messages" + paging + " within",
 			"List events, newest first"},
 		{"GET events/export", "exportEvents", streams[api.Event]("application/jsonl", s.exportEvents), 0,
-			events + " suspects", "Export events with their payloads and attempts, newest first, one per line"},
+			events + " suspects messages", "Export events with their payloads and attempts, newest first, one per line"},
 		{"GET events/{id}", "getEvent", returns(s.showEvent), upToDate, "",
 			"Show one event, by Postern's id or the provider's id"},
 		{"POST events/redeliver", "redeliverEvents", returns(s.redeliverSet), 0,
@@ -80,12 +88,22 @@ func (s *Server) routes() []route {
 		{"POST sources/{source}/release", "releaseSource", s.setHold(model.Quarantined, false), 0, "",
 			"End a quarantine"},
 
-		{"GET payments", "listPayments", returns(s.listPayments), 0,
-			"source object_id kind status state:payment" + paging + " within", "List payments, newest first"},
-		{"GET payments/{id}", "getPayment", returns(s.showPayment), 0, "source kind ref",
-			"Show one payment's timeline, by its object_id"},
-		{"POST payments/{id}/settle", "settlePayment", returns(s.settlePayment), 0, "status! source kind ref",
-			"Give an open payment a final status"},
+		{"GET payments", "listPayments", returns(s.listPayments), readsMoney,
+			"source object_id kind status state:payment " + money + period + paging + " within", "List payments, newest first"},
+		{"GET payments/{id}", "getPayment", returns(s.showPayment), readsMoney, "source kind ref",
+			"Show one payment's amounts and timeline, by its payment_id or object_id"},
+		{"POST payments/{id}/settle", "settlePayment", returns(s.settlePayment), readsMoney,
+			"status! source kind ref force:status announce", "Give a payment its final status, or correct that"},
+		{"POST payments/{id}/accept", "acceptPayment", returns(s.acceptPayment), readsMoney,
+			"reason:why! source kind ref announce", "End a payment's review, so that it counts as paid"},
+		{"GET orders/{id}", "getOrder", returns(s.showOrder), readsMoney | forApps, "order_scope timeline",
+			"Show an order's outcome and its payments"},
+		{"PUT orders/{id}", "registerOrder", returns(s.registerOrder), readsMoney | forApps | takesOrder, "order_scope",
+			"Register the amount that an order expects"},
+		{"GET search", "search", returns(s.search), readsMoney, "q:id!",
+			"Find the orders, payments and events that have an id"},
+		{"GET reports/payments", "getPaymentReport", returns(s.showReport), readsMoney,
+			"since:dated! until:dated tz by_day source within:report", "Sum up payments by source, kind, outcome and currency"},
 
 		{"GET rejections", "listRejections", returns(s.listRejections), upToDate, "source " + rejections + paging,
 			"List rejected requests, newest first"},

@@ -21,7 +21,6 @@ import (
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/nodes"
 	"github.com/postern/postern/internal/progress"
-	"github.com/postern/postern/internal/reconcile"
 	"github.com/postern/postern/internal/rejections"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/spec"
@@ -34,7 +33,7 @@ type Parts struct {
 	Keys       *keys.Ring
 	Meter      *traffic.Meter
 	Nodes      *nodes.Reporter
-	Reconciler *reconcile.Reconciler
+	Ledger     ledger
 	Rejections *rejections.Keeper
 	Sources    func() map[string]*spec.Source
 	// Ready returns nil if events can be stored now.
@@ -102,7 +101,10 @@ type callerKey struct{}
 
 // ServeAs serves one operation for a caller who is already authenticated.
 func (s *Server) ServeAs(caller access.Caller, w http.ResponseWriter, r *http.Request) {
-	if unrouted, pattern := s.mux.Handler(r); pattern == "" {
+	if unrouted, pattern := s.mux.Handler(r); pattern == "" && caller.App {
+		s.writeProblem(w, access.ErrApp)
+		return
+	} else if pattern == "" {
 		// The mux chooses between 404 and 405, and sets Allow. Its plain text is replaced by a Problem.
 		answer := &statusOnly{ResponseWriter: w}
 		unrouted.ServeHTTP(answer, r)
@@ -136,12 +138,14 @@ func (*Server) ProblemOf(err error) api.Problem {
 		status = known.Status
 	case errors.As(err, new(model.Refusal)):
 		status = http.StatusConflict
-	case errors.As(err, new(keys.Invalid)):
+	case errors.As(err, new(keys.Invalid)), errors.As(err, new(model.Invalid)):
 		status = http.StatusBadRequest
 	case errors.Is(err, model.ErrNotFound):
 		status = http.StatusNotFound
 	case errors.Is(err, access.ErrUnknown):
 		status = http.StatusUnauthorized
+	case errors.Is(err, access.ErrApp):
+		status = http.StatusForbidden
 	case errors.Is(err, access.ErrGuessing):
 		status = http.StatusTooManyRequests
 	}
@@ -187,8 +191,20 @@ type queries interface {
 	SuspectNumbers(context.Context, model.EventSummary) ([]int64, error)
 	Payments(context.Context, model.PaymentFilter, model.SearchLimits) (model.SearchResult[model.Payment], error)
 	Timeline(context.Context, model.Payment) ([]model.TimelineEntry, error)
+	PartOf(context.Context, model.Payment) (*model.Payment, error)
+	Order(context.Context, model.OrderKey) (model.Order, error)
+	OrderScopes(ctx context.Context, id string) ([]string, error)
+	Find(ctx context.Context, text string) (model.Matches, error)
+	Report(context.Context, model.ReportFilter) (model.Report, error)
 	Backlogs(context.Context) ([]model.Backlog, error)
 	RecentBacklogs(context.Context) ([]model.Backlog, error)
+}
+
+type ledger interface {
+	CatchUp(context.Context) error
+	RegisterOrder(context.Context, model.OrderRegistration) (created bool, err error)
+	Accept(context.Context, model.PaymentKey, model.Acceptance) error
+	Settle(context.Context, model.Payment, model.Settlement) error
 }
 
 type variants interface {
@@ -261,6 +277,10 @@ func (s *Server) serve(route route) http.HandlerFunc {
 			if route.options&upToDate != 0 {
 				s.catchUp(r.Context())
 			}
+			// The later pages of a list hold older rows, so they need not wait.
+			if route.options&readsMoney != 0 && !q.Has("cursor") {
+				s.catchUpLedger(r.Context())
+			}
 			setHeaders(w, route.mediaType)
 			err = route.run(withProgress(w, r), q, w)
 		}
@@ -272,12 +292,21 @@ func (s *Server) serve(route route) http.HandlerFunc {
 
 // readRequest checks the caller's role, the query string and the body, in that order.
 func readRequest(r *http.Request, route route, params []param) (query, error) {
-	if caller, _ := r.Context().Value(callerKey{}).(access.Caller); route.needsOperator() && !caller.Operator {
+	caller, _ := r.Context().Value(callerKey{}).(access.Caller)
+	if caller.App && route.options&forApps == 0 {
+		return query{}, access.ErrApp
+	}
+	if route.needsOperator() && !caller.Operator && !caller.App {
 		detail := fmt.Sprintf("the token %q is read-only, and this needs an operator's token", caller.Name)
 		return query{}, &api.Problem{Status: http.StatusForbidden, Detail: detail}
 	}
 	q, err := readQuery(r, params)
 	if err != nil {
+		return q, err
+	}
+	q.caller = caller
+	if route.options&takesOrder != 0 {
+		q.order, err = readOrder(r.Body)
 		return q, err
 	}
 	if route.options&takesKey != 0 {
@@ -303,6 +332,13 @@ func (s *Server) catchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*time.Second)
 	defer cancel()
 	_ = errors.Join(s.parts.FlushCounts(ctx), s.parts.Rejections.CatchUp(ctx), s.parts.Keys.Refresh(ctx))
+}
+
+// catchUpLedger lets a user see the callback that they have just sent. It ignores errors as catchUp does.
+func (s *Server) catchUpLedger(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
+	defer cancel()
+	_ = s.parts.Ledger.CatchUp(ctx)
 }
 
 // withProgress returns the request's context. If the client asks for it, progress is reported in interim answers.

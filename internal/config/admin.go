@@ -25,11 +25,13 @@ type Admin struct {
 	Named []Token
 }
 
-// A Token lets its holder read through the admin API. An operator's token also allows changes.
+// A Token lets its holder read through the admin API. An operator's token also allows changes. An app's token allows
+// only registering and reading the orders of its OrderScope.
 type Token struct {
-	Name     string
-	Secret   keyring.Secret
-	Operator bool
+	Name          string
+	Secret        keyring.Secret
+	Operator, App bool
+	OrderScope    string
 }
 
 func readAdminAddress(o yamlread.Object) string {
@@ -55,7 +57,7 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []Token)
 		if !name.Valid(entry.Name) || entry.Name == "admin" || entry.Name == "postern" {
 			entry.Errorf("a token's name must be %s; the audit log reserves admin and postern", name.Rule)
 		}
-		o := entry.Object("token", "token_file", "role")
+		o := entry.Object("token", "token_file", "role", "order_scope")
 		value := o.Get("token_file")
 		secret := strings.TrimSpace(l.readFile(value))
 		if !value.Present() {
@@ -71,8 +73,14 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []Token)
 			value.Errorf("is the same as %s; the audit log needs a separate token for each name", owners[secret])
 		}
 		owners[secret] = entry.Name
-		operator := o.Get("role").OneOf("read-only", "operator") == "operator"
-		tokens = append(tokens, Token{Name: entry.Name, Secret: keyring.NewSecret(secret), Operator: operator})
+		role, scope := o.Get("role").OneOf("read-only", "operator", "app"), o.Get("order_scope")
+		if scope.Present() && role != "app" {
+			scope.Errorf("needs role: app; other tokens can read the orders of every scope")
+		}
+		tokens = append(tokens, Token{
+			Name: entry.Name, Secret: keyring.NewSecret(secret),
+			Operator: role == "operator", App: role == "app", OrderScope: scope.Word(""),
+		})
 	}
 	return tokens
 }

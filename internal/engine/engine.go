@@ -214,7 +214,7 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 			Erase: s.Retention.Erase, Alerts: s.Alerts.Alerts, Audit: s.Audit.Audit,
 			Backup: s.Backup, Shared: s.Cluster.Shared(),
 		},
-		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Reconciler: e.reconciler,
+		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Ledger: e.Ledger,
 		Rejections: e.Rejections, Sources: e.Ingress.Sources, Spec: e.Spec, FlushCounts: e.flushCounts,
 		Ready: e.ready, Gate: gate, Metrics: e.options.Telemetry.Handler(), Log: e.log,
 	})

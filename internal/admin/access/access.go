@@ -27,23 +27,27 @@ import (
 // DefaultName is the name of the token that every gateway has.
 const DefaultName = "admin"
 
-// A Token lets its holder read. An operator's token also allows changes.
+// A Token lets its holder read. An operator's token also allows changes. An app's token allows only registering and
+// reading the orders of its OrderScope.
 type Token struct {
-	Name     string
-	Secret   keyring.Secret
-	Operator bool
+	Name          string
+	Secret        keyring.Secret
+	Operator, App bool
+	OrderScope    string
 }
 
 // A Caller is the authenticated sender of a request.
 type Caller struct {
 	model.Actor
-	Operator bool
+	Operator, App bool
+	OrderScope    string
 }
 
 // Errors that Authenticate, SignIn and Resume return.
 var (
 	ErrUnknown  = errors.New("the admin token is missing or wrong")
 	ErrGuessing = errors.New("too many wrong tokens have come from this address; try again in a few seconds")
+	ErrApp      = errors.New("an app's token can only register and read orders")
 )
 
 // A Gate authenticates callers. It is safe for concurrent use.
@@ -69,7 +73,7 @@ func (g *Gate) Authenticate(r *http.Request, secret string) (Caller, error) {
 }
 
 func (g *Gate) caller(r *http.Request, token Token) Caller {
-	return Caller{model.Actor{Name: token.Name, Address: g.sender(r).String()}, token.Operator}
+	return Caller{model.Actor{Name: token.Name, Address: g.sender(r).String()}, token.Operator, token.App, token.OrderScope}
 }
 
 func (g *Gate) find(r *http.Request, secret string) (found Token, err error) {
@@ -114,6 +118,9 @@ func (g *Gate) SignIn(r *http.Request, secret string) (session string, err error
 	if err != nil {
 		return "", err
 	}
+	if token.App {
+		return "", ErrApp
+	}
 	session = token.Name + ":" + rand.Text()
 	ctx := model.ActingAs(r.Context(), g.caller(r, token).Actor)
 	return session, g.store.SignIn(ctx, digest(token, session), SessionLife)
@@ -122,7 +129,7 @@ func (g *Gate) SignIn(r *http.Request, secret string) (session string, err error
 func (g *Gate) tokenOf(session string) (Token, bool) {
 	name, _, _ := strings.Cut(session, ":")
 	for _, token := range g.tokens() {
-		if token.Name == name && token.Secret.Reveal() != "" {
+		if token.Name == name && token.Secret.Reveal() != "" && !token.App {
 			return token, true
 		}
 	}

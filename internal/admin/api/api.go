@@ -18,6 +18,8 @@ const (
 	Prefix = "/api/v1/"
 	// MaxPage is the most items that one request lists.
 	MaxPage = 1000
+	// AnyReview, as the parameter review, matches every reason.
+	AnyReview = "any"
 	// ProgressHeader in a request asks for interim answers. In those, it holds the percentage that is done.
 	ProgressHeader = "Postern-Progress"
 )

@@ -30,11 +30,24 @@ type Client struct {
 
 // Call makes one request to a path below [api.Prefix], and decodes the answer. Key is nil unless a key is being added.
 func Call[T any](ctx context.Context, c Client, method, path string, params url.Values, key *api.NewKey) (T, error) {
-	var result T
 	response, err := c.Open(ctx, method, path, params, key)
 	if err != nil {
-		return result, err
+		return *new(T), err
 	}
+	return decode[T](c, response)
+}
+
+// RegisterOrder says what an order expects to be paid.
+func (c Client) RegisterOrder(ctx context.Context, id string, params url.Values, order api.NewOrder) (api.Order, error) {
+	body, _ := json.Marshal(order) //nolint:errchkjson // Strings always encode.
+	response, err := c.open(ctx, http.MethodPut, "orders/"+api.Segment(id), params, body)
+	if err != nil {
+		return api.Order{}, err
+	}
+	return decode[api.Order](c, response)
+}
+
+func decode[T any](c Client, response *http.Response) (result T, err error) {
 	defer response.Body.Close()
 	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
 		return result, fmt.Errorf("read the answer from %s: %w", c.Address, err)
@@ -50,6 +63,10 @@ func (c Client) Open(
 	if key != nil {
 		body, _ = json.Marshal(key) //nolint:gosec,errchkjson // The request must carry the key. Strings always encode.
 	}
+	return c.open(ctx, method, path, params, body)
+}
+
+func (c Client) open(ctx context.Context, method, path string, params url.Values, body []byte) (*http.Response, error) {
 	target := "http://" + c.Address + api.Prefix + path + "?" + params.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
