@@ -43,7 +43,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	configFile     string
-	json           bool
+	json, csv      bool
 	meter          *meter
 }
 
@@ -80,8 +80,8 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().StringVarP(&a.configFile, "config", "c", config.DefaultFile, "configuration `FILE`")
 	root.AddCommand(a.devCommand(), a.serveCommand(), a.initCommand(), a.checkCommand(), a.sendCommand(),
 		a.verifyCommand(), a.providersCommand(), a.eventsCommand(), a.destinationsCommand(), a.copyCommand(),
-		a.keysCommand(), a.rejectionsCommand(), a.sourcesCommand(), a.paymentsCommand(), a.alertsCommand(),
-		a.auditCommand(), a.statusCommand(), a.backupCommand())
+		a.keysCommand(), a.rejectionsCommand(), a.sourcesCommand(), a.paymentsCommand(), a.ordersCommand(),
+		a.findCommand(), a.alertsCommand(), a.auditCommand(), a.statusCommand(), a.backupCommand())
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
 		if command.HasSubCommands() {
@@ -183,6 +183,12 @@ func complete(command *cobra.Command, flag string, options func() []string) {
 func (a *app) jsonFlag(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVar(&a.json, "json", false, "print JSON, with each object on its own line")
 	return command
+}
+
+// csvFlag needs a command that already has --json.
+func (a *app) csvFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&a.csv, "csv", false, "print every row as CSV, for a spreadsheet")
+	command.MarkFlagsMutuallyExclusive("json", "csv")
 }
 
 // readInput reads a file, or standard input for "-".

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -30,6 +32,8 @@ type remote struct {
 	arg string
 	// query holds the given flags that are meant for the API. The API uses the same names, and checks the values.
 	query url.Values
+	// zone is the user's time zone, in the commands that have --tz.
+	zone *time.Location
 }
 
 // remote sets what a command does with the admin API, and adds --json.
@@ -49,7 +53,7 @@ func (a *app) remote(command *cobra.Command, do func(remote) error) *cobra.Comma
 			r.client.Progress = func(percent int) { a.meter.show("%d%%", percent) }
 		}
 		command.Flags().Visit(func(flag *pflag.Flag) {
-			if !slices.Contains([]string{"config", "json", "body", "public"}, flag.Name) {
+			if !slices.Contains([]string{"config", "json", "body", "public", "csv"}, flag.Name) {
 				r.query.Set(strings.NewReplacer("-", "_", "search", "q").Replace(flag.Name), flag.Value.String())
 			}
 		})
@@ -60,7 +64,7 @@ func (a *app) remote(command *cobra.Command, do func(remote) error) *cobra.Comma
 
 // call makes one request, and prints the answer. In path, {id} stands for the command's argument.
 func call[T any](r remote, method, path string, show func(T) error) error {
-	path = strings.Replace(path, "{id}", url.PathEscape(r.arg), 1)
+	path = strings.Replace(path, "{id}", api.Segment(r.arg), 1)
 	result, err := client.Call[T](r.ctx, r.client, method, path, r.query, nil)
 	return printResult(r.app, result, err, show)
 }
@@ -123,18 +127,30 @@ type listing[Page interface{ Rest() api.More }, Item any] struct {
 	// Without a header, the items are paragraphs, with blank lines between them.
 	header []string
 	print  func(table, Item)
+	// prepare, unless it is nil, may change the query before the first request.
+	prepare func(*remote)
+	// A list with a csvRow has the flag --csv.
+	csvHeader []string
+	csvRow    func(remote, Item) []string
 }
 
 // command returns the subcommand list.
 func (l listing[Page, Item]) command(a *app, short string, examples ...string) *cobra.Command {
 	command := newCommand("list", short, "", examples...)
 	limit := command.Flags().Uint("limit", 0, "list at most `N` (default: 50 in a table, all as JSON)")
-	return a.remote(command, func(r remote) error {
-		if !a.json && !r.query.Has("limit") {
+	a.remote(command, func(r remote) error {
+		if !a.json && !a.csv && !r.query.Has("limit") {
 			*limit = 50
+		}
+		if l.prepare != nil {
+			l.prepare(&r)
 		}
 		return l.run(r, cmp.Or(int(min(*limit, math.MaxInt)), math.MaxInt))
 	})
+	if l.csvRow != nil {
+		a.csvFlag(command)
+	}
+	return command
 }
 
 func (l listing[Page, Item]) run(r remote, limit int) error {
@@ -158,7 +174,7 @@ func (l listing[Page, Item]) run(r remote, limit int) error {
 			continue
 		}
 		r.meter.clear()
-		err = l.printPart(r.app, items, found == len(items))
+		err = l.printPart(r, items, found == len(items))
 		items = nil
 		switch {
 		case err != nil:
@@ -175,11 +191,21 @@ func (l listing[Page, Item]) run(r remote, limit int) error {
 	}
 }
 
-func (l listing[Page, Item]) printPart(a *app, items []Item, isFirstPart bool) error {
-	if a.json {
-		return printJSON(a.stdout, items...)
+func (l listing[Page, Item]) printPart(r remote, items []Item, isFirstPart bool) error {
+	if r.json {
+		return printJSON(r.stdout, items...)
 	}
-	t := newTable(a.stdout)
+	if r.csv {
+		var rows [][]string
+		if isFirstPart {
+			rows = append(rows, l.csvHeader)
+		}
+		for _, item := range items {
+			rows = append(rows, l.csvRow(r, item))
+		}
+		return csv.NewWriter(r.stdout).WriteAll(rows)
+	}
+	t := newTable(r.stdout)
 	for i, item := range items {
 		first := isFirstPart && i == 0
 		if first && l.header != nil {

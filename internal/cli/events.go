@@ -21,7 +21,7 @@ import (
 func (a *app) filterFlags(command *cobra.Command) {
 	a.sourceFlag(command, new(string), "only events of this source")
 	flags := command.Flags()
-	flags.StringP("search", "q", "", "only events whose body has this `TEXT`, or whose id is this text")
+	flags.StringP("search", "q", "", "only events whose body has this `TEXT`, or whose id, payment or order is this text")
 	flags.String("type", "", "only types that match this `PATTERN`, in which * stands for any text")
 	flags.String("object-id", "", "only events about this payment")
 	flags.String("event-id", "", "only events that the provider gave this id")
@@ -47,6 +47,7 @@ func (a *app) eventsCommand() *cobra.Command {
 	for _, command := range []*cobra.Command{list, export} {
 		a.filterFlags(command)
 		command.Flags().Bool("suspects", false, "only events that have suspect duplicates")
+		command.Flags().Bool("messages", false, "also payment messages; --destination, --state and --type include them too")
 	}
 
 	erase := newCommand("erase ID", "Erase a completed event's payload, and keep its dedupe key",
@@ -65,6 +66,9 @@ func printEventRow(t table, e api.EventSummary) {
 	delivery := string(e.State)
 	if e.Suspects > 0 {
 		delivery = strings.TrimPrefix(delivery+", "+count(e.Suspects, "suspect duplicate"), ", ")
+	}
+	if e.Matched == model.MatchText {
+		delivery += " (text match)"
 	}
 	t.row(e.ID, when(e.ReceivedAt), e.Source, e.Type, e.Object, e.Status, delivery)
 }
@@ -96,11 +100,17 @@ func (a *app) printEvent(e api.Event) error {
 	t := newTable(a.stdout)
 	t.fact("id", e.ID)
 	t.fact("source", e.Source)
-	t.fact("received", when(e.ReceivedAt)+", signed with key "+e.KeyID)
+	step := "event"
+	if e.IsMessage {
+		step = "version"
+		t.fact("created", when(e.ReceivedAt)+", as a payment message")
+	} else {
+		t.fact("received", when(e.ReceivedAt)+", signed with key "+e.KeyID)
+	}
 	t.fact("event id", e.EventID)
 	t.fact("type", e.Type)
 	if e.Object != "" {
-		t.fact("object", fmt.Sprintf("%s, event %d", e.Object, e.Sequence))
+		t.fact("object", fmt.Sprintf("%s, %s %d", e.Object, step, e.Sequence))
 	}
 	t.fact("status", e.Status)
 	t.fact("trace", e.TraceID)

@@ -8,66 +8,157 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/payment"
 )
 
 func (a *app) paymentsCommand() *cobra.Command {
-	list := listing[api.Payments, api.PaymentSummary]{
-		path: "payments", none: "No payments match. A source has them if its events have an object_id.", slow: true,
-		items:  func(p api.Payments) []api.PaymentSummary { return p.Payments },
-		header: []string{"ID", "SOURCE", "KIND", "STATUS", "STATE", "EVENTS", "FIRST SEEN", "UPDATED"},
-		print: func(t table, p api.PaymentSummary) {
-			state := string(p.State)
-			t.row(p.Name, p.Source, p.Kind, p.Status, state, number(p.Events), when(p.FirstSeen), when(p.UpdatedAt))
-		},
-	}.command(a, "List payments, newest first", "payments list --state stuck")
-	list.Flags().String("object-id", "", "only payments with this id")
-	list.Flags().String("status", "", "only payments with this status")
-	list.Flags().String("state", "", "only payments that are open, stuck or final")
-	show := newCommand("show ID", "Show one payment's timeline", "")
+	list := a.paymentsListCommand()
+	show := newCommand("show ID", "Show one payment's amounts and timeline", "")
 	settle := newCommand("settle ID --status STATUS", "Set the final status of a payment whose last callback is lost",
-		"Give an open payment a final status. Nothing is delivered. A later callback is delivered as usual.")
+		"Give a payment its final status, or correct that. Destinations with format: payment are told of the change.\n"+
+			"No raw event is delivered. A later callback is delivered as usual.")
 	settle.Flags().String("status", "", "the payment's true `STATUS`")
-	for _, command := range []*cobra.Command{list, show, settle} {
+	settle.Flags().Bool("force", false, "allow a status that is not final, or that looks misspelt")
+	accept := newCommand("accept ID --reason TEXT", "End a payment's review, so that it counts as paid", "",
+		`payments accept 5077125051 --source shop --reason "the customer paid the rest in cash"`)
+	accept.Flags().String("reason", "", reasonHelp)
+	for _, command := range []*cobra.Command{settle, accept} {
+		command.Flags().Bool("announce", false, "also tell destinations that were added after the payment was paid")
+	}
+	for _, command := range []*cobra.Command{list, show, settle, accept} {
 		a.sourceFlag(command, new(string), "only payments of this source")
-		command.Flags().String("kind", "", "only objects of this kind, such as payout")
+		command.Flags().String("kind", "", "only payments or objects of this kind, such as payout")
 	}
 	return group("payments", "Follow payments across their events", list,
 		calling(a, show, http.MethodGet, "payments/{id}", a.printPayment),
-		calling(a, settle, http.MethodPost, "payments/{id}/settle", a.printPayment))
+		calling(a, accept, http.MethodPost, "payments/{id}/accept", a.printPayment),
+		calling(a, settle, http.MethodPost, "payments/{id}/settle", a.printPayment),
+		a.paymentsReportCommand())
+}
+
+func (a *app) paymentsListCommand() *cobra.Command {
+	list := listing[api.Payments, api.PaymentSummary]{
+		path: "payments", none: "No payments match. A source has them if its events have an object_id.", slow: true,
+		items: func(p api.Payments) []api.PaymentSummary { return p.Payments },
+		header: []string{
+			"ID", "SOURCE", "KIND", "STATUS", "STATE", "EVENTS", "FIRST SEEN", "UPDATED", "ORDER", "OUTCOME", "RECEIVED",
+		},
+		print: func(t table, p api.PaymentSummary) {
+			m := cmp.Or(p.Money, new(api.Money))
+			t.row(p.Name, p.Source, cmp.Or(p.Kind, m.Kind), p.Status, string(p.State), number(p.Events),
+				when(p.FirstSeen), when(p.UpdatedAt), m.OrderID, outcomeOf(m), amountOf(m.Received))
+		},
+		prepare: useLocalZone, csvHeader: paymentColumns(), csvRow: paymentCells,
+	}.command(a, "List payments, newest first", "payments list --review", "payments list --flag short",
+		"payments list --paid-twice", "payments list --state stuck", "payments list --since 2027-01-01 --csv > payments.csv")
+	flags := list.Flags()
+	flags.String("object-id", "", "only payments with this id")
+	flags.String("status", "", "only payments with this status of the provider's")
+	flags.String("state", "", "only payments that are open, stuck or final")
+	flags.String("order-id", "", "only the payments of this order")
+	flags.String("order-scope", "", "only payments of the sources with this order_scope")
+	choiceFlag(list, "outcome", "only payments with this outcome", payment.Outcomes())
+	choiceFlag(list, "flag", "only payments with this flag", payment.Flags())
+	choiceFlag(list, "review", "only payments in review, for any reason or for one of", payment.Reviews())
+	flags.Bool("paid-twice", false, "only the paid payments of orders that have more than one")
+	flags.Bool("conflict", false, "only payments with a status that contradicts their outcome")
+	periodFlags(list)
+
+	// A flag whose value is optional takes it only after an equals sign. After a space, the value arrives as an argument.
+	review := flags.Lookup("review")
+	review.NoOptDefVal = api.AnyReview
+	list.Args = func(command *cobra.Command, args []string) error {
+		if len(args) == 1 && review.Value.String() == api.AnyReview {
+			return review.Value.Set(args[0])
+		}
+		return cobra.NoArgs(command, args)
+	}
+	return list
+}
+
+// choiceFlag adds a flag that takes one of some values. The API checks the value.
+func choiceFlag[T ~string](command *cobra.Command, name, help string, values []T) {
+	var options []string
+	for _, value := range values {
+		options = append(options, string(value))
+	}
+	command.Flags().String(name, "", help+": "+strings.Join(options, ", "))
+	complete(command, name, func() []string { return options })
+}
+
+func amountOf(m *inbox.Money) string {
+	if m == nil {
+		return ""
+	}
+	return strings.TrimSpace(m.Amount + " " + m.Currency)
+}
+
+// outcomeOf returns a payment's outcome, with what needs attention.
+func outcomeOf(m *api.Money) string {
+	notes := m.Flags
+	if m.Review != "" {
+		notes = []string{"in review: " + m.Review}
+	}
+	if m.Conflict != "" {
+		notes = append(notes, "conflict: "+m.Conflict)
+	}
+	if len(notes) == 0 {
+		return m.Outcome
+	}
+	return fmt.Sprintf("%s (%s)", m.Outcome, strings.Join(notes, ", "))
 }
 
 func (a *app) printPayment(p api.Payment) error {
 	t := newTable(a.stdout)
 	t.fact("id", p.Name)
 	t.fact("source", p.Source)
-	t.fact("kind", p.Kind)
+	t.fact("kind", cmp.Or(p.Kind, cmp.Or(p.Money, new(api.Money)).Kind))
 	t.fact("status", p.Status)
 	t.fact("state", string(p.State))
 	t.fact("first seen", when(p.FirstSeen))
+	if p.PartOf != nil {
+		t.fact("part of", p.PartOf.Name)
+	}
+	if p.Money != nil {
+		t.fact("order", p.OrderID)
+		a.printMoney(t, p.Money)
+	}
 	fmt.Fprintln(t)
+	printTimeline(t, p.Timeline)
 	pruned := p.Events
 	for _, step := range p.Timeline {
-		switch e := step.Event; {
-		case e != nil:
-			var notes []string
-			for _, d := range e.Deliveries {
-				notes = append(notes, d.Destination+" "+string(d.State))
-			}
+		if isOwnEvent(step) {
 			pruned--
-			if step.Stale {
-				notes = append(notes, "stale")
-			}
-			deliveries := cmp.Or(strings.Join(notes, ", "), "stored")
-			t.row(when(step.At), step.Status, "event "+number(e.Sequence), e.ID, e.Type, deliveries)
-		case step.Actor != "":
-			t.row(when(step.At), step.Status, "settled by "+step.Actor)
-		default:
-			t.row(when(step.At), step.Status, "reconciliation", cmp.Or(step.Error, "your service answered"))
 		}
 	}
 	if pruned > 0 {
 		fmt.Fprintf(t, "Not shown: %s, pruned or beyond the latest 200.\n", count(pruned, "event"))
 	}
 	return t.Flush()
+}
+
+func (a *app) printMoney(t table, m *api.Money) {
+	t.fact("outcome", m.Outcome)
+	t.fact("price", amountOf(m.Price))
+	t.fact("due", amountOf(m.Due))
+	t.fact("received", amountOf(m.Received))
+	t.fact("refunded", amountOf(m.Refunded))
+	t.fact("disputed", amountOf(m.Disputed))
+	t.fact("credit", amountOf(m.Credit))
+	t.fact("flags", strings.Join(m.Flags, ", "))
+	t.fact("network", m.Network)
+	for _, hash := range m.Transactions {
+		t.fact("transaction", hash)
+	}
+	which := shellWord(m.PaymentID) + " --source " + m.Source
+	if m.Review != "" {
+		t.fact("review", m.Review+". "+m.ReviewText)
+		t.fact("to accept it", a.command("payments accept "+which+" --reason TEXT"))
+	}
+	if m.Conflict != "" {
+		t.fact("conflict", "The status "+m.Conflict+" contradicts the outcome. Look the payment up at the provider.")
+		t.fact("to decide", a.command("payments settle "+which+" --status STATUS"))
+	}
 }

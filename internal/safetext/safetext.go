@@ -1,5 +1,5 @@
-// Package safetext makes untrusted text safe for a terminal. It escapes control characters, direction overrides and
-// invalid bytes.
+// Package safetext makes untrusted text safe for a terminal or a spreadsheet. It escapes control characters, direction
+// overrides and invalid bytes.
 package safetext
 
 import (
