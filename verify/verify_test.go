@@ -136,7 +136,8 @@ func TestFormerIdentity(t *testing.T) {
 func TestLinksNoDriverBrokerOrExporter(t *testing.T) {
 	linked := testenv.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "../antireplay").Output())(t)
 	testenv.Contains(t, string(linked), "postern/verify", "postern/antireplay")
-	heavy := regexp.MustCompile(`.*(sql|pgx|redis|valkey|nats|franz|prometheus|opentelemetry|cobra).*`)
+	// The standard library's database/sql holds no driver. The packages for decimal numbers import its interfaces.
+	heavy := regexp.MustCompile(`.*\..*/.*(sql|pgx|redis|valkey|nats|franz|prometheus|cobra).*|.*opentelemetry.*`)
 	if found := heavy.FindAll(linked, -1); found != nil {
 		t.Errorf("it links %s", found)
 	}

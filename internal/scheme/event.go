@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/postern/postern/internal/scheme/money"
 )
 
 // An Event is what a verified request reports.
@@ -83,6 +85,11 @@ func (p *Proof) Event() Event {
 	}
 	e.Status, _ = p.joinFields(s.fields.status, nil)
 	e.Rank, e.Final = s.fields.statuses.rank(e.Status)
+	// A preset's time orders the events of the preset's objects. It says nothing about a source's own objects.
+	if s.fields.eventTime != nil && (!s.fields.ownObjects || s.fields.ownTime) {
+		text, _ := p.joinFields(s.fields.eventTime, nil)
+		e.HappenedAt = money.ParseTime(text)
+	}
 
 	for _, name := range s.forward {
 		if value := name.first(r.Header); value != "" {

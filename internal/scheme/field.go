@@ -114,6 +114,10 @@ type fieldSet struct {
 	// kinds replaces objectKind for providers that send no field with the kind.
 	kinds    []kind
 	statuses statuses
+	// eventTime holds at most one field. It is the time of the event itself, which is the same on each attempt.
+	eventTime []field
+	// ownObjects is set if a source has replaced objectID, status or statuses. OwnTime is the same for eventTime.
+	ownObjects, ownTime bool
 }
 
 // A kind is a type of object, such as a payout. An event is about that kind if the event has the field.
@@ -126,22 +130,28 @@ type kind struct {
 func FieldNames() []string {
 	return []string{
 		"event_id", "event_type", "object_id", "object_kind", "status", "statuses", "varies", "former_event_ids",
+		"event_time", "payment",
 	}
 }
 
 // ReadFields applies a source's settings to the scheme. Each setting in o replaces the scheme's own, except that varies
-// and former_event_ids add to the scheme's lists.
+// and former_event_ids add to the scheme's lists, and that payment may change single entries.
 func (s *Scheme) ReadFields(o yamlread.Object) {
 	if o.Get("event_id").Present() {
 		// The source may have stored events under the scheme's event_id before it set its own.
 		s.fields.formerEventIDs = append(s.fields.formerEventIDs, s.fields.eventID)
 	}
 	s.readFields(o)
+	ownStatuses := o.Get("statuses").Present()
+	s.fields.ownObjects = s.fields.ownObjects || ownStatuses || o.Get("object_id").Present() || o.Get("status").Present()
+	s.fields.ownTime = s.fields.ownTime || o.Get("event_time").Present()
+	s.fields.statuses.own = s.fields.statuses.own || ownStatuses
+	s.fields.statuses.setRanks(s.rawOutcome)
 }
 
 func (s *Scheme) readFields(o yamlread.Object) {
 	for _, name := range FieldNames() {
-		if v := o.Get(name); v.Blank() && name != "varies" && name != "former_event_ids" {
+		if v := o.Get(name); v.Blank() && name != "varies" && name != "former_event_ids" && name != "payment" {
 			v.Warnf("has no value, which turns the preset's off; remove it to keep that, or write [] if you mean none")
 		}
 	}
@@ -162,6 +172,7 @@ func (s *Scheme) readFields(o yamlread.Object) {
 	}
 	for name, fields := range map[string]*[]field{
 		"event_type": &s.fields.eventType, "object_id": &s.fields.objectID, "status": &s.fields.status,
+		"event_time": &s.fields.eventTime,
 	} {
 		if v := o.Get(name); v.Present() {
 			*fields = s.readFieldList(v)
@@ -180,6 +191,11 @@ func (s *Scheme) readFields(o yamlread.Object) {
 		s.fields.varies = append(s.fields.varies, s.readVaries(v)...)
 		s.fields.ownID = false
 	}
+	if len(s.fields.eventTime) > 1 {
+		o.Get("event_time").Errorf("must be one field; write a|b for the first of two that is present")
+	}
+	s.readPayments(o.Get("payment"))
+	s.fields.statuses.setRanks(s.rawOutcome)
 }
 
 // MergesStatuses reports whether event_id equals object_id, so that all events of a payment count as duplicates.
@@ -189,7 +205,7 @@ func (s *Scheme) MergesStatuses() bool {
 
 func (s *Scheme) allFields(policy Policy) []field {
 	f := s.fields
-	fields := slices.Concat(f.eventID, f.eventType, f.objectID, f.objectKind, f.status)
+	fields := slices.Concat(f.eventID, f.eventType, f.objectID, f.objectKind, f.status, f.eventTime)
 	for _, former := range f.formerEventIDs {
 		fields = append(fields, former...)
 	}

@@ -1,19 +1,110 @@
 package scheme
 
-import "github.com/postern/postern/internal/payment"
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/scheme/money"
+	"github.com/postern/postern/internal/scheme/rewrite"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// readPayments needs the scheme's other fields.
+func (s *Scheme) readPayments(v yamlread.Value) {
+	if v.Present() {
+		var signed []string
+		if s.rewrite != nil {
+			signed = s.rewrite.Signed
+		}
+		if !s.signed.hasBody && len(v.List()) > 0 {
+			v.Errorf("needs a signed body, because anyone could change the amounts; add {body} to signed")
+		}
+		s.payments = money.Read(v, s.payments, signed)
+	}
+	s.words = nil
+	if s.payments == nil {
+		return
+	}
+	s.payments.UseEventTime(describeFields(s.fields.eventTime))
+	s.words = map[payment.Kind][]money.Word{}
+	for _, kind := range []payment.Kind{payment.KindPayment, payment.KindPayout} {
+		s.words[kind] = s.payments.Words(kind)
+	}
+}
 
 // HasPayments reports whether the scheme describes payments.
-func (s *Scheme) HasPayments() bool { return false }
+func (s *Scheme) HasPayments() bool { return s.payments != nil }
 
 // Reports returns what a verified body says about payments: nothing, one report, or several for a batch.
-func (s *Scheme) Reports([]byte) []payment.Report { return nil }
+// It is safe for concurrent use.
+func (s *Scheme) Reports(body []byte) []payment.Report {
+	if s.payments == nil {
+		return nil
+	}
+	if s.rewrite != nil && s.rewrite.Format == rewrite.Form {
+		// The signature covers the decoded fields, and the body may be multipart.
+		rewritten, err := s.rewrite.Apply(body, s.signatureField)
+		if err != nil {
+			return nil
+		}
+		body = rewritten.Fields
+	}
+	var document money.Document
+	switch unmarked := bytes.TrimPrefix(body, []byte(byteOrderMark)); {
+	case startsAsJSON(unmarked):
+		document = money.JSON(bytes.TrimSpace(unmarked))
+	case mayBeForm(body):
+		document = money.Form(func(yield func(money.FormField) bool) {
+			for f := range formFields(string(body)) {
+				if !yield(money.FormField{Name: f.name, Text: strings.Clone(f.text), Flawed: f.flawed}) {
+					return
+				}
+			}
+		})
+	default:
+		return nil
+	}
+	// A recipe that signs single fields signs them as they are written.
+	document.SignsDoubles = s.rewrite != nil && s.rewrite.Signed == nil
+	return s.payments.Reports(document)
+}
 
 // OutcomeOf returns the outcome that a status word means by itself, or "" if the word is unknown or needs other fields.
 // It is for a reconciler's answer, an operator's word and the stored status of an object. Case is ignored.
-func (s *Scheme) OutcomeOf(payment.Kind, string) payment.Outcome { return "" }
+func (s *Scheme) OutcomeOf(kind payment.Kind, status string) payment.Outcome {
+	outcome, _ := s.meaningOf(kind, status)
+	return outcome
+}
+
+func (s *Scheme) meaningOf(kind payment.Kind, status string) (outcome payment.Outcome, known bool) {
+	for _, word := range s.words[kind] {
+		if strings.EqualFold(word.Status, status) {
+			return word.Outcome, true
+		}
+	}
+	return "", false
+}
+
+// rawOutcome is like OutcomeOf, for an event whose kind has not been read.
+func (s *Scheme) rawOutcome(status string) payment.Outcome {
+	if outcome, known := s.meaningOf(payment.KindPayment, status); known {
+		return outcome
+	}
+	return s.OutcomeOf(payment.KindPayout, status)
+}
 
 // StatusWords lists every status that the scheme knows, whether it means an outcome or not.
-func (s *Scheme) StatusWords() []string { return nil }
+func (s *Scheme) StatusWords() []string {
+	all := s.fields.statuses.words()
+	for _, word := range slices.Concat(s.words[payment.KindPayment], s.words[payment.KindPayout]) {
+		if !containsFold(all, word.Status) {
+			all = append(all, word.Status)
+		}
+	}
+	return all
+}
 
 // HasOwnObjects reports whether a source has replaced its scheme's object_id, status or statuses.
-func (s *Scheme) HasOwnObjects() bool { return false }
+func (s *Scheme) HasOwnObjects() bool { return s.fields.ownObjects }

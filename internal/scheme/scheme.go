@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/scheme/money"
 	"github.com/postern/postern/internal/scheme/rewrite"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/verify/presets"
@@ -63,7 +65,11 @@ type Scheme struct {
 	keyID          locator
 	headerList     locator
 
-	fields   fieldSet
+	fields fieldSet
+	// payments is nil if the scheme describes none. Words holds its statuses.
+	payments *money.Rules
+	words    map[payment.Kind][]money.Word
+
 	unsigned unsignedHeaders
 	forward  []headerName
 	// accountFields is set if all of the provider's customers share one key.

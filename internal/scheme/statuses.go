@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -16,12 +17,25 @@ type statuses struct {
 	// afterFinal statuses may follow any other status. Like unknown statuses, they have no rank: they are never stale,
 	// and never make another status stale.
 	afterFinal []string
+
+	// own is set if a source has written the statuses. They are then ranked only as they are written.
+	own bool
+	// ranked lists the steps and the final statuses.
+	ranked []rankedStatus
+}
+
+type rankedStatus struct {
+	status string
+	rank   int
+	final  bool
 }
 
 // Stored ranks are compared across versions of a preset, so there are gaps for steps that are added later.
 const (
 	rankStep  = 10
 	rankFinal = 1000
+	// rankPaidStep is for a status that means paid, but that a final status follows.
+	rankPaidStep = rankFinal - rankStep/2
 )
 
 func readStatuses(v yamlread.Value) statuses {
@@ -34,7 +48,7 @@ func readStatuses(v yamlread.Value) statuses {
 		o.Get("ranks").Errorf("has more than %d steps", rankFinal/rankStep-1)
 	}
 	seen := map[string]bool{}
-	for _, status := range slices.Concat(slices.Concat(st.steps...), st.final, st.afterFinal) {
+	for _, status := range st.words() {
 		if seen[strings.ToLower(status)] {
 			v.Errorf("lists %q twice; a status has one rank", status)
 		}
@@ -43,10 +57,44 @@ func readStatuses(v yamlread.Value) statuses {
 	return st
 }
 
-func (st statuses) rank(status string) (rank int, final bool) {
-	if containsFold(st.final, status) {
-		return rankFinal, true
+func (st *statuses) words() []string {
+	return slices.Concat(slices.Concat(st.steps...), st.final, st.afterFinal)
+}
+
+// setRanks orders the statuses as their outcomes are ordered. An underpaid payment is not final, as more money may come.
+func (st *statuses) setRanks(outcomeOf func(status string) payment.Outcome) {
+	if st.own {
+		outcomeOf = func(string) payment.Outcome { return "" }
 	}
-	step := slices.IndexFunc(st.steps, func(step []string) bool { return containsFold(step, status) })
-	return (step + 1) * rankStep, false
+	st.ranked = nil
+	for i, step := range st.steps {
+		for _, status := range step {
+			rank := (i + 1) * rankStep
+			if outcome := outcomeOf(status); outcome == payment.Underpaid || outcome == payment.Paid {
+				rank = min(rankOfOutcome(outcome), rankPaidStep)
+			}
+			st.ranked = append(st.ranked, rankedStatus{status, rank, false})
+		}
+	}
+	for _, status := range st.final {
+		outcome := outcomeOf(status)
+		st.ranked = append(st.ranked, rankedStatus{status, rankOfOutcome(outcome), outcome != payment.Underpaid})
+	}
+}
+
+// rankOfOutcome goes from 970 for expired to 1030 for refunded. Paid has the rank of any other final status.
+func rankOfOutcome(outcome payment.Outcome) int {
+	if outcome.Rank() < payment.Expired.Rank() {
+		return rankFinal
+	}
+	return rankFinal + (outcome.Rank()-payment.Paid.Rank())*rankStep
+}
+
+func (st *statuses) rank(status string) (rank int, final bool) {
+	for _, r := range st.ranked {
+		if strings.EqualFold(r.status, status) {
+			return r.rank, r.final
+		}
+	}
+	return 0, false
 }

@@ -47,6 +47,8 @@ type Recipe struct {
 	Apply func(body []byte, field string) (Result, error)
 	// Embed returns body with one signature for each item in place.
 	Embed func(body []byte, field string, signatures []string) ([]byte, error)
+	// Format is Form if the recipe reads forms. The others read JSON.
+	Format string
 	// Signed lists the only fields that are signed. Nil means all.
 	Signed []string
 }
@@ -72,7 +74,7 @@ func recipes() map[string]Recipe {
 		"php-serialize": {
 			Description: "the form's sorted fields in PHP's serialize format",
 			Unsigned:    "field order, percent-encoding style, and HTML entities in tx_urls",
-			Apply:       applySerialize, Embed: embedForm,
+			Apply:       applySerialize, Embed: embedForm, Format: Form,
 		},
 		"adyen-fields": {
 			Description: "eight fields of each item, joined by colons",
