@@ -60,6 +60,8 @@ func choice(words ...string) *shape {
 
 var (
 	text, flag, count, duration = named("text"), named("flag"), named("count"), named("duration")
+	// none is [], which turns a setting off.
+	none = &shape{Type: "array", MaxItems: new(0)}
 
 	signingSettings = []setting{
 		{"secret", list(text), "whsec_ and base64, or a list of two during a rotation"},
@@ -90,6 +92,8 @@ var (
 			setting{"final", list(text), "Statuses that end a payment"},
 			setting{"after_final", list(text), "Statuses that are never stale"},
 		), "The order of statuses"},
+		{"event_time", list(text), "The field with the time of the event itself, which is the same on each attempt"},
+		{"payment", either(named("payment"), none), "How to read payments. On a source, it may change single entries"},
 	}
 	locatorSettings = []setting{
 		{"header", text, "The header's name"},
@@ -139,6 +143,8 @@ func configurationShape() *shape {
 		"duration":    either(&shape{Type: "string", Pattern: `^([0-9.]+(ns|us|µs|ms|s|m|h|d))+$`}, named("variable")),
 		"destination": destinationShape(),
 		"key":         object(keySettings...),
+		"payment":     paymentShape(),
+		"case":        object(paymentCaseSettings()...),
 		"client_key": with(keySettings,
 			setting{"algorithm", text, "Under RFC 9421, an RSA key's algorithm"},
 			setting{"encoding", choice("text", "base64"), "How the secret is written"}),
@@ -185,6 +191,10 @@ func sourceShape() *shape {
 		{"renamed_from", text, "The source's earlier name, whose history it keeps"},
 		{"retry_horizon", duration, "How long a key must be unused to be safe to retire"},
 		{"silent_after", duration, "Alert if no genuine request comes for this long"},
+		{"allow_short", text, "How much of the due amount may be missing, such as 0.5%; 0 by default"},
+		{"test_payments", choice("review", "accept"), "What to do with a test payment; review by default"},
+		{"require_order", flag, "Review a payment whose order is not registered"},
+		{"order_scope", text, "Keeps this shop's order ids apart from those of other shops"},
 		{"rejections", either(object(
 			setting{"max_bytes", text, "The most to keep; 32MiB by default"},
 			setting{"max_age", duration, "How long to keep them; 7d by default"},
@@ -207,7 +217,7 @@ func destinationShape() *shape {
 		{"name", text, "The destination's queue is kept under this name; app by default"},
 		{"url!", text, "http://, https://, nats:// or kafka://"},
 		{"types", list(text), "Patterns of event types, in which * stands for any text"},
-		{"format", choice("raw", "cloudevents"), "raw by default"},
+		{"format", choice("raw", "cloudevents", "payment"), "raw by default"},
 		{"retry", list(duration), "The waits between attempts; [] for none"},
 		{"timeout", duration, "The time limit for one attempt; 15s by default"},
 		{"concurrency", count, "The most attempts at the same time; 32 by default"},
@@ -350,11 +360,13 @@ func TestSchemaFollowsLoader(t *testing.T) {
 	beside := map[string]string{
 		"sasl": "url: 'kafka://a/b', username: a, password: b, ", "tls": "url: 'nats://a/b', ",
 		"statuses": "provider: stripe, ", "rejections": "provider: stripe, ",
-		"quarantine": "provider: stripe, ", "reconcile": "provider: stripe, ",
+		"quarantine": "provider: stripe, ", "reconcile": "provider: stripe, ", "payment": "provider: stripe, ",
 	}
 	var walk func(place string, s *shape)
 	walk = func(place string, s *shape) {
 		switch name := strings.TrimPrefix(s.Ref, "#/$defs/"); {
+		case name == "case" && strings.Count(place, "cases") > 1:
+			// A case may have cases, without end.
 		case s.Ref != "" && name != "flag":
 			walk(place, root.Defs[name])
 		case len(s.Enum) > 1 && !strings.Contains(place, "provider: %s"):
