@@ -11,9 +11,8 @@ object_id: payment_id|id
 object_kind: {payment: payment_id, payout: id}
 status: payment_status|status
 statuses:
-  ranks: [waiting, confirming, confirmed, sending]
-  final: [finished, partially_paid, failed, expired, cancelled, canceled]
-  after_final: [refunded]
+  ranks: [waiting, confirming, confirmed, sending, partially_paid]
+  final: [finished, failed, expired, cancelled, canceled, rejected, refunded]
 max_body: 256KiB
 addresses: [51.89.194.21, 51.75.77.69, 138.201.172.58, 65.21.158.36]
 notes:
@@ -26,5 +25,67 @@ notes:
     Amounts are signed as double-precision numbers, so an attacker can change the digits after the 17th without breaking
     the signature. Round amounts in your app.
   - Payouts have no payment_id, so Postern dedupes them on their whole signed content.
+  - >-
+    The status finished does not prove that the price was met. A merchant can finish a partial payment by hand, and a
+    deposit in the wrong coin can finish by itself. Postern compares actually_paid with pay_amount.
+  - A repeated deposit is a new payment, and may have no order id. Money that is sent after expiry causes no callback.
+  - No field marks a sandbox payment. The sandbox is a separate account, so give it a separate source.
+payment:
+  cases:
+    - when: payment_id
+      id: payment_id
+      order_id: order_id
+      outcome:
+        field: payment_status
+        <<: &outcomes
+          pending: [waiting]
+          confirming: [confirming, confirmed, sending]
+          expired: [expired]
+          failed: [failed, cancelled, canceled]
+          underpaid: [partially_paid]
+          paid: [finished]
+          refunded: [refunded]
+      price: {amount: price_amount, currency: price_currency}
+      due: {amount: pay_amount, currency: pay_currency}
+      received: {amount: actually_paid, currency: pay_currency}
+    - when: batch_withdrawal_id
+      kind: payout
+      id: id
+      outcome:
+        field: status
+        pending: [CREATING, WAITING, PROCESSING]
+        confirming: [SENDING]
+        failed: [FAILED, REJECTED]
+        paid: [FINISHED]
+      price: {amount: amount, currency: currency}
+      transactions: hash
+    # A recurring charge looks like a payout, but has no batch.
+    - when: status
+      id: id
+      outcome: {field: status, <<: *outcomes}
+      price: {amount: amount, currency: currency}
+  tickers:
+    usdttrc20: [USDT, tron]
+    usdterc20: [USDT, ethereum]
+    usdtbsc: [USDT, bsc]
+    usdtmatic: [USDT, polygon]
+    usdtsol: [USDT, solana]
+    usdtton: [USDT, ton]
+    usdtarb: [USDT, arbitrum]
+    usdtop: [USDT, optimism]
+    usdtarc20: [USDT, avalanche]
+    usdcerc20: [USDC, ethereum]
+    usdcbsc: [USDC, bsc]
+    usdcmatic: [USDC, polygon]
+    usdcsol: [USDC, solana]
+    usdcarb: [USDC, arbitrum]
+    usdcop: [USDC, optimism]
+    usdcbase: [USDC, base]
+    bnbbsc: [BNB, bsc]
+    bnbmainnet: [BNB]
+    ethbsc: [ETH, bsc]
+    etharb: [ETH, arbitrum]
+    ethbase: [ETH, base]
+    maticmainnet: [MATIC, polygon]
 sample:
-  body: '{"payment_id":"{id}","payment_status":"finished","pay_amount":0.0101,"actually_paid":0.0101,"pay_currency":"eth","order_id":"1001"}'
+  body: '{"payment_id":"{id}","payment_status":"finished","price_amount":25.5,"price_currency":"usd","pay_amount":0.0101,"actually_paid":0.0101,"pay_currency":"eth","order_id":"1001"}'

@@ -13,6 +13,7 @@ event_id: id
 own_event_id: true
 varies: pending_webhooks
 event_type: type
+event_time: created
 # A Stripe id starts with the kind of object, so object_kind is not needed.
 object_id: data.object.id
 status: data.object.status
@@ -25,5 +26,109 @@ notes:
     Each endpoint has its own secret, in test mode and in live mode. To accept only live events, set
     expect: {livemode: true}.
   - Stripe retries for three days. You can resend an event by hand for 30 days.
+  - >-
+    A payment is a payment intent. Its charges, refunds, disputes and Checkout session all count towards it. Invoices,
+    thin events and sessions without an intent report no payment, so subscribe to the payment_intent events.
+  - >-
+    Stripe's own sources disagree on the decimals of UGX, so such a payment needs a review. Check one, and then set
+    payment: {decimals: {2: UGX}} or {0: UGX} on the source.
+  - >-
+    Before API version 2025-03-31, Stripe makes a refund for the part of a payment that you do not capture. Its refund
+    events look like any others, so use a later version if you capture in part.
+payment:
+  under: data.object
+  currency: .currency
+  unit: minor
+  flags: {test: livemode = false}
+  # Only a Checkout session has the order id that you gave to Checkout.
+  order_may_follow: type != checkout.session.*
+  cases:
+    - when: type = payment_intent.*
+      id: .id
+      order_id: .metadata.order_id
+      outcome:
+        field: .status
+        pending: [requires_payment_method, requires_confirmation, requires_action, requires_*]
+        confirming: [processing, requires_capture]
+        failed: [canceled]
+        paid: [succeeded]
+      # These are statuses of related objects. A session is complete before a slow method has paid.
+      words: {expired: [expired], failed: [failed], unchanged: [complete, open]}
+      price: .amount
+      received: .amount_received
+      cases:
+        - when: .cancellation_reason = expired
+          outcome: {expired: [canceled]}
+        - when: type = payment_intent.partially_funded
+          outcome: {underpaid: [requires_action]}
+
+    - when: type = checkout.session.*
+      id: .payment_intent
+      order_id: .metadata.order_id|.client_reference_id
+      outcome:
+        field: type
+        expired: [checkout.session.expired]
+        failed: [checkout.session.async_payment_failed]
+        paid: [checkout.session.async_payment_succeeded]
+      price: .amount_total
+      received: {amount: .amount_total, when: [.payment_status = paid, type = *.async_payment_succeeded]}
+      cases:
+        - when: type = checkout.session.completed
+          outcome: {field: .payment_status, confirming: [unpaid], paid: [paid]}
+
+    - when: type = charge.dispute.*
+      id: .payment_intent|.charge
+      outcome:
+        field: .status
+        disputed: [needs_response, under_review, lost, "*"]
+        dispute_won: [won, warning_closed]
+      dispute: {id: .id, amount: .amount}
+
+    - when: type = refund.*|charge.refund.*
+      id: .payment_intent|.charge
+      outcome: {field: .status}
+      # Stripe takes the money from the balance while the refund is still pending.
+      refund: {id: .id, amount: .amount, when: .status = pending|succeeded, undone: .status = failed|canceled}
+
+    - when: type = charge.*
+      id: .payment_intent|.id
+      order_id: .metadata.order_id
+      # A failed charge ends only one attempt.
+      outcome: {field: .status, pending: [failed], confirming: [pending, succeeded]}
+      price: .amount
+      cases:
+        - when: .captured = true
+          outcome: {paid: [succeeded]}
+          received: .amount_captured
+          refunded: .amount_refunded
+          cases:
+            - when: .refunded = true
+              outcome: {refunded: [succeeded]}
+            # Before version 2025-03-31, the part that was not captured counts as refunded.
+            - when: .amount_captured < .amount and api_version = 201*|2020*|2021*|2022*|2023*|2024*|2025-01*|2025-02*
+              refunded: []
+        # This is an authorisation that was released. No money has moved.
+        - when: .refunded = true
+          outcome: {failed: [succeeded]}
+
+    # These amounts are one invoice's share. The intent's own amounts replace them if they are higher.
+    - when: type = invoice_payment.paid
+      id: .payment.payment_intent|.payment.charge
+      outcome: {field: .status, paid: [paid]}
+      price: .amount_requested
+      received: .amount_paid
+
+    - when: type = payout.*
+      kind: payout
+      id: .id
+      order_id: .metadata.order_id
+      order_may_follow: []
+      outcome: {field: .status, pending: [pending], confirming: [in_transit], failed: [failed, canceled], paid: [paid]}
+      price: .amount
+  decimals:
+    "0": [BIF, CLP, DJF, GNF, JPY, KMF, KRW, MGA, PYG, RWF, VND, VUV, XAF, XOF, XPF]
+    "2": ["*"]
+    "3": [BHD, JOD, KWD, OMR, TND]
+    unknown: [UGX]
 sample:
-  body: '{"id":"evt_{id}","object":"event","type":"payment_intent.succeeded","livemode":false,"data":{"object":{"id":"pi_{id}","object":"payment_intent","amount":2000,"currency":"usd","status":"succeeded"}}}'
+  body: '{"id":"evt_{id}","object":"event","type":"payment_intent.succeeded","livemode":false,"data":{"object":{"id":"pi_{id}","object":"payment_intent","amount":2000,"amount_received":2000,"currency":"usd","status":"succeeded","metadata":{"order_id":"1001"}}}}'
