@@ -191,7 +191,9 @@ func (r *Record) Data(source, provider string) inbox.PaymentData {
 
 // Data returns what this one report says. It has no credit, because that depends on the other reports and the order.
 func (r Report) Data(source, provider string) inbox.PaymentData {
-	return Fold([]Report{r}).data(source, provider, r.Kind, r.ID)
+	f := Fold([]Report{r})
+	f.Transactions = r.Transactions // One report has an order of its own, which Fold cannot keep.
+	return f.data(source, provider, r.Kind, r.ID)
 }
 
 func (f Facts) data(source, provider string, kind Kind, id string) inbox.PaymentData {
