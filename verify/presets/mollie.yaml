@@ -7,6 +7,7 @@ signature: {header: X-Mollie-Signature, separator: ",", prefix: ["sha256=", ""],
 event_id: [id, type]
 former_event_ids: [[id]]
 event_type: type
+event_time: createdAt
 object_id: entityId
 status: _embedded.entity.status
 statuses:
@@ -14,5 +15,75 @@ statuses:
   final: [paid, failed, canceled, expired]
 notes:
   - Classic webhooks, which you set with a payment's webhookUrl, are not signed. Postern rejects them.
+  - >-
+    Choose full payloads for the webhook. A simple payload has no order id, no amounts and no test mode, and its refunds
+    and chargebacks name no payment.
+  - >-
+    The event payment-link.paid names only a link, so subscribe to the payment events too. The names of the payout
+    events are not confirmed.
+payment:
+  under: _embedded.entity
+  currency: .amount.currency
+  flags: {test: .mode = test}
+  cases:
+    - when: type = payment.* and _embedded.entity
+      id: entityId
+      <<: &payment
+        order_id: .metadata.order_id
+        outcome:
+          field: .status
+          pending: [open]
+          confirming: [pending, authorized]
+          expired: [expired]
+          failed: [failed, canceled]
+          paid: [paid]
+        price: .amount.value
+        received: {amount: .amountCaptured.value|.amount.value, when: .status = paid}
+        refunded: .amountRefunded.value
+
+    # This is a payment without an event around it.
+    - when: resource = payment
+      under: .
+      id: id
+      time: []
+      currency: amount.currency
+      flags: {test: mode = test}
+      <<: *payment
+
+    # A simple payload has no entity.
+    - when: type = payment.*
+      id: entityId
+      outcome:
+        field: type
+        confirming: [payment.pending, payment.authorized]
+        expired: [payment.expired]
+        failed: [payment.failed, payment.canceled]
+        paid: [payment.paid]
+
+    - when: type = refund.*
+      id: .paymentId
+      outcome: {field: type}
+      refund: {id: entityId, amount: .amount.value, when: .status = processing|refunded, undone: .status = failed|canceled}
+
+    - when: type = capture.*
+      id: .paymentId
+      outcome: {field: type}
+      transfer: {id: entityId, amount: .amount.value, when: .status = succeeded, undone: .status = failed}
+
+    - when: type = chargeback.*
+      id: .paymentId
+      outcome: {field: type, disputed: [chargeback.received], dispute_won: [chargeback.reversed]}
+      dispute: {id: entityId, amount: .amount.value}
+
+    - when: type = payout.*
+      kind: payout
+      id: entityId
+      outcome:
+        field: type
+        pending: [payout.initiated]
+        confirming: [payout.processing-at-bank]
+        failed: [payout.failed, payout.canceled]
+        paid: [payout.completed]
+      price: .amount.value
 sample:
-  body: '{"resource":"event","id":"event_{id}","type":"payment.paid","entityId":"tr_{id}","_embedded":{"entity":{"id":"tr_{id}","status":"paid","amount":{"currency":"EUR","value":"42.00"}}}}'
+  body: '{"resource":"event","id":"event_{id}","type":"payment.paid","entityId":"tr_{id}","_embedded":{"entity":{"id":"tr_{id}","status":"paid","amount":{"currency":"EUR","value":"42.00"},"metadata":{"order_id":"1001"}}}}'

@@ -12,11 +12,49 @@ event_id: event_id
 own_event_id: true
 varies: notification_id
 event_type: event_type
+event_time: occurred_at
 object_id: data.id
 status: data.status
 statuses:
   ranks: [[draft, ready], billed, paid]
   final: [completed, canceled]
 max_body: 2MiB
+notes:
+  - The price includes tax, and is what is left after the customer's credit. Register your orders with that amount.
+  - No event shows whether it comes from the sandbox, so give the sandbox a separate source.
+payment:
+  under: data
+  currency: .currency_code
+  unit: minor
+  cases:
+    - when: event_type = transaction.*
+      id: .id
+      order_id: .custom_data.order_id
+      outcome: {field: .status, pending: [draft, ready, billed, past_due], failed: [canceled], paid: [paid, completed]}
+      price: .details.totals.grand_total
+      received: .payments[status=captured].amount
+
+    - when: event_type = adjustment.*
+      id: .transaction_id
+      outcome:
+        field: [.action, .status]
+        disputed: ["chargeback:approved", "chargeback_warning:approved"]
+        dispute_won: ["chargeback_reverse:approved", "chargeback_warning_reverse:approved"]
+      # A reversal has an id of its own, so the action ties it to its chargeback.
+      dispute: {id: {field: .action, pattern: "^(.+?)(?:_reverse)?$"}, amount: .totals.total}
+      refund:
+        id: .id
+        amount: .totals.total
+        when: .action = refund and .status = approved
+        undone: .action = refund and .status = reversed
+      cases:
+        - when: .type = full
+          outcome: {refunded: ["refund:approved"]}
+
+    - when: event_type = payout.*
+      kind: payout
+      id: .id
+      outcome: {field: .status, pending: [unpaid], paid: [paid]}
+      price: .amount
 sample:
-  body: '{"event_id":"evt_{id}","event_type":"transaction.completed","notification_id":"try_{id}","data":{"id":"txn_{id}","status":"completed"}}'
+  body: '{"event_id":"evt_{id}","event_type":"transaction.completed","notification_id":"try_{id}","data":{"id":"txn_{id}","status":"completed","custom_data":{"order_id":"1001"},"currency_code":"USD","details":{"totals":{"grand_total":"4200"}},"payments":[{"amount":"4200","status":"captured"}]}}'

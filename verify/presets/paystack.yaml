@@ -6,17 +6,64 @@ secret:
 signed: "{body}"
 signature: {header: x-paystack-signature, encoding: hex}
 event_type: event
-object_id: data.transfer_code|data.reference
+object_id: data.transfer_code|data.reference|data.transaction_reference|data.transaction.reference
+object_kind: {invoice: data.invoice_code, dispute: data.transaction.reference, refund: data.transaction_reference}
 status: data.status
 statuses:
   ranks: [[pending, processing]]
-  final: [success, failed]
-  after_final: [reversed]
+  final: [success, failed, reversed, processed, resolved]
 weak_evidence: Every fact comes from third-party copies of the documentation.
 notes:
   - The key is your API secret key, which can also move money. Protect this configuration accordingly.
   - >-
     Paystack signs no event id, so Postern dedupes on the body. Two partial refunds of the same amount have equal
     refund.pending bodies, and only the first is delivered. To count refunds, use only refund.processed.
+  - >-
+    Paystack signs no time of the event. So Postern cannot tell that a won dispute came last, and raises an alert
+    instead.
+payment:
+  under: data
+  currency: .currency
+  unit: minor
+  flags: {test: .domain = test}
+  cases:
+    # A refund names its payment only by the reference.
+    - when: event = charge.success
+      id: .reference
+      order_id: .metadata.order_id
+      outcome: {field: .status, paid: [success]}
+      words: {unchanged: [abandoned], failed: [failed], reversed: [reversed]}
+      price: .requested_amount|.amount
+      received: .amount
+
+    - when: event = refund.*
+      id: .transaction_reference
+      outcome: {field: event}
+      refund:
+        id: .refund_reference|.id
+        amount: .amount
+        when: event = refund.processed
+        undone: event = refund.failed and .refund_reference|.id
+
+    - when: event = charge.dispute.*
+      id: .transaction.reference
+      order_id: .transaction.metadata.order_id
+      outcome: {field: event, disputed: [charge.dispute.create, charge.dispute.remind], unchanged: [charge.dispute.resolve]}
+      currency: .transaction.currency|.currency
+      price: .transaction.requested_amount|.transaction.amount
+      dispute: {id: .id, amount: .refund_amount}
+      cases:
+        - when: [.transaction.status = reversed, .resolution = *accepted]
+          outcome: {disputed: [charge.dispute.resolve]}
+        - when: .transaction.status = success
+          outcome: {dispute_won: [charge.dispute.resolve]}
+
+    - when: event = transfer.*
+      kind: payout
+      id: .transfer_code
+      order_id: .reference
+      outcome: {field: .status, pending: [pending, processing], failed: [failed], paid: [success], reversed: [reversed]}
+      price: .amount
+  decimals: {"2": ["*"]}
 sample:
-  body: '{"event":"charge.success","data":{"reference":"ref_{id}","status":"success","amount":4200,"currency":"NGN"}}'
+  body: '{"event":"charge.success","data":{"reference":"ref_{id}","status":"success","amount":4200,"currency":"NGN","metadata":{"order_id":"1001"}}}'
