@@ -53,9 +53,6 @@ func TestMoneyCases(t *testing.T) {
 	for _, c := range moneyCases(t) {
 		t.Run(c.Provider+"/"+c.Case, func(t *testing.T) {
 			s := loadPreset(t, c.Provider)
-			if !s.HasPayments() {
-				t.Skip("the preset describes no payments")
-			}
 			wants := c.Items
 			if len(c.Want) > 0 {
 				wants = append(wants, c.Want)

@@ -52,7 +52,7 @@ func integrations() map[string]integration {
 		"alchemy": {body: `{"id":"$ID","type":"ADDRESS_ACTIVITY","createdAt":"$TRY"}`, eventType: "ADDRESS_ACTIVITY"},
 		"binance-pay": {
 			body: `{"bizType":"PAY","bizId":29383937493038367,"bizIdStr":"29383937493038367","bizStatus":"$STATUS","data":"{\"n\":1}"}`,
-			done: "PAY_SUCCESS", late: "PAY_CLOSED", unranked: true, object: "29383937493038367",
+			done: "PAY_SUCCESS", late: "PAY_CLOSED", object: "29383937493038367",
 			eventType: "PAY", answer: new(`{"returnCode":"SUCCESS","returnMessage":null}`),
 		},
 		"bitgo": {body: `{"type":"transfer","transfer":"42","state":"$STATUS"}`, done: "confirmed",

@@ -17,7 +17,8 @@ event_type: bizType
 object_id: bizIdStr|bizId
 status: bizStatus
 statuses:
-  final: [PAY_SUCCESS, PAY_CLOSED]
+  ranks: [ACCEPTED, PROCESSING]
+  final: [PAY_SUCCESS, PAY_CLOSED, SUCCESS, PART_SUCCESS, FAILED, CANCELED]
   after_final: [REFUND_SUCCESS, REFUND_REJECTED]
 answer: {content_type: application/json, body: '{"returnCode":"SUCCESS","returnMessage":null}'}
 weak_evidence: >-
@@ -28,5 +29,45 @@ notes:
   - >-
     Binance sends refundInfo only to merchants that it has approved. Without refundInfo, a second partial refund with
     the same body looks like a retry, and is not delivered. Ask Binance for refundInfo, or query each refund.
+  - A refund without refundInfo has no amount, so it does not lower the payment's credit.
+  - A payout is a whole batch of transfers. A batch that succeeds only in part has no outcome.
+payment:
+  under: data
+  currency: .currency
+  cases:
+    - when: bizType = PAY|PAY_REFUND
+      id: bizIdStr|bizId
+      order_id: .merchantTradeNo
+      outcome:
+        field: bizStatus
+        expired: [PAY_CLOSED]
+        paid: [PAY_SUCCESS, REFUND_REJECTED]
+        unchanged: [REFUND_SUCCESS]
+      # These are the statuses of the order query. There, REFUNDED means refunded in part.
+      words:
+        pending: [INITIAL, PENDING]
+        expired: [EXPIRED]
+        failed: [CANCELED, ERROR]
+        paid: [PAID]
+        refunded: [FULL_REFUNDED]
+        unchanged: [REFUNDING, REFUNDED]
+      # The field totalFee is the price, and not a fee.
+      price: .refundInfo.orderAmount|.totalFee
+      refunded: .refundInfo.refundedAmount
+      cases:
+        - when: .refundInfo.refundedAmount
+          outcome: {paid: [REFUND_SUCCESS]}
+
+    - when: bizType = PAYOUT
+      kind: payout
+      id: bizIdStr|bizId
+      order_id: .requestId
+      outcome:
+        field: bizStatus
+        pending: [ACCEPTED, PROCESSING]
+        failed: [FAILED, CANCELED]
+        paid: [SUCCESS]
+        unchanged: [PART_SUCCESS]
+      price: .totalAmount
 sample:
   body: '{"bizType":"PAY","bizIdStr":"{id}","bizStatus":"PAY_SUCCESS","data":"{\"merchantTradeNo\":\"1001\",\"totalFee\":25.50,\"currency\":\"USDT\"}"}'

@@ -22,5 +22,30 @@ notes:
   - >-
     Circle sends a test notice when you register the URL. The notice gets 200 even if it does not match expect. It is
     not stored or delivered.
+  - >-
+    Circle names a currency only by its tokenId, and anyone can send any token to a wallet. So a payment needs a review
+    until you name its token on the source, as in payment: {tickers: {TOKEN_ID: USDC}}.
+payment:
+  under: notification
+  order_id: .refId
+  outcome:
+    field: .state
+    pending: [INITIATED, CLEARED, QUEUED]
+    confirming: [SENT, STUCK, CONFIRMED]
+    failed: [FAILED, DENIED, CANCELLED]
+    paid: [COMPLETE]
+  currency: .tokenId
+  network: .blockchain
+  transactions: .txHash
+  flags: {test: .blockchain = *-SEPOLIA|*-AMOY|*-FUJI|*-DEVNET|*-TESTNET}
+  cases:
+    - when: [.transactionType = INBOUND, notificationType = transactions.inbound]
+      id: .id
+      received: .amounts[]
+    - when: [.transactionType = OUTBOUND, notificationType = transactions.outbound]
+      kind: payout
+      id: .id
+      price: .amounts[]
+  networks: {ethereum: [ETH], polygon: [MATIC], solana: [SOL], arbitrum: [ARB], avalanche: [AVAX], optimism: [OP]}
 sample:
-  body: '{"subscriptionId":"subscription1","notificationId":"evt_{id}","notificationType":"transactions.inbound","notification":{"id":"tx_{id}","state":"COMPLETE","amounts":["25.50"]},"timestamp":"2026-01-01T00:00:00Z"}'
+  body: '{"subscriptionId":"subscription1","notificationId":"evt_{id}","notificationType":"transactions.inbound","notification":{"id":"tx_{id}","refId":"1001","state":"COMPLETE","amounts":["25.50"],"tokenId":"USDC","blockchain":"ETH"},"timestamp":"2026-01-01T00:00:00Z"}'

@@ -22,5 +22,29 @@ notes:
     to your app.
   - In expect, check data.wallet_id rather than url. Another customer could register the same url.
   - The header names contain underscores. nginx drops such headers unless underscores_in_headers is on.
+  - The currency is Cobo's token id, except for a few well-known tokens. You can rename others with tickers.
+payment:
+  under: data
+  order_id: .request_id
+  outcome:
+    field: .status
+    pending: [Submitted, PendingScreening, PendingAuthorization, PendingSignature]
+    confirming: [Broadcasting, Confirming]
+    failed: [Failed, Rejected]
+    paid: [Completed]
+  currency: .token_id
+  network: .chain_id
+  transactions: .transaction_hash
+  flags: {test: .chain_id = SETH|XTN|TBTC|TTRON|SOLDEV*|*_TESTNET}
+  cases:
+    - when: .type = Deposit
+      id: .transaction_id
+      received: .destination.amount
+    - when: .type = Withdrawal
+      kind: payout
+      id: .transaction_id
+      price: .destination.amount|.destination.account_output.amount
+  tickers: {ETH_USDT: [USDT], ETH_USDC: [USDC], TRON_USDT: [USDT], BSC_USDT: [USDT], TRON: [TRX]}
+  networks: {bitcoin: [BTC], ethereum: [ETH], bsc: [BSC_BNB], solana: [SOL]}
 sample:
-  body: '{"event_id":"evt_{id}","type":"wallets.transaction.succeeded","data":{"transaction_id":"tx_{id}","wallet_id":"wallet1","status":"Completed"}}'
+  body: '{"event_id":"evt_{id}","type":"wallets.transaction.succeeded","data":{"transaction_id":"tx_{id}","wallet_id":"wallet1","request_id":"1001","type":"Deposit","status":"Completed","chain_id":"ETH","token_id":"ETH_USDT","destination":{"amount":"25.50"}}}'

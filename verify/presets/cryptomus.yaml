@@ -12,9 +12,9 @@ object_id: uuid
 object_kind: type
 status: status
 statuses:
-  ranks: [[check, process, confirm_check, wrong_amount_waiting]]
-  final: [paid, paid_over, wrong_amount, fail, cancel, system_fail, locked]
-  after_final: [refund_process, refund_fail, refund_paid]
+  ranks: [[check, process, confirm_check], [wrong_amount_waiting, wrong_amount]]
+  final: [paid, paid_over, fail, cancel, system_fail, locked, refund_paid]
+  after_final: [refund_process, refund_fail]
 max_body: 256KiB
 addresses: [91.227.144.54]
 weak_evidence: >-
@@ -23,5 +23,43 @@ weak_evidence: >-
 notes:
   - Payments are signed with the payment API key, and payouts with the payout key. To receive both, list both keys.
   - The signature is a plain MD5 hash, not an HMAC, so consider setting allow_ips as well.
+  - >-
+    The API's test-webhook call sends a properly signed paid callback for a real invoice, and no field marks it as a
+    test. Never use that call with the id of a real invoice.
+  - >-
+    All deposits to a static wallet have the same order id. The status locked is a compliance hold, and changes no
+    outcome.
+payment:
+  id: uuid
+  order_id: order_id
+  network: network
+  transactions: txid
+  outcome:
+    field: status
+    pending: [check]
+    confirming: [process, confirm_check]
+    expired: [cancel]
+    failed: [fail, system_fail]
+    underpaid: [wrong_amount_waiting, wrong_amount]
+    paid: [paid, paid_over]
+    refunded: [refund_paid]
+    unchanged: [refund_process, refund_fail, locked]
+  flags: {overpaid: status = paid_over}
+  cases:
+    - when: type = payout
+      kind: payout
+      outcome: {field: status, pending: [process, check], failed: [fail, cancel, system_fail], paid: [paid]}
+      price: {amount: amount, currency: currency}
+      cases:
+        # This failure can still be sent again.
+        - when: is_final = false
+          outcome: {pending: [fail, cancel, system_fail]}
+    # A deposit to a static wallet has no price. It should have its own uuid; if it does not, its txid keeps it apart.
+    - when: type = wallet
+      transfer: {id: txid|transfer_id, amount: payment_amount, currency: payer_currency|currency}
+    - price: {amount: amount, currency: currency}
+      due: {amount: payer_amount, currency: payer_currency}
+      received: {amount: payment_amount, currency: payer_currency}
+  networks: {bitcoin: [btc], ethereum: [eth], litecoin: [ltc], dogecoin: [doge], solana: [sol], monero: [xmr]}
 sample:
-  body: '{"type":"payment","uuid":"{id}","order_id":"1001","amount":"25.50","payment_amount":"25.50","is_final":true,"status":"paid","currency":"USDT"}'
+  body: '{"type":"payment","uuid":"{id}","order_id":"1001","amount":"25.50","payment_amount":"25.50","payer_amount":"25.50","payer_currency":"USDT","network":"tron","is_final":true,"status":"paid","currency":"USDT"}'

@@ -18,13 +18,59 @@ object_id: track_id|trackId
 object_kind: type
 status: status
 statuses:
-  ranks: [Waiting, [Paying, Confirming]]
-  final: [Paid, Failed, Expired]
+  ranks: [Waiting, [Paying, Confirming], Underpaid]
+  final: [Paid, manual_accept, Failed, Expired, Refunded, Confirmed, Complete, Canceled, Rejected]
 answer: {status: 200, body: ok}
 notes:
   - Payments are signed with the merchant API key, and payouts with the payout key. To receive both, list both keys.
   - >-
     If a static address keeps the same track_id, the Paying event of a later deposit is flagged as stale. A Paid event
-    is never stale.
+    is not.
+  - >-
+    OxaPay names no due amount, and under_paid_coverage lets an invoice be paid up to 60% short. Postern sees a short
+    payment only if the invoice is priced in the coin that is paid.
+  - >-
+    An invoice that is paid in several coins has no received amount. Legacy callbacks have no amounts at all, except for
+    payouts. OxaPay documents no callback for an expired invoice.
+payment:
+  id: track_id|trackId
+  order_id: order_id|orderId
+  outcome:
+    field: status
+    pending: [New, Waiting]
+    confirming: [Paying, Confirming]
+    expired: [Expired]
+    failed: [Failed]
+    underpaid: [Underpaid]
+    paid: [Paid, manual_accept]
+    refunded: [Refunded]
+    unchanged: [Refunding]
+  # The field received_amount is what is left after fees.
+  received: {amount: "txs[].sent_amount", currency: "txs[].currency"}
+  network: {field: "txs[].network|network", pattern: "^(.+?)(?: Network)?$"}
+  transactions: txs[tx_hash!=sandbox].tx_hash|tx_hash|txID
+  flags: {test: "txs[].tx_hash|tx_hash|txID = sandbox", manual: status = manual_accept}
+  cases:
+    - when: type = payout
+      kind: payout
+      outcome:
+        field: status
+        pending: [Processing, Pending]
+        confirming: [Confirming]
+        failed: [Failed, Canceled, Rejected]
+        paid: [Confirmed, Complete]
+      price: {amount: amount, currency: currency}
+    # A static address can be paid again and again, so each transfer is a payment.
+    - when: type = static_address
+      each: txs[]
+      id: [track_id, "txs[].tx_hash"]
+      cases:
+        - when: txs[].status and txs[].status != confirmed
+          outcome: {confirming: [Paid]}
+    - when: trackId and type = static*
+      id: [trackId, txID]
+    - when: track_id
+      price: {amount: amount, currency: currency}
+  networks: {bsc: [BNB Smart Chain, Binance Smart Chain, BEP20], tron: [TRC20], ethereum: [ERC20]}
 sample:
-  body: '{"track_id":"{id}","status":"Paid","type":"invoice","amount":25.5,"currency":"USDT","order_id":"1001","txs":[{"tx_hash":"0x{id}","confirmations":12}]}'
+  body: '{"track_id":"{id}","status":"Paid","type":"invoice","amount":25.5,"currency":"USDT","order_id":"1001","txs":[{"status":"confirmed","tx_hash":"0x{id}","sent_amount":25.5,"currency":"USDT","network":"Ethereum Network","confirmations":12}]}'
