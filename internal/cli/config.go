@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/scenario"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/verify/presets"
@@ -20,10 +21,15 @@ func starterFlags(command *cobra.Command, starter *config.Starter, listen string
 	flags.StringVar(&starter.Provider, "provider", "stripe", "the new source's provider, one of \"postern providers\"")
 	flags.StringVar(&starter.Source, "source", "", "the new source's `NAME` (default: the provider's name)")
 	flags.StringVar(&starter.Forward, "forward", "", "deliver to your app at this `URL`")
+	flags.StringVar(&starter.Format, "format", "",
+		"what your app gets: `FORMAT` payment for messages such as payment.paid, or raw (the default) for the provider's bytes")
 	flags.StringVar(&starter.Listen, "listen", listen, "the new configuration's public `ADDRESS`")
 	flags.StringVar(&starter.AdminListen, "admin-listen", "127.0.0.1:8081", "the new configuration's admin `ADDRESS`")
 	complete(command, "provider", presets.Names)
+	complete(command, "format", formats)
 }
+
+func formats() []string { return []string{"raw", "payment"} }
 
 // writeStarter returns fs.ErrExist if there is a configuration already.
 func (a *app) writeStarter(starter config.Starter) error {
@@ -38,7 +44,7 @@ func (a *app) writeStarter(starter config.Starter) error {
 func (a *app) initCommand() *cobra.Command {
 	var starter config.Starter
 	command := newCommand("init", "Write a configuration to start from", "",
-		"init --provider stripe --source shop --forward http://127.0.0.1:3000/hooks")
+		"init --provider stripe --source shop --forward http://127.0.0.1:3000/hooks --format payment")
 	starterFlags(command, &starter, ":8080")
 	return run(command, func(context.Context, []string) error {
 		if err := a.writeStarter(starter); errors.Is(err, fs.ErrExist) {
@@ -48,6 +54,9 @@ func (a *app) initCommand() *cobra.Command {
 		}
 		fmt.Fprintf(a.stdout, "Wrote %s. Put the provider's key in it, then run \"%s\" and \"%s\".\n",
 			a.configFile, a.command("check"), a.command("serve"))
+		if scenario.Of(starter.Provider) != nil {
+			fmt.Fprintf(a.stdout, "To test your app with a made-up payment, run \"%s\".\n", a.command("send --scenario paid"))
+		}
 		return nil
 	})
 }

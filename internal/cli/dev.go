@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/scenario"
 	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
@@ -27,8 +28,8 @@ func (a *app) devCommand() *cobra.Command {
 	command := newCommand("dev", "Run a gateway on this machine and show each event",
 		"Run a real gateway, and show each event and the cause of each rejection.\n"+
 			"If there is no configuration, this first writes one that listens on loopback.",
-		"dev --provider stripe --forward http://127.0.0.1:3000/hooks")
-	var starter config.Starter
+		"dev --provider stripe --forward http://127.0.0.1:3000/hooks --format payment")
+	starter := config.Starter{AcceptTests: true}
 	starterFlags(command, &starter, "127.0.0.1:8080")
 	demo := command.Flags().Bool("demo", false, "send sample requests, and fill the console with a made-up shop's data")
 	return run(command, func(ctx context.Context, _ []string) error {
@@ -89,7 +90,7 @@ func (a *app) prepareDev(command *cobra.Command, starter config.Starter) error {
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	for _, flag := range []string{"provider", "source", "forward", "listen", "admin-listen"} {
+	for _, flag := range []string{"provider", "source", "forward", "format", "listen", "admin-listen"} {
 		if command.Flags().Changed(flag) {
 			fmt.Fprintf(a.stdout, "Using %s as it is: --%s applies only to a new file. "+
 				"Edit the file, or delete it to start again.\n", a.configFile, flag)
@@ -132,7 +133,12 @@ func (a *app) printWelcome(out io.Writer, g *server.Server) {
 	t.row("  secrets", a.configFile)
 	fmt.Fprint(t, "\nTry, in another terminal:\n\n")
 	if len(c.Sources) > 0 && c.Sources[0].Verifier.Scheme().TakesSecret() && len(c.Sources[0].Verifier.KeyIDs()) > 0 {
-		t.row("  "+a.command("send --source "+c.Sources[0].Name), "# sign and post a sample event")
+		send := "send --source " + c.Sources[0].Name
+		if scenario.Of(c.Sources[0].Provider()) != nil {
+			t.row("  "+a.command(send+" --scenario paid --order 1042"), "# play the callbacks of a payment")
+			t.row("  "+a.command("orders show 1042"), "# see whether the order is paid")
+		}
+		t.row("  "+a.command(send), "# sign and post a sample event")
 	}
 	if len(c.APIs) > 0 {
 		t.row("  "+a.command("send --api "+c.APIs[0].Name), "# send a signed request")

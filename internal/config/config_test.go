@@ -328,6 +328,24 @@ func TestStartersLoad(t *testing.T) {
 	}
 }
 
+func TestStarterLeadsToPayments(t *testing.T) {
+	starter := config.Starter{Provider: "stripe", Source: "shop", Forward: "http://127.0.0.1:3000/",
+		Listen: ":8080", AdminListen: "127.0.0.1:8081"}
+	source := testenv.Must(load(t, testenv.Must(starter.Text())(t)))(t).Sources[0]
+	if source.Review.AcceptTests || source.Destinations[0].Payments {
+		t.Errorf("by default: got %+v", source)
+	}
+	starter.Format, starter.AcceptTests = "payment", true
+	c := testenv.Must(load(t, testenv.Must(starter.Text())(t)))(t)
+	if source := c.Sources[0]; !source.Review.AcceptTests || !source.Destinations[0].Payments || len(c.Warnings) > 0 {
+		t.Errorf("got %+v, %v", source, c.Warnings)
+	}
+	starter.Provider = "github"
+	if _, err := starter.Text(); err == nil || !strings.Contains(err.Error(), "github does not") {
+		t.Errorf("for a provider without payments: got %v", err)
+	}
+}
+
 // A configuration either loads whole or is refused with its lines.
 func FuzzLoad(f *testing.F) {
 	for _, name := range presets.Names() {

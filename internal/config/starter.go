@@ -21,6 +21,10 @@ type Starter struct {
 	// Forward is the app's URL, or empty to store events only.
 	Forward             string
 	Listen, AdminListen string
+	// Format is that of the app's deliveries: "payment", or "raw", which is the same as none.
+	Format string
+	// AcceptTests lets payments in test mode count as paid. It is for a developer's machine.
+	AcceptTests bool
 }
 
 // Text returns the file's text. It holds new secrets, so it runs unchanged for any provider that signs with a secret.
@@ -38,6 +42,12 @@ func (st Starter) Text() (string, error) {
 	}
 	if st.Forward != "" && spec.ParseHTTPURL(st.Forward) == nil {
 		return "", errors.New("--forward must be a URL such as http://127.0.0.1:3000/hooks")
+	}
+	switch {
+	case st.Format != "" && st.Format != "raw" && st.Format != "payment":
+		return "", errors.New("--format must be raw or payment")
+	case st.Format == "payment" && !s.HasPayments():
+		return "", fmt.Errorf("--format payment needs a provider that reports payments, and %s does not", s.Name)
 	}
 
 	master := make([]byte, 32)
@@ -71,19 +81,31 @@ sources:
 		fmt.Fprintf(&b, "    # All customers share the provider's key, so pin your account.\n"+
 			"    expect:\n      %s: ${POSTERN_ACCOUNT}\n", field)
 	}
+	if st.AcceptTests && s.HasPayments() {
+		b.WriteString("    # Payments in test mode count as paid. Remove this in production.\n" +
+			"    test_payments: accept\n")
+	}
+	st.writeDestination(&b, s.HasPayments(), app.NewSecret())
+	return b.String(), nil
+}
+
+func (st Starter) writeDestination(b *strings.Builder, hasPayments bool, secret string) {
 	indent, forward := "    ", st.Forward
 	if forward == "" {
 		b.WriteString("    # Events are only stored until a destination is added:\n")
 		indent, forward = "    # ", "http://127.0.0.1:3000/hooks"
 	}
-	for _, line := range []string{
-		"deliver:", "  - name: app", "    url: " + scalar(forward),
-		"    # Your app checks deliveries with this and any Standard Webhooks library.",
-		"    secret: " + app.NewSecret(),
-	} {
+	lines := []string{"deliver:", "  - name: app", "    url: " + scalar(forward)}
+	switch {
+	case st.Format == "payment", hasPayments && st.Format == "" && st.Forward == "":
+		lines = append(lines, "    format: payment # Messages such as payment.paid. With raw, the provider's own bytes.")
+	case hasPayments:
+		lines = append(lines, "    format: raw # The provider's own bytes. With payment, messages such as payment.paid.")
+	}
+	lines = append(lines, "    # Your app checks deliveries with this and any Standard Webhooks library.", "    secret: "+secret)
+	for _, line := range lines {
 		b.WriteString(indent + line + "\n")
 	}
-	return b.String(), nil
 }
 
 // scalar quotes text unless it is plainly safe in YAML.
