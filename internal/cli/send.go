@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -24,13 +23,16 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/httpx"
 	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/scenario"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/keyring"
 )
 
 type sendOptions struct {
-	source, url, key string
+	source, url, key, format string
+	scenario                 scenario.Options
+	hasScenario              bool
 	// These are for an API.
 	api, client, method, path string
 	headers                   []string
@@ -41,7 +43,10 @@ func (a *app) sendCommand() *cobra.Command {
 	command := newCommand("send (--source NAME | --api NAME) [FILE]",
 		"Sign a body as a source's provider or an API's client would, and send it",
 		"Sign the bytes of FILE as the source's provider would, and post them to the gateway.\n"+
-			"FILE may be - for standard input. Without FILE, a source gets a new sample event, and an API gets a GET.",
+			"FILE may be - for standard input. Without FILE, a source gets a new sample event, and an API gets a GET.\n"+
+			"With --scenario, play all the callbacks that the provider sends about one new payment.\n"+
+			"If --url is that of a destination with format: payment, send it the payment messages, with no gateway.",
+		"send --scenario paid --order 1042 --amount 20.00 --currency USD",
 		"send --source shop event.json", "send --source shop --url http://127.0.0.1:3000/stripe",
 		"send --api payouts --path /v1/payouts payout.json")
 	command.Args = cobra.MaximumNArgs(1)
@@ -49,6 +54,15 @@ func (a *app) sendCommand() *cobra.Command {
 	a.sourceFlag(command, &o.source, "the source to sign for; optional if there is only one")
 	flags := command.Flags()
 	flags.StringVar(&o.url, "url", "", "post to this `URL` instead of the gateway")
+	flags.StringVar(&o.scenario.Name, "scenario", "",
+		"play the scenario of this `NAME`: "+strings.Join(scenario.Names(), ", "))
+	flags.StringVar(&o.scenario.OrderID, "order", "", "the scenario's order `ID` (default: a new one)")
+	flags.StringVar(&o.scenario.Amount, "amount", "", "the scenario's price, a `DECIMAL` (default: 20 for most providers)")
+	flags.StringVar(&o.scenario.Currency, "currency", "", "the `CODE` of that price (default: USD for most providers)")
+	flags.StringVar(&o.format, "format", "",
+		"`FORMAT` raw sends the provider's callbacks, and payment sends an app its payment messages (default: by --url)")
+	complete(command, "scenario", scenario.Names)
+	complete(command, "format", formats)
 	flags.StringVar(&o.key, "key", "", "sign with the key of this `ID` (default: the last that is valid)")
 	flags.StringArrayVarP(&o.headers, "header", "H", nil, "add a `\"Name: value\"` header")
 	flags.BoolVar(&o.print, "print", false, "print the raw request instead of posting it")
@@ -59,7 +73,14 @@ func (a *app) sendCommand() *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("source", "api")
 	command.MarkFlagsMutuallyExclusive("url", "path")
 	return run(a.jsonFlag(command), func(ctx context.Context, args []string) error {
+		o.hasScenario = flags.Changed("scenario")
 		switch {
+		case !o.hasScenario && o.scenario != (scenario.Options{}):
+			return usagef("--order, --amount and --currency go with --scenario")
+		case o.hasScenario && len(args) == 1:
+			return usagef("--scenario makes its own bodies, so it takes no FILE")
+		case o.api != "" && (o.hasScenario || o.format != ""):
+			return usagef("--scenario and --format go with a source, not with --api")
 		case o.api != "":
 			return a.sendAPI(ctx, o, args)
 		case o.client+o.method+o.path != "":
@@ -69,45 +90,14 @@ func (a *app) sendCommand() *cobra.Command {
 	})
 }
 
-func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
-	c, source, err := a.loadSource(o.source)
-	if err != nil {
-		return err
-	}
-	r := scheme.Request{At: time.Now()}
-	r.Body, r.Header = source.Verifier.Scheme().Sample(rand.Text()[:10])
-	if err := a.fillRequest(&r, args, o.headers); err != nil {
-		return err
-	}
-	target := cmp.Or(o.url, sourceURL(c, c.Listen, source.Name))
-	r, err = signFor(source, target, r, o.key)
-	if err != nil {
-		return usagef("cannot sign for %s: %w", source.Name, err)
-	}
-	request, err := newRequest(ctx, target, r)
-	if err != nil {
-		return err
-	}
-	if o.print {
-		return request.Write(a.stdout)
-	}
-	return a.printAnswer(exchange(transportTo(request, c.Listen, c.TLS), request))
-}
-
-// fillRequest reads the body from the file that args names, if there is one, and sets the headers from --header.
-func (a *app) fillRequest(r *scheme.Request, args, headers []string) (err error) {
-	if len(args) == 1 {
-		r.Body, err = a.readInput(args[0])
-		if err != nil {
-			return err
-		}
-	}
-	for _, line := range headers {
+// setHeaders sets the headers from --header.
+func setHeaders(header http.Header, lines []string) error {
+	for _, line := range lines {
 		name, value, ok := strings.Cut(line, ":")
 		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return usagef(`--header must be "Name: value"`)
 		}
-		r.Header.Set(name, strings.TrimSpace(value))
+		header.Set(name, strings.TrimSpace(value))
 	}
 	return nil
 }
@@ -250,11 +240,13 @@ func clientKey(api *spec.API, client, id string) (keyring.Key, error) {
 
 func (a *app) apiRequest(ctx context.Context, api *spec.API, o sendOptions, args []string) (*http.Request, error) {
 	r := scheme.Request{Method: http.MethodGet, Header: http.Header{}}
-	if err := a.fillRequest(&r, args, o.headers); err != nil {
-		return nil, err
-	}
-	if len(args) == 1 {
+	err := setHeaders(r.Header, o.headers)
+	if err == nil && len(args) == 1 {
 		r.Method = http.MethodPost
+		r.Body, err = a.readInput(args[0])
+	}
+	if err != nil {
+		return nil, err
 	}
 	if json.Valid(r.Body) && r.Header["Content-Type"] == nil {
 		r.Header.Set("Content-Type", "application/json")

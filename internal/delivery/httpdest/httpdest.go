@@ -33,7 +33,7 @@ type Sender struct {
 func (s Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	request, err := s.request(ctx, l)
+	request, err := s.Request(ctx, l)
 	if err != nil {
 		return delivery.Result{Err: err}
 	}
@@ -63,7 +63,8 @@ func (s Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	return result
 }
 
-func (s Sender) request(ctx context.Context, l *model.Lease) (*http.Request, error) {
+// Request returns the signed request of an attempt that starts now.
+func (s Sender) Request(ctx context.Context, l *model.Lease) (*http.Request, error) {
 	message, err := envelope.Wrap(s.Destination, l)
 	if err != nil {
 		return nil, err
