@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/capture"
 	"github.com/postern/postern/internal/config"
@@ -45,6 +48,8 @@ type verdict struct {
 	EventType string        `json:"event_type"`
 	ObjectID  string        `json:"object_id"`
 	Status    string        `json:"status"`
+	// Payments holds what this one request says. It is never nil.
+	Payments []inbox.PaymentData `json:"payments"`
 }
 
 func (a *app) verify(ctx context.Context, o verifyOptions, file string) error {
@@ -70,6 +75,9 @@ func (a *app) verify(ctx context.Context, o verifyOptions, file string) error {
 	v, err := verifyCapture(ctx, c, source, captured, at)
 	if err != nil {
 		return fmt.Errorf("no verdict: %w", err)
+	}
+	if v.Payments == nil {
+		v.Payments = []inbox.PaymentData{}
 	}
 	if err := printResult(a, v, nil, a.printVerdict); err != nil || v.Verified {
 		return err
@@ -120,9 +128,13 @@ func verifyCapture(
 		return verdict{}, err
 	}
 	e := proof.Event()
-	return verdict{
+	v := verdict{
 		Verified: true, KeyID: proof.KeyID, EventID: e.ID, EventType: e.Type, ObjectID: e.Object, Status: e.Status,
-	}, nil
+	}
+	for _, report := range source.Scheme.Reports(request.Body) {
+		v.Payments = append(v.Payments, report.Data(source.Name, source.Scheme.Name))
+	}
+	return v, nil
 }
 
 func (a *app) printVerdict(v verdict) error {
@@ -138,5 +150,25 @@ func (a *app) printVerdict(v verdict) error {
 	t.fact("  type", v.EventType)
 	t.fact("  object", v.ObjectID)
 	t.fact("  status", v.Status)
+	for _, p := range v.Payments {
+		t.fact("  "+p.Kind, describeReport(p))
+	}
 	return t.Flush()
+}
+
+// describeReport returns a line such as "pi_1: paid, order 1042, price 20.00 USD".
+func describeReport(p inbox.PaymentData) string {
+	facts := []string{cmp.Or(p.Outcome, "no outcome")}
+	add := func(label, value string) {
+		if value != "" {
+			facts = append(facts, label+" "+value)
+		}
+	}
+	add("order", p.OrderID)
+	add("price", amountOf(p.Price))
+	add("due", amountOf(p.Due))
+	add("received", amountOf(p.Received))
+	add("refunded", amountOf(p.Refunded))
+	add("disputed", amountOf(p.Disputed))
+	return p.PaymentID + ": " + strings.Join(append(facts, p.Flags...), ", ")
 }
