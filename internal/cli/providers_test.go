@@ -21,6 +21,10 @@ The presets follow each provider's published code and documentation. None has be
 live account. *Weak* marks those that rest on third parties or on inference for a fact that matters.
 A status that is not listed is delivered as usual, and is never stale.
 
+*Payments: read* lists what any of a provider's callbacks can say about money that comes in. The outcomes show what each
+status means by itself, and include the words of the provider's API. Other fields can change that meaning:
+` + "`postern providers NAME --yaml`" + ` prints the exact rules.
+
 | Preset | Provider | Algorithm | Time window | Evidence |
 |---|---|---|---|---|
 `

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/postern/postern/internal/scheme/money"
 	"github.com/postern/postern/internal/yamlread"
 )
 
@@ -39,6 +40,10 @@ type Description struct {
 	Forwarded    []string `json:"forwarded_headers,omitempty"`
 	WeakEvidence string   `json:"weak_evidence,omitempty"`
 	Notes        []string `json:"notes,omitempty"`
+	EventTime    string   `json:"event_time,omitempty"`
+
+	// Payments is nil if the scheme describes none.
+	Payments *money.Description `json:"payments,omitempty"`
 }
 
 // Describe returns the scheme's description.
@@ -52,6 +57,10 @@ func (s *Scheme) Describe() Description {
 		Status: describeFields(s.fields.status), Final: s.fields.statuses.final,
 		AfterFinal: s.fields.statuses.afterFinal,
 		MaxBody:    humanize.IBytes(uint64(s.MaxBody)), RetryHorizon: yamlread.FormatDuration(s.RetryHorizon),
+	}
+	d.EventTime = describeFields(s.fields.eventTime)
+	if s.payments != nil {
+		d.Payments = s.payments.Describe()
 	}
 	for _, p := range s.fields.varies {
 		d.Varies = append(d.Varies, p.text)
@@ -92,15 +101,16 @@ func (d Description) Rows() [][2]string {
 	if d.OwnID {
 		ownID = "yes, so a duplicate is suspect only if its type or status differs"
 	}
-	return slices.DeleteFunc([][2]string{
+	rows := [][2]string{
 		{"Weak evidence", d.WeakEvidence}, {"Key", d.Key}, {"Signature", d.Signature}, {"Signs", d.Signs},
 		{"Unsigned", strings.Join(d.Unsigned, "; ")}, {"Time window", d.Window}, {"Dedupes on", d.Identity},
 		{"Own event id", ownID}, {"Varies", list(d.Varies)},
-		{"Event type", d.EventType}, {"Object", d.Object}, {"Status", d.Status}, {"Ranks", d.Ranks},
-		{"Final", list(d.Final)}, {"Allowed after final", list(d.AfterFinal)},
+		{"Event type", d.EventType}, {"Event time", d.EventTime}, {"Object", d.Object}, {"Status", d.Status},
+		{"Ranks", d.Ranks}, {"Final", list(d.Final)}, {"Allowed after final", list(d.AfterFinal)},
 		{"Response", d.Response}, {"Rejects", d.Rejects}, {"Body limit", d.MaxBody}, {"Retry horizon", d.RetryHorizon},
 		{"Addresses", list(d.Addresses)}, {"Forwarded headers", list(d.Forwarded)},
-	}, func(row [2]string) bool { return row[1] == "" })
+	}
+	return slices.DeleteFunc(append(rows, d.Payments.Rows()...), func(row [2]string) bool { return row[1] == "" })
 }
 
 func describeFields(fields []field) string {

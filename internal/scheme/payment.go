@@ -14,9 +14,9 @@ import (
 // readPayments needs the scheme's other fields.
 func (s *Scheme) readPayments(v yamlread.Value) {
 	if v.Present() {
-		var signed []string
+		signed := money.Coverage{Signature: s.signatureField}
 		if s.rewrite != nil {
-			signed = s.rewrite.Signed
+			signed.Only = s.rewrite.Signed
 		}
 		if !s.signed.hasBody && len(v.List()) > 0 {
 			v.Errorf("needs a signed body, because anyone could change the amounts; add {body} to signed")

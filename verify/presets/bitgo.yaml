@@ -18,7 +18,7 @@ notes:
   - A transfer is a payment if its valueString is positive, and a payout if it is negative. It has no order id.
   - >-
     A payment in a coin whose decimals the preset does not know needs a review. Add that coin on the source, as in
-    payment: {decimals: {6: XRP}}.
+    payment: {decimals: {"6": XRP}}.
 payment:
   when: type = transfer
   outcome: {field: state, confirming: [unconfirmed], failed: [failed], paid: [confirmed]}

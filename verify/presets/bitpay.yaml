@@ -26,7 +26,7 @@ notes:
     not delivered. To count refunds, use the refund_ events, which have each refund's own id.
   - >-
     BitPay counts in each coin's smallest unit. A payment in a coin whose decimals the preset does not know needs a
-    review. Add that coin on the source, as in payment: {decimals: {6: XRP}}.
+    review. Add that coin on the source, as in payment: {decimals: {"6": XRP}}.
   - A refund counts only if its type is full or partial. A refund event without a type changes nothing.
 payment:
   cases:

@@ -17,7 +17,7 @@ weak_evidence: The event id header and the body's fields come from third parties
 notes:
   - Postern checks only the v1 signature, because v0 does not sign the event's id and type.
   - Postern uses a header only if the signature lists that header.
-  - A checkout's order id is read from metadata.order_id or metadata.orderId. A transfer has no order id and no price.
+  - The order id is read from metadata.order_id or metadata.orderId. A transfer has no price.
   - A payment session that is captured in part is underpaid.
 payment:
   cases:
@@ -62,6 +62,7 @@ payment:
     # A transfer between two of your own accounts is no payment.
     - when: data.transferId
       under: data
+      order_id: .metadata.order_id|.metadata.orderId
       outcome: {field: .status, pending: [quoted, pending], confirming: [processing], failed: [failed], paid: [completed]}
       cases:
         - when: .target.accountId and no .source.accountId
@@ -75,4 +76,4 @@ payment:
           network: .target.network
 sample:
   headers: {X-Event-Id: "evt_{id}", X-Event-Type: payments.transfers.completed}
-  body: '{"eventID":"evt_{id}","eventType":"payments.transfers.completed","data":{"transferId":"transfer_{id}","status":"completed","source":{"network":"base"},"target":{"accountId":"account1"},"sourceAmount":"25.50","sourceAsset":"usdc"}}'
+  body: '{"eventID":"evt_{id}","eventType":"payments.transfers.completed","data":{"transferId":"transfer_{id}","status":"completed","source":{"network":"base"},"target":{"accountId":"account1"},"sourceAmount":"25.50","sourceAsset":"usdc","metadata":{"order_id":"1001"}}}'

@@ -31,7 +31,7 @@ notes:
     thin events and sessions without an intent report no payment, so subscribe to the payment_intent events.
   - >-
     Stripe's own sources disagree on the decimals of UGX, so such a payment needs a review. Check one, and then set
-    payment: {decimals: {2: UGX}} or {0: UGX} on the source.
+    payment: {decimals: {"2": UGX}} or {"0": UGX} on the source.
   - >-
     Before API version 2025-03-31, Stripe makes a refund for the part of a payment that you do not capture. Its refund
     events look like any others, so use a later version if you capture in part.

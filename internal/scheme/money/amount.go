@@ -23,6 +23,8 @@ type amount struct {
 	// id and undone are only for an increment.
 	id     *text
 	undone condition
+	// noCurrency reports that the amount has no currency, which shows only when the whole block is read.
+	noCurrency func()
 }
 
 const (
@@ -40,6 +42,7 @@ func readUnit(v yamlread.Value) string {
 // readAmount returns nil for [], which turns an entry off.
 func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 	a, value := new(amount), v
+	a.noCurrency = func() { v.Errorf("needs a currency; write its path, or a code such as fixed:USD") }
 	known := []string{"amount", "currency", "unit", "when"}
 	needsID := name == entryTransfer || name == entryRefund
 	switch {

@@ -118,8 +118,7 @@ func (s scope) holds(t term) bool {
 	case "!=":
 		return !slices.ContainsFunc(found, t.lists)
 	}
-	other, _ := s.single(t.other)
-	limit, ok := parseSigned(other)
+	limit, ok := parseSigned(s.single(t.other))
 	return ok && slices.ContainsFunc(found, func(n *node) bool {
 		text, _ := n.scalar()
 		number, ok := parseSigned(text)

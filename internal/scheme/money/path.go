@@ -39,9 +39,27 @@ var (
 // A syntax holds what is needed to read the paths of one block.
 type syntax struct {
 	// under replaces the start of a path that begins with a dot.
-	under string
-	// signed lists the only paths that are signed. Nil means all.
-	signed []string
+	under  string
+	signed Coverage
+}
+
+// A Coverage says which fields of a body are signed.
+type Coverage struct {
+	// Only lists the paths that are signed. Nil means all.
+	Only []string
+	// Signature is the field that holds the signature, if the body has it.
+	Signature string
+}
+
+func (c Coverage) check(path string) error {
+	switch {
+	case c.Only != nil && !slices.Contains(c.Only, path):
+		return fmt.Errorf("this provider does not sign that field, so anyone could change it; it signs %s",
+			strings.Join(c.Only, ", "))
+	case path == c.Signature:
+		return errors.New("is the signature, which is not signed itself; use another field")
+	}
+	return nil
 }
 
 func (s syntax) parseField(text string) (field, error) {
@@ -107,11 +125,7 @@ func (s syntax) parsePath(text string) (path, error) {
 		}
 		p.steps, rest = append(p.steps, next), rest[len(match[0]):]
 	}
-	if s.signed != nil && !slices.Contains(s.signed, text) {
-		return path{}, fmt.Errorf("this provider does not sign that field, so anyone could change it; it signs %s",
-			strings.Join(s.signed, ", "))
-	}
-	return p, nil
+	return p, s.signed.check(text)
 }
 
 func (s syntax) parseStep(name, key, inBrackets string) (next step, err error) {
@@ -130,14 +144,6 @@ func (s syntax) parseStep(name, key, inBrackets string) (next step, err error) {
 		next.list, next.filter = true, condition{terms}
 	}
 	return next, err
-}
-
-func (f field) String() string {
-	texts := make([]string, len(f))
-	for i, p := range f {
-		texts[i] = p.text
-	}
-	return strings.Join(texts, "|")
 }
 
 // A scope is what paths are read from. In a batch, the list counts as having only the current item.
@@ -168,8 +174,7 @@ func (s scope) walk(found []*node, n *node, steps []step, readsLists bool) []*no
 		case n == nil || n.isUnreadable():
 			return append(found, n)
 		case next.key != nil:
-			name, _ := s.single(next.key)
-			n = n.member(name)
+			n = n.member(s.single(next.key))
 		case !next.list:
 			n = n.member(next.name)
 		case n == s.list && !s.passes(s.item, next):
@@ -187,11 +192,13 @@ func (s scope) walk(found []*node, n *node, steps []step, readsLists bool) []*no
 
 func (s scope) walkItems(found []*node, list *node, at step, rest []step) []*node {
 	var last *node
+	seen := 0
 	for item := range list.items() {
+		seen++
 		switch {
 		case at.last:
 			last = item
-		case len(found) >= maxChildren:
+		case seen > maxChildren || len(found) >= maxChildren:
 			return append(found, unreadable())
 		case s.passes(item, at):
 			found = s.walk(found, item, rest, true)
@@ -207,16 +214,16 @@ func (scope) passes(item *node, at step) bool {
 	return at.filter == nil || scope{Document: Document{root: item}}.meets(at.filter)
 }
 
-// single returns a field's one value. It returns false if the field is unreadable, or has several different values.
-func (s scope) single(f field) (text string, ok bool) {
+// single returns a field's one value. It returns "" if the field is unreadable, or has several different values.
+func (s scope) single(f field) (text string) {
 	for _, n := range s.find(f) {
 		next, ok := n.scalar()
 		if !ok || text != "" && next != "" && next != text {
-			return "", false
+			return ""
 		}
 		if next != "" {
 			text = next
 		}
 	}
-	return text, true
+	return text
 }

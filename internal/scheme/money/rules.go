@@ -29,6 +29,7 @@ type rule struct {
 	// batch leads to the list whose items are read one by one. It is not inherited.
 	batch []step
 	cases []*rule
+	depth int
 
 	syntax     syntax
 	kind       payment.Kind
@@ -97,9 +98,8 @@ func caseEntries() []string {
 
 // Read reads a payment block, and records its problems in v's document. It returns nil for [], which means no payments.
 //
-// Base holds the scheme's rules if the block is a source's, and must not be used afterwards. Signed lists the only paths
-// that the provider signs, or is nil if it signs them all.
-func Read(v yamlread.Value, base *Rules, signed []string) *Rules {
+// Base holds the scheme's rules if the block is a source's, and must not be used afterwards.
+func Read(v yamlread.Value, base *Rules, signed Coverage) *Rules {
 	if v.Blank() {
 		v.Errorf("has no value; describe the payment, or write [] if you mean none")
 	}
@@ -125,7 +125,7 @@ func readRule(o yamlread.Object, parent *rule) *rule {
 	r := &rule{
 		syntax: parent.syntax, kind: parent.kind, unit: cmp.Or(readUnit(o.Get("unit")), parent.unit),
 		texts: inherit(parent.texts), amounts: inherit(parent.amounts), conditions: inherit(parent.conditions),
-		outcomes: parent.outcomes,
+		outcomes: parent.outcomes, depth: parent.depth + 1,
 	}
 	r.readPlace(o)
 	r.when = r.syntax.readCondition(o.Get("when"))
@@ -145,10 +145,23 @@ func readRule(o yamlread.Object, parent *rule) *rule {
 	r.readConditions(o)
 	r.readOutcome(o.Get("outcome"))
 	r.words = readTable(o.Get("words").Object(meanings()...).Entries())
-	for _, item := range o.Get("cases").List() {
+	r.readCases(o.Get("cases"))
+	return r
+}
+
+func (r *rule) readCases(v yamlread.Value) {
+	// The limit also stops a case that refers to itself.
+	const maxDepth = 6
+	if v.Present() && r.depth == maxDepth {
+		v.Errorf("has too many levels of cases")
+		return
+	}
+	for i, item := range v.List() {
+		if i > 0 && r.cases[i-1].when == nil {
+			item.Errorf("is never reached, because the case before it has no when")
+		}
 		r.cases = append(r.cases, readRule(item.Object(caseEntries()...), r))
 	}
-	return r
 }
 
 func inherit[T any](entries map[string]*T) map[string]*T {
@@ -280,7 +293,7 @@ func (rules *Rules) check(o yamlread.Object) {
 				continue
 			}
 			if needsCurrency(name) || cmp.Or(a.unit, r.unit) == unitMinor {
-				o.Get(name).Errorf("needs a currency; write its path, or a code as in currency: fixed:USD")
+				a.noCurrency()
 			}
 		}
 	}

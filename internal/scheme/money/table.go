@@ -36,6 +36,10 @@ func (t table) lists(word string) bool {
 	return slices.ContainsFunc(t, func(r row) bool { return strings.EqualFold(r.word, word) })
 }
 
+func (t table) gives(meaning string) bool {
+	return slices.ContainsFunc(t, func(r row) bool { return r.meaning == meaning })
+}
+
 // with returns the table with other rows, which replace its own rows for the same words.
 func (t table) with(other table) table {
 	kept := slices.DeleteFunc(slices.Clone(t), func(r row) bool { return other.lists(r.word) })

@@ -61,12 +61,14 @@ func readPattern(v yamlread.Value) *regexp.Regexp {
 	return pattern
 }
 
-func (t *text) String() string {
-	texts := make([]string, len(t.parts))
-	for i, p := range t.parts {
-		texts[i] = p.field.String()
+// fields lists every path that the text may read.
+func (t *text) fields() (paths []string) {
+	for _, p := range t.parts {
+		for _, alternative := range p.field {
+			paths = append(paths, alternative.text)
+		}
 	}
-	return strings.Join(texts, " + ")
+	return paths
 }
 
 // maxValue bounds the work on one value, which every item of a batch may read again.
@@ -155,7 +157,7 @@ func storable(text string) string {
 }
 
 // ParseTime reads Unix seconds, Unix milliseconds or an ISO 8601 time. A time without a zone is in UTC. It returns the
-// zero time for any other text, and for a time outside the years 2000 to 2999.
+// zero time for any other text, and for a time outside the years 1970 to 2999.
 func ParseTime(text string) time.Time {
 	const firstMillis = 100_000_000_000 // As seconds, this would be in the year 5138.
 	if text == "" {
@@ -176,7 +178,7 @@ func ParseTime(text string) time.Time {
 			t, _ = time.Parse(layout, text)
 		}
 	}
-	if t.Year() < 2000 || t.Year() > 2999 {
+	if t.UnixMilli() <= 0 || t.Year() > 2999 {
 		return time.Time{}
 	}
 	return t.UTC()
