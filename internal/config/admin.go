@@ -8,9 +8,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/name"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
@@ -51,7 +53,7 @@ func (l *Loader) readAdmin(o yamlread.Object) Admin {
 	return a
 }
 
-func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []Token) {
+func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []*spec.Source) (tokens []Token) {
 	owners := map[string]string{main: "admin_token"}
 	for _, entry := range v.Entries() {
 		if !name.Valid(entry.Name) || entry.Name == "admin" || entry.Name == "postern" {
@@ -76,6 +78,10 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string) (tokens []Token)
 		role, scope := o.Get("role").OneOf("read-only", "operator", "app"), o.Get("order_scope")
 		if scope.Present() && role != "app" {
 			scope.Errorf("needs role: app; other tokens can read the orders of every scope")
+		}
+		inScope := func(s *spec.Source) bool { return s != nil && s.OrderScope == scope.Word("") }
+		if role == "app" && !slices.ContainsFunc(sources, inScope) {
+			entry.Warnf("no source has this token's order_scope, so no payment will be checked against its orders")
 		}
 		tokens = append(tokens, Token{
 			Name: entry.Name, Secret: keyring.NewSecret(secret),

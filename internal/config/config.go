@@ -54,7 +54,6 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		Store:       l.readStore(o.Get("store")),
 		ReplayCache: readReplayCache(o.Get("replay_cache")),
 	}
-	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token)
 	c.Role = readRole(o, c.Store)
 	c.NodeName = readName(o.Get("node_name"))
 	c.Retention = o.Get("retention").Duration(c.Retention)
@@ -67,6 +66,7 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		c.TrustedProxies = append(c.TrustedProxies, proxy.Network())
 	}
 	c.Sources = l.readSources(o.Get("sources"))
+	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token, c.Sources)
 	if len(c.Sources) == 0 && !o.Get("listen").Present() {
 		c.Listen = ""
 	}
