@@ -18,7 +18,7 @@ const (
 	Prefix = "/api/v1/"
 	// MaxPage is the most items that one request lists.
 	MaxPage = 1000
-	// AnyReview, as the parameter review, matches every reason.
+	// AnyReview is the value of the parameter review that matches every reason.
 	AnyReview = "any"
 	// ProgressHeader in a request asks for interim answers. In those, it holds the percentage that is done.
 	ProgressHeader = "Postern-Progress"

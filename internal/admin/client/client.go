@@ -34,6 +34,7 @@ func Call[T any](ctx context.Context, c Client, method, path string, params url.
 	if err != nil {
 		return *new(T), err
 	}
+	defer response.Body.Close()
 	return decode[T](c, response)
 }
 
@@ -44,11 +45,11 @@ func (c Client) RegisterOrder(ctx context.Context, id string, params url.Values,
 	if err != nil {
 		return api.Order{}, err
 	}
+	defer response.Body.Close()
 	return decode[api.Order](c, response)
 }
 
 func decode[T any](c Client, response *http.Response) (result T, err error) {
-	defer response.Body.Close()
 	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
 		return result, fmt.Errorf("read the answer from %s: %w", c.Address, err)
 	}

@@ -81,7 +81,7 @@ const damagedEntry = "the stored entry is damaged"
 func (n entry) reportStep(m *model.Money, events []model.EventSummary) model.TimelineEntry {
 	step := model.TimelineEntry{At: n.at, Kind: model.EntryReport, Actor: n.actor}
 	if i := slices.IndexFunc(events, func(e model.EventSummary) bool { return e.ID == n.event }); i >= 0 {
-		step.Event, step.At = &events[i], events[i].ReceivedAt
+		step.Event = &events[i]
 	}
 	report, whole := ledger.DecodeReport(n.data, n.checksum)
 	if !whole {
@@ -93,8 +93,9 @@ func (n entry) reportStep(m *model.Money, events []model.EventSummary) model.Tim
 	data.Via, data.Event = string(cmp.Or(report.Via, payment.ViaCallback)), n.event
 	step.Status, step.Report = report.Status, &data
 	if report.Via == payment.ViaLookup {
-		step.Kind, step.Actor = model.EntryReconciliation, ""
-	} else if report.Via == payment.ViaOperator {
+		step.Kind = model.EntryReconciliation
+	}
+	if report.Via == payment.ViaOperator {
 		step.Kind = model.EntryOperator
 	}
 	return step

@@ -49,7 +49,7 @@ func eventsWithID(q *db.Conn, index dedupe.Index, id string) []int64 {
 
 func eventsWithEventID(q *db.Conn, id string) (rows []int64, complete bool) {
 	unindexed, complete := unindexedEvents(q)
-	indexed := append(termRefs(q, id, record.TermEventID), termRefs(q, id, record.TermMessage)...)
+	indexed := termRefs(q, id, record.TermEventID)
 	return append(indexed, unindexed...), complete && len(indexed) <= fewRows
 }
 
@@ -70,8 +70,8 @@ func indexedObjects(q *db.Conn, name string) (rows []int64, complete bool) {
 // hasFormerObject reports whether an object of that name is not among some rows because its events were pruned before the
 // store had an index. Only objects that had a status leave such a trace.
 func hasFormerObject(q *db.Conn, name string, rows []int64) bool {
-	return q.Query(`SELECT 1 FROM {former_statuses} WHERE name = $1
-		AND source NOT IN (SELECT source FROM {objects} WHERE id`+q.In("$2")+`) LIMIT 1`,
+	return q.Query(`SELECT 1 FROM {former_statuses} f WHERE name = $1 AND NOT EXISTS (
+		SELECT 1 FROM {objects} WHERE id`+q.In("$2")+` AND source = f.source AND sequence > 0) LIMIT 1`,
 		db.Label(name), append([]int64{}, rows...)).Exists()
 }
 
