@@ -53,7 +53,7 @@ func (l *Loader) readAdmin(o yamlread.Object) Admin {
 	return a
 }
 
-func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []*spec.Source) (tokens []Token) {
+func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []spec.Source) (tokens []Token) {
 	owners := map[string]string{main: "admin_token"}
 	for _, entry := range v.Entries() {
 		if !name.Valid(entry.Name) || entry.Name == "admin" || entry.Name == "postern" {
@@ -79,7 +79,7 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []*spec.
 		if scope.Present() && role != "app" {
 			scope.Errorf("needs role: app; other tokens can read the orders of every scope")
 		}
-		inScope := func(s *spec.Source) bool { return s != nil && s.OrderScope == scope.Word("") }
+		inScope := func(s spec.Source) bool { return s.OrderScope == scope.Word("") }
 		if role == "app" && !slices.ContainsFunc(sources, inScope) {
 			entry.Warnf("no source has this token's order_scope, so no payment will be checked against its orders")
 		}

@@ -173,13 +173,33 @@ func (f *Facts) foldFlags(reports []Report) {
 }
 
 // IsOpen reports whether the payment is still waiting for money, so that it can become stuck.
-func (f Facts) IsOpen() bool { return f.Outcome.IsOpen() && !f.Closed }
+func (f Facts) IsOpen() bool {
+	return !f.Closed && (f.Outcome.IsOpen() || f.Outcome == "" && f.Refunded == nil)
+}
 
-// Contradicts reports whether a new report speaks against the outcome that the facts have with that report, and no
-// signed time says which of the two is later. The outcome then stands, and a person must look.
-func Contradicts(r Report, f Facts) bool {
-	disputeWon := r.Dispute != nil && r.Dispute.Undone
-	return r.At == 0 && (f.Outcome == Paid && r.isFailure() || f.Outcome == Disputed && disputeWon)
+// Conflict looks for a report that speaks against a payment's outcome, where no signed time says which of them is later.
+// The outcome then stands, and a person must look. The reports from index known on are new, and f is the fold of all.
+func Conflict(reports []Report, known int, f Facts) (status string, found bool) {
+	_, current := splitAtOperator(reports)
+	var paidAt int64
+	for _, r := range current {
+		if r.Outcome == Paid {
+			paidAt = max(paidAt, r.At)
+		}
+	}
+	suspects := current
+	speaksAgainst := func(r Report) bool { return r.Dispute != nil && r.Dispute.Undone && r.At == 0 }
+	switch f.Outcome {
+	case Disputed:
+	case Paid:
+		// A failure that came before the success was only an attempt.
+		suspects = reports[known:]
+		speaksAgainst = func(r Report) bool { return r.isFailure() && (r.At == 0 || r.At >= paidAt) }
+	default:
+		return "", false
+	}
+	r := best(suspects, speaksAgainst, byStatus)
+	return cmp.Or(r.Status, string(r.Outcome)), r.Outcome != ""
 }
 
 // BringsNews reports whether a report has a higher total or a new transaction, compared with the known reports.

@@ -10,6 +10,8 @@ type Listener struct {
 	// Opening is the credit that the payment had before the destination's first message about it.
 	Opening *Amount `json:"opening,omitempty"`
 	Told    bool    `json:"told,omitempty"`
+	// Owed is set from an operator's announcement until the destination has been told that the payment is paid.
+	Owed bool `json:"owed,omitempty"`
 }
 
 // Meet notes what a destination has missed, unless that is noted already. Call it before the record takes a report
@@ -33,6 +35,9 @@ type Notice struct {
 
 // Tell returns what a destination is told about a change, or false if it is told nothing.
 func (r *Record) Tell(destination string, c Change) (n Notice, tell bool) {
+	if n, tell := r.TellPaid(destination); tell {
+		return n, true
+	}
 	l, met := r.Listeners[destination]
 	if !met || !l.PaidBefore {
 		return Notice{Change: c}, met
@@ -52,14 +57,20 @@ func (r *Record) Tell(destination string, c Change) (n Notice, tell bool) {
 }
 
 // Announce lets a destination be told that a payment is paid, although it was paid before that destination's time. It
-// reports whether the destination had been left out.
+// reports whether the destination had been left out. Call [Record.TellPaid] next.
 func (r *Record) Announce(destination string) (leftOut bool) {
 	leftOut = r.Listeners[destination].PaidBefore
 	if leftOut {
-		r.Listeners[destination] = Listener{}
+		r.Listeners[destination] = Listener{Owed: true}
 	}
 	return leftOut
 }
 
-// PaidNotice is for a destination that has missed the change by which the payment became paid.
-func PaidNotice() Notice { return Notice{Change: Change{Name: string(Paid)}} }
+// TellPaid returns the notice that the payment is paid, if it is paid and the destination is still owed that notice.
+func (r *Record) TellPaid(destination string) (n Notice, tell bool) {
+	if !r.Listeners[destination].Owed || r.Outcome != Paid || r.Review != "" {
+		return Notice{}, false
+	}
+	r.Listeners[destination] = Listener{}
+	return Notice{Change: Change{Name: string(Paid)}}, true
+}

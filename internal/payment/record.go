@@ -32,6 +32,10 @@ type Record struct {
 	// Historic is set if the payment was paid before its source's payments were read. The app has dealt with it, so it
 	// is not checked.
 	Historic bool `json:"historic,omitempty"`
+	// Ended is set for a payment from before that time which must not become stuck.
+	Ended bool `json:"ended,omitempty"`
+	// Policy is the one that was last used, for a node that does not have the payment's source.
+	Policy Policy `json:"policy,omitzero"`
 	// WaitUntil is when the wait for an order id ends, in Unix milliseconds. Waiting is set until then.
 	WaitUntil int64 `json:"wait_until,omitempty"`
 	Waiting   bool  `json:"waiting,omitempty"`
@@ -65,6 +69,17 @@ const (
 	changeReview   = "review"
 	changeRestored = "restored"
 )
+
+// MessageTypes lists the type of every message.
+func MessageTypes() (types []string) {
+	for _, kind := range []Kind{KindPayment, KindPayout} {
+		for _, outcome := range Outcomes() {
+			types = append(types, string(kind)+"."+string(outcome))
+		}
+		types = append(types, string(kind)+"."+changeUpdated, string(kind)+"."+changeRestored)
+	}
+	return append(types, string(KindPayment)+"."+changeReview)
+}
 
 // A Change is one step in a payment's life.
 type Change struct {

@@ -8,6 +8,7 @@
 package payment
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 )
@@ -45,6 +46,15 @@ func Outcomes() []Outcome {
 
 // Rank is the outcome's place in [Outcomes], from 1. It is 0 for any other text.
 func (o Outcome) Rank() int { return slices.Index(Outcomes(), o) + 1 }
+
+// EventRank is the rank of a raw event that has this outcome, by which a late event is found to be stale. It is stored.
+// It goes from 970 for expired to 1030 for refunded. It is 0 for the outcomes whose events a preset ranks in steps of its own.
+func (o Outcome) EventRank() int {
+	if o.Rank() < Expired.Rank() {
+		return 0
+	}
+	return 1000 + 10*(o.Rank()-Paid.Rank())
+}
 
 // IsOpen reports whether a payment with this outcome is still waiting for money.
 func (o Outcome) IsOpen() bool { return o == Pending || o == Confirming || o == Underpaid }
@@ -149,6 +159,9 @@ func (r Report) Encode() string {
 	text, _ := json.Marshal(r) //nolint:errchkjson // A decimal always encodes.
 	return string(text)
 }
+
+// Origin returns where the report comes from.
+func (r Report) Origin() Via { return cmp.Or(r.Via, ViaCallback) }
 
 // level is how far the payment had come when the report was made. A later stage knows the amounts better.
 func (r Report) level() int { return min(r.Outcome.Rank(), Paid.Rank()) }

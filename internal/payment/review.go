@@ -52,6 +52,11 @@ type Policy struct {
 	RequireOrder bool            `json:"require_order,omitempty"`
 }
 
+// Equal reports whether two policies make the same checks.
+func (p Policy) Equal(other Policy) bool {
+	return p.AllowShort.Equal(other.AllowShort) && p.AcceptTests == other.AcceptTests && p.RequireOrder == other.RequireOrder
+}
+
 // ParsePercent reads a value for [Policy.AllowShort], such as "0.5%".
 func ParsePercent(text string) (decimal.Decimal, error) {
 	number, isPercent := strings.CutSuffix(text, "%")

@@ -1,6 +1,7 @@
 package scheme
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -71,23 +72,15 @@ func (st *statuses) setRanks(outcomeOf func(status string) payment.Outcome) {
 		for _, status := range step {
 			rank := (i + 1) * rankStep
 			if outcome := outcomeOf(status); outcome == payment.Underpaid || outcome == payment.Paid {
-				rank = min(rankOfOutcome(outcome), rankPaidStep)
+				rank = min(outcome.EventRank(), rankPaidStep)
 			}
 			st.ranked = append(st.ranked, rankedStatus{status, rank, false})
 		}
 	}
 	for _, status := range st.final {
 		outcome := outcomeOf(status)
-		st.ranked = append(st.ranked, rankedStatus{status, rankOfOutcome(outcome), outcome != payment.Underpaid})
+		st.ranked = append(st.ranked, rankedStatus{status, cmp.Or(outcome.EventRank(), rankFinal), outcome != payment.Underpaid})
 	}
-}
-
-// rankOfOutcome goes from 970 for expired to 1030 for refunded. Paid has the rank of any other final status.
-func rankOfOutcome(outcome payment.Outcome) int {
-	if outcome.Rank() < payment.Expired.Rank() {
-		return rankFinal
-	}
-	return rankFinal + (outcome.Rank()-payment.Paid.Rank())*rankStep
 }
 
 func (st *statuses) rank(status string) (rank int, final bool) {
