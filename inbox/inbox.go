@@ -50,7 +50,7 @@ type Delivery struct {
 	Destination string
 	// Attempt counts from 1. A redelivery does not reset it.
 	Attempt int
-	// Stale is set if the destination has already received a status of higher rank for the same payment.
+	// Stale is set if the destination has already received a later state of the same payment.
 	Stale bool
 	// Payment is set if the destination takes payment messages. Body then holds the same message as JSON.
 	Payment *PaymentMessage
@@ -77,5 +77,6 @@ type Finding struct {
 }
 
 // A Reconciler looks up a payment's status. It is called at growing intervals until a finding or a callback is final. A
-// finding is recorded but not delivered, so act on it in the Reconciler. A later callback is still delivered.
+// finding reaches the destinations that take payment messages. No raw event is delivered for it, so an app that takes
+// raw events must act on it in the Reconciler. A later callback is still delivered.
 type Reconciler func(ctx context.Context, p Payment) (Finding, error)

@@ -40,8 +40,9 @@ func (dialect) Args(statement string, args []any) []any {
 	sorted := make([]any, len(order))
 	for i, n := range order {
 		sorted[i] = args[n-1]
-		if ids, ok := sorted[i].([]int64); ok {
-			list, _ := json.Marshal(ids) //nolint:errchkjson // Integers always encode.
+		switch sorted[i].(type) {
+		case []int64, []string:
+			list, _ := json.Marshal(sorted[i]) //nolint:errchkjson // These always encode.
 			sorted[i] = string(list)
 		}
 	}

@@ -10,13 +10,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/payment"
 )
 
 func orderOf(o model.Order) api.Order {
@@ -83,19 +80,21 @@ func (s *Server) suggestScopes(ctx context.Context, id string, notFound error) e
 }
 
 func (s *Server) registerOrder(ctx context.Context, q query) (order api.Order, err error) {
-	if q.order.OrderKey, err = q.orderKey(); err != nil {
+	key, err := q.orderKey()
+	if err != nil {
 		return order, err
 	}
-	if err := checkID("order_id", q.order.ID); err != nil {
+	r, err := model.ParseOrder(key, q.order["amount"], q.order["currency"], q.order["source"], q.order["payment_id"])
+	if err != nil {
 		return order, err
 	}
-	if q.Has("order_scope") && !s.hasScope(q.order.Scope) {
+	if q.Has("order_scope") && !s.hasScope(key.Scope) {
 		return order, badRequest("order_scope must be that of a source")
 	}
-	if _, err := s.parts.Ledger.RegisterOrder(ctx, q.order); err != nil {
+	if _, err := s.parts.Ledger.RegisterOrder(ctx, r); err != nil {
 		return order, err
 	}
-	found, err := s.store.Query.Order(ctx, q.order.OrderKey)
+	found, err := s.store.Query.Order(ctx, key)
 	return orderOf(found), err
 }
 
@@ -108,47 +107,10 @@ func (s *Server) hasScope(scope string) bool {
 	return false
 }
 
-// checkID refuses an id that no payment could have.
-func checkID(field, id string) error {
-	if len(id) > payment.MaxText {
-		return badRequest(fmt.Sprintf("%s must have at most %d bytes", field, payment.MaxText))
-	}
-	if !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) {
-		return badRequest(field + " must be UTF-8 text without control characters")
-	}
-	return nil
-}
-
-// readOrder reads an [api.NewOrder]. Each of its errors about a field starts with that field's name.
-func readOrder(body io.Reader) (order model.OrderRegistration, err error) {
-	fields, err := readOrderFields(body)
-	if err != nil {
-		return order, err
-	}
-	for _, name := range []string{"amount", "currency"} {
-		if fields[name] == "" {
-			return order, badRequest(name + " is needed")
-		}
-	}
-	if order.Amount.Value, err = payment.ParseDecimal(fields["amount"]); err != nil {
-		return order, badRequest("amount " + err.Error())
-	}
-	if !order.Amount.IsPositive() {
-		return order, badRequest("amount must be more than zero")
-	}
-	if order.Amount.Currency, err = payment.ParseCurrency(fields["currency"]); err != nil {
-		return order, badRequest("currency " + err.Error())
-	}
-	order.Source, order.PaymentID = fields["source"], fields["payment_id"]
-	if err := checkID("source", order.Source); err != nil {
-		return order, err
-	}
-	return order, checkID("payment_id", order.PaymentID)
-}
-
 const maxOrderBytes = 64 << 10
 
-// readOrderFields returns the text of each field. A number keeps its digits, and null is the empty text.
+// readOrderFields returns the text of each field of an [api.NewOrder].
+// A number keeps its digits, and null is the empty text.
 func readOrderFields(body io.Reader) (map[string]string, error) {
 	var raw map[string]json.RawMessage
 	text, err := io.ReadAll(io.LimitReader(body, maxOrderBytes))

@@ -155,7 +155,7 @@ type query struct {
 	path   func(name string) string
 	caller access.Caller
 	key    api.NewKey
-	order  model.OrderRegistration
+	order  map[string]string
 }
 
 // readQuery rejects unknown and empty parameters. Otherwise a misspelt filter or an unset shell variable would match

@@ -306,7 +306,7 @@ func readRequest(r *http.Request, route route, params []param) (query, error) {
 	}
 	q.caller = caller
 	if route.options&takesOrder != 0 {
-		q.order, err = readOrder(r.Body)
+		q.order, err = readOrderFields(r.Body)
 		return q, err
 	}
 	if route.options&takesKey != 0 {

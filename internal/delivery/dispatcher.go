@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -52,6 +53,8 @@ type Target struct {
 	Route    model.Route
 	Sender   Sender
 	Reporter *telemetry.DestinationReporter
+	// Reports reads the money in an event. It is nil if the source describes no payments.
+	Reports func(body []byte) []payment.Report
 
 	observe Observer
 	// share is how many bytes of bodies the target may hold without waiting for the others.

@@ -146,7 +146,7 @@ func (w *worker) exchange(ctx, abort context.Context, room int) {
 	target := w.target
 	batch, err := w.queue.Exchange(ctx, w.outcomes, model.LeaseRequest{
 		Destination: target.ID, Route: target.Route, Count: room, Bytes: max(target.share, w.borrowed) - w.bytes,
-		Duration: target.Timeout + leaseMargin, Latest: w.gate.wantsLatest(),
+		Duration: target.Timeout + leaseMargin, Latest: w.gate.wantsLatest(), Reports: target.Reports,
 	})
 	if err != nil {
 		if w.retryAt.IsZero() {
@@ -219,7 +219,12 @@ func attempt(abort context.Context, target *Target, lease *model.Lease, trial bo
 		report(abort, o, 0)
 		return o, Result{}
 	}
-	if lease.Stale && target.SkipStale {
+	if lease.OtherFormat {
+		o.State, o.Attempt.Error = model.Skipped, "not sent: the destination now takes another format"
+		report(abort, o, 0)
+		return o, Result{}
+	}
+	if lease.Stale && target.SkipStale && lease.Payment == nil {
 		o.State, o.Attempt.Error = model.Skipped, "not sent: the destination already has a later status"
 		report(abort, o, 0)
 		return o, Result{}

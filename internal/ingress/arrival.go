@@ -15,7 +15,7 @@ func Arrival(s *spec.Source, e *scheme.Event, body []byte, keyID string, at time
 		Source: s.Name, Identity: e.Identity, Fingerprint: e.Fingerprint,
 		FormerIdentities: e.FormerIdentities, OwnID: e.OwnID, Content: content{e},
 		UnsignedID: e.HasUnsignedID(), IDFromHeaders: e.HasIDFromHeaders(), RetryHorizon: s.RetryHorizon,
-		EventID: e.ID, Type: e.Type, Status: e.Status, Rank: e.Rank, Final: e.Final,
+		EventID: e.ID, Type: e.Type, Status: e.Status, Rank: e.Rank, Final: e.Final, HappenedAt: e.HappenedAt,
 		Object: e.Object, ObjectKind: e.ObjectKind, ObjectKey: e.ObjectKey[:],
 		ReceivedAt: at, KeyID: keyID, TraceID: traceID,
 		ContentType: e.ContentType, Header: e.Header, Body: body, BodyDigest: e.BodyDigest,

@@ -38,6 +38,8 @@ type Arrival struct {
 	Status     string
 	Rank       int
 	Final      bool
+	// HappenedAt is the provider's signed time of the event. It is zero if there is none.
+	HappenedAt time.Time
 
 	ReceivedAt  time.Time
 	KeyID       string

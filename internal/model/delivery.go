@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/payment"
 )
 
 // A DeliveryState is the state of one event's delivery to one destination.
@@ -36,6 +37,8 @@ type LeaseRequest struct {
 	Duration     time.Duration
 	// Latest asks first for the delivery that most recently became due.
 	Latest bool
+	// Reports, unless it is nil, reads the money in an event. An event that brings more money is never stale.
+	Reports func(body []byte) []payment.Report
 }
 
 // A LeaseBatch is the answer to a LeaseRequest.
@@ -60,14 +63,18 @@ type Lease struct {
 	// Damage, unless it is empty, says why the stored event cannot be trusted. The lease then has no payload, and its
 	// outcome must be [Dead].
 	Damage string
-	Token  FencingToken
+	// OtherFormat is set for a raw event at a destination for payment messages, and for the reverse. It must be [Skipped].
+	OtherFormat bool
+	Token       FencingToken
 }
 
 // A FencingToken lets the store tell whether a lease is still the current one. Only the store reads it.
 type FencingToken struct {
 	QueueRow
 	Identity []byte
-	Rank     int64
+	// Reached is the stage that the destination has once it takes the event. Version is 0 unless it is a payment message.
+	Reached  Stage
+	Version  int64
 	LeasedAt int64
 }
 

@@ -78,6 +78,8 @@ type EventSummary struct {
 	// Cursor is the event's row number. It continues a list after this event.
 	Cursor int64
 	Rank   int
+	// HappenedAt is as in [Stage].
+	HappenedAt int64
 	// Previous is the Cursor of the payment's previous event, if that is known.
 	Previous int64
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"strings"
 	"time"
 
 	"github.com/postern/postern/inbox"
@@ -66,3 +67,101 @@ type Settlement struct {
 type Invalid string
 
 func (i Invalid) Error() string { return string(i) }
+
+// A LedgerSource holds the settings with which one source's events are read into payments.
+type LedgerSource struct {
+	Provider, Scope string
+	Policy          payment.Policy
+	// Reports is nil if the source describes no payments.
+	Reports func(body []byte) []payment.Report
+	// OutcomeOf returns what a provider's status means, or "".
+	OutcomeOf func(kind payment.Kind, status string) payment.Outcome
+	// OwnObjects is set if the source has its own object_id or statuses, so that its objects may not be its payments.
+	OwnObjects bool
+}
+
+// Meaning returns the outcome that a reconciler or an operator means by a status, or "". They may use the provider's
+// words, or the names of the outcomes. The source may be nil.
+func (s *LedgerSource) Meaning(kind payment.Kind, status string) payment.Outcome {
+	if s != nil && s.OutcomeOf(kind, status) != "" {
+		return s.OutcomeOf(kind, status)
+	}
+	if outcome := payment.Outcome(strings.ToLower(status)); outcome.Rank() > 0 {
+		return outcome
+	}
+	return ""
+}
+
+// LedgerSources holds the settings of a node's sources, by name.
+type LedgerSources map[string]*LedgerSource
+
+// LedgerWork says what waits to be done for one source.
+type LedgerWork struct {
+	// History is set while there are unread events from before the source's payments were read.
+	New, History, Variants bool
+	// Waits is set while a payment waits for its order id.
+	Waits bool
+	// Foreign is set if this node must leave the source to other nodes.
+	Foreign bool
+}
+
+// A ReadKind says which of a source's unread events are wanted.
+type ReadKind int
+
+// The kinds of unread event. History must be read first.
+const (
+	ReadNew ReadKind = iota
+	ReadHistory
+	ReadVariants
+)
+
+// A ReadRequest asks for one batch of work on a source's payments.
+type ReadRequest struct {
+	Source string
+	Kind   ReadKind
+	// After is the Last of an earlier result, or 0. A row that is committed late may lie before it.
+	After int64
+}
+
+// A ReadResult describes one batch.
+type ReadResult struct {
+	Events  int
+	Last    int64
+	More    bool
+	Changes []PaymentChange
+}
+
+// A PaymentChange notes that a payment has changed. Type is that of the message about the change.
+type PaymentChange struct {
+	PaymentKey
+	Type, OrderID string
+	Review        payment.Review
+}
+
+// A Word is a status that a reconciler or an operator gives to a payment.
+type Word struct {
+	Status string
+	Final  bool
+	// Actor is empty for a reconciler.
+	Actor string
+	// Announce is as in [Acceptance].
+	Announce bool
+}
+
+// ConflictDamaged is the Conflict of a payment whose stored record or reports fail their checksum.
+const ConflictDamaged = "(damaged in the store)"
+
+// LedgerAttention describes what waits in one source's payments.
+type LedgerAttention struct {
+	InReview      map[payment.Review]int
+	ConflictCount int
+	// Reviews and Conflicts list the oldest few.
+	Reviews, Conflicts []WaitingPayment
+	// UnreadFor is the age of the oldest new event that has not been read, or 0.
+	UnreadFor time.Duration
+}
+
+// A WaitingPayment waits for an operator. Reason is its review or its conflict.
+type WaitingPayment struct {
+	Kind, ID, OrderID, Outcome, Reason string
+}

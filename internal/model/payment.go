@@ -11,6 +11,32 @@ import (
 // without a rank, which is rank 0, is never stale.
 func IsStale(rank, highestSoFar int64) bool { return rank > 0 && rank < highestSoFar }
 
+// A Stage is how far an event says that its object has come. Either field is 0 if it is not known.
+type Stage struct {
+	Rank int64
+	// At is the provider's signed time of the event, in Unix milliseconds.
+	At int64
+}
+
+// IsLater reports whether the signed times show that a stage came after another.
+func (s Stage) IsLater(than Stage) bool { return than.At > 0 && s.At > than.At }
+
+// IsStale reports whether a stage comes too late. The signed times decide, and the ranks do if those cannot.
+func (s Stage) IsStale(reached Stage) bool {
+	return reached.IsLater(s) || !s.IsLater(reached) && IsStale(s.Rank, reached.Rank)
+}
+
+// With returns the stage that is reached once another event has come.
+func (s Stage) With(next Stage) Stage {
+	switch {
+	case next.IsStale(s):
+		return s
+	case next.IsLater(s) && next.Rank != 0:
+		return next
+	}
+	return Stage{Rank: max(s.Rank, next.Rank), At: max(s.At, next.At)}
+}
+
 // A PaymentState says whether a payment has ended.
 type PaymentState string
 
@@ -105,6 +131,8 @@ type StuckRule struct {
 	// Unranked includes the payments that have had no status with a rank. They may be of a kind that never ends, such
 	// as a customer.
 	Unranked bool
+	// OnlyPayments is set if the source describes its payments. Then no other object is ever stuck.
+	OnlyPayments bool
 }
 
 // A ReconcileLease is the right to ask once about a stuck payment, until the lease expires.

@@ -40,6 +40,8 @@ type RegisteredDestination struct {
 	Name, RenamedFrom string
 	// Types holds patterns of event types. If it is empty, every event is queued.
 	Types []string
+	// Payments is set if it takes payment messages. Types then applies to those.
+	Payments bool
 }
 
 // A HoldKind says why delivery is on hold. Each kind is lifted separately.

@@ -103,11 +103,12 @@ CREATE INDEX orders_payment ON postern.orders (payment_id) WHERE payment_id <> '
 CREATE TABLE postern.former_statuses (
     name   text COLLATE "C" NOT NULL,
     source bigint NOT NULL,
+    kind   text COLLATE "C" NOT NULL,
     status text COLLATE "C" NOT NULL,
-    PRIMARY KEY (name, source, status)
+    PRIMARY KEY (name, source, kind, status)
 );
 INSERT INTO postern.former_statuses
-    SELECT DISTINCT o.name, o.source, o.status FROM postern.objects o
+    SELECT DISTINCT o.name, o.source, o.kind, o.status FROM postern.objects o
     LEFT JOIN (SELECT object, count(*) AS kept FROM postern.events WHERE erased_at = 0 GROUP BY object) e ON e.object = o.id
     WHERE o.status <> '' AND (coalesce(e.kept, 0) < o.sequence
         OR EXISTS (SELECT 1 FROM postern.findings f WHERE f.object = o.id AND f.status = o.status));

@@ -130,11 +130,12 @@ CREATE INDEX postern_orders_payment ON postern_orders (payment_id) WHERE payment
 CREATE TABLE postern_former_statuses (
     name   TEXT NOT NULL,
     source INTEGER NOT NULL,
+    kind   TEXT NOT NULL,
     status TEXT NOT NULL,
-    PRIMARY KEY (name, source, status)
+    PRIMARY KEY (name, source, kind, status)
 ) STRICT, WITHOUT ROWID;
 INSERT INTO postern_former_statuses
-    SELECT DISTINCT o.name, o.source, o.status FROM postern_objects o
+    SELECT DISTINCT o.name, o.source, o.kind, o.status FROM postern_objects o
     LEFT JOIN (SELECT object, count(*) AS kept FROM postern_events WHERE erased_at = 0 GROUP BY object) e ON e.object = o.id
     WHERE o.status <> '' AND (coalesce(e.kept, 0) < o.sequence
         OR EXISTS (SELECT 1 FROM postern_findings f WHERE f.object = o.id AND f.status = o.status));

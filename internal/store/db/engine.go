@@ -30,7 +30,7 @@ type Dialect interface {
 	TablePrefix() string
 	// Args returns a statement's arguments in the form and order that the driver needs.
 	Args(statement string, args []any) []any
-	// In follows a column, and tests it against an argument of type []int64.
+	// In follows a column, and tests it against an argument of type []int64 or []string.
 	In(param string) string
 	// IndexedBy follows a table, and makes the query use that index.
 	IndexedBy(index string) string
@@ -45,7 +45,7 @@ type Dialect interface {
 // A Lock is how a transaction takes the lock that all nodes have in common.
 //
 // An operator's changes take it exclusively, so they run as if there were only one writer. All other transactions share
-// it. To avoid deadlock, these take row locks in this order, and sorted within each kind: objects; events or queue
+// it. To avoid deadlock, these take row locks in this order, and sorted within each kind: the ledger; objects; events or queue
 // rows; new dedupe keys; new nonces; sources. Counters, alerts and rejections lock only their own rows, sorted.
 // Released nodes use this order too, so it cannot change.
 type Lock int

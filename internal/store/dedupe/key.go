@@ -22,6 +22,8 @@ const (
 	Identity    Kind = 1
 	Fingerprint Kind = 2
 	Object      Kind = 3
+	// Message is for the id of a payment message. Such a key is not stored in the index.
+	Message Kind = 4
 )
 
 // Hash returns the key of a digest under a salt. It is part of the stored format.

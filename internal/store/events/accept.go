@@ -176,7 +176,7 @@ func (t *tx) store(a *arrival) {
 	record.InsertEvent(t.Tx, at, a.Arrival)
 	record.InsertPayload(t.Tx, at, a.Arrival)
 	for _, d := range a.source.Destinations {
-		if d.Types.Match(a.Type) {
+		if d.TakesEvent(a.Type) {
 			row := model.QueueRow{Destination: d.ID, Event: at.Seq, Object: at.Object}
 			t.deliveries = append(t.deliveries, queue.Addition{QueueRow: row, FirstOfPayment: at.Sequence == 1})
 		}

@@ -158,7 +158,8 @@ func (t *tx) keepVariant(a *arrival, seq int64, suspect bool, differs []string) 
 	t.Fail(err)
 	t.Insert("variants").Int("event", seq).Int("number", last+1).Blob("body", a.Body).Blob("body_digest", a.BodyDigest[:]).
 		Text("facts", string(factsText)).Text("state", state).Text("differs", string(differsText)).
-		Blob("own_digest", ownKey).Int("checksum", record.Checksum(a.BodyDigest[:], string(factsText)))
+		Blob("own_digest", ownKey).Int("unread", record.UnreadNew).
+		Int("checksum", record.Checksum(a.BodyDigest[:], string(factsText)))
 	return suspect
 }
 

@@ -33,6 +33,8 @@ type Backend interface {
 	prefetch(t *tx, arrivals []*arrival)
 	// newRowIDs returns row numbers that have never been used.
 	newRowIDs(t *tx) rowIDs
+	// reserve prepares for that many calls of newRowIDs.
+	reserve(t *tx, count int)
 	// addFormerKeys is called for each new event.
 	addFormerKeys(t *tx, a *arrival)
 	// noteFirstEvents records that sources have had an event, so that a rename cannot replace them.
@@ -63,6 +65,20 @@ func (s *Store) CacheKey(a *model.Arrival) (key [sha256.Size]byte, ok bool) {
 	salt := s.parts.Routes.Salt(a.Source)
 	ok = valid && salt != nil && !s.parts.Damaged.Load() && s.parts.DB.CheckFiles() == nil
 	return sha256.Sum256(slices.Concat(salt, a.Fingerprint[:], []byte(epoch))), ok
+}
+
+// NewRowIDs returns count row numbers for events, and as many for objects, that have never been used. The rows must be
+// inserted before the job ends.
+func (s *Store) NewRowIDs(dbTx *db.Tx, count int) (events, objects []int64) {
+	t := s.begin(dbTx, nil)
+	if count > 0 {
+		t.backend.reserve(t, count)
+	}
+	for range count {
+		ids := t.backend.newRowIDs(t)
+		events, objects = append(events, ids.event), append(objects, ids.object)
+	}
+	return events, objects
 }
 
 // A tx is one job's part of a transaction. It gathers what many events would each have written, until finish.

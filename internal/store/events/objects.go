@@ -11,11 +11,12 @@ import (
 
 // An object is the row of one payment. A transaction changes it in memory, and writes it once.
 type object struct {
-	source                    int64
-	kind, name, status        string
-	sequence, rank, lastEvent int64
-	final                     bool
-	stored, changed           bool
+	source              int64
+	kind, name, status  string
+	sequence, lastEvent int64
+	reached             model.Stage
+	final               bool
+	stored, changed     bool
 }
 
 // addToObject makes an event the latest of its payment. It returns the payment's row number, the event's number among
@@ -28,19 +29,25 @@ func (t *tx) addToObject(a *arrival, ids rowIDs) (id, sequence, previous int64) 
 		t.objects[id] = a.newObject()
 	}
 	o := t.objectOf(a, id)
-	overtaken := a.recovered && t.isOvertaken(a, id, o.lastEvent)
+	overtaken := a.recovered && a.HappenedAt.IsZero() && t.isOvertaken(a, id, o.lastEvent)
 	if overtaken && a.Rank > 1 {
 		// Of two statuses with one rank, the later one counts. So this one must be stale.
 		a.Rank--
 	}
-	rank := int64(a.Rank)
-	reopens := o.final && !a.Final && rank != 0
-	if a.Status != "" && !overtaken && !reopens && !model.IsStale(rank, o.rank) {
+	stage := model.Stage{Rank: int64(a.Rank), At: db.Millis(a.HappenedAt)}
+	switch reopens := o.final && !a.Final && a.Rank != 0; {
+	case a.Status == "" || stage.IsStale(o.reached):
+	case stage.IsLater(o.reached):
+		o.status, o.final = a.Status, a.Final || o.final && !reopens
+	case !overtaken && !reopens:
 		o.status = a.Status
+	}
+	if !o.reached.IsLater(stage) {
+		o.final = o.final || a.Final
 	}
 	previous = o.lastEvent
 	o.sequence++
-	o.rank, o.final, o.lastEvent, o.changed = max(o.rank, rank), o.final || a.Final, ids.event, true
+	o.reached, o.lastEvent, o.changed = o.reached.With(stage), ids.event, true
 	return id, o.sequence, previous
 }
 
@@ -73,9 +80,9 @@ func (t *tx) lockObjects(ids []int64) {
 	var id int64
 	o := object{stored: true}
 	for range t.Query(`
-		SELECT id, source, kind, name, status, sequence, rank, final, last_event FROM {objects}
+		SELECT id, source, kind, name, status, sequence, rank, happened_at, final, last_event FROM {objects}
 		WHERE id`+t.In("$1")+` ORDER BY id`+t.Locking("FOR UPDATE"), ids).
-		Each(&id, &o.source, &o.kind, &o.name, &o.status, &o.sequence, &o.rank, &o.final, &o.lastEvent) {
+		Each(&id, &o.source, &o.kind, &o.name, &o.status, &o.sequence, &o.reached.Rank, &o.reached.At, &o.final, &o.lastEvent) {
 		t.objects[id] = new(o)
 	}
 }
@@ -100,7 +107,8 @@ func (t *tx) isOvertaken(a *arrival, object, last int64) (overtaken bool) {
 
 func (t *tx) saveObjects() {
 	const update = `ON CONFLICT (id) DO UPDATE SET status = excluded.status, sequence = excluded.sequence,
-		rank = excluded.rank, final = excluded.final, last_event = excluded.last_event, updated_at = excluded.updated_at`
+		rank = excluded.rank, happened_at = excluded.happened_at, final = excluded.final,
+		last_event = excluded.last_event, updated_at = excluded.updated_at`
 	for _, id := range slices.Sorted(maps.Keys(t.objects)) {
 		o, onConflict := t.objects[id], ""
 		if !o.changed {
@@ -110,7 +118,8 @@ func (t *tx) saveObjects() {
 			onConflict = update
 		}
 		t.Upsert("objects", onConflict).Int("id", id).Int("source", o.source).Text("kind", o.kind).Text("name", o.name).
-			Text("status", o.status).Int("sequence", o.sequence).Int("rank", o.rank).Int("final", db.Bit(o.final)).
+			Text("status", o.status).Int("sequence", o.sequence).Int("final", db.Bit(o.final)).
+			Int("rank", o.reached.Rank).Int("happened_at", o.reached.At).
 			Int("last_event", o.lastEvent).Int("updated_at", t.Now).Int("created_at", t.Now)
 	}
 }

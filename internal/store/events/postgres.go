@@ -40,7 +40,7 @@ func (p *postgres) prefetch(t *tx, arrivals []*arrival) {
 	t.LockRows("events", "seq", duplicated)
 	if len(objects) > 0 {
 		// Draw again under the payments' locks, so that the events of one payment get rising row numbers.
-		p.draw(t, fresh)
+		p.reserve(t, fresh)
 	}
 }
 
@@ -75,7 +75,7 @@ func (p *postgres) prefetchKeys(t *tx, arrivals []*arrival) {
 	t.keys.SetPrefetched(refs)
 }
 
-func (p *postgres) draw(t *tx, count int) {
+func (p *postgres) reserve(t *tx, count int) {
 	var ids rowIDs
 	query := t.Query(`
 		SELECT nextval('postern.event_ids'), nextval('postern.object_ids') FROM generate_series(1, $1::bigint)`, count)
@@ -84,7 +84,7 @@ func (p *postgres) draw(t *tx, count int) {
 
 func (p *postgres) newRowIDs(t *tx) (ids rowIDs) {
 	if len(p.spare) == 0 {
-		p.draw(t, 1)
+		p.reserve(t, 1)
 	}
 	if !t.Failed() {
 		ids, p.spare = p.spare[0], p.spare[1:]

@@ -66,13 +66,18 @@ func (t *tx) repair(in *model.Arrival) (repaired bool) {
 	}
 	t.Exec(`
 		UPDATE {events} SET digest = $2, event_id = $3, type = $4, status = $5, rank = $6, object = $7, sequence = $8,
-			key_id = $9, trace_id = $10, body_digest = $11, body_bytes = $12, erased_at = 0 WHERE seq = $1`,
+			key_id = $9, trace_id = $10, body_digest = $11, body_bytes = $12, erased_at = 0,
+			happened_at = $13, unread = CASE unread WHEN 0 THEN 1 ELSE unread END WHERE seq = $1`,
 		at.Seq, at.Identity[:], a.EventID, a.Type, a.Status, a.Rank, db.OrNull(at.Object), at.Sequence,
-		a.KeyID, a.TraceID, a.BodyDigest[:], len(a.Body))
+		a.KeyID, a.TraceID, a.BodyDigest[:], len(a.Body), db.Millis(a.HappenedAt))
 	t.Exec(`DELETE FROM {payloads} WHERE event = $1`, at.Seq)
 	record.InsertPayload(t.Tx, at, in)
 
 	row := model.QueueRow{Event: at.Seq, Object: at.Object}
+	// A destination for payment messages gets what follows from reading the event again.
+	for _, d := range a.source.MessageDestinations() {
+		t.Exec(`DELETE FROM {outcomes} WHERE event = $1 AND destination = $2 AND `+record.IsDamaged, at.Seq, d.ID)
+	}
 	for range t.Query(`DELETE FROM {outcomes} WHERE event = $1 AND `+record.IsDamaged+` RETURNING destination, attempts`,
 		at.Seq).Each(&row.Destination, &row.Attempts) {
 		t.deliveries = append(t.deliveries, queue.Addition{QueueRow: row})
@@ -94,7 +99,7 @@ func (t *tx) sequenceOfDamaged(a *arrival) int64 {
 	}
 	sequence = max(sequence, 1)
 	if !o.stored {
-		o.status, o.sequence, o.rank, o.final, o.lastEvent = a.Status, sequence, int64(a.Rank), a.Final, seq
+		o.status, o.sequence, o.reached.Rank, o.final, o.lastEvent = a.Status, sequence, int64(a.Rank), a.Final, seq
 	}
 	return sequence
 }

@@ -36,6 +36,9 @@ func (s *sqlite) newRowIDs(t *tx) rowIDs {
 	return s.last
 }
 
+// reserve does nothing, because counting takes no round trips.
+func (*sqlite) reserve(*tx, int) {}
+
 // addFormerKeys does nothing, because no node of an earlier version can share the file.
 func (*sqlite) addFormerKeys(*tx, *arrival) {}
 

@@ -205,14 +205,16 @@ func readSummaries(q *db.Conn, w *db.Where, limit int) (events []model.EventSumm
 	query := `
 		SELECT e.seq, e.digest, (SELECT name FROM {sources} WHERE id = e.source), e.event_id, e.type,
 			coalesce((SELECT name FROM {objects} WHERE id = e.object), ''), e.status, e.sequence, e.received_at,
-			e.key_id, e.trace_id, e.body_digest, e.body_bytes, e.duplicates, e.rank, e.replays, e.replayed_at, e.erased_at,
+			e.key_id, e.trace_id, e.body_digest, e.body_bytes, e.duplicates, e.rank, e.happened_at,
+			e.replays, e.replayed_at, e.erased_at,
 			coalesce(e.object, 0), e.previous, e.is_message = 1, (SELECT count(*)` + record.SuspectsOfEvent(q) + `)
 		FROM {events} e` + w.String() + ` ORDER BY e.seq DESC LIMIT ` + w.Arg(limit)
 	var e model.EventSummary
 	var identity, bodyDigest []byte
 	for range q.Query(query, w.Args...).Each(
 		&e.Cursor, &identity, &e.Source, &e.EventID, &e.Type, &e.Object, &e.Status, &e.Sequence, db.Time(&e.ReceivedAt),
-		&e.KeyID, &e.TraceID, &bodyDigest, &e.BodyBytes, &e.Duplicates, &e.Rank, &e.Replays, db.Time(&e.ReplayedAt),
+		&e.KeyID, &e.TraceID, &bodyDigest, &e.BodyBytes, &e.Duplicates, &e.Rank, &e.HappenedAt,
+		&e.Replays, db.Time(&e.ReplayedAt),
 		db.Time(&e.ErasedAt), &e.Payment, &e.Previous, &e.IsMessage, &e.Suspects) {
 		e.ID, e.BodySHA256 = dedupe.FormatID(identity), hex.EncodeToString(bodyDigest)
 		e.Deliveries, e.State = []model.DeliveryStatus{}, "stored"

@@ -38,15 +38,16 @@ func (s *Store) objectTimeline(ctx context.Context, p model.Payment) ([]model.Ti
 		return nil, db.Wrap("read findings", err)
 	}
 	// Events stay in the order in which they were stored, so a recovered event may come after one that it preceded.
-	timeline, highestRank := []model.TimelineEntry{}, int64(0)
+	timeline, reached := []model.TimelineEntry{}, model.Stage{}
 	for _, e := range slices.Backward(events) {
 		for len(findings) > 0 && findings[0].At.Before(e.ReceivedAt) {
 			timeline, findings = append(timeline, findings[0]), findings[1:]
 		}
 		entry := model.TimelineEntry{At: e.ReceivedAt, Kind: model.EntryEvent, Status: e.Status, Event: &e}
-		entry.Stale = model.IsStale(int64(e.Rank), highestRank)
+		stage := model.Stage{Rank: int64(e.Rank), At: e.HappenedAt}
+		entry.Stale = stage.IsStale(reached)
 		timeline = append(timeline, entry)
-		highestRank = max(highestRank, int64(e.Rank))
+		reached = reached.With(stage)
 	}
 	return append(timeline, findings...), nil
 }

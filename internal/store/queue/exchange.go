@@ -22,6 +22,8 @@ type exchange struct {
 	batch model.LeaseBatch
 	// events holds the leased events by their row numbers. They have not been checked yet.
 	events map[int64]record.Event
+	// overruled lists the leases that are stale whatever money they bring, because their payment was found to be paid.
+	overruled []*model.Lease
 }
 
 // Exchange records outcomes and then leases the deliveries that are due, oldest first, in one commit. It ignores an
@@ -47,6 +49,8 @@ func (s *Store) Exchange(
 		}
 		if l.Damage != "" {
 			s.parts.Damaged.Store(true)
+		} else if err := s.addMoney(ctx, x, l); err != nil {
+			return model.LeaseBatch{}, db.Wrap("read a leased event's payment", err)
 		}
 	}
 	return x.batch, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/holds"
@@ -163,21 +164,37 @@ func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease) {
 		SELECT `+record.Columns+`, e.seq, e.received_at,
 			coalesce((SELECT s.name FROM {destinations} d JOIN {sources} s ON s.id = d.source WHERE d.id = $1), ''),
 			(SELECT name FROM {destinations} WHERE id = $1),
-			coalesce((SELECT rank FROM {progress} WHERE object = e.object AND destination = $1), 0)
-		FROM {events} e LEFT JOIN {payloads} p ON `+joinPayload+` WHERE e.seq`+x.In("$2"), x.request.Destination, events)
+			e.is_message, (SELECT messages_since <> 0 FROM {destinations} WHERE id = $1), e.happened_at,
+			coalesce(g.rank, 0), coalesce(g.happened_at, 0), coalesce(g.version, 0),
+			coalesce((SELECT rank FROM {progress} WHERE object = e.object AND destination = 0 AND happened_at >= e.happened_at), 0)
+		FROM {events} e LEFT JOIN {payloads} p ON `+joinPayload+`
+			LEFT JOIN {progress} g ON g.object = e.object AND g.destination = $1
+		WHERE e.seq`+x.In("$2"), x.request.Destination, events)
 	x.events = make(map[int64]record.Event, len(events))
 	var e record.Event
 	var route model.Route
-	var seq, receivedAt, deliveredRank int64
-	for range query.Each(append(e.Fields(), &seq, &receivedAt, &route.Source, &route.Destination, &deliveredRank)...) {
+	var seq, receivedAt, happenedAt, sentVersion, foundRank int64
+	var isMessage, takesMessages bool
+	var reached model.Stage
+	for range query.Each(append(e.Fields(), &seq, &receivedAt, &route.Source, &route.Destination,
+		&isMessage, &takesMessages, &happenedAt, &reached.Rank, &reached.At, &sentVersion, &foundRank)...) {
 		l := leases[seq]
 		l.Event = inbox.Event{
 			ID: dedupe.FormatID(e.Identity), Source: route.Source, EventID: e.EventID, Type: e.Type,
 			Object: e.Object, Status: e.Status, Sequence: e.Sequence,
 			ReceivedAt: db.FromMillis(receivedAt), KeyID: e.KeyID, TraceID: e.TraceID,
 		}
-		l.Destination, l.Attempt, l.Stale = route.Destination, int(l.Token.Attempts), model.IsStale(e.Rank, deliveredRank)
-		l.Token.Identity, l.Token.Rank = e.Identity, e.Rank
+		l.Destination, l.Attempt, l.OtherFormat = route.Destination, int(l.Token.Attempts), isMessage != takesMessages
+		l.Token.Identity = e.Identity
+		stage := model.Stage{Rank: e.Rank, At: happenedAt}
+		switch {
+		case isMessage:
+			l.Stale, l.Token.Version = e.Sequence < sentVersion, max(e.Sequence, sentVersion)
+		case model.IsStale(e.Rank, foundRank) && foundRank >= int64(payment.Paid.EventRank()):
+			l.Stale, x.overruled = true, append(x.overruled, l)
+		default:
+			l.Stale, l.Token.Reached = stage.IsStale(reached) || model.IsStale(e.Rank, foundRank), reached.With(stage)
+		}
 		x.events[seq] = e
 	}
 }

@@ -37,9 +37,11 @@ func (x *exchange) recordOutcomes(destination model.DestinationID, outcomes []mo
 	for _, o := range outcomes {
 		token := o.Lease.Token
 		insertAttempt(x.Tx, token.QueueRow, token.LeasedAt, o.Attempt)
-		if o.State == model.Delivered && token.Object != 0 && token.Rank > 0 {
-			x.Upsert("progress", raiseRank).Int("object", token.Object).Int("destination", int64(destination)).
-				Int("rank", token.Rank)
+		// The app may have booked a message that became a dead letter, so that message counts too.
+		advanced := o.State == model.Delivered && token.Reached != model.Stage{} || o.State != model.Pending && token.Version != 0
+		if advanced && token.Object != 0 {
+			x.Upsert("progress", setProgress).Int("object", token.Object).Int("destination", int64(destination)).
+				Int("rank", token.Reached.Rank).Int("happened_at", token.Reached.At).Int("version", token.Version)
 		}
 		if o.State != model.Pending {
 			insertOutcome(x.Tx, token.QueueRow, o.State, o.Lease.Damage != "")
@@ -49,7 +51,9 @@ func (x *exchange) recordOutcomes(destination model.DestinationID, outcomes []mo
 	remove(x.Tx, destination, ended)
 }
 
-const raiseRank = `ON CONFLICT (object, destination) DO UPDATE SET rank = excluded.rank WHERE excluded.rank > existing.rank`
+// A destination has one lease at a time for an object, so the progress cannot have changed since the lease began.
+const setProgress = `ON CONFLICT (object, destination) DO UPDATE SET rank = excluded.rank,
+	happened_at = excluded.happened_at, version = excluded.version`
 
 func insertAttempt(t *db.Tx, row model.QueueRow, startedAt int64, a model.Attempt) {
 	t.Insert("attempts").Int("event", row.Event).Int("destination", int64(row.Destination)).Int("number", row.Attempts).

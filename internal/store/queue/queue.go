@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
@@ -23,6 +24,8 @@ type Parts struct {
 	Signals *wake.Signals
 	// Damaged is set when a damaged event is leased.
 	Damaged *atomic.Bool
+	// CreditOf returns a payment's credit of today, by its row number.
+	CreditOf func(q *db.Conn, payment int64) (credit *inbox.Money, found bool)
 	// PartialScans is for PostgreSQL; see [scan].
 	PartialScans bool
 }

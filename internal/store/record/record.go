@@ -22,6 +22,8 @@ type Position struct {
 	Seq, Source, Object int64
 	// Sequence is its number among its payment's events, and Previous is the Seq of the one before it.
 	Sequence, Previous int64
+	// IsMessage is set for a payment message, which is stored like an event.
+	IsMessage bool
 }
 
 // InsertEvent writes the row that lists an event.
@@ -30,7 +32,8 @@ func InsertEvent(t *db.Tx, at Position, a *model.Arrival) {
 		NullInt("object", db.OrNull(at.Object)).Int("sequence", at.Sequence).Int("previous", at.Previous).
 		Text("event_id", a.EventID).Text("type", a.Type).Text("status", a.Status).Int("rank", int64(a.Rank)).
 		Int("received_at", a.ReceivedAt.UnixMilli()).Text("key_id", a.KeyID).Text("trace_id", a.TraceID).
-		Blob("body_digest", a.BodyDigest[:]).Int("body_bytes", int64(len(a.Body)))
+		Blob("body_digest", a.BodyDigest[:]).Int("body_bytes", int64(len(a.Body))).Int("happened_at", db.Millis(a.HappenedAt)).
+		Int("is_message", db.Bit(at.IsMessage)).Int("unread", UnreadNew*db.Bit(!at.IsMessage))
 }
 
 // InsertPayload writes an event's body and headers, with the checksum of all that a delivery says beside the body.

@@ -17,6 +17,7 @@ type VariantFacts struct {
 	Status      string      `json:"status"`
 	Rank        int         `json:"rank"`
 	Final       bool        `json:"final"`
+	HappenedAt  time.Time   `json:"happened_at,omitzero"`
 	ReceivedAt  time.Time   `json:"received_at"`
 	KeyID       string      `json:"key_id"`
 	TraceID     string      `json:"trace_id"`
@@ -33,7 +34,7 @@ func FactsOf(a *model.Arrival) VariantFacts {
 	return VariantFacts{
 		EventID: a.EventID, Type: a.Type, Object: a.Object, ObjectKind: a.ObjectKind, ObjectKey: a.ObjectKey,
 		Status: a.Status, Rank: a.Rank, Final: a.Final, ReceivedAt: a.ReceivedAt, KeyID: a.KeyID, TraceID: a.TraceID,
-		ContentType: a.ContentType, Header: a.Header,
+		ContentType: a.ContentType, Header: a.Header, HappenedAt: a.HappenedAt,
 	}
 }
 
@@ -42,6 +43,6 @@ func (f VariantFacts) Arrival() *model.Arrival {
 	return &model.Arrival{
 		EventID: f.EventID, Type: f.Type, Object: f.Object, ObjectKind: f.ObjectKind, ObjectKey: f.ObjectKey,
 		Status: f.Status, Rank: f.Rank, Final: f.Final, ReceivedAt: f.ReceivedAt, KeyID: f.KeyID, TraceID: f.TraceID,
-		ContentType: f.ContentType, Header: f.Header,
+		ContentType: f.ContentType, Header: f.Header, HappenedAt: f.HappenedAt,
 	}
 }

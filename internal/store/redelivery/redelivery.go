@@ -88,16 +88,21 @@ func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([
 	var d delivery
 	var eventType, destination string
 	var types []byte
-	var handled bool
+	var handled, isMessage, takesMessages bool
 	for range q.Query(`
 		SELECT e.seq, coalesce(e.object, 0), e.type, d.id, d.name, d.types, coalesce(`+record.DeliveryState+`, ''),
-			coalesce(x.attempts, 0), EXISTS (SELECT 1 FROM {handled} WHERE event = e.seq AND destination = d.id)
+			coalesce(x.attempts, 0), EXISTS (SELECT 1 FROM {handled} WHERE event = e.seq AND destination = d.id),
+			e.is_message, d.messages_since <> 0
 		FROM {events} e CROSS JOIN `+record.Deliveries+`
 		WHERE e.seq`+q.In("$1")+` AND e.erased_at = 0 AND d.source = e.source AND d.removed = 0 ORDER BY e.seq`, events).
-		Each(&d.Event, &d.Object, &eventType, &d.Destination, &destination, &types, &d.state, &d.Attempts, &handled) {
+		Each(&d.Event, &d.Object, &eventType, &d.Destination, &destination, &types, &d.state, &d.Attempts, &handled,
+			&isMessage, &takesMessages) {
 		switch {
 		case c.filter.Destination != "" && c.filter.Destination != destination:
 		case c.filter.State != "" && c.filter.State != d.state:
+		case isMessage != takesMessages:
+		case isMessage && d.state == "":
+			// The destination was not meant to get it, perhaps because it has credited the payment in another way.
 		case d.state == "" && !routes.ParseTypes(q, types).Match(eventType):
 		case d.state != "" && c.options.OnlyMissed:
 		case d.state == model.Delivered && handled && !c.options.Force:

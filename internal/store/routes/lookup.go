@@ -19,6 +19,7 @@ func SourceID(param string) string {
 // A SourceRow is a stored source, with the destinations that have not been removed.
 type SourceRow struct {
 	ID           int64
+	Name         string
 	Salt         []byte
 	HasEvents    bool
 	Destinations []DestinationRow
@@ -29,6 +30,31 @@ type DestinationRow struct {
 	ID    model.DestinationID
 	Name  string
 	Types Types
+	// MessagesSince is when it began to take payment messages, or 0 if it takes raw events.
+	MessagesSince int64
+	MessageTypes  Types
+	// MissedUntil, unless it is 0, is the last event that was stored before that time and may still be unread.
+	MissedUntil int64
+}
+
+// TakesEvent reports whether the destination gets raw events of that type.
+func (d DestinationRow) TakesEvent(eventType string) bool {
+	return d.MessagesSince == 0 && d.Types.Match(eventType)
+}
+
+// MessageDestinations returns the destinations that take payment messages.
+func (s *SourceRow) MessageDestinations() (destinations []DestinationRow) {
+	for _, d := range s.Destinations {
+		if d.MessagesSince != 0 {
+			destinations = append(destinations, d)
+		}
+	}
+	return destinations
+}
+
+// TakesMessages is the SQL condition that the source with that id has a destination for payment messages.
+func TakesMessages(source string) string {
+	return `EXISTS (SELECT 1 FROM {destinations} WHERE source = ` + source + ` AND removed = 0 AND messages_since <> 0)`
 }
 
 // Types holds a destination's patterns of event types.
@@ -49,13 +75,15 @@ func (t Types) Match(eventType string) bool {
 func Find(t *db.Tx, name string) *SourceRow {
 	s := new(SourceRow)
 	var d DestinationRow
-	var types []byte
+	var types, messageTypes []byte
 	for range t.Query(`
-		SELECT s.id, s.salt, s.used, coalesce(d.id, 0), coalesce(d.name, ''), d.types
+		SELECT s.id, s.name, s.salt, s.used, coalesce(d.id, 0), coalesce(d.name, ''), d.types,
+			coalesce(d.messages_since, 0), d.message_types, coalesce(d.missed_until, 0)
 		FROM {sources} s LEFT JOIN {destinations} d ON d.source = s.id AND d.removed = 0
-		WHERE s.id = `+SourceID("$1"), name).Each(&s.ID, &s.Salt, &s.HasEvents, &d.ID, &d.Name, &types) {
+		WHERE s.id = `+SourceID("$1"), name).
+		Each(&s.ID, &s.Name, &s.Salt, &s.HasEvents, &d.ID, &d.Name, &types, &d.MessagesSince, &messageTypes, &d.MissedUntil) {
 		if d.ID != 0 {
-			d.Types = ParseTypes(t.Conn, types)
+			d.Types, d.MessageTypes = ParseTypes(t.Conn, types), ParseTypes(t.Conn, messageTypes)
 			s.Destinations = append(s.Destinations, d)
 		}
 	}

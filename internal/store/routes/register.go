@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -124,12 +123,7 @@ func (r *registration) addDestination(
 			r.Fail(fmt.Errorf("source %q: destination %q: %w", s.Name, d.Name, bothHaveHistory(d.RenamedFrom)))
 		}
 	}
-	types, err := json.Marshal(append([]string{}, d.Types...))
-	r.Fail(err)
-	return model.DestinationID(r.Query(`
-		INSERT INTO {destinations} (source, name, types) VALUES ($1, $2, $3)
-		ON CONFLICT (source, name) DO UPDATE SET types = excluded.types, removed = 0 RETURNING id`,
-		sourceID, d.Name, string(types)).Int())
+	return r.saveDestination(sourceID, s.Name, d)
 }
 
 const saltBytes = 16
