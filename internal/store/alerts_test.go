@@ -117,14 +117,14 @@ func testStuckPayments(f *fixture) {
 	inquire(nodes[len(nodes)-1])
 	f.clock.Sleep(time.Minute)
 	second := inquire(f.store, 2)[0]
-	testenv.Check(f, f.store.Stuck.EndReconciliation(ctx, first, model.ReconcileResult{Status: "too late", Final: true}, 0))
-	testenv.Check(f, f.store.Stuck.EndReconciliation(ctx, second, model.ReconcileResult{Status: "outranked", Rank: 10}, 5*time.Minute))
+	f.endReconciliation(first, model.ReconcileResult{Status: "too late", Final: true}, 0)
+	f.endReconciliation(second, model.ReconcileResult{Status: "outranked", Rank: 10}, 5*time.Minute)
 	f.clock.Sleep(4 * time.Minute)
 	inquire(f.store)
 	f.clock.Sleep(time.Minute)
 	third := inquire(f.store, 3)[0]
 	equal(f, "the status", third.Status, "6")
-	testenv.Check(f, f.store.Stuck.EndReconciliation(ctx, third, model.ReconcileResult{Status: "paid", Rank: 1000, Final: true}, 0))
+	f.endReconciliation(third, model.ReconcileResult{Status: "paid", Rank: 1000, Final: true}, 0)
 	f.add(about("lost", "9", 30))
 	equal(f, "the status", f.payment("lost").Status, "paid")
 	f.stuck(false)
@@ -152,12 +152,16 @@ func (f *fixture) payment(name string) model.Payment {
 	return testenv.Must(f.store.Query.Payments(f.Context(), model.PaymentFilter{Name: name}, model.SearchLimits{Limit: 2}))(f).Items[0]
 }
 
+func (f *fixture) endReconciliation(l model.ReconcileLease, r model.ReconcileResult, retryIn time.Duration) {
+	f.Helper()
+	testenv.Must(f.store.Stuck.EndReconciliation(f.Context(), nil, l, r, retryIn))(f)
+}
+
 func testTimelines(f *fixture) {
 	ctx := model.ActingAs(f.Context(), model.Actor{Name: "oncall"})
 	f.add(about("p", "confirmed", 20), about("q", "other", 10), about("p", "waiting", 10))
 	f.clock.Sleep(time.Second)
-	testenv.Check(f, f.store.Stuck.Settle(ctx, f.payment("p"), "void", 0))
-	testenv.Contains(f, fmt.Sprint(f.store.Stuck.Settle(ctx, f.payment("p"), "paid", 0)), "already has a final status")
+	testenv.Must(f.store.Stuck.Settle(ctx, nil, f.payment("p"), model.ReconcileResult{Status: "void", Final: true}, false))(f)
 	f.clock.Sleep(time.Second)
 	f.add(about("p", "sending", 30))
 	equal(f, "the status", f.payment("p").Status, "void")

@@ -22,6 +22,7 @@ import (
 	"github.com/postern/postern/internal/store/events"
 	"github.com/postern/postern/internal/store/holds"
 	"github.com/postern/postern/internal/store/keystore"
+	"github.com/postern/postern/internal/store/ledger"
 	"github.com/postern/postern/internal/store/nonces"
 	"github.com/postern/postern/internal/store/query"
 	"github.com/postern/postern/internal/store/queue"
@@ -44,6 +45,7 @@ type Store struct {
 	Query      *query.Store
 	Retention  *retention.Store
 	Stuck      *stuck.Store
+	Ledger     *ledger.Store
 	Keys       *keystore.Store
 	Rejections *rejectstore.Store
 	Alerts     *alertstore.Store
@@ -125,18 +127,22 @@ type backends struct {
 func assemble(d *db.DB, signals *wake.Signals, b backends) *Store {
 	s := &Store{
 		Routes: routes.New(d, b.routes), Holds: holds.New(d, signals), Query: query.New(d, b.index),
-		Retention: retention.New(d, b.index), Stuck: stuck.New(d), Keys: keystore.New(d), Rejections: rejectstore.New(d),
+		Retention: retention.New(d, b.index), Keys: keystore.New(d), Rejections: rejectstore.New(d),
 		Alerts: alertstore.New(d), Counters: counters.New(d), Audit: audit.New(d), Cluster: b.cluster,
 		db: d, index: b.index, files: b.files,
 	}
 	damaged := new(atomic.Bool)
-	s.Queue = queue.New(queue.Parts{DB: d, Index: b.index, Signals: signals, Damaged: damaged, PartialScans: b.partialScans})
+	s.Queue = queue.New(queue.Parts{
+		DB: d, Index: b.index, Signals: signals, Damaged: damaged, CreditOf: ledger.CreditOf, PartialScans: b.partialScans,
+	})
 	s.Redelivery = redelivery.New(d, s.Query, s.Queue, signals)
 	// Events come before nonces, because that is the order of their locks.
 	s.Events = events.New(events.Parts{
 		DB: d, Index: b.index, Routes: s.Routes, Queue: s.Queue, Damaged: damaged, Backend: b.events,
 	})
 	s.Nonces = nonces.New(d, b.nonces)
+	s.Ledger = ledger.New(ledger.Parts{DB: d, Queue: s.Queue, NewRowIDs: s.Events.NewRowIDs})
+	s.Stuck = stuck.New(d, s.Ledger)
 	return s
 }
 

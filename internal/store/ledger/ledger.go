@@ -1,2 +1,97 @@
 // Package ledger stores payments, their reports and their orders, and queues the messages about them.
+//
+// An event is read after it has been acknowledged. The commit that stores its reports also marks it as read, and queues
+// the messages, so no crash can skip or repeat any of that. Start at [Store.Read].
+//
+// One transaction at a time changes the ledger, on any node. It first works in memory, and [tx.finish] then writes.
 package ledger
+
+import (
+	"context"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/queue"
+	"github.com/postern/postern/internal/store/routes"
+)
+
+// Parts are what a ledger needs.
+type Parts struct {
+	DB    *db.DB
+	Queue *queue.Store
+	// NewRowIDs returns count row numbers for events, and as many for objects, that have never been used.
+	NewRowIDs func(t *db.Tx, count int) (events, objects []int64)
+}
+
+// A Store is the ledger. It is safe for concurrent use.
+type Store struct{ parts Parts }
+
+// New returns the ledger in a database.
+func New(parts Parts) *Store { return &Store{parts} }
+
+// WaitingWrites counts the writes that wait behind a commit, such as those of providers' requests.
+func (s *Store) WaitingWrites() int { return s.parts.DB.Waiting() }
+
+// A tx is one change of the ledger.
+type tx struct {
+	*db.Tx
+	parts    Parts
+	settings model.LedgerSources
+
+	sources map[int64]*source
+	// accounts holds the payments that have been loaded or made, in that order. Each is in byKey too.
+	accounts []*account
+	byKey    map[accountKey]*account
+	orders   orderBook
+
+	messages []*message
+	terms    []term
+	// changes are for the log and the metrics.
+	changes []model.PaymentChange
+}
+
+// A source is a stored source. Its settings are nil if this node does not have it.
+type source struct {
+	*routes.SourceRow
+	settings *model.LedgerSource
+}
+
+// begin takes the ledger's lock, which comes before all other row locks.
+func (s *Store) begin(t *db.Tx, settings model.LedgerSources) *tx {
+	if clause := t.Locking("FOR UPDATE"); clause != "" {
+		for !t.Query(`SELECT id FROM {ledger_lock}`+clause).Exists() && !t.Failed() {
+			t.Exec(`INSERT INTO {ledger_lock} (id) VALUES (1) ON CONFLICT DO NOTHING`)
+		}
+	}
+	return &tx{
+		Tx: t, parts: s.parts, settings: settings,
+		sources: map[int64]*source{}, byKey: map[accountKey]*account{}, orders: newOrderBook(),
+	}
+}
+
+// write runs one change of the ledger in a transaction.
+func (s *Store) write(ctx context.Context, settings model.LedgerSources, work func(*tx)) ([]model.PaymentChange, error) {
+	return db.Write(ctx, s.parts.DB, db.SharedLock, func(dbTx *db.Tx) []model.PaymentChange {
+		t := s.begin(dbTx, settings)
+		work(t)
+		return t.changes
+	})
+}
+
+// sourceNamed fails the transaction if there is no such source.
+func (t *tx) sourceNamed(name string) *source {
+	row := routes.Find(t.Tx, name)
+	if t.sources[row.ID] == nil {
+		t.sources[row.ID] = &source{row, t.settings[name]}
+	}
+	return t.sources[row.ID]
+}
+
+func (t *tx) sourceByID(id int64) *source {
+	if s := t.sources[id]; s != nil {
+		return s
+	}
+	var name string
+	t.Query(`SELECT name FROM {sources} WHERE id = $1`, id).One(&name)
+	return t.sourceNamed(name)
+}

@@ -6,10 +6,12 @@ import (
 
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/record"
 )
 
 // PruneDedupeKeys forgets the fingerprints that have expired. Unless before is zero, it also forgets the pruned events
-// and the payments that were last seen before that time. A repeat of such an event is then a new event.
+// and the objects that were last seen before that time. A repeat of such an event is then a new event. The objects of
+// the ledger's payments stay.
 //
 // It reads all keys, because an index by age would slow down every arrival.
 func (s *Store) PruneDedupeKeys(ctx context.Context, before time.Time) error {
@@ -45,6 +47,8 @@ func sweep(t *db.Tx, after []byte, before int64) (last []byte) {
 			WHEN 2 THEN CASE ref WHEN 0 THEN seen_at < $3 ELSE ref < $4 END
 			WHEN 3 THEN seen_at < $3 AND EXISTS (SELECT 1 FROM {objects} WHERE id = ref AND updated_at < $3
 				AND last_event < coalesce((SELECT min(seq) FROM {events}), last_event + 1))
+				AND NOT EXISTS (SELECT 1 FROM {payments} WHERE id = m.ref)
+				AND NOT EXISTS (SELECT 1 FROM {payments} WHERE listed <> id AND listed = m.ref)
 		END
 		RETURNING kind, ref`, after, last, before, t.Now).Each(&kind, &ref) {
 		forgotten[kind] = append(forgotten[kind], ref)
@@ -56,7 +60,9 @@ func sweep(t *db.Tx, after []byte, before int64) (last []byte) {
 		for _, table := range []string{"{progress}", "{stuck}", "{findings}"} {
 			t.Exec(`DELETE FROM `+table+` WHERE object`+t.In("$1"), objects)
 		}
-		t.Exec(`DELETE FROM {objects} WHERE id`+t.In("$1"), objects)
+		var name string
+		names := db.All(t.Query(`DELETE FROM {objects} WHERE id`+t.In("$1")+` RETURNING name`, objects), &name, &name)
+		t.Exec(`DELETE FROM {terms} WHERE term`+t.In("$1")+` AND kind = $2 AND ref`+t.In("$3"), names, record.TermObject, objects)
 		// SQLite gives new payments the ids above the highest one that remains.
 		const highest = `coalesce((SELECT max(id) FROM {objects}), 0)`
 		t.Exec(`UPDATE {stuck_cursors} SET object = ` + highest + ` WHERE object > ` + highest)

@@ -10,6 +10,7 @@ import (
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/record"
+	"github.com/postern/postern/internal/store/routes"
 )
 
 // A Store prunes and erases.
@@ -30,7 +31,8 @@ type chunk struct {
 }
 
 // PruneEvents deletes the events that were received before a time, with their payloads and attempts, and returns how
-// many. An event stays if it has a pending delivery, a dead letter or a suspect duplicate. Every dedupe key stays.
+// many. An event stays if it has a pending delivery, a dead letter or a suspect duplicate, or if a destination waits
+// for it to be read into its payment. Every dedupe key stays.
 func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, err error) {
 	for after := int64(0); ; {
 		var c chunk
@@ -56,7 +58,7 @@ func (s *Store) PruneEvents(ctx context.Context, before time.Time) (pruned int, 
 func readChunk(t *db.Tx, after int64, before time.Time) (c chunk) {
 	var old, kept bool
 	for range t.Query(`
-		SELECT e.seq, e.received_at < $1, `+record.IsIncomplete+` OR `+record.HasSuspect(t.Conn)+`
+		SELECT e.seq, e.received_at < $1, `+record.IsIncomplete+` OR `+record.HasSuspect(t.Conn)+` OR `+awaitsReading()+`
 		FROM {events} e WHERE e.seq > $2 ORDER BY e.seq LIMIT $3`,
 		before.UnixMilli(), after, db.ChunkRows).Each(&c.last, &old, &kept) {
 		c.hasOld = c.hasOld || old
@@ -65,6 +67,18 @@ func readChunk(t *db.Tx, after int64, before time.Time) (c chunk) {
 		}
 	}
 	return c
+}
+
+// awaitsReading is the condition that event e has not been read into its payments, and that a destination waits for that.
+func awaitsReading() string { return `(e.unread > 0 AND ` + routes.TakesMessages("e.source") + `)` }
+
+// keepStatuses notes the statuses of events whose payloads go before they have been read into payments.
+func keepStatuses(t *db.Tx, events []int64) {
+	t.Exec(`
+		INSERT INTO {former_statuses} (name, source, kind, status)
+		SELECT DISTINCT o.name, o.source, o.kind, e.status FROM {events} e CROSS JOIN {objects} o
+		WHERE e.seq`+t.In("$1")+` AND e.unread > 0 AND e.status <> '' AND o.id = e.object ORDER BY 1, 2, 3, 4
+		ON CONFLICT DO NOTHING`, events)
 }
 
 // deleteOneByOne returns the events that it could delete. One event on damaged pages must not keep all the others.
@@ -91,16 +105,28 @@ func deleteEvents(t *db.Tx, events []int64) {
 	}
 	// A node that adds a variant holds the event's lock. So look for suspects again once the locks are ours.
 	t.LockRows("events", "seq", events)
+	keepStatuses(t, events)
 	var deleted []int64
+	var terms []string
 	var seq int64
+	var eventID string
+	var isMessage bool
 	var identity, bodyDigest []byte
 	for range t.Query(`
 		DELETE FROM {events} AS e WHERE seq`+t.In("$1")+` AND NOT `+record.HasSuspect(t.Conn)+`
-		RETURNING seq, digest, body_digest`, events).Each(&seq, &identity, &bodyDigest) {
+		RETURNING seq, digest, body_digest, event_id, is_message`, events).Each(&seq, &identity, &bodyDigest, &eventID, &isMessage) {
 		deleted = append(deleted, seq)
+		if isMessage {
+			terms = append(terms, dedupe.FormatID(identity))
+			continue
+		}
+		terms = append(terms, db.Label(eventID))
 		t.Upsert("pruned", `ON CONFLICT DO NOTHING`).Int("event", seq).
 			Int("body_check", record.PrunedBodyCheck(identity, bodyDigest))
 	}
+	// An event's id still leads to its payment.
+	t.Exec(`DELETE FROM {terms} WHERE term`+t.In("$1")+` AND ref`+t.In("$2")+` AND (kind = $3 OR kind = $4 AND payment = 0)`,
+		terms, deleted, record.TermMessage, record.TermEventID)
 	for _, table := range []string{"{attempts}", "{outcomes}", "{handled}", "{variants}", "{duplicates}", "{payloads}"} {
 		t.Exec(`DELETE FROM `+table+` WHERE event`+t.In("$1"), deleted)
 	}
@@ -112,17 +138,20 @@ func (s *Store) Erase(ctx context.Context, e model.EventSummary, reason string) 
 	entry := audit.NewEntry(ctx, "events.erase", e.ID)
 	if err := s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
 		record.CheckListed(t, e)
-		var erased, hasVariants, incomplete, hasSuspect bool
+		var erased, hasVariants, incomplete, hasSuspect, unread bool
 		t.Query(`
 			SELECT e.erased_at <> 0, EXISTS (SELECT 1 FROM {variants} WHERE event = e.seq), `+record.IsIncomplete+`,
-				`+record.HasSuspect(t.Conn)+` FROM {events} e WHERE e.seq = $1`, e.Cursor).
-			One(&erased, &hasVariants, &incomplete, &hasSuspect)
+				`+record.HasSuspect(t.Conn)+`, `+awaitsReading()+` FROM {events} e WHERE e.seq = $1`, e.Cursor).
+			One(&erased, &hasVariants, &incomplete, &hasSuspect, &unread)
 		switch {
 		case hasSuspect:
 			t.Refuse("it has a suspect duplicate, which may be another event; deliver or discard that first")
+		case unread && !erased:
+			t.Refuse("it has not been read into its payment yet; try again in a moment")
 		case incomplete && !erased:
 			t.Refuse("it has a pending delivery or a dead letter, which needs the payload; deliver or discard it first")
 		case !erased || hasVariants: // Variants may have been kept since it was erased.
+			keepStatuses(t, []int64{e.Cursor})
 			t.Exec(`UPDATE {events} SET erased_at = $1 WHERE seq = $2`, t.Now, e.Cursor)
 			t.Overwrite(`UPDATE {payloads} SET header = '', body = $1 WHERE event = $2`, []byte{}, e.Cursor)
 			t.Overwrite(`DELETE FROM {variants} WHERE event = $1`, e.Cursor)

@@ -37,52 +37,69 @@ func (s *Store) LeaseReconciliations(
 	})
 }
 
-// EndReconciliation records the result of a lease. Unless the result is final, the payment is due again after retryIn.
-// It ignores the result of a lease that another one has replaced.
+// EndReconciliation records the result of a lease, also as a report about the payment. Unless the result is final, the
+// payment is due again after retryIn. It ignores the result of a lease that another one has replaced.
 func (s *Store) EndReconciliation(
-	ctx context.Context, l model.ReconcileLease, result model.ReconcileResult, retryIn time.Duration,
-) error {
-	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
-		p, found := lockPayment(t, l.Payment)
-		if !found {
-			return
+	ctx context.Context, settings model.LedgerSources, l model.ReconcileLease, r model.ReconcileResult, retryIn time.Duration,
+) ([]model.PaymentChange, error) {
+	return db.Write(ctx, s.db, db.SharedLock, func(t *db.Tx) []model.PaymentChange {
+		_, found := readPayment(t, l.Payment, "")
+		if !found || !t.Query(`SELECT 1 FROM {stuck} WHERE object = $1 AND attempts = $2`, l.Cursor, l.Attempt).Exists() {
+			return nil
 		}
-		current := t.Exec(`UPDATE {stuck} SET due_at = $1 WHERE object = $2 AND attempts = $3`,
-			t.Now+retryIn.Milliseconds(), l.Cursor, l.Attempt)
-		if current > 0 {
-			p.addFinding(t, "", result)
+		record := func() {
+			p, _ := readPayment(t, l.Payment, t.Locking("FOR UPDATE"))
+			t.Exec(`UPDATE {stuck} SET due_at = $1 WHERE object = $2 AND attempts = $3`,
+				t.Now+retryIn.Milliseconds(), l.Cursor, l.Attempt)
+			p.addFinding(t, "", r)
+			if p.isBehind(r) {
+				p.setStatus(t, r, max(int64(r.Rank), p.rank))
+			}
 		}
+		if r.Status == "" {
+			record()
+			return nil
+		}
+		return s.ledger.Say(t, settings, l.Payment, model.Word{Status: r.Status, Final: r.Final}, record)
 	})
 }
 
-// Settle gives an open payment a final status, on an operator's word. Nothing is delivered for that, and later
-// callbacks about the payment are still delivered.
-func (s *Store) Settle(ctx context.Context, payment model.Payment, status string, rank int) error {
+// Settle gives a payment a final status on an operator's word, whatever its status was. No raw event is delivered for
+// that, and later callbacks about the payment are still delivered. Announce is as in [model.Acceptance].
+func (s *Store) Settle(
+	ctx context.Context, settings model.LedgerSources, payment model.Payment, r model.ReconcileResult, announce bool,
+) ([]model.PaymentChange, error) {
 	entry := audit.NewEntry(ctx, "payments.settle", payment.Source+"/"+payment.Name)
-	return s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
-		p, found := lockPayment(t, payment)
+	return db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) []model.PaymentChange {
+		p, found := readPayment(t, payment, "")
 		if !found {
 			t.Fail(fmt.Errorf("payment %w", model.ErrNotFound))
 		}
-		if !p.addFinding(t, entry.Name, model.ReconcileResult{Status: status, Rank: rank, Final: true}) {
-			t.Refuse("the payment already has a final status")
+		detail := fmt.Sprintf("from %q to %q", p.status, r.Status)
+		if announce {
+			detail += ", announced"
 		}
-		entry.Write(t, fmt.Sprintf("from %q to %q", payment.Status, status))
+		entry.Write(t, detail)
+		word := model.Word{Status: r.Status, Final: true, Actor: entry.Name, Announce: announce}
+		return s.ledger.Say(t, settings, payment, word, func() {
+			p.addFinding(t, entry.Name, r)
+			p.setStatus(t, r, int64(r.Rank))
+		})
 	})
 }
 
-// A lockedPayment is a payment's row, which the transaction has locked.
-type lockedPayment struct {
+// A paymentRow is a payment's row in the table objects.
+type paymentRow struct {
 	id, rank int64
 	status   string
 	final    bool
 }
 
-// lockPayment finds nothing if the row now belongs to another payment, which can happen after a failover or a restore.
-func lockPayment(t *db.Tx, p model.Payment) (row lockedPayment, found bool) {
+// readPayment finds nothing if the row now belongs to another payment, which can happen after a failover or a restore.
+func readPayment(t *db.Tx, p model.Payment, locking string) (row paymentRow, found bool) {
 	found = t.Query(`
 		SELECT id, rank, status, final FROM {objects}
-		WHERE source = `+routes.SourceID("$1")+` AND id = $2 AND kind = $3 AND name = $4`+t.Locking("FOR UPDATE"),
+		WHERE source = `+routes.SourceID("$1")+` AND id = $2 AND kind = $3 AND name = $4`+locking,
 		p.Source, p.Cursor, p.Kind, p.Name).One(&row.id, &row.rank, &row.status, &row.final)
 	return row, found
 }
@@ -90,20 +107,27 @@ func lockPayment(t *db.Tx, p model.Payment) (row lockedPayment, found bool) {
 // maxFindings is how many results are kept for one payment.
 const maxFindings = 50
 
-// addFinding adds a result to the payment's timeline, and reports whether that changed the payment. It never replaces a
-// final status.
-func (p lockedPayment) addFinding(t *db.Tx, actor string, result model.ReconcileResult) (changed bool) {
-	status, rank := db.Label(result.Status), int64(result.Rank)
+// addFinding adds a result to the payment's timeline.
+func (p paymentRow) addFinding(t *db.Tx, actor string, r model.ReconcileResult) {
 	number := t.Query(`SELECT coalesce(max(number), 0) + 1 FROM {findings} WHERE object = $1`, p.id).Int()
 	t.Insert("findings").Int("object", p.id).Int("number", number).Int("at", t.Now).
-		Text("actor", db.Label(actor)).Text("status", status).Text("error", db.Label(result.Error))
+		Text("actor", db.Label(actor)).Text("status", db.Label(r.Status)).Text("error", db.Label(r.Error))
 	t.Exec(`DELETE FROM {findings} WHERE object = $1 AND number <= $2`, p.id, number-maxFindings)
+}
 
-	isNews := status != "" && (status != p.status || result.Final)
-	if !isNews || p.final || model.IsStale(rank, p.rank) {
-		return false
-	}
+// isBehind reports whether a reconciler's result moves the payment on. It never replaces a final status.
+func (p paymentRow) isBehind(r model.ReconcileResult) bool {
+	isNews := r.Status != "" && (db.Label(r.Status) != p.status || r.Final)
+	return isNews && !p.final && (r.Final || !model.IsStale(int64(r.Rank), p.rank))
+}
+
+func (p paymentRow) setStatus(t *db.Tx, r model.ReconcileResult, rank int64) {
 	t.Exec(`UPDATE {objects} SET status = $1, rank = $2, final = $3, updated_at = $4 WHERE id = $5`,
-		status, max(rank, p.rank), db.Bit(result.Final), t.Now, p.id)
-	return true
+		db.Label(r.Status), rank, db.Bit(r.Final), t.Now, p.id)
+	if r.Final {
+		// From now on, an event of a lower rank is stale at every destination.
+		t.Upsert("progress", `ON CONFLICT (object, destination) DO UPDATE SET rank = excluded.rank,
+			happened_at = excluded.happened_at`).
+			Int("object", p.id).Int("destination", 0).Int("rank", int64(r.Rank)).Int("happened_at", t.Now)
+	}
 }

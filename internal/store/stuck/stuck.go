@@ -8,15 +8,19 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/ledger"
 	"github.com/postern/postern/internal/store/query"
 	"github.com/postern/postern/internal/store/routes"
 )
 
 // A Store keeps the list of stuck payments.
-type Store struct{ db *db.DB }
+type Store struct {
+	db     *db.DB
+	ledger *ledger.Store
+}
 
 // New returns the store in a database.
-func New(d *db.DB) *Store { return &Store{d} }
+func New(d *db.DB, l *ledger.Store) *Store { return &Store{d, l} }
 
 // fromStuck starts a query for the stuck payments o of the source named $1.
 func fromStuck() string {
@@ -48,7 +52,10 @@ func (s *Store) FindStuck(ctx context.Context, rule model.StuckRule) error {
 			FROM {sources} s WHERE s.id = `+routes.SourceID("$1"), rule.Source, db.Bit(rule.Unranked)).One(&source, &cursor)
 		return cursor
 	})
-	last := step{reached: cursor, more: source != 0}
+	if err == nil && rule.OnlyPayments {
+		err = s.findPayments(ctx, rule, source)
+	}
+	last := step{reached: cursor, more: source != 0 && !rule.OnlyPayments}
 	for err == nil && last.more {
 		last, err = db.Read(ctx, s.db, func(q *db.Conn) step { return s.readStep(q, rule, source, last.reached) })
 		if err == nil {
@@ -78,7 +85,8 @@ func (s *Store) readStep(q *db.Conn, rule model.StuckRule, source, after int64) 
 	var open bool
 	for range q.Query(`
 		SELECT o.id, o.created_at,
-			o.source = $1 AND o.final = 0 AND o.rank + $2 > 0 AND NOT EXISTS (SELECT 1 FROM {stuck} WHERE object = o.id)
+			o.source = $1 AND o.final = 0 AND o.sequence > 0 AND o.rank + $2 > 0
+				AND NOT EXISTS (SELECT 1 FROM {stuck} WHERE object = o.id)
 		FROM {objects} o WHERE o.id > $3 ORDER BY o.id LIMIT $4`,
 		source, db.Bit(rule.Unranked), after, db.SweepRows).Each(&id, db.Time(&createdAt), &open) {
 		age := now.Sub(createdAt)
@@ -125,12 +133,20 @@ func (s *Store) clearEnded(ctx context.Context, source int64) error {
 			SELECT object FROM {stuck} k WHERE source = $1
 			AND NOT EXISTS (SELECT 1 FROM {objects} WHERE id = k.object AND final = 0) LIMIT $2`, source, db.SweepRows).Ints()
 	})
-	if len(ended) == 0 {
+	if err != nil {
 		return err
+	}
+	return s.unlist(ctx, ended)
+}
+
+// unlist leaves the rows that another node has locked to the next search.
+func (s *Store) unlist(ctx context.Context, objects []int64) error {
+	if len(objects) == 0 {
+		return nil
 	}
 	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
 		t.Exec(`DELETE FROM {stuck} WHERE object IN
-			(SELECT object FROM {stuck} WHERE object`+t.In("$1")+t.Locking("FOR UPDATE SKIP LOCKED")+`)`, ended)
+			(SELECT object FROM {stuck} WHERE object`+t.In("$1")+t.Locking("FOR UPDATE SKIP LOCKED")+`)`, objects)
 	})
 }
 
@@ -142,7 +158,7 @@ func (s *Store) ForgetStuck(ctx context.Context, rule model.StuckRule) error {
 			createdAfter = q.Clock().Add(-rule.After).UnixMilli()
 		}
 		return q.Query(`SELECT o.id`+fromStuck()+` AND (o.created_at > $2 OR o.rank + $3 = 0) ORDER BY 1`,
-			rule.Source, createdAfter, db.Bit(rule.Unranked)).Ints()
+			rule.Source, createdAfter, db.Bit(rule.Unranked || rule.OnlyPayments)).Ints()
 	})
 	for part := range slices.Chunk(listed, db.ChunkRows) {
 		if err := s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {

@@ -1,0 +1,116 @@
+package ledger
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/queue"
+	"github.com/postern/postern/internal/store/record"
+	"github.com/postern/postern/internal/store/routes"
+)
+
+// A message is a payment message that is to be stored and queued.
+type message struct {
+	inbox.PaymentMessage
+	account      *account
+	identity     dedupe.Key
+	traceID      string
+	destinations []routes.DestinationRow
+}
+
+// tell makes the messages about a change. Nearly always, all destinations get the same one.
+func (t *tx) tell(a *account, c payment.Change, why cause) {
+	first := len(t.messages)
+	for _, d := range a.source.MessageDestinations() {
+		if notice, tell := a.Tell(listenerOf(d), c); tell {
+			t.addMessage(a, notice, why, d, first)
+		}
+	}
+	t.noteMessages(first)
+}
+
+// addMessage adds a destination to an equal message from index first on, or else makes a new message.
+func (t *tx) addMessage(a *account, n payment.Notice, why cause, d routes.DestinationRow, first int) {
+	messageType, opening := a.Type(n.Change), n.Opening.Money()
+	if !d.MessageTypes.Match(messageType) {
+		return
+	}
+	i := slices.IndexFunc(t.messages[first:], func(m *message) bool {
+		return m.Type == messageType && *cmp.Or(m.Data.OpeningCredit, new(inbox.Money)) == *cmp.Or(opening, new(inbox.Money))
+	})
+	if i >= 0 {
+		m := t.messages[first+i]
+		m.destinations = append(m.destinations, d)
+		return
+	}
+	if n.IsPaid() {
+		why.name = ""
+	}
+	m := &message{account: a, identity: messageIdentity(a, messageType, why.name), destinations: []routes.DestinationRow{d}}
+	m.traceID = cmp.Or(why.traceID, hex.EncodeToString(m.identity[:]))
+	m.Type, m.Timestamp, m.Data = messageType, db.FromMillis(t.Now), a.Data(a.source.Name, a.provider)
+	m.Data.OpeningCredit = opening
+	t.messages = append(t.messages, m)
+}
+
+// messageIdentity gives a message's webhook-id. It is part of the stored format. It leaves out the version and the
+// source's name, so that an app recognises a message that is made again after a restore or a rename.
+func messageIdentity(a *account, messageType, causeName string) dedupe.Key {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s %x %x", messageType, a.ID, causeName))
+	return dedupe.Hash(dedupe.Message, a.source.Salt, digest[:])
+}
+
+// noteMessages adds the messages from index first on to their payment's history.
+func (t *tx) noteMessages(first int) {
+	for _, m := range t.messages[first:] {
+		sent := SentMessage{Type: m.Type, Version: m.Data.Version, Review: m.Data.Review, Credit: m.Data.Credit}
+		for _, d := range m.destinations {
+			sent.Destinations = append(sent.Destinations, d.Name)
+		}
+		data, err := json.Marshal(sent)
+		t.Fail(err)
+		m.account.addEntry(entry{at: t.Now, kind: EntryMessage, event: dedupe.FormatID(m.identity[:]), data: string(data)})
+	}
+}
+
+// insertMessages stores the messages under those row numbers, and returns their deliveries.
+func (t *tx) insertMessages(rows []int64) (deliveries []queue.Addition) {
+	for i, m := range t.messages {
+		body, err := json.Marshal(m.PaymentMessage)
+		t.Fail(err)
+		a := m.account
+		at := record.Position{
+			Identity: m.identity, Seq: rows[i], Source: a.source.ID, Object: a.id, Sequence: m.Data.Version, IsMessage: true,
+		}
+		content := &model.Arrival{
+			Type: m.Type, Object: a.ID, Status: m.Data.Status, ReceivedAt: m.Timestamp, TraceID: m.traceID,
+			ContentType: "application/json", Body: body, BodyDigest: sha256.Sum256(body),
+		}
+		record.InsertEvent(t.Tx, at, content)
+		record.InsertPayload(t.Tx, at, content)
+		t.terms = append(t.terms, term{dedupe.FormatID(m.identity[:]), record.TermMessage, a, at.Seq})
+		for _, d := range m.destinations {
+			row := model.QueueRow{Destination: d.ID, Event: at.Seq, Object: a.id}
+			deliveries = append(deliveries, queue.Addition{QueueRow: row, FirstOfPayment: !a.stored})
+		}
+	}
+	return deliveries
+}
+
+// CreditOf returns what an app should hold for a payment today. It finds nothing if the payment's row is damaged.
+func CreditOf(q *db.Conn, id int64) (credit *inbox.Money, found bool) {
+	var text string
+	var sum int64
+	q.Query(`SELECT record, checksum FROM {payments} WHERE id = $1`, id).One(&text, &sum)
+	r, whole := DecodeRecord("", "", text, sum)
+	return r.Credit.Money(), whole
+}

@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/record"
+	"github.com/postern/postern/internal/store/routes"
+)
+
+// This file gives reports to payments, and has package payment decide what follows from them.
+
+// A cause is the reason why a payment is looked at. The ids of its messages are derived from its name.
+type cause struct {
+	name string
+	// traceID is empty unless the cause is an event.
+	traceID string
+	// history is set for what happened before payments were read. It is not logged or counted.
+	history bool
+}
+
+// An origin says where a report comes from.
+type origin struct {
+	at                    int64
+	event, actor, traceID string
+	history               bool
+	// missedBy, unless it is nil, reports whether the report is from before a destination's time.
+	missedBy func(routes.DestinationRow) bool
+}
+
+// listenerOf names a destination in a payment's record. If it leaves the payment format and returns, it has a new name.
+func listenerOf(d routes.DestinationRow) string { return fmt.Sprintf("%d@%d", d.ID, d.MessagesSince) }
+
+// addReports gives a payment what one event, lookup or operator says. It reports whether any of that was new.
+func (t *tx) addReports(a *account, reports []payment.Report, from origin) (added bool) {
+	t.loadReports(a)
+	known := len(a.reports)
+	content := sha256.New()
+	for _, r := range reports {
+		text := contentOf(r)
+		if a.known[text] && r.Via != payment.ViaOperator {
+			continue
+		}
+		content.Write([]byte(text))
+		a.reports, a.known[text] = append(a.reports, r), true
+		if r.Via == payment.ViaLookup {
+			text = r.Encode()
+		}
+		a.addEntry(entry{at: from.at, kind: EntryReport, event: from.event, actor: from.actor, data: text})
+		for _, hash := range r.Transactions {
+			t.terms = append(t.terms, term{TransactionTerm(hash), record.TermTransaction, a, 0})
+		}
+	}
+	if len(a.reports) == known || a.damaged {
+		return len(a.reports) > known
+	}
+
+	before, facts := payment.Fold(a.reports[:known]), payment.Fold(a.reports)
+	for _, d := range a.source.MessageDestinations() {
+		if !from.history && (from.missedBy == nil || !from.missedBy(d)) {
+			a.Meet(listenerOf(d), before)
+		}
+	}
+	if facts.WasPaid && !before.WasPaid {
+		a.datedAt, a.Historic = from.at, from.history
+	}
+	if facts.Outcome != before.Outcome {
+		a.conflict = ""
+	}
+	if status, found := payment.Conflict(a.reports, known, facts); found && !from.history {
+		a.conflict = status
+	}
+	a.Via, a.Event = a.reports[known].Origin(), from.event
+	// A suspect duplicate shares its event's id, so the content is part of the cause.
+	t.update(a, facts, cause{from.event + hex.EncodeToString(content.Sum(nil)), from.traceID, from.history})
+	return true
+}
+
+// recheck checks a payment again, after something other than a report has changed.
+func (t *tx) recheck(a *account, why cause) {
+	if t.loadReports(a); a.damaged {
+		a.changed = true
+		return
+	}
+	facts := payment.Fold(a.reports)
+	if facts.WasPaid {
+		for _, d := range a.source.MessageDestinations() {
+			a.Meet(listenerOf(d), facts)
+		}
+	}
+	t.update(a, facts, why)
+}
+
+// update brings a payment's record up to date, and tells its destinations. Then it checks the other payments that may
+// have waited for this one's order.
+func (t *tx) update(a *account, facts payment.Facts, why cause) {
+	hadCredit, formerOrder := a.HasCredit(), a.orderKey()
+	if settings := a.source.settings; settings != nil {
+		a.Policy, a.provider, a.scope = settings.Policy, settings.Provider, settings.Scope
+	}
+	change, changed := a.Update(facts, t.orderOf(a, facts.OrderID), a.Policy, db.FromMillis(t.Now))
+	a.changed = true
+	t.orders.note(a)
+	if changed {
+		t.tell(a, change, why)
+	}
+	if changed && !why.history {
+		t.changes = append(t.changes, model.PaymentChange{
+			PaymentKey: a.key(), Type: a.Type(change), OrderID: a.OrderID, Review: a.Review,
+		})
+	}
+	if hadCredit && (!a.HasCredit() || a.orderKey() != formerOrder) {
+		for _, other := range t.rivalsFor(formerOrder) {
+			if other != a && other.Review == payment.ReviewOrderAlreadyPaid {
+				t.recheck(other, why)
+			}
+		}
+	}
+}
