@@ -8,6 +8,7 @@ import (
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/ledger"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/store"
@@ -70,7 +71,9 @@ func (e *Engine) register(ctx context.Context, next *running, strictKeys bool) e
 	for _, s := range next.spec.Sources {
 		source := model.RegisteredSource{Name: s.Name, RenamedFrom: s.RenamedFrom}
 		for _, d := range s.Destinations {
-			destination := model.RegisteredDestination{Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types}
+			destination := model.RegisteredDestination{
+				Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types, Payments: d.Payments,
+			}
 			source.Destinations = append(source.Destinations, destination)
 		}
 		registration.Sources = append(registration.Sources, source)
@@ -89,6 +92,7 @@ func (e *Engine) activate(ctx context.Context, next *running) {
 		targets = append(targets, delivery.Target{
 			Destination: next.spec.Destination(route), ID: next.ids[route], Route: route,
 			Sender: sender, Reporter: e.options.Telemetry.Destination(route),
+			Reports: ledger.SettingsOf(next.spec.Source(route.Source)).Reports,
 		})
 	}
 	e.running.Store(next)

@@ -24,6 +24,7 @@ import (
 	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/ledger"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/nodes"
 	"github.com/postern/postern/internal/quarantine"
 	"github.com/postern/postern/internal/reconcile"
@@ -103,13 +104,14 @@ func New(s *store.Store, o Options) *Engine {
 	})
 	e.dispatcher = delivery.New(s.Queue, e.Meter.Attempted)
 	e.quarantine = quarantine.New(s.Holds, e.nodes.UsualAge, t.Log)
-	e.Ledger = new(ledger.Ledger)
+	e.Ledger = ledger.New(s.Ledger, s.Stuck, e.Spec, t)
 	e.reconciler = reconcile.New(s.Stuck, e.Spec, e.client, t)
 	e.notifier = alerting.NewNotifier(s.Alerts, e.Spec, e.client, t)
 	e.evaluator = alerting.NewEvaluator(alerting.Parts{
 		Alerts: s.Alerts, Query: s.Query, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
 		Now: s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
 		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments,
+		Attention: s.Ledger.Attention,
 	})
 	return e
 }
@@ -121,6 +123,9 @@ func (e observer) Verified(v ingress.Verified) {
 	e.nodes.Verified(v)
 	e.Meter.Verified(v)
 	e.quarantine.Verified(v)
+	if v.Stored && v.Result == model.New {
+		e.Ledger.Wake(v.Source.Name)
+	}
 }
 
 func (e observer) Rejected(r ingress.Rejected) {
@@ -142,6 +147,7 @@ func (e *Engine) Run(stop, abort context.Context) {
 	parts.Go(func() { e.dispatcher.Run(stop, abort) })
 	parts.Go(func() { e.store.Cluster.Watch(stop, e.log) })
 	parts.Go(func() { e.Rejections.Run(stop) })
+	parts.Go(func() { e.Ledger.Run(stop) })
 	parts.Go(func() { e.runMaintenance(stop) })
 	parts.Go(func() { e.runHeartbeats(stop) })
 	parts.Go(func() { e.runStoreChecks(stop) })
@@ -211,7 +217,7 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 	api := admin.New(admin.Parts{
 		Store: admin.Store{
 			Query: s.Query, Events: s.Events, Holds: s.Holds, Redelivery: s.Redelivery, Rejections: s.Rejections,
-			Erase: s.Retention.Erase, Alerts: s.Alerts.Alerts, Audit: s.Audit.Audit,
+			Erase: e.erase, Alerts: s.Alerts.Alerts, Audit: s.Audit.Audit,
 			Backup: s.Backup, Shared: s.Cluster.Shared(),
 		},
 		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Ledger: e.Ledger,
@@ -219,6 +225,14 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 		Ready: e.ready, Gate: gate, Metrics: e.options.Telemetry.Handler(), Log: e.log,
 	})
 	return api.Handler(console.New(api, gate))
+}
+
+// erase first reads what the payload says about payments.
+func (e *Engine) erase(ctx context.Context, event model.EventSummary, reason string) error {
+	if err := e.Ledger.CatchUp(ctx); err != nil {
+		return err
+	}
+	return e.store.Retention.Erase(ctx, event, reason)
 }
 
 func (e *Engine) ready(ctx context.Context) error {

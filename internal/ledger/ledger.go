@@ -1,33 +1,76 @@
-// Package ledger reads stored events into payments, and carries out what apps and operators say about them.
+// Package ledger reads stored events into payments, and carries out what apps and operators say about them. Every node
+// does this. Start at [Ledger.Run].
 package ledger
 
 import (
 	"context"
-	"errors"
+	"sync"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
+	"github.com/postern/postern/internal/telemetry"
 )
 
-// A Ledger is one node's access to the payments.
-type Ledger struct{}
-
-var errUnfinished = errors.New("unfinished")
-
-// CatchUp reads the events that wait to be read, for a short time at most, so that a question is answered with them.
-func (l *Ledger) CatchUp(context.Context) error { return nil }
-
-// RegisterOrder records what an app expects, and checks the order's payments again. It reports whether the order is
-// new. Changing an order that is paid is a [model.Refusal]. A source that is unknown or in another scope is
-// [model.Invalid].
-func (l *Ledger) RegisterOrder(context.Context, model.OrderRegistration) (created bool, err error) {
-	return false, errUnfinished
+// A Store keeps payments and orders. Each method that writes also queues the messages that follow, in the same commit.
+type Store interface {
+	Work(context.Context, model.LedgerSources) (map[string]model.LedgerWork, error)
+	Read(context.Context, model.LedgerSources, model.ReadRequest) (model.ReadResult, error)
+	EndWaits(ctx context.Context, settings model.LedgerSources, source string) (model.ReadResult, error)
+	ApplyPolicy(context.Context, model.LedgerSources, model.ReadRequest) (model.ReadResult, error)
+	RegisterOrder(context.Context, model.LedgerSources, model.OrderRegistration) (bool, []model.PaymentChange, error)
+	Accept(context.Context, model.LedgerSources, model.PaymentKey, model.Acceptance) ([]model.PaymentChange, error)
+	WaitingWrites() int
 }
 
-// Accept ends a payment's review. It is a [model.Refusal] if there is nothing to accept or to announce.
-func (l *Ledger) Accept(context.Context, model.PaymentKey, model.Acceptance) error {
-	return errUnfinished
+// A Settler records an operator's word on a payment or another object.
+type Settler interface {
+	Settle(ctx context.Context, settings model.LedgerSources, p model.Payment, r model.ReconcileResult, announce bool) (
+		[]model.PaymentChange, error)
 }
 
-// Settle gives a payment or another object the status that an operator names. Without Force, a status that is not final
-// or that looks misspelt is [model.Invalid].
-func (l *Ledger) Settle(context.Context, model.Payment, model.Settlement) error { return errUnfinished }
+// A Ledger is one node's access to the payments. It is safe for concurrent use.
+type Ledger struct {
+	store     Store
+	settler   Settler
+	spec      func() *spec.Gateway
+	telemetry *telemetry.Telemetry
+
+	// wakeups gets a value when a source is added to woken.
+	wakeups chan struct{}
+	mu      sync.Mutex
+	woken   map[string]bool
+
+	// turn is held while a batch is read, so that two callers do not parse the same events. It guards progress.
+	turn     chan struct{}
+	progress map[string]*progress
+}
+
+// New returns a ledger. Current returns the configuration that is in use.
+func New(store Store, settler Settler, current func() *spec.Gateway, t *telemetry.Telemetry) *Ledger {
+	return &Ledger{
+		store: store, settler: settler, spec: current, telemetry: t,
+		wakeups: make(chan struct{}, 1), woken: map[string]bool{}, turn: make(chan struct{}, 1),
+		progress: map[string]*progress{},
+	}
+}
+
+// SettingsOf returns the settings with which a source's events are read.
+func SettingsOf(s *spec.Source) *model.LedgerSource {
+	settings := &model.LedgerSource{
+		Provider: s.Provider(), Scope: s.OrderScope, Policy: s.Review,
+		OutcomeOf: s.Scheme.OutcomeOf, OwnObjects: s.Scheme.HasOwnObjects(),
+	}
+	if s.Scheme.HasPayments() {
+		settings.Reports = s.Scheme.Reports
+	}
+	return settings
+}
+
+// Settings returns the settings of all of a gateway's sources.
+func Settings(g *spec.Gateway) model.LedgerSources {
+	all := make(model.LedgerSources, len(g.Sources))
+	for i, s := range g.Sources {
+		all[s.Name] = SettingsOf(&g.Sources[i])
+	}
+	return all
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/job"
+	"github.com/postern/postern/internal/ledger"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
@@ -26,8 +27,9 @@ type Store interface {
 	FindStuck(ctx context.Context, rule model.StuckRule) error
 	ForgetStuck(ctx context.Context, rule model.StuckRule) error
 	LeaseReconciliations(ctx context.Context, source string, limit int, d time.Duration) ([]model.ReconcileLease, error)
-	EndReconciliation(ctx context.Context, l model.ReconcileLease, r model.ReconcileResult, retryIn time.Duration) error
-	Settle(ctx context.Context, p model.Payment, status string, rank int) error
+	EndReconciliation(
+		ctx context.Context, settings model.LedgerSources, l model.ReconcileLease, r model.ReconcileResult, retryIn time.Duration,
+	) ([]model.PaymentChange, error)
 }
 
 const (
@@ -62,6 +64,7 @@ func (r *Reconciler) Round(ctx context.Context) (err error) {
 	g := r.spec()
 	for _, s := range g.Sources {
 		rule := model.StuckRule{Source: s.Name, After: s.Reconcile.After, Unranked: s.Reconcile.Explicit}
+		rule.OnlyPayments = s.Scheme.HasPayments() && !s.Scheme.HasOwnObjects()
 		// This is done only when the rule changes. Otherwise nodes with different rules would undo each other's work.
 		if r.rules[s.Name] != rule {
 			if err := r.store.ForgetStuck(ctx, rule); err != nil {
@@ -90,7 +93,7 @@ func (r *Reconciler) askAboutDue(ctx context.Context, g *spec.Gateway, s *spec.S
 		due, _ := r.store.LeaseReconciliations(ctx, s.Name, concurrency, s.Reconcile.Timeout+30*time.Second)
 		answered := make(chan bool)
 		for _, lease := range due {
-			go func() { answered <- r.reconcile(ctx, s, lease) }()
+			go func() { answered <- r.reconcile(ctx, g, s, lease) }()
 		}
 		more = len(due) > 0
 		for range due {
@@ -100,7 +103,7 @@ func (r *Reconciler) askAboutDue(ctx context.Context, g *spec.Gateway, s *spec.S
 }
 
 // reconcile asks about one payment, and records the answer.
-func (r *Reconciler) reconcile(ctx context.Context, s *spec.Source, lease model.ReconcileLease) (answered bool) {
+func (r *Reconciler) reconcile(ctx context.Context, g *spec.Gateway, s *spec.Source, lease model.ReconcileLease) (answered bool) {
 	finding, err := r.ask(ctx, s.Reconcile, inbox.Payment{
 		Source: s.Name, Object: lease.Name, Kind: lease.Kind, Status: lease.Status,
 		FirstSeen: lease.FirstSeen, UpdatedAt: lease.UpdatedAt, Attempt: lease.Attempt,
@@ -112,8 +115,7 @@ func (r *Reconciler) reconcile(ctx context.Context, s *spec.Source, lease model.
 	case status == "" && finding.Final:
 		result.Error = "the answer is final and names no status"
 	default:
-		result.Status = status
-		result.Rank, result.Final = s.Scheme.Rank(status)
+		result = ledger.Interpret(s, lease.Payment, status)
 		if finding.Final && !result.Final {
 			result.Rank, result.Final = 0, true
 		}
@@ -121,9 +123,11 @@ func (r *Reconciler) reconcile(ctx context.Context, s *spec.Source, lease model.
 	writeCtx, cancel := job.FinalWrite(ctx)
 	defer cancel()
 	retryIn := job.Backoff(min(s.Reconcile.After, time.Minute), longestBackoff, lease.Attempt)
-	if r.store.EndReconciliation(writeCtx, lease, result, retryIn) != nil {
+	changes, err := r.store.EndReconciliation(writeCtx, ledger.Settings(g), lease, result, retryIn)
+	if err != nil {
 		return false
 	}
+	r.telemetry.PaymentsChanged(ctx, changes)
 	r.telemetry.Reconciled(ctx, s.Name, lease, result)
 	return result.Error == ""
 }
@@ -140,16 +144,6 @@ func (r *Reconciler) ask(ctx context.Context, settings spec.Reconcile, p inbox.P
 		return err
 	}, slog.String("source", p.Source))
 	return finding, err
-}
-
-// Settle gives an open payment the final status that an operator names.
-func (r *Reconciler) Settle(ctx context.Context, p model.Payment, status string) error {
-	if s := r.spec().Source(p.Source); s != nil {
-		if rank, final := s.Scheme.Rank(status); final {
-			return r.store.Settle(ctx, p, status, rank)
-		}
-	}
-	return r.store.Settle(ctx, p, status, 0)
 }
 
 // askEndpoint posts payment.reconcile to the user's service, and reads a status from the answer.

@@ -1,0 +1,185 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postern/postern/internal/job"
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
+)
+
+const (
+	// pollEvery finds what no wake-up has announced, such as the events of other nodes.
+	pollEvery = time.Second
+	// gatherTime follows a round that has read everything. It lets the next events share a commit.
+	gatherTime = 25 * time.Millisecond
+	// While busyWrites wait for the store, a round is followed by a rest that is restFactor times as long. Acknowledging
+	// comes first, because an event that is stored can be read later.
+	busyWrites  = 8
+	restFactor  = 12
+	longestRest = time.Second
+	// catchUpTime bounds how long a question waits for unread events.
+	catchUpTime = time.Second
+)
+
+// progress is what a node remembers about one source. The store is asked again at each poll.
+type progress struct {
+	model.LedgerWork
+	// after is the last new event that has been read since the last poll.
+	after int64
+	// checkedWith is the configuration with which the payments in review are being checked, up to checkedUntil.
+	checkedWith  *spec.Gateway
+	checkedUntil int64
+	checking     bool
+}
+
+// Wake says that a source has stored an event. It does not block.
+func (l *Ledger) Wake(source string) {
+	l.mu.Lock()
+	l.woken[source] = true
+	l.mu.Unlock()
+	select {
+	case l.wakeups <- struct{}{}:
+	default:
+	}
+}
+
+// Run reads events into payments until ctx ends.
+func (l *Ledger) Run(ctx context.Context) {
+	var polledAt time.Time
+	failing := false
+	for ctx.Err() == nil {
+		start, wasBusy := time.Now(), l.isBusy()
+		poll := time.Since(polledAt) >= pollEvery
+		if poll {
+			polledAt = start
+		}
+		more, err := l.round(ctx, poll)
+		if err != nil && !failing && ctx.Err() == nil {
+			l.telemetry.Log.Error("reading events into payments failed, and will be tried again", "error", err)
+		}
+		failing = err != nil || failing && !poll
+
+		if wasBusy || l.isBusy() {
+			job.Sleep(ctx, min(restFactor*time.Since(start), longestRest))
+		} else if !more {
+			job.Sleep(ctx, gatherTime)
+		}
+		if !more {
+			select {
+			case <-ctx.Done():
+			case <-l.wakeups:
+			case <-time.After(pollEvery - time.Since(polledAt)):
+			}
+		}
+	}
+}
+
+func (l *Ledger) isBusy() bool { return l.store.WaitingWrites() >= busyWrites }
+
+// CatchUp reads the events that wait to be read, for a short time at most, so that a question is answered with them. It
+// leaves a backlog to [Ledger.Run].
+func (l *Ledger) CatchUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
+	defer cancel()
+	more, err := l.round(ctx, true)
+	if more && err == nil && !l.isBusy() {
+		_, err = l.round(ctx, false)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// round does one batch of each kind of work for each source. It reports whether more work is known to wait.
+func (l *Ledger) round(ctx context.Context, poll bool) (more bool, err error) {
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	g := l.spec()
+	settings := Settings(g)
+	if poll {
+		if err := l.poll(ctx, g, settings); err != nil {
+			return false, err
+		}
+	}
+	l.mu.Lock()
+	woken := l.woken
+	l.woken = map[string]bool{}
+	l.mu.Unlock()
+
+	for name, p := range l.progress {
+		if settings[name] == nil || p.Foreign {
+			continue
+		}
+		p.New = p.New || woken[name]
+		// One source's failure must not stop the others.
+		if failure := l.advance(ctx, settings, name, p); failure != nil {
+			err = errors.Join(err, fmt.Errorf("source %q: %w", name, failure))
+			continue
+		}
+		more = more || p.New || p.History || p.Variants || p.Waits || p.checking
+	}
+	return more, err
+}
+
+func (l *Ledger) poll(ctx context.Context, g *spec.Gateway, settings model.LedgerSources) error {
+	work, err := l.store.Work(ctx, settings)
+	if err != nil {
+		return err
+	}
+	next := map[string]*progress{}
+	for name, w := range work {
+		p := l.progress[name]
+		if p == nil || p.checkedWith != g {
+			p = &progress{checkedWith: g, checking: settings[name].Reports != nil}
+		}
+		p.LedgerWork, p.after = w, 0
+		next[name] = p
+	}
+	l.progress = next
+	return nil
+}
+
+// advance does one batch of each kind of work for one source.
+func (l *Ledger) advance(ctx context.Context, settings model.LedgerSources, name string, p *progress) (err error) {
+	do := func(pending *bool, batch func() (model.ReadResult, error)) (result model.ReadResult) {
+		if *pending && err == nil {
+			result, err = batch()
+			*pending = result.More || err != nil
+			l.telemetry.PaymentsChanged(ctx, result.Changes)
+		}
+		return result
+	}
+	read := func(kind model.ReadKind, after int64) func() (model.ReadResult, error) {
+		return func() (model.ReadResult, error) {
+			return l.store.Read(ctx, settings, model.ReadRequest{Source: name, Kind: kind, After: after})
+		}
+	}
+	// History comes first, because it says which payments were paid before, and must not be announced.
+	if do(&p.History, read(model.ReadHistory, 0)); p.History {
+		return err
+	}
+	if result := do(&p.New, read(model.ReadNew, p.after)); err == nil {
+		p.after = max(p.after, result.Last)
+	}
+	do(&p.Variants, read(model.ReadVariants, 0))
+	// An event that is still unread may bring the order id that a payment waits for.
+	if !p.New {
+		do(&p.Waits, func() (model.ReadResult, error) { return l.store.EndWaits(ctx, settings, name) })
+	}
+	result := do(&p.checking, func() (model.ReadResult, error) {
+		return l.store.ApplyPolicy(ctx, settings, model.ReadRequest{Source: name, After: p.checkedUntil})
+	})
+	if err == nil {
+		p.checkedUntil = max(p.checkedUntil, result.Last)
+	}
+	return err
+}
