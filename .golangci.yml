@@ -97,6 +97,7 @@ linters:
             - github.com/postern/postern/internal/name
             - github.com/postern/postern/internal/scheme
             - github.com/postern/postern/internal/signing
+            - github.com/postern/postern/internal/wildcard
             - github.com/postern/postern/internal/yamlread
             - github.com/postern/postern/internal/payment
           deny:

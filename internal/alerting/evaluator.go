@@ -51,6 +51,7 @@ type Parts struct {
 	RecentCounts   func(ctx context.Context, window time.Duration) (model.RecentCounts, error)
 	RejectionBytes func(ctx context.Context, source string) (int, error)
 	StuckPayments  func(ctx context.Context, source string, limit int) (count int, oldest []model.Payment, err error)
+	Attention      func(ctx context.Context, source string, limit int) (model.LedgerAttention, error)
 	LastLoss       func(ctx context.Context, after time.Time) (loss model.Loss, found bool, err error)
 }
 
@@ -134,6 +135,7 @@ func NewEvaluator(parts Parts) *Evaluator {
 	add((*round).checkDamage, spec.EventDamaged)
 	add((*round).checkLosses, spec.StoreLostCommits)
 	add((*round).checkPayments, spec.PaymentStuck)
+	add((*round).checkLedger, spec.PaymentReview, spec.PaymentConflict, spec.PaymentsBehind)
 	return e
 }
 

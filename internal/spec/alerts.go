@@ -50,6 +50,9 @@ const (
 	SuspectDuplicates    = "suspect_duplicates"
 	EventDamaged         = "event_damaged"
 	StoreLostCommits     = "store_lost_commits"
+	PaymentReview        = "payment_review"
+	PaymentConflict      = "payment_conflict"
+	PaymentsBehind       = "payments_behind"
 )
 
 // AlertNames lists every alert.
@@ -58,6 +61,6 @@ func AlertNames() []string {
 		SignatureFailures, ReplayBurst, SourceQuarantined, SourceSilent, SlowAcknowledgements, ClockSkew, OldKeyInUse,
 		ExpiredKeyInUse, KeyExpiring, KeyUnusable, DestinationFailing, BacklogGrowing, DeadLetters,
 		DeliveriesOrphaned, PaymentStuck, UnexpectedValues, DestinationDisabled, SuspectDuplicates, EventDamaged,
-		StoreLostCommits,
+		StoreLostCommits, PaymentReview, PaymentConflict, PaymentsBehind,
 	}
 }

@@ -52,7 +52,7 @@ func DefaultSource(s *scheme.Scheme) Source {
 	if s.SignsEachRetry() {
 		source.Quarantine = DefaultQuarantine()
 	}
-	if s.HasFinalStatuses() {
+	if s.HasFinalStatuses() || s.HasPayments() {
 		source.Reconcile.After = DefaultReconcile().After
 	}
 	return source

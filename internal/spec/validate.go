@@ -127,6 +127,7 @@ func (c checker) source(s *Source) {
 	}
 	c.policy(&s.Policy, s.Scheme)
 	c.sourceOptions(s)
+	c.payments(s)
 }
 
 const noEventType = "cannot match, as these events have no type; set event_type %s"
@@ -195,7 +196,7 @@ func (c checker) sourceOptions(s *Source) {
 	if !s.Reconcile.Explicit {
 		return
 	}
-	if !s.Scheme.HasFinalStatuses() {
+	if !s.Scheme.HasFinalStatuses() && (!s.Scheme.HasPayments() || s.Scheme.HasOwnObjects()) {
 		c.at("reconcile").refusef("needs to know when a payment has ended; "+
 			"set object_id, status and statuses.final %s", c.fields())
 	}
@@ -211,7 +212,7 @@ func (c checker) destination(d *Destination, s *scheme.Scheme) {
 	case d.Types == nil:
 	case len(d.Types) == 0 || slices.Contains(d.Types, ""):
 		types.refusef("is empty, which could mean no events or all; list patterns, or leave it out to take all")
-	case s != nil && !s.HasEventType():
+	case s != nil && !s.HasEventType() && !d.Payments:
 		types.refusef(noEventType, c.fields())
 	}
 	for i, pattern := range d.Types {

@@ -69,3 +69,19 @@ func (t *Telemetry) Reconciled(ctx context.Context, source string, l model.Recon
 	t.Log.Log(ctx, level, "reconciliation", "source", source, "object_id", shorten(l.Name), "attempt", l.Attempt,
 		"result", result, "status", shorten(f.Status), "error", shorten(f.Error))
 }
+
+// PaymentsChanged reports changes of payments that have been committed.
+func (t *Telemetry) PaymentsChanged(ctx context.Context, changes []model.PaymentChange) {
+	for _, c := range changes {
+		t.paymentChanges.WithLabelValues(c.Source, c.Type).Inc()
+		level := slog.LevelInfo
+		attrs := []slog.Attr{
+			slog.String("source", c.Source), slog.String("type", c.Type),
+			slog.String("payment_id", shorten(c.ID)), slog.String("order_id", shorten(c.OrderID)),
+		}
+		if c.Review != "" {
+			level, attrs = slog.LevelWarn, append(attrs, slog.String("review", string(c.Review)))
+		}
+		t.Log.LogAttrs(ctx, level, "payment", attrs...)
+	}
+}

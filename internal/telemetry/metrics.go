@@ -17,7 +17,7 @@ type metrics struct {
 	requests, verified, repeats, signatureFailures, timestampRejections *prometheus.CounterVec
 	rejections, rejectionsDropped, unavailable, suspects, attempts      *prometheus.CounterVec
 	apiRequests, apiAdmitted, apiRejections, apiUpstreamFailures        *prometheus.CounterVec
-	notifications, reconciliations, reloads                             *prometheus.CounterVec
+	notifications, reconciliations, reloads, paymentChanges             *prometheus.CounterVec
 
 	ackDuration, attemptDuration, apiDuration *prometheus.HistogramVec
 	breakerOpen                               *prometheus.GaugeVec
@@ -67,6 +67,8 @@ func newMetrics(r *prometheus.Registry) (m metrics) {
 		"Attempts to tell a channel of an alert.", "channel", "result")
 	m.reconciliations = counter(r, "postern_reconciliations_total",
 		"Attempts to learn a stuck payment's status.", "source", "result")
+	m.paymentChanges = counter(r, "postern_payment_changes_total",
+		"Changes of payments, by the type of their message.", "source", "type")
 	m.reloads = counter(r, "postern_config_reloads_total", "Reloads of the configuration.", "result")
 	m.reloads.WithLabelValues("ok")
 	m.reloads.WithLabelValues("failed")
@@ -85,6 +87,7 @@ func histogram(r *prometheus.Registry, name, help string, labels ...string) *pro
 // Gauges are the metrics that background jobs compute.
 type Gauges struct {
 	Alerts, Held, Stuck, KeyExpiry, RejectionBytes, ClockOffset, SourceOffset *Gauge
+	InReview, Conflicts, Unread                                               *Gauge
 }
 
 func newGauges(r *prometheus.Registry) Gauges {
@@ -98,7 +101,11 @@ func newGauges(r *prometheus.Registry) Gauges {
 		Alerts: gauge("postern_alerts_firing", "Alerts that are firing.", "alert", "severity", "source"),
 		Held: gauge("postern_source_held",
 			"1 while an operator, a burst of replays or a 410 holds delivery.", "source", "kind"),
-		Stuck: gauge("postern_stuck_payments", "Payments that have had no final status in time.", "source"),
+		Stuck:     gauge("postern_stuck_payments", "Payments that have had no final status in time.", "source"),
+		InReview:  gauge("postern_payments_in_review", "Paid payments that have failed a check.", "source", "reason"),
+		Conflicts: gauge("postern_payment_conflicts", "Payments whose reports contradict each other.", "source"),
+		Unread: gauge("postern_payments_behind_seconds",
+			"How long the oldest new event has waited to be read into its payment.", "source"),
 		KeyExpiry: gauge("postern_key_expiry_timestamp_seconds",
 			"When an active key ends.", "source", "api", "client", "key_id"),
 		RejectionBytes: gauge("postern_rejections_kept_bytes",

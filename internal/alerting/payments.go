@@ -1,0 +1,91 @@
+package alerting
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/spec"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+// unreadLimit is how long a new event may wait to be read into its payment.
+const unreadLimit = 5 * time.Minute
+
+func (r *round) checkLedger(ctx context.Context) error {
+	var inReview, conflicts, unread []telemetry.Sample
+	for _, s := range r.gateway.Sources {
+		if !s.Scheme.HasPayments() {
+			continue
+		}
+		waiting, err := r.Attention(ctx, s.Name, namedPayments)
+		if err != nil {
+			return err
+		}
+		r.reportReviews(s.Name, waiting)
+		r.reportConflicts(s.Name, waiting)
+		if waiting.UnreadFor > unreadLimit {
+			r.reportSource(s.Name, spec.PaymentsBehind,
+				fmt.Sprintf("Events of %s have waited for %s to be read into payments, so payment messages are late.",
+					s.Name, span(waiting.UnreadFor.Round(time.Minute))),
+				"Nothing is lost. After an upgrade or under heavy load, this ends by itself. Otherwise look for errors in the log.")
+		}
+		for _, reason := range payment.Reviews() {
+			labels := []string{s.Name, string(reason)}
+			inReview = append(inReview, telemetry.Sample{Value: float64(waiting.InReview[reason]), Labels: labels})
+		}
+		conflicts = append(conflicts, telemetry.Sample{Value: float64(waiting.ConflictCount), Labels: []string{s.Name}})
+		unread = append(unread, telemetry.Sample{Value: waiting.UnreadFor.Seconds(), Labels: []string{s.Name}})
+	}
+	r.Telemetry.Gauges.InReview.Replace(inReview)
+	r.Telemetry.Gauges.Conflicts.Replace(conflicts)
+	r.Telemetry.Gauges.Unread.Replace(unread)
+	return nil
+}
+
+// reportPayment reports an alert that is about one payment. The summary follows the payment's name.
+func (r *round) reportPayment(source, alert string, p model.WaitingPayment, summary, nextStep string) {
+	name := fmt.Sprintf("%s %q", p.Kind, p.ID)
+	forOrder := ""
+	if p.OrderID != "" {
+		forOrder = fmt.Sprintf(", for order %q,", p.OrderID)
+	}
+	f := sourceFinding(source, alert, "", nextStep)
+	f.subject, f.summary = name+" of source "+source, fmt.Sprintf("The %s of %s%s %s", name, source, forOrder, summary)
+	r.report(f)
+}
+
+func (r *round) reportReviews(source string, waiting model.LedgerAttention) {
+	for _, p := range waiting.Reviews {
+		r.reportPayment(source, spec.PaymentReview, p,
+			fmt.Sprintf("is in review as %s, and has no credit. %s", p.Reason, payment.Review(p.Reason).Explain()),
+			"See it with: postern payments show ID. Then refund it at the provider, correct its order, "+
+				"or credit it with: postern payments accept SOURCE ID --reason TEXT")
+	}
+	total := 0
+	for _, count := range waiting.InReview {
+		total += count
+	}
+	if total > len(waiting.Reviews) {
+		r.reportSource(source, spec.PaymentReview, fmt.Sprintf("%d payments of %s are in review, and have no credit.", total, source),
+			"List them with: postern payments list SOURCE --review")
+	}
+}
+
+func (r *round) reportConflicts(source string, waiting model.LedgerAttention) {
+	const decide = "Look it up at the provider, and record what is true with: postern payments settle SOURCE ID --status STATUS"
+	for _, p := range waiting.Conflicts {
+		summary := fmt.Sprintf("is %s, but the provider has also sent %q. No signed time says which is later.", p.Outcome, p.Reason)
+		if p.Reason == model.ConflictDamaged {
+			summary = "is damaged in the store, so no more messages are sent about it."
+		}
+		r.reportPayment(source, spec.PaymentConflict, p, summary, decide)
+	}
+	if waiting.ConflictCount > len(waiting.Conflicts) {
+		r.reportSource(source, spec.PaymentConflict,
+			fmt.Sprintf("%d payments of %s have reports that contradict each other.", waiting.ConflictCount, source),
+			"List them with: postern payments list SOURCE --conflict")
+	}
+}
