@@ -15,6 +15,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -39,6 +40,8 @@ type load struct {
 	// payment, unless it is empty, is the one that all events are about.
 	payment string
 	forged  bool
+	// orders makes each event pay an order of its own.
+	orders bool
 }
 
 // An outcome holds the time of each answer, by status. Status 0 is no answer.
@@ -104,6 +107,10 @@ func (l load) newClient(address string) *client {
 	signature := strings.Repeat("S", 2*sha256.Size)
 	body := fmt.Sprintf(`{"id":"evt_%s","type":"charge.succeeded","data":{"object":{"id":"ch_%s","status":"succeeded"}},"note":"`,
 		name, cmp.Or(l.payment, name))
+	if l.orders {
+		body = fmt.Sprintf(`{"id":"evt_%[1]s","type":"payment_intent.succeeded","livemode":true,"data":{"object":{"id":"pi_%[1]s",`+
+			`"status":"succeeded","amount":2000,"amount_received":2000,"currency":"usd","metadata":{"order_id":"%[1]s"}}},"note":"`, name)
+	}
 	note := make([]byte, bodyBytes)
 	_, _ = rand.Read(note) // It never fails.
 	body += hex.EncodeToString(note)[:bodyBytes-len(body)-2] + `"}`
@@ -117,8 +124,10 @@ func (l load) newClient(address string) *client {
 	c := &client{address: address, mac: hmac.New(sha256.New, []byte(key)), request: []byte(text)}
 	part := func(at int, of string) []byte { return c.request[at : at+len(of)] }
 	c.timestamp, c.signature = part(strings.Index(text, timestamp), timestamp), part(strings.Index(text, signature), signature)
-	c.body, c.names = part(len(text)-len(body), body), [][]byte{part(strings.Index(text, name), name),
-		part(strings.LastIndex(text, name), name)}
+	c.body = part(len(text)-len(body), body)
+	for _, at := range regexp.MustCompile(name).FindAllStringIndex(text, -1) {
+		c.names = append(c.names, part(at[0], name))
+	}
 	return c
 }
 

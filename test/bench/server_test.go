@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -159,6 +160,8 @@ type gateway struct {
 	*server
 	rig
 	store, settings string
+	// admin is the admin address, and sources is YAML for more sources. Both may be empty.
+	admin, sources string
 }
 
 func (r rig) gateway() *gateway {
@@ -177,7 +180,7 @@ func (g *gateway) serve(to *sink) *gateway {
 	}
 	testenv.Check(b, os.WriteFile(filepath.Join(g.dir, "postern.yaml"), fmt.Appendf(nil, `
 listen: %s
-admin_listen: 127.0.0.1:0
+admin_listen: %s
 store: %s
 %s
 sources:
@@ -185,7 +188,8 @@ sources:
     provider: stripe
     keys: {id: v1, secret: %s}
     deliver: {url: %q, secret: %q, paused: %t}
-`, g.address, g.store, g.settings, secret, url, apptest.Secret, to == nil), 0o600))
+  %s
+`, g.address, cmp.Or(g.admin, "127.0.0.1:0"), g.store, g.settings, secret, url, apptest.Secret, to == nil, g.sources), 0o600))
 	g.start(nil, g.binary, "serve")
 	return g
 }
