@@ -46,7 +46,7 @@ func Messages(source *spec.Source, callbacks []Callback, now time.Time) (message
 				data := record.Data(source.Name, source.Provider())
 				messages = append(messages, Message{
 					ID:             "msg_" + newID(),
-					PaymentMessage: inbox.PaymentMessage{Type: record.Type(change), Timestamp: now.UTC(), Data: data},
+					PaymentMessage: inbox.PaymentMessage{Type: record.Type(change), Timestamp: now.UTC().Truncate(time.Millisecond), Data: data},
 				})
 			}
 		}
@@ -65,8 +65,7 @@ func (r *Run) Surprises(source *spec.Source) (surprises []string) {
 	}
 	f := payment.Fold(reports)
 	if f.OrderID != r.OrderID {
-		surprises = append(surprises, fmt.Sprintf("this source reads the order id as %q; "+
-			"the callbacks have %q where the preset reads it", f.OrderID, r.OrderID))
+		surprises = append(surprises, fmt.Sprintf("this source reads the order id as %q, and not as %q", f.OrderID, r.OrderID))
 	}
 	switch {
 	case f.Unreadable:

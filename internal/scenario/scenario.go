@@ -98,6 +98,7 @@ func New(s *scheme.Scheme, expect []scheme.Expectation, o Options) (*Run, error)
 		}
 		run.Callbacks = append(run.Callbacks, c)
 	}
+	run.copyOrderID(s)
 	if o.Name == shuffled {
 		run.Callbacks = shuffle(run.Callbacks)
 	}

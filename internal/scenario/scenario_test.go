@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
 
@@ -178,7 +179,7 @@ func TestBadOptions(t *testing.T) {
 		scenario.Options
 		want string
 	}{
-		{"stripe", scenario.Options{Name: "payed"}, "scenario must be one of paid, underpaid"},
+		{"stripe", scenario.Options{Name: "settled"}, "scenario must be one of paid, underpaid"},
 		{"github", scenario.Options{Name: "paid"}, "scenario needs a source whose provider is one of adyen,"},
 		{"stripe", scenario.Options{Name: "paid", Amount: "-1"}, "amount must be a decimal number"},
 		{"stripe", scenario.Options{Name: "paid", Amount: "1e999999"}, "amount must be a decimal number"},
@@ -208,6 +209,26 @@ func TestSurprises(t *testing.T) {
 	} {
 		run, _ := play(t, c.source, scenario.Options{Name: c.name, Currency: c.currency})
 		testenv.Contains(t, fmt.Sprint(run.Surprises(c.source)), want)
+	}
+}
+
+func TestOrderIDIsWhereTheSourceReadsIt(t *testing.T) {
+	for _, c := range []struct{ preset, field, surprise string }{
+		{"stripe", "data.object.metadata.cart", ""},
+		{"stripe", ".metadata.cart", ""},
+		{"coinpayments-ipn", "custom", ""},
+		{"paystack", "data.reference", `reads the order id as "ref_`},
+	} {
+		source := newSource(t, c.preset)
+		doc, top, err := yamlread.Parse("source", []byte("payment: {order_id: "+c.field+"}"), nil)
+		testenv.Check(t, err)
+		source.Scheme.ReadFields(top.Object(scheme.FieldNames()...))
+		testenv.Check(t, doc.Err())
+		run, messages := play(t, source, scenario.Options{Name: "refunded", OrderID: "1042"})
+		if got := endingOf(t, messages); got.Outcome != "refunded" || (got.OrderID == "1042") != (c.surprise == "") {
+			t.Errorf("%s: got %+v", c.field, got)
+		}
+		testenv.Contains(t, fmt.Sprint(run.Surprises(source)), c.surprise)
 	}
 }
 
