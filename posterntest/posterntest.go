@@ -1,26 +1,19 @@
-// Package posterntest sends signed events through a real gateway to your own handlers. Begin with [Start].
+// Package posterntest sends signed events, or whole payments, through a real gateway to your own handlers. Begin with [Start].
 package posterntest
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"path/filepath"
-	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/postern/postern"
 	"github.com/postern/postern/inbox/sqlite"
-	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/scenario"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -75,88 +68,67 @@ func (g *Gateway) check(err error) {
 //
 // The provider must sign with a shared secret. An event waits while an earlier event of its payment is to be retried.
 // To continue after a failure, give Retry an empty slice.
+//
+// Send also waits for the payment messages that the event causes. But if a paid payment is held back for a few seconds,
+// because another event may bring its order id, Send returns so that you can send that event.
 func (g *Gateway) Send(source, body string) error {
-	g.sending.Lock()
-	defer g.sending.Unlock()
-	request, err := g.sign(source, body)
-	if err != nil {
-		return fmt.Errorf("posterntest: sign for %q: %w", source, err)
-	}
-	before, err := g.latest(source)
+	s, err := g.source(source)
 	if err != nil {
 		return err
 	}
-	answer := httptest.NewRecorder()
-	g.gateway.ServeHTTP(answer, request)
-	if answer.Code/100 != 2 {
-		return fmt.Errorf("posterntest: the gateway answered %d; its log says why", answer.Code)
-	}
-	id, err := g.latest(source)
-	if err != nil || id == before {
-		return err
-	}
-	return g.await(id)
-}
-
-func (g *Gateway) sign(name, body string) (*http.Request, error) {
-	i := slices.IndexFunc(g.sources, func(s postern.Source) bool { return s.Name == name })
-	if i < 0 {
-		return nil, errors.New("no such source")
-	}
-	settings := scheme.Settings(g.sources[i].Verify)
-	s, err := settings.LoadScheme()
-	if err != nil {
-		return nil, err
-	}
-	policy := scheme.Policy{PublicURL: settings.PublicURL, InsecureAnyAccount: true} // Signing checks no account.
-	signer, err := scheme.NewVerifier(s, settings.Keys, policy)
-	if err != nil {
-		return nil, err
-	}
-	url := "https://postern.test/hooks/" + name
-	r := scheme.Request{Method: http.MethodPost, URL: url, Body: []byte(body), At: time.Now()}
+	c := scenario.Callback{Body: []byte(body)}
 	// If the provider sends the event's id in a header, the same body must get the same id.
-	_, r.Header = s.Sample(fmt.Sprintf("%.8x", sha256.Sum256(r.Body)))
-	r.GuessContentType()
-	r, err = signer.Sign(r, "")
+	_, c.Header = s.scheme.Sample(fmt.Sprintf("%.8x", sha256.Sum256(c.Body)))
+	return g.post(s, c)
+}
+
+// A Scenario is the story of one payment. Only Name is required.
+type Scenario struct {
+	// Name is "paid", "underpaid", "overpaid", "expired", "refunded" or "shuffled", which is paid with its callbacks out
+	// of order and repeated. Not every provider has them all.
+	Name string
+	// OrderID is a new id by default.
+	OrderID string
+	// Amount is a decimal number in major units, such as "20.00". For most providers, the default price is 20 USD.
+	Amount, Currency string
+}
+
+// Play sends the callbacks that the source's provider sends in a scenario, each as [Gateway.Send] does. It stops at the
+// first error. Each call is a new payment, in live mode, and its callbacks hold the values that Verify.Expect pins.
+func (g *Gateway) Play(source string, story Scenario) error {
+	s, err := g.source(source)
 	if err != nil {
-		return nil, err
-	}
-	request := httptest.NewRequestWithContext(g.t.Context(), r.Method, url, bytes.NewReader(r.Body))
-	request.Header, request.RequestURI = r.Header, request.URL.RequestURI()
-	if allowed := g.sources[i].AllowIPs; len(allowed) > 0 {
-		request.RemoteAddr = netip.AddrPortFrom(allowed[0].Addr(), 1).String()
-	}
-	return request, nil
-}
-
-// latest returns the id of a source's newest event, or "".
-func (g *Gateway) latest(source string) (string, error) {
-	events, err := g.store.Query.Events(g.t.Context(), model.EventFilter{Source: source}, 0, 1)
-	if len(events) == 0 {
-		return "", err
-	}
-	return events[0].ID, nil
-}
-
-const attemptWait = time.Minute
-
-func (g *Gateway) await(id string) error {
-	for deadline := time.Now().Add(attemptWait); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		event, err := g.store.Query.Event(g.t.Context(), id)
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(event.Deliveries, func(d model.DeliveryStatus) bool { return len(d.History) == 0 }) {
-			continue
-		}
-		for _, d := range event.Deliveries {
-			if failure := d.History[0].Error; failure != "" && d.State != model.Skipped {
-				err = errors.Join(err, fmt.Errorf("%s: %s", d.Destination, failure))
-			}
-		}
 		return err
 	}
-	return fmt.Errorf("posterntest: no attempt ended within %s; "+
-		"an earlier event of the same payment may be waiting for a retry", attemptWait)
+	run, err := scenario.New(s.scheme, s.expect, scenario.Options(story))
+	if err != nil {
+		return fmt.Errorf("posterntest: %w", err)
+	}
+	for _, c := range run.Callbacks {
+		if err := g.post(s, c); err != nil {
+			return fmt.Errorf("after the callback %q: %w", c.Name, err)
+		}
+	}
+	return nil
+}
+
+// RegisterOrder calls [postern.Gateway.RegisterOrder]. If that ends a review, it waits for the messages as
+// [Gateway.Send] does.
+func (g *Gateway) RegisterOrder(order postern.Order) error {
+	return g.awaitAttempts(func() error { return g.gateway.RegisterOrder(g.t.Context(), order) })
+}
+
+func (g *Gateway) post(s *source, c scenario.Callback) error {
+	return g.awaitAttempts(func() error {
+		request, err := s.sign(g.t.Context(), c)
+		if err != nil {
+			return fmt.Errorf("posterntest: sign for %q: %w", s.Name, err)
+		}
+		answer := httptest.NewRecorder()
+		g.gateway.ServeHTTP(answer, request)
+		if answer.Code/100 != 2 {
+			return fmt.Errorf("posterntest: the gateway answered %d; its log says why", answer.Code)
+		}
+		return g.awaitReading(s)
+	})
 }
