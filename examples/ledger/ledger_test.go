@@ -14,11 +14,6 @@ import (
 	"github.com/postern/postern/posterntest"
 )
 
-func event(kind, id, amount string) string {
-	return fmt.Sprintf(`{"type":"deposit.%s","deposit_id":%q,"account":"a1","currency":"ETH","amount":%s}`,
-		kind, id, amount)
-}
-
 // This is how your own tests can look.
 func TestLedger(t *testing.T) {
 	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
@@ -32,26 +27,45 @@ func TestLedger(t *testing.T) {
 	sources := []postern.Source{deposits(keyring.NewSecret("for tests"))}
 	gateway := posterntest.Start(t, postern.Config{Store: store, Sources: sources})
 
-	for _, step := range []struct{ event, failure, balance string }{
-		{event("confirmed", "d1", `"0.1"`), "", "0.1"},
-		{event("confirmed", "d1", `"0.10"`), "", "0.1"},
-		{event("confirmed", "d2", `0.200000000000000001`), "", "0.300000000000000001"},
-		{event("seen", "d3", `"7"`), "", "0.300000000000000001"},
-		{event("reversed", "d1", `"0.1"`), "", "0.200000000000000001"},
-		{event("confirmed", "d4", `"-1"`), "not a positive number", "0.200000000000000001"},
-		{event("confirmed", "d5", `1e999`), "of a usual size", "0.200000000000000001"},
-		{event("confirmed", "d6", `"1,5"`), "read the deposit", "0.200000000000000001"},
-	} {
-		err := gateway.Send("deposits", step.event)
-		if (err == nil) != (step.failure == "") || !strings.Contains(fmt.Sprint(err), step.failure) {
-			t.Errorf("%s: got %v, want %q", step.event, err, step.failure)
-		}
-		var balance string
-		err = store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
-			return tx.QueryRowContext(ctx, `SELECT amount FROM balances WHERE account = 'a1'`).Scan(&balance)
+	wantBalance := func(account, want string) {
+		t.Helper()
+		var got string
+		err := store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
+			return tx.QueryRowContext(ctx, `SELECT amount FROM balances WHERE account = $1`, account).Scan(&got)
 		})
-		if err != nil || balance != step.balance {
-			t.Errorf("after %s: the balance is %s, %v; want %s", step.event, balance, err, step.balance)
+		if err != nil || got != want {
+			t.Errorf("%s has %s, %v; want %s", account, got, err, want)
+		}
+	}
+
+	for _, step := range []struct{ scenario, amount, balance string }{
+		{"paid", "0.1", "0.1"},
+		{"shuffled", "0.200000000000000001", "0.300000000000000001"},
+		{"underpaid", "7", "0.300000000000000001"},
+		{"expired", "7", "0.300000000000000001"},
+		{"refunded", "7", "0.300000000000000001"},
+		{"overpaid", "1", "1.300000000000000001"},
+	} {
+		deposit := posterntest.Scenario{Name: step.scenario, OrderID: "a1", Amount: step.amount, Currency: "ETH"}
+		if err := gateway.Play("deposits", deposit); err != nil {
+			t.Errorf("%s: %v", step.scenario, err)
+		}
+		wantBalance("a1", step.balance)
+	}
+
+	// Send is for what no scenario has.
+	const deposit = `{"event_id":"e%d","payment_id":"d1","status":"paid","amount":"5","currency":"ETH"%s}`
+	for i, step := range []struct{ fields, failure, balance string }{
+		{``, "no account", ""},
+		{`,"order_id":"b2"`, "", "5"},
+		{`,"order_id":"b2","refunded":"1.5"`, "", "3.5"},
+	} {
+		err := gateway.Send("deposits", fmt.Sprintf(deposit, i, step.fields))
+		if (err == nil) != (step.failure == "") || !strings.Contains(fmt.Sprint(err), step.failure) {
+			t.Errorf("%s: got %v, want %q", step.fields, err, step.failure)
+		}
+		if step.balance != "" {
+			wantBalance("b2", step.balance)
 		}
 	}
 }

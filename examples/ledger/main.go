@@ -1,5 +1,5 @@
-// Ledger keeps customers' balances up to date from a payment processor's deposit callbacks. Each event takes effect
-// exactly once, even if it is sent many times or the process crashes.
+// Ledger keeps customers' balances up to date from a payment processor's deposit callbacks. Each deposit and each
+// refund takes effect exactly once, even if it is sent many times, or out of order, or the process crashes.
 //
 //	LEDGER_SECRET=… ledger [-listen ADDRESS] [-store FILE|URL]
 //

@@ -5,6 +5,7 @@ package torture
 import (
 	"fmt"
 	"maps"
+	"math/big"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,11 +72,13 @@ func TestTheCheckerCanFail(t *testing.T) {
 			s.restartWith(func(c *settings) { c.paused = false })
 		}, []guarantee{inOrder}},
 
-		"the ledger forgets what it has seen": {func(t *testing.T, s *sender) {
-			d := s.deposit(t.Context())
+		"the ledger forgets what it has booked": {func(t *testing.T, s *sender) {
+			d := deposit{id: int(s.payments.Add(1)), wei: big.NewInt(1)}
+			s.book(t.Context(), "paid", d)
 			s.drain()
-			s.tamper(s.ledgers[0], `DELETE FROM postern_marks; DELETE FROM postern_journal`)
-			s.book(t.Context(), "confirmed", d)
+			s.tamper(s.ledgers[0], `DELETE FROM credits`)
+			s.book(t.Context(), "reversed", d)
+			s.record.note(func() { s.record.owed.entries += 2 })
 		}, []guarantee{exactBalances}},
 
 		"nonces are deleted": {func(t *testing.T, s *sender) {

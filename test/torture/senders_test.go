@@ -245,7 +245,7 @@ func (s *sender) offerForgery(ctx context.Context, nodes []*node, r request) {
 	}
 }
 
-// A deposit is confirmed, and perhaps reversed.
+// A deposit is paid, and perhaps reversed.
 type deposit struct {
 	id, account int
 	wei         *big.Int
@@ -255,7 +255,7 @@ type deposit struct {
 // repeats would put it in quarantine for a quarter of an hour.
 func (s *sender) signDeposit(secret, kind string, d deposit) request {
 	now := time.Now()
-	body := fmt.Sprintf(`{"event_id":"%x","type":"deposit.%s","deposit_id":"%d","account":"%d","currency":"ETH","amount":%s}`,
+	body := fmt.Sprintf(`{"event_id":"%x","status":"%s","payment_id":"%d","order_id":"%d","currency":"ETH","amount":%s}`,
 		s.random.Uint64(), kind, d.id, d.account, new(big.Rat).SetFrac(d.wei, big.NewInt(1e18)).FloatString(18))
 	return request{path: "/hooks/deposits", body: body, at: now,
 		header: testenv.Header("X-Timestamp", fmt.Sprint(now.Unix()), "X-Signature", hexMAC(secret, fmt.Sprint(now.Unix(), ".", body)))}
@@ -268,9 +268,9 @@ func (s *sender) book(ctx context.Context, kind string, d deposit) {
 func (s *sender) deposit(ctx context.Context) deposit {
 	d := deposit{id: int(s.payments.Add(1)), account: s.random.IntN(accounts), wei: big.NewInt(1 + s.random.Int64N(9e18))}
 	if s.chance(10) {
-		s.offerForgery(ctx, s.ledgers, s.signDeposit("a guess", "confirmed", deposit{d.id, d.account, big.NewInt(1)}))
+		s.offerForgery(ctx, s.ledgers, s.signDeposit("a guess", "paid", deposit{d.id, d.account, big.NewInt(1)}))
 	}
-	kinds := []string{"confirmed"}
+	kinds := []string{"paid"}
 	if s.chance(30) {
 		kinds = append(kinds, "reversed")
 	}
@@ -278,7 +278,7 @@ func (s *sender) deposit(ctx context.Context) deposit {
 		s.book(ctx, kind, d)
 	}
 	if s.chance(20) {
-		s.book(ctx, "confirmed", d)
+		s.book(ctx, "paid", d)
 	}
 	s.record.note(func() {
 		owed := &s.record.owed

@@ -195,16 +195,18 @@ func (w *world) open(store string) *sql.DB {
 // drain waits until nothing more will be delivered, or the queues have stood
 // still for longer than a ledger's fourth retry takes.
 func (w *world) drain() {
-	queue := "postern_queue"
+	prefix := "postern_"
 	if w.postgres != nil {
-		queue = "postern.queue"
+		prefix = "postern."
 	}
+	// An event that is still to be read may bring a payment message.
+	query := `SELECT (SELECT count(*) FROM ` + prefix + `queue) + (SELECT count(*) FROM ` + prefix + `events WHERE unread = 1)`
 	for _, store := range []string{w.inbox, w.books} {
 		db, least, since := w.open(store), -1, time.Now()
 		for ; least != 0; time.Sleep(200 * time.Millisecond) {
 			w.tend()
 			var pending int
-			testenv.Check(w.t, db.QueryRowContext(w.t.Context(), `SELECT count(*) FROM `+queue).Scan(&pending))
+			testenv.Check(w.t, db.QueryRowContext(w.t.Context(), query).Scan(&pending))
 			if least < 0 || pending < least {
 				least, since = pending, time.Now()
 			} else if time.Since(since) > 7*time.Minute {
