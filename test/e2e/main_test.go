@@ -62,6 +62,9 @@ func TestDemo(t *testing.T) {
 	s.Start("dev", "--demo", "--listen", s.Listen, "--admin-listen", s.Admin)
 	s.AwaitOutput("stale_timestamp")
 	testenv.Contains(t, s.Output.String(), "200 verified", "200 duplicate", "200 replay", "bad_signature")
+	s.Await(`"review":"short"`, "payments list --source demo-crypto --json --review short")
+	s.Await(`"review":"order_already_paid"`, "payments list --source demo-crypto --json --review order_already_paid")
+	s.Await(`"outcome":"refunded"`, "payments list --source demo-crypto --json --outcome refunded")
 }
 
 // Senders repeat what was not acknowledged, as providers do, and now and then
