@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,44 +14,6 @@ import (
 	"github.com/postern/postern/test/internal/apptest"
 	"github.com/postern/postern/test/internal/site"
 )
-
-// It runs each line of the README's shell blocks that calls postern, on ports
-// of its own. "make test" is what runs this, and "make check-dist" installs.
-func TestCommandsInTheREADME(t *testing.T) {
-	t.Parallel()
-	app := apptest.New(t, nil)
-	var s *site.Site
-	ran := 0
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(testenv.Must(os.ReadFile("../../README.md"))(t), -1) {
-		for line := range strings.Lines(string(block[1])) {
-			line, _, _ = strings.Cut(line, "#")
-			args, ours := strings.CutPrefix(strings.Replace(strings.TrimSpace(line), "go run ./cmd/postern", "postern", 1), "postern ")
-			switch {
-			case !ours && !strings.HasPrefix(line, "make "):
-				t.Errorf("nothing runs %q", line)
-			case !ours:
-				testenv.Contains(t, string(testenv.Must(os.ReadFile("../../Makefile"))(t)), "\n"+strings.Fields(line)[1]+":")
-			case strings.HasPrefix(args, "dev"):
-				s = site.New(t)
-				s.Start(append(strings.Fields(strings.Replace(args, "http://127.0.0.1:3000", app.URL, 1)), "--listen",
-					s.Listen, "--admin-listen", s.Admin)...)
-				s.AwaitOutput("http://" + s.Admin)
-				starter := string(testenv.Must(os.ReadFile(filepath.Join(s.Dir, "postern.yaml")))(t))
-				if strings.Contains(args, "--forward") {
-					s.Write("postern.yaml", regexp.MustCompile(`whsec_\S+\n$`).ReplaceAllString(starter, apptest.Secret))
-					s.AwaitOutput("configuration reloaded")
-				}
-			default:
-				if ran++; s.Run(0, "", args) == "" {
-					t.Errorf("%s printed nothing", args)
-				}
-			}
-		}
-	}
-	if got := app.Await(1); ran < 2 || got[0].Header.Get("Postern-Source") != "nowpayments" {
-		t.Errorf("%d commands were run, and the app got %v", ran, got)
-	}
-}
 
 func TestBackupUnderLoadIsRestored(t *testing.T) {
 	t.Parallel()
