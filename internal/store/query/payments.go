@@ -15,13 +15,6 @@ import (
 const paymentState = `CASE WHEN o.final = 1 THEN 'final'
 	WHEN EXISTS (SELECT 1 FROM {stuck} WHERE object = o.id) THEN 'stuck' ELSE 'open' END`
 
-// joinPayment pairs object o with the payment p that is listed under it. If the object is the id of a payment that is
-// listed elsewhere, then p is that payment.
-func joinPayment(q *db.Conn) string {
-	return ` LEFT JOIN {payments} p ON p.id = coalesce(
-		(SELECT id FROM {payments}` + q.IndexedBy("payments_moved") + ` WHERE listed = o.id AND listed <> id LIMIT 1), o.id)`
-}
-
 // ReadPayments returns the payments that the rest of a query finds, from its FROM clause on. It must call them o.
 func ReadPayments(q *db.Conn, from string, args ...any) []model.Payment {
 	var p model.Payment
@@ -32,7 +25,7 @@ func ReadPayments(q *db.Conn, from string, args ...any) []model.Payment {
 		&p.Events, db.Time(&p.FirstSeen), db.Time(&p.UpdatedAt), &p.LastEvent))
 }
 
-// withMoney adds to each object the payment that belongs to it.
+// withMoney adds to each object the payment that is listed under it, or for which it was made.
 func withMoney(q *db.Conn, objects []model.Payment) []model.Payment {
 	if len(objects) == 0 {
 		return objects
@@ -45,10 +38,10 @@ func withMoney(q *db.Conn, objects []model.Payment) []model.Payment {
 	var copied payment.State
 	var object, checksum int64
 	var provider, kind, name, text string
-	for range q.Query(`
-		SELECT o.id, p.id, p.provider, p.kind, p.name, p.record, p.checksum, p.scope, p.has_credit = 1, p.conflict,
-			p.dated_at, p.order_id, p.outcome, p.review
-		FROM {objects} o`+joinPayment(q)+` WHERE o.id`+q.In("$1")+` AND p.id IS NOT NULL`, rows).
+	const columns = `, id, provider, kind, name, record, checksum, scope, has_credit = 1, conflict, dated_at, order_id,
+		outcome, review FROM {payments}`
+	for range q.Query(`SELECT id`+columns+` WHERE id`+q.In("$1")+` UNION ALL
+		SELECT listed`+columns+q.IndexedBy("payments_moved")+` WHERE listed`+q.In("$1")+` AND listed <> id`, rows).
 		Each(&object, &m.Ref, &provider, &kind, &name, &text, &checksum, &m.Scope, &m.HasCredit, &m.Conflict,
 			db.Time(&m.DatedAt), &copied.OrderID, &copied.Outcome, &copied.Review) {
 		r, whole := ledger.DecodeRecord(kind, name, text, checksum)
@@ -78,7 +71,8 @@ func (s *Store) Payments(
 	ctx context.Context, f model.PaymentFilter, limits model.SearchLimits,
 ) (model.SearchResult[model.Payment], error) {
 	from, id, stride := `FROM {objects} o`, `o.id`, int64(db.ScanRows)
-	if f.State == model.PaymentStuck {
+	needsMoney := moneyWhere(f) != nil
+	if f.State == model.PaymentStuck && !needsMoney {
 		// Few payments are stuck, so one read can cover many row numbers.
 		from, id, stride = `FROM {stuck} k CROSS JOIN {objects} o`, `k.object`, 100*db.ScanRows
 	}
@@ -91,10 +85,13 @@ func (s *Store) Payments(
 			return spanOfTable(q, "{objects}", "id")
 		},
 		read: func(q *db.Conn, part span, limit int) []model.Payment {
-			w := paymentsWhere(f)
+			if needsMoney {
+				part = withMatchingMoney(q, f, part)
+			}
+			w := objectsWhere(q, f)
 			w.Add(`o.id = ` + id)
 			part.restrict(q, w, id)
-			return ReadPayments(q, from+joinPayment(q)+w.String()+` ORDER BY `+id+` DESC LIMIT `+w.Arg(limit), w.Args...)
+			return ReadPayments(q, from+w.String()+` ORDER BY `+id+` DESC LIMIT `+w.Arg(limit), w.Args...)
 		},
 	}.run(ctx, s, limits)
 	return found, db.Wrap("list payments", err)
@@ -124,22 +121,32 @@ func indexedPayments(q *db.Conn, f model.PaymentFilter) (rows []int64, complete 
 	return nil, false
 }
 
-// paymentsWhere returns the conditions on "objects o" and on [joinPayment].
-func paymentsWhere(f model.PaymentFilter) *db.Where {
+// objectsWhere returns the conditions on "objects o". They are no join, because PostgreSQL would then read all payments for
+// each range of objects.
+func objectsWhere(q *db.Conn, f model.PaymentFilter) *db.Where {
+	ofPayment := func(column string) string {
+		return `(SELECT ` + column + ` FROM {payments} WHERE id = coalesce((SELECT id FROM {payments}` +
+			q.IndexedBy("payments_moved") + ` WHERE listed = o.id AND listed <> id LIMIT 1), o.id))`
+	}
 	w := new(db.Where)
-	w.Add(`coalesce(p.listed, o.id) = o.id`)
+	// A row that was made for a payment is hidden once the payment is listed under the provider's own object.
+	w.Add(`(o.sequence > 0 OR coalesce((SELECT listed FROM {payments} WHERE id = o.id), o.id) = o.id)`)
 	if f.Source != "" {
 		w.Add(`o.source = ` + routes.SourceID(w.Arg(db.Label(f.Source))))
 	}
-	if f.Name != "" {
-		w.Add(w.Arg(db.Label(f.Name)) + ` IN (o.name, p.name)`)
-	}
 	if f.Kind != "" {
-		w.Add(w.Arg(db.Label(f.Kind)) + ` IN (o.kind, p.kind)`)
+		w.Add(w.Arg(db.Label(f.Kind)) + ` IN (o.kind, ` + ofPayment("kind") + `)`)
 	}
+	w.Label(`o.name`, f.Name)
 	w.Label(`o.status`, f.Status)
 	w.Label(paymentState, string(f.State))
-	w.Period(`coalesce(p.dated_at, o.created_at)`, f.Since, f.Until)
+	w.Period(`coalesce(`+ofPayment("dated_at")+`, o.created_at)`, f.Since, f.Until)
+	return w
+}
+
+// moneyWhere returns the conditions on "payments p". It is nil if the filter can also match objects that are no payments.
+func moneyWhere(f model.PaymentFilter) *db.Where {
+	w := new(db.Where)
 	w.Label(`p.order_id`, f.OrderID)
 	w.Label(`p.scope`, f.OrderScope)
 	w.Label(`p.outcome`, string(f.Outcome))
@@ -158,7 +165,22 @@ func paymentsWhere(f model.PaymentFilter) *db.Where {
 			SELECT id FROM {payments} WHERE order_id = p.order_id AND order_id <> '' AND scope = p.scope
 			AND kind = 'payment' AND outcome = 'paid' AND id <> p.id LIMIT 1) IS NOT NULL`)
 	}
+	if w.String() == new(db.Where).String() {
+		return nil
+	}
 	return w
+}
+
+// withMatchingMoney narrows a span of objects to those whose payment meets the conditions of [moneyWhere].
+func withMatchingMoney(q *db.Conn, f model.PaymentFilter, part span) span {
+	var rows []int64
+	for column, condition := range map[string]string{"p.id": "p.listed = p.id", "p.listed": "p.listed <> p.id"} {
+		w := moneyWhere(f)
+		w.Add(condition)
+		part.restrict(q, w, column)
+		rows = append(rows, q.Query(`SELECT p.listed FROM {payments} p`+w.String(), w.Args...).Ints()...)
+	}
+	return spanOfRows(rows)
 }
 
 // PartOf returns the payment into which an object folds, as a Stripe charge does into its intent. It is nil if there is none.
