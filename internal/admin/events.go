@@ -53,6 +53,9 @@ func (q query) eventFilter() model.EventFilter {
 }
 
 func (s *Server) listEvents(ctx context.Context, q query) (api.Page, error) {
+	if (q.Has("q") || q.flag("messages")) && !q.Has("cursor") {
+		s.catchUpLedger(ctx)
+	}
 	cursorOf := func(e model.EventSummary) int64 { return e.Cursor }
 	rows, more, err := searchPage(ctx, q, q.eventFilter(), cursorOf, s.store.Query.SearchEvents)
 	return api.Page{Events: listOf(rows, summaryOf), More: more}, err

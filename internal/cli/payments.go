@@ -10,6 +10,7 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
 )
 
@@ -158,7 +159,11 @@ func (a *app) printMoney(t table, m *api.Money) {
 		t.fact("to accept it", a.command("payments accept "+which+" --reason TEXT"))
 	}
 	if m.Conflict != "" {
-		t.fact("conflict", "The status "+m.Conflict+" contradicts the outcome. Look the payment up at the provider.")
+		what := "The status " + m.Conflict + " contradicts the outcome."
+		if m.Conflict == model.ConflictDamaged {
+			what = "The payment is damaged in the store."
+		}
+		t.fact("conflict", what+" Look it up at the provider.")
 		t.fact("to decide", a.command("payments settle "+which+" --status STATUS"))
 	}
 }
