@@ -216,6 +216,8 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 			labelled("HTTP ", "http_status"), v["duration_ms"] + " ms", labelled("stale: ", "stale"),
 			v["error"], labelled("next in ", "retry_in"),
 		}
+	case telemetry.PaymentMessage:
+		words = []string{v["source"], "== " + v["type"], v["review"], v["payment_id"], labelled("order ", "order_id")}
 	case telemetry.AlertMessage:
 		words = []string{"alert " + v["state"] + ":", v["alert"], v["subject"]}
 		if v["next_step"] != "" {

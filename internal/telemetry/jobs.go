@@ -70,6 +70,9 @@ func (t *Telemetry) Reconciled(ctx context.Context, source string, l model.Recon
 		"result", result, "status", shorten(f.Status), "error", shorten(f.Error))
 }
 
+// PaymentMessage is the message of the log line about a change of a payment.
+const PaymentMessage = "payment"
+
 // PaymentsChanged reports changes of payments that have been committed.
 func (t *Telemetry) PaymentsChanged(ctx context.Context, changes []model.PaymentChange) {
 	for _, c := range changes {
@@ -82,6 +85,6 @@ func (t *Telemetry) PaymentsChanged(ctx context.Context, changes []model.Payment
 		if c.Review != "" {
 			level, attrs = slog.LevelWarn, append(attrs, slog.String("review", string(c.Review)))
 		}
-		t.Log.LogAttrs(ctx, level, "payment", attrs...)
+		t.Log.LogAttrs(ctx, level, PaymentMessage, attrs...)
 	}
 }

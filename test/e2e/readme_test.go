@@ -86,6 +86,7 @@ func TestCommandsAndAppsInTheREADME(t *testing.T) {
 				}
 			}
 			r.await("book 20 USD", "ship 1042")
+			r.site.AwaitOutput("== payment.paid")
 			r.checkScenarios()
 			r.checkMessages()
 		})
