@@ -199,7 +199,7 @@ func TestEveryPageOfTheDemoFitsAPhone(t *testing.T) {
 	t.Parallel()
 	s := site.New(t)
 	s.Start("dev", "--demo", "--listen", s.Listen, "--admin-listen", s.Admin)
-	s.Await("dead", "events list --limit 0")
+	s.Await("dead", "events list --state dead")
 	s.Await("bad_signature", "rejections list")
 	b := newBrowser(t, s)
 	b.run(chromedp.EmulateViewport(375, 700, chromedp.EmulateMobile))
