@@ -1,8 +1,10 @@
 package scenario
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/inbox"
@@ -43,11 +45,10 @@ func Messages(source *spec.Source, callbacks []Callback, now time.Time) (message
 				change, changed = record.Update(facts, order, source.Review, now.Add(payment.OrderWait))
 			}
 			if changed {
-				data := record.Data(source.Name, source.Provider())
-				messages = append(messages, Message{
-					ID:             "msg_" + newID(),
-					PaymentMessage: inbox.PaymentMessage{Type: record.Type(change), Timestamp: now.UTC().Truncate(time.Millisecond), Data: data},
-				})
+				m := Message{ID: "msg_" + strings.ToLower(rand.Text())}
+				m.Type, m.Timestamp = record.Type(change), now.UTC().Truncate(time.Millisecond)
+				m.Data = record.Data(source.Name, source.Provider())
+				messages = append(messages, m)
 			}
 		}
 	}

@@ -265,7 +265,7 @@ func (s *sender) book(ctx context.Context, kind string, d deposit) {
 	s.insist(ctx, s.ledgers, func() request { return s.signDeposit(ledgerSecret, kind, d) })
 }
 
-func (s *sender) deposit(ctx context.Context) deposit {
+func (s *sender) deposit(ctx context.Context) {
 	d := deposit{id: int(s.payments.Add(1)), account: s.random.IntN(accounts), wei: big.NewInt(1 + s.random.Int64N(9e18))}
 	if s.chance(10) {
 		s.offerForgery(ctx, s.ledgers, s.signDeposit("a guess", "paid", deposit{d.id, d.account, big.NewInt(1)}))
@@ -286,7 +286,6 @@ func (s *sender) deposit(ctx context.Context) deposit {
 			owed.balances[d.account].Add(&owed.balances[d.account], d.wei)
 		}
 	})
-	return d
 }
 
 // call makes a signed API request. Its query tells the app its nonce.
