@@ -108,7 +108,18 @@ func findMessages(t *testing.T, b backend) {
 		}
 		r.settled(model.Dead, 1)
 	}
-	if e := ask[api.Event](r, "POST events/"+id+"/discard"); e.State != model.Dropped {
+
+	// A destination that is added later gets the same id, in a row of its own.
+	later := `, {name: later, url: "` + app.URL + `/later", secret: "` + apptest.Secret + `", format: payment, retry: []}]`
+	testenv.Check(t, r.reload(b.setting()+twoShops+strings.TrimSuffix(to(app, "format: payment, retry: []"), "]")+later))
+	ask[api.Payment](r, "POST payments/p1/accept?reason=new+app&announce=true")
+	r.settled(model.Dead, 2)
+	for _, step := range ask[api.Payment](r, "GET payments/p1").Timeline {
+		if m := step.Message; m != nil && (m.ID != id || len(m.Deliveries) != 1 || m.Deliveries[0].Destination != m.Destinations[0]) {
+			t.Errorf("the timeline has the message %+v", m)
+		}
+	}
+	if e := ask[api.Event](r, "POST events/"+id+"/discard"); e.State != model.Dropped || len(e.Deliveries) != 2 {
 		t.Errorf("the discarded message is %+v", e)
 	}
 }
