@@ -38,7 +38,7 @@ func TestReconcilerIsAskedUntilSettled(t *testing.T) {
 				return inbox.Finding{Status: "abandoned after " + p.Status, Final: true}, nil
 			}
 		s := serveSource(t, source)
-		const body = `{"id":"evt_1","data":{"object":{"id":"pi_1","status":"processing"}}}`
+		const body = `{"id":"evt_1","type":"payment_intent.processing","data":{"object":{"id":"pi_1","status":"processing"}}}`
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/hooks/shop", strings.NewReader(body))
 		request.Header.Set("Stripe-Signature", stripeSignature(body))
 		call(s, request).Want(t, http.StatusOK, "ok")

@@ -133,7 +133,7 @@ func TestProblems(t *testing.T) {
 		{stripe + key + "quarantine: sometimes", "must be true or false"},
 		{stripe + key + "reconcile: {url: 'http://app'}", "insecure_unsigned"},
 		{stripe + key + "reconcile: {secret: a2V5}", "url: is missing"},
-		{"provider: generic\n" + key + "reconcile: {after: 1h}", "needs to know when a payment has ended"},
+		{"provider: github\n" + key + "reconcile: {after: 1h}", "needs to know when a payment has ended"},
 		{stripe + "keys: stored", "needs master_key"},
 		{stripe, "keys: is missing"},
 		{stripe + "keys: [{id: v1, secret: '${UNSET}'}]",

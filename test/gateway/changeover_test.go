@@ -1,0 +1,167 @@
+package gateway_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/test/internal/apptest"
+)
+
+func TestNothingIsCreditedTwice(t *testing.T) {
+	t.Parallel()
+	onEachStore(t, map[string]func(*testing.T, backend){
+		"change of format":      testChangeOfFormat,
+		"unread at the change":  testUnreadAtTheChange,
+		"described later":       testPaymentsDescribedLater,
+		"restore and rename":    testMessageIDsSurvive,
+		"shuffled across nodes": testShuffledAcrossNodes,
+	})
+}
+
+func testChangeOfFormat(t *testing.T, b backend) {
+	raw, app := apptest.New(t, nil), apptest.New(t, nil)
+	x := &till{rig: start(t, b.setting()+source("provider: generic", keys, to(raw, ""))), app: app}
+	for _, payment := range []string{"refunded", "disputed", "announced"} {
+		x.accepts(callback(payment, payment, "paid"))
+	}
+	x.accepts(callback("short", "short", "paid", `"received":"1"`))
+	x.accepts(callback("open", "open", "waiting"))
+	x.settled(model.Delivered, 5)
+	testenv.Check(t, x.reload(tillSettings(b, app)))
+
+	x.accepts(callback("refunded", "refunded", "finished", `"received":"20"`))
+	x.accepts(callback("open", "open", "paid"))
+	x.hears("open payment.paid 20.00")
+	ask[api.Payment](x.rig, "POST payments/short/accept?reason=fine")
+	x.hears()
+
+	x.accepts(callback("refunded", "refunded", "paid", `"refunded":"5"`))
+	x.accepts(callback("disputed", "disputed", "disputed", `"occurred_at":1790000001`))
+	x.accepts(callback("disputed", "disputed", "dispute_won", `"occurred_at":1790000002`))
+	ask[api.Payment](x.rig, "POST payments/announced/accept?reason=missed&announce=true")
+	x.hears("refunded payment.updated 15.00 from 20.00", "disputed payment.disputed 0.00 from 20.00",
+		"disputed payment.restored 20.00 from 20.00", "announced payment.paid 20.00")
+	testenv.Contains(t, fails(x.rig, "POST payments/announced/accept?reason=again&announce=true"), "no destination has missed")
+}
+
+// unreadAll makes a stopped store look as if no event had been read yet.
+func (b backend) unreadAll() {
+	for _, table := range []string{"payments", "entries", "terms"} {
+		b.exec(`DELETE FROM @` + table)
+	}
+	b.exec(`UPDATE @events SET unread = 1 WHERE is_message = 0`)
+}
+
+func testUnreadAtTheChange(t *testing.T, b backend) {
+	raw, app := apptest.New(t, nil), apptest.New(t, nil)
+	x := &till{rig: start(t, b.setting()+source("provider: generic", keys, to(raw, ""))), app: app}
+	x.accepts(callback("old", "1", "paid"))
+	x.settled(model.Delivered, 1)
+	x.stop()
+	b.unreadAll()
+	x.write(tillSettings(b, app))
+	x.run()
+	x.accepts(callback("old", "1", "finished"))
+	x.accepts(callback("new", "2", "paid"))
+	x.hears("new payment.paid 20.00")
+}
+
+func testPaymentsDescribedLater(t *testing.T, b backend) {
+	const scheme = `scheme: {algorithm: hmac-sha256, signed: "{timestamp}.{body}", event_id: event_id, object_id: payment_id,
+      status: status, signature: {header: X-Signature, encoding: hex}, timestamp: {header: X-Timestamp, format: unix}}`
+	const block = `payment: {id: payment_id, price: {amount: amount, currency: currency},
+      outcome: {field: status, paid: [done, settled], pending: [new]}}`
+	app := apptest.New(t, nil)
+	x := &till{rig: start(t, b.setting()+source(scheme, keys)), app: app}
+	x.accepts(callback("erased", "", "done"))
+	ask[struct{}](x.rig, "POST events/"+x.events("")[0].ID+"/erase?reason=asked")
+	x.accepts(callback("kept", "", "done"))
+	x.accepts(callback("open", "", "new"))
+	ask[api.Payments](x.rig, "GET payments")
+
+	testenv.Check(t, x.reload(b.setting()+source(scheme, keys, block, to(app, "format: payment"))))
+	for _, payment := range []string{"erased", "kept", "open"} {
+		x.accepts(callback(payment, "", "settled"))
+	}
+	x.hears("open payment.paid 20.00")
+}
+
+func testMessageIDsSurvive(t *testing.T, b backend) {
+	x := openTill(t, b)
+	x.stop()
+	backup := b.backUp()
+	x.run()
+	paid, refunded := callback("p", "1", "paid"), callback("p", "1", "refunded")
+	for _, body := range []string{callback("p", "1", "waiting"), paid, refunded} {
+		x.accepts(body)
+	}
+	x.hears("p payment.pending 0.00", "p payment.paid 20.00", "p payment.refunded 0.00")
+	x.stop()
+
+	x.write(strings.Replace(tillSettings(backup, x.app, "renamed_from: shop"), "  shop:", "  store:", 1))
+	x.run()
+	for _, body := range []string{callback("p", "1", "finished"), refunded} {
+		x.do(http.MethodPost, "/hooks/store", generic(secret, now(0), body), body).Want(t, http.StatusOK, "ok")
+	}
+	x.hears("p payment.paid 20.00", "p payment.refunded 0.00")
+	if got := x.app.Received(); got[1].ID() != got[3].ID() || got[2].ID() != got[4].ID() {
+		t.Errorf("the ids were %s and %s, and are now %s and %s", got[1].ID(), got[2].ID(), got[3].ID(), got[4].ID())
+	}
+}
+
+func testShuffledAcrossNodes(t *testing.T, b backend) {
+	x := openTill(t, b)
+	nodes := []*rig{x.rig}
+	if b.server != nil {
+		nodes = append(nodes, start(t, tillSettings(b, x.app)))
+	}
+	const orders = 15
+	var bodies []string
+	for order := range orders {
+		x.registers(fmt.Sprint(order), "20")
+		for _, attempt := range []string{"a", "b"} {
+			payment := fmt.Sprint(order, attempt)
+			for _, status := range []string{"waiting", "confirming", "expired", "finished", "paid"} {
+				bodies = append(bodies, callback(payment, fmt.Sprint(order), status))
+			}
+		}
+	}
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(bodies), func(i, j int) { bodies[i], bodies[j] = bodies[j], bodies[i] })
+	const senders = 6
+	var sending sync.WaitGroup
+	for sender := range senders {
+		sending.Go(func() {
+			for i := sender; i < len(bodies); i += senders {
+				nodes[sender%len(nodes)].accepts(bodies[i])
+			}
+		})
+	}
+	sending.Wait()
+
+	testenv.Eventually(t, "every payment to be paid", func() bool {
+		return len(ask[api.Payments](x.rig, "GET payments?outcome=paid&limit=100").Payments) == 2*orders
+	})
+	x.settled(model.Pending, 0)
+	paid, versions := map[string]int{}, map[string]int64{}
+	for _, got := range x.app.Received() {
+		m := messageOf(t, got)
+		if versions[m.Data.PaymentID]++; m.Data.Version != versions[m.Data.PaymentID] {
+			t.Errorf("payment %s: message %d has version %d", m.Data.PaymentID, versions[m.Data.PaymentID], m.Data.Version)
+		}
+		if m.Type == "payment.paid" {
+			paid[m.Data.OrderID]++
+		}
+	}
+	for order := range orders {
+		if n := paid[fmt.Sprint(order)]; n != 1 {
+			t.Errorf("order %d was announced as paid %d times", order, n)
+		}
+	}
+}
