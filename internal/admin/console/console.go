@@ -28,11 +28,11 @@ type console struct {
 func New(server Server, gate *access.Gate) http.Handler {
 	c := &console{server, gate}
 	mux := http.NewServeMux()
-	listPayments := search[api.Payments]("payments", "object_id", "source", "state", "status")
 	for pattern, serve := range map[string]handler{
-		"GET /{$}": page("overview", "Overview", overview),
+		"GET /{$}":    page("overview", "Overview", overview),
+		"GET /search": page("search", "Search", findExact),
 
-		"GET /events":                 page("events", "Events", search[api.Page]("events", eventFilters()...)),
+		"GET /events":                 page("events", "Events", listEvents),
 		"GET /events/{id}":            page("event", "Event", showEvent),
 		"GET /events/{id}/payload":    downloadPayload,
 		"GET /events/export":          export,
@@ -43,9 +43,13 @@ func New(server Server, gate *access.Gate) http.Handler {
 		"POST /events/{id}/dismiss":   action(discardSuspects),
 		"POST /events/{id}/erase":     action(changeEvent("erase", "The payload was erased.")),
 
-		"GET /payments":               page("payments", "Payments", listPayments),
+		"GET /payments":               page("payments", "Payments", search[api.Payments]("payments", paymentFilters()...)),
 		"GET /payments/{ref}":         page("payment", "Payment", showPayment),
 		"POST /payments/{ref}/settle": action(settlePayment),
+		"POST /payments/{ref}/accept": action(acceptPayment),
+		"GET /review":                 page("review", "Review", listReviews),
+		"GET /orders":                 page("order", "Order", showOrder),
+		"GET /orders/{id}":            page("order", "Order", showOrder),
 
 		"GET /rejections":          page("rejections", "Rejections", listRejections),
 		"GET /rejections/{id}":     page("rejection", "Rejection", fetch[api.Rejection]("rejections/{id}")),

@@ -17,6 +17,9 @@ func eventFilters() []string {
 	return strings.Fields("q source type state destination object_id event_id since until suspects")
 }
 
+// listFilters adds the filter that a list and an export take, but a redelivery does not.
+func listFilters() []string { return append(eventFilters(), "messages") }
+
 // A listPage is one page of a list, with what its filter form shows.
 type listPage[T any] struct {
 	List T
@@ -40,20 +43,27 @@ func search[T interface{ Rest() api.More }](path string, filters ...string) func
 				p.Sources = append(p.Sources, holder.Source)
 			}
 		}
-		// A slow search must not delay the page. The page's script continues it in longer steps.
-		params := req.params(slices.Concat(filters, []string{"cursor"})...)
-		params.Set("within", "80ms")
-		if req.r.Header.Get("Postern-Continues") != "" {
-			params.Set("within", "500ms")
-		}
-		p.List, err = get[T](req, path, params)
+		p.List, err = get[T](req, path, req.searchParams(filters...))
 		p.More = p.List.Rest()
 		return p, err
 	}
 }
 
+// searchParams returns the named filters, with the cursor and a time limit. A slow search must not delay the page. The
+// page's script continues it in longer steps.
+func (req *request) searchParams(filters ...string) url.Values {
+	params := req.params(slices.Concat(filters, []string{"cursor"})...)
+	params.Set("within", "80ms")
+	if req.r.Header.Get("Postern-Continues") != "" {
+		params.Set("within", "500ms")
+	}
+	return params
+}
+
 type eventPage struct {
 	api.Event
+	// Money is nil unless the event is known to be about a payment.
+	Money     *api.Money
 	Explained []delivery
 }
 
@@ -69,6 +79,7 @@ func showEvent(req *request) (p eventPage, err error) {
 	if err == nil && slices.ContainsFunc(p.Deliveries, func(d api.Delivery) bool { return d.State == model.Pending }) {
 		list, err = get[api.Sources](req, "sources", nil)
 	}
+	p.Money = moneyOfEvent(req, p.Event)
 	conditions := map[string]string{}
 	for _, source := range list.Sources {
 		for _, d := range source.Destinations {
@@ -105,6 +116,8 @@ func explainDelivery(e api.Event, d api.Delivery, condition string) string {
 		return "It waits because the destination answered 410 Gone. Resume it under Sources."
 	case condition == "unconfigured":
 		return "It waits because no node has this destination. Configure it again."
+	case d.NextAttemptAt.IsZero() && e.IsMessage && len(d.History) == d.Attempts:
+		return "It waits for an earlier message of its payment."
 	case d.NextAttemptAt.IsZero() && e.Sequence > 1 && len(d.History) == d.Attempts:
 		return "It waits for an earlier event of its payment."
 	case d.NextAttemptAt.IsZero():
@@ -135,7 +148,7 @@ func downloadPayload(req *request) error {
 // export streams the API's answer to the browser. The client would hold all of it in memory.
 func export(req *request) error {
 	r := req.r.Clone(req.r.Context())
-	r.URL = &url.URL{Path: api.Prefix + "events/export", RawQuery: req.params(eventFilters()...).Encode()}
+	r.URL = &url.URL{Path: api.Prefix + "events/export", RawQuery: req.params(listFilters()...).Encode()}
 	req.client.Local(req.w, r)
 	return nil
 }
@@ -189,15 +202,4 @@ func changeEvent(verb, done string) func(*request) (string, error) {
 func discardSuspects(req *request) (string, error) {
 	e, err := post[api.Event](req, "events/"+req.segment("id")+"/discard", req.params("variant", "suspects"))
 	return fmt.Sprintf("Done. Suspect duplicates that are left: %d.", e.Suspects), err
-}
-
-func showPayment(req *request) (api.Payment, error) {
-	return get[api.Payment](req, "payments/-", url.Values{"ref": {req.r.PathValue("ref")}})
-}
-
-func settlePayment(req *request) (string, error) {
-	params := req.params("status")
-	params.Set("ref", req.r.PathValue("ref"))
-	_, err := post[api.Payment](req, "payments/-/settle", params)
-	return "The payment is settled. Nothing was delivered.", err
 }

@@ -114,6 +114,8 @@ func alertLink(a api.Alert) string {
 		return from("/events", "state", "pending")
 	case "payment_stuck":
 		return from("/payments", "state", "stuck")
+	case "payment_review", "payment_conflict":
+		return from("/review")
 	case "clock_skew", "slow_acknowledgements":
 		return "/#nodes"
 	}

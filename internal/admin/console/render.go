@@ -20,6 +20,7 @@ import (
 
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/safetext"
 )
 
@@ -29,6 +30,7 @@ type frame[T any] struct {
 	Caller         access.Caller
 	Notice         notice
 	Alerts         int
+	Reviews        string
 	// Here is the page's own address.
 	Here *url.URL
 	Page T
@@ -36,10 +38,13 @@ type frame[T any] struct {
 
 func frameFor[T any](req *request, title, section string, content T) frame[T] {
 	f := frame[T]{Title: title, Section: section, Caller: req.caller, Here: req.r.URL, Page: content}
+	if req.isForPart() {
+		return f
+	}
 	f.Notice = req.takeNotice()
 	if req.caller.Name != "" {
 		firing, _ := get[api.Alerts](req, "alerts", url.Values{"limit": {"99"}}) // The page can do without the count.
-		f.Alerts = len(firing.Alerts)
+		f.Alerts, f.Reviews = len(firing.Alerts), countReviews(req)
 	}
 	return f
 }
@@ -51,9 +56,11 @@ func parsePage(name string) func() *template.Template {
 			"ago": ago, "utc": utc, "comma": humanize.Comma, "plural": plural, "sentence": sentence, "tone": tone,
 			"words": words, "link": withParams, "offset": offset, "alertLink": alertLink,
 			"meaning": meaning, "format": formatPayload, "line": safetext.Line,
+			"amount": amount, "nonZero": nonZero, "orderLink": orderLink, "matched": matched,
+			"outcomes": payment.Outcomes, "flags": payment.Flags,
 			"list": func(items ...string) []string { return items },
 			"size": func(n int) string { return humanize.IBytes(uint64(n)) },
-		}).ParseFS(files, "pages/frame.html", "pages/parts.html", "pages/"+name+".html"))
+		}).ParseFS(files, "pages/frame.html", "pages/parts.html", "pages/money.html", "pages/"+name+".html"))
 	})
 }
 
@@ -122,13 +129,14 @@ func withParams(path string, from *url.URL, pairs ...string) string {
 // tone returns the class that colours one of our own words.
 func tone(word string) string {
 	switch word {
-	case "delivered", "active", "healthy", "final", "resolved":
+	case "delivered", "active", "healthy", "final", "resolved", "paid":
 		return "good"
-	case "pending", "open", "elsewhere":
+	case "pending", "open", "elsewhere", "confirming":
 		return "busy"
-	case "paused", "stuck", "stale", "warning", "expired", "attention", "unconfigured":
+	case "paused", "stuck", "stale", "warning", "expired", "attention", "unconfigured", "in review", "underpaid", "short":
 		return "warn"
-	case "dead", "quarantined", "critical", "failing", "unusable", "disabled", "suspect":
+	case "dead", "quarantined", "critical", "failing", "unusable", "disabled", "suspect",
+		"failed", "disputed", "reversed", "conflict":
 		return "bad"
 	}
 	return "plain"

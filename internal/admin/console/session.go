@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"errors"
 	"net"
@@ -121,6 +122,17 @@ func (req *request) params(names ...string) url.Values {
 	}
 	return values
 }
+
+// limitedTo returns a copy of the request whose calls of the API fail after that time.
+func (req *request) limitedTo(limit time.Duration) (*request, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(req.r.Context(), limit)
+	limited := *req
+	limited.r = req.r.WithContext(ctx)
+	return &limited, cancel
+}
+
+// isForPart reports whether the page's script is asking. It takes one part of the answer, and ignores the rest.
+func (req *request) isForPart() bool { return req.r.Header.Get("Postern-Part") != "" }
 
 func get[T any](req *request, path string, params url.Values) (T, error) {
 	return client.Call[T](req.r.Context(), req.client, http.MethodGet, path, params, nil)

@@ -3,11 +3,12 @@
 'use strict';
 
 async function fetchPage(url, headers) {
-  const response = await fetch(url, {headers});
+  const response = await fetch(url, {headers: {'Postern-Part': 'true', ...headers}});
   if (!response.ok || response.redirected) throw new Error(`answered ${response.status}`);
   return new DOMParser().parseFromString(await response.text(), 'text/html');
 }
 
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone ?? '';
 const sleep = ms => new Promise(wake => setTimeout(wake, ms));
 
 // follow keeps a part of the page current, unless someone is using it.
@@ -19,6 +20,8 @@ async function follow(part) {
     const fresh = await fetchPage(location.href).then(page => page.getElementById(part.id), () => null);
     part.classList.toggle('outdated', !fresh);
     if (fresh && !inUse()) {
+      // A slow part is not in the fresh page, and has its own pace.
+      for (const slow of part.querySelectorAll('[data-again]')) fresh.querySelector(`#${slow.id}`)?.replaceWith(slow);
       part.replaceWith(fresh);
       part = fresh;
     }
@@ -42,11 +45,23 @@ async function searchOn() {
 // load fetches the slow parts of a page after the rest is shown.
 async function load(places) {
   for (const place of places) {
-    const part = await fetchPage(place.dataset.load).then(page => page.querySelector(place.dataset.take), () => null);
+    const url = new URL(place.dataset.load, location.href);
+    if ('zone' in place.dataset) url.searchParams.set('tz', zone);
+    const part = await fetchPage(url).then(page => page.querySelector(place.dataset.take), () => null);
     part?.querySelector('#more')?.removeAttribute('id');
     if (part) place.replaceChildren(part);
     part?.removeAttribute('id');
+    if (place.dataset.again) {
+      place.classList.toggle('outdated', !part);
+      loadAgain(place);
+    }
   }
+}
+
+async function loadAgain(place) {
+  do await sleep(Number(place.dataset.again));
+  while (document.hidden);
+  load([place]);
 }
 
 document.addEventListener('keydown', event => {
@@ -58,6 +73,7 @@ document.addEventListener('keydown', event => {
 });
 
 document.querySelector('nav [aria-current=page]')?.scrollIntoView({block: 'nearest', inline: 'center'});
+for (const field of document.querySelectorAll('input[data-zone]')) field.value ||= zone;
 load(document.querySelectorAll('[data-load]'));
 const live = document.querySelector('[data-live]');
 if (live) follow(live);
