@@ -29,8 +29,9 @@ func New(server Server, gate *access.Gate) http.Handler {
 	c := &console{server, gate}
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]handler{
-		"GET /{$}":    page("overview", "Overview", overview),
-		"GET /search": page("search", "Search", findExact),
+		"GET /{$}":     page("overview", "Overview", overview),
+		"GET /takings": page("takings", "Takings", showTakings),
+		"GET /search":  page("search", "Search", findExact),
 
 		"GET /events":                 page("events", "Events", listEvents),
 		"GET /events/{id}":            page("event", "Event", showEvent),
