@@ -222,7 +222,7 @@ func TestEveryPageOfTheDemoFitsAPhone(t *testing.T) {
 			}
 		}
 	}
-	if len(seen) < 16 {
+	if len(seen) < 18 {
 		t.Errorf("only these were reached: %v", seen)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -38,7 +39,9 @@ func newSite(t *testing.T) *site {
 	source := spec.DefaultSource(testenv.Must(scheme.Preset("nowpayments"))(t))
 	source.Name = "shop"
 	source.Keys = []keyring.Key{{ID: "v1", Secret: keyring.NewSecret("secret-for-tests")}}
-	source.Destinations = []spec.Destination{spec.DefaultDestination()}
+	books := spec.DefaultDestination()
+	books.Name, books.Payments = "books", true
+	source.Destinations = []spec.Destination{spec.DefaultDestination(), books}
 	g := spec.DefaultGateway()
 	g.Sources = []spec.Source{source}
 	testenv.Check(t, g.BuildVerifiers())
@@ -55,12 +58,19 @@ func newSite(t *testing.T) *site {
 	return &site{t, e, admin, map[string]*http.Cookie{}}
 }
 
-// receive sends a callback twice: once signed, to become an event, and once unsigned, to become a rejection.
+// copy returns the same site with its own copy of the cookies.
+func (s *site) copy() *site { return &site{s.t, s.engine, s.admin, maps.Clone(s.cookies)} }
+
 func (s *site) receive(payment, status string) {
-	body := testenv.Must(json.Marshal(map[string]string{"payment_id": payment, "payment_status": status}))(s.t)
+	s.send(map[string]string{"payment_id": payment, "payment_status": status})
+}
+
+// send sends a callback twice: once signed, to become an event, and once unsigned, to become a rejection.
+func (s *site) send(fields map[string]string) {
+	body := testenv.Must(json.Marshal(fields))(s.t)
 	request := scheme.Request{Method: http.MethodPost, Header: http.Header{}, Body: body, At: time.Now()}
 	signed := testenv.Must(s.engine.Spec().Sources[0].Verifier.Sign(request, ""))(s.t)
-	for want, header := range map[int]http.Header{200: signed.Header, 401: testenv.Header("X-Note", status)} {
+	for want, header := range map[int]http.Header{200: signed.Header, 401: testenv.Header("X-Note", fields["payment_status"])} {
 		r := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/", strings.NewReader(string(signed.Body)))
 		r.Header = header
 		w := httptest.NewRecorder()
