@@ -31,7 +31,8 @@ func (s *Store) Attention(ctx context.Context, source string, limit int) (model.
 
 		var receivedAt int64
 		if q.Query(`SELECT received_at FROM {events}`+q.IndexedBy("events_unread")+`
-			WHERE unread > 0 AND source = `+routes.SourceID("$1")+` AND unread = 1 ORDER BY seq LIMIT 1`, source).One(&receivedAt) {
+			WHERE unread > 0 AND source = `+routes.SourceID("$1")+` AND unread BETWEEN 1 AND 1
+			ORDER BY unread, seq LIMIT 1`, source).One(&receivedAt) {
 			a.UnreadFor = max(q.Clock().Sub(db.FromMillis(receivedAt)), 0)
 		}
 		return a

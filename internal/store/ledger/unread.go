@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/postern/postern/internal/model"
@@ -38,8 +39,9 @@ type unread struct {
 
 // hasUnread is the condition that a source has an event in that state.
 func hasUnread(q *db.Conn, source, state string) string {
-	return `EXISTS (SELECT 1 FROM {events}` + q.IndexedBy("events_unread") + `
-		WHERE unread > 0 AND source = ` + source + ` AND unread = ` + state + `)`
+	// With a range and this order, PostgreSQL takes the index even if its statistics date from a time of many such events.
+	return `((SELECT seq FROM {events}` + q.IndexedBy("events_unread") + ` WHERE unread > 0 AND source = ` + source + `
+		AND unread BETWEEN ` + state + ` AND ` + state + ` ORDER BY unread, seq LIMIT 1) IS NOT NULL)`
 }
 
 // unreadVariants is the FROM clause for the variants v that wait to be read, with their events e.
@@ -55,12 +57,14 @@ func (s *Store) Work(ctx context.Context, settings model.LedgerSources) (map[str
 		var name string
 		var isFormer, indexedHistory, takesMessages bool
 		var w model.LedgerWork
+		// Without the names, PostgreSQL expects thousands of sources, and spends half a second compiling the query.
 		for range q.Query(`
 			SELECT s.name, s.is_former, `+hasUnread(q, "s.id", "1")+`, `+hasUnread(q, "s.id", "2")+`,
-				`+hasUnread(q, "s.id", "3")+`, EXISTS (SELECT 1`+unreadVariants(q)+` AND e.source = s.id),
+				`+hasUnread(q, "s.id", "3")+`, s.id IN (SELECT e.source`+unreadVariants(q)+`),
 				EXISTS (SELECT 1 FROM {payments} WHERE source = s.id AND due_at > 0),
 				`+routes.TakesMessages("s.id")+`
-			FROM (SELECT id, name, 0 AS is_former FROM {sources} UNION ALL SELECT source, name, 1 FROM {former_names}) s`).
+			FROM (SELECT id, name, 0 AS is_former FROM {sources} UNION ALL SELECT source, name, 1 FROM {former_names}) s
+			WHERE s.name`+q.In("$1"), slices.AppendSeq([]string{}, maps.Keys(settings))).
 			Each(&name, &isFormer, &w.New, &indexedHistory, &w.History, &w.Variants, &w.Waits, &takesMessages) {
 			source := settings[name]
 			_, seen := work[name]
@@ -136,8 +140,8 @@ func fetchEvents(q *db.Conn, r model.ReadRequest, state int64, withBodies bool) 
 		SELECT `+record.Columns+`, `+objectColumns+`, e.seq, e.received_at
 		FROM {events} e`+q.IndexedBy("events_unread")+` LEFT JOIN {payloads} p ON `+joinPayload+`
 			LEFT JOIN {objects} o ON o.id = e.object
-		WHERE e.unread > 0 AND e.source = `+routes.SourceID("$1")+` AND e.unread = $2 AND e.seq > $3
-		ORDER BY e.seq LIMIT CAST($4 AS bigint)`, r.Source, state, r.After, batchEvents).
+		WHERE e.unread > 0 AND e.source = `+routes.SourceID("$1")+` AND e.unread BETWEEN $2 AND $2 AND e.seq > $3
+		ORDER BY e.unread, e.seq LIMIT CAST($4 AS bigint)`, r.Source, state, r.After, batchEvents).
 		Each(slices.Concat(e.Fields(), u.object.fields(), []any{&u.seq, &u.receivedAt})...) {
 		u.identity, u.eventID, u.traceID = e.Identity, e.EventID, e.TraceID
 		if withBodies {
