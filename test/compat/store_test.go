@@ -40,10 +40,13 @@ func TestReleasedStoresOpen(t *testing.T) {
 			t.Run("SQLite", func(t *testing.T) {
 				t.Parallel()
 				testUpgrade(t, released, "postern.db")
+				testOldPayments(t, released, "postern.db")
 			})
 			t.Run("PostgreSQL", func(t *testing.T) {
 				t.Parallel()
-				testUpgrade(t, released, testenv.NewPostgres(t).Database(t))
+				server := testenv.NewPostgres(t)
+				testUpgrade(t, released, server.Database(t))
+				testOldPayments(t, released, server.Database(t))
 			})
 		})
 	}
