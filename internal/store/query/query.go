@@ -47,7 +47,8 @@ func spanOfRows(rows []int64) span {
 		return span{low: 1}
 	}
 	slices.Sort(rows)
-	return span{rows[0], rows[len(rows)-1], slices.Compact(rows)}
+	rows = slices.Compact(rows)
+	return span{rows[0], rows[len(rows)-1], rows}
 }
 
 // spanOfTable returns the span of all of a table's rows.
