@@ -40,9 +40,10 @@ type Ledger struct {
 	mu      sync.Mutex
 	woken   map[string]bool
 
-	// turn is held while a batch is read, so that two callers do not parse the same events. It guards progress.
-	turn     chan struct{}
-	progress map[string]*progress
+	// turn is held while a batch is read, so that two callers do not parse the same events. It guards the rest.
+	turn       chan struct{}
+	progress   map[string]*progress
+	polledWith *spec.Gateway
 }
 
 // New returns a ledger. Current returns the configuration that is in use.

@@ -30,8 +30,7 @@ type progress struct {
 	model.LedgerWork
 	// after is the last new event that has been read since the last poll.
 	after int64
-	// checkedWith is the configuration with which the payments in review are being checked, up to checkedUntil.
-	checkedWith  *spec.Gateway
+	// After a change of the configuration, the payments in review are checked again. That has come to checkedUntil.
 	checkedUntil int64
 	checking     bool
 }
@@ -105,7 +104,7 @@ func (l *Ledger) round(ctx context.Context, poll bool) (more bool, err error) {
 	}
 	g := l.spec()
 	settings := Settings(g)
-	if poll {
+	if poll || g != l.polledWith {
 		if err := l.poll(ctx, g, settings); err != nil {
 			return false, err
 		}
@@ -138,13 +137,13 @@ func (l *Ledger) poll(ctx context.Context, g *spec.Gateway, settings model.Ledge
 	next := map[string]*progress{}
 	for name, w := range work {
 		p := l.progress[name]
-		if p == nil || p.checkedWith != g {
-			p = &progress{checkedWith: g, checking: settings[name].Reports != nil}
+		if p == nil || l.polledWith != g {
+			p = &progress{checking: settings[name].Reports != nil}
 		}
 		p.LedgerWork, p.after = w, 0
 		next[name] = p
 	}
-	l.progress = next
+	l.progress, l.polledWith = next, g
 	return nil
 }
 
@@ -154,6 +153,7 @@ func (l *Ledger) advance(ctx context.Context, settings model.LedgerSources, name
 		if *pending && err == nil {
 			result, err = batch()
 			*pending = result.More || err != nil
+			p.History = p.History || result.HistoryFirst
 			l.telemetry.PaymentsChanged(ctx, result.Changes)
 		}
 		return result

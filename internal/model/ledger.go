@@ -125,10 +125,11 @@ type ReadRequest struct {
 
 // A ReadResult describes one batch.
 type ReadResult struct {
-	Events  int
-	Last    int64
-	More    bool
-	Changes []PaymentChange
+	Last int64
+	More bool
+	// HistoryFirst is set if nothing was read, because the source's history is still unread.
+	HistoryFirst bool
+	Changes      []PaymentChange
 }
 
 // A PaymentChange notes that a payment has changed. Type is that of the message about the change.

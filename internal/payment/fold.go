@@ -13,6 +13,8 @@ type Facts struct {
 	Status  string  `json:"status,omitempty"`
 	// WasPaid is set if some report says paid, even if a refund or a dispute has followed.
 	WasPaid bool `json:"was_paid,omitempty"`
+	// OnlyAftermath is set if all that is known is a refund or a dispute, and no report of the payment itself.
+	OnlyAftermath bool `json:"-"`
 	// Closed is set if a lookup or an operator has said that nothing more will happen.
 	Closed bool `json:"closed,omitempty"`
 
@@ -44,7 +46,7 @@ func Fold(reports []Report) Facts {
 	f.OrderID = best(all, func(r Report) bool { return r.OrderID != "" }, byOrderID).OrderID
 	f.Network = best(all, func(r Report) bool { return r.Network != "" }, byNetwork).Network
 	f.foldAmounts(all)
-	if len(current) < len(all) && f.isRefundedInFull() {
+	if len(current) < len(all) && current[0].Outcome != Refunded && f.isRefundedInFull() {
 		// The operator has overruled this refund.
 		f.Refunded = refundedOf(current, f.Currency())
 	}
@@ -54,6 +56,8 @@ func Fold(reports []Report) Facts {
 		f.Unreadable = f.Unreadable || slices.ContainsFunc(r.Unreadable, f.lacks)
 		f.Transactions = append(f.Transactions, r.Transactions...)
 	}
+	f.OnlyAftermath = slices.ContainsFunc(all, Report.isAftermath) &&
+		!slices.ContainsFunc(all, func(r Report) bool { return r.Outcome != "" && !r.isAftermath() })
 	slices.Sort(f.Transactions)
 	f.Transactions = slices.Compact(f.Transactions)
 	f.Transactions = f.Transactions[:min(len(f.Transactions), maxTransactions)]
@@ -180,6 +184,11 @@ func (f Facts) IsOpen() bool {
 // Conflict looks for a report that speaks against a payment's outcome, where no signed time says which of them is later.
 // The outcome then stands, and a person must look. The reports from index known on are new, and f is the fold of all.
 func Conflict(reports []Report, known int, f Facts) (status string, found bool) {
+	// Credit that has been given is not taken back for a refund of an unknown size.
+	hidesRefund := func(r Report) bool { return slices.Contains(r.Unreadable, TotalRefunded) }
+	if f.holdsMoney() && slices.ContainsFunc(reports[known:], hidesRefund) {
+		return "a refund whose amount cannot be read", true
+	}
 	_, current := splitAtOperator(reports)
 	var paidAt int64
 	for _, r := range current {

@@ -191,6 +191,7 @@ func TestOperatorOutranksWhatCameBefore(t *testing.T) {
 		{[]Report{paid, says(Failed)}, "failed 0.00"},
 		{[]Report{paid, refunded, says(Paid)}, "paid 20.00"},
 		{[]Report{paid, dispute(0, "", nil), refund(0, "a", 5, false), says(Paid)}, "paid 15.00"},
+		{[]Report{paid, says(Refunded), says(Paid)}, "paid 20.00"},
 		{[]Report{says(Expired), paid}, "paid 20.00"},
 		{[]Report{paid, says(Paid), refunded}, "refunded 0.00"},
 		{[]Report{paid, says(Refunded), says("")}, "paid 20.00"},
@@ -198,6 +199,21 @@ func TestOperatorOutranksWhatCameBefore(t *testing.T) {
 		if r, _ := play(story.reports, Order{}); summary(r) != story.want {
 			t.Errorf("got %q, want %q, for %+v", summary(r), story.want, story.reports)
 		}
+	}
+}
+
+func TestConfirmingARefundKeepsItsAmount(t *testing.T) {
+	f := Fold([]Report{{Outcome: Paid, Price: usd(20), Refunded: usd(20)}, {Via: ViaOperator, Outcome: Refunded}})
+	if !f.Refunded.Equal(usd(20)) {
+		t.Errorf("refunded is %v", f.Refunded)
+	}
+}
+
+func TestUnreadableAmountTakesNoCreditBack(t *testing.T) {
+	reports := []Report{{Outcome: Paid, Price: usd(20)}, {Unreadable: []Total{TotalRefunded}}}
+	r, _ := play(reports, Order{})
+	if _, conflict := Conflict(reports, 1, r.Facts); summary(r) != "paid 20.00" || !conflict {
+		t.Errorf("got %q, and the conflict is %v", summary(r), conflict)
 	}
 }
 

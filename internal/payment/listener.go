@@ -1,5 +1,7 @@
 package payment
 
+import "cmp"
+
 // This file keeps a payment from being credited twice when an app changes from raw events to payment messages.
 
 // A Listener is what one destination knows about a payment.
@@ -38,18 +40,26 @@ func (r *Record) Tell(destination string, c Change) (n Notice, tell bool) {
 	if n, tell := r.TellPaid(destination); tell {
 		return n, true
 	}
+	// If the app has credited the payment, a message with no credit would make it book a loss.
+	if r.mayBeOld() && r.Outcome.Rank() <= Paid.Rank() && (r.WasPaid || r.OnlyAftermath) || r.Review == ReviewMayBePaidBefore {
+		return Notice{}, false
+	}
 	l, met := r.Listeners[destination]
 	if !met || !l.PaidBefore {
 		return Notice{Change: c}, met
 	}
 	if !l.Told {
 		takesBack := r.Outcome != c.before.Outcome || !c.before.hasLossesOf(r.State)
-		if !takesBack || c.IsPaid() || c.Name == changeReview {
+		if !takesBack || c.IsPaid() || c.Name == changeReview || c.before.Review == ReviewMayBePaidBefore {
 			return Notice{}, false
 		}
 		l.Told, l.Opening = true, c.before.Credit
-		r.Listeners[destination] = l
 	}
+	if l.Opening == nil {
+		// No amount was known when it was paid, so the app credited what has been named since.
+		l.Opening = cmp.Or(r.Price, r.Received)
+	}
+	r.Listeners[destination] = l
 	if c.IsPaid() {
 		c.Name = changeRestored
 	}
@@ -68,7 +78,7 @@ func (r *Record) Announce(destination string) (leftOut bool) {
 
 // TellPaid returns the notice that the payment is paid, if it is paid and the destination is still owed that notice.
 func (r *Record) TellPaid(destination string) (n Notice, tell bool) {
-	if !r.Listeners[destination].Owed || r.Outcome != Paid || r.Review != "" {
+	if !r.Listeners[destination].Owed || r.Outcome != Paid || r.Review != "" || r.Waiting() {
 		return Notice{}, false
 	}
 	r.Listeners[destination] = Listener{}

@@ -32,13 +32,18 @@ type Record struct {
 	// Historic is set if the payment was paid before its source's payments were read. The app has dealt with it, so it
 	// is not checked.
 	Historic bool `json:"historic,omitempty"`
+	// Doubted is set if the payment may have been paid before that time, and the events that would tell are gone.
+	// AfterGap is set while only its aftermath is known, and its source has lost such events of some payment.
+	Doubted  bool `json:"doubted,omitempty"`
+	AfterGap bool `json:"after_gap,omitempty"`
 	// Ended is set for a payment from before that time which must not become stuck.
 	Ended bool `json:"ended,omitempty"`
 	// Policy is the one that was last used, for a node that does not have the payment's source.
 	Policy Policy `json:"policy,omitzero"`
-	// WaitUntil is when the wait for an order id ends, in Unix milliseconds. Waiting is set until then.
-	WaitUntil int64 `json:"wait_until,omitempty"`
-	Waiting   bool  `json:"waiting,omitempty"`
+	// WaitUntil is when the wait for an order id ends, in Unix milliseconds. Until then, BeforeWait holds the state
+	// of the latest change, and State has the newer facts without credit.
+	WaitUntil  int64  `json:"wait_until,omitempty"`
+	BeforeWait *State `json:"before_wait,omitempty"`
 
 	// Listeners holds what each destination knows, by a name that the caller of [Record.Tell] chooses.
 	Listeners map[string]Listener `json:"listeners,omitempty"`
@@ -62,6 +67,18 @@ type Clearance struct {
 func (r *Record) HasCredit() bool {
 	return r.Kind == KindPayment && r.holdsMoney() && r.Review == "" && (r.Credit == nil || r.Credit.IsPositive())
 }
+
+// HoldsOrder reports whether another payment of the same order is one too many. A dispute does not free the order, because
+// the merchant may win it.
+func (r *Record) HoldsOrder() bool {
+	return r.HasCredit() || r.Kind == KindPayment && r.WasPaid && r.Outcome == Disputed
+}
+
+// Waiting reports whether the payment is paid, and waits for its order id.
+func (r *Record) Waiting() bool { return r.BeforeWait != nil }
+
+// mayBeOld reports whether an app may have credited the payment in some other way.
+func (r *Record) mayBeOld() bool { return (r.Doubted || r.AfterGap) && r.Cleared == nil && !r.Historic }
 
 // The changes that are not named after an outcome.
 const (
@@ -98,7 +115,13 @@ func (r *Record) Type(c Change) string { return string(r.Kind) + "." + c.Name }
 // that an app needs to know.
 func (r *Record) Update(f Facts, order Order, policy Policy, now time.Time) (c Change, changed bool) {
 	f.OrderID = cmp.Or(f.OrderID, order.ID)
-	if r.mustWait(f, now) {
+	waits := r.mustWait(f, now)
+	if r.Waiting() {
+		r.State, r.BeforeWait = *r.BeforeWait, nil
+	}
+	if waits {
+		r.BeforeWait = new(r.State)
+		r.State = State{Facts: f, Credit: f.credit(false)}
 		return Change{}, false
 	}
 	next := State{Facts: f}
@@ -120,21 +143,27 @@ func (r *Record) Update(f Facts, order Order, policy Policy, now time.Time) (c C
 	return c, true
 }
 
-// mustWait starts or ends the wait for an order id. While it lasts, the record keeps its earlier state.
+// mustWait reports whether the payment waits for an order id, and starts that wait if it is due.
 func (r *Record) mustWait(f Facts, now time.Time) bool {
 	needsOrder := r.Kind == KindPayment && f.holdsMoney() && f.OrderID == "" && f.OrderMayFollow && !r.Historic
 	// The second condition holds if the clock has been set back.
-	if latest := now.Add(OrderWait).UnixMilli(); needsOrder && (r.WaitUntil == 0 || r.Waiting && r.WaitUntil > latest) {
-		r.WaitUntil, r.Waiting = latest, true
+	if latest := now.Add(OrderWait).UnixMilli(); needsOrder && (r.WaitUntil == 0 || r.Waiting() && r.WaitUntil > latest) {
+		r.WaitUntil = latest
+		return true
 	}
-	r.Waiting = r.Waiting && needsOrder && now.UnixMilli() < r.WaitUntil
-	return r.Waiting
+	return r.Waiting() && needsOrder && now.UnixMilli() < r.WaitUntil
 }
 
 // failedChecks returns the reasons for a review that have not been waived.
 func (r *Record) failedChecks(f Facts, order Order, policy Policy) []Review {
 	if r.Kind != KindPayment || !f.holdsMoney() || r.Historic {
 		return nil
+	}
+	if r.mayBeOld() {
+		return []Review{ReviewMayBePaidBefore}
+	}
+	if r.Cleared != nil {
+		f.Unreadable = false // What cannot be read is no reason to take credit back.
 	}
 	failed := f.failedChecks(order, policy)
 	return slices.DeleteFunc(failed, func(reason Review) bool {
@@ -154,6 +183,10 @@ func (r *Record) failedChecks(f Facts, order Order, policy Policy) []Review {
 func (r *Record) Accept(order Order, policy Policy) []Review {
 	failed := r.failedChecks(r.Facts, order, policy)
 	r.Accepted = append(r.Accepted, failed...)
+	if r.mayBeOld() {
+		// Every destination is now taken to know of it.
+		r.Historic, r.Listeners = true, nil
+	}
 	return failed
 }
 
@@ -195,9 +228,6 @@ func (r *Record) Data(source, provider string) inbox.PaymentData {
 	d := r.data(source, provider, r.Kind, r.ID)
 	d.Outcome, d.Review, d.Credit = string(r.shownOutcome()), string(r.Review), r.Credit.Money()
 	d.Version, d.Via, d.Event = r.Version, string(r.Via), r.Event
-	if r.Version == 0 {
-		d.Credit = r.credit(false).Money()
-	}
 	if len(r.Accepted) > 0 && !slices.Contains(r.Flags, FlagManual) {
 		d.Flags = append(d.Flags, string(FlagManual))
 	}

@@ -168,3 +168,8 @@ func (r Report) level() int { return min(r.Outcome.Rank(), Paid.Rank()) }
 
 // isFailure reports whether the report would take back an earlier success.
 func (r Report) isFailure() bool { return r.Outcome == Failed || r.Retryable }
+
+// isAftermath reports whether the report is about a refund or a dispute.
+func (r Report) isAftermath() bool {
+	return r.Refunded.IsPositive() || len(r.Refunds) > 0 || r.Dispute != nil || r.Outcome.Rank() > Paid.Rank()
+}

@@ -21,13 +21,15 @@ const (
 	ReviewAmountUnknown    Review = "amount_unknown"
 	ReviewOrderAlreadyPaid Review = "order_already_paid"
 	ReviewOrderUnknown     Review = "order_unknown"
+	// ReviewMayBePaidBefore is for a payment whose earlier events were pruned or erased before they were read.
+	ReviewMayBePaidBefore Review = "may_be_paid_before"
 )
 
 // Reviews lists every reason for a review.
 func Reviews() []Review {
 	return []Review{
 		ReviewShort, ReviewTestPayment, ReviewAmountDiffers, ReviewCurrencyDiffers, ReviewAmountUnknown,
-		ReviewOrderAlreadyPaid, ReviewOrderUnknown,
+		ReviewOrderAlreadyPaid, ReviewOrderUnknown, ReviewMayBePaidBefore,
 	}
 }
 
@@ -41,6 +43,8 @@ func (r Review) Explain() string {
 		ReviewAmountUnknown:    "An amount that is needed to check it is missing or cannot be read.",
 		ReviewOrderAlreadyPaid: "Another payment has already paid its order.",
 		ReviewOrderUnknown:     "The source requires a registered order, and this payment has none.",
+		ReviewMayBePaidBefore: "Its earlier events are gone, so your app may have credited it long ago. " +
+			"Accepting it tells your app only with --announce.",
 	}[r]
 }
 
@@ -72,7 +76,7 @@ type Order struct {
 	ID string
 	// Expected is nil unless the order is registered.
 	Expected *Amount
-	// PaidByOther is set while another payment has credit for the order.
+	// PaidByOther is set while another payment holds the order.
 	PaidByOther bool
 }
 

@@ -40,7 +40,7 @@ func Messages(source *spec.Source, callbacks []Callback, now time.Time) (message
 				order.Expected = facts.Price
 			}
 			change, changed := record.Update(facts, order, source.Review, now)
-			if record.Waiting && i == len(callbacks)-1 {
+			if record.Waiting() && i == len(callbacks)-1 {
 				// No other callback will bring the order id.
 				change, changed = record.Update(facts, order, source.Review, now.Add(payment.OrderWait))
 			}

@@ -41,6 +41,14 @@ func testOldPayments(t *testing.T, released, store string) {
 	intent("settled", "processing")
 	s.Run(0, "", "payments settle pi_settled --status succeeded")
 	intent("open", "processing")
+	// Of these, only a related object, a late status and an open status are left.
+	charge("charged", 0)
+	intent("late", "succeeded")
+	intent("late", "canceled")
+	intent("lost", "processing")
+	for event := events - 3; event <= events; event++ {
+		s.Run(0, "", fmt.Sprintf("events erase evt_%d --reason asked", event))
+	}
 	s.Stop(syscall.SIGTERM)
 
 	s.Binary = today
@@ -51,18 +59,30 @@ func testOldPayments(t *testing.T, released, store string) {
 	for _, name := range []string{"erased", "kept", "settled", "open"} {
 		charge(name, 0)
 	}
-	charge("kept", 500)
-	s.Await(`"15.00"`, "orders show kept --json")
+	receive("refund.created", `"id":"re_1","payment_intent":"pi_unknown","status":"succeeded"`)
+	charge("charged", 0)
+	charge("late", 0)
+	s.Run(0, "", "payments settle pi_lost --status succeeded --announce")
+	for _, name := range []string{"kept", "erased", "unseen"} {
+		charge(name, 500)
+	}
+	s.Await(`(?s)(may_be_paid_before.*){3}`, "payments list --review --json")
+	s.Run(0, "", "payments accept pi_charged --reason credited")
+	s.Run(0, "", "payments accept pi_late --reason missed --announce")
 	s.AwaitDrained()
 
 	var got []string
-	for _, received := range app.Await(2) {
+	for _, received := range app.Await(5) {
 		var m inbox.PaymentMessage
 		testenv.Check(t, json.Unmarshal([]byte(received.Body), &m))
-		got = append(got, fmt.Sprint(m.Data.OrderID, " ", m.Type, " ", m.Data.Credit, m.Data.OpeningCredit))
+		got = append(got, fmt.Sprint(m.Data.PaymentID, " ", m.Type, " ", m.Data.Credit, m.Data.OpeningCredit))
 	}
 	slices.Sort(got)
-	if want := []string{"kept payment.updated &{15.00 USD} &{20.00 USD}", "open payment.paid &{20.00 USD} <nil>"}; !slices.Equal(got, want) {
+	want := []string{
+		"pi_erased payment.updated &{15.00 USD} &{20.00 USD}", "pi_kept payment.updated &{15.00 USD} &{20.00 USD}",
+		"pi_late payment.paid &{20.00 USD} <nil>", "pi_lost payment.paid <nil> <nil>", "pi_open payment.paid &{20.00 USD} <nil>",
+	}
+	if !slices.Equal(got, want) {
 		t.Errorf("the app got %q, want %q", got, want)
 	}
 }

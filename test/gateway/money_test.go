@@ -99,6 +99,9 @@ func testPaidTwice(t *testing.T, b backend) {
 	x.accepts(callback("third", "1", "paid"))
 	x.hears("first payment.paid 20.00", "second payment.review order_already_paid 0.00",
 		"third payment.review order_already_paid 0.00")
+	x.accepts(callback("first", "1", "disputed", `"occurred_at":1790000001`))
+	x.accepts(callback("first", "1", "dispute_won", `"occurred_at":1790000002`))
+	x.hears("first payment.disputed 0.00", "first payment.restored 20.00")
 	x.accepts(callback("first", "1", "refunded"))
 	x.hears("first payment.refunded 0.00", "second payment.paid 20.00")
 

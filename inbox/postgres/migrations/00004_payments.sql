@@ -105,10 +105,14 @@ CREATE TABLE postern.former_statuses (
     source bigint NOT NULL,
     kind   text COLLATE "C" NOT NULL,
     status text COLLATE "C" NOT NULL,
+    gap    bigint NOT NULL,
     PRIMARY KEY (name, source, kind, status)
 );
+CREATE INDEX former_statuses_gap ON postern.former_statuses (source) WHERE gap > 0;
 INSERT INTO postern.former_statuses
-    SELECT DISTINCT o.name, o.source, o.kind, o.status FROM postern.objects o
+    SELECT o.name, o.source, o.kind, o.status, max(CASE WHEN coalesce(e.kept, 0) < o.sequence THEN 1 + o.final ELSE 0 END)
+    FROM postern.objects o
     LEFT JOIN (SELECT object, count(*) AS kept FROM postern.events WHERE erased_at = 0 GROUP BY object) e ON e.object = o.id
     WHERE o.status <> '' AND (coalesce(e.kept, 0) < o.sequence
-        OR EXISTS (SELECT 1 FROM postern.findings f WHERE f.object = o.id AND f.status = o.status));
+        OR EXISTS (SELECT 1 FROM postern.findings f WHERE f.object = o.id AND f.status = o.status))
+    GROUP BY 1, 2, 3, 4;

@@ -126,16 +126,23 @@ CREATE INDEX postern_orders_payment ON postern_orders (payment_id) WHERE payment
 
 -- The statuses of objects whose history cannot be read from stored events: some were
 -- pruned or erased first, or a reconciler or an operator gave the status. They keep
--- a payment that was paid long ago from being announced.
+-- a payment that was paid long ago from being announced. gap is one of these:
+--   0 all of the object's events are there.
+--   1 some are missing.
+--   2 some are missing, the object has ended, and only its last status is known.
 CREATE TABLE postern_former_statuses (
     name   TEXT NOT NULL,
     source INTEGER NOT NULL,
     kind   TEXT NOT NULL,
     status TEXT NOT NULL,
+    gap    INTEGER NOT NULL,
     PRIMARY KEY (name, source, kind, status)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX postern_former_statuses_gap ON postern_former_statuses (source) WHERE gap > 0;
 INSERT INTO postern_former_statuses
-    SELECT DISTINCT o.name, o.source, o.kind, o.status FROM postern_objects o
+    SELECT o.name, o.source, o.kind, o.status, max(CASE WHEN coalesce(e.kept, 0) < o.sequence THEN 1 + o.final ELSE 0 END)
+    FROM postern_objects o
     LEFT JOIN (SELECT object, count(*) AS kept FROM postern_events WHERE erased_at = 0 GROUP BY object) e ON e.object = o.id
     WHERE o.status <> '' AND (coalesce(e.kept, 0) < o.sequence
-        OR EXISTS (SELECT 1 FROM postern_findings f WHERE f.object = o.id AND f.status = o.status));
+        OR EXISTS (SELECT 1 FROM postern_findings f WHERE f.object = o.id AND f.status = o.status))
+    GROUP BY 1, 2, 3, 4;

@@ -23,6 +23,8 @@ type account struct {
 	// reports holds the payment's reports in order, once known is not nil. known has the stored form of each.
 	reports []payment.Report
 	known   map[string]bool
+	// facts is the fold of reports, or nil if that has not been made.
+	facts *payment.Facts
 	// entries is the number of the latest entry. added holds the entries that are not stored yet.
 	entries int64
 	added   []entry

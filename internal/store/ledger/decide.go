@@ -39,7 +39,7 @@ func (t *tx) accept(a *account, decision model.Acceptance, actor string) (detail
 	if t.loadReports(a); a.damaged {
 		t.Refuse("the payment is damaged in the store; look it up at the provider, and settle it")
 	}
-	facts := payment.Fold(a.reports)
+	facts := t.fold(a)
 	var waived []string
 	if a.Review != "" {
 		for _, reason := range a.Accept(t.orderOf(a, facts.OrderID), a.Policy) {
@@ -90,11 +90,18 @@ func (s *Store) Say(
 ) []model.PaymentChange {
 	t := s.begin(dbTx, settings)
 	from := t.sourceNamed(o.Source)
-	if from.settings != nil && from.settings.Reports != nil {
+	described := from.settings != nil && from.settings.Reports != nil
+	if described {
 		t.refuseWhileBehind(from)
 	}
-	if a := t.paymentOf(from, o); a != nil && (word.Status != "" || word.Final) {
+	a := t.paymentOf(from, o)
+	if a == nil && described {
+		a = t.openFormer(from, o, word.Status)
+	}
+	if a != nil {
 		t.say(a, word)
+	} else if word.Announce {
+		t.Refuse("it is no payment, so there is nothing to announce")
 	}
 	t.finish(func() {
 		whileLocked()
@@ -111,10 +118,8 @@ func (s *Store) Say(
 // refuseWhileBehind fails while events from before a change-over are unread. One of them may say that the payment was
 // paid long ago.
 func (t *tx) refuseWhileBehind(s *source) {
-	var history bool
-	t.Query(`SELECT `+hasUnread(t.Conn, "$1", "2")+` OR `+hasUnread(t.Conn, "$1", "3"), s.ID).One(&history)
 	missed := func(d routes.DestinationRow) bool { return d.MissedUntil != 0 }
-	if history || slices.ContainsFunc(s.MessageDestinations(), missed) {
+	if t.hasHistory(s) || slices.ContainsFunc(s.MessageDestinations(), missed) {
 		t.Refuse("the source's older events are still being read into payments; try again in a moment")
 	}
 }
@@ -152,7 +157,9 @@ func (t *tx) say(a *account, word model.Word) {
 		r.Via, r.Flags, a.conflict = payment.ViaOperator, []payment.Flag{payment.FlagManual}, ""
 	}
 	t.addReports(a, []payment.Report{r}, origin{at: t.Now, actor: word.Actor})
-	if word.Announce {
+	if word.Announce && a.Review == payment.ReviewMayBePaidBefore {
+		t.accept(a, model.Acceptance{Reason: "settled and announced", Announce: true}, word.Actor)
+	} else if word.Announce {
 		t.announce(a, cause{})
 	}
 }

@@ -121,7 +121,7 @@ func (t *tx) save(a *account) {
 	text, err := json.Marshal(a.Record)
 	t.Fail(err)
 	data, dueAt, onConflict := a.Data("", ""), int64(0), ""
-	if a.Waiting {
+	if a.Waiting() {
 		dueAt = a.WaitUntil
 	}
 	if a.stored {

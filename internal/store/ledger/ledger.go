@@ -46,6 +46,8 @@ type tx struct {
 
 	messages []*message
 	terms    []term
+	// folded counts the reports that have been added up.
+	folded int
 	// changes are for the log and the metrics.
 	changes []model.PaymentChange
 }
@@ -54,6 +56,8 @@ type tx struct {
 type source struct {
 	*routes.SourceRow
 	settings *model.LedgerSource
+	// gaps is nil until hasGaps has read it.
+	gaps *bool
 }
 
 // begin takes the ledger's lock, which comes before all other row locks.
@@ -82,7 +86,7 @@ func (s *Store) write(ctx context.Context, settings model.LedgerSources, work fu
 func (t *tx) sourceNamed(name string) *source {
 	row := routes.Find(t.Tx, name)
 	if t.sources[row.ID] == nil {
-		t.sources[row.ID] = &source{row, t.settings[name]}
+		t.sources[row.ID] = &source{SourceRow: row, settings: t.settings[name]}
 	}
 	return t.sources[row.ID]
 }

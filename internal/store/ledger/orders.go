@@ -27,7 +27,7 @@ type orderBook struct {
 	registered                 map[model.OrderKey]*order
 	byPayment                  map[string][]*order
 	// payments holds the loaded payments that have or have had an order. Once rivalsLoaded is set for an order id, that
-	// includes all that have credit or wait for the order.
+	// includes all that hold the order or wait for it.
 	payments     map[model.OrderKey][]*account
 	rivalsLoaded map[string]bool
 }
@@ -79,8 +79,9 @@ func (t *tx) loadOrders(orderIDs, paymentIDs []string) {
 	read(t.IndexedBy("orders_payment")+` WHERE payment_id <> '' AND payment_id`+t.In("$1"),
 		notYet(book.askedPayments, paymentIDs))
 	if ids := notYet(book.rivalsLoaded, found); len(ids) > 0 {
-		t.load("payments_order", `p.order_id <> '' AND p.order_id`+t.In("$1")+` AND (p.has_credit = 1 OR p.review = $2)`,
-			ids, string(payment.ReviewOrderAlreadyPaid))
+		t.load("payments_order", `p.order_id <> '' AND p.order_id`+t.In("$1")+`
+			AND (p.has_credit = 1 OR p.outcome = $2 OR p.review = $3)`,
+			ids, string(payment.Disputed), string(payment.ReviewOrderAlreadyPaid))
 	}
 }
 
@@ -110,7 +111,7 @@ func (t *tx) orderOf(a *account, named string) payment.Order {
 	if registered == nil {
 		return payment.Order{}
 	}
-	pays := func(other *account) bool { return other != a && other.orderKey() == key && other.HasCredit() }
+	pays := func(other *account) bool { return other != a && other.orderKey() == key && other.HoldsOrder() }
 	return payment.Order{ID: key.ID, Expected: &registered.amount, PaidByOther: slices.ContainsFunc(t.orders.payments[key], pays)}
 }
 

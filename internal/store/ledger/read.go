@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
@@ -20,22 +19,49 @@ func (s *Store) Read(ctx context.Context, settings model.LedgerSources, r model.
 	if err != nil || len(batch) == 0 {
 		return model.ReadResult{Last: r.After}, db.Wrap("fetch unread events", err)
 	}
-	changes, err := s.write(ctx, settings, func(t *tx) { t.read(t.sourceNamed(r.Source), batch) })
-	result := model.ReadResult{Events: len(batch), Last: batch[len(batch)-1].seq, More: more, Changes: changes}
+	result, err := db.Write(ctx, s.parts.DB, db.SharedLock, func(dbTx *db.Tx) model.ReadResult {
+		t := s.begin(dbTx, settings)
+		from := t.sourceNamed(r.Source)
+		if r.Kind != model.ReadHistory && from.settings.Reports != nil && t.hasHistory(from) {
+			return model.ReadResult{Last: r.After, More: true, HistoryFirst: true}
+		}
+		result := model.ReadResult{Last: batch[len(batch)-1].seq, More: more}
+		if left := t.read(from, batch); len(left) > 0 {
+			result.Last, result.More = left[0].seq-1, true
+		}
+		result.Changes = t.changes
+		return result
+	})
 	return result, db.Wrap("read events into payments", err)
 }
 
-func (t *tx) read(s *source, batch []unread) {
+// hasHistory reports whether events from before the source's payments were read are still unread. One of them may say
+// that a payment was paid long ago.
+func (t *tx) hasHistory(s *source) (unread bool) {
+	t.Query(`SELECT `+hasUnread(t.Conn, "$1", "2")+` OR `+hasUnread(t.Conn, "$1", "3"), s.ID).One(&unread)
+	return unread
+}
+
+// maxFolded bounds the reports that one transaction adds up. A payment with thousands of reports is slow to add up, and
+// on SQLite the providers' requests wait meanwhile.
+const maxFolded = 20_000
+
+// read returns the events that it has left for the next transaction.
+func (t *tx) read(s *source, batch []unread) (left []unread) {
 	described := s.settings.Reports != nil
 	if !described && len(s.MessageDestinations()) > 0 {
 		t.Refuse("a destination takes payment messages, and this node's settings describe no payments")
 	}
 	batch = t.stillUnread(batch)
 	if len(batch) == 0 {
-		return
+		return nil
 	}
 	former := t.prefetch(s, batch)
-	for _, u := range batch {
+	for i, u := range batch {
+		if t.folded > maxFolded {
+			batch, left = batch[:i], batch[i:]
+			break
+		}
 		t.readOne(s, u, former)
 	}
 	t.finish(func() { t.markRead(s, batch, described) })
@@ -46,6 +72,7 @@ func (t *tx) read(s *source, batch []unread) {
 				WHERE unread > 0 AND source = $2 AND unread = 1 AND seq <= $3)`, d.ID, s.ID, d.MissedUntil)
 		}
 	}
+	return left
 }
 
 // stillUnread leaves out what another node has read since it was fetched. After a restore, a row number may also have
@@ -73,9 +100,6 @@ func rowsOf(batch []unread) (rows []int64) {
 	return rows
 }
 
-// A formerStatus is a row of the table former_statuses.
-type formerStatus struct{ kind, status string }
-
 // prefetch reads in a few queries what the batch's reports will need. It returns the former statuses by name.
 func (t *tx) prefetch(s *source, batch []unread) map[string][]formerStatus {
 	var paymentIDs, orderIDs, withoutOrder, names []string
@@ -88,9 +112,8 @@ func (t *tx) prefetch(s *source, batch []unread) map[string][]formerStatus {
 			names = append(names, r.ID, u.object.name)
 		}
 	}
-	former := map[string][]formerStatus{}
 	if len(paymentIDs) == 0 {
-		return former
+		return nil
 	}
 	known := t.loadNamed(s, paymentIDs)
 	t.loadReports(known...)
@@ -98,14 +121,7 @@ func (t *tx) prefetch(s *source, batch []unread) map[string][]formerStatus {
 		orderIDs = append(orderIDs, a.OrderID)
 	}
 	t.loadOrders(orderIDs, withoutOrder)
-
-	var name string
-	var f formerStatus
-	for range t.Query(`SELECT name, kind, status FROM {former_statuses} WHERE name`+t.In("$1")+` AND source = $2`,
-		slices.Compact(names), s.ID).Each(&name, &f.kind, &f.status) {
-		former[name] = append(former[name], f)
-	}
-	return former
+	return t.loadFormer(s, slices.Compact(names))
 }
 
 // readOne gives an event's reports to their payments, and indexes the event.
@@ -121,8 +137,9 @@ func (t *tx) readOne(s *source, u unread, former map[string][]formerStatus) {
 		a := t.byKey[accountKey{s.ID, r.Kind, r.ID}]
 		if a == nil {
 			a = t.open(s, r.Kind, r.ID, u.receivedAt)
-			t.addFormerStatuses(a, u, former)
+			t.addOwnFormer(a, u.object, former[a.ID])
 		}
+		a.noteRelatedFormer(u, former[u.object.name])
 		if reports[a] == nil {
 			accounts = append(accounts, a)
 		}
@@ -157,39 +174,6 @@ func (u unread) missedBy(d routes.DestinationRow) bool {
 		return u.receivedAt < d.MessagesSince
 	}
 	return u.seq <= d.MissedUntil
-}
-
-// addFormerStatuses gives a new payment what the store knows about it from events that can no longer be read.
-func (t *tx) addFormerStatuses(a *account, u unread, former map[string][]formerStatus) {
-	settings := a.source.settings
-	statuses := former[a.ID]
-	// A related object, such as a charge, speaks for its payment. A standing address or an order does not.
-	if !settings.OwnObjects && len(u.reports) == 1 && !strings.Contains(a.ID, u.object.name) {
-		statuses = slices.Concat(statuses, former[u.object.name])
-	}
-	var reports []payment.Report
-	for _, f := range statuses {
-		otherObject := u.object.name == a.ID && u.object.kind != f.kind
-		if outcome := settings.OutcomeOf(a.Kind, f.status); outcome != "" && !otherObject {
-			reports = append(reports, payment.Report{Outcome: outcome, Status: f.status})
-		}
-	}
-	if len(reports) > 0 && u.object.createdAt != 0 {
-		a.createdAt = min(a.createdAt, u.object.createdAt)
-	}
-	t.addReports(a, reports, origin{at: a.createdAt, history: true})
-}
-
-// adoptHistory keeps an old payment from becoming stuck because of the upgrade. It also corrects an object that shows a
-// status which came too late.
-func (a *account) adoptHistory(u unread) {
-	a.Ended, a.changed = a.listed.madeForPayment || a.listed.final, true
-	if a.listed.madeForPayment || a.listed.lastEvent != u.seq || a.Status == "" || a.source.settings.OwnObjects {
-		return
-	}
-	if shown := a.source.settings.OutcomeOf(a.Kind, a.listed.status); shown != "" && shown.Rank() < a.Outcome.Rank() {
-		a.statusAfter = u.seq
-	}
 }
 
 func (t *tx) markRead(s *source, batch []unread, described bool) {

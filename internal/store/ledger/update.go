@@ -35,10 +35,19 @@ type origin struct {
 // listenerOf names a destination in a payment's record. If it leaves the payment format and returns, it has a new name.
 func listenerOf(d routes.DestinationRow) string { return fmt.Sprintf("%d@%d", d.ID, d.MessagesSince) }
 
-// addReports gives a payment what one event, lookup or operator says. It reports whether any of that was new.
-func (t *tx) addReports(a *account, reports []payment.Report, from origin) (added bool) {
+// fold returns the facts of a payment whose reports are loaded.
+func (t *tx) fold(a *account) payment.Facts {
+	if a.facts == nil {
+		a.facts = new(payment.Fold(a.reports))
+		t.folded += len(a.reports)
+	}
+	return *a.facts
+}
+
+// addReports gives a payment what one event, lookup or operator says.
+func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	t.loadReports(a)
-	known := len(a.reports)
+	known, before := len(a.reports), t.fold(a)
 	content := sha256.New()
 	for _, r := range reports {
 		text := contentOf(r)
@@ -56,10 +65,11 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) (adde
 		}
 	}
 	if len(a.reports) == known || a.damaged {
-		return len(a.reports) > known
+		return
 	}
 
-	before, facts := payment.Fold(a.reports[:known]), payment.Fold(a.reports)
+	a.facts = nil
+	facts := t.fold(a)
 	for _, d := range a.source.MessageDestinations() {
 		if !from.history && (from.missedBy == nil || !from.missedBy(d)) {
 			a.Meet(listenerOf(d), before)
@@ -77,7 +87,6 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) (adde
 	a.Via, a.Event = a.reports[known].Origin(), from.event
 	// A suspect duplicate shares its event's id, so the content is part of the cause.
 	t.update(a, facts, cause{from.event + hex.EncodeToString(content.Sum(nil)), from.traceID, from.history})
-	return true
 }
 
 // recheck checks a payment again, after something other than a report has changed.
@@ -86,7 +95,7 @@ func (t *tx) recheck(a *account, why cause) {
 		a.changed = true
 		return
 	}
-	facts := payment.Fold(a.reports)
+	facts := t.fold(a)
 	if facts.WasPaid {
 		for _, d := range a.source.MessageDestinations() {
 			a.Meet(listenerOf(d), facts)
@@ -98,7 +107,8 @@ func (t *tx) recheck(a *account, why cause) {
 // update brings a payment's record up to date, and tells its destinations. Then it checks the other payments that may
 // have waited for this one's order.
 func (t *tx) update(a *account, facts payment.Facts, why cause) {
-	hadCredit, formerOrder := a.HasCredit(), a.orderKey()
+	heldOrder, formerOrder := a.HoldsOrder(), a.orderKey()
+	a.AfterGap = facts.OnlyAftermath && t.hasGaps(a.source)
 	if settings := a.source.settings; settings != nil {
 		a.Policy, a.provider, a.scope = settings.Policy, settings.Provider, settings.Scope
 	}
@@ -113,7 +123,7 @@ func (t *tx) update(a *account, facts payment.Facts, why cause) {
 			PaymentKey: a.key(), Type: a.Type(change), OrderID: a.OrderID, Review: a.Review,
 		})
 	}
-	if hadCredit && (!a.HasCredit() || a.orderKey() != formerOrder) {
+	if heldOrder && (!a.HoldsOrder() || a.orderKey() != formerOrder) {
 		for _, other := range t.rivalsFor(formerOrder) {
 			if other != a && other.Review == payment.ReviewOrderAlreadyPaid {
 				t.recheck(other, why)

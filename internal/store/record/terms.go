@@ -15,3 +15,10 @@ const (
 	UnreadHistory    = 2
 	UnindexedHistory = 3
 )
+
+// The values of the column gap in the table former_statuses. The migrations explain them.
+const (
+	NoGap       = 0
+	GapKnown    = 1
+	GapAfterEnd = 2
+)

@@ -75,10 +75,10 @@ func awaitsReading() string { return `(e.unread > 0 AND ` + routes.TakesMessages
 // keepStatuses notes the statuses of events whose payloads go before they have been read into payments.
 func keepStatuses(t *db.Tx, events []int64) {
 	t.Exec(`
-		INSERT INTO {former_statuses} (name, source, kind, status)
-		SELECT DISTINCT o.name, o.source, o.kind, e.status FROM {events} e CROSS JOIN {objects} o
+		INSERT INTO {former_statuses} (name, source, kind, status, gap)
+		SELECT DISTINCT o.name, o.source, o.kind, e.status, CAST($2 AS bigint) FROM {events} e CROSS JOIN {objects} o
 		WHERE e.seq`+t.In("$1")+` AND e.unread > 0 AND e.status <> '' AND o.id = e.object ORDER BY 1, 2, 3, 4
-		ON CONFLICT DO NOTHING`, events)
+		ON CONFLICT DO NOTHING`, events, record.GapKnown)
 }
 
 // deleteOneByOne returns the events that it could delete. One event on damaged pages must not keep all the others.
