@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/internal/alerting"
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/ledger"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/store"
@@ -38,7 +39,7 @@ func newNode(t *testing.T, s *store.Store, id string) *node {
 		Nodes: func(context.Context) ([]model.Node, error) { return n.nodes, nil },
 		Keys:  func(context.Context) ([]keys.Key, error) { return n.keys, nil },
 		Now:   s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
-		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments,
+		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments, Attention: s.Ledger.Attention,
 	})
 	return n
 }
@@ -92,9 +93,24 @@ func TestOnlyTheOwnerResolvesAnAlertWhileItRuns(t *testing.T) {
 	})
 }
 
+func TestUnreadEventsAreReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t, fixture.Store(t), "a")
+		testenv.Must(n.store.Events.Accept(t.Context(), fixture.Arrival("1")))(t)
+		time.Sleep(6 * time.Minute)
+		n.fires()
+		time.Sleep(time.Minute)
+		n.fires("warning payments_behind")
+		testenv.Must(n.store.Ledger.Read(t.Context(), ledger.Settings(n.gateway), model.ReadRequest{Source: "shop"}))(t)
+		time.Sleep(time.Second)
+		n.fires()
+	})
+}
+
 func TestOldBacklogFiresOnlyAfterADelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, fixture.Store(t), "a")
+		n.gateway.Alerts.Disabled = []string{spec.PaymentsBehind}
 		old := fixture.Arrival("1")
 		old.ReceivedAt = time.Now().Add(-time.Hour)
 		testenv.Must(n.store.Events.Accept(t.Context(), old))(t)

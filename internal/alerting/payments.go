@@ -27,10 +27,12 @@ func (r *round) checkLedger(ctx context.Context) error {
 		r.reportReviews(s.Name, waiting)
 		r.reportConflicts(s.Name, waiting)
 		if waiting.UnreadFor > unreadLimit {
-			r.reportSource(s.Name, spec.PaymentsBehind,
+			f := sourceFinding(s.Name, spec.PaymentsBehind,
 				fmt.Sprintf("Events of %s have waited for %s to be read into payments, so payment messages are late.",
 					s.Name, span(waiting.UnreadFor.Round(time.Minute))),
 				"Nothing is lost. After an upgrade or under heavy load, this ends by itself. Otherwise look for errors in the log.")
+			f.delay = time.Minute // An event that has just been recovered is old too.
+			r.report(f)
 		}
 		for _, reason := range payment.Reviews() {
 			labels := []string{s.Name, string(reason)}

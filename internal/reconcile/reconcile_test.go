@@ -2,6 +2,7 @@ package reconcile_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/httpx/httpclient"
+	"github.com/postern/postern/internal/ledger"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/reconcile"
 	"github.com/postern/postern/internal/spec"
@@ -27,7 +29,10 @@ func start(t *testing.T, settings spec.Reconcile) (round func() model.Payment, l
 	g.Sources[0].Reconcile = settings
 	a := fixture.Arrival("1")
 	a.Object, a.ObjectKey, a.Status, a.Rank = "pay_1", a.Identity[:], "pending", 2
+	a.Body = []byte(`{"payment_id":"pay_1","status":"pending"}`)
+	a.BodyDigest = sha256.Sum256(a.Body)
 	testenv.Must(store.Events.Accept(t.Context(), a))(t)
+	testenv.Must(store.Ledger.Read(t.Context(), ledger.Settings(g), model.ReadRequest{Source: a.Source}))(t)
 	reports, log := fixture.Telemetry()
 	r := reconcile.New(store.Stuck, func() *spec.Gateway { return g }, httpclient.New(), reports)
 	return func() model.Payment {

@@ -35,7 +35,7 @@ func TestProblems(t *testing.T) {
 		{"[max_body]", refused, func(s *spec.Source) { s.MaxBody = scheme.MaxBodyLimit + 1 }},
 		{"[tolerance]", refused, func(s *spec.Source) { s.Policy.Tolerance = -time.Second }},
 		{"[quarantine replays]", refused, func(s *spec.Source) { s.Quarantine.Replays = 1 }},
-		{"[reconcile]", refused, func(s *spec.Source) { s.Reconcile = spec.DefaultReconcile() }},
+		{"[reconcile after]", refused, func(s *spec.Source) { s.Reconcile = spec.Reconcile{Explicit: true} }},
 		{"[keys {0 v1} material]", refused, func(s *spec.Source) { s.Keys[0].Secret = keyring.Secret{} }},
 		{"[keys {0 v1} group]", refused, func(s *spec.Source) { s.Keys[0].Group = "a b" }},
 		{"[deliver {0 app} types]", refused, func(s *spec.Source) { s.Destinations[0].Types = []string{} }},

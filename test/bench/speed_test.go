@@ -23,7 +23,7 @@ var (
 		"at http://$LISTEN/hooks/stripe, and delivers them to $SINK")
 	previous = flag.String("previous", "", "the absolute path of an earlier postern binary, for BenchmarkPrevious")
 
-	saturating = load{connections: 64, lasts: 10 * time.Second}
+	saturating = load{connections: 64, lasts: 10 * time.Second, orders: true}
 )
 
 // A sample is one turn of one kind of work.

@@ -118,7 +118,7 @@ func TestRecoveryMovesNoPaymentBackwards(t *testing.T) {
 		got = append(got, d.Header.Get("Postern-Status")+d.Header.Get("Postern-Stale"))
 	}
 	if p := ask[api.Payment](r, "GET payments/p"); fmt.Sprint(got) != "[finished waitingtrue expiredtrue refunded]" ||
-		p.Status != "finished" {
+		p.Status != "refunded" {
 		t.Errorf("the app got %v, and the payment is %s", got, p.Status)
 	}
 }
