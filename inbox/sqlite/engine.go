@@ -4,11 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/postern/postern/internal/store/db"
 )
@@ -27,6 +27,7 @@ type engine struct {
 	// prepared statements outlast them.
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
+	inserts    map[insertKey]*sqlite3.Stmt
 }
 
 func (*engine) Now(*db.Conn) time.Time  { return time.Now() }
@@ -48,7 +49,7 @@ func (e *engine) Close() error {
 func (e *engine) connect(ctx context.Context) (err error) {
 	if e.conn == nil {
 		e.conn, err = e.writer.Conn(ctx)
-		e.statements = map[string]*sql.Stmt{}
+		e.statements, e.inserts = map[string]*sql.Stmt{}, map[insertKey]*sqlite3.Stmt{}
 	}
 	return err
 }
@@ -61,6 +62,12 @@ func (e *engine) disconnect() {
 	for _, statement := range e.statements {
 		_ = statement.Close()
 	}
+	_ = e.conn.Raw(func(any) error {
+		for _, statement := range e.inserts {
+			_ = statement.Close()
+		}
+		return nil
+	})
 	_ = e.conn.Close()
 	e.conn = nil
 }
@@ -125,48 +132,6 @@ func (t *transaction) QueryContext(ctx context.Context, text string, args ...any
 		return nil, err
 	}
 	return statement.QueryContext(ctx, args...)
-}
-
-// Insert inserts rows in a few fixed numbers at a time, so that few statements are prepared.
-func (t *transaction) Insert(ctx context.Context, tables []*db.Rows) error {
-	for _, rows := range tables {
-		args, width := valuesOf(rows), len(rows.Columns)
-		values := `(?` + strings.Repeat(`, ?`, width-1) + `)`
-		for _, count := range []int{16, 4, 1} {
-			if len(args) < count*width {
-				continue
-			}
-			// OR FAIL saves SQLite a journal for each statement. After any failure, the whole transaction is undone.
-			statement := `INSERT OR FAIL INTO postern_` + rows.Table + ` AS existing (` + rows.ColumnNames() + `)
-				VALUES ` + values + strings.Repeat(`, `+values, count-1) + ` ` + rows.OnConflict
-			for ; len(args) >= count*width; args = args[count*width:] {
-				if _, err := t.ExecContext(ctx, statement, args[:count*width]...); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// valuesOf returns the values of one row after another.
-func valuesOf(rows *db.Rows) []any {
-	values := make([]any, 0, rows.Count*len(rows.Columns))
-	for i := range rows.Count {
-		for _, c := range rows.Columns {
-			switch {
-			case c.Texts != nil:
-				values = append(values, c.Texts[i])
-			case c.Blobs != nil:
-				values = append(values, c.Blobs[i])
-			case c.Ints[i].Valid:
-				values = append(values, c.Ints[i].Int64)
-			default:
-				values = append(values, nil)
-			}
-		}
-	}
-	return values
 }
 
 func (t *transaction) FreeSpace() (int64, error) { return t.files.FreeSpace(t.conn) }

@@ -3,6 +3,7 @@ package db
 import (
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -66,14 +67,14 @@ func (r *Rows) Int(column string, n int64) *Rows {
 // NullInt adds an integer or NULL to the row.
 func (r *Rows) NullInt(column string, n sql.NullInt64) *Rows {
 	c := r.column(column)
-	c.Ints = append(c.Ints, n)
+	c.Ints = append(roomy(c.Ints), n)
 	return r
 }
 
 // Text adds text to the row. Text from a sender must have passed [Clean].
 func (r *Rows) Text(column, text string) *Rows {
 	c := r.column(column)
-	c.Texts = append(c.Texts, text)
+	c.Texts = append(roomy(c.Texts), text)
 	return r
 }
 
@@ -83,8 +84,16 @@ func (r *Rows) Blob(column string, value []byte) *Rows {
 		value = []byte{}
 	}
 	c := r.column(column)
-	c.Blobs = append(c.Blobs, value)
+	c.Blobs = append(roomy(c.Blobs), value)
 	return r
+}
+
+// roomy gives a column that gets its second value room for a busy commit's rows, so that it is not copied again and again while it grows.
+func roomy[T any](values []T) []T {
+	if len(values) == 1 {
+		return slices.Grow(values, 47)
+	}
+	return values
 }
 
 // column returns the next column. A row that differs from the first one gets a new column, which check then finds.

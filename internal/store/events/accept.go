@@ -1,6 +1,7 @@
 package events
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/postern/postern/internal/model"
@@ -14,6 +15,7 @@ import (
 // A request is one call of Accept.
 type request struct {
 	arrival model.Arrival
+	keys    saltedKeys
 	receipt model.Receipt
 	// repairs is set if the arrival is a good copy of a damaged event.
 	repairs bool
@@ -25,6 +27,8 @@ type request struct {
 // Calls that wait at the same time share one commit, which acceptAll fills.
 func (s *Store) Accept(ctx context.Context, a model.Arrival) (model.Receipt, error) {
 	r := &request{arrival: cleaned(a)}
+	// Hashing here saves the one writer that work.
+	r.keys = keysOf(&r.arrival, s.parts.Routes.Salt(a.Source))
 	err := s.requests.Do(ctx, r)
 	if err == nil && r.repairs {
 		err = s.repair(ctx, &r.arrival)
@@ -50,7 +54,7 @@ func (s *Store) acceptAll(dbTx *db.Tx, requests []*request) (culprit int) {
 	t := s.begin(dbTx, s.parts.Index.Begin(dbTx))
 	arrivals := make([]*arrival, len(requests))
 	for i, r := range requests {
-		arrivals[i] = t.withKeys(&r.arrival)
+		arrivals[i] = t.withKeysLike(&r.arrival, r.keys)
 		if t.Failed() {
 			return i
 		}
@@ -96,15 +100,34 @@ type lookup struct {
 func (l lookup) known() bool { return l.ref != dedupe.Unknown }
 
 // withKeys computes an arrival's dedupe keys. It does not look them up.
-func (t *tx) withKeys(in *model.Arrival) *arrival {
+func (t *tx) withKeys(in *model.Arrival) *arrival { return t.withKeysLike(in, saltedKeys{}) }
+
+// withKeysLike takes keys that were computed in advance, unless the store has another salt for the source.
+func (t *tx) withKeysLike(in *model.Arrival, keys saltedKeys) *arrival {
 	if t.sources[in.Source] == nil {
 		t.sources[in.Source] = routes.Find(t.Tx, in.Source)
 	}
 	a := &arrival{Arrival: in, source: t.sources[in.Source]}
-	a.identity.key = a.identityKey(in.Identity)
-	a.fingerprint.key = dedupe.Hash(dedupe.Fingerprint, a.source.Salt, in.Fingerprint[:])
-	a.object.key = dedupe.Hash(dedupe.Object, a.source.Salt, in.ObjectKey)
+	if keys.salt == nil || !bytes.Equal(keys.salt, a.source.Salt) {
+		keys = keysOf(in, a.source.Salt)
+	}
+	a.identity.key, a.fingerprint.key, a.object.key = keys.identity, keys.fingerprint, keys.object
 	return a
+}
+
+// saltedKeys are an arrival's dedupe keys under one salt.
+type saltedKeys struct {
+	salt                          []byte
+	identity, fingerprint, object dedupe.Key
+}
+
+func keysOf(a *model.Arrival, salt []byte) saltedKeys {
+	return saltedKeys{
+		salt:        salt,
+		identity:    dedupe.Hash(dedupe.Identity, salt, a.Identity[:]),
+		fingerprint: dedupe.Hash(dedupe.Fingerprint, salt, a.Fingerprint[:]),
+		object:      dedupe.Hash(dedupe.Object, salt, a.ObjectKey),
+	}
 }
 
 func (a *arrival) identityKey(identity [32]byte) dedupe.Key {

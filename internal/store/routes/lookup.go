@@ -62,6 +62,10 @@ type Types []string
 
 // ParseTypes reads the stored form of Types.
 func ParseTypes(q *db.Conn, stored []byte) (types Types) {
+	// This is read in every commit, and most destinations take all types.
+	if string(stored) == "[]" {
+		return nil
+	}
 	q.Fail(json.Unmarshal(stored, &types))
 	return types
 }
