@@ -19,7 +19,7 @@ type Store interface {
 	ApplyPolicy(context.Context, model.LedgerSources, model.ReadRequest) (model.ReadResult, error)
 	RegisterOrder(context.Context, model.LedgerSources, model.OrderRegistration) (bool, []model.PaymentChange, error)
 	Accept(context.Context, model.LedgerSources, model.PaymentKey, model.Acceptance) ([]model.PaymentChange, error)
-	WaitingWrites() int
+	Load() float64
 }
 
 // A Settler records an operator's word on a payment or another object.

@@ -16,11 +16,11 @@ const (
 	pollEvery = time.Second
 	// gatherTime follows a round that has read everything. It lets the next events share a commit.
 	gatherTime = 25 * time.Millisecond
-	// While busyWrites wait for the store, a round is followed by a rest that is restFactor times as long. Acknowledging
-	// comes first, because an event that is stored can be read later.
-	busyWrites  = 8
-	restFactor  = 12
-	longestRest = time.Second
+	// While the store has busyLoad, a round is followed by a rest. In a burst, acknowledging comes first, because an event
+	// that is stored can be read later. Once reading has been behind for longestBurst, it no longer rests.
+	busyLoad     = 8
+	restTime     = time.Second
+	longestBurst = time.Minute
 	// catchUpTime bounds how long a question waits for unread events.
 	catchUpTime = time.Second
 )
@@ -48,13 +48,12 @@ func (l *Ledger) Wake(source string) {
 
 // Run reads events into payments until ctx ends.
 func (l *Ledger) Run(ctx context.Context) {
-	var polledAt time.Time
+	polledAt, caughtUpAt := time.Time{}, time.Now()
 	failing := false
 	for ctx.Err() == nil {
-		start, wasBusy := time.Now(), l.isBusy()
 		poll := time.Since(polledAt) >= pollEvery
 		if poll {
-			polledAt = start
+			polledAt = time.Now()
 		}
 		more, err := l.round(ctx, poll)
 		if err != nil && !failing && ctx.Err() == nil {
@@ -62,22 +61,31 @@ func (l *Ledger) Run(ctx context.Context) {
 		}
 		failing = err != nil || failing && !poll
 
-		if wasBusy || l.isBusy() {
-			job.Sleep(ctx, min(restFactor*time.Since(start), longestRest))
-		} else if !more {
-			job.Sleep(ctx, gatherTime)
-		}
-		if !more {
-			select {
-			case <-ctx.Done():
-			case <-l.wakeups:
-			case <-time.After(pollEvery - time.Since(polledAt)):
+		if more {
+			if time.Since(caughtUpAt) < longestBurst {
+				l.rest(ctx)
 			}
+			continue
 		}
+		job.Sleep(ctx, gatherTime)
+		select {
+		case <-ctx.Done():
+		case <-l.wakeups:
+		case <-time.After(pollEvery - time.Since(polledAt)):
+		}
+		caughtUpAt = time.Now()
+		l.rest(ctx)
 	}
 }
 
-func (l *Ledger) isBusy() bool { return l.store.WaitingWrites() >= busyWrites }
+// rest returns when the store is no longer busy, or after restTime.
+func (l *Ledger) rest(ctx context.Context) {
+	for end := time.Now().Add(restTime); l.isBusy() && time.Now().Before(end) && ctx.Err() == nil; {
+		job.Sleep(ctx, gatherTime)
+	}
+}
+
+func (l *Ledger) isBusy() bool { return l.store.Load() >= busyLoad }
 
 // CatchUp reads the events that wait to be read, for a short time at most, so that a question is answered with them. It
 // leaves a backlog to [Ledger.Run].

@@ -10,6 +10,8 @@ import (
 const (
 	// stallAfter is how long a commit may take before the store counts as down.
 	stallAfter = 5 * time.Second
+	// idleAfter is longer than a pause between two commits under load.
+	idleAfter = 20 * time.Millisecond
 	// probeBytes is more than an ordinary commit writes, so that a nearly full disk does not pass for a working one.
 	probeBytes = 256 << 10
 )
@@ -68,4 +70,16 @@ func (d *DB) Waiting() int {
 	d.writer.mu.Lock()
 	defer d.writer.mu.Unlock()
 	return len(d.writer.waiting)
+}
+
+// Load is how many writes have lately shared one commit, or 0 if nothing has been committed lately.
+// Unlike [DB.Waiting], it
+// is hardly raised by one slow commit.
+func (d *DB) Load() float64 {
+	d.writer.mu.Lock()
+	defer d.writer.mu.Unlock()
+	if d.writer.running == 0 && time.Since(d.writer.idleSince) > idleAfter {
+		return 0
+	}
+	return d.writer.batchSize
 }

@@ -39,7 +39,9 @@ type writer struct {
 	// yieldUntil is when a pause may next go ahead of waiting jobs.
 	yieldUntil time.Time
 	// busySince is when the latest commit began. It is zero while nothing is being committed.
-	busySince time.Time
+	busySince, idleSince time.Time
+	// batchSize is a moving average of the jobs in one commit.
+	batchSize float64
 	// failure is the last fault, until a probe succeeds. failedAt is when it happened.
 	failure  error
 	failedAt time.Time
@@ -141,11 +143,12 @@ func (w *writer) take() ([]*job, *pauseRequest) {
 	batch := slices.Clone(w.waiting[:min(len(w.waiting), maxBatch)])
 	slices.SortStableFunc(batch, func(a, b *job) int { return cmp.Compare(a.task.order(), b.task.order()) })
 	w.waiting = slices.Delete(w.waiting, 0, len(batch))
+	w.batchSize += (float64(len(batch)) - w.batchSize) / 8
 	if len(batch) == 0 {
 		w.running--
 	}
 	if w.running == 0 {
-		w.busySince = time.Time{}
+		w.idleSince, w.busySince = w.busySince, time.Time{}
 	}
 	return batch, nil
 }

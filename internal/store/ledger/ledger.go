@@ -29,8 +29,8 @@ type Store struct{ parts Parts }
 // New returns the ledger in a database.
 func New(parts Parts) *Store { return &Store{parts} }
 
-// WaitingWrites counts the writes that wait behind a commit, such as those of providers' requests.
-func (s *Store) WaitingWrites() int { return s.parts.DB.Waiting() }
+// Load is how many writes have lately shared one commit, such as those of providers' requests.
+func (s *Store) Load() float64 { return s.parts.DB.Load() }
 
 // A tx is one change of the ledger.
 type tx struct {
