@@ -11,7 +11,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	. "github.com/postern/postern/internal/payment" //nolint:revive,staticcheck // The tables are easier to read.
+	. "github.com/postern/postern/internal/payment" //nolint:revive // The tables are easier to read.
 )
 
 // amount reads "20 USD", or "20" for an amount without a currency.
@@ -81,7 +81,7 @@ func TestStories(t *testing.T) {
 		"another asset":            {[]Report{usdt(Paid, "25 USDC")}, "paid currency_differs 0.00"},
 		"nothing while it waited":  {[]Report{usdt(Pending, "0 USDT"), {Outcome: Paid}}, "paid 20.00"},
 		"no amounts":               {[]Report{{Outcome: Paid}}, "paid unknown"},
-		"an unreadable amount":     {[]Report{{Outcome: Paid, Price: usd(20), Unreadable: []Total{TotalReceived}}}, "paid amount_unknown 0.00"},
+		"an unreadable amount":     {[]Report{{Outcome: Paid, Unreadable: []Total{TotalReceived}}}, "paid amount_unknown 0"},
 		"readable elsewhere":       {[]Report{paid, {Outcome: Paid, Unreadable: []Total{TotalReceived}}}, "paid 20.00"},
 		"a price that was lowered": {[]Report{{At: 1, Outcome: Pending, Price: usd(30)}, paid}, "paid 20.00"},
 		"a failed attempt":         {[]Report{{At: 9, Outcome: Failed}, paid}, "paid 20.00"},
@@ -108,7 +108,7 @@ func TestStories(t *testing.T) {
 		"a dispute, then a refund":  {[]Report{paid, dispute(11, "d", usd(20)), refund(12, "a", 20, false)}, "refunded 0.00"},
 		"paid again does not win":   {[]Report{paid, dispute(11, "d", usd(20)), {At: 12, Outcome: Paid}}, "disputed 0.00"},
 		"a dispute won":             {[]Report{paid, dispute(11, "d", usd(20)), won(12, "d")}, "paid 20.00"},
-		"one of two disputes won":   {[]Report{paid, dispute(11, "d", usd(8)), dispute(11, "e", usd(5)), won(12, "d")}, "disputed 15.00"},
+		"one of two disputes won":   {[]Report{paid, dispute(11, "d", usd(8)), dispute(11, "e", usd(5)), won(12, "e")}, "disputed 12.00"},
 		"won, and opened again":     {[]Report{paid, won(12, "d"), dispute(13, "d", usd(20))}, "disputed 0.00"},
 		"won without a signed time": {[]Report{untimed, dispute(0, "d", nil), won(0, "d")}, "disputed 0.00"},
 	} {
@@ -136,8 +136,9 @@ func randomReport(random *rand.Rand) Report {
 	}
 	r := Report{
 		At: random.Int64N(4), Outcome: append(Outcomes(), "", Paid, Paid, Paid, Paid)[random.IntN(14)],
-		Status: fmt.Sprint(random.IntN(3)), OrderID: []string{"", "1", "2"}[random.IntN(3)], Network: []string{"", "a", "b"}[random.IntN(3)],
-		Price: some(), Due: some(), Received: some(), Transactions: []string{fmt.Sprint(random.IntN(3))},
+		Status: fmt.Sprint(random.IntN(3)), OrderID: []string{"", "1", "2"}[random.IntN(3)],
+		Network: []string{"", "a", "b"}[random.IntN(3)],
+		Price:   some(), Due: some(), Received: some(), Transactions: []string{fmt.Sprint(random.IntN(3))},
 	}
 	switch random.IntN(8) {
 	case 0:
@@ -218,7 +219,9 @@ func TestUnreadableAmountTakesNoCreditBack(t *testing.T) {
 }
 
 func TestAmounts(t *testing.T) {
-	for text, want := range map[string]string{"20 USD": "20.00", "0.005 USD": "0.005", "25.10 USDT": "25.1", "1E-8 BTC": "0.00000001", "5e2 JPY": "500"} {
+	for text, want := range map[string]string{
+		"20 USD": "20.00", "0.005 USD": "0.005", "25.10 USDT": "25.1", "1E-8 BTC": "0.00000001", "5e2 JPY": "500",
+	} {
 		if got := amount(text).Text(); got != want {
 			t.Errorf("%s is written as %s, want %s", text, got, want)
 		}

@@ -116,10 +116,10 @@ func (s *Store) fetch(ctx context.Context, source *model.LedgerSource, r model.R
 }
 
 func fetchBatch(q *db.Conn, source *model.LedgerSource, r model.ReadRequest, withBodies bool) (batch []unread, bodies [][]byte) {
-	switch {
-	case r.Kind == model.ReadNew:
+	if r.Kind == model.ReadNew {
 		return fetchEvents(q, r, record.UnreadNew, withBodies)
-	case r.Kind == model.ReadVariants:
+	}
+	if r.Kind == model.ReadVariants {
 		return fetchVariants(q, r.Source, withBodies)
 	}
 	batch, bodies = fetchEvents(q, r, record.UnindexedHistory, withBodies)

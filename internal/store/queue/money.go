@@ -30,12 +30,11 @@ func (s *Store) addMoney(ctx context.Context, x *exchange, l *model.Lease) (err 
 // whichever credit it has heard last.
 func (s *Store) addMessage(ctx context.Context, l *model.Lease) error {
 	m := new(inbox.PaymentMessage)
-	if json.Unmarshal(l.Body, m) != nil {
-		l.Damage = "the stored message cannot be read"
-		return nil
+	if err := json.Unmarshal(l.Body, m); err != nil {
+		l.Damage = "the stored message cannot be read: " + err.Error()
 	}
 	l.Payment = m
-	if !l.Stale {
+	if !l.Stale || l.Damage != "" {
 		return nil
 	}
 	found, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (found bool) {
