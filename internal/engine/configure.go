@@ -70,6 +70,7 @@ func (e *Engine) register(ctx context.Context, next *running, strictKeys bool) e
 	registration := model.Registration{Gateway: e.id}
 	for _, s := range next.spec.Sources {
 		source := model.RegisteredSource{Name: s.Name, RenamedFrom: s.RenamedFrom}
+		source.ByBinary = next.spec.Role != spec.Library && next.spec.Role != spec.Deliver
 		for _, d := range s.Destinations {
 			destination := model.RegisteredDestination{
 				Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types, Payments: d.Payments,

@@ -19,6 +19,7 @@ type Store interface {
 	ApplyPolicy(context.Context, model.LedgerSources, model.ReadRequest) (model.ReadResult, error)
 	RegisterOrder(context.Context, model.LedgerSources, model.OrderRegistration) (bool, []model.PaymentChange, error)
 	Accept(context.Context, model.LedgerSources, model.PaymentKey, model.Acceptance) ([]model.PaymentChange, error)
+	TakeOver(ctx context.Context, source string) error
 	Load() float64
 }
 
@@ -72,6 +73,7 @@ func Settings(g *spec.Gateway) model.LedgerSources {
 	all := make(model.LedgerSources, len(g.Sources))
 	for i, s := range g.Sources {
 		all[s.Name] = SettingsOf(&g.Sources[i])
+		all[s.Name].InLibrary = g.Role == spec.Library
 	}
 	return all
 }

@@ -123,6 +123,11 @@ func (l *Ledger) round(ctx context.Context, poll bool) (more bool, err error) {
 	l.mu.Unlock()
 
 	for name, p := range l.progress {
+		if p.ByBinary && woken[name] {
+			// This library receives the source's events itself, so it has the source's settings.
+			err = errors.Join(err, l.store.TakeOver(ctx, name))
+			l.polledWith, more = nil, true
+		}
 		if settings[name] == nil || p.Foreign {
 			continue
 		}

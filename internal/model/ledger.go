@@ -78,6 +78,8 @@ type LedgerSource struct {
 	OutcomeOf func(kind payment.Kind, status string) payment.Outcome
 	// OwnObjects is set if the source has its own object_id or statuses, so that its objects may not be its payments.
 	OwnObjects bool
+	// InLibrary is set for a source of the Go library. If a binary receives its events, these settings may be incomplete.
+	InLibrary bool
 }
 
 // Meaning returns the outcome that a reconciler or an operator means by a status, or "". They may use the provider's
@@ -103,6 +105,8 @@ type LedgerWork struct {
 	Waits bool
 	// Foreign is set if this node must leave the source to other nodes.
 	Foreign bool
+	// ByBinary is set if the reason is that this is a library, and a binary receives the source's events.
+	ByBinary bool
 }
 
 // A ReadKind says which of a source's unread events are wanted.

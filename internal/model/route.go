@@ -33,6 +33,8 @@ type Registration struct {
 type RegisteredSource struct {
 	Name, RenamedFrom string
 	Destinations      []RegisteredDestination
+	// ByBinary is set if a binary receives the source's events. Its settings then decide how payments are read.
+	ByBinary bool
 }
 
 // A RegisteredDestination is what the store must know to queue deliveries for a destination.

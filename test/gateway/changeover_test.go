@@ -4,14 +4,19 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/postern/postern"
+	"github.com/postern/postern/inbox/postgres"
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/keyring"
 	"github.com/postern/postern/test/internal/apptest"
+	"github.com/postern/postern/verify"
 )
 
 func TestNothingIsCreditedTwice(t *testing.T) {
@@ -23,6 +28,39 @@ func TestNothingIsCreditedTwice(t *testing.T) {
 		"restore and rename":    testMessageIDsSurvive,
 		"shuffled across nodes": testShuffledAcrossNodes,
 	})
+}
+
+func TestLibraryLeavesPaymentsToTheBinary(t *testing.T) {
+	t.Parallel()
+	b := backend{t: t, server: testenv.NewPostgres(t)}
+	b.location = b.server.Database(t)
+	x := openTill(t, b, "require_order: true")
+	x.accepts(callback("held", "1", "paid"))
+	x.hears("held payment.review order_unknown 0.00")
+	x.stop()
+
+	store := testenv.Must(postgres.Open(t.Context(), b.location))(t)
+	defer func() { testenv.Check(t, store.Close()) }()
+	signing := verify.Config{Provider: "generic", Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}}
+	library := testenv.Must(postern.New(t.Context(), postern.Config{
+		Store: store, Log: x.logger(), Sources: []postern.Source{{Name: "shop", Verify: signing}},
+	}))(t)
+	const token = "a-token-for-the-library"
+	// Each call first does the reading that this process may do.
+	payments := func(filter string) string {
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/api/v1/payments?"+filter, nil)
+		request.Header.Set("Authorization", "Bearer "+token)
+		answer := httptest.NewRecorder()
+		library.Admin(keyring.NewSecret(token)).ServeHTTP(answer, request)
+		return answer.Body.String()
+	}
+	testenv.Contains(t, payments("review=order_unknown"), `"held"`)
+
+	body := callback("own", "2", "paid")
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/hooks/shop", strings.NewReader(body))
+	request.Header = generic(secret, now(0), body)
+	library.ServeHTTP(httptest.NewRecorder(), request)
+	testenv.Eventually(t, "the library to read its own event", func() bool { return strings.Contains(payments("order_id=2"), `"own"`) })
 }
 
 func testChangeOfFormat(t *testing.T, b backend) {

@@ -26,6 +26,8 @@ ALTER TABLE postern.destinations ADD COLUMN messages_since bigint NOT NULL DEFAU
 ALTER TABLE postern.destinations ADD COLUMN message_types text NOT NULL DEFAULT '[]';
 ALTER TABLE postern.destinations ADD COLUMN missed_until bigint NOT NULL DEFAULT 0;
 
+ALTER TABLE postern.sources ADD COLUMN read_by_binary bigint NOT NULL DEFAULT 0;
+
 CREATE TABLE postern.ledger_lock (
     id bigint PRIMARY KEY
 );

@@ -34,6 +34,10 @@ ALTER TABLE postern_destinations ADD COLUMN messages_since INTEGER NOT NULL DEFA
 ALTER TABLE postern_destinations ADD COLUMN message_types TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE postern_destinations ADD COLUMN missed_until INTEGER NOT NULL DEFAULT 0;
 
+-- Set while a binary receives the source's events. A library that only delivers
+-- them may lack the source's settings, so it must not read them into payments.
+ALTER TABLE postern_sources ADD COLUMN read_by_binary INTEGER NOT NULL DEFAULT 0;
+
 -- Whoever changes a payment or an order first locks this table's one row.
 CREATE TABLE postern_ledger_lock (
     id INTEGER PRIMARY KEY

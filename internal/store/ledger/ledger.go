@@ -56,6 +56,8 @@ type tx struct {
 type source struct {
 	*routes.SourceRow
 	settings *model.LedgerSource
+	// defers is set if a binary's settings count, and not these.
+	defers bool
 	// gaps is nil until hasGaps has read it.
 	gaps *bool
 }
@@ -86,7 +88,10 @@ func (s *Store) write(ctx context.Context, settings model.LedgerSources, work fu
 func (t *tx) sourceNamed(name string) *source {
 	row := routes.Find(t.Tx, name)
 	if t.sources[row.ID] == nil {
-		t.sources[row.ID] = &source{SourceRow: row, settings: t.settings[name]}
+		s := &source{SourceRow: row, settings: t.settings[name]}
+		s.defers = s.settings != nil && s.settings.InLibrary &&
+			t.Query(`SELECT read_by_binary FROM {sources} WHERE id = $1`, row.ID).Int() == 1
+		t.sources[row.ID] = s
 	}
 	return t.sources[row.ID]
 }

@@ -22,6 +22,9 @@ func (s *Store) Read(ctx context.Context, settings model.LedgerSources, r model.
 	result, err := db.Write(ctx, s.parts.DB, db.SharedLock, func(dbTx *db.Tx) model.ReadResult {
 		t := s.begin(dbTx, settings)
 		from := t.sourceNamed(r.Source)
+		if from.defers {
+			return model.ReadResult{Last: r.After}
+		}
 		if r.Kind != model.ReadHistory && from.settings.Reports != nil && t.hasHistory(from) {
 			return model.ReadResult{Last: r.After, More: true, HistoryFirst: true}
 		}

@@ -55,21 +55,23 @@ func (s *Store) Work(ctx context.Context, settings model.LedgerSources) (map[str
 	work, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) map[string]model.LedgerWork {
 		work := map[string]model.LedgerWork{}
 		var name string
-		var isFormer, indexedHistory, takesMessages bool
+		var isFormer, indexedHistory, takesMessages, byBinary bool
 		var w model.LedgerWork
 		// Without the names, PostgreSQL expects thousands of sources, and spends half a second compiling the query.
 		for range q.Query(`
 			SELECT s.name, s.is_former, `+hasUnread(q, "s.id", "1")+`, `+hasUnread(q, "s.id", "2")+`,
 				`+hasUnread(q, "s.id", "3")+`, s.id IN (SELECT e.source`+unreadVariants(q)+`),
 				EXISTS (SELECT 1 FROM {payments} WHERE source = s.id AND due_at > 0),
-				`+routes.TakesMessages("s.id")+`
+				`+routes.TakesMessages("s.id")+`, (SELECT read_by_binary FROM {sources} WHERE id = s.id)
 			FROM (SELECT id, name, 0 AS is_former FROM {sources} UNION ALL SELECT source, name, 1 FROM {former_names}) s
 			WHERE s.name`+q.In("$1"), slices.AppendSeq([]string{}, maps.Keys(settings))).
-			Each(&name, &isFormer, &w.New, &indexedHistory, &w.History, &w.Variants, &w.Waits, &takesMessages) {
+			Each(&name, &isFormer, &w.New, &indexedHistory, &w.History, &w.Variants, &w.Waits, &takesMessages, &byBinary) {
 			source := settings[name]
 			_, seen := work[name]
 			switch {
 			case source == nil || isFormer && seen:
+			case source.InLibrary && byBinary:
+				work[name] = model.LedgerWork{Foreign: true, ByBinary: true}
 			case source.Reports != nil:
 				w.History = w.History || indexedHistory
 				work[name] = w
@@ -83,6 +85,13 @@ func (s *Store) Work(ctx context.Context, settings model.LedgerSources) (map[str
 		return work
 	})
 	return work, db.Wrap("look for unread events", err)
+}
+
+// TakeOver lets libraries read a source's payments, until a binary registers the source again.
+func (s *Store) TakeOver(ctx context.Context, source string) error {
+	return db.Wrap("take over a source", s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
+		t.Exec(`UPDATE {sources} SET read_by_binary = 0 WHERE id = `+routes.SourceID("$1"), source)
+	}))
 }
 
 // fetch returns the next events that a request asks for, with their reports.

@@ -109,7 +109,7 @@ func (t *tx) recheck(a *account, why cause) {
 func (t *tx) update(a *account, facts payment.Facts, why cause) {
 	heldOrder, formerOrder := a.HoldsOrder(), a.orderKey()
 	a.AfterGap = facts.OnlyAftermath && t.hasGaps(a.source)
-	if settings := a.source.settings; settings != nil {
+	if settings := a.source.settings; settings != nil && (!a.source.defers || !a.stored) {
 		a.Policy, a.provider, a.scope = settings.Policy, settings.Provider, settings.Scope
 	}
 	change, changed := a.Update(facts, t.orderOf(a, facts.OrderID), a.Policy, db.FromMillis(t.Now))

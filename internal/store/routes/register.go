@@ -34,6 +34,9 @@ func (r *registration) addSources(sources []model.RegisteredSource) map[model.Ro
 		for _, d := range source.Destinations {
 			ids[model.Route{Source: source.Name, Destination: d.Name}] = r.addDestination(id, source, d)
 		}
+		if source.ByBinary {
+			r.Exec(`UPDATE {sources} SET read_by_binary = 1 WHERE id = $1`, id)
+		}
 		var salt []byte
 		r.Query(`SELECT salt FROM {sources} WHERE id = $1`, id).One(&salt)
 		r.salts[source.Name] = salt
