@@ -56,7 +56,12 @@ payment:
           outcome: {pending: [fail, cancel, system_fail]}
     # A deposit to a static wallet has no price. It should have its own uuid; if it does not, its txid keeps it apart.
     - when: type = wallet
-      transfer: {id: txid|transfer_id, amount: payment_amount, currency: payer_currency|currency}
+      received: {amount: payment_amount, currency: payer_currency|currency}
+      transfer:
+        id: txid|transfer_id
+        amount: payment_amount
+        currency: payer_currency|currency
+        when: txid|transfer_id and status = paid|paid_over
     - price: {amount: amount, currency: currency}
       due: {amount: payer_amount, currency: payer_currency}
       received: {amount: payment_amount, currency: payer_currency}

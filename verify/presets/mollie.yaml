@@ -50,6 +50,23 @@ payment:
       flags: {test: mode = test}
       <<: *payment
 
+    # So are this refund and this chargeback.
+    - when: resource = refund
+      id: paymentId
+      time: []
+      currency: amount.currency
+      outcome: {field: status}
+      refund: {id: id, amount: amount.value, when: status = processing|refunded, undone: status = failed|canceled}
+    - when: resource = chargeback
+      id: paymentId
+      time: []
+      currency: amount.currency
+      outcome: {field: resource, disputed: [chargeback]}
+      dispute: {id: id, amount: amount.value}
+      cases:
+        - when: reversedAt
+          outcome: {dispute_won: [chargeback]}
+
     # A simple payload has no entity.
     - when: type = payment.*
       id: entityId

@@ -35,6 +35,8 @@ payment:
       words: {unchanged: [abandoned], failed: [failed], reversed: [reversed]}
       price: .requested_amount|.amount
       received: .amount
+      cases:
+        - {when: .requested_amount <= 0, price: .amount}
 
     - when: event = refund.*
       id: .transaction_reference

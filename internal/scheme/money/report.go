@@ -143,7 +143,11 @@ func (rules *Rules) readAmounts(report *payment.Report, r *rule, s scope) {
 	report.Received, _ = read(entryReceived, payment.TotalReceived)
 	report.Transfers = increments(entryTransfer, payment.TotalReceived)
 	report.Due, _ = read(entryDue, payment.TotalDue)
+	paidOn := report.Network
 	report.Price, _ = read(entryPrice, payment.TotalPrice)
+	if report.Received != nil || report.Transfers != nil || report.Due != nil {
+		report.Network = paidOn // The price may be in another coin than the one that is paid.
+	}
 	report.Refunded, _ = read(entryRefunded, payment.TotalRefunded)
 	report.Refunds = increments(entryRefund, payment.TotalRefunded)
 	if won := report.Dispute != nil; won || report.Outcome == payment.Disputed {
