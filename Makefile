@@ -11,11 +11,15 @@ dist:
 check-dist: dist
 	tools/check-dist
 
+# SQLite's own code is translated from C, and watching each of its memory accesses would take most of the tests' time.
+# Its driver is still watched.
+RACE := -race -gcflags='github.com/ncruces/go-sqlite3-wasm/...=-race=false -d=checkptr=0'
+
 # With POSTERN_TEST_STRICT set, a test that lacks a program fails instead of skipping.
 test:
 	tools/install-test-programs
-	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go test -race -timeout 12m ./...
-	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go -C test test -race -count 1 -timeout 12m ./...
+	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go test $(RACE) -timeout 12m ./...
+	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go -C test test $(RACE) -count 1 -timeout 12m ./...
 
 lint:
 	@files=$$(gofmt -l .); test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
