@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
 )
@@ -81,10 +82,14 @@ func TestOrphanedDeliveriesAreReportedAndResume(t *testing.T) {
 	t.Parallel()
 	with := source("provider: generic", keys, to(apptest.New(t, nil), ""))
 	r := start(t, with)
+	// A worker stops a moment after the reload that removes it. Without the pause, it could still deliver the event.
+	ask[api.Holding](r, "POST sources/shop/pause")
 	testenv.Check(t, r.reload(source("provider: generic", keys)))
 	r.accepts("1")
 	r.fires("deliveries_orphaned")
+	ask[api.Holding](r, "POST sources/shop/resume")
 	testenv.Check(t, r.reload(with))
+	r.settled(model.Delivered, 1)
 	r.resolves("deliveries_orphaned")
 }
 
