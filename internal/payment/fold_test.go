@@ -132,7 +132,7 @@ func randomReport(random *rand.Rand) Report {
 		return amount(fmt.Sprint(5*random.IntN(5), " ", []string{"USD", "USD", "USD", "BTC"}[random.IntN(4)]))
 	}
 	increment := func() Increment {
-		return Increment{ID: fmt.Sprint(random.IntN(2)), Amount: some(), Undone: random.IntN(3) == 0}
+		return Increment{ID: fmt.Sprint(random.IntN(2)), Amount: some(), Undone: random.IntN(3) == 0, Unconfirmed: random.IntN(2) == 0}
 	}
 	r := Report{
 		At: random.Int64N(4), Outcome: append(Outcomes(), "", Paid, Paid, Paid, Paid)[random.IntN(14)],

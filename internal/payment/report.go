@@ -152,6 +152,8 @@ type Increment struct {
 	Amount *Amount `json:"amount,omitempty"`
 	// Undone is set if it no longer counts, such as a refund that has bounced.
 	Undone bool `json:"undone,omitempty"`
+	// Unconfirmed is set for a transfer that the payer can still replace.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
 // Encode returns the report's stored form, which leaves out the ids. Reports that say the same have the same form.

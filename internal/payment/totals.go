@@ -2,6 +2,7 @@ package payment
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/shopspring/decimal"
 )
@@ -46,10 +47,24 @@ func receivedOf(reports []Report) (total *Amount) {
 		}
 	}
 	transfers := latestOf(reports, func(r Report) []Increment { return r.Transfers })
+	if paid {
+		dropReplaced(transfers)
+	}
 	if sum := sumOf(transfers, ""); total == nil || total.comparable(sum) {
 		return larger(total, sum)
 	}
 	return total
+}
+
+// dropReplaced leaves only the confirmed transfers of a paid payment. Any other may have been replaced, which no report
+// tells. If none is confirmed, the confirmations are not being reported, and all transfers stay.
+func dropReplaced(transfers map[string]sighting) {
+	for _, transfer := range transfers {
+		if !transfer.Unconfirmed {
+			maps.DeleteFunc(transfers, func(_ string, s sighting) bool { return s.Unconfirmed })
+			return
+		}
+	}
 }
 
 // refundedOf returns what has been given back. An amount without a currency is in the payment's currency.
@@ -162,6 +177,7 @@ func latestOf(reports []Report, incrementsOf func(Report) []Increment) map[strin
 				s.Undone = s.Undone || increment.Undone
 			}
 			s.Amount = larger(s.Amount, increment.Amount)
+			s.Unconfirmed = increment.Unconfirmed && (!seen || s.Unconfirmed)
 			latest[increment.ID] = s
 		}
 	}

@@ -212,6 +212,40 @@ func TestMistakesInAPaymentBlock(t *testing.T) {
 	testenv.Contains(t, fmt.Sprint(err), "scheme:5: payment: needs a signed body")
 }
 
+// A payer can replace a transaction before it confirms, to raise its fee or to take the money back.
+func TestBTCPayCountsNoReplacedTransaction(t *testing.T) {
+	s := loadPreset(t, "btcpay")
+	event := func(eventType, rest string) payment.Report {
+		return onlyReport(t, s, fmt.Sprintf(`{"type":%q,"invoiceId":"inv","timestamp":1790000000%s}`, eventType, rest))
+	}
+	transfer := func(eventType, status string) func(hash, value string) payment.Report {
+		return func(hash, value string) payment.Report {
+			const members = `,"paymentMethodId":"BTC-CHAIN","payment":{"id":"%s-0","value":%q,"status":%q}`
+			return event(eventType, fmt.Sprintf(members, hash, value, status))
+		}
+	}
+	seen, confirmed := transfer("InvoiceReceivedPayment", "Processing"), transfer("InvoicePaymentSettled", "Settled")
+	instant, settled := transfer("InvoiceReceivedPayment", "Settled"), event("InvoiceSettled", "")
+	for name, story := range map[string]struct {
+		reports []payment.Report
+		want    string
+	}{
+		"a higher fee":       {[]payment.Report{seen("a", "0.5"), seen("b", "0.5"), confirmed("b", "0.5"), settled}, "0.5"},
+		"money taken back":   {[]payment.Report{seen("a", "0.1"), seen("b", "9"), confirmed("a", "0.1"), settled}, "0.1"},
+		"two parts":          {[]payment.Report{seen("a", "1"), seen("b", "2"), confirmed("a", "1"), confirmed("b", "2"), settled}, "3"},
+		"not paid yet":       {[]payment.Report{seen("a", "1"), seen("b", "2"), confirmed("a", "1")}, "3"},
+		"no confirmations":   {[]payment.Report{seen("a", "1"), seen("b", "2"), settled}, "3"},
+		"settled at arrival": {[]payment.Report{instant("a", "1"), confirmed("b", "2"), settled}, "3"},
+	} {
+		for range 2 {
+			if got := payment.Fold(story.reports).Received; got == nil || got.Value.String() != story.want {
+				t.Errorf("%s: received %v, want %s", name, got, story.want)
+			}
+			slices.Reverse(story.reports)
+		}
+	}
+}
+
 func TestNoItemOfABatchIsDropped(t *testing.T) {
 	const count = 12_000
 	items := make([]string, count)

@@ -24,10 +24,11 @@ func paymentCaseSettings() []setting {
 		unit,
 	}
 	total := either(text, none, object(amountSettings...))
-	increment := either(none, with(amountSettings,
-		setting{"id!", value, "Its own id, by which it counts once"},
-		setting{"undone", condition, "It no longer counts if this holds"},
-	))
+	incrementSettings := slices.Concat(amountSettings, []setting{
+		{"id!", value, "Its own id, by which it counts once"},
+		{"undone", condition, "It no longer counts if this holds"},
+	})
+	unconfirmed := setting{"unconfirmed", condition, "The payer can still replace the transfer if this holds"}
 	meanings := []setting{
 		{"dispute_won", list(text), "Statuses that end a dispute in your favour"},
 		{"retrying", list(text), "Failures that the provider tries again, and that can follow a success"},
@@ -50,8 +51,8 @@ func paymentCaseSettings() []setting {
 		{"due", total, "The price in the currency that is being paid"},
 		{"received", total, "The payer's total, before fees"},
 		{"refunded", total, "The total that was given back"},
-		{"transfer", increment, "One transfer, which adds to what is received"},
-		{"refund", increment, "One refund, which adds to what is refunded"},
+		{"transfer", either(none, with(incrementSettings, unconfirmed)), "One transfer, which adds to what is received"},
+		{"refund", either(none, object(incrementSettings...)), "One refund, which adds to what is refunded"},
 		{"dispute", either(text, none, with(amountSettings, setting{"id", value, "The dispute's id"})), "One dispute"},
 		{"currency", value, "The currency of each amount that names none"},
 		unit,

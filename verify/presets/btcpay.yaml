@@ -24,8 +24,8 @@ notes:
     No event has the invoice's price. A store's payment tolerance settles a short payment, and an invoice that is marked
     as settled may have received nothing. So a registered order always needs a review.
   - >-
-    The received amount is the sum of the transfers that BTCPay has announced. A transaction that the payer replaces is
-    still counted, because no event withdraws it.
+    Let the webhook send all events. The received amount of a settled invoice is the sum of its confirmed transfers.
+    Without InvoicePaymentSettled, Postern cannot tell which transaction the payer has replaced, and counts them all.
 payment:
   cases:
     - when: type = Invoice*
@@ -42,7 +42,11 @@ payment:
         # This event only says that a refund was offered.
         unchanged: [InvoiceRefund]
       words: {pending: [New], confirming: [Processing], expired: [Expired], failed: [Invalid], paid: [Settled]}
-      transfer: {id: payment.id, amount: payment.value, currency: paymentMethodId|paymentMethod}
+      transfer:
+        id: payment.id
+        amount: payment.value
+        currency: paymentMethodId|paymentMethod
+        unconfirmed: type = InvoiceReceivedPayment and payment.status = Processing
       # On a chain, the id is the transaction's hash and the number of its output.
       transactions: {field: payment.id, pattern: "^([^-]+)"}
       flags:

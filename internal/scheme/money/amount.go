@@ -23,6 +23,8 @@ type amount struct {
 	// id and undone are only for an increment.
 	id     *text
 	undone condition
+	// unconfirmed is only for a transfer.
+	unconfirmed condition
 	// noCurrency reports that the amount has no currency, which shows only when the whole block is read.
 	noCurrency func()
 }
@@ -45,10 +47,12 @@ func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 	a.noCurrency = func() { v.Errorf("needs a currency; write its path, or a code such as fixed:USD") }
 	known := []string{"amount", "currency", "unit", "when"}
 	needsID := name == entryTransfer || name == entryRefund
-	switch {
-	case needsID:
+	switch name {
+	case entryTransfer:
+		known = append(known, "id", "undone", "unconfirmed")
+	case entryRefund:
 		known = append(known, "id", "undone")
-	case name == entryDispute:
+	case entryDispute:
 		known = append(known, "id")
 	}
 	switch {
@@ -62,6 +66,7 @@ func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 		}
 		a.currency, a.unit = s.readText(o.Get("currency")), readUnit(o.Get("unit"))
 		a.when, a.id, a.undone = s.readCondition(o.Get("when")), s.readText(o.Get("id")), s.readCondition(o.Get("undone"))
+		a.unconfirmed = s.readCondition(o.Get("unconfirmed"))
 	case v.Blank():
 		v.Errorf("has no value; write {amount: PATH, currency: PATH}, or [] if you mean none")
 	case len(v.List()) == 0:

@@ -132,7 +132,7 @@ func (rules *Rules) readAmounts(report *payment.Report, r *rule, s scope) {
 			return nil
 		}
 		a := r.amounts[name]
-		increment := payment.Increment{ID: s.id(a.id), Amount: value, Undone: s.meets(a.undone)}
+		increment := payment.Increment{ID: s.id(a.id), Amount: value, Undone: s.meets(a.undone), Unconfirmed: s.meets(a.unconfirmed)}
 		if increment == (payment.Increment{}) {
 			return nil
 		}
