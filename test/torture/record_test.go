@@ -35,9 +35,10 @@ type receipt struct {
 	taken bool
 }
 
-// books are a ledger's balances in wei, and the number of its entries.
+// books are a ledger's balances in wei, and the numbers of its deposits and entries.
 type books struct {
 	balances [accounts]big.Int
+	deposits int
 	entries  int
 }
 
@@ -127,6 +128,9 @@ func (r *record) checkBooks(v verdict) {
 		if got, want := &r.kept.balances[account], &r.owed.balances[account]; got.Cmp(want) != 0 {
 			v.breach(exactBalances, fmt.Sprintf("account %d has %s wei, and is owed %s", account, got, want))
 		}
+	}
+	if r.kept.deposits != r.owed.deposits {
+		v.breach(exactBalances, fmt.Sprintf("%d of %d deposits are booked", r.kept.deposits, r.owed.deposits))
 	}
 	if r.kept.entries != r.owed.entries {
 		v.breach(exactBalances, fmt.Sprintf("%d entries for %d events", r.kept.entries, r.owed.entries))

@@ -78,7 +78,7 @@ func TestTheCheckerCanFail(t *testing.T) {
 			s.drain()
 			s.tamper(s.ledgers[0], `DELETE FROM credits`)
 			s.book(t.Context(), "reversed", d)
-			s.record.note(func() { s.record.owed.entries += 2 })
+			s.record.note(func() { s.record.owed.deposits, s.record.owed.entries = 1, 2 })
 		}, []guarantee{exactBalances}},
 
 		"nonces are deleted": {func(t *testing.T, s *sender) {

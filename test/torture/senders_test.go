@@ -282,6 +282,7 @@ func (s *sender) deposit(ctx context.Context) {
 	}
 	s.record.note(func() {
 		owed := &s.record.owed
+		owed.deposits++
 		if owed.entries += len(kinds); !slices.Contains(kinds, "reversed") {
 			owed.balances[d.account].Add(&owed.balances[d.account], d.wei)
 		}

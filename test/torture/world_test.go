@@ -233,5 +233,6 @@ func (w *world) verdict() (v verdict, repeats int) {
 		kept.balances[account].Set(wei.Num())
 	}
 	testenv.Check(w.t, db.QueryRowContext(w.t.Context(), `SELECT count(*) FROM entries`).Scan(&kept.entries))
+	testenv.Check(w.t, db.QueryRowContext(w.t.Context(), `SELECT count(*) FROM credits`).Scan(&kept.deposits))
 	return w.record.check()
 }
