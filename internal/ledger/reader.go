@@ -28,8 +28,9 @@ const (
 // progress is what a node remembers about one source. The store is asked again at each poll.
 type progress struct {
 	model.LedgerWork
-	// after is the last new event that has been read since the last poll.
-	after int64
+	cursor cursor
+	// fromStart is set by a poll. The next search for new events then ignores the cursor.
+	fromStart bool
 	// After a change of the configuration, the payments in review are checked again. That has come to checkedUntil.
 	checkedUntil int64
 	checking     bool
@@ -153,7 +154,7 @@ func (l *Ledger) poll(ctx context.Context, g *spec.Gateway, settings model.Ledge
 		if p == nil || l.polledWith != g {
 			p = &progress{checking: settings[name].Reports != nil}
 		}
-		p.LedgerWork, p.after = w, 0
+		p.LedgerWork, p.fromStart = w, w.New
 		next[name] = p
 	}
 	l.progress, l.polledWith = next, g
@@ -180,8 +181,12 @@ func (l *Ledger) advance(ctx context.Context, settings model.LedgerSources, name
 	if do(&p.History, read(model.ReadHistory, 0)); p.History {
 		return err
 	}
-	if result := do(&p.New, read(model.ReadNew, p.after)); err == nil {
-		p.after = max(p.after, result.Last)
+	after, began := p.cursor.after, time.Now()
+	if p.fromStart {
+		after, p.fromStart = 0, false
+	}
+	if result := do(&p.New, read(model.ReadNew, after)); err == nil && result.Last > after {
+		p.cursor.note(began, result)
 	}
 	do(&p.Variants, read(model.ReadVariants, 0))
 	// An event that is still unread may bring the order id that a payment waits for.
