@@ -5,9 +5,9 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
-	"crypto/md5" //nolint:gosec // Cryptomus and Heleket sign with it.
+	"crypto/md5" //nolint:gosec // Cryptomus, Heleket and WayForPay sign with it.
 	"crypto/rsa"
-	"crypto/sha1" //nolint:gosec // Plisio signs with its HMAC.
+	"crypto/sha1" //nolint:gosec // Plisio and LiqPay sign with it.
 	"crypto/sha256"
 	"crypto/sha512"
 	"hash"
@@ -15,6 +15,8 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"golang.org/x/crypto/sha3"
+
+	"github.com/postern/postern/internal/yamlread"
 )
 
 // An algorithm checks signatures with either a shared secret or a public key.
@@ -46,14 +48,19 @@ func algorithms() []*algorithm {
 		{name: "hmac-sha256", hash: sha256.New, size: sha256.Size},
 		{name: "hmac-sha1", hash: sha1.New, size: sha1.Size},
 		{name: "hmac-sha512", hash: sha512.New, size: sha512.Size},
+		{name: "hmac-md5", hash: md5.New, size: md5.Size},
 		{name: "md5", hash: md5.New, size: md5.Size, plainHash: true},
+		{name: "sha1", hash: sha1.New, size: sha1.Size, plainHash: true},
 		{name: "sha256", hash: sha256.New, size: sha256.Size, plainHash: true},
+		{name: "sha512", hash: sha512.New, size: sha512.Size, plainHash: true},
+		{name: "sha3-256", hash: sha3.New256, size: 32, plainHash: true},
 		{name: "keccak-256", hash: sha3.NewLegacyKeccak256, size: 32, plainHash: true},
 		ed25519Over("ed25519", message.bytes),
 		ed25519Over("ed25519-double-sha256", doubleSHA256),
 		{name: "ecdsa-p256-sha256", keyKind: "a P-256 key", fits: isP256, prepare: digest, verify: verifyECDSA},
-		rsaWith("rsa-sha256", crypto.SHA256),
-		rsaWith("rsa-sha512", crypto.SHA512),
+		rsaWith("rsa-sha256", crypto.SHA256, digest),
+		rsaWith("rsa-sha512", crypto.SHA512, digestOf(crypto.SHA512)),
+		rsaWith("rsa-double-sha256", crypto.SHA256, doubleSHA256),
 		rsaJWS("jws-rs256", jose.RS256),
 		rsaJWS("jws-rs512", jose.RS512),
 	}
@@ -104,14 +111,29 @@ func verifyECDSA(key crypto.PublicKey, digest, signature []byte) bool {
 
 const rsaKeyKind = "an RSA key of at least 2048 bits"
 
-func isRSA(key crypto.PublicKey) bool {
-	public, ok := key.(*rsa.PublicKey)
-	return ok && public.N.BitLen() >= 2048
+func isRSA(minBits int) func(crypto.PublicKey) bool {
+	return func(key crypto.PublicKey) bool {
+		public, ok := key.(*rsa.PublicKey)
+		return ok && public.N.BitLen() >= minBits
+	}
 }
 
-func rsaWith(name string, function crypto.Hash) *algorithm {
+// readShortRSAKey reads insecure_short_rsa_key. It changes only this scheme, which has its own copy of the algorithm.
+func (s *Scheme) readShortRSAKey(v yamlread.Value) {
+	if !v.Bool() {
+		return
+	}
+	m := s.method(true)
+	if m == nil || m.keyKind != rsaKeyKind {
+		v.Errorf("applies only to an RSA algorithm; remove it")
+		return
+	}
+	m.keyKind, m.fits = "an RSA key of at least 1024 bits", isRSA(1024)
+}
+
+func rsaWith(name string, function crypto.Hash, prepare func(message) []byte) *algorithm {
 	return &algorithm{
-		name: name, keyKind: rsaKeyKind, fits: isRSA, prepare: digestOf(function),
+		name: name, keyKind: rsaKeyKind, fits: isRSA(2048), prepare: prepare,
 		verify: func(key crypto.PublicKey, digest, signature []byte) bool {
 			public, ok := key.(*rsa.PublicKey)
 			return ok && rsa.VerifyPKCS1v15(public, function, digest, signature) == nil
@@ -122,7 +144,7 @@ func rsaWith(name string, function crypto.Hash) *algorithm {
 // rsaJWS verifies with alg only. It never trusts the algorithm that the JWS header claims.
 func rsaJWS(name string, alg jose.SignatureAlgorithm) *algorithm {
 	return &algorithm{
-		name: name, keyKind: rsaKeyKind, fits: isRSA, prepare: message.bytes, jws: alg,
+		name: name, keyKind: rsaKeyKind, fits: isRSA(2048), prepare: message.bytes, jws: alg,
 		verify: func(key crypto.PublicKey, payload, signature []byte) bool {
 			jws, err := parseJWS(string(signature), alg)
 			return err == nil && jws.DetachedVerify(payload, key) == nil

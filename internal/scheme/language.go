@@ -16,6 +16,7 @@ func Read(v yamlread.Value) *Scheme {
 		"title", "notes", "weak_evidence", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
 		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id",
 		"answer", "answer_head", "test_notice", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
+		"insecure_short_rsa_key",
 		"insecure_unsigned_body", "insecure_unsigned_timestamp", "insecure_unsigned_headers")...)
 	s := &Scheme{
 		Name:            customName,
@@ -42,6 +43,7 @@ func Read(v yamlread.Value) *Scheme {
 		s.Addresses = append(s.Addresses, address.Network())
 	}
 	s.readSignature(o)
+	s.readShortRSAKey(o.Get("insecure_short_rsa_key"))
 	s.readHeaderUses(o)
 	s.checkCoverage(o)
 	s.readFields(o)

@@ -267,8 +267,10 @@ func apiShape() *shape {
 }
 
 func schemeShape() *shape {
-	algorithm := choice("hmac-sha256", "hmac-sha1", "hmac-sha512", "md5", "sha256", "keccak-256",
-		"ed25519", "ed25519-double-sha256", "ecdsa-p256-sha256", "rsa-sha256", "rsa-sha512", "jws-rs256", "jws-rs512")
+	algorithm := choice("hmac-sha256", "hmac-sha1", "hmac-sha512", "hmac-md5",
+		"md5", "sha1", "sha256", "sha512", "sha3-256", "keccak-256",
+		"ed25519", "ed25519-double-sha256", "ecdsa-p256-sha256",
+		"rsa-sha256", "rsa-sha512", "rsa-double-sha256", "jws-rs256", "jws-rs512")
 	return with(fieldSettings, []setting{
 		{"algorithm!", algorithm, "The signature algorithm"},
 		{"signed!", text, "The signed text, such as {timestamp}.{body}"},
@@ -314,6 +316,7 @@ func schemeShape() *shape {
 		{"retry_horizon", duration, "How long the provider retries; 3d by default"},
 		{"max_body", text, "The default limit on the size of a body"},
 		{"addresses", list(text), "The ranges for allow_ips: published"},
+		{"insecure_short_rsa_key", flag, "Accept an RSA key of 1024 bits or more, instead of 2048"},
 		{"insecure_unsigned_body", flag, "Accept a scheme that does not sign the body"},
 		{"insecure_unsigned_timestamp", flag, "Accept a scheme that does not sign its timestamp"},
 		{"insecure_unsigned_headers", object(
