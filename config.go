@@ -38,7 +38,7 @@ type Config struct {
 type Source struct {
 	// Name is the last part of that URL. History is kept under it, so change it only with RenamedFrom.
 	Name, RenamedFrom string
-	// Verify names the provider and its keys. Its Log is not used.
+	// Verify names the provider, your account there and its keys. Its Log is not used.
 	Verify verify.Config
 	// Fields is YAML that replaces the preset's event_id, event_type, object_id, object_kind, status or statuses, such
 	// as "object_id: order.id". It may also add to the preset's varies, and replace entries of its payment block.

@@ -58,7 +58,7 @@ func (s Source) spec() (source spec.Source, err error) {
 	if err != nil {
 		return source, err
 	}
-	if len(s.Verify.Keys) == 0 {
+	if len(s.Verify.Keys) == 0 && sch.NeedsKeys() {
 		return source, errors.New("no key is given")
 	}
 	source = spec.DefaultSource(sch)
@@ -68,6 +68,7 @@ func (s Source) spec() (source spec.Source, err error) {
 	source.MaxBody = cmp.Or(s.Verify.MaxBody, source.MaxBody)
 	source.Policy.Tolerance = s.Verify.Tolerance
 	source.Policy.PublicURL = s.Verify.PublicURL
+	source.Policy.Account = s.Verify.Account
 	source.Policy.InsecureAnyAccount = s.Verify.InsecureAnyAccount
 	for field, values := range s.Verify.Expect {
 		expectation, err := sch.Expect(field, values)
@@ -139,6 +140,7 @@ func fieldPath(path spec.Path) string {
 		"retention": ".Retention", "shutdown_timeout": ".ShutdownTimeout", "renamed_from": ".RenamedFrom",
 		"keys": ".Verify.Keys", "id": ".ID", "group": ".Group", "not_after": ".NotAfter", "expect": ".Verify.Expect",
 		"tolerance": ".Verify.Tolerance", "public_url": ".Verify.PublicURL", "max_body": ".Verify.MaxBody",
+		"account":  ".Verify.Account",
 		"event_id": ".Fields: event_id", "allow_ips": ".AllowIPs", "quarantine": ".QuarantineReplays",
 		"reconcile": ".Reconcile", "after": "After", "deliver": ".Deliver", "name": ".Name", "types": ".Types",
 		"retry": ".Retry", "timeout": ".Timeout", "concurrency": ".Concurrency",

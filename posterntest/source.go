@@ -51,7 +51,8 @@ func (g *Gateway) source(name string) (_ *source, err error) {
 }
 
 func (s *source) sign(ctx context.Context, c scenario.Callback) (*http.Request, error) {
-	policy := scheme.Policy{PublicURL: s.Verify.PublicURL, InsecureAnyAccount: true} // Signing checks no account.
+	// Signing checks no expectation.
+	policy := scheme.Policy{PublicURL: s.Verify.PublicURL, Account: s.Verify.Account, InsecureAnyAccount: true}
 	signer, err := scheme.NewVerifier(s.scheme, s.Verify.Keys, policy)
 	if err != nil {
 		return nil, err

@@ -31,6 +31,8 @@ type Config struct {
 	Tolerance time.Duration
 	// PublicURL is the URL that you registered with the provider. Only providers that sign the URL need it.
 	PublicURL string
+	// Account is the public name of your account, if the provider's signature or API needs one, such as dLocal's login.
+	Account string
 	// Expect maps a signed field, such as "livemode", to its allowed values. Other values are rejected.
 	Expect map[string][]string
 	// Some providers sign every customer's events with the same key. [New] then requires an account field in Expect.
@@ -56,6 +58,10 @@ func New(c Config) (*Verifier, error) {
 	s, err := settings.LoadScheme()
 	if err != nil {
 		return nil, fmt.Errorf("verify: %w", err)
+	}
+	if s.OnlyHints() {
+		return nil, errors.New("verify: this provider's callbacks do not prove a payment, so verifying one is not enough; " +
+			"use the gateway, which asks the provider's API")
 	}
 	engine, err := settings.Verifier(s, true)
 	if err != nil {

@@ -64,6 +64,17 @@ func parseVectors(t *testing.T, text []byte) []vector {
 	return vectors
 }
 
+// request returns the vector as a raw HTTP request.
+func (v vector) request() *bytes.Buffer {
+	var request bytes.Buffer
+	fmt.Fprintf(&request, "%s %s HTTP/1.1\r\n", v.Method, v.URL)
+	for name, value := range v.Headers {
+		fmt.Fprintf(&request, "%s: %s\r\n", name, value)
+	}
+	fmt.Fprintf(&request, "\r\n%s", v.Body)
+	return &request
+}
+
 func (v vector) check(t *testing.T) {
 	quote := func(text string) string { return string(testenv.Must(json.Marshal(text))(t)) }
 	key := "secret: " + quote(v.Secret)
@@ -74,14 +85,9 @@ func (v vector) check(t *testing.T) {
 	const yaml = "sources: {s: {provider: %s, public_url: %s, insecure_any_account: true, keys: [{id: k, %s}]}}"
 	testenv.Check(t, os.WriteFile(file, fmt.Appendf(nil, yaml, v.Provider, quote(v.URL), key), 0o600))
 
-	var request, out bytes.Buffer
-	fmt.Fprintf(&request, "%s %s HTTP/1.1\r\n", v.Method, v.URL)
-	for name, value := range v.Headers {
-		fmt.Fprintf(&request, "%s: %s\r\n", name, value)
-	}
-	fmt.Fprintf(&request, "\r\n%s", v.Body)
+	var out bytes.Buffer
 	args := []string{"verify", "-c", file, "--at", strconv.FormatInt(v.Now, 10), "-"}
-	got := cli.Main(args, &request, &out, &out)
+	got := cli.Main(args, v.request(), &out, &out)
 	if want := map[string]int{"accept": 0, "reject": 1}[v.Expect]; got != want {
 		t.Errorf("exit status %d, want %d:\n%s", got, want, &out)
 	}

@@ -64,7 +64,7 @@ func (a *app) verify(ctx context.Context, o verifyOptions, file string) error {
 	if err != nil {
 		return err
 	}
-	if len(source.Verifier.KeyIDs()) == 0 {
+	if len(source.Verifier.KeyIDs()) == 0 && source.Scheme.NeedsKeys() {
 		return usagef("the keys of %s are all in the store, which this command does not read; "+
 			`use "postern rejections show"`, source.Name)
 	}
@@ -131,7 +131,7 @@ func verifyCapture(
 	v := verdict{
 		Verified: true, KeyID: proof.KeyID, EventID: e.ID, EventType: e.Type, ObjectID: e.Object, Status: e.Status,
 	}
-	for _, report := range source.Scheme.Reports(request.Body) {
+	for _, report := range source.Scheme.Claims(request.Body) {
 		v.Payments = append(v.Payments, report.Data(source.Name, source.Scheme.Name))
 	}
 	return v, nil

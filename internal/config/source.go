@@ -16,7 +16,7 @@ func (l *Loader) readSources(v yamlread.Value) (sources []spec.Source) {
 	for _, entry := range v.Entries() {
 		o := entry.Object(append([]string{
 			"provider", "scheme", "keys", "deliver", "tolerance", "tolerance_by_type", "max_body", "allow_ips",
-			"public_url", "expect", "insecure_any_account", "renamed_from",
+			"public_url", "account", "expect", "insecure_any_account", "renamed_from",
 			"retry_horizon", "rejections", "quarantine", "reconcile", "silent_after",
 			"allow_short", "test_payments", "require_order", "order_scope",
 		}, scheme.FieldNames()...)...)
@@ -38,9 +38,11 @@ func (l *Loader) readSource(name string, o yamlread.Object) (source spec.Source)
 		source.Reconcile = l.readReconcile(o.Get("reconcile"), source.Reconcile)
 	}
 	source.Name, source.RenamedFrom = name, o.Get("renamed_from").Word("")
-	keys := o.Require("keys", `add one, such as keys: [{id: v1, secret: "${SECRET}"}]`)
-	for _, item := range keyItems(keys) {
-		source.Keys = append(source.Keys, l.readKey(item.Object(keyFields()...)))
+	if o.Get("keys").Present() || s == nil || s.NeedsKeys() {
+		keys := o.Require("keys", `add one, such as keys: [{id: v1, secret: "${SECRET}"}]`)
+		for _, item := range keyItems(keys) {
+			source.Keys = append(source.Keys, l.readKey(item.Object(keyFields()...)))
+		}
 	}
 	source.Policy = readPolicy(o, s)
 	source.Review, source.OrderScope = readReview(o), o.Get("order_scope").Word("")
@@ -95,6 +97,7 @@ func readPolicy(o yamlread.Object, s *scheme.Scheme) scheme.Policy {
 		Tolerance:          o.Get("tolerance").Duration(0),
 		ToleranceByType:    map[string]time.Duration{},
 		PublicURL:          o.Get("public_url").Word(""),
+		Account:            o.Get("account").Word(""),
 		InsecureAnyAccount: o.Get("insecure_any_account").Bool(),
 	}
 	if s == nil {

@@ -63,15 +63,20 @@ master_key: %s # Encrypts the keys that "postern keys add" stores.
 sources:
   %s: # POST /hooks/%[4]s
     provider: %s
-    keys:
-      - id: v1
 `, scalar(st.Listen), scalar(st.AdminListen), base64.StdEncoding.EncodeToString(master), st.Source, s.Name)
-	if s.TakesSecret() {
-		fmt.Fprintf(&b, "        # Made up for trying things out. Put the provider's own here.\n"+
+	switch {
+	case !s.NeedsKeys():
+	case s.TakesSecret():
+		fmt.Fprintf(&b, "    keys:\n      - id: v1\n"+
+			"        # Made up for trying things out. Put the provider's own here.\n"+
 			"        secret: %s\n", scalar(s.NewSecret()))
-	} else {
-		fmt.Fprintf(&b, "        # Save the provider's public key in this file.\n"+
+	default:
+		fmt.Fprintf(&b, "    keys:\n      - id: v1\n"+
+			"        # Save the provider's public key in this file.\n"+
 			"        public_key_file: %s.pem\n", st.Source)
+	}
+	if s.SignsAccount() {
+		b.WriteString("    # Signed by the provider. Put your own here.\n    account: example\n")
 	}
 	if s.SignsURL() {
 		fmt.Fprintf(&b, "    # Signed by the provider: exactly the URL that you registered.\n"+

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -63,9 +64,12 @@ func newSetup(g *spec.Gateway, guards map[string]Guard) (*setup, error) {
 func sourceConsumer(s *spec.Source) consumer {
 	holder, configured := Holder{Source: s.Name}, s.Verifier
 	return consumer{
-		file: keySet{holder: s.Keys}, retryHorizon: s.RetryHorizon,
+		file: keySet{holder: s.UsedKeys()}, retryHorizon: s.RetryHorizon,
 		publicOnly: !s.Scheme.TakesSecret(), warn: s.Scheme.SecretWarning,
 		build: func(set keySet) (func(), error) {
+			if len(set[holder]) > 0 && !s.Scheme.HasProof() {
+				return nil, errors.New("this provider signs nothing, so it has no use for a key")
+			}
 			verifier, err := configured.WithKeys(set[holder])
 			return func() { s.Verifier = verifier }, err
 		},

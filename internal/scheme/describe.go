@@ -50,13 +50,16 @@ type Description struct {
 func (s *Scheme) Describe() Description {
 	d := Description{
 		Name: s.Name, Title: s.Title, WeakEvidence: s.WeakEvidence, Notes: s.Notes,
-		Algorithm: s.methods[0].name, Key: s.describeKey(), Signs: s.describeSigned(), Unsigned: s.describeUnsigned(),
-		Signature: cmp.Or(s.signature.header.shown, "body field "+s.signatureField) + ": " + s.signatureForm(),
-		Window:    "none", Identity: s.describeIdentity(), OwnID: s.fields.ownID, Response: s.describeAnswer(),
+		Algorithm: noAlgorithm, Key: "none", Signature: "none", Signs: "nothing", Unsigned: s.describeUnsigned(),
+		Window: "none", Identity: s.describeIdentity(), OwnID: s.fields.ownID, Response: s.describeAnswer(),
 		EventType: describeFields(s.fields.eventType), Object: describeFields(s.fields.objectID),
 		Status: describeFields(s.fields.status), Final: s.fields.statuses.final,
 		AfterFinal: s.fields.statuses.afterFinal,
 		MaxBody:    humanize.IBytes(uint64(s.MaxBody)), RetryHorizon: yamlread.FormatDuration(s.RetryHorizon),
+	}
+	if s.HasProof() {
+		d.Algorithm, d.Key, d.Signs = s.methods[0].name, s.describeKey(), s.describeSigned()
+		d.Signature = cmp.Or(s.signature.header.shown, "body field "+s.signatureField) + ": " + s.signatureForm()
 	}
 	d.EventTime = describeFields(s.fields.eventTime)
 	if s.payments != nil {

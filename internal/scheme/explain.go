@@ -108,7 +108,7 @@ func (t trial) otherSource(ctx context.Context, others map[string]*Verifier) str
 				return fmt.Sprintf("the signature matches key %q of source %q; "+
 					"the provider is posting to the wrong source, or the keys are swapped", k.ID, name)
 			}
-			theirKey.scheme = *other.scheme
+			theirKey.scheme, theirKey.request.account = *other.scheme, other.policy.Account
 			if theirKey.matches(ctx) {
 				return fmt.Sprintf("the request is signed for source %q (provider %s, key %q); "+
 					"have the provider post to /hooks/%s", name, other.scheme.Name, k.ID, name)
@@ -146,7 +146,7 @@ func (t trial) hasSignatureFormat(s *Scheme) bool {
 func (t trial) namePresets(intro string, fits func(*Scheme) bool) string {
 	var names []string
 	for _, name := range presets.Names() {
-		if s, err := Preset(name); err == nil && name != t.scheme.Name && fits(s) {
+		if s, err := Preset(name); err == nil && name != t.scheme.Name && s.HasProof() && fits(s) {
 			names = append(names, name)
 		}
 	}

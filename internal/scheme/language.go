@@ -13,7 +13,7 @@ import (
 // Read reads a scheme and records its problems in v's document. Use the result only if there are no problems.
 func Read(v yamlread.Value) *Scheme {
 	o := v.Object(append(FieldNames(),
-		"title", "notes", "weak_evidence", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
+		"title", "notes", "weak_evidence", "hint", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
 		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id",
 		"answer", "answer_head", "test_notice", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
 		"insecure_short_rsa_key",
@@ -28,7 +28,7 @@ func Read(v yamlread.Value) *Scheme {
 		Response:        readAnswer(o.Get("answer")),
 		AnswersHead:     o.Get("answer_head").Bool(),
 		secret:          readSecretFormat(o.Get("secret")),
-		signed:          readTemplate(o.Require("signed", `say what is signed, such as "{timestamp}.{body}"`)),
+		hint:            o.Get("hint").Bool(),
 		signsCompressed: o.Get("gzip").OneOf("inflated", "compressed") == "compressed",
 		timestamp:       readTimestampSpec(o.Get("timestamp")),
 		keyID:           readLocator(o.Get("key_id").Object(locatorFields()...)),
@@ -42,10 +42,9 @@ func Read(v yamlread.Value) *Scheme {
 	for _, address := range o.Get("addresses").List() {
 		s.Addresses = append(s.Addresses, address.Network())
 	}
-	s.readSignature(o)
+	s.readProof(o)
 	s.readShortRSAKey(o.Get("insecure_short_rsa_key"))
 	s.readHeaderUses(o)
-	s.checkCoverage(o)
 	s.readFields(o)
 	s.readIdentity(o)
 	if rule := o.Get("decisions").Object("name", "has", "needs", "lacks"); rule.Present() {
@@ -64,6 +63,17 @@ func Read(v yamlread.Value) *Scheme {
 		}
 	}
 	return s
+}
+
+// readProof reads how a request shows who has sent it.
+func (s *Scheme) readProof(o yamlread.Object) {
+	if o.Get("algorithm").Is(noAlgorithm) {
+		s.checkNoProof(o)
+		return
+	}
+	s.signed = readTemplate(o.Require("signed", `say what is signed, such as "{timestamp}.{body}"`))
+	s.readSignature(o)
+	s.checkCoverage(o)
 }
 
 func (s *Scheme) readSignature(o yamlread.Object) {
@@ -138,7 +148,9 @@ func (s *Scheme) checkCoverage(o yamlread.Object) {
 	anyBody, anyTime := o.Get("insecure_unsigned_body").Bool(), o.Get("insecure_unsigned_timestamp").Bool()
 	hasList := s.headerList.header.set()
 	switch m := s.methods[0]; {
-	case !s.signed.hasBody && (!anyBody || s.rewrite != nil):
+	case s.signed.uses(partBodyCRC) && !s.signed.hasBody && !s.hint:
+		signed.Errorf("covers the body only by a CRC-32, which anyone can match with another body; set hint: true")
+	case !s.signed.hasBody && (!anyBody && !s.hint || s.rewrite != nil):
 		signed.Errorf("leaves the body unsigned, so anyone could change it; " +
 			"add {body}, or set insecure_unsigned_body: true")
 	case s.signed.uses(partTimestamp) && s.timestamp == nil:

@@ -13,7 +13,11 @@ import (
 
 // readPayments needs the scheme's other fields.
 func (s *Scheme) readPayments(v yamlread.Value) {
-	if v.Present() {
+	switch {
+	case !v.Present():
+	case s.hint:
+		s.claims = money.Read(v, s.claims, money.Coverage{})
+	default:
 		signed := money.Coverage{Signature: s.signatureField}
 		if s.rewrite != nil {
 			signed.Only = s.rewrite.Signed
@@ -39,8 +43,10 @@ func (s *Scheme) HasPayments() bool { return s.payments != nil }
 
 // Reports returns what a verified body says about payments: nothing, one report, or several for a batch.
 // It is safe for concurrent use.
-func (s *Scheme) Reports(body []byte) []payment.Report {
-	if s.payments == nil {
+func (s *Scheme) Reports(body []byte) []payment.Report { return s.reportsOf(s.payments, body) }
+
+func (s *Scheme) reportsOf(rules *money.Rules, body []byte) []payment.Report {
+	if rules == nil {
 		return nil
 	}
 	if s.rewrite != nil && s.rewrite.Format == rewrite.Form {
@@ -68,7 +74,7 @@ func (s *Scheme) Reports(body []byte) []payment.Report {
 	}
 	// A recipe that signs single fields signs them as they are written.
 	document.SignsDoubles = s.rewrite != nil && s.rewrite.Signed == nil
-	return s.payments.Reports(document)
+	return rules.Reports(document)
 }
 
 // OutcomeOf returns the outcome that a status word means by itself, or "" if the word is unknown or needs other fields.

@@ -19,11 +19,17 @@ type Policy struct {
 	Expect          []Expectation
 	// PublicURL is the URL as registered with the provider.
 	PublicURL string
+	// Account is the public name of the user's account, which a provider's signature or API needs.
+	Account string
 	// InsecureAnyAccount accepts the events of every customer who shares the provider's key.
 	InsecureAnyAccount bool
 	// WritesResponses is set if the caller writes its own responses. Only such a caller gets requests that ask for a decision.
 	WritesResponses bool
 }
+
+// ErrNoAccount is the error for a policy without an account, if the scheme signs one.
+var ErrNoAccount = errors.New(`this provider signs the name or id of your account, which no request carries; ` +
+	`set account to the value that "postern providers" describes`)
 
 func (p *Policy) needsTime() bool { return p.Tolerance > 0 || len(p.ToleranceByType) > 0 }
 

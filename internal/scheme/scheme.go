@@ -51,7 +51,9 @@ type Scheme struct {
 	// Addresses are the ranges that the provider says it sends from.
 	Addresses []netip.Prefix
 
-	// methods holds at most one method for secrets and one for public keys.
+	// hint is set if a callback does not prove the money.
+	hint bool
+	// methods holds at most one method for secrets and one for public keys. It is empty if there is no proof.
 	methods         []method
 	secret          secretFormat
 	signed          template
@@ -69,6 +71,8 @@ type Scheme struct {
 	// payments is nil if the scheme describes none. Words holds its statuses.
 	payments *money.Rules
 	words    map[payment.Kind][]money.Word
+	// claims holds the payment block of a scheme that only hints. It never leads to money.
+	claims *money.Rules
 
 	unsigned unsignedHeaders
 	forward  []headerName
@@ -157,6 +161,9 @@ func (s *Scheme) HasEventType() bool { return s.fields.eventType != nil || s.uns
 
 // SignsURL reports whether the signature covers the public URL.
 func (s *Scheme) SignsURL() bool { return s.signed.uses(partURL) }
+
+// SignsAccount reports whether the signature covers the source's account.
+func (s *Scheme) SignsAccount() bool { return s.signed.uses(partAccount) }
 
 // TakesSecret reports whether a shared secret can be a key.
 func (s *Scheme) TakesSecret() bool { return s.method(false) != nil }

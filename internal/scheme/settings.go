@@ -17,6 +17,7 @@ type Settings struct {
 
 	Tolerance          time.Duration
 	PublicURL          string
+	Account            string
 	Expect             map[string][]string
 	InsecureAnyAccount bool
 
@@ -38,7 +39,7 @@ func (c Settings) LoadScheme() (*Scheme, error) {
 
 // Verifier checks the settings against s and returns their verifier. See [Policy] for decides.
 func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
-	if len(c.Keys) == 0 {
+	if len(c.Keys) == 0 && s.NeedsKeys() {
 		return nil, errors.New("no key is given")
 	}
 	if c.Tolerance < 0 || c.Tolerance > 0 && !s.HasTimestamp() {
@@ -48,7 +49,8 @@ func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
 		return nil, fmt.Errorf("the MaxBody must be from 1 to %d", MaxBodyLimit)
 	}
 	policy := Policy{
-		Tolerance: c.Tolerance, PublicURL: c.PublicURL, InsecureAnyAccount: c.InsecureAnyAccount, WritesResponses: decides,
+		Tolerance: c.Tolerance, PublicURL: c.PublicURL, Account: c.Account,
+		InsecureAnyAccount: c.InsecureAnyAccount, WritesResponses: decides,
 	}
 	for field, values := range c.Expect {
 		pin, err := s.Expect(field, values)

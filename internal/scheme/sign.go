@@ -1,7 +1,6 @@
 package scheme
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -16,11 +15,14 @@ import (
 // secret if keyID is empty. Signed headers that are missing from r get random values.
 func (v *Verifier) Sign(r Request, keyID string) (Request, error) {
 	s := v.scheme
+	if !s.HasProof() {
+		return r, nil
+	}
 	k, err := v.signingKey(r, keyID)
 	if err != nil {
 		return r, err
 	}
-	r.URL = cmp.Or(v.policy.PublicURL, r.URL)
+	v.policy.applyTo(&r)
 	var timestamp string
 	if s.timestamp != nil {
 		timestamp = s.timestamp.format(r.At)

@@ -2,9 +2,11 @@ package scheme
 
 import (
 	"encoding/base64"
+	"hash/crc32"
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/postern/postern/internal/yamlread"
@@ -20,6 +22,8 @@ const (
 	partURL
 	partHeaderNames
 	partHeaderValues
+	partAccount
+	partBodyCRC
 )
 
 type part struct {
@@ -48,6 +52,7 @@ func readTemplate(v yamlread.Value) template {
 	kinds := map[string]partKind{
 		"{timestamp}": partTimestamp, "{method}": partMethod, "{url}": partURL,
 		"{header_names}": partHeaderNames, "{header_values}": partHeaderValues,
+		"{account}": partAccount, "{body:crc32}": partBodyCRC,
 	}
 	parts := &t.before
 	pieces := placeholder.FindAllString(rest, -1)
@@ -69,7 +74,7 @@ func readTemplate(v yamlread.Value) template {
 			p.kind = partHeader
 		case p.kind == partText:
 			v.Errorf("has an unknown or misplaced placeholder; " +
-				"use {body} once, {timestamp}, {header:Name}, {method}, {url}, or {secret} at the end")
+				"use {body} once, {timestamp}, {header:Name}, {method}, {url}, {account}, or {secret} at the end")
 		}
 		*parts = append(*parts, p)
 	}
@@ -143,6 +148,10 @@ func (s *Scheme) render(sc *scratch, parts []part, r *Request, timestamp string)
 			text = r.Method
 		case partURL:
 			text = r.URL
+		case partAccount:
+			text = r.account
+		case partBodyCRC:
+			text = strconv.FormatUint(uint64(crc32.ChecksumIEEE(r.Body)), 10)
 		case partHeader:
 			text, err = signedHeader(r, p.header)
 		case partHeaderNames:

@@ -23,6 +23,17 @@ type Request struct {
 	Compressed []byte
 	// At is the time that the keys' dates and the time window are checked against.
 	At time.Time
+
+	// A verifier sets these. query is that of the URL as it reached us, and account is the policy's.
+	query, account string
+}
+
+// applyTo gives r what the source's settings say about every request.
+func (p *Policy) applyTo(r *Request) {
+	r.query, r.account = queryOf(r.URL), p.Account
+	if p.PublicURL != "" {
+		r.URL = p.PublicURL
+	}
 }
 
 // A Verifier verifies the requests of one source. It is safe for concurrent use.
@@ -39,6 +50,9 @@ type Verifier struct {
 func NewVerifier(s *Scheme, keys []keyring.Key, policy Policy) (*Verifier, error) {
 	if err := s.CheckAccount(policy); err != nil {
 		return nil, err
+	}
+	if s.SignsAccount() && policy.Account == "" {
+		return nil, ErrNoAccount
 	}
 	if policy.Tolerance == 0 || s.timestamp == nil {
 		policy.Tolerance = s.Window()
@@ -96,9 +110,7 @@ func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
 // Verify is like [Verifier.Verify], but fills in p, which must be zero. That saves a copy.
 func (p *Proof) Verify(ctx context.Context, v *Verifier, r *Request) error {
 	p.verifier, p.request = v, *r
-	if v.policy.PublicURL != "" {
-		p.request.URL = v.policy.PublicURL
-	}
+	v.policy.applyTo(&p.request)
 	if err := p.authenticate(ctx); err != nil {
 		return err
 	}
@@ -107,6 +119,10 @@ func (p *Proof) Verify(ctx context.Context, v *Verifier, r *Request) error {
 
 func (p *Proof) authenticate(ctx context.Context) error {
 	s, r := p.verifier.scheme, &p.request
+	if !s.HasProof() {
+		p.document = r.Body
+		return nil
+	}
 	sc := newScratch()
 	defer sc.release()
 	var signatures []signature
@@ -269,6 +285,9 @@ func (v *Verifier) Keys() []keyring.Key {
 // WithKeys returns a copy of v with other keys. List the newest key last. With no keys, it rejects every request.
 func (v *Verifier) WithKeys(keys []keyring.Key) (*Verifier, error) {
 	next := &Verifier{scheme: v.scheme, policy: v.policy, reader: v.reader}
+	if !v.scheme.HasProof() {
+		return next, nil
+	}
 	for _, k := range keys {
 		prepared, err := v.scheme.prepareKey(k)
 		if err != nil {

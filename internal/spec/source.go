@@ -61,6 +61,14 @@ func DefaultSource(s *scheme.Scheme) Source {
 // Provider returns the name of the source's preset, or "custom".
 func (s *Source) Provider() string { return s.Scheme.Name }
 
+// UsedKeys returns Keys, or none if the provider signs nothing.
+func (s *Source) UsedKeys() []keyring.Key {
+	if !s.Scheme.HasProof() {
+		return nil
+	}
+	return s.Keys
+}
+
 // Limits on the settings of a source.
 const (
 	// MaxKeys limits how many signatures are computed for one forged request.

@@ -42,7 +42,7 @@ func Validate(g *Gateway) (problems []Problem) {
 	for i, s := range g.Sources {
 		source := c.at("sources").item(i, s.Name)
 		source.uniqueName(s.Name, names)
-		source.at("keys").keys(s.Keys, hasMaster)
+		source.at("keys").sourceKeys(&s, hasMaster)
 		source.source(&s)
 	}
 	for i, s := range g.Sources {
@@ -68,6 +68,16 @@ func (c checker) alerts(a *Alerts) {
 		if !slices.Contains(AlertNames(), alert) {
 			c.at("disable").item(i, "").refusef("must be one of %s", strings.Join(AlertNames(), ", "))
 		}
+	}
+}
+
+func (c checker) sourceKeys(s *Source, hasMaster bool) {
+	switch {
+	case s.Scheme != nil && !s.Scheme.NeedsKeys() && len(s.Keys) == 0:
+	case s.Scheme != nil && !s.Scheme.HasProof():
+		c.warnf("has no effect: this provider signs nothing; remove it")
+	default:
+		c.keys(s.Keys, hasMaster)
 	}
 }
 
@@ -113,7 +123,7 @@ func (c checker) source(s *Source) {
 	if s.Scheme == nil {
 		return
 	}
-	for i, k := range s.Keys {
+	for i, k := range s.UsedKeys() {
 		material := c.at("keys").item(i, k.ID).at(KeyMaterial)
 		if err := s.Scheme.CheckKey(k); err != nil {
 			material.refusef("%v", err)
@@ -147,6 +157,9 @@ func (c checker) policy(p *scheme.Policy, s *scheme.Scheme) {
 	case p.PublicURL != "" && ParseHTTPURL(p.PublicURL) == nil:
 		c.at("public_url").refuseInFilef("must start with http:// or https://; " +
 			"give the URL as registered with the provider, such as https://pay.example/hooks/shop")
+	}
+	if p.Account == "" && s.SignsAccount() {
+		c.at("account").refusef("%v", scheme.ErrNoAccount)
 	}
 	if err := s.CheckAccount(*p); err != nil {
 		c.at("expect").refusef("%v", err)
