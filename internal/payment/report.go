@@ -112,6 +112,11 @@ type Report struct {
 	// At is the provider's signed time of the event, in Unix milliseconds. It is 0 if no such time is signed.
 	At int64 `json:"at,omitempty"`
 
+	// Answer is nil unless the provider's API has described the whole payment.
+	Answer *Answer `json:"answer,omitempty"`
+	// Account is the provider's name of the store or account in which the payment can be looked up.
+	Account string `json:"account,omitempty"`
+
 	OrderID string `json:"order_id,omitempty"`
 	// OrderMayFollow is set if another event may bring the order id that this one lacks.
 	OrderMayFollow bool `json:"order_may_follow,omitempty"`

@@ -14,6 +14,7 @@ import (
 func Read(v yamlread.Value) *Scheme {
 	o := v.Object(append(FieldNames(),
 		"title", "notes", "weak_evidence", "hint", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
+		"lookup",
 		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id",
 		"answer", "answer_head", "test_notice", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
 		"insecure_short_rsa_key",
@@ -47,6 +48,7 @@ func Read(v yamlread.Value) *Scheme {
 	s.readHeaderUses(o)
 	s.readFields(o)
 	s.readIdentity(o)
+	s.readAPI(o.Get("lookup"))
 	if rule := o.Get("decisions").Object("name", "has", "needs", "lacks"); rule.Present() {
 		s.decision = &decision{
 			name:  rule.Require("name", "say what the provider calls these requests").Word(""),

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/scheme/lookup"
 	"github.com/postern/postern/internal/scheme/money"
 	"github.com/postern/postern/internal/scheme/rewrite"
 	"github.com/postern/postern/internal/yamlread"
@@ -50,6 +51,9 @@ type Scheme struct {
 	AnswersHead bool
 	// Addresses are the ranges that the provider says it sends from.
 	Addresses []netip.Prefix
+
+	// API is nil unless the scheme says how to look a payment up.
+	API *lookup.API
 
 	// hint is set if a callback does not prove the money.
 	hint bool

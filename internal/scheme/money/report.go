@@ -69,6 +69,7 @@ func (rules *Rules) readFacts(report *payment.Report, r *rule, s scope) {
 
 	report.EventID = s.id(r.texts[entryEventID])
 	report.OrderID = storable(s.join(r.texts[entryOrderID]))
+	report.Account = storable(s.join(r.texts[entryAccount]))
 	report.OrderMayFollow = report.OrderID == "" && meets(entryOrderMayFollow)
 	if at := ParseTime(s.join(rules.timeOf(r))); !at.IsZero() {
 		report.At = at.UnixMilli()

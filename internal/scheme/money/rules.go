@@ -54,6 +54,7 @@ const (
 	entryCurrency     = "currency"
 	entryNetwork      = "network"
 	entryTransactions = "transactions"
+	entryAccount      = "account"
 	// entryStatus is written as the field of outcome.
 	entryStatus = "status"
 
@@ -76,7 +77,7 @@ const (
 )
 
 func textEntries() []string {
-	return []string{entryID, entryEventID, entryOrderID, entryTime, entryCurrency, entryNetwork, entryTransactions}
+	return []string{entryID, entryEventID, entryOrderID, entryTime, entryCurrency, entryNetwork, entryTransactions, entryAccount}
 }
 
 func amountEntries() []string {

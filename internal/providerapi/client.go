@@ -1,0 +1,180 @@
+// Package providerapi sends read-only requests to a provider's API, as package lookup describes them. It treats the API
+// as an outside service: each request has a time limit, each answer a size limit, and no error holds a credential.
+package providerapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/postern/postern/internal/httpx/httpclient"
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/scheme/lookup"
+)
+
+// The largest answer about one object, and the largest page of a list.
+const (
+	maxAnswer = 1 << 20
+	maxPage   = 8 << 20
+)
+
+// A Client asks one source's API. It is safe for concurrent use.
+type Client struct {
+	API    *lookup.API
+	Access lookup.Access
+	// HTTP must follow no redirect, because that would send the credentials to any address.
+	HTTP    *http.Client
+	Timeout time.Duration
+
+	token token
+}
+
+// A Pace waits until the rate limit allows one more request. It may be nil.
+type Pace func(context.Context) error
+
+// A Result is the API's answer about one object.
+type Result struct {
+	payment.Finding
+	// Found is false if the API does not know the object.
+	Found bool
+	// Body is the answer as it came.
+	Body []byte
+}
+
+// Ask asks about one object. Account replaces the source's, unless it is empty. The error is a [*Failure], unless it
+// comes from pace.
+func (c *Client) Ask(ctx context.Context, pace Pace, r *lookup.Request, id, account string) (Result, error) {
+	x := exchange{Client: c, pace: pace, access: c.Access, arguments: lookup.About(id), limit: maxAnswer}
+	if account != "" {
+		x.access.Account = account
+	}
+	body, err := x.call(ctx, &r.Call)
+	if IsFailure(err, lookup.NotFound) {
+		return Result{}, nil
+	} else if err != nil {
+		return Result{}, err
+	}
+	object, err := c.API.Object(r, id, body)
+	if err != nil {
+		return Result{}, x.failure(&r.Call, lookup.Unusable, err.Error())
+	}
+	for _, more := range r.Additions(object) {
+		added, err := x.call(ctx, &more.Call)
+		switch {
+		case err == nil:
+			object = object.With(more, added)
+		case !more.Optional || !IsFailure(err, lookup.NotFound, lookup.Denied, lookup.Unusable):
+			return Result{}, err
+		}
+	}
+	return Result{Finding: c.API.Finding(object), Found: true, Body: body}, nil
+}
+
+// List fetches one page of the payments since a time. The API must have a list. The error is as for [Client.Ask].
+func (c *Client) List(ctx context.Context, pace Pace, since time.Time, at lookup.Position) (lookup.Page, error) {
+	x := exchange{Client: c, pace: pace, access: c.Access, arguments: at.Arguments(since), limit: maxPage}
+	body, err := x.call(ctx, &c.API.List.Call)
+	if err != nil {
+		return lookup.Page{}, err
+	}
+	page, err := c.API.Page(at, body)
+	if err != nil {
+		return lookup.Page{}, x.failure(&c.API.List.Call, lookup.Unusable, err.Error())
+	}
+	return page, nil
+}
+
+// Check tries the credentials. It asks about a payment that does not exist, which needs no more rights than a lookup.
+func (c *Client) Check(ctx context.Context) error {
+	for _, r := range c.API.Requests {
+		if r.Kind == payment.KindPayment {
+			account := c.Access.Account
+			if account == "" && c.API.Needs("account") {
+				account = "0" // Callbacks will name the real one.
+			}
+			_, err := c.Ask(ctx, nil, r, r.Example, account)
+			return err
+		}
+	}
+	return errors.New("the API has no request for a payment")
+}
+
+// An exchange holds what the requests about one object have in common.
+type exchange struct {
+	*Client
+	pace      Pace
+	access    lookup.Access
+	arguments lookup.Arguments
+	limit     int64
+	// bearer is the OAuth 2 token in use, or empty.
+	bearer string
+}
+
+// call returns the body of an answer that has found something.
+func (x *exchange) call(ctx context.Context, call *lookup.Call) ([]byte, error) {
+	if x.API.TokenPath == "" {
+		return x.send(ctx, call)
+	}
+	for {
+		fresh, err := x.authorise(ctx)
+		if err != nil {
+			return nil, err
+		}
+		body, err := x.send(ctx, call)
+		if fresh || !IsFailure(err, lookup.Denied) {
+			return body, err
+		}
+		x.token.forget(x.bearer) // A provider may end a token early.
+	}
+}
+
+func (x *exchange) wait(ctx context.Context) error {
+	if x.pace == nil {
+		return nil
+	}
+	return x.pace(ctx)
+}
+
+func (x *exchange) send(ctx context.Context, call *lookup.Call) ([]byte, error) {
+	if err := x.wait(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, x.Timeout)
+	defer cancel()
+	request, err := x.API.NewRequest(ctx, call, x.access, x.arguments)
+	if err != nil {
+		return nil, x.failure(call, lookup.Unusable, err.Error())
+	}
+	if x.bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+x.bearer)
+	}
+	response, err := x.HTTP.Do(request)
+	if err != nil {
+		return nil, x.failure(call, lookup.Down, x.describe(err))
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, x.limit+1))
+	if err != nil {
+		return nil, x.failure(call, lookup.Down, x.describe(err))
+	}
+	if int64(len(body)) > x.limit {
+		return nil, x.failure(call, lookup.Unusable, fmt.Sprintf("the answer is larger than %d MiB", x.limit>>20))
+	}
+	verdict := x.API.Judge(response.StatusCode, body)
+	if verdict == lookup.Found {
+		return body, nil
+	}
+	failure := x.failure(call, verdict, x.explain(verdict, response.StatusCode, body))
+	failure.Status, failure.RetryAfter = response.StatusCode, httpclient.RetryAfter(response.Header)
+	return nil, failure
+}
+
+func (x *exchange) describe(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Sprintf("the API gave no answer within %s", x.Timeout)
+	}
+	return httpclient.WithoutURL(err).Error()
+}

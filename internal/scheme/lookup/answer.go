@@ -1,0 +1,138 @@
+package lookup
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/scheme/money"
+)
+
+// A Verdict says what kind of answer an API has given.
+type Verdict int
+
+// The kinds of answer.
+const (
+	Found Verdict = iota
+	NotFound
+	// Denied means that the API does not accept the credentials.
+	Denied
+	// Throttled means that the API wants fewer requests.
+	Throttled
+	// Down means that the API cannot answer any request now.
+	Down
+	// Unusable means that the API has refused this request, or that its answer cannot be read.
+	Unusable
+)
+
+// Judge reads an answer's status and body. The conditions of the block see them as the fields status and body.
+func (a *API) Judge(status int, body []byte) Verdict {
+	isJSON := jsontext.Value(body).IsValid()
+	if !isJSON {
+		body = []byte("null")
+	}
+	d := money.JSON(fmt.Appendf(nil, `{"status":%d,"body":%s}`, status, body))
+	switch {
+	case status == http.StatusTooManyRequests:
+		return Throttled
+	case status >= http.StatusInternalServerError, status/100 == 3, status == http.StatusRequestTimeout:
+		return Down
+	case status == http.StatusUnauthorized, a.denied.Holds(d):
+		return Denied
+	case status/100 == 2 && !isJSON:
+		return Down // This is what a proxy's or a maintenance page looks like.
+	case status == http.StatusNotFound, a.notFound.Holds(d):
+		return NotFound
+	case status == http.StatusForbidden:
+		return Denied
+	case status/100 != 2, a.failed.Holds(d):
+		return Unusable
+	}
+	return Found
+}
+
+// An Object is one payment, or one related object, as the API describes it.
+type Object struct{ json []byte }
+
+// ErrOtherPayment means that an answer does not describe the object that was asked for.
+var ErrOtherPayment = errors.New("the answer is about another payment than the one that was asked for, or names none")
+
+func (a *API) objects(body []byte) (objects []Object) {
+	found := [][]byte{bytes.TrimSpace(body)}
+	if a.object.IsSet() {
+		found, _ = a.object.Objects(money.JSON(found[0]))
+	}
+	for _, text := range found {
+		if bytes.HasPrefix(text, []byte("{")) {
+			objects = append(objects, Object{text})
+		}
+	}
+	return objects
+}
+
+// Object returns the object in an answer. It refuses an answer about anything but the id that was asked for.
+func (a *API) Object(r *Request, id string, body []byte) (Object, error) {
+	objects := a.objects(body)
+	if len(objects) != 1 {
+		return Object{}, ErrOtherPayment
+	}
+	o := objects[0]
+	reports := a.Payments.Reports(money.JSON(o.json))
+	isAsked := r.asked.IsSet() && slices.Contains(r.asked.All(money.JSON(o.json)), id)
+	isSame := func(report payment.Report) bool { return report.Kind == r.Kind && report.ID == id }
+	if !isAsked && (r.asked.IsSet() || !slices.ContainsFunc(reports, isSame)) {
+		return Object{}, ErrOtherPayment
+	}
+	return o, nil
+}
+
+// Additions returns the further requests that an object needs.
+func (r *Request) Additions(o Object) []*Addition {
+	d := money.JSON(o.json)
+	return slices.DeleteFunc(slices.Clone(r.additions), func(more *Addition) bool { return !more.when.Allows(d) })
+}
+
+// With returns the object with an addition's answer as a member. Both are valid JSON, and the object has a member.
+func (o Object) With(more *Addition, body []byte) Object {
+	name, _ := jsontext.AppendQuote(nil, more.Name) // YAML is valid UTF-8.
+	return Object{fmt.Appendf(nil, "{%s:%s,%s", name, body, o.json[1:])}
+}
+
+// Reports returns what an object says about payments. A report has no Answer if the object is only a part of a payment.
+func (a *API) Reports(o Object) []payment.Report {
+	d := money.JSON(o.json)
+	reports := a.Payments.Reports(d)
+	for i := range reports {
+		r := &reports[i]
+		r.Via, r.OrderMayFollow = payment.ViaLookup, false
+		if !a.partial.Holds(d) {
+			r.At, r.Answer = 0, &payment.Answer{Shows: a.shows}
+		}
+	}
+	return reports
+}
+
+// ReportsIn is like Reports, for a whole answer that has been stored as an event.
+func (a *API) ReportsIn(body []byte) (reports []payment.Report) {
+	for _, o := range a.objects(body) {
+		reports = append(reports, a.Reports(o)...)
+	}
+	return reports
+}
+
+// Finding returns all that an object says.
+func (a *API) Finding(o Object) payment.Finding {
+	d := money.JSON(o.json)
+	f := payment.Finding{
+		Reports: a.Reports(o), PaidAt: money.ParseTime(a.paidAt.In(d)), CreatedAt: money.ParseTime(a.createdAt.In(d)),
+	}
+	if h, found, _ := a.point(d, nil, func(r *Request) []pointer { return r.follows }); found {
+		f.Follow = &h
+	}
+	return f
+}

@@ -1,0 +1,67 @@
+package lookup
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/scheme/money"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// A pointer says where a callback or an answer names an object that is worth asking about.
+type pointer struct {
+	when money.Condition
+	// parameter is set if the id is in the query, and not in the body.
+	parameter   string
+	id, account money.Text
+}
+
+func readPointers(v yamlread.Value) (pointers []pointer) {
+	for _, item := range v.List() {
+		o := item.Object("when", "id", "account")
+		p := pointer{when: money.ReadCondition(o.Get("when")), account: money.ReadText(o.Get("account"))}
+		id := o.Require("id", "say where the object's id is")
+		if !id.IsMap() && strings.HasPrefix(id.Word(""), "query:") {
+			p.parameter = strings.TrimPrefix(id.Word(""), "query:")
+		} else {
+			p.id = money.ReadText(id)
+		}
+		pointers = append(pointers, p)
+	}
+	return pointers
+}
+
+// ErrMalformedID means that a callback should name an object, and has no id of the right form.
+var ErrMalformedID = errors.New("the id that the callback names is missing, or does not have the provider's form")
+
+// Hint returns the object that a callback names. It finds nothing if the callback is about something else.
+func (a *API) Hint(body money.Document, query url.Values) (h payment.Hint, found bool, err error) {
+	return a.point(body, query, func(r *Request) []pointer { return r.hints })
+}
+
+// HasHints reports whether any callback can name an object.
+func (a *API) HasHints() bool {
+	return slices.ContainsFunc(a.Requests, func(r *Request) bool { return r.hints != nil })
+}
+
+func (a *API) point(d money.Document, query url.Values, of func(*Request) []pointer) (h payment.Hint, found bool, err error) {
+	for _, r := range a.Requests {
+		for _, p := range of(r) {
+			if !p.when.Allows(d) {
+				continue
+			}
+			h = payment.Hint{Request: r.Name, Kind: r.Kind, ID: p.id.In(d), Account: p.account.In(d)}
+			if given := query[p.parameter]; p.parameter != "" && len(given) == 1 {
+				h.ID = given[0]
+			}
+			if r.Takes(h.ID) && (h.Account == "" || IsAccount(h.Account)) {
+				return h, true, nil
+			}
+			err = ErrMalformedID
+		}
+	}
+	return payment.Hint{}, false, err
+}
