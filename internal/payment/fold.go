@@ -18,6 +18,14 @@ type Facts struct {
 	// Closed is set if a lookup or an operator has said that nothing more will happen.
 	Closed bool `json:"closed,omitempty"`
 
+	// NoPayment is set if the provider's API has said that the id is no payment. Nothing else is then known.
+	NoPayment    bool         `json:"no_payment,omitempty"`
+	Confirmation Confirmation `json:"-"`
+	// lacksAmounts is set if no callback states a price or a received total.
+	lacksAmounts bool
+	// Account is where the payment can be looked up, if a callback has named that.
+	Account string `json:"account,omitempty"`
+
 	OrderID        string `json:"order_id,omitempty"`
 	OrderMayFollow bool   `json:"order_may_follow,omitempty"`
 
@@ -38,11 +46,19 @@ type Facts struct {
 // maxTransactions bounds the hashes that a payment lists. All of them can be searched for.
 const maxTransactions = 100
 
-// Fold adds up a payment's reports. Their order and their repeats make no difference, with one exception: an operator's
-// report outranks the reports before it.
+// Fold adds up a payment's reports. The order and the repeats of callbacks make no difference. An operator's report
+// outranks the reports before it, and so does an answer of the provider's API, in what it states.
 func Fold(reports []Report) Facts {
-	all, current := splitAtOperator(reports)
-	var f Facts
+	w := weigh(reports)
+	if w.answer.Answer != nil && w.answer.Answer.NoPayment && w.confirmation != Confirmed {
+		return Facts{NoPayment: true, Closed: true}
+	}
+	all, current := splitAtOperator(w.reports)
+	f := Facts{Confirmation: w.confirmation, lacksAmounts: true}
+	for _, r := range reports {
+		f.Account = cmp.Or(r.Account, f.Account)
+		f.lacksAmounts = f.lacksAmounts && (r.Answer != nil || r.Price == nil && r.Received == nil)
+	}
 	f.OrderID = best(all, func(r Report) bool { return r.OrderID != "" }, byOrderID).OrderID
 	f.Network = best(all, func(r Report) bool { return r.Network != "" }, byNetwork).Network
 	f.foldAmounts(all)
@@ -50,7 +66,7 @@ func Fold(reports []Report) Facts {
 		// The operator has overruled this refund.
 		f.Refunded = refundedOf(current, f.Currency())
 	}
-	f.foldOutcome(current)
+	f.foldOutcome(current, w.reverses)
 	for _, r := range all {
 		f.OrderMayFollow = f.OrderMayFollow || r.OrderMayFollow
 		f.Unreadable = f.Unreadable || slices.ContainsFunc(r.Unreadable, f.lacks)
@@ -118,7 +134,7 @@ func byOrderID(a, b Report) int {
 }
 
 // foldOutcome needs the amounts.
-func (f *Facts) foldOutcome(reports []Report) {
+func (f *Facts) foldOutcome(reports []Report, reversed bool) {
 	raise := func(to Outcome) {
 		if to.Rank() > f.Outcome.Rank() {
 			f.Outcome = to
@@ -142,7 +158,7 @@ func (f *Facts) foldOutcome(reports []Report) {
 		raise(Disputed)
 		f.Disputed = amount
 	}
-	if paidAt > 0 && failedAt > paidAt {
+	if reversed || paidAt > 0 && failedAt > paidAt {
 		raise(Reversed)
 	}
 	if f.isRefundedInFull() {
@@ -197,13 +213,13 @@ func Conflict(reports []Report, known int, f Facts) (status string, found bool) 
 		}
 	}
 	suspects := current
-	speaksAgainst := func(r Report) bool { return r.Dispute != nil && r.Dispute.Undone && r.At == 0 }
+	speaksAgainst := func(r Report) bool { return r.Dispute != nil && r.Dispute.Undone && r.At == 0 && r.Answer == nil }
 	switch f.Outcome {
 	case Disputed:
 	case Paid:
 		// A failure that came before the success was only an attempt.
 		suspects = reports[known:]
-		speaksAgainst = func(r Report) bool { return r.isFailure() && (r.At == 0 || r.At >= paidAt) }
+		speaksAgainst = func(r Report) bool { return r.isFailure() && r.Answer == nil && (r.At == 0 || r.At >= paidAt) }
 	default:
 		return "", false
 	}

@@ -40,10 +40,12 @@ type Record struct {
 	Ended bool `json:"ended,omitempty"`
 	// Policy is the one that was last used, for a node that does not have the payment's source.
 	Policy Policy `json:"policy,omitzero"`
-	// WaitUntil is when the wait for an order id ends, in Unix milliseconds. Until then, BeforeWait holds the state
-	// of the latest change, and State has the newer facts without credit.
+	// WaitUntil is when the wait for an order id ends, in Unix milliseconds. During that wait, and during the wait for
+	// the provider's API, BeforeWait holds the state of the latest change, and State has the newer facts without credit.
 	WaitUntil  int64  `json:"wait_until,omitempty"`
 	BeforeWait *State `json:"before_wait,omitempty"`
+
+	Inquiry Inquiry `json:"inquiry,omitzero"`
 
 	// Listeners holds what each destination knows, by a name that the caller of [Record.Tell] chooses.
 	Listeners map[string]Listener `json:"listeners,omitempty"`
@@ -74,8 +76,12 @@ func (r *Record) HoldsOrder() bool {
 	return r.HasCredit() || r.Kind == KindPayment && r.WasPaid && r.Outcome == Disputed
 }
 
-// Waiting reports whether the payment is paid, and waits for its order id.
+// Waiting reports whether the payment is paid, and waits for its order id or for the provider's API.
 func (r *Record) Waiting() bool { return r.BeforeWait != nil }
+
+// AwaitsAnswer reports whether the payment waits for the provider's API. It shows as not confirmed, but no app has been
+// told so, and no person needs to look.
+func (r *Record) AwaitsAnswer() bool { return r.Waiting() && r.Review == ReviewNotConfirmed }
 
 // mayBeOld reports whether an app may have credited the payment in some other way.
 func (r *Record) mayBeOld() bool { return (r.Doubted || r.AfterGap) && r.Cleared == nil && !r.Historic }
@@ -115,13 +121,20 @@ func (r *Record) Type(c Change) string { return string(r.Kind) + "." + c.Name }
 // that an app needs to know.
 func (r *Record) Update(f Facts, order Order, policy Policy, now time.Time) (c Change, changed bool) {
 	f.OrderID = cmp.Or(f.OrderID, order.ID)
-	waits := r.mustWait(f, now)
+	waits, awaitsAnswer := r.mustWait(f, now), r.awaitsAnswer(f, policy)
 	if r.Waiting() {
 		r.State, r.BeforeWait = *r.BeforeWait, nil
 	}
-	if waits {
+	if f.NoPayment && r.Version == 0 {
+		r.State = State{Facts: f}
+		return Change{}, false
+	}
+	if waits || awaitsAnswer {
 		r.BeforeWait = new(r.State)
 		r.State = State{Facts: f, Credit: f.credit(false)}
+		if awaitsAnswer {
+			r.Review = ReviewNotConfirmed
+		}
 		return Change{}, false
 	}
 	next := State{Facts: f}
@@ -165,8 +178,7 @@ func (r *Record) failedChecks(f Facts, order Order, policy Policy) []Review {
 	if r.Cleared != nil {
 		f.Unreadable = false // What cannot be read is no reason to take credit back.
 	}
-	failed := f.failedChecks(order, policy)
-	return slices.DeleteFunc(failed, func(reason Review) bool {
+	failed := slices.DeleteFunc(f.failedChecks(order, policy), func(reason Review) bool {
 		switch {
 		case slices.Contains(r.Accepted, reason):
 			return true
@@ -177,11 +189,16 @@ func (r *Record) failedChecks(f Facts, order Order, policy Policy) []Review {
 		}
 		return !slices.Contains(f.failedChecks(order, r.Cleared.Policy), reason)
 	})
+	if r.needsConfirmation(f, policy) {
+		return append([]Review{ReviewNotConfirmed}, failed...)
+	}
+	return failed
 }
 
 // Accept waives every check that the payment fails now, and returns them. Call [Record.Update] afterwards.
-func (r *Record) Accept(order Order, policy Policy) []Review {
-	failed := r.failedChecks(r.Facts, order, policy)
+func (r *Record) Accept(f Facts, order Order, policy Policy) []Review {
+	f.OrderID = cmp.Or(f.OrderID, order.ID)
+	failed := r.failedChecks(f, order, policy)
 	r.Accepted = append(r.Accepted, failed...)
 	if r.mayBeOld() {
 		// Every destination is now taken to know of it.
@@ -219,9 +236,10 @@ func (s State) hasAmountsOf(other State) bool {
 
 // hasLossesOf reports whether the same amounts are refunded and disputed in both states.
 func (s State) hasLossesOf(other State) bool {
-	same := func(a, b *Amount) bool { return a.Equal(b) || !a.IsPositive() && !b.IsPositive() }
-	return same(s.Refunded, other.Refunded) && same(s.Disputed, other.Disputed)
+	return sameLoss(s.Refunded, other.Refunded) && sameLoss(s.Disputed, other.Disputed)
 }
+
+func sameLoss(a, b *Amount) bool { return a.Equal(b) || !a.IsPositive() && !b.IsPositive() }
 
 // Data returns the payment as messages show it.
 func (r *Record) Data(source, provider string) inbox.PaymentData {

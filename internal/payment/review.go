@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shopspring/decimal"
 )
@@ -21,6 +22,7 @@ const (
 	ReviewAmountUnknown    Review = "amount_unknown"
 	ReviewOrderAlreadyPaid Review = "order_already_paid"
 	ReviewOrderUnknown     Review = "order_unknown"
+	ReviewNotConfirmed     Review = "not_confirmed"
 	// ReviewMayBePaidBefore is for a payment whose earlier events were pruned or erased before they were read.
 	ReviewMayBePaidBefore Review = "may_be_paid_before"
 )
@@ -29,7 +31,7 @@ const (
 func Reviews() []Review {
 	return []Review{
 		ReviewShort, ReviewTestPayment, ReviewAmountDiffers, ReviewCurrencyDiffers, ReviewAmountUnknown,
-		ReviewOrderAlreadyPaid, ReviewOrderUnknown, ReviewMayBePaidBefore,
+		ReviewOrderAlreadyPaid, ReviewOrderUnknown, ReviewNotConfirmed, ReviewMayBePaidBefore,
 	}
 }
 
@@ -43,6 +45,7 @@ func (r Review) Explain() string {
 		ReviewAmountUnknown:    "An amount that is needed to check it is missing or cannot be read.",
 		ReviewOrderAlreadyPaid: "Another payment has already paid its order.",
 		ReviewOrderUnknown:     "The source requires a registered order, and this payment has none.",
+		ReviewNotConfirmed:     "A callback says that it is paid, and the provider's API has not confirmed that.",
 		ReviewMayBePaidBefore: "Its earlier events are gone, so your app may have credited it long ago. " +
 			"Accepting it tells your app only with --announce.",
 	}[r]
@@ -54,11 +57,18 @@ type Policy struct {
 	AllowShort   decimal.Decimal `json:"allow_short,omitzero"`
 	AcceptTests  bool            `json:"accept_tests,omitempty"`
 	RequireOrder bool            `json:"require_order,omitempty"`
+	// Asks is set if the source has a lookup. Confirm is set if the API must agree before a payment is announced.
+	Asks    bool `json:"asks,omitempty"`
+	Confirm bool `json:"confirm,omitempty"`
+	// AskAfter is the age from which a payment that has not ended is looked up. It is 0 for never.
+	AskAfter time.Duration `json:"ask_after,omitempty"`
 }
 
 // Equal reports whether two policies make the same checks.
 func (p Policy) Equal(other Policy) bool {
-	return p.AllowShort.Equal(other.AllowShort) && p.AcceptTests == other.AcceptTests && p.RequireOrder == other.RequireOrder
+	sameShare := p.AllowShort.Equal(other.AllowShort)
+	p.AllowShort = other.AllowShort
+	return sameShare && p == other
 }
 
 // ParsePercent reads a value for [Policy.AllowShort], such as "0.5%".

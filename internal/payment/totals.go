@@ -3,6 +3,7 @@ package payment
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/shopspring/decimal"
 )
@@ -134,6 +135,17 @@ func lastBounce(reports []Report) (at int64) {
 
 // disputesOf reports whether a dispute is open or lost, and for what amount. The amount is nil if one states none.
 func disputesOf(reports []Report, currency string) (open bool, amount *Amount) {
+	i := latestAnswer(reports)
+	if i < 0 || reports[i].Outcome != Disputed {
+		return sumDisputes(reports, currency)
+	}
+	// The API and the callbacks describe the same disputes, perhaps under other ids, so they must not be added up.
+	_, stated := sumDisputes(reports[i:i+1], currency)
+	_, claimed := sumDisputes(slices.Delete(slices.Clone(reports), i, i+1), currency)
+	return true, larger(stated, claimed)
+}
+
+func sumDisputes(reports []Report, currency string) (open bool, amount *Amount) {
 	disputes := latestOf(reports, func(r Report) []Increment {
 		switch {
 		case r.Outcome == Disputed && r.Dispute == nil:

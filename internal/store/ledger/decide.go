@@ -42,7 +42,7 @@ func (t *tx) accept(a *account, decision model.Acceptance, actor string) (detail
 	facts := t.fold(a)
 	var waived []string
 	if a.Review != "" {
-		for _, reason := range a.Accept(t.orderOf(a, facts.OrderID), a.Policy) {
+		for _, reason := range a.Accept(facts, t.orderOf(a, facts.OrderID), a.Policy) {
 			waived = append(waived, string(reason))
 		}
 	}

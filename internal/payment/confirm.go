@@ -1,0 +1,190 @@
+package payment
+
+import "slices"
+
+// This file weighs the answers of the provider's API against the other reports.
+
+// A Confirmation says what the provider's API makes of a payment that some report calls paid.
+type Confirmation int
+
+// The states of a confirmation.
+const (
+	// Unasked means that the API has not answered since the payment was first reported paid.
+	Unasked Confirmation = iota
+	// Confirmed is also the state of a payment that an operator has called paid.
+	Confirmed
+	Unconfirmed
+)
+
+// A weighing holds a payment's reports as they count once the API's answers have been taken into account.
+type weighing struct {
+	// reports has at most one answer, the deciding one. Without one, answer is the zero Report.
+	reports []Report
+	answer  Report
+	// reverses is set if that answer takes back a success.
+	reverses     bool
+	confirmation Confirmation
+}
+
+// weigh finds the answer that decides, and takes from the callbacks what that answer overrules.
+func weigh(reports []Report) (w weighing) {
+	deciding, wasPaid, settledAsPaid := -1, false, false
+	for i, r := range reports {
+		if r.Answer == nil {
+			if r.Via == ViaOperator {
+				settledAsPaid = r.Outcome == Paid
+			} else {
+				wasPaid = wasPaid || r.Outcome == Paid
+			}
+			continue
+		}
+		reverses := r.isFailure() && wasPaid && (r.Answer.AfterCredit || w.answer.level() == Paid.Rank() || w.reverses)
+		switch {
+		case r.level() == Paid.Rank():
+			deciding, w.answer, w.reverses, w.confirmation = i, r, false, Confirmed
+			wasPaid = wasPaid || r.Outcome == Paid
+			continue
+		case reverses:
+			deciding, w.answer, w.reverses = i, r, true
+		case w.answer.level() == Paid.Rank() || w.reverses || r.Answer.Missing:
+			// This answer is merely behind.
+		case r.Outcome != "" || w.answer.Outcome == "" || r.Answer.NoPayment:
+			deciding, w.answer = i, r
+		}
+		if wasPaid && w.confirmation != Confirmed {
+			w.confirmation = Unconfirmed
+		}
+	}
+	if settledAsPaid {
+		w.confirmation = Confirmed
+	}
+	for i, r := range reports {
+		switch {
+		case i == deciding:
+			w.reports = append(w.reports, r)
+		case r.Answer != nil && r.Outcome == Paid:
+			// All that remains of an earlier answer is that the payment was once paid.
+			w.reports = append(w.reports, Report{Via: ViaLookup, Outcome: Paid})
+		case r.Answer != nil:
+		case r.Via == ViaOperator || deciding < 0:
+			w.reports = append(w.reports, r)
+		default:
+			w.reports = append(w.reports, w.overrule(r, i < deciding))
+		}
+	}
+	if deciding >= 0 {
+		w.reverses = w.reverses && !slices.ContainsFunc(reports[deciding+1:], w.undoesReversal)
+	}
+	return w
+}
+
+func (w weighing) undoesReversal(later Report) bool {
+	if later.Via == ViaOperator {
+		return later.Outcome != ""
+	}
+	return later.Answer == nil && later.Outcome == Paid && !w.answer.Answer.Binding
+}
+
+// overrule takes from a callback what the deciding answer outranks. That is only what the answer itself states.
+func (w weighing) overrule(r Report, isEarlier bool) Report {
+	a, marks := w.answer, w.answer.Answer
+	if a.level() < Paid.Rank() {
+		return r
+	}
+	if marks.Binding || isEarlier && marks.Settled {
+		r = r.withoutAmountsOf(a)
+	}
+	if !isEarlier {
+		return r
+	}
+	denies := func(o Outcome) bool { return marks.Settled && slices.Contains(marks.Shows, o) }
+	if denies(Refunded) {
+		r.Refunded, r.Refunds = nil, nil
+		r.Unreadable = slices.DeleteFunc(slices.Clone(r.Unreadable), func(t Total) bool { return t == TotalRefunded })
+	}
+	wins := a.Dispute != nil && a.Dispute.Undone
+	dropsDispute := wins || denies(Disputed) && a.Outcome != Disputed
+	if dropsDispute {
+		r.Dispute = nil
+	}
+	switch {
+	case r.Outcome == Refunded && denies(Refunded), r.Outcome == Disputed && dropsDispute,
+		(r.Outcome == Reversed || r.isFailure()) && denies(Reversed):
+		r.Outcome, r.Status, r.Retryable = "", "", false
+	}
+	return r
+}
+
+// withoutAmountsOf returns the report without the order and the totals that an answer has too.
+func (r Report) withoutAmountsOf(answer Report) Report {
+	if answer.OrderID != "" {
+		r.OrderID = ""
+	}
+	if answer.Price != nil {
+		r.Price = nil
+	}
+	if answer.Due != nil {
+		r.Due = nil
+	}
+	if answer.Received != nil {
+		r.Received, r.Transfers = nil, nil
+	}
+	if answer.Price == nil && answer.Received != nil && answer.Due == nil {
+		// This is a deposit. A price that only a callback names would become its credit, and nothing could check it.
+		r.Price = nil
+	}
+	return r
+}
+
+// latestAnswer returns the index of the latest answer, or -1.
+func latestAnswer(reports []Report) int {
+	for i, r := range slices.Backward(reports) {
+		if r.Answer != nil {
+			return i
+		}
+	}
+	return -1
+}
+
+// IsNews reports whether an answer adds anything to the known reports, whose fold is before.
+func (r *Record) IsNews(known []Report, before Facts, answer Report) bool {
+	last := latestAnswer(known)
+	if last < 0 || known[last].Content() != answer.Content() {
+		return true
+	}
+	isSettled := slices.ContainsFunc(known[last:], func(later Report) bool { return later.Via == ViaOperator })
+	if isSettled || slices.Contains(r.Accepted, ReviewNotConfirmed) && answer.isFailure() {
+		return false // The operator has decided with this answer in view.
+	}
+	after := Fold(append(slices.Clone(known), answer))
+	same := State{Facts: before}.hasAmountsOf(State{Facts: after})
+	return !same || before.Outcome != after.Outcome || before.OrderID != after.OrderID || before.Confirmation != after.Confirmation
+}
+
+// Content is equal for two reports if they say the same. It leaves out when and under which settings we asked.
+func (r Report) Content() string {
+	if r.Via == ViaLookup {
+		r.At = 0
+	}
+	if r.Answer != nil {
+		r.Answer = &Answer{Missing: r.Answer.Missing, NoPayment: r.Answer.NoPayment}
+	}
+	return r.Encode()
+}
+
+// differsFromAPI reports whether the callbacks of a paid payment claim something that the API has not borne out.
+func differsFromAPI(reports []Report) bool {
+	callbacks := slices.DeleteFunc(slices.Clone(reports), func(r Report) bool { return r.Answer != nil || r.Via == ViaOperator })
+	claimed, stated := Fold(callbacks), Fold([]Report{weigh(reports).answer})
+	exceeds := func(a, b *Amount) bool { return a != nil && b != nil && a.Value.GreaterThan(b.valueIn(a.Currency)) }
+	if slices.ContainsFunc(callbacks, Report.isAftermath) {
+		// A refund may have bounced or a dispute may be won, so a difference counts in either direction.
+		hasOutcome := claimed.Outcome.Rank() >= Paid.Rank()
+		if !sameLoss(orCurrency(claimed.Refunded, stated.Currency()), stated.Refunded) || hasOutcome && claimed.Outcome != stated.Outcome {
+			return true
+		}
+	}
+	return claimed.Outcome.Rank() >= Paid.Rank() &&
+		(claimed.Outcome.Rank() > stated.Outcome.Rank() ||
+			exceeds(claimed.Price, stated.Price) || exceeds(claimed.Received, stated.Received))
+}
