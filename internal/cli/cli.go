@@ -127,8 +127,11 @@ func run(command *cobra.Command, do func(ctx context.Context, args []string) err
 func (a *app) loader() *config.Loader { return config.NewLoader(a.configFile, os.LookupEnv) }
 
 // loadSource loads the configuration and finds a source in it. The name may be empty if there is only one source.
+// It leaves out the lookups, because signing and verifying need no API key.
 func (a *app) loadSource(name string) (*config.Config, *spec.Source, error) {
-	c, err := a.load()
+	loader := a.loader()
+	loader.Offline = true
+	c, err := a.loadWith(loader)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -145,8 +148,10 @@ func (a *app) loadSource(name string) (*config.Config, *spec.Source, error) {
 }
 
 // load loads the configuration, and prints its warnings.
-func (a *app) load() (*config.Config, error) {
-	c, err := a.loader().Load()
+func (a *app) load() (*config.Config, error) { return a.loadWith(a.loader()) }
+
+func (a *app) loadWith(loader *config.Loader) (*config.Config, error) {
+	c, err := loader.Load()
 	if err != nil {
 		return nil, usage(err)
 	}

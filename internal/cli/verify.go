@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/httpx"
 	"github.com/postern/postern/internal/httpx/body"
+	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
 )
@@ -127,14 +128,38 @@ func verifyCapture(
 	} else if err != nil {
 		return verdict{}, err
 	}
+	if source.Scheme.OnlyHints() {
+		return describeHint(source, &proof, request.Body), nil
+	}
 	e := proof.Event()
 	v := verdict{
 		Verified: true, KeyID: proof.KeyID, EventID: e.ID, EventType: e.Type, ObjectID: e.Object, Status: e.Status,
 	}
-	for _, report := range source.Scheme.Claims(request.Body) {
+	for _, report := range source.Scheme.Reports(request.Body) {
 		v.Payments = append(v.Payments, report.Data(source.Name, source.Scheme.Name))
 	}
 	return v, nil
+}
+
+// describeHint shows what a callback claims, or else only the payment that it names.
+func describeHint(source *spec.Source, proof *scheme.Proof, body []byte) verdict {
+	v := verdict{Verified: true, KeyID: proof.KeyID}
+	hint, found, err := proof.Hint()
+	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
+		return verdict{Reason: rejection.Reason, Hint: rejection.Detail, KeyID: proof.KeyID}
+	}
+	v.Hint = "it names nothing to look up, so it is acknowledged and not stored"
+	if found {
+		v.Hint, v.ObjectID = "it is only a hint: Postern believes nothing in it, and asks the provider's API", hint.ID
+	}
+	claims := source.Scheme.Claims(body)
+	if len(claims) == 0 && hint.Kind != "" {
+		claims = append(claims, payment.Report{Kind: hint.Kind, ID: hint.ID})
+	}
+	for _, report := range claims {
+		v.Payments = append(v.Payments, report.Data(source.Name, source.Scheme.Name))
+	}
+	return v
 }
 
 func (a *app) printVerdict(v verdict) error {

@@ -54,7 +54,7 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		Store:       l.readStore(o.Get("store")),
 		ReplayCache: readReplayCache(o.Get("replay_cache")),
 	}
-	c.Role = readRole(o, c.Store)
+	c.Role, c.Offline = readRole(o, c.Store), l.Offline
 	c.NodeName = readName(o.Get("node_name"))
 	c.Retention = o.Get("retention").Duration(c.Retention)
 	c.IdentityRetention = o.Get("identity_retention").Duration(0)

@@ -22,6 +22,8 @@ import (
 type Loader struct {
 	// Extra, unless it is nil, returns YAML for sources to run in addition to those in the file.
 	Extra func() string
+	// Offline leaves out the sources' lookups, for a command that neither asks a provider nor needs its API key.
+	Offline bool
 
 	file string
 	env  func(string) (string, bool)

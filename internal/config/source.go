@@ -18,7 +18,7 @@ func (l *Loader) readSources(v yamlread.Value) (sources []spec.Source) {
 			"provider", "scheme", "keys", "deliver", "tolerance", "tolerance_by_type", "max_body", "allow_ips",
 			"public_url", "account", "expect", "insecure_any_account", "renamed_from",
 			"retry_horizon", "rejections", "quarantine", "reconcile", "silent_after",
-			"allow_short", "test_payments", "require_order", "order_scope",
+			"allow_short", "test_payments", "require_order", "order_scope", "lookup",
 		}, scheme.FieldNames()...)...)
 		sources = append(sources, l.readSource(entry.Name, o))
 	}
@@ -28,9 +28,11 @@ func (l *Loader) readSources(v yamlread.Value) (sources []spec.Source) {
 func (l *Loader) readSource(name string, o yamlread.Object) (source spec.Source) {
 	// Without a scheme, the rest is still read, so that all of its problems are reported at once.
 	s := readScheme(o)
+	asks := l.readLookup(o, s)
 	if s != nil {
 		s.ReadFields(o)
 		source = spec.DefaultSource(s)
+		source.Lookup = asks
 		source.RetryHorizon = o.Get("retry_horizon").Duration(source.RetryHorizon)
 		source.SilentAfter = o.Get("silent_after").Duration(0)
 		source.Rejections = readRejections(o.Get("rejections"), source.Rejections)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/postern/postern/internal/scheme/lookup"
 	"github.com/postern/postern/internal/scheme/rewrite"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -48,7 +49,7 @@ func Read(v yamlread.Value) *Scheme {
 	s.readHeaderUses(o)
 	s.readFields(o)
 	s.readIdentity(o)
-	s.readAPI(o.Get("lookup"))
+	s.readAPI(o.Get("lookup").Object(lookup.FieldNames()...))
 	if rule := o.Get("decisions").Object("name", "has", "needs", "lacks"); rule.Present() {
 		s.decision = &decision{
 			name:  rule.Require("name", "say what the provider calls these requests").Word(""),

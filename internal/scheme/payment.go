@@ -15,6 +15,11 @@ import (
 func (s *Scheme) readPayments(v yamlread.Value) {
 	switch {
 	case !v.Present():
+	case s.hint && s.API != nil:
+		// This is a source's block, and it changes how the API's answers are read.
+		if money.Read(v, s.payments, money.Coverage{}) == nil {
+			v.Errorf("cannot be empty, because this provider's events are its API's answers about payments")
+		}
 	case s.hint:
 		s.claims = money.Read(v, s.claims, money.Coverage{})
 	default:
@@ -43,21 +48,34 @@ func (s *Scheme) HasPayments() bool { return s.payments != nil }
 
 // Reports returns what a verified body says about payments: nothing, one report, or several for a batch.
 // It is safe for concurrent use.
-func (s *Scheme) Reports(body []byte) []payment.Report { return s.reportsOf(s.payments, body) }
+func (s *Scheme) Reports(body []byte) []payment.Report {
+	if s.hint && s.API != nil {
+		return s.API.ReportsIn(body)
+	}
+	return s.reportsOf(s.payments, body)
+}
 
 func (s *Scheme) reportsOf(rules *money.Rules, body []byte) []payment.Report {
 	if rules == nil {
 		return nil
 	}
+	document, ok := s.documentOf(body)
+	if !ok {
+		return nil
+	}
+	return rules.Reports(document)
+}
+
+// documentOf returns the signed content of a body, or an empty document and false.
+func (s *Scheme) documentOf(body []byte) (document money.Document, ok bool) {
 	if s.rewrite != nil && s.rewrite.Format == rewrite.Form {
 		// The signature covers the decoded fields, and the body may be multipart.
 		rewritten, err := s.rewrite.Apply(body, s.signatureField)
 		if err != nil {
-			return nil
+			return document, false
 		}
 		body = rewritten.Fields
 	}
-	var document money.Document
 	switch unmarked := bytes.TrimPrefix(body, []byte(byteOrderMark)); {
 	case startsAsJSON(unmarked):
 		document = money.JSON(bytes.TrimSpace(unmarked))
@@ -70,11 +88,11 @@ func (s *Scheme) reportsOf(rules *money.Rules, body []byte) []payment.Report {
 			}
 		})
 	default:
-		return nil
+		return document, false
 	}
 	// A recipe that signs single fields signs them as they are written.
 	document.SignsDoubles = s.rewrite != nil && s.rewrite.Signed == nil
-	return rules.Reports(document)
+	return document, true
 }
 
 // OutcomeOf returns the outcome that a status word means by itself, or "" if the word is unknown or needs other fields.

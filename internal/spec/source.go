@@ -35,6 +35,9 @@ type Source struct {
 	Quarantine  model.QuarantineThreshold
 	Reconcile   Reconcile
 
+	// Lookup is nil unless the source asks its provider's API.
+	Lookup *Lookup
+
 	// Review holds the settings for the checks of paid payments.
 	Review payment.Policy
 	// OrderScope keeps the source's order ids apart from those of sources with another scope.

@@ -31,6 +31,8 @@ type Gateway struct {
 	MasterKeys []keyring.Secret
 	// SkipUnusableKeys lets the node start although it cannot use a stored key.
 	SkipUnusableKeys bool
+	// Offline is set if the sources' lookups have been left out. Such a gateway must not run.
+	Offline bool
 
 	Retention time.Duration
 	// IdentityRetention is 0 to keep dedupe keys for ever.

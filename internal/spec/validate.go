@@ -44,6 +44,9 @@ func Validate(g *Gateway) (problems []Problem) {
 		source.uniqueName(s.Name, names)
 		source.at("keys").sourceKeys(&s, hasMaster)
 		source.source(&s)
+		if s.Scheme != nil && !g.Offline {
+			source.lookup(&s)
+		}
 	}
 	for i, s := range g.Sources {
 		c.at("sources").item(i, s.Name).formerName(s.RenamedFrom, names)

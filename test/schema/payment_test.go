@@ -10,11 +10,15 @@ func paymentShape() *shape {
 	}...)
 }
 
-func paymentCaseSettings() []setting {
-	value := either(list(text), object(
+func paymentValueShape() *shape {
+	return either(list(text), object(
 		setting{"field!", list(text), "Where the value is"},
 		setting{"pattern", text, "A regular expression whose one group is the piece that counts"},
 	))
+}
+
+func paymentCaseSettings() []setting {
+	value := paymentValueShape()
 	condition := list(text)
 	unit := setting{"unit", choice("major", "minor"), "major by default"}
 	amountSettings := []setting{
@@ -43,6 +47,7 @@ func paymentCaseSettings() []setting {
 		{"id", value, "The provider's id of the payment"},
 		{"kind", choice("payment", "payout", "none"), "payment by default"},
 		{"order_id", value, "Your own id of the order"},
+		{"account", value, "The store or account in which the payment is looked up"},
 		{"order_may_follow", condition, "If this holds, another event may bring the order id"},
 		{"outcome", with(meanings, setting{"field", value, "The field with the status"}), "What each status means"},
 		{"words", object(meanings...), "More statuses, which a reconciler or an operator may use"},

@@ -195,6 +195,7 @@ func sourceShape() *shape {
 		{"allow_short", text, "How much of the due amount may be missing, such as 0.5%; 0 by default"},
 		{"test_payments", choice("review", "accept"), "What to do with a test payment; review by default"},
 		{"require_order", flag, "Review a payment whose order is not registered"},
+		{"lookup", sourceLookupShape(), "How to ask the provider's API about payments"},
 		{"order_scope", text, "Keeps this shop's order ids apart from those of other shops"},
 		{"rejections", either(object(
 			setting{"max_bytes", text, "The most to keep; 32MiB by default"},
@@ -303,6 +304,7 @@ func schemeShape() *shape {
 			setting{"content_type", text, "The content type of the body"},
 			setting{"body", text, "The text of the body"},
 		), "The success answer"},
+		{"lookup", object(apiSettings()...), "How the provider's API is asked about a payment"},
 		{"answer_head", flag, "Answer HEAD with 200"},
 		{"test_notice", text, "FIELD = VALUE, for a signed test that gets the success answer and is not stored"},
 		{"decisions", object(
@@ -372,6 +374,8 @@ func TestSchemaFollowsLoader(t *testing.T) {
 		switch name := strings.TrimPrefix(s.Ref, "#/$defs/"); {
 		case name == "case" && strings.Count(place, "cases") > 1:
 			// A case may have cases, without end.
+		case strings.Contains(place, "some: {lookup: {"):
+			// These settings are those of a scheme's lookup, where they are compared.
 		case s.Ref != "" && name != "flag":
 			walk(place, root.Defs[name])
 		case len(s.Enum) > 1 && !strings.Contains(place, "provider: %s"):
