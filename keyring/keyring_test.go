@@ -56,6 +56,7 @@ func keyForms(t testing.TB) []string {
 		armoured, strings.ReplaceAll(armoured, "\n", "\r\n"),
 		strings.ReplaceAll(armoured, "\n", " "), strings.ReplaceAll(armoured, "\n", `\n`),
 		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
+		base64.StdEncoding.EncodeToString([]byte(armoured)),
 		base64.StdEncoding.EncodeToString(der), hex.EncodeToString(public),
 		" 0x" + strings.ToUpper(hex.EncodeToString(public)) + "\n",
 		"whpk_" + base64.StdEncoding.EncodeToString(public), jwk(""), `{"keys":[{"kty":"future"},` + jwk("a") + `]}`,
@@ -71,6 +72,7 @@ func TestPublicKeyForms(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "not a public key", "abcd": "not a public key", "{": "malformed", `{"keys":[]}`: "no public signing key",
 		"whsk_abcd": "private key", "-----BEGIN PRIVATE KEY-----": "private key",
+		base64.StdEncoding.EncodeToString([]byte("-----BEGIN PRIVATE KEY-----\nAA\n-----END")): "private key",
 		`{"kty":"oct","k":"YWJj"}`: "private key",
 	} {
 		if _, err := keyring.ParsePublicKeys(text); err == nil || !strings.Contains(err.Error(), want) {

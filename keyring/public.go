@@ -15,6 +15,8 @@ import (
 )
 
 // A PublicKey is an RSA, ECDSA or Ed25519 key. ID is its "kid" if it came from a JWKS.
+//
+// A key on the curve secp256k1 has the PublicKey type of github.com/decred/dcrd/dcrec/secp256k1/v4.
 type PublicKey struct {
 	ID  string
 	Key crypto.PublicKey
@@ -30,8 +32,9 @@ var (
 	filler   = regexp.MustCompile(`\s|\\[rn]`)
 )
 
-// ParsePublicKeys reads keys in the forms that providers publish: PEM, a certificate, base64 DER, Ed25519 in hex or as
-// whpk_…, a JWK or a JWKS. From a certificate chain it takes the first certificate. It does not validate certificates.
+// ParsePublicKeys reads keys in the forms that providers publish: PEM, a certificate, base64 of DER or of PEM, Ed25519
+// in hex or as whpk_…, a JWK or a JWKS. From a certificate chain it takes the first certificate. It does not validate
+// certificates.
 func ParsePublicKeys(text string) ([]PublicKey, error) {
 	text = strings.TrimSpace(text)
 	if strings.HasPrefix(text, "{") {
@@ -51,10 +54,16 @@ func ParsePublicKeys(text string) ([]PublicKey, error) {
 	if err != nil {
 		return nil, errNoKey
 	}
+	if pemBlock.Match(der) {
+		return ParsePublicKeys(string(der))
+	}
 	if len(der) == ed25519.PublicKeySize {
 		return []PublicKey{{Key: ed25519.PublicKey(der)}}, nil
 	}
 	if key, err := x509.ParsePKIXPublicKey(der); err == nil {
+		return []PublicKey{{Key: key}}, nil
+	}
+	if key, ok := parseSecp256k1(der); ok {
 		return []PublicKey{{Key: key}}, nil
 	}
 	if key, err := x509.ParsePKCS1PublicKey(der); err == nil {

@@ -58,6 +58,7 @@ func algorithms() []*algorithm {
 		ed25519Over("ed25519", message.bytes),
 		ed25519Over("ed25519-double-sha256", doubleSHA256),
 		{name: "ecdsa-p256-sha256", keyKind: "a P-256 key", fits: isP256, prepare: digest, verify: verifyECDSA},
+		{name: "ecdsa-secp256k1-sha256", keyKind: "a secp256k1 key", fits: isSecp256k1, prepare: digest, verify: verifySecp256k1},
 		rsaWith("rsa-sha256", crypto.SHA256, digest),
 		rsaWith("rsa-sha512", crypto.SHA512, digestOf(crypto.SHA512)),
 		rsaWith("rsa-double-sha256", crypto.SHA256, doubleSHA256),

@@ -75,7 +75,7 @@ var (
 		{"not_after", text, "Valid until this date or time"},
 		{"secret", text, "The secret as the provider shows it"},
 		{"secret_file", text, "A file that holds the secret"},
-		{"public_key", new(shape), "PEM, a certificate, base64 DER, hex, whpk_… or a JWKS"},
+		{"public_key", new(shape), "PEM, a certificate, base64 of DER or PEM, hex, whpk_… or a JWKS"},
 		{"public_key_file", text, "A file that holds the public key"},
 		{"jwks_url", text, "An HTTPS URL of a JWKS"},
 	}
@@ -271,7 +271,7 @@ func apiShape() *shape {
 func schemeShape() *shape {
 	algorithm := choice("hmac-sha256", "hmac-sha1", "hmac-sha512", "hmac-md5",
 		"md5", "sha1", "sha256", "sha512", "sha3-256", "keccak-256",
-		"ed25519", "ed25519-double-sha256", "ecdsa-p256-sha256",
+		"ed25519", "ed25519-double-sha256", "ecdsa-p256-sha256", "ecdsa-secp256k1-sha256",
 		"rsa-sha256", "rsa-sha512", "rsa-double-sha256", "jws-rs256", "jws-rs512")
 	return with(fieldSettings, []setting{
 		{"algorithm!", either(algorithm, choice("none")), "The signature algorithm"},
