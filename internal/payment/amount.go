@@ -2,6 +2,7 @@ package payment
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -51,6 +52,17 @@ func ParseCurrency(text string) (string, error) {
 func MinorDigits(code string) (digits int32, known bool) {
 	n, known := currency.GetDigits(code)
 	return int32(n), known
+}
+
+// CurrencyByNumber returns the code of the currency with that ISO 4217 number, or "" if there is none.
+func CurrencyByNumber(number int) string {
+	digits := fmt.Sprintf("%03d", number)
+	for _, code := range currency.GetCurrencyCodes() {
+		if own, _ := currency.GetNumericCode(code); own == digits {
+			return code
+		}
+	}
+	return ""
 }
 
 // Text returns the number without an exponent. It has at least the currency's usual decimals, as in "20.00".

@@ -6,6 +6,7 @@ func paymentShape() *shape {
 	return with(paymentCaseSettings(), []setting{
 		{"tickers", byName(list(text)), "The provider's names for currencies, as in usdttrc20: [USDT, tron]"},
 		{"decimals", byName(list(text)), "Minor units that differ from ISO 4217, as in 8: [BTC, LTC]"},
+		{"numeric_currencies", flag, "Currencies are written as ISO 4217 numbers, such as 980 for UAH"},
 		{"networks", byName(list(text)), "The provider's names for networks, as in ethereum: [eth, erc20]"},
 	}...)
 }
@@ -24,6 +25,7 @@ func paymentCaseSettings() []setting {
 	amountSettings := []setting{
 		{"amount", text, "The field with the number. The values in a list are summed"},
 		{"currency", value, "The field with the currency, or a code as in fixed:USD"},
+		{"decimals", value, "The field that says how many decimals the minor units have"},
 		{"when", condition, "The amount counts only if this holds"},
 		unit,
 	}

@@ -20,6 +20,8 @@ type amount struct {
 	// If currency is nil, the amount has the currency and the unit of its block.
 	currency *text
 	unit     string
+	// decimals is set if the body itself gives the scale of minor units.
+	decimals *text
 	// id and undone are only for an increment.
 	id     *text
 	undone condition
@@ -45,7 +47,7 @@ func readUnit(v yamlread.Value) string {
 func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 	a, value := new(amount), v
 	a.noCurrency = func() { v.Errorf("needs a currency; write its path, or a code such as fixed:USD") }
-	known := []string{"amount", "currency", "unit", "when"}
+	known := []string{"amount", "currency", "unit", "decimals", "when"}
 	needsID := name == entryTransfer || name == entryRefund
 	switch name {
 	case entryTransfer:
@@ -65,6 +67,10 @@ func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 			o.Require("amount", "say where the number is")
 		}
 		a.currency, a.unit = s.readText(o.Get("currency")), readUnit(o.Get("unit"))
+		a.decimals = s.readText(o.Get("decimals"))
+		if a.decimals != nil && a.unit == unitMajor {
+			o.Get("decimals").Errorf("is only for minor units; remove it, or remove unit")
+		}
 		a.when, a.id, a.undone = s.readCondition(o.Get("when")), s.readText(o.Get("id")), s.readCondition(o.Get("undone"))
 		a.unconfirmed = s.readCondition(o.Get("unconfirmed"))
 	case v.Blank():
@@ -89,6 +95,8 @@ type currencies struct {
 	tickers  map[string]ticker
 	decimals table
 	networks table
+	// numeric must be asked for, because some providers give currencies numbers of their own.
+	numeric bool
 }
 
 type ticker struct{ currency, network string }
@@ -96,11 +104,23 @@ type ticker struct{ currency, network string }
 // unknownDecimals is for a currency whose minor unit is in doubt.
 const unknownDecimals = "unknown"
 
+const maxDecimals = 36
+
+func parseDecimals(text string) (digits int32, ok bool) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n < 0 || n > maxDecimals {
+		return 0, false
+	}
+	return int32(n), true
+}
+
 // read adds to the tables.
 func (c *currencies) read(o yamlread.Object) {
-	const maxDecimals = 36
+	if v := o.Get("numeric_currencies"); v.Present() {
+		c.numeric = v.Bool()
+	}
 	for _, entry := range o.Get("decimals").Entries() {
-		if n, err := strconv.Atoi(entry.Name); entry.Name != unknownDecimals && (err != nil || n < 0 || n > maxDecimals) {
+		if _, ok := parseDecimals(entry.Name); !ok && entry.Name != unknownDecimals {
 			entry.Errorf("must start with a number of decimals from 0 to %d, as in 8: [BTC, LTC]", maxDecimals)
 		}
 	}
@@ -125,6 +145,9 @@ func (c *currencies) ticker(name string) ticker {
 	if t, listed := c.tickers[strings.ToLower(name)]; listed {
 		return t
 	}
+	if number, err := strconv.Atoi(name); c.numeric && err == nil {
+		return ticker{currency: payment.CurrencyByNumber(number)}
+	}
 	code, _ := payment.ParseCurrency(name)
 	return ticker{currency: code}
 }
@@ -134,8 +157,7 @@ func (c *currencies) digits(code string) (digits int32, known bool) {
 	if listed == "" {
 		return payment.MinorDigits(code)
 	}
-	n, err := strconv.ParseInt(listed, 10, 32)
-	return int32(n), err == nil
+	return parseDecimals(listed)
 }
 
 func (c *currencies) network(name string) string {
@@ -172,9 +194,13 @@ func (c *currencies) readAmount(s scope, r *rule, a *amount, needsCurrency bool)
 	}
 
 	found := s.find(a.value)
-	sum, readable := sumOf(found, unit == unitMinor)
+	sum, readable := sumOf(found, unit == unitMinor || a.decimals != nil)
 	named := t.currency != "" || tickers == nil && !needsCurrency
-	if unit == unitMinor {
+	switch {
+	case a.decimals != nil:
+		digits, known := parseDecimals(s.join(a.decimals))
+		sum, named = sum.Shift(-digits), named && known
+	case unit == unitMinor:
 		digits, known := c.digits(t.currency)
 		sum, named = sum.Shift(-digits), known
 	}

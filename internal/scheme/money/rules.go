@@ -107,7 +107,7 @@ func Read(v yamlread.Value, base *Rules, signed Coverage) *Rules {
 	if len(v.List()) == 0 {
 		return nil
 	}
-	o := v.Object(append(caseEntries(), "tickers", "decimals", "networks")...)
+	o := v.Object(append(caseEntries(), "tickers", "decimals", "networks", "numeric_currencies")...)
 	rules := cmp.Or(base, new(Rules))
 	rules.read(o)
 	isWhole := o.Get("cases").Present() || o.Get(entryID).Present() && o.Get("outcome").Present()
