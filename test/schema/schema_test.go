@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/spec"
+	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/checkout"
 	"github.com/postern/postern/verify/presets"
@@ -175,7 +176,21 @@ func alertsShape() *shape {
 	}...)
 }
 
+// sourceShape requires keys of each preset that needs them.
 func sourceShape() *shape {
+	keyed := new(shape)
+	for _, name := range presets.Names() {
+		if s, err := scheme.Preset(name); err != nil || s.NeedsKeys() {
+			keyed.Enum = append(keyed.Enum, name)
+		}
+	}
+	source := sourceSettings()
+	source.If = &shape{Required: []string{"provider"}, Properties: map[string]*shape{"provider": keyed}}
+	source.Then = &shape{Required: []string{"keys"}}
+	return source
+}
+
+func sourceSettings() *shape {
 	return with(fieldSettings, []setting{
 		{"provider", choice(presets.Names()...), "The name of a preset"},
 		{"scheme", schemeShape(), "How the sender signs. Use it instead of provider"},
