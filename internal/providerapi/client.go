@@ -3,6 +3,7 @@
 package providerapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,14 +64,28 @@ func (c *Client) Ask(ctx context.Context, pace Pace, r *lookup.Request, id, acco
 	}
 	for _, more := range r.Additions(object) {
 		added, err := x.call(ctx, &more.Call)
-		switch {
-		case err == nil:
-			object = object.With(more, added)
-		case !more.Optional || !IsFailure(err, lookup.NotFound, lookup.Denied, lookup.Unusable):
+		if more.Optional && IsFailure(err, lookup.NotFound, lookup.Denied, lookup.Unusable) {
+			continue
+		} else if err != nil {
 			return Result{}, err
 		}
+		if err := more.Check(id, added); err != nil {
+			return Result{}, x.failure(&more.Call, lookup.Unusable, err.Error())
+		}
+		object = object.With(more, added)
 	}
-	return Result{Finding: c.API.Finding(object), Found: true, Body: body}, nil
+	return Result{Finding: inAccount(c.API.Finding(object), account), Found: true, Body: body}, nil
+}
+
+// inAccount notes where an object was found, because later questions about it must go to the same account.
+func inAccount(f payment.Finding, account string) payment.Finding {
+	for i := range f.Reports {
+		f.Reports[i].Account = cmp.Or(f.Reports[i].Account, account)
+	}
+	if f.Follow != nil {
+		f.Follow.Account = cmp.Or(f.Follow.Account, account)
+	}
+	return f
 }
 
 // List fetches one page of the payments since a time. The API must have a list. The error is as for [Client.Ask].

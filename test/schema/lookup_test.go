@@ -40,6 +40,7 @@ func apiSettings() []setting {
 		{"follow", pointer, "Where another answer names such an object"},
 		{"also", byName(with(call,
 			setting{"when", condition, "The request is made only if this holds"},
+			setting{"asked", value, "Where the answer's items repeat the id"},
 			setting{"optional", flag, "Read the object without it if the API refuses"},
 		)), "Further requests, whose answers become members of the object"},
 	})...)
@@ -58,7 +59,7 @@ func apiSettings() []setting {
 		{"object", value, "Where the object is in an answer"},
 		{"payment", named("payment"), "How to read a payment from the object"},
 		{"partial", condition, "The object is only a part of a payment"},
-		{"shows", list(choice("refunded", "disputed", "reversed")), "What an answer always states"},
+		{"shows", list(either(choice("refunded", "disputed", "reversed"), byName(condition))), "What an answer would state"},
 		{"paid_at", value, "The field with the time of the payment"},
 		{"created_at", value, "The field with the time at which the payment was created"},
 		{"requests", byName(request), "A request for each kind of object"},

@@ -97,6 +97,14 @@ func (r *Request) Additions(o Object) []*Addition {
 	return slices.DeleteFunc(slices.Clone(r.additions), func(more *Addition) bool { return !more.when.Allows(d) })
 }
 
+// Check refuses an addition's answer if it names another id than the one that was asked for.
+func (more *Addition) Check(id string, body []byte) error {
+	if slices.ContainsFunc(more.asked.All(money.JSON(body)), func(named string) bool { return named != id }) {
+		return ErrOtherPayment
+	}
+	return nil
+}
+
 // With returns the object with an addition's answer as a member. Both are valid JSON, and the object has a member.
 func (o Object) With(more *Addition, body []byte) Object {
 	name, _ := jsontext.AppendQuote(nil, more.Name) // YAML is valid UTF-8.
@@ -111,10 +119,19 @@ func (a *API) Reports(o Object) []payment.Report {
 		r := &reports[i]
 		r.Via, r.OrderMayFollow = payment.ViaLookup, false
 		if !a.partial.Holds(d) {
-			r.At, r.Answer = 0, &payment.Answer{Shows: a.shows}
+			r.At, r.Answer = 0, &payment.Answer{Shows: a.shownBy(d)}
 		}
 	}
 	return reports
+}
+
+func (a *API) shownBy(d money.Document) (outcomes []payment.Outcome) {
+	for _, s := range a.shows {
+		if s.when.Allows(d) {
+			outcomes = append(outcomes, s.outcome)
+		}
+	}
+	return outcomes
 }
 
 // ReportsIn is like Reports, for a whole answer that has been stored as an event.

@@ -44,7 +44,7 @@ type API struct {
 	notFound, denied, failed money.Condition
 	object                   money.Text
 	partial                  money.Condition
-	shows                    []payment.Outcome
+	shows                    []shown
 	paidAt, createdAt        money.Text
 }
 
@@ -71,6 +71,14 @@ type Addition struct {
 	// Optional is set if the payment can be read when the API refuses this request.
 	Optional bool
 	when     money.Condition
+	// asked says where the items of an answer repeat the id. It may not be set.
+	asked money.Text
+}
+
+// A shown is an outcome that an answer would state, if the answer meets the condition.
+type shown struct {
+	outcome payment.Outcome
+	when    money.Condition
 }
 
 // FieldNames lists the settings that [Read] reads.
@@ -101,10 +109,7 @@ func Read(o yamlread.Object) *API {
 			v.Errorf("is empty; say how to read a payment from the API's answer")
 		}
 	}
-	for _, item := range o.Get("shows").List() {
-		name := item.OneOf(string(payment.Refunded), string(payment.Disputed), string(payment.Reversed))
-		a.shows = append(a.shows, payment.Outcome(name))
-	}
+	a.shows = readShows(o.Get("shows"))
 	requests := o.Require("requests", "describe one, such as {payment: {get: \"/payments/{id}\"}}")
 	for _, entry := range requests.Entries() {
 		a.Requests = append(a.Requests, a.readRequest(entry))
@@ -116,6 +121,21 @@ func Read(o yamlread.Object) *API {
 		a.List = a.readList(v)
 	}
 	return a
+}
+
+// readShows reads a list whose items are an outcome, or an outcome with a condition.
+func readShows(v yamlread.Value) (shows []shown) {
+	names := []string{string(payment.Refunded), string(payment.Disputed), string(payment.Reversed)}
+	for _, item := range v.List() {
+		if !item.IsMap() {
+			shows = append(shows, shown{outcome: payment.Outcome(item.OneOf(names...))})
+			continue
+		}
+		for _, entry := range item.Object(names...).Entries() {
+			shows = append(shows, shown{payment.Outcome(entry.Name), money.ReadCondition(entry.Value)})
+		}
+	}
+	return shows
 }
 
 func (a *API) readAuthentication(o yamlread.Object) {
@@ -166,9 +186,9 @@ func (a *API) readRequest(entry yamlread.Entry) *Request {
 		o.Get("example").Errorf("must be a made-up id of the form that id gives")
 	}
 	for _, also := range o.Get("also").Entries() {
-		more := also.Object(append(callFields(), "when", "optional")...)
+		more := also.Object(append(callFields(), "when", "optional", "asked")...)
 		r.additions = append(r.additions, &Addition{
-			Call: a.readCall(more, placeID), Name: also.Name,
+			Call: a.readCall(more, placeID), Name: also.Name, asked: money.ReadText(more.Get("asked")),
 			Optional: more.Get("optional").Bool(), when: money.ReadCondition(more.Get("when")),
 		})
 	}

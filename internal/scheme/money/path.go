@@ -123,7 +123,12 @@ func (s syntax) parsePath(text string) (path, error) {
 		if err != nil {
 			return path{}, err
 		}
-		p.steps, rest = append(p.steps, next), rest[len(match[0]):]
+		rest = rest[len(match[0]):]
+		if before := len(p.steps) - 1; next.last && before >= 0 && p.steps[before].filter != nil {
+			p.steps[before].last = true // This is the last item that passes the filter.
+			continue
+		}
+		p.steps = append(p.steps, next)
 	}
 	return p, s.signed.check(text)
 }
@@ -196,8 +201,9 @@ func (s scope) walkItems(found []*node, list *node, at step, rest []step) []*nod
 	for item := range list.items() {
 		seen++
 		switch {
-		case at.last:
+		case at.last && s.passes(item, at):
 			last = item
+		case at.last:
 		case seen > maxChildren || len(found) >= maxChildren:
 			return append(found, unreadable())
 		case s.passes(item, at):
