@@ -22,7 +22,8 @@ notes:
   - A redelivery keeps the original timestamp in the body, so the preset has no time window.
   - >-
     No event has the invoice's price. A store's payment tolerance settles a short payment, and an invoice that is marked
-    as settled may have received nothing. So a registered order always needs a review.
+    as settled may have received nothing. With lookup, Postern reads the amounts from your server, and such an invoice
+    needs a review. Without lookup, every registered order needs one.
   - >-
     Let the webhook send all events. The received amount of a settled invoice is the sum of its confirmed transfers.
     Without InvoicePaymentSettled, Postern cannot tell which transaction the payer has replaced, and counts them all.
@@ -30,6 +31,7 @@ payment:
   cases:
     - when: type = Invoice*
       id: invoiceId
+      account: storeId
       order_id: metadata.orderId
       outcome:
         field: type
@@ -41,7 +43,7 @@ payment:
         paid: [InvoiceSettled]
         # This event only says that a refund was offered.
         unchanged: [InvoiceRefund]
-      words: {pending: [New], confirming: [Processing], expired: [Expired], failed: [Invalid], paid: [Settled]}
+      words: &states {pending: [New], confirming: [Processing], expired: [Expired], failed: [Invalid], paid: [Settled]}
       transfer:
         id: payment.id
         amount: payment.value
@@ -76,5 +78,68 @@ payment:
     LTC-CHAIN: [LTC, litecoin]
     DOGE-CHAIN: [DOGE, dogecoin]
     XMR-CHAIN: [XMR, monero]
+lookup:
+  headers: {Authorization: "token {api_key}"}
+  notes:
+    - >-
+      url is your server's address. api_key is a Greenfield key with the permission btcpay.store.canviewinvoices. Limit
+      it to your own store, because an invoice of any store that it can read would be confirmed.
+    - Callbacks name the store. For a sync, and for an order that has had no callback, set account to the store's id.
+    - >-
+      BTCPay may answer 403 for an unknown invoice. So with a key that lacks the permission, each settled invoice needs
+      a review.
+    - The received amount of an invoice that is paid in several coins is their value in the invoice's currency.
+    - Payouts are not looked up, because that needs a key that can also manage them.
+  not_found: status = 403
+  requests:
+    invoice:
+      get: /api/v1/stores/{account}/invoices/{id}
+      id: '[\w-]{1,64}'
+      also:
+        methods:
+          get: /api/v1/stores/{account}/invoices/{id}/payment-methods
+          when: [status = Processing|Settled, paidAmount > 0, no paidAmount]
+          optional: true
+  list:
+    get: /api/v1/stores/{account}/invoices
+    query: {startDate: "{since:unix}", skip: "{offset}", take: "100", includeArchived: "true"}
+    items: "[]"
+  created_at: createdTime
+  shows: [reversed]
+  payment:
+    id: id
+    order_id: metadata.orderId
+    outcome: {field: status, <<: *states}
+    price: {amount: amount, currency: currency}
+    received: {amount: paidAmount, currency: currency}
+    network: methods[paymentMethodPaid>0].paymentMethodId
+    transactions: {field: "methods[].payments[status!=Invalid].id", pattern: "^([^-]+)"}
+    flags: {overpaid: additionalStatus = PaidOver, manual: additionalStatus = Marked, late: additionalStatus = PaidLate}
+    cases:
+      - when: additionalStatus = PaidPartial
+        outcome: {underpaid: [Expired]}
+        cases: &amounts
+          # Several coins have paid, so only their value can be added up. A method's totalPaid includes all methods.
+          - when: methods[currency!=BTC].paymentMethodPaid > 0 and methods[paymentMethodPaid<totalPaid].paymentMethodPaid > 0
+            cases:
+              - when: no paidAmount
+                currency: methods[paymentMethodPaid>0][-1].currency
+                due: methods[paymentMethodPaid>0][-1].amount
+                received: methods[paymentMethodPaid>0][-1].totalPaid
+          # One coin has paid, perhaps both on its chain and over Lightning.
+          - when: methods[].paymentMethodPaid > 0
+            currency: methods[paymentMethodPaid>0].currency|methods[paymentMethodPaid>0].cryptoCode
+            due: methods[paymentMethodPaid>0][-1].amount
+            received: methods[paymentMethodPaid>0].paymentMethodPaid
+          # An invoice can be settled without its money, so only the money that the server shows may count.
+          - when: ["methods[].paymentMethodPaid", additionalStatus = Marked|PaidPartial]
+            received: {amount: paidAmount|fixed:0, currency: currency}
+      - cases: *amounts
+    networks:
+      bitcoin: [BTC-CHAIN]
+      lightning: [BTC-LN, BTC-LNURL]
+      litecoin: [LTC-CHAIN]
+      dogecoin: [DOGE-CHAIN]
+      monero: [XMR-CHAIN]
 sample:
   body: '{"deliveryId":"try_{id}","originalDeliveryId":"evt_{id}","isRedelivery":false,"type":"InvoiceSettled","storeId":"store1","invoiceId":"inv_{id}","metadata":{"orderId":"1001"}}'

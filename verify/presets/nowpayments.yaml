@@ -32,7 +32,8 @@ notes:
   - No field marks a sandbox payment. The sandbox is a separate account, so give it a separate source.
 payment:
   cases:
-    - when: payment_id
+    - &payment
+      when: payment_id
       id: payment_id
       order_id: order_id
       outcome:
@@ -64,7 +65,7 @@ payment:
       id: id
       outcome: {field: status, <<: *outcomes}
       price: {amount: amount, currency: currency}
-  tickers:
+  tickers: &tickers
     usdttrc20: [USDT, tron]
     usdterc20: [USDT, ethereum]
     usdtbsc: [USDT, bsc]
@@ -87,5 +88,21 @@ payment:
     etharb: [ETH, arbitrum]
     ethbase: [ETH, base]
     maticmainnet: [MATIC, polygon]
+lookup:
+  url: https://api.nowpayments.io
+  headers: {x-api-key: "{api_key}"}
+  notes:
+    - >-
+      api_key is the API key that created the payments. Another key of the same account does not find them. The sandbox
+      is https://api-sandbox.nowpayments.io.
+    - Recurring charges cannot be confirmed, so they need a review.
+    - There is no list, because that needs the dashboard's password.
+  requests:
+    payment: {get: "/v1/payment/{id}", id: '[\w-]{1,64}', example: "1"}
+  shows: [refunded, reversed]
+  payment:
+    <<: *payment
+    transactions: payin_hash
+    tickers: *tickers
 sample:
   body: '{"payment_id":"{id}","payment_status":"finished","price_amount":25.5,"price_currency":"usd","pay_amount":0.0101,"actually_paid":0.0101,"pay_currency":"eth","order_id":"1001"}'
