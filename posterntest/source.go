@@ -65,7 +65,7 @@ func (s *source) sign(ctx context.Context, c scenario.Callback) (*http.Request, 
 	if err != nil {
 		return nil, err
 	}
-	request := httptest.NewRequestWithContext(ctx, r.Method, url, bytes.NewReader(r.Body))
+	request := httptest.NewRequestWithContext(ctx, r.Method, r.Target(url), bytes.NewReader(r.Body))
 	request.Header, request.RequestURI = r.Header, request.URL.RequestURI()
 	if len(s.AllowIPs) > 0 {
 		request.RemoteAddr = netip.AddrPortFrom(s.AllowIPs[0].Addr(), 1).String()

@@ -24,7 +24,8 @@ func FromContext(ctx context.Context) (Event, bool) {
 }
 
 // Middleware passes on only the requests that verify. The handler can read the body from its start, inflated if it
-// came gzipped. The handler writes the answer, including any special answer that the provider needs.
+// came gzipped. If the provider calls with GET, the body is the query. The handler writes the answer, which is
+// [Event.Answer] if the provider needs a special one.
 //
 // Other requests get 401, 413, 415 or 503, and the reason goes to the log. Two kinds get 200 and are not passed on:
 // a HEAD, if the provider tests its URL that way, and a provider's signed test notice that Expect would refuse.
@@ -61,10 +62,10 @@ func (v *Verifier) admit(r *http.Request, hold *body.Hold) (*http.Request, error
 	if err != nil {
 		return nil, err
 	}
-	e := proof.Event()
-	r = r.Clone(context.WithValue(r.Context(), eventKey{}, newEvent(e, proof.KeyID)))
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(request.Body)), int64(len(request.Body))
-	r.Header.Set("Content-Length", strconv.Itoa(len(request.Body)))
+	e, verified := proof.Event(), proof.Body()
+	r = r.Clone(context.WithValue(r.Context(), eventKey{}, newEvent(e, &proof)))
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(verified)), int64(len(verified))
+	r.Header.Set("Content-Length", strconv.Itoa(len(verified)))
 	r.Header.Del("Content-Encoding")
 	if e.ContentType != "" {
 		r.Header.Set("Content-Type", e.ContentType)

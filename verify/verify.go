@@ -76,7 +76,7 @@ type Request struct {
 	Header http.Header
 	// Body is the bytes as received, after undoing any Content-Encoding.
 	Body []byte
-	// Method defaults to POST. URL is needed only if the provider signs it and the configuration has no PublicURL.
+	// Method defaults to POST. URL is needed if the provider uses its query, or signs it and there is no PublicURL.
 	Method, URL string
 	// At is when the request arrived. The default is now.
 	At time.Time
@@ -133,6 +133,8 @@ type Event struct {
 	Object string
 	Status string
 	KeyID  string
+	// Answer is the body of the success response, if the provider needs a special one.
+	Answer string
 }
 
 // Event returns the event in the verified request. Do not change the request between Verify and Event.
@@ -140,11 +142,14 @@ func (p Proof) Event() Event {
 	if !p.valid {
 		return Event{}
 	}
-	return newEvent(p.proof.Event(), p.proof.KeyID)
+	return newEvent(p.proof.Event(), &p.proof)
 }
 
-func newEvent(e scheme.Event, keyID string) Event {
-	event := Event{ID: e.ID, Type: e.Type, Object: e.Object, Status: e.Status, KeyID: keyID}
+func newEvent(e scheme.Event, proof *scheme.Proof) Event {
+	event := Event{ID: e.ID, Type: e.Type, Object: e.Object, Status: e.Status, KeyID: proof.KeyID}
+	if answer := proof.Answer(); answer != nil {
+		event.Answer = answer.Body
+	}
 	event.Identity = hex.EncodeToString(e.Identity[:])
 	if n := len(e.FormerIdentities); n > 0 {
 		event.FormerIdentity = hex.EncodeToString(e.FormerIdentities[n-1][:])
@@ -161,7 +166,7 @@ func (v *Verifier) Explain(ctx context.Context, r Request) string {
 }
 
 // Sign returns r as the provider would send it, for testing a receiver. It uses the last secret that is valid at r.At.
-// If the provider puts the signature in the body, Sign changes the body.
+// If the provider puts the signature in the body, Sign changes the body. If it uses the query, Sign changes the URL.
 func (v *Verifier) Sign(r Request) (Request, error) {
 	signed, err := v.engine.Sign(r.engine(), "")
 	if err != nil {

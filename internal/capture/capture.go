@@ -33,7 +33,7 @@ func Parse(saved, separateBody []byte) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(r.Header) == 0 {
+	if len(r.Header) == 0 && r.Method != http.MethodGet {
 		return nil, errors.New("it has no headers; save the request line, the headers, a blank line and the body")
 	}
 	if separateBody != nil {

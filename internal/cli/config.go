@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -82,7 +83,7 @@ func (a *app) checkCommand() *cobra.Command {
 		t := newTable(a.stdout)
 		for _, s := range c.Sources {
 			keys := count(len(s.Verifier.KeyIDs()), "key")
-			t.row("  POST /hooks/"+s.Name, s.Provider(), keys, count(len(s.Destinations), "destination"))
+			t.row("  "+strings.Join(s.Scheme.HTTPMethods(), ", ")+" /hooks/"+s.Name, s.Provider(), keys, count(len(s.Destinations), "destination"))
 		}
 		for _, api := range c.APIs {
 			t.row("  API "+api.Name, api.Listen, count(len(api.Guard.Clients), "client"), api.Upstream.String())

@@ -60,7 +60,10 @@ func playSource(ctx context.Context, out io.Writer, c *config.Config, source *sp
 	}
 	scenes := []scene{
 		{"a new event", first}, {"the provider retries it", retry}, {"someone replays the first request", first},
-		{"another event", second}, {"someone alters the body", forged},
+		{"another event", second},
+	}
+	if source.Scheme.DetectsChanges() {
+		scenes = append(scenes, scene{"someone alters the body", forged})
 	}
 	if source.Verifier.Tolerance() > 0 {
 		scenes = append(scenes, scene{"a request that was signed an hour ago", late})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/cli"
+	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/verify/presets"
 )
@@ -22,6 +23,7 @@ type paymentVector struct {
 	vector
 	Account string `json:"key_id"`
 	Want    *inbox.PaymentData
+	Answer  json.RawMessage
 }
 
 func TestPaymentVectors(t *testing.T) {
@@ -32,6 +34,9 @@ func TestPaymentVectors(t *testing.T) {
 		t.Run(v.Provider+"/"+v.Case, func(t *testing.T) {
 			if !slices.Contains(presets.Names(), v.Provider) {
 				t.Skip("there is no such preset")
+			}
+			if v.Provider == "mercadopago" && !testenv.Must(scheme.Preset(v.Provider))(t).HasPayments() {
+				v.Want = nil // Only its lookup says which payment a notification names.
 			}
 			v.check(t)
 		})
@@ -57,11 +62,23 @@ func (v paymentVector) check(t *testing.T) {
 	if want := map[string]int{"accept": 0, "reject": 1}[v.Expect]; status != want {
 		t.Fatalf("exit status %d, want %d:\n%s%s", status, want, &out, &problems)
 	}
-	var got struct{ Payments []inbox.PaymentData }
+	var got struct {
+		Payments []inbox.PaymentData
+		Answer   string
+	}
 	testenv.Check(t, json.Unmarshal(out.Bytes(), &got))
+	if v.Answer != nil && got.Answer != compact(t, v.Answer) {
+		t.Errorf("the answer is %s, want %s", got.Answer, v.Answer)
+	}
 	if v.Want != nil && (len(got.Payments) != 1 || !agrees(got.Payments[0], *v.Want)) {
 		t.Errorf("got %s\nwant %s", &out, testenv.Must(json.Marshal(v.Want))(t))
 	}
+}
+
+func compact(t *testing.T, text json.RawMessage) string {
+	var out bytes.Buffer
+	testenv.Check(t, json.Compact(&out, text))
+	return out.String()
 }
 
 // agrees reports whether got has every value that want names.

@@ -135,7 +135,7 @@ func signFor(source *spec.Source, target string, r scheme.Request, keyID string)
 }
 
 func newRequest(ctx context.Context, target string, r scheme.Request) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, r.Method, target, bytes.NewReader(r.Body))
+	request, err := http.NewRequestWithContext(ctx, r.Method, r.Target(target), bytes.NewReader(r.Body))
 	if err == nil {
 		request.Header = r.Header
 	}

@@ -49,6 +49,8 @@ type verdict struct {
 	EventType string        `json:"event_type"`
 	ObjectID  string        `json:"object_id"`
 	Status    string        `json:"status"`
+	// Answer is the body of the success response, if the provider needs a special one.
+	Answer string `json:"answer,omitempty"`
 	// Payments holds what this one request says. It is never nil.
 	Payments []inbox.PaymentData `json:"payments"`
 }
@@ -129,13 +131,16 @@ func verifyCapture(
 		return verdict{}, err
 	}
 	if source.Scheme.OnlyHints() {
-		return describeHint(source, &proof, request.Body), nil
+		return describeHint(source, &proof, proof.Body()), nil
 	}
 	e := proof.Event()
 	v := verdict{
 		Verified: true, KeyID: proof.KeyID, EventID: e.ID, EventType: e.Type, ObjectID: e.Object, Status: e.Status,
 	}
-	for _, report := range source.Scheme.Reports(request.Body) {
+	if answer := proof.Answer(); answer != nil {
+		v.Answer = answer.Body
+	}
+	for _, report := range source.Scheme.Reports(proof.Body()) {
 		v.Payments = append(v.Payments, report.Data(source.Name, source.Scheme.Name))
 	}
 	return v, nil

@@ -318,7 +318,7 @@ func TestStartersLoad(t *testing.T) {
 		starter := config.Starter{Provider: name, Source: "shop", Forward: "http://127.0.0.1:3000/a#b",
 			Listen: ":8080", AdminListen: "[::1]:8081"}
 		c, err := load(t, testenv.Must(starter.Text())(t))
-		if !testenv.Must(scheme.Preset(name))(t).TakesSecret() {
+		if s := testenv.Must(scheme.Preset(name))(t); s.NeedsKeys() && !s.TakesSecret() {
 			if err == nil || !strings.Contains(err.Error(), "public_key_file") {
 				t.Errorf("%s: got %v, want to be asked for the public key", name, err)
 			}

@@ -61,9 +61,10 @@ store: postern.db
 master_key: %s # Encrypts the keys that "postern keys add" stores.
 
 sources:
-  %s: # POST /hooks/%[4]s
-    provider: %s
-`, scalar(st.Listen), scalar(st.AdminListen), base64.StdEncoding.EncodeToString(master), st.Source, s.Name)
+  %s: # %[6]s /hooks/%[4]s
+    provider: %[5]s
+`, scalar(st.Listen), scalar(st.AdminListen), base64.StdEncoding.EncodeToString(master), st.Source, s.Name,
+		s.HTTPMethods()[0])
 	switch {
 	case !s.NeedsKeys():
 	case s.TakesSecret():

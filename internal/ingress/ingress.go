@@ -109,20 +109,23 @@ func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name strin
 	report := telemetry.Request{ReceivedAt: time.Now(), RemoteAddr: client.String(), TraceID: newTraceID()}
 	hold := h.budget.Hold(w)
 	defer hold.Release()
-	if err := h.receive(r, s, client, hold, &report); err != nil {
-		refuse(w, err, &report)
+	var proof scheme.Proof
+	if err := h.receive(r, s, client, hold, &proof, &report); err != nil {
+		refuse(w, s, err, &report)
 	} else {
-		acknowledge(w, s.Scheme.Response, &report)
+		acknowledge(w, proof.Answer(), &report)
 	}
 	s.reporter.Report(r.Context(), &report)
 }
 
-// receive returns nil only once the event is on disk, or if the request is a test notice.
-func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.Hold, report *telemetry.Request) error {
+// receive returns nil only once the event is on disk, or if the request is a test notice. It fills in proof.
+func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.Hold, proof *scheme.Proof,
+	report *telemetry.Request,
+) error {
 	if !s.allows(ip) {
 		return errAddress
 	}
-	if r.Method != http.MethodPost {
+	if !s.Scheme.Allows(r.Method) {
 		return errMethod
 	}
 	report.BodyBytes = int(max(r.ContentLength, 0))
@@ -130,12 +133,13 @@ func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.H
 	if err != nil {
 		return err
 	}
+	s.Scheme.Normalize(&request)
 	report.BodyBytes = len(request.Body)
 
 	// A sender that hangs up may never try again, so its request is still stored.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), commitWait)
 	defer cancel()
-	proof, err := s.Verifier.Verify(ctx, request)
+	err = proof.Verify(ctx, s.Verifier, &request)
 	report.KeyID, report.Timestamp, report.SignaturePrefix = proof.KeyID, proof.Timestamp, proof.SignaturePrefix
 	if err != nil {
 		digest := sha256.Sum256(request.Body)
@@ -184,7 +188,7 @@ func newTraceID() string {
 }
 
 var (
-	errMethod  = errors.New("the method is not POST")
+	errMethod  = errors.New("the provider does not use that method")
 	errAddress = &scheme.Rejection{
 		Reason: scheme.IPDenied, Detail: "the address is not in allow_ips; behind a proxy, set trusted_proxies",
 	}
@@ -206,14 +210,14 @@ func acknowledge(w http.ResponseWriter, answer *scheme.Response, report *telemet
 }
 
 // refuse gives the sender only a status. The exact reason goes into the report.
-func refuse(w http.ResponseWriter, err error, report *telemetry.Request) {
+func refuse(w http.ResponseWriter, s *route, err error, report *telemetry.Request) {
 	report.Result, report.Detail, report.HTTPStatus = telemetry.Rejected, err.Error(), httpx.Status(err)
 	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		report.Reason, report.Detail = rejection.Reason, rejection.Detail
 	}
 	if errors.Is(err, errMethod) {
 		report.HTTPStatus = http.StatusMethodNotAllowed
-		w.Header().Set("Allow", http.MethodPost)
+		w.Header().Set("Allow", strings.Join(s.Scheme.HTTPMethods(), ", "))
 	}
 	if report.HTTPStatus == http.StatusServiceUnavailable {
 		report.Result = telemetry.Failed

@@ -28,6 +28,7 @@ func requestOf(r *model.Rejection) (scheme.Request, error) {
 	header, err := textproto.NewReader(headerLines).ReadMIMEHeader()
 	request := scheme.Request{Method: http.MethodPost, URL: r.URL, Header: http.Header(header), At: r.ReceivedAt}
 	if err == nil {
+		request.Restore()
 		hold := body.NewBudget(2 * scheme.MaxBodyLimit).Hold(nil)
 		request.Body, request.Compressed, err = hold.Inflate(request.Header, r.Body, r.BodyBytes)
 	}
@@ -101,7 +102,11 @@ func reverify(ctx context.Context, s *spec.Source, r *model.Rejection, skew time
 	if err != nil {
 		return model.Recovered{}, err
 	}
-	a := ingress.Arrival(s, new(proof.Event()), request.Body, proof.KeyID, r.ReceivedAt, r.TraceID)
+	if s.Scheme.OnlyHints() {
+		const detail = "it is genuine, but it is only a hint, which is never stored as an event; ask the provider instead"
+		return model.Recovered{}, &scheme.Rejection{Reason: scheme.UnexpectedValue, Detail: detail}
+	}
+	a := ingress.Arrival(s, new(proof.Event()), proof.Body(), proof.KeyID, r.ReceivedAt, r.TraceID)
 	if !a.FingerprintUntil.IsZero() && a.FingerprintUntil.Before(now.Add(time.Minute)) {
 		const detail = "it was signed so long ago that a replay of it would not be recognised"
 		return model.Recovered{}, &scheme.Rejection{Reason: scheme.StaleTimestamp, Detail: detail}

@@ -2,6 +2,7 @@ package rejections
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -27,8 +28,8 @@ func scrub(r ingress.Rejected) model.Rejection {
 	var wire bytes.Buffer
 	_ = header.Write(&wire) // A buffer cannot fail.
 	url := r.Request.URL
-	if path, _, hasQuery := strings.Cut(url, "?"); hasQuery && !verifier.NeedsURL() {
-		url = path + "?" + removed
+	if path, query, hasQuery := strings.Cut(url, "?"); hasQuery {
+		url = path + "?" + cmp.Or(verifier.NeededQuery(query), removed)
 	}
 	return model.Rejection{
 		ReceivedAt: r.Request.At, Sender: r.Sender.String(), TraceID: r.TraceID,
@@ -43,7 +44,7 @@ func mayHoldCredential(name string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 	}
 	switch {
-	case has("secret", "token", "pass", "cookie", "credential"):
+	case has("secret", "token", "pass", "cookie", "credential", "verif-hash"):
 		return true
 	case has("signature", "hmac", "idempotency", "key-id", "keyid"):
 		return false

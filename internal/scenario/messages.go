@@ -27,7 +27,7 @@ func Messages(source *spec.Source, callbacks []Callback, now time.Time) (message
 	}
 	records, reports := map[key]*payment.Record{}, map[key][]payment.Report{}
 	for i, c := range callbacks {
-		for _, report := range source.Scheme.Reports(c.Body) {
+		for _, report := range source.Scheme.Reports(source.Scheme.Pack(c.Body)) {
 			k := key{report.Kind, report.ID}
 			if records[k] == nil {
 				records[k] = &payment.Record{Kind: k.kind, ID: k.id, Via: payment.ViaCallback}
@@ -59,7 +59,7 @@ func Messages(source *spec.Source, callbacks []Callback, now time.Time) (message
 func (r *Run) Surprises(source *spec.Source) (surprises []string) {
 	var reports []payment.Report
 	for _, c := range r.Callbacks {
-		reports = append(reports, source.Scheme.Reports(c.Body)...)
+		reports = append(reports, source.Scheme.Reports(source.Scheme.Pack(c.Body))...)
 	}
 	if len(reports) == 0 {
 		return []string{"this source reads no payment from the callbacks; see its expect and payment settings"}

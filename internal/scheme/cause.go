@@ -30,6 +30,7 @@ func (t trial) matches(ctx context.Context) bool {
 		}
 	}
 	p := Proof{verifier: v, request: t.request}
+	t.scheme.Normalize(&p.request)
 	err := p.authenticate(ctx)
 	rejection, ok := errors.AsType[*Rejection](err)
 	return err == nil || ok && rejection.Reason == ExpiredKey

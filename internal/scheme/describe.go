@@ -19,6 +19,7 @@ type Description struct {
 	Title        string   `json:"title"`
 	Algorithm    string   `json:"algorithm"`
 	Key          string   `json:"key"`
+	Methods      []string `json:"methods,omitempty"`
 	Signature    string   `json:"signature"`
 	Signs        string   `json:"signs"`
 	Unsigned     []string `json:"unsigned"`
@@ -61,6 +62,10 @@ func (s *Scheme) Describe() Description {
 		d.Algorithm, d.Key, d.Signs = s.methods[0].name, s.describeKey(), s.describeSigned()
 		d.Signature = cmp.Or(s.signature.header.shown, "body field "+s.signatureField) + ": " + s.signatureForm()
 	}
+	if s.token != nil {
+		d.Signature, d.Signs = s.token.String()+": the secret itself", "nothing, so whoever has the token is believed"
+	}
+	d.Methods = s.httpMethods
 	d.EventTime = describeFields(s.fields.eventTime)
 	if s.payments != nil {
 		d.Payments = s.payments.Describe()
@@ -105,7 +110,8 @@ func (d Description) Rows() [][2]string {
 		ownID = "yes, so a duplicate is suspect only if its type or status differs"
 	}
 	rows := [][2]string{
-		{"Weak evidence", d.WeakEvidence}, {"Key", d.Key}, {"Signature", d.Signature}, {"Signs", d.Signs},
+		{"Weak evidence", d.WeakEvidence}, {"Methods", list(d.Methods)},
+		{"Key", d.Key}, {"Signature", d.Signature}, {"Signs", d.Signs},
 		{"Unsigned", strings.Join(d.Unsigned, "; ")}, {"Time window", d.Window}, {"Dedupes on", d.Identity},
 		{"Own event id", ownID}, {"Varies", list(d.Varies)},
 		{"Event type", d.EventType}, {"Event time", d.EventTime}, {"Object", d.Object}, {"Status", d.Status},
@@ -142,7 +148,10 @@ func (s *Scheme) describeKey() string {
 
 func (s *Scheme) describeSigned() string {
 	text := fmt.Sprintf("%+q", s.signed.text)
-	if s.rewrite != nil {
+	if s.signedOnGet != nil {
+		text += fmt.Sprintf(", or %+q on a GET", s.signedOnGet.text)
+	}
+	if s.rewrite != nil && s.rewrite.Description != "" {
 		text += ", where the body is " + s.rewrite.Description
 	}
 	return text
@@ -150,8 +159,11 @@ func (s *Scheme) describeSigned() string {
 
 func (s *Scheme) describeUnsigned() []string {
 	var unsigned []string
-	if !s.signed.hasBody {
+	if !s.coversBody() || s.token != nil {
 		unsigned = append(unsigned, "the body")
+	}
+	if s.joinsFields {
+		unsigned = append(unsigned, "the names of fields, and where one value ends and the next begins")
 	}
 	if s.rewrite != nil {
 		unsigned = append(unsigned, s.rewrite.Unsigned)
@@ -159,7 +171,13 @@ func (s *Scheme) describeUnsigned() []string {
 	if !s.signsTimestamp() {
 		unsigned = append(unsigned, "the send time")
 	}
-	if !s.SignsURL() {
+	switch names := s.signed.queryNames(); {
+	case s.signed.uses(partURL):
+	case s.signedOnGet != nil:
+		unsigned = append(unsigned, "the URL of a POST")
+	case names != nil:
+		unsigned = append(unsigned, "the URL except "+strings.Join(names, " and "))
+	default:
 		unsigned = append(unsigned, "the URL")
 	}
 	var signed, named []string

@@ -105,17 +105,17 @@ func (p *Proof) Event() Event {
 func (p *Proof) fingerprint(bodyDigest [sha256.Size]byte) (sum [sha256.Size]byte) {
 	s := p.verifier.scheme
 	h := sha256.New()
-	if s.rewrite != nil && s.rewrite.Signed != nil {
+	if s.signsItems() {
 		// The document lists a batch's items in a fixed order, so a reordered batch has the same fingerprint.
 		_, _ = h.Write(p.document)
 	} else {
 		sc := newScratch()
 		frame, _ := s.frame(sc, &p.request, p.Timestamp) // The same call succeeded during verification.
-		s.signed.withBody(frame, p.form).writeTo(h)
+		frame.withBody(p.form).writeTo(h)
 		sc.release()
 	}
 	h.Sum(sum[:0])
-	if !s.signed.hasBody {
+	if !s.coversBody() {
 		sum = sha256.Sum256(append(sum[:], bodyDigest[:]...))
 	}
 	return sum

@@ -134,6 +134,10 @@ func (t trial) otherProvider(ctx context.Context) string {
 }
 
 func (t trial) hasSignatureFormat(s *Scheme) bool {
+	if s.token != nil {
+		// Many senders have a field such as "token", so only a header says who has sent it.
+		return s.token.header.lines(t.request.Header) != nil
+	}
 	if s.signatureField != "" {
 		_, _, err := s.rewrittenItems(new(scratch), t.request.Body, nil)
 		return err == nil

@@ -55,7 +55,7 @@ func newFieldReader(fields []field) *fieldReader {
 	r.decoders.New = func() any { return new(decoder) }
 	for _, f := range fields {
 		for _, p := range f.paths {
-			if _, known := r.slots[p.text]; known || p.header.set() {
+			if _, known := r.slots[p.text]; known || !p.inBody() {
 				continue
 			}
 			slot, node := len(r.slots), r.root

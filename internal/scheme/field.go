@@ -3,6 +3,7 @@ package scheme
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,8 +11,8 @@ import (
 	"github.com/postern/postern/internal/yamlread"
 )
 
-// A field names a signed value. It is written as a dotted path or as "header:Name". "a|b" means the first of a and b
-// that is present, and a final "?" makes the field optional.
+// A field names a signed value. It is written as a dotted path, "header:Name" or "query:name". "a|b" means the first
+// of a and b that is present, and a final "?" makes the field optional.
 type field struct {
 	text     string
 	paths    []path
@@ -26,7 +27,12 @@ type path struct {
 	// Each step is a member name, stepEach, stepLast or stepWhole.
 	steps  []string
 	header headerName
+	// query is the name of a parameter in the query of a POST.
+	query string
 }
+
+// inBody reports whether the path's value can be read from a stored body.
+func (p path) inBody() bool { return !p.header.set() && p.query == "" }
 
 const (
 	stepEach  = "[]"
@@ -53,6 +59,9 @@ func (s *Scheme) parseField(text string) (field, error) {
 }
 
 func (s *Scheme) parsePath(text string) (path, error) {
+	if name, ok := strings.CutPrefix(text, "query:"); ok {
+		return s.parseQueryPath(name)
+	}
 	if name, ok := strings.CutPrefix(text, "header:"); ok {
 		header, ok := parseHeaderName(name)
 		if !ok {
@@ -77,7 +86,7 @@ func (s *Scheme) parsePath(text string) (path, error) {
 		return path{}, errors.New("must be a path such as data.object.id or events[].id, or header:Name; " +
 			"write several as [a, b]")
 	}
-	if s.rewrite != nil && s.rewrite.Signed != nil && !slices.Contains(s.rewrite.Signed, text) {
+	if s.rewrite != nil && !s.rewrite.Signs(text) && !s.hint {
 		return path{}, fmt.Errorf("this provider does not sign that field, so anyone could change it; it signs %s",
 			strings.Join(s.rewrite.Signed, ", "))
 	}
@@ -213,6 +222,9 @@ func (s *Scheme) allFields(policy Policy) []field {
 		if conditional.when != nil {
 			fields = append(fields, conditional.when.field)
 		}
+	}
+	if s.answer != nil {
+		fields = slices.AppendSeq(fields, maps.Values(s.answer.fields))
 	}
 	for _, k := range f.kinds {
 		fields = append(fields, k.has)

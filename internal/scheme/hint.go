@@ -1,9 +1,6 @@
 package scheme
 
 import (
-	"net/url"
-	"strings"
-
 	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -25,11 +22,8 @@ func (s *Scheme) checkNoProof(o yamlread.Object) {
 	if !s.hint {
 		o.Get("algorithm").Errorf("would believe anyone's request; set hint: true, and ask the provider with a lookup")
 	}
-	for _, name := range []string{"signed", "signature", "public_key", "timestamp", "key_id", "header_list", "rewrite"} {
-		if v := o.Get(name); v.Present() {
-			v.Errorf("has no use with algorithm: none; remove it")
-		}
-	}
+	refuseSettings(o, noAlgorithm, "signed", "signed_on_get", "signature", "public_key", "timestamp", "key_id",
+		"header_list", "rewrite", "base64_event")
 }
 
 // Claims returns what a body says about payments, even if the scheme does not prove it. Use it only to show a request
@@ -41,19 +35,11 @@ func (s *Scheme) Claims(body []byte) []payment.Report {
 	return s.Reports(body)
 }
 
-// Query returns the decoded values of the request's query, whether they are signed or not.
-func (p *Proof) Query() url.Values {
-	values := url.Values{}
-	for f := range formFields(p.request.query) {
-		if !f.flawed {
-			values.Add(f.name, f.text)
-		}
+// claimedDocument returns what the fields of a hint are read from. That is the whole body, signed or not, unless the
+// event is inside an envelope.
+func (s *Scheme) claimedDocument(body, signed []byte) []byte {
+	if s.rewrite != nil && s.rewrite.Pack != nil {
+		return signed
 	}
-	return values
-}
-
-// queryOf returns the query of a URL as it was sent.
-func queryOf(address string) string {
-	_, query, _ := strings.Cut(address, "?")
-	return query
+	return body
 }

@@ -29,7 +29,7 @@ type origin struct {
 	topic   string
 }
 
-// A keptHeader is the request's value for one "header:" path.
+// A keptHeader is the request's value for one "header:" or "query:" path.
 type keptHeader struct {
 	path string
 	finding
@@ -40,7 +40,7 @@ func (p *Proof) origin() origin {
 	o := origin{verifier: p.verifier, document: p.document, topic: s.unsigned.topic.first(p.request.Header)}
 	keep := func(f field) {
 		for _, at := range f.paths {
-			if at.header.set() {
+			if !at.inBody() {
 				o.headers = append(o.headers, keptHeader{at.text, p.find(at)})
 			}
 		}

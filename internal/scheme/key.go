@@ -18,11 +18,14 @@ type key struct {
 	method *method
 	macs   *sync.Pool // of *mac
 	public []keyring.PublicKey
+	// otherHashes holds the same secret for each further algorithm that the scheme lists.
+	otherHashes []key
 }
 
 // A mac is reused between requests, because setting up an HMAC costs as much as running it over a small body.
 type mac struct {
 	hash.Hash
+	secret []byte
 	suffix []byte
 	buffer []byte
 }
@@ -30,6 +33,9 @@ type mac struct {
 // sum's result is valid until the next call.
 func (m *mac) sum(msg *message) []byte {
 	m.Reset()
+	if msg.template != nil && msg.template.marksSecret {
+		msg = msg.withSecret(m.secret)
+	}
 	for _, part := range [...][]byte{msg.head, msg.body, msg.tail, m.suffix} {
 		if len(part) > 0 {
 			_, _ = m.Write(part)
@@ -67,14 +73,26 @@ func (s *Scheme) prepareKey(k keyring.Key) (key, error) {
 		return prepared, err
 	}
 	bytes, err := s.secret.key(secret)
-	a := prepared.method.algorithm
-	prepared.macs = &sync.Pool{New: func() any {
-		if a.plainHash {
-			return &mac{Hash: a.hash(), suffix: bytes}
+	prepared.macs = s.newMACs(prepared.method.algorithm, bytes)
+	for i := range s.methods {
+		if m := &s.methods[i]; !m.public() && m != prepared.method {
+			prepared.otherHashes = append(prepared.otherHashes, key{method: m, macs: s.newMACs(m.algorithm, bytes)})
 		}
-		return &mac{Hash: hmac.New(a.hash, bytes)}
-	}}
+	}
 	return prepared, err
+}
+
+func (s *Scheme) newMACs(a *algorithm, secret []byte) *sync.Pool {
+	var suffix []byte
+	if s.signed.endsInSecret {
+		suffix = secret
+	}
+	return &sync.Pool{New: func() any {
+		if a.plainHash {
+			return &mac{Hash: a.hash(), secret: secret, suffix: suffix}
+		}
+		return &mac{Hash: hmac.New(a.hash, secret)}
+	}}
 }
 
 func (k *key) sign(m *message) []byte {
@@ -93,6 +111,11 @@ func (k *key) signed(ctx context.Context, m *message, signatures []signature) (b
 	want := h.sum(m)
 	for i := range signatures {
 		if s := &signatures[i]; s.method == k.method && hmac.Equal(s.bytes, want) {
+			return true, nil
+		}
+	}
+	for i := range k.otherHashes {
+		if ok, _ := k.otherHashes[i].signed(ctx, m, signatures); ok {
 			return true, nil
 		}
 	}

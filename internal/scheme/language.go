@@ -1,7 +1,7 @@
 package scheme
 
 import (
-	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -18,7 +18,7 @@ func Read(v yamlread.Value) *Scheme {
 		"lookup",
 		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id",
 		"answer", "answer_head", "test_notice", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
-		"insecure_short_rsa_key",
+		"methods", "signed_on_get", "base64_event", "insecure_joined_fields", "insecure_short_rsa_key",
 		"insecure_unsigned_body", "insecure_unsigned_timestamp", "insecure_unsigned_headers")...)
 	s := &Scheme{
 		Name:            customName,
@@ -27,7 +27,6 @@ func Read(v yamlread.Value) *Scheme {
 		WeakEvidence:    o.Get("weak_evidence").Word(""),
 		MaxBody:         o.Get("max_body").Size(defaultMaxBody, MaxBodyLimit),
 		RetryHorizon:    o.Get("retry_horizon").Duration(defaultHorizon),
-		Response:        readAnswer(o.Get("answer")),
 		AnswersHead:     o.Get("answer_head").Bool(),
 		secret:          readSecretFormat(o.Get("secret")),
 		hint:            o.Get("hint").Bool(),
@@ -44,11 +43,13 @@ func Read(v yamlread.Value) *Scheme {
 	for _, address := range o.Get("addresses").List() {
 		s.Addresses = append(s.Addresses, address.Network())
 	}
+	s.readHTTPMethods(o.Get("methods"))
 	s.readProof(o)
 	s.readShortRSAKey(o.Get("insecure_short_rsa_key"))
 	s.readHeaderUses(o)
 	s.readFields(o)
 	s.readIdentity(o)
+	s.readAnswer(o.Get("answer"))
 	s.readAPI(o.Get("lookup").Object(lookup.FieldNames()...))
 	if rule := o.Get("decisions").Object("name", "has", "needs", "lacks"); rule.Present() {
 		s.decision = &decision{
@@ -70,37 +71,76 @@ func Read(v yamlread.Value) *Scheme {
 
 // readProof reads how a request shows who has sent it.
 func (s *Scheme) readProof(o yamlread.Object) {
-	if o.Get("algorithm").Is(noAlgorithm) {
+	switch algorithm := o.Get("algorithm"); {
+	case algorithm.Is(noAlgorithm):
 		s.checkNoProof(o)
-		return
+	case algorithm.Is(tokenAlgorithm):
+		s.readToken(o)
+	case algorithm.Is(jwtAlgorithm):
+		s.readJWT(o)
+	default:
+		signed := o.Require("signed", `say what is signed, such as "{timestamp}.{body}"`)
+		s.signed = parseTemplate(signed.Text(), signed)
+		s.readNamedFields(o)
+		s.readBase64Event(o.Get("base64_event"))
+		s.readSignedOnGet(o)
+		s.readSignature(o)
+		s.checkCoverage(o)
+		s.checkJoins(o)
 	}
-	s.signed = readTemplate(o.Require("signed", `say what is signed, such as "{timestamp}.{body}"`))
-	s.readSignature(o)
-	s.checkCoverage(o)
+}
+
+// refuseSettings rejects the settings that mean nothing with an algorithm.
+func refuseSettings(o yamlread.Object, algorithm string, names ...string) {
+	for _, name := range names {
+		if v := o.Get(name); v.Present() {
+			v.Errorf("has no use with algorithm: %s; remove it", algorithm)
+		}
+	}
 }
 
 func (s *Scheme) readSignature(o yamlread.Object) {
 	signature := o.Require("signature", "say where it is, such as {header: X-Signature, encoding: hex}").
-		Object("header", "field", "separator", "prefix", "encoding")
+		Object("header", "field", "query", "separator", "prefix", "encoding")
 	s.encoding = encoding(signature.Get("encoding").OneOf(encodingNames()...))
 	s.signatureField = signature.Get("field").Word("")
 	s.signature.header = readHeaderName(signature.Get("header"))
 	s.signature.separator = signature.Get("separator").AnyText()
 	switch {
+	case signature.Get("query").Present():
+		signature.Get("query").Errorf("is for algorithm: token; in a GET, a signature is a field")
 	case signature.Present() && s.signature.header.set() == (s.signatureField != ""):
 		signature.Errorf("needs either header or field")
 	case s.signatureField != "" && s.rewrite == nil:
 		signature.Get("field").Errorf("a signature inside the body cannot cover that body as it is; set rewrite")
 	}
 
-	first := readMethod(o.Require("algorithm", "write one such as hmac-sha256"), signature.Get("prefix"))
-	s.methods = []method{first}
+	s.readAlgorithms(o.Require("algorithm", "write one such as hmac-sha256"), signature.Get("prefix"))
 	if second := o.Get("public_key").Object("algorithm", "prefix"); second.Present() {
 		algorithm := second.Require("algorithm", "write one such as ed25519")
 		s.methods = append(s.methods, readMethod(algorithm, second.Get("prefix")))
-		if first.public() || !s.methods[1].public() {
+		if s.methods[0].public() || !s.methods[len(s.methods)-1].public() {
 			second.Errorf("adds a public-key algorithm beside one that takes a secret; otherwise set algorithm alone")
 		}
+	}
+}
+
+// readAlgorithms reads one algorithm, or a list of hashes among which a provider's customer chooses. The length of a
+// signature tells which of them it was made with.
+func (s *Scheme) readAlgorithms(v, prefixes yamlread.Value) {
+	names := v.List()
+	if len(names) == 0 {
+		names = []yamlread.Value{v}
+	}
+	for _, name := range names {
+		m := readMethod(name, prefixes)
+		clashes := func(other method) bool {
+			return m.public() || other.public() || m.size == other.size || m.plainHash != other.plainHash
+		}
+		if slices.ContainsFunc(s.methods, clashes) {
+			v.Errorf("may list only plain hashes, or only HMACs, and their lengths must differ")
+		}
+		s.methods = append(s.methods, m)
 	}
 }
 
@@ -153,7 +193,7 @@ func (s *Scheme) checkCoverage(o yamlread.Object) {
 	switch m := s.methods[0]; {
 	case s.signed.uses(partBodyCRC) && !s.signed.hasBody && !s.hint:
 		signed.Errorf("covers the body only by a CRC-32, which anyone can match with another body; set hint: true")
-	case !s.signed.hasBody && (!anyBody && !s.hint || s.rewrite != nil):
+	case !s.signed.hasBody && !s.signed.signsFields && (!anyBody && !s.hint || s.rewrite != nil):
 		signed.Errorf("leaves the body unsigned, so anyone could change it; " +
 			"add {body}, or set insecure_unsigned_body: true")
 	case s.signed.uses(partTimestamp) && s.timestamp == nil:
@@ -163,23 +203,13 @@ func (s *Scheme) checkCoverage(o yamlread.Object) {
 			"add {timestamp}, or set insecure_unsigned_timestamp: true")
 	case s.signed.uses(partHeaderValues) != hasList || s.signed.uses(partHeaderNames) != hasList:
 		signed.Errorf("{header_names}, {header_values} and header_list go together")
-	case m.plainHash != s.signed.endsInSecret:
-		signed.Errorf("must end in {secret} if, and only if, the algorithm is a plain hash")
-	case s.rewrite != nil && s.rewrite.Signed != nil && s.signatureField == "":
+	case m.plainHash != (s.signed.endsInSecret || s.signed.marksSecret):
+		signed.Errorf("must have {secret} if, and only if, the algorithm is a plain hash")
+	case m.plainHash && s.signed.hasBody && !s.signed.endsInSecret:
+		signed.Errorf("must end in {secret}, or anyone could add to the body and extend the hash")
+	case s.signsItems() && s.signatureField == "":
 		o.Get("rewrite").Errorf("signs each item by itself; set signature.field")
 	case s.rewrite != nil && s.signsCompressed:
 		o.Get("gzip").Errorf("a rewritten body is always signed inflated")
-	}
-}
-
-func readAnswer(v yamlread.Value) *Response {
-	if !v.Present() {
-		return nil
-	}
-	o := v.Object("status", "content_type", "body")
-	return &Response{
-		Status:      o.Get("status").Int(http.StatusOK, 200, 299),
-		ContentType: o.Get("content_type").Word("text/plain; charset=utf-8"),
-		Body:        o.Get("body").AnyText(),
 	}
 }

@@ -37,7 +37,7 @@ func (p *Proof) mentions(f field) bool {
 
 func (p *Proof) find(at path) finding {
 	v := p.verifier
-	if !at.header.set() {
+	if at.inBody() {
 		if p.found == nil {
 			p.found, p.flawed = v.reader.read(p.document)
 		}
@@ -47,6 +47,9 @@ func (p *Proof) find(at path) finding {
 		if kept.path == at.text {
 			return kept.finding
 		}
+	}
+	if at.query != "" {
+		return p.findInQuery(at.query)
 	}
 	s := v.scheme
 	if s.headerList.header.set() && !s.signed.usesHeader(at.header) && !s.listsHeader(&p.request, at.header.shown) {

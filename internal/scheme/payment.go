@@ -27,7 +27,7 @@ func (s *Scheme) readPayments(v yamlread.Value) {
 		if s.rewrite != nil {
 			signed.Only = s.rewrite.Signed
 		}
-		if !s.signed.hasBody && len(v.List()) > 0 {
+		if !s.coversBody() && len(v.List()) > 0 {
 			v.Errorf("needs a signed body, because anyone could change the amounts; add {body} to signed")
 		}
 		s.payments = money.Read(v, s.payments, signed)
@@ -68,8 +68,8 @@ func (s *Scheme) reportsOf(rules *money.Rules, body []byte) []payment.Report {
 
 // documentOf returns the signed content of a body, or an empty document and false.
 func (s *Scheme) documentOf(body []byte) (document money.Document, ok bool) {
-	if s.rewrite != nil && s.rewrite.Format == rewrite.Form {
-		// The signature covers the decoded fields, and the body may be multipart.
+	if s.rewrite != nil && (s.rewrite.Format == rewrite.Form && !s.hint || s.rewrite.Pack != nil) {
+		// The signature covers some decoded fields or an envelope, and the rest of the body must not be read.
 		rewritten, err := s.rewrite.Apply(body, s.signatureField)
 		if err != nil {
 			return document, false
@@ -91,7 +91,7 @@ func (s *Scheme) documentOf(body []byte) (document money.Document, ok bool) {
 		return document, false
 	}
 	// A recipe that signs single fields signs them as they are written.
-	document.SignsDoubles = s.rewrite != nil && s.rewrite.Signed == nil
+	document.SignsDoubles = s.rewrite != nil && s.rewrite.Signed == nil && s.rewrite.Pack == nil
 	return document, true
 }
 

@@ -15,6 +15,10 @@ func (e Expectation) Places() []Place {
 	places := make([]Place, len(e.field.paths))
 	for i, p := range e.field.paths {
 		places[i] = Place{Name: p.text, Steps: p.steps}
+		if p.query != "" {
+			// Signing copies the parameter from the body.
+			places[i] = Place{Name: p.query, Steps: pathStep.FindAllString(p.query, -1)}
+		}
 		if p.header.set() {
 			places[i].Header = p.header.keys[0]
 		}

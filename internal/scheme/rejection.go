@@ -1,6 +1,9 @@
 package scheme
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // A Reason says why a request was rejected. The set is fixed, because operators filter logs and metrics by it.
 type Reason string
@@ -48,6 +51,11 @@ var ErrTestNotice error = &Rejection{
 
 func reject(reason Reason, format string, args ...any) error {
 	return &Rejection{Reason: reason, Detail: fmt.Sprintf(format, args...)}
+}
+
+func hasReason(err error, reason Reason) bool {
+	rejection, ok := errors.AsType[*Rejection](err)
+	return ok && rejection.Reason == reason
 }
 
 func missingHeader(name headerName) error {

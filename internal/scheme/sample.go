@@ -13,11 +13,14 @@ import (
 type sample struct {
 	body   string
 	header http.Header
+	// query lists the body's fields that the provider repeats in the query.
+	query []string
 }
 
 func readSample(v yamlread.Value) sample {
-	o := v.Object("body", "headers")
+	o := v.Object("body", "headers", "query")
 	s := sample{body: o.Get("body").Word(`{"event_id":"evt_{id}","type":"payment.finished"}`), header: http.Header{}}
+	s.query = o.Get("query").Words()
 	for _, header := range o.Get("headers").Entries() {
 		s.header.Set(header.Name, header.Word(""))
 	}

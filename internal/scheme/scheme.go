@@ -45,7 +45,8 @@ type Scheme struct {
 	MaxBody int
 	// RetryHorizon is how long the provider keeps retrying a callback.
 	RetryHorizon time.Duration
-	// Response, if not nil, replaces the default responses "200 ok" and "200 duplicate".
+	// Response, if not nil, replaces the default responses "200 ok" and "200 duplicate". Its body may have
+	// placeholders, so send what [Proof.Answer] returns.
 	Response *Response
 	// AnswersHead is set if the provider tests its URL with HEAD.
 	AnswersHead bool
@@ -57,12 +58,21 @@ type Scheme struct {
 
 	// hint is set if a callback does not prove the money.
 	hint bool
-	// methods holds at most one method for secrets and one for public keys. It is empty if there is no proof.
+	// httpMethods is nil if callbacks come by POST.
+	httpMethods []string
+	// methods holds the methods for secrets, and at most one for public keys. It is empty if there is no proof.
 	methods         []method
 	secret          secretFormat
 	signed          template
 	rewrite         *rewrite.Recipe
 	signsCompressed bool
+	// signedOnGet is nil if a GET is signed like a POST.
+	signedOnGet *template
+	joinsFields bool
+	// token is set if requests carry the secret itself.
+	token *tokenPlace
+	// answer is set if Response has placeholders.
+	answer *computedAnswer
 
 	signature      locator
 	signatureField string // set if the body carries the signature
@@ -164,7 +174,10 @@ func (s *Scheme) HasTimestamp() bool { return s.timestamp != nil }
 func (s *Scheme) HasEventType() bool { return s.fields.eventType != nil || s.unsigned.eventType.set() }
 
 // SignsURL reports whether the signature covers the public URL.
-func (s *Scheme) SignsURL() bool { return s.signed.uses(partURL) }
+func (s *Scheme) SignsURL() bool { return s.signed.uses(partURL) || s.signedOnGet != nil }
+
+// DetectsChanges reports whether a change to the event makes its proof fail.
+func (s *Scheme) DetectsChanges() bool { return s.coversBody() && s.token == nil && !s.hint }
 
 // SignsAccount reports whether the signature covers the source's account.
 func (s *Scheme) SignsAccount() bool { return s.signed.uses(partAccount) }
@@ -188,6 +201,14 @@ func (s *Scheme) method(public bool) *method {
 	}
 	return nil
 }
+
+// signsItems reports whether the body is a batch whose items are signed one by one.
+func (s *Scheme) signsItems() bool {
+	return s.rewrite != nil && s.rewrite.Signed != nil && !s.signed.signsFields
+}
+
+// coversBody reports whether everything that is read from a body is signed.
+func (s *Scheme) coversBody() bool { return s.signed.hasBody || s.signed.signsFields }
 
 // signsHeader reports whether a header can be covered by the signature.
 func (s *Scheme) signsHeader(name headerName) bool {

@@ -208,7 +208,7 @@ type signedSample struct {
 
 func signedSamples(t testing.TB) (samples []signedSample) {
 	for _, name := range presets.Names() {
-		if s := testenv.Must(scheme.Preset(name))(t); s.TakesSecret() {
+		if s := testenv.Must(scheme.Preset(name))(t); s.TakesSecret() && s.DetectsChanges() {
 			v := verifier(t, name, secret("v1", "00112233"))
 			r := scheme.Request{Method: http.MethodPost, URL: "https://pay.example/h", At: arrival}
 			r.Body, r.Header = s.Sample("1")

@@ -34,6 +34,8 @@ type scratch struct {
 	message    message
 	// bytes holds decoded signatures and the rendered parts of the message.
 	bytes []byte
+	// fields holds the body's scalars, once a template has needed one.
+	fields map[string]string
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -45,7 +47,7 @@ func newScratch() *scratch {
 
 func (sc *scratch) release() {
 	clear(sc.signatures)
-	sc.signatures, sc.message, sc.bytes = sc.signatures[:0], message{}, sc.bytes[:0]
+	sc.signatures, sc.message, sc.bytes, sc.fields = sc.signatures[:0], message{}, sc.bytes[:0], nil
 	scratches.Put(sc)
 }
 
@@ -58,6 +60,9 @@ func (sc *scratch) keep(longer []byte) []byte {
 
 // headerSignatures parses the lines of the signature header.
 func (s *Scheme) headerSignatures(sc *scratch, lines []string) ([]signature, error) {
+	if lines == nil && s.token != nil {
+		return nil, reject(MissingHeader, "the request does not have exactly one token in the %s", s.token)
+	}
 	if lines == nil {
 		return nil, missingHeader(s.signature.header)
 	}

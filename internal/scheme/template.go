@@ -1,6 +1,7 @@
 package scheme
 
 import (
+	"bytes"
 	"encoding/base64"
 	"hash/crc32"
 	"io"
@@ -24,14 +25,27 @@ const (
 	partHeaderValues
 	partAccount
 	partBodyCRC
+	partSecret
+	partField
+	partQuery
+	partSortedPairs
+	partSortedValues
+	partSortedForm
 )
 
 type part struct {
 	kind   partKind
 	text   string
 	header headerName
+	// name and option are the arguments of a placeholder such as {field:amount:number}.
+	name, option string
 	// joined is set if no text stands between this part and the next.
 	joined bool
+	// touchesValue is set if no text stands between this part and another one whose value the request gives.
+	touchesValue bool
+	// previous and next are the texts on either side. If optional is set, they are left out together with an empty value.
+	previous, next string
+	optional       bool
 }
 
 // A template is the "signed" line of a scheme. It is split at {body}, so that the body can be hashed without a copy.
@@ -41,44 +55,88 @@ type template struct {
 	hasBody       bool
 	base64Body    bool
 	endsInSecret  bool
+	// marksSecret is set if the secret is anywhere else than at the end.
+	marksSecret bool
+	// signsFields is set if single fields of the body are signed.
+	signsFields bool
+	// twoSpellings is set if any part has a second spelling.
+	twoSpellings bool
 }
 
-var placeholder = regexp.MustCompile(`\{[^{}]*\}|[^{]+|\{`)
+// secretMark stands for the secret in a rendered message, until a key takes its place.
+const secretMark = "\x00"
 
-func readTemplate(v yamlread.Value) template {
-	t := template{text: v.Text()}
+var (
+	placeholder = regexp.MustCompile(`\{\?[^{}]*\{[^{}]*\}[^{}]*\}|\{[^{}]*\}|[^{]+|\{`)
+	// optionalPlaceholder matches a placeholder with its label, as in "{?id:{query:id};}".
+	optionalPlaceholder = regexp.MustCompile(`^\{\?([^{}]*)(\{(?:header|query):[^{}]*\})([^{}]*)\}$`)
+)
+
+// parseTemplate records its problems at v.
+func parseTemplate(text string, v yamlread.Value) template {
+	t := template{text: text}
 	rest, endsInSecret := strings.CutSuffix(t.text, "{secret}")
 	t.endsInSecret = endsInSecret
-	kinds := map[string]partKind{
-		"{timestamp}": partTimestamp, "{method}": partMethod, "{url}": partURL,
-		"{header_names}": partHeaderNames, "{header_values}": partHeaderValues,
-		"{account}": partAccount, "{body:crc32}": partBodyCRC,
-	}
 	parts := &t.before
 	pieces := placeholder.FindAllString(rest, -1)
 	for i, piece := range pieces {
-		p := part{kind: kinds[piece], joined: i+1 < len(pieces) && pieces[i+1][0] == '{'}
-		name, isHeader := strings.CutPrefix(piece, "{header:")
-		switch {
-		case piece[0] != '{':
-			p.text = piece
-		case (piece == "{body}" || piece == "{body:base64}") && !t.hasBody:
+		if (piece == "{body}" || piece == "{body:base64}") && !t.hasBody {
 			t.hasBody, t.base64Body, parts = true, piece != "{body}", &t.after
 			continue
-		case isHeader:
-			var ok bool
-			p.header, ok = parseHeaderName(strings.TrimSuffix(name, "}"))
-			if !ok {
-				v.Errorf("{header:…} needs a header name, as in {header:X-Nonce}")
-			}
-			p.kind = partHeader
-		case p.kind == partText:
-			v.Errorf("has an unknown or misplaced placeholder; " +
-				"use {body} once, {timestamp}, {header:Name}, {method}, {url}, {account}, or {secret} at the end")
+		}
+		p := parsePart(piece, v)
+		p.joined = i+1 < len(pieces) && pieces[i+1][0] == '{'
+		if !p.optional && i > 0 {
+			p.previous = p.meet(pieces[i-1])
+		}
+		if !p.optional && i+1 < len(pieces) {
+			p.next = p.meet(pieces[i+1])
 		}
 		*parts = append(*parts, p)
 	}
+	t.marksSecret = t.uses(partSecret) || t.uses(partSortedValues)
+	t.signsFields, t.twoSpellings = t.has(part.readsBody), t.has(part.hasSecondSpelling)
 	return t
+}
+
+func parsePart(piece string, v yamlread.Value) part {
+	if match := optionalPlaceholder.FindStringSubmatch(piece); match != nil {
+		p := parsePart(match[2], v)
+		p.optional, p.previous, p.next, p.touchesValue = true, match[1], match[3], match[3] == ""
+		return p
+	}
+	kind, isPlain := map[string]partKind{
+		"{timestamp}": partTimestamp, "{method}": partMethod, "{url}": partURL, "{secret}": partSecret,
+		"{header_names}": partHeaderNames, "{header_values}": partHeaderValues,
+		"{account}": partAccount, "{body:crc32}": partBodyCRC,
+	}[piece]
+	named, isNamed := parseNamed(strings.Trim(piece, "{}"))
+	name, isHeader := strings.CutPrefix(piece, "{header:")
+	switch {
+	case piece[0] != '{':
+		return part{text: piece}
+	case isNamed:
+		return named
+	case isHeader:
+		header, ok := parseHeaderName(strings.TrimSuffix(name, "}"))
+		if !ok {
+			v.Errorf("{header:…} needs a header name, as in {header:X-Nonce}")
+		}
+		return part{kind: partHeader, header: header}
+	case !isPlain:
+		v.Errorf("has an unknown or misplaced placeholder; use {body} once, {timestamp}, {header:Name}, {field:name}, " +
+			"{query:name}, {method}, {url}, {account} or {secret}")
+	}
+	return part{kind: kind}
+}
+
+// meet notes a neighbour of the part. It returns the neighbour if that is text.
+func (p *part) meet(neighbour string) string {
+	if neighbour[0] != '{' {
+		return neighbour
+	}
+	p.touchesValue = p.touchesValue || neighbour != "{secret}" && neighbour != "{account}"
+	return ""
 }
 
 func (t template) has(match func(part) bool) bool {
@@ -103,7 +161,11 @@ func (t template) headers() []headerName {
 }
 
 // A message is the text that a signature covers, without any {secret} at its end.
-type message struct{ head, body, tail []byte }
+type message struct {
+	head, body, tail []byte
+	// template is nil if the message has none.
+	template *template
+}
 
 // writeTo ignores errors, so w must be a hash.
 func (m message) writeTo(w io.Writer) {
@@ -115,8 +177,8 @@ func (m message) writeTo(w io.Writer) {
 func (m message) bytes() []byte { return slices.Concat(m.head, m.body, m.tail) }
 
 // withBody sets the body of m, and returns m.
-func (t *template) withBody(m *message, body []byte) *message {
-	if t.base64Body {
+func (m *message) withBody(body []byte) *message {
+	if t := m.template; t.base64Body {
 		m.body = base64.StdEncoding.AppendEncode(nil, body)
 	} else if t.hasBody {
 		m.body = body
@@ -124,12 +186,19 @@ func (t *template) withBody(m *message, body []byte) *message {
 	return m
 }
 
+// withSecret returns a copy of m that has the secret at each mark.
+func (m *message) withSecret(secret []byte) *message {
+	mark := []byte(secretMark)
+	return &message{head: bytes.ReplaceAll(m.head, mark, secret), body: m.body, tail: bytes.ReplaceAll(m.tail, mark, secret)}
+}
+
 // frame renders the parts of the message before and after the body.
 func (s *Scheme) frame(sc *scratch, r *Request, timestamp string) (m *message, err error) {
 	m = &sc.message
-	m.head, err = s.render(sc, s.signed.before, r, timestamp)
-	if err == nil && s.signed.after != nil {
-		m.tail, err = s.render(sc, s.signed.after, r, timestamp)
+	m.template = s.templateFor(r)
+	m.head, err = s.render(sc, m.template.before, r, timestamp)
+	if err == nil && m.template.after != nil {
+		m.tail, err = s.render(sc, m.template.after, r, timestamp)
 	}
 	return m, err
 }
@@ -152,8 +221,14 @@ func (s *Scheme) render(sc *scratch, parts []part, r *Request, timestamp string)
 			text = r.account
 		case partBodyCRC:
 			text = strconv.FormatUint(uint64(crc32.ChecksumIEEE(r.Body)), 10)
+		case partSecret:
+			text = secretMark
+		case partField, partQuery, partSortedPairs, partSortedValues, partSortedForm:
+			text, err = s.renderNamed(sc, p, r)
 		case partHeader:
-			text, err = signedHeader(r, p.header)
+			if !p.optional || p.header.lines(r.Header) != nil {
+				text, err = signedHeader(r, p.header)
+			}
 		case partHeaderNames:
 			text, err = s.listedNames(r)
 		case partHeaderValues:
@@ -166,6 +241,9 @@ func (s *Scheme) render(sc *scratch, parts []part, r *Request, timestamp string)
 		}
 		if err != nil {
 			return nil, err
+		}
+		if p.optional && text != "" {
+			text = p.previous + text + p.next
 		}
 		out = append(out, text...)
 	}

@@ -37,7 +37,8 @@ func (s *Scheme) parseVarying(text string) (path, error) {
 	// A path covers everything below it, with or without ".*".
 	text = strings.TrimSuffix(text, "."+stepWhole)
 	p := path{text: text, steps: pathStep.FindAllString(text, -1)}
-	if s.rewrite != nil && s.rewrite.Signed != nil && !slices.ContainsFunc(s.rewrite.Signed, p.covers) {
+	if s.rewrite != nil && s.rewrite.Signed != nil && !slices.ContainsFunc(s.rewrite.Signed, p.covers) &&
+		!s.rewrite.Signs(text) {
 		return path{}, errors.New("this provider does not sign that field, so it is never compared; remove it")
 	}
 	return p, nil

@@ -26,14 +26,10 @@ type Request struct {
 
 	// A verifier sets these. query is that of the URL as it reached us, and account is the policy's.
 	query, account string
-}
-
-// applyTo gives r what the source's settings say about every request.
-func (p *Policy) applyTo(r *Request) {
-	r.query, r.account = queryOf(r.URL), p.Account
-	if p.PublicURL != "" {
-		r.URL = p.PublicURL
-	}
+	// normal is set by [Scheme.Normalize], and fromQuery if that has made the query the body.
+	normal, fromQuery bool
+	// secondSpelling chooses the other way to write the parts that providers write in two ways.
+	secondSpelling bool
 }
 
 // A Verifier verifies the requests of one source. It is safe for concurrent use.
@@ -110,6 +106,7 @@ func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
 // Verify is like [Verifier.Verify], but fills in p, which must be zero. That saves a copy.
 func (p *Proof) Verify(ctx context.Context, v *Verifier, r *Request) error {
 	p.verifier, p.request = v, *r
+	v.scheme.Normalize(&p.request)
 	v.policy.applyTo(&p.request)
 	if err := p.authenticate(ctx); err != nil {
 		return err
@@ -119,10 +116,28 @@ func (p *Proof) Verify(ctx context.Context, v *Verifier, r *Request) error {
 
 func (p *Proof) authenticate(ctx context.Context) error {
 	s, r := p.verifier.scheme, &p.request
-	if !s.HasProof() {
-		p.document = r.Body
-		return nil
+	if s.httpMethods != nil {
+		if err := s.checkMethod(r); err != nil {
+			return err
+		}
 	}
+	var err error
+	if s.HasProof() {
+		err = p.checkSignature(ctx)
+	}
+	if err != nil && s.signed.twoSpellings && hasReason(err, BadSignature) {
+		r.secondSpelling = true
+		err = p.checkSignature(ctx)
+		r.secondSpelling = !hasReason(err, BadSignature)
+	}
+	if s.hint {
+		p.document = s.claimedDocument(r.Body, p.document)
+	}
+	return err
+}
+
+func (p *Proof) checkSignature(ctx context.Context) error {
+	s, r := p.verifier.scheme, &p.request
 	sc := newScratch()
 	defer sc.release()
 	var signatures []signature
@@ -164,6 +179,9 @@ func (p *Proof) authenticate(ctx context.Context) error {
 	p.document, p.parsedAs = rewritten.Fields, rewritten.ContentType
 	if p.document == nil {
 		p.document = p.form
+	}
+	if err == nil && !rewritten.Expires.IsZero() && !r.At.Before(rewritten.Expires) {
+		return reject(UnexpectedValue, "the event's JWT expired at %s", utc(rewritten.Expires))
 	}
 	return err
 }
@@ -211,7 +229,7 @@ func (s *Scheme) findKey(ctx context.Context, keys []key, frame *message, it ite
 				continue
 			}
 			for _, form := range it.forms {
-				ok, err := k.signed(ctx, s.signed.withBody(frame, form), it.signatures)
+				ok, err := k.signed(ctx, frame.withBody(form), it.signatures)
 				if ok {
 					return k, form, nil
 				}
@@ -230,7 +248,11 @@ func (s *Scheme) findKey(ctx context.Context, keys []key, frame *message, it ite
 	return nil, nil, &Rejection{BadSignature, "the signature matches no key"}
 }
 
-func (p *Proof) noteSignature(s *signature) { p.SignaturePrefix = s.text[:min(8, len(s.text)/2)] }
+func (p *Proof) noteSignature(s *signature) {
+	if p.verifier.scheme.token == nil {
+		p.SignaturePrefix = s.text[:min(8, len(s.text)/2)]
+	}
+}
 
 // readTimestamp takes the lines of the signature header, because that header often holds the timestamp too.
 func (p *Proof) readTimestamp(lines []string) error {
@@ -312,5 +334,5 @@ func (v *Verifier) ForRecovery(now time.Time, clockError time.Duration) *Verifie
 	return &next
 }
 
-// NeedsURL reports whether verifying depends on the URL that a request came to.
-func (v *Verifier) NeedsURL() bool { return v.scheme.SignsURL() && v.policy.PublicURL == "" }
+// Body returns the body that was verified. See [Scheme.Normalize] for how it may differ from the one that was sent.
+func (p *Proof) Body() []byte { return p.request.Body }

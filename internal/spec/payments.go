@@ -17,6 +17,10 @@ func (c checker) payments(s *Source) {
 	if s.Review.RequireOrder && !s.Scheme.HasPayments() {
 		c.at("require_order").refusef(undescribed, c.fields())
 	}
+	if s.Scheme.JoinsFields() && s.Scheme.HasPayments() && !s.Review.RequireOrder && s.Lookup == nil {
+		c.warnf("this provider's signature lets digits move from another field into the amount; " +
+			"set require_order: true and register each order, or set lookup")
+	}
 	for i, d := range s.Destinations {
 		if !d.Payments {
 			continue

@@ -15,7 +15,6 @@ import (
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
-	"github.com/postern/postern/verify/presets"
 )
 
 // A series is several events of one provider that differ only in $X. $TRY is what
@@ -119,7 +118,7 @@ func TestRetriesAreNotSuspect(t *testing.T) {
 	own := strings.Fields(`alchemy btcpay checkout-com circle cobo coinbase-cdp coinbase-commerce fireblocks fireblocks-legacy
 		gitlab gocardless paddle square standard-webhooks stripe`)
 	signers := allSigners(t)
-	for _, name := range presets.Names() {
+	for _, name := range bodyPresets() {
 		c, s := integrations()[name], signers[name]
 		v := presetVerifier(t, name, s)
 		attempt := func(try int) (scheme.Event, string) {

@@ -17,7 +17,6 @@ import (
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
-	"github.com/postern/postern/verify/presets"
 )
 
 // An integration is what a provider does. In its body, $ID is the event's id if
@@ -179,7 +178,7 @@ func startPreset(t *testing.T, name string, s signer, settings ...string) *rig {
 func TestEveryPreset(t *testing.T) {
 	t.Parallel()
 	signers := allSigners(t)
-	for _, name := range presets.Names() {
+	for _, name := range bodyPresets() {
 		t.Run(name, func(t *testing.T) {
 			c, s := integrations()[name], signers[name]
 			if c.body == "" || s.sign == nil {

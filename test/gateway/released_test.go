@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/postern/postern/internal/testenv"
-	"github.com/postern/postern/verify/presets"
 )
 
 // A releasedEvent is an invented request, with the digests that a released version
@@ -43,7 +42,7 @@ func releasedEvents(t *testing.T) []releasedEvent {
 func TestReleasedIdentitiesAreStillKnown(t *testing.T) {
 	t.Parallel()
 	signers, released := allSigners(t), releasedEvents(t)
-	for _, name := range presets.Names() {
+	for _, name := range bodyPresets() {
 		t.Run(name, func(t *testing.T) {
 			v := presetVerifier(t, name, signers[name])
 			events := slices.DeleteFunc(slices.Clone(released), func(e releasedEvent) bool { return e.Provider != name })

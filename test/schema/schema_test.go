@@ -289,12 +289,17 @@ func schemeShape() *shape {
 		"ed25519", "ed25519-double-sha256", "ecdsa-p256-sha256", "ecdsa-secp256k1-sha256",
 		"rsa-sha256", "rsa-sha512", "rsa-double-sha256", "jws-rs256", "jws-rs512")
 	return with(fieldSettings, []setting{
-		{"algorithm!", either(algorithm, choice("none")), "The signature algorithm"},
+		{"algorithm!", either(list(algorithm), choice("none"), choice("token"), choice("jwt-hs256")), "The signature algorithm"},
 		{"hint", flag, "A callback does not prove the money, and is only a hint to ask the provider"},
 		{"signed", text, "The signed text, such as {timestamp}.{body}"},
 		{"signature", with(locatorSettings,
 			setting{"field", text, "A field of the body, instead of header"},
+			setting{"query", text, "A parameter of the query that holds a token, instead of header"},
 			setting{"encoding", choice("hex", "base64", "base64url"), "hex by default"}), "Where the signature is"},
+		{"methods", list(choice("POST", "GET")), "The HTTP methods of callbacks; POST by default"},
+		{"signed_on_get", text, "The signed text of a GET, if that is its {url}"},
+		{"base64_event", text, "The signed field that holds the whole event in base64"},
+		{"insecure_joined_fields", flag, "Accept a scheme in which text can move between signed fields"},
 		{"timestamp", with(locatorSettings,
 			setting{"format", list(choice("unix", "unix-ms", "rfc3339", "iso8601")), "unix by default"},
 			setting{"window", either(duration, choice("none")), "5m by default"}), "Where the signed time is"},
@@ -317,7 +322,8 @@ func schemeShape() *shape {
 		{"answer", object(
 			setting{"status", count, "The HTTP status; 200 by default"},
 			setting{"content_type", text, "The content type of the body"},
-			setting{"body", text, "The text of the body"},
+			setting{"body", text, "The text of the body. It may have {field:NAME}, {now} and {signature}"},
+			setting{"signed", text, "The text that {signature} covers"},
 		), "The success answer"},
 		{"lookup", object(apiSettings()...), "How the provider's API is asked about a payment"},
 		{"answer_head", flag, "Answer HEAD with 200"},
@@ -349,6 +355,7 @@ func schemeShape() *shape {
 		{"sample", object(
 			setting{"body", text, "The body, in which {id} is replaced by a new id"},
 			setting{"headers", byName(text), "The headers, by name"},
+			setting{"query", list(text), "Fields of the body that the provider repeats in the query"},
 		), "The sample request that postern send uses"},
 	}...)
 }

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/postern/postern/internal/wildcard"
 )
 
 // A field names a value. "a|b" means the first of a and b that is present.
@@ -45,7 +47,7 @@ type syntax struct {
 
 // A Coverage says which fields of a body are signed.
 type Coverage struct {
-	// Only lists the paths that are signed. Nil means all.
+	// Only lists the paths that are signed. A path may end in "*". Nil means all.
 	Only []string
 	// Signature is the field that holds the signature, if the body has it.
 	Signature string
@@ -53,7 +55,7 @@ type Coverage struct {
 
 func (c Coverage) check(path string) error {
 	switch {
-	case c.Only != nil && !slices.Contains(c.Only, path):
+	case c.Only != nil && !slices.ContainsFunc(c.Only, func(only string) bool { return wildcard.Match(only, path) }):
 		return fmt.Errorf("this provider does not sign that field, so anyone could change it; it signs %s",
 			strings.Join(c.Only, ", "))
 	case path == c.Signature:

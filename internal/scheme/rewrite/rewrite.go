@@ -8,6 +8,9 @@ package rewrite
 import (
 	"maps"
 	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/wildcard"
 )
 
 // Media types that a recipe can report.
@@ -25,6 +28,8 @@ type Result struct {
 	Fields []byte
 	// ContentType is the format in which the body was parsed.
 	ContentType string
+	// Expires is the signed time from which the body is no longer valid, or zero.
+	Expires time.Time
 }
 
 // An Item is one signed part of a body.
@@ -47,9 +52,11 @@ type Recipe struct {
 	Apply func(body []byte, field string) (Result, error)
 	// Embed returns body with one signature for each item in place.
 	Embed func(body []byte, field string, signatures []string) ([]byte, error)
-	// Format is Form if the recipe reads forms. The others read JSON.
+	// Pack is set if the event is inside an envelope. It returns the unsigned body that holds an event.
+	Pack func(event []byte) []byte
+	// Format is Form if the recipe's Fields are a form. The others give JSON.
 	Format string
-	// Signed lists the only fields that are signed. Nil means all.
+	// Signed lists the only fields that are signed. A name may end in "*". Nil means all.
 	Signed []string
 }
 
@@ -83,6 +90,12 @@ func recipes() map[string]Recipe {
 			Apply: applyAdyen, Embed: embedAdyen, Signed: adyenSignedFields(),
 		},
 	}
+}
+
+// Signs reports whether the recipe signs the field at a path.
+func (r *Recipe) Signs(path string) bool {
+	matches := func(pattern string) bool { return wildcard.Match(pattern, path) }
+	return r.Signed == nil || slices.ContainsFunc(r.Signed, matches)
 }
 
 // Names lists the recipes.
