@@ -26,7 +26,7 @@ const awkwardOrder = `№ 7 "a\b" <&x=1>;+%2 {price}/`
 func newSource(t *testing.T, preset string, expect ...string) *spec.Source {
 	t.Helper()
 	s := testenv.Must(scheme.Preset(preset))(t)
-	source := &spec.Source{Name: "shop", Scheme: s}
+	source := &spec.Source{Name: "shop", Scheme: s, Policy: scheme.Policy{Account: "a1"}}
 	for pair := range slices.Chunk(expect, 2) {
 		source.Policy.Expect = append(source.Policy.Expect, testenv.Must(s.Expect(pair[0], strings.Split(pair[1], ",")))(t))
 	}
@@ -99,9 +99,11 @@ func wantedEnding(preset, name, price string) ending {
 	switch {
 	case name == "overpaid" && preset == "btcpay": // It has no price, so all that came is credited.
 		return ending{Outcome: "paid", Credit: "50 BTC", Flags: "overpaid", Announced: 1}
+	case preset == "authorize-net": // It names no currency.
+		return ending{Outcome: "paid", Credit: "unknown", Announced: 1}
 	case name == "overpaid":
 		return ending{Outcome: "paid", Credit: price, Flags: "overpaid", Announced: 1}
-	case name == "underpaid" && slices.Contains([]string{"checkout-com", "mollie", "paystack"}, preset):
+	case name == "underpaid" && slices.Contains([]string{"airwallex", "checkout-com", "mollie", "paystack"}, preset):
 		return ending{Outcome: "paid", Review: "short", Flags: "short"}
 	case name == "underpaid":
 		return ending{Outcome: "underpaid", Flags: "short"}
@@ -119,7 +121,7 @@ func TestEveryScenarioEndsAsItsNameSays(t *testing.T) {
 	}
 	for _, preset := range scenario.Providers() {
 		source := newSource(t, preset)
-		price := map[string]string{"btcpay": "40 BTC", "oxapay": "40 USDT"}[preset]
+		price := map[string]string{"btcpay": "40 BTC", "oxapay": "40 USDT", "xrocket": "40 USDT"}[preset]
 		if price == "" {
 			price = "40.00 USD"
 		}
@@ -155,7 +157,7 @@ func TestEveryScenarioEndsAsItsNameSays(t *testing.T) {
 // The presets and the scenarios each have their own table of units, so they check each other.
 func TestCreditIsTheAmountInAnyCurrency(t *testing.T) {
 	prices := []string{"1234 JPY", "12.340 KWD", "5900 ISK", "5900 CLP", "150000.00 IDR", "500 XOF", "0.01 EUR"}
-	for _, preset := range slices.DeleteFunc(scenario.Providers(), func(p string) bool { return p == "btcpay" }) {
+	for _, preset := range slices.DeleteFunc(scenario.Providers(), func(p string) bool { return p == "btcpay" || p == "authorize-net" }) {
 		source := newSource(t, preset)
 		for _, price := range append(prices, "0.00012345 BTC", "0.1234567891 ETH", "25.5 USDT") {
 			amount, currency, _ := strings.Cut(price, " ")

@@ -21,7 +21,7 @@ var arrival = time.Unix(1800000000, 0)
 
 func verifier(t testing.TB, provider string, keys ...keyring.Key) *scheme.Verifier {
 	t.Helper()
-	return testenv.Must(scheme.NewVerifier(testenv.Must(scheme.Preset(provider))(t), keys, scheme.Policy{}))(t)
+	return testenv.Must(scheme.NewVerifier(testenv.Must(scheme.Preset(provider))(t), keys, scheme.Policy{Account: "a1"}))(t)
 }
 
 func secret(id, text string) keyring.Key { return keyring.Key{ID: id, Secret: keyring.NewSecret(text)} }

@@ -65,7 +65,7 @@ func similarEvents() []series {
 			series{"deposits to one wallet", provider,
 				`{"type":"wallet","uuid":"42","status":"paid","payment_amount":"5","txid":"t$X"}`, two})
 	}
-	return all
+	return append(all, similarProcessorEvents()...)
 }
 
 func TestSimilarEventsAreEachDelivered(t *testing.T) {
@@ -97,7 +97,8 @@ func TestSimilarEventsAreEachDelivered(t *testing.T) {
 func presetVerifier(t *testing.T, name string, s signer) *scheme.Verifier {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "postern.yaml")
-	yaml := source("provider: "+name, "keys: [{id: v1, "+s.key+"}]", "public_url: "+publicURL, "insecure_any_account: true")
+	yaml := source("provider: "+name, "keys: [{id: v1, "+s.key+"}]", "public_url: "+publicURL, "account: "+account,
+		"insecure_any_account: true")
 	testenv.Check(t, os.WriteFile(file, []byte(yaml), 0o600))
 	loader := config.NewLoader(file, func(string) (string, bool) { return "", false })
 	return testenv.Must(loader.Load())(t).Sources[0].Verifier
@@ -116,7 +117,7 @@ func signedEvent(t *testing.T, v *scheme.Verifier, s signer, id, body string) (s
 func TestRetriesAreNotSuspect(t *testing.T) {
 	t.Parallel()
 	own := strings.Fields(`alchemy btcpay checkout-com circle cobo coinbase-cdp coinbase-commerce fireblocks fireblocks-legacy
-		gitlab gocardless paddle square standard-webhooks stripe`)
+		gitlab gocardless paddle square standard-webhooks stripe airwallex authorize-net bridge-xyz bvnk`)
 	signers := allSigners(t)
 	for _, name := range bodyPresets() {
 		c, s := integrations()[name], signers[name]

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -43,7 +44,7 @@ func integrations() map[string]integration {
 			`"data":{"id":"42","status":"$STATUS"}}`,
 		done: "COMPLETED", late: "CONFIRMING", object: "42", eventType: "transaction.status.updated", expect: "workspaceId",
 	}
-	return map[string]integration{
+	all := map[string]integration{
 		"adyen": {body: "42::AUTHORISATION:$STATUS:$TRY", done: "true", late: "false", unranked: true,
 			object: "42", eventType: "AUTHORISATION"},
 		"adyen-header": {body: `{"type":"transfer.updated","data":{"id":"42","status":"$STATUS"}}`, done: "booked",
@@ -164,11 +165,13 @@ func integrations() map[string]integration {
 			done: "outgoing_payment_sent", late: "processing", object: "42", eventType: "transfers#state-change", expect: "subscription_id",
 		},
 	}
+	maps.Copy(all, processorIntegrations())
+	return all
 }
 
 func startPreset(t *testing.T, name string, s signer, settings ...string) *rig {
 	t.Helper()
-	settings = append(settings, "provider: "+name, "keys: [{id: v1, "+s.key+"}]", "public_url: "+publicURL)
+	settings = append(settings, "provider: "+name, "keys: [{id: v1, "+s.key+"}]", "public_url: "+publicURL, "account: "+account)
 	if field := integrations()[name].expect; field != "" {
 		settings = append(settings, "expect: {"+field+": mine}")
 	}

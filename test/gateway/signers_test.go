@@ -43,6 +43,7 @@ type signer struct {
 
 const (
 	publicURL = "https://pay.example/h?x=1"
+	account   = "account1"
 	hexSecret = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
 )
 
@@ -219,6 +220,7 @@ func allSigners(t *testing.T) map[string]signer {
 		})
 	}
 	signers := secretSigners(t)
+	maps.Copy(signers, processorSigners(t, rsaKey, ecKey))
 	maps.Copy(signers, map[string]signer{
 		"wise":              rsaOver("X-Signature-SHA256", crypto.SHA256),
 		"fireblocks-legacy": rsaOver("Fireblocks-Signature", crypto.SHA512),

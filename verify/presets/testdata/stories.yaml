@@ -15,6 +15,125 @@ generic:
     dispute won: {ends: paid 20.00 USD, of: [event 1 paid 20 0, event 2 disputed 20 0, event 3 dispute_won 20 0]}
     failed after success: {ends: reversed 0, of: [event 1 paid 20 0, event 2 failed 20 0]}
 
+triple-a:
+  bodies:
+    payment: '{"event":"payment","payment_reference":"p","status_date":"2026-01-01T00:00:0$1Z","payment_tier":"$2","order_amount":20,"order_currency":"USD","crypto_currency":"$4","crypto_amount":0.2,"payment_crypto_amount":$3}'
+  stories:
+    topped up: {ends: paid 20.00 USD, of: [payment 1 short 0.1 BTC, payment 2 hold 0.2 BTC, payment 3 good 0.2 BTC]}
+    underpaid: {ends: underpaid 0, of: [payment 1 none 0 BTC, payment 2 short 0.1 BTC]}
+    invalid after good: {ends: reversed 0, of: [payment 1 good 0.2 BTC, payment 2 invalid 0.2 BTC]}
+    test coin: {ends: paid 0 test_payment, of: [payment 1 good 0.2 testBTC]}
+
+bvnk:
+  bodies:
+    change: '{"event":"bvnk:payment:crypto:status-change","data":{"uuid":"u","type":"IN","status":"$1","displayCurrency":{"currency":"EUR","amount":20},"paidCurrency":{"currency":"USDT","amount":22,"actual":$2}}}'
+  stories:
+    paid: {ends: paid 20.00 EUR, of: [change PENDING 0, change PROCESSING 0, change COMPLETE 22]}
+    overpaid: {ends: paid 20.00 EUR, of: [change PROCESSING 0, change OVERPAID 30]}
+    underpaid: {ends: underpaid 0, of: [change PROCESSING 0, change UNDERPAID 5]}
+    paid too late: {ends: expired 0, of: [change EXPIRED 0, change EXPIRED 22]}
+
+xrocket:
+  bodies:
+    pay: '{"type":"invoicePay","data":{"id":1,"amount":$1,"currency":"USDT","totalActivations":$2,"status":"$3","payment":{"userId":7,"paymentNum":$4,"paymentAmount":$5,"paid":"2026-01-01T00:00:00Z"}}}'
+  stories:
+    paid: {ends: paid 20 USDT, of: [pay 20 1 paid 1 20]}
+    others can still pay: {ends: paid 20 USDT, of: [pay 20 5 active 1 20, pay 20 5 expired 1 20]}
+    three activations at once: {ends: paid 60 USDT, of: [pay 20 5 active 3 60]}
+    the payer chooses the amount: {ends: paid 7 USDT, of: [pay 0 1 paid 1 7]}
+
+ramp-network:
+  bodies:
+    purchase: '{"type":"$1","purchase":{"id":"p","fiatValue":20,"fiatCurrency":"EUR","cryptoAmount":"21000000","asset":{"symbol":"USDC","decimals":$2}}}'
+  stories:
+    released: {ends: paid 20.00 EUR, of: [purchase CREATED 6, purchase RELEASED 6]}
+    returned: {ends: failed 0, of: [purchase CREATED 6, purchase RETURNED 6]}
+    no scale: {ends: paid 0 amount_unknown, of: [purchase RELEASED null]}
+
+bridge-xyz:
+  bodies:
+    transfer: '{"event_category":"transfer","event_created_at":"2026-01-01T00:00:0$1Z","event_object":{"id":"t","state":"$2","amount":"20.0","currency":"usd","receipt":{"initial_amount":"$3","final_amount":"1"}}}'
+  stories:
+    paid: {ends: paid 20.00 USD, of: [transfer 1 awaiting_funds 20, transfer 2 funds_received 20, transfer 3 payment_processed 20]}
+    less came: {ends: paid 0 short, of: [transfer 1 awaiting_funds 20, transfer 2 payment_processed 15]}
+    returned by the bank: {ends: reversed 0, of: [transfer 1 payment_processed 20, transfer 2 returned 20]}
+    refunded: {ends: refunded 0, of: [transfer 1 funds_received 20, transfer 2 returned 20, transfer 3 refunded 20]}
+
+monobank:
+  bodies:
+    invoice: '{"invoiceId":"i","modifiedDate":"2026-01-01T00:00:0$1Z","status":"$2","amount":2000,"ccy":980,"finalAmount":$3}'
+    refund: '{"invoiceId":"i","modifiedDate":"2026-01-01T00:00:0$1Z","status":"$2","amount":2000,"ccy":980,"finalAmount":$3,"cancelList":[{"status":"failure","amount":100},{"status":"success","amount":$4}]}'
+  stories:
+    paid at the second attempt: {ends: paid 20.00 UAH, of: [invoice 1 failure 0, invoice 2 processing 0, invoice 3 success 2000]}
+    hold settled for less: {ends: paid 0 short, of: [invoice 1 hold 2000, invoice 2 success 1500]}
+    refunded in part: {ends: paid 15.00 UAH, of: [invoice 1 success 2000, refund 2 reversed 1500 500]}
+    refunded in part and still a success: {ends: paid 15.00 UAH, of: [invoice 1 success 2000, refund 2 success 1500 500]}
+    refunded in two steps: {ends: refunded 0, of: [invoice 1 success 2000, refund 2 reversed 1500 500, refund 3 reversed 0 2000]}
+    refunded by an unknown amount: {ends: refunded 0, of: [invoice 1 success 2000, invoice 2 reversed 1500]}
+
+lemonsqueezy:
+  bodies:
+    order: '{"data":{"type":"orders","id":"1","attributes":{"updated_at":"2026-01-01T00:00:0$1.000000Z","status":"$2","currency":"USD","total":2000,"refunded_amount":$3,"test_mode":$4}}}'
+  stories:
+    paid: {ends: paid 20.00 USD, of: [order 1 pending 0 false, order 2 paid 0 false]}
+    refunded in part: {ends: paid 15.00 USD, of: [order 1 paid 0 false, order 2 partial_refund 500 false]}
+    refunded: {ends: refunded 0, of: [order 1 paid 0 false, order 2 partial_refund 500 false, order 3 refunded 2000 false]}
+    fraud: {ends: reversed 0, of: [order 1 paid 0 false, order 2 fraudulent 0 false]}
+    test mode: {ends: paid 0 test_payment, of: [order 1 paid 0 true]}
+
+authorize-net:
+  bodies: &authorize-net
+    event: '{"eventDate":"2026-01-01T00:00:0$1.1234567Z","eventType":"net.authorize.payment.$2","payload":{"id":"1","responseCode":$3,"authAmount":20.00}}'
+  stories:
+    captured later: {ends: paid unknown, of: [event 1 authorization.created 1, event 2 priorAuthCapture.created 1]}
+    declined: {ends: failed 0, of: [event 1 authcapture.created 2]}
+    held and approved: {ends: confirming 0, of: [event 1 authcapture.created 4, event 2 fraud.held 4, event 3 fraud.approved 1]}
+    voided after capture: {ends: reversed 0, of: [event 1 authcapture.created 1, event 2 void.created 1]}
+    void refused: {ends: paid unknown, of: [event 1 authcapture.created 1, event 2 void.created 3]}
+authorize-net with a currency:
+  fields: 'payment: {price: {amount: payload.authAmount, currency: "fixed:USD"}}'
+  bodies: *authorize-net
+  stories:
+    paid: {ends: paid 20.00 USD, of: [event 1 authcapture.created 1]}
+
+airwallex:
+  bodies:
+    intent: '{"created_at":"2026-01-01T00:00:0$1+0000","name":"payment_intent.$2","data":{"object":{"id":"i","amount":20,"currency":"USD","captured_amount":$3}}}'
+    refund: '{"created_at":"2026-01-01T00:00:0$1+0000","name":"refund.$2","data":{"object":{"id":"r$3","payment_intent_id":"i","amount":$3,"currency":"USD"}}}'
+    dispute: '{"created_at":"2026-01-01T00:00:0$1+0000","name":"payment_dispute.$2","data":{"object":{"dispute_id":"d","payment_intent_id":"i","dispute_amount":5,"dispute_currency":"USD"}}}'
+  stories:
+    paid at the second attempt: {ends: paid 20.00 USD, of: [intent 1 created 0, intent 2 payment_failed 0, intent 3 succeeded 20]}
+    captured in part: {ends: paid 0 short, of: [intent 1 requires_capture 0, intent 2 succeeded 15]}
+    refunded in part: {ends: paid 15.00 USD, of: [intent 1 succeeded 20, refund 2 accepted 5, refund 3 settled 5]}
+    refunded in two steps: {ends: refunded 0, of: [intent 1 succeeded 20, refund 2 settled 5, refund 3 settled 15]}
+    refund failed: {ends: paid 20.00 USD, of: [intent 1 succeeded 20, refund 2 accepted 20, refund 3 failed 20]}
+    dispute lost: {ends: disputed 15.00 USD, of: [intent 1 succeeded 20, dispute 2 requires_response, dispute 3 lost]}
+    dispute won: {ends: paid 20.00 USD, of: [intent 1 succeeded 20, dispute 2 requires_response, dispute 3 won]}
+
+cashfree:
+  bodies:
+    payment: '{"type":"PAYMENT_$1_WEBHOOK","data":{"order":{"order_id":"o","order_amount":20,"order_currency":"INR"},"payment":{"cf_payment_id":"1","payment_status":"$1","payment_amount":$2,"payment_currency":"INR"}}}'
+    refund: '{"type":"REFUND_STATUS_WEBHOOK","data":{"$1":{"cf_refund_id":$3,"cf_payment_id":1,"refund_status":"$2","refund_amount":$3,"refund_currency":"INR"}}}'
+    dispute: '{"type":"DISPUTE_UPDATED","data":{"dispute":{"dispute_id":"d","updated_at":"2026-01-01T00:00:0$1+05:30","dispute_status":"CHARGEBACK_$2","dispute_amount":5},"order_details":{"cf_payment_id":1,"payment_currency":"INR"}}}'
+  stories:
+    a failure succeeds later: {ends: paid 20.00 INR, of: [payment FAILED 20, payment SUCCESS 20]}
+    an offer: {ends: paid 0 short, of: [payment SUCCESS 18]}
+    refunded in part: {ends: paid 15.00 INR, of: [payment SUCCESS 20, refund refund SUCCESS 5, refund refund CANCELLED 7]}
+    refunded by Cashfree: {ends: refunded 0, of: [payment SUCCESS 20, refund auto_refund SUCCESS 20]}
+    dispute lost: {ends: disputed 15.00 INR, of: [payment SUCCESS 20, dispute 1 CREATED, dispute 2 MERCHANT_LOST]}
+    dispute won: {ends: paid 20.00 INR, of: [payment SUCCESS 20, dispute 1 CREATED, dispute 2 MERCHANT_WON]}
+
+dlocal:
+  bodies:
+    payment: '{"id":"D-4-1","status":"$1","amount":20,"currency":"BRL"}'
+    back: '{"id":"$1","payment_id":"D-4-1","status":"$2","amount":$3,"currency":"BRL"}'
+  stories:
+    paid: {ends: paid 20.00 BRL, of: [payment PENDING, payment AUTHORIZED, payment PAID]}
+    expired: {ends: expired 0, of: [payment PENDING, payment EXPIRED]}
+    refund rejected: {ends: paid 20.00 BRL, of: [payment PAID, back REF1 PENDING 20, back REF1 REJECTED 20]}
+    refunded in two steps: {ends: refunded 0, of: [payment PAID, back REF1 SUCCESS 5, back REF2 SUCCESS 15]}
+    charged back: {ends: disputed 0, of: [payment PAID, back CHAR1 PENDING 20, back CHAR1 COMPLETED 20]}
+
 nowpayments:
   bodies:
     ipn: '{"payment_id":1,"order_id":"o","payment_status":"$1","price_amount":20,"price_currency":"usd","pay_amount":20.04,"actually_paid":$2,"pay_currency":"usdttrc20"}'
