@@ -65,6 +65,10 @@ func SettingsOf(s *spec.Source) *model.LedgerSource {
 	if s.Scheme.HasPayments() {
 		settings.Reports = s.Scheme.Reports
 	}
+	if s.Lookup != nil {
+		settings.Policy.Asks, settings.Policy.Confirm, settings.Policy.AskAfter = true, s.Lookup.Confirm, s.Reconcile.After
+		settings.HintIn = s.Scheme.HintIn
+	}
 	return settings
 }
 

@@ -157,8 +157,7 @@ func (r *Record) IsNews(known []Report, before Facts, answer Report) bool {
 		return false // The operator has decided with this answer in view.
 	}
 	after := Fold(append(slices.Clone(known), answer))
-	same := State{Facts: before}.hasAmountsOf(State{Facts: after})
-	return !same || before.Outcome != after.Outcome || before.OrderID != after.OrderID || before.Confirmation != after.Confirmation
+	return !(State{Facts: before}).IsLike(State{Facts: after}) || before.Confirmation != after.Confirmation
 }
 
 // Content is equal for two reports if they say the same. It leaves out when and under which settings we asked.
@@ -167,7 +166,7 @@ func (r Report) Content() string {
 		r.At = 0
 	}
 	if r.Answer != nil {
-		r.Answer = &Answer{Missing: r.Answer.Missing, NoPayment: r.Answer.NoPayment}
+		r.Account, r.Answer = "", &Answer{Missing: r.Answer.Missing, NoPayment: r.Answer.NoPayment}
 	}
 	return r.Encode()
 }

@@ -29,6 +29,9 @@ type Inquiry struct {
 	// Doubt is set while the API may be behind a callback. Failure is set if that callback was a failure after success.
 	Doubt   bool `json:"doubt,omitempty"`
 	Failure bool `json:"failure,omitempty"`
+	// FailingSince is 0 unless the latest lookups have had no answer. FailedAt is the time of the last of them.
+	FailingSince int64 `json:"failing_since,omitempty"`
+	FailedAt     int64 `json:"failed_at,omitempty"`
 }
 
 // Heard notes that a callback has brought the reports from index known on. F is the fold of all reports.
@@ -68,7 +71,7 @@ func (q Inquiry) isSettled(now time.Time) bool {
 // Answered notes that a lookup has been answered. The reports include that answer.
 func (r *Record) Answered(reports []Report, f Facts, now time.Time) {
 	q := &r.Inquiry
-	q.AskedAt, q.Wanted = now.UnixMilli(), false
+	q.AskedAt, q.Wanted, q.FailingSince, q.FailedAt = now.UnixMilli(), false, 0, 0
 	q.Failure = q.Failure && f.Outcome == Paid && !q.isSettled(now)
 	q.Doubt = !q.isSettled(now) && (q.Failure || f.WasPaid && differsFromAPI(reports))
 }
@@ -100,10 +103,14 @@ func (r *Record) NextLookup(firstSeen, now time.Time) (at time.Time, urgent bool
 	}
 	waited := askedAt.Sub(heardAt)
 	switch {
-	case !r.Policy.Asks || r.NoPayment:
+	case !r.Policy.Asks:
 		return time.Time{}, false
-	case q.Wanted || r.AwaitsAnswer():
+	case q.Wanted:
 		return now, true
+	case r.AwaitsAnswer():
+		return askedAt.Add(firstRetry), true
+	case r.NoPayment:
+		return time.Time{}, false
 	case r.Review == ReviewNotConfirmed && waited < followOpen:
 		// Forged callbacks must not spend the API's quota for long, or come before the confirmation of genuine ones.
 		return askedAt.Add(min(max(waited/2, firstRetry), longestWait)), false

@@ -229,6 +229,11 @@ func (r *Record) nameChange(next State) string {
 // shownOutcome is pending for a payment whose reports state no outcome.
 func (s State) shownOutcome() Outcome { return cmp.Or(s.Outcome, Pending) }
 
+// IsLike reports whether an app would see no difference between two states.
+func (s State) IsLike(other State) bool {
+	return s.Outcome == other.Outcome && s.OrderID == other.OrderID && s.Review == other.Review && s.hasAmountsOf(other)
+}
+
 func (s State) hasAmountsOf(other State) bool {
 	return s.Price.Equal(other.Price) && s.Due.Equal(other.Due) && s.Received.Equal(other.Received) &&
 		s.Credit.Equal(other.Credit) && s.hasLossesOf(other)

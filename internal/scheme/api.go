@@ -78,12 +78,14 @@ func (p *Proof) Hint() (h payment.Hint, found bool, err error) {
 	return h, found, nil
 }
 
-// HintIn returns the object that a stored event names and does not describe.
-func (s *Scheme) HintIn(body []byte) (h payment.Hint, found bool) {
+// HintIn returns the object that a stored event names and does not describe, or nil.
+func (s *Scheme) HintIn(body []byte) *payment.Hint {
 	if s.API == nil || s.hint || !s.API.HasHints() {
-		return h, false
+		return nil
 	}
 	document, _ := s.documentOf(body)
-	h, found, _ = s.API.Hint(document, nil)
-	return h, found
+	if h, found, _ := s.API.Hint(document, nil); found {
+		return &h
+	}
+	return nil
 }

@@ -96,6 +96,7 @@ func NewSQLite(ctx context.Context, s SQLite) (*Store, error) {
 		}
 		// The leases and registrations are those of the file's earlier users.
 		queue.ExpireLeases(t)
+		ledger.ExpireQuestions(t)
 		t.Exec(`DELETE FROM postern_registrations`)
 		t.Exec(`UPDATE postern_sources SET read_by_binary = 0`)
 	}); err != nil {

@@ -19,6 +19,7 @@ type account struct {
 
 	provider, scope, conflict string
 	createdAt, datedAt        int64
+	asking                    asking
 
 	// reports holds the payment's reports in order, once known is not nil. known has the stored form of each.
 	reports []payment.Report
@@ -87,11 +88,11 @@ func (t *tx) load(index, condition string, args ...any) (found []*account) {
 	}
 	rows := db.All(t.Query(`
 		SELECT p.id, p.listed, p.source, p.provider, p.kind, p.name, p.record, p.checksum, p.entries, p.scope, p.conflict,
-			p.created_at, p.dated_at, `+objectColumns+`
+			p.created_at, p.dated_at, p.ask_at, p.ask_rank, p.ask_lease, `+objectColumns+`
 		FROM `+from+` LEFT JOIN {objects} o ON o.id = p.listed WHERE `+condition, args...), &r,
 		append([]any{
 			&r.id, &r.listedID, &r.sourceID, &r.provider, &r.kind, &r.name, &r.text, &r.checksum, &r.entries, &r.scope,
-			&r.conflict, &r.createdAt, &r.datedAt,
+			&r.conflict, &r.createdAt, &r.datedAt, &r.asking.at, &r.asking.rank, &r.asking.lease,
 		}, r.listed.fields()...)...)
 	slices.SortFunc(rows, func(a, b row) int { return int(a.id - b.id) })
 	for _, r := range rows {
@@ -137,18 +138,10 @@ func (t *tx) loadReports(accounts ...*account) {
 		a := byID[id]
 		r, whole := DecodeReport(text, sum)
 		if whole {
-			a.reports, a.known[contentOf(r)] = append(a.reports, r), true
+			a.reports, a.known[r.Content()] = append(a.reports, r), true
 		}
 		a.damaged = a.damaged || !whole
 	}
-}
-
-// contentOf is equal for two reports if the second one adds nothing. The time of a lookup is only when we asked.
-func contentOf(r payment.Report) string {
-	if r.Via == payment.ViaLookup {
-		r.At = 0
-	}
-	return r.Encode()
 }
 
 // open makes a new payment.

@@ -14,19 +14,20 @@ func (s *Store) Attention(ctx context.Context, source string, limit int) (model.
 	attention, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) model.LedgerAttention {
 		a := model.LedgerAttention{InReview: map[payment.Review]int{}}
 		ofSource := ` FROM {payments} WHERE source = ` + routes.SourceID("$1")
+		const needsPerson = ` AND due_at >= 0` // The others only wait for the provider's API.
 
 		var reason payment.Review
 		var count int
-		for range q.Query(`SELECT review, count(*)`+ofSource+` AND review <> '' GROUP BY review`, source).Each(&reason, &count) {
+		for range q.Query(`SELECT review, count(*)`+ofSource+` AND review <> ''`+needsPerson+` GROUP BY review`, source).Each(&reason, &count) {
 			a.InReview[reason] = count
 		}
 		var p model.WaitingPayment
-		list := func(column string) []model.WaitingPayment {
-			query := q.Query(`SELECT kind, name, order_id, outcome, `+column+ofSource+` AND `+column+` <> '' ORDER BY id LIMIT $2`,
+		list := func(column, condition string) []model.WaitingPayment {
+			query := q.Query(`SELECT kind, name, order_id, outcome, `+column+ofSource+` AND `+column+` <> ''`+condition+` ORDER BY id LIMIT $2`,
 				source, limit)
 			return db.All(query, &p, &p.Kind, &p.ID, &p.OrderID, &p.Outcome, &p.Reason)
 		}
-		a.Reviews, a.Conflicts = list("review"), list("conflict")
+		a.Reviews, a.Conflicts = list("review", needsPerson), list("conflict", "")
 		a.ConflictCount = int(q.Query(`SELECT count(*)`+ofSource+` AND conflict <> ''`, source).Int())
 
 		var receivedAt int64

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -22,11 +23,8 @@ func (s *Store) Accept(
 ) ([]model.PaymentChange, error) {
 	entry := audit.NewEntry(ctx, "payments.accept", key.Source+"/"+key.ID)
 	return s.write(ctx, settings, func(t *tx) {
-		from := t.sourceNamed(key.Source)
-		t.loadNamed(from, []string{db.Label(key.ID)})
-		a := t.byKey[accountKey{from.ID, key.Kind, key.ID}]
+		a := t.existing(key)
 		if a == nil {
-			t.Fail(fmt.Errorf("payment %w", model.ErrNotFound))
 			return
 		}
 		entry.Write(t.Tx, t.accept(a, decision, entry.Name))
@@ -115,12 +113,18 @@ func (s *Store) Say(
 	return t.changes
 }
 
-// refuseWhileBehind fails while events from before a change-over are unread. One of them may say that the payment was
-// paid long ago.
-func (t *tx) refuseWhileBehind(s *source) {
+// isBehind reports whether events from before a change-over are unread. One of them may say that a payment was paid
+// long ago.
+func (t *tx) isBehind(s *source) bool {
 	missed := func(d routes.DestinationRow) bool { return d.MissedUntil != 0 }
-	if t.hasHistory(s) || slices.ContainsFunc(s.MessageDestinations(), missed) {
-		t.Refuse("the source's older events are still being read into payments; try again in a moment")
+	return t.hasHistory(s) || slices.ContainsFunc(s.MessageDestinations(), missed)
+}
+
+const errBehind = "the source's older events are still being read into payments"
+
+func (t *tx) refuseWhileBehind(s *source) {
+	if t.isBehind(s) {
+		t.Refuse("%s; try again in a moment", errBehind)
 	}
 }
 
@@ -181,13 +185,21 @@ func (s *Store) EndWaits(ctx context.Context, settings model.LedgerSources, name
 }
 
 // ApplyPolicy checks some of a source's payments in review again, if its settings have changed since their last check.
+// If the source has a lookup, it does the same for the recent payments that are open, which schedules their lookups.
 func (s *Store) ApplyPolicy(ctx context.Context, settings model.LedgerSources, r model.ReadRequest) (model.ReadResult, error) {
 	result, source := model.ReadResult{Last: r.After}, settings[r.Source]
 	outdated, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (ids []int64) {
+		ofSource := ` FROM {payments} WHERE source = ` + routes.SourceID("$1") + ` AND id > $2`
+		openSince := int64(math.MaxInt64)
+		if source.Policy.AskAfter > 0 {
+			openSince = q.Clock().Add(-source.Policy.AskAfter - payment.FollowOrders).UnixMilli()
+		}
 		var text, scope string
 		var sum int64
-		for range q.Query(`SELECT id, record, checksum, scope FROM {payments} WHERE source = `+routes.SourceID("$1")+`
-			AND review <> '' AND id > $2 ORDER BY id LIMIT $3`, r.Source, r.After, db.ChunkRows).
+		for range q.Query(`SELECT id, record, checksum, scope FROM {payments} WHERE id IN (
+				SELECT id FROM (SELECT id`+ofSource+` AND review <> '' ORDER BY id LIMIT $3) a
+				UNION SELECT id FROM (SELECT id`+ofSource+` AND open = 1 AND created_at > $4 ORDER BY id + 0 LIMIT $3) b)
+			ORDER BY id LIMIT $3`, r.Source, r.After, db.ChunkRows, openSince).
 			Each(&result.Last, &text, &sum, &scope) {
 			result.More = true
 			if p, _ := DecodeRecord("", "", text, sum); !p.Policy.Equal(source.Policy) || scope != source.Scope {

@@ -31,6 +31,11 @@ func (t *tx) finish(whileLocked func(), alsoLock ...int64) {
 			locks = append(locks, a.id, a.listed.id)
 		}
 	}
+	// In one order, so that two transactions cannot wait for each other.
+	slices.SortFunc(t.hints, func(a, b namedHint) int { return cmp.Or(cmp.Compare(a.Request, b.Request), cmp.Compare(a.ID, b.ID)) })
+	for _, h := range t.hints {
+		addHint(t.Tx, h.source, h.Hint, true)
+	}
 	t.LockRows("objects", "id", locks)
 	if whileLocked != nil {
 		whileLocked()
@@ -99,7 +104,8 @@ const (
 		open = excluded.open, has_credit = excluded.has_credit, currency = excluded.currency,
 		received = excluded.received, refunded = excluded.refunded, refunded_currency = excluded.refunded_currency,
 		conflict = excluded.conflict, due_at = excluded.due_at, dated_at = excluded.dated_at,
-		updated_at = excluded.updated_at`
+		updated_at = excluded.updated_at, ask_at = excluded.ask_at, ask_rank = excluded.ask_rank,
+		ask_lease = excluded.ask_lease`
 )
 
 func (t *tx) save(a *account) {
@@ -108,7 +114,7 @@ func (t *tx) save(a *account) {
 			Text("event", e.event).Text("actor", db.Label(e.actor)).Text("data", e.data).Int("checksum", checksum(e.data))
 	}
 	if a.damaged {
-		t.Exec(`UPDATE {payments} SET listed = $1, entries = $2, conflict = $3, due_at = 0 WHERE id = $4`,
+		t.Exec(`UPDATE {payments} SET listed = $1, entries = $2, conflict = $3, due_at = 0, ask_at = 0 WHERE id = $4`,
 			a.listed.id, a.entries, model.ConflictDamaged, a.id)
 		return
 	}
@@ -121,9 +127,12 @@ func (t *tx) save(a *account) {
 	text, err := json.Marshal(a.Record)
 	t.Fail(err)
 	data, dueAt, onConflict := a.Data("", ""), int64(0), ""
-	if a.Waiting() {
+	if a.AwaitsAnswer() {
+		dueAt = awaitsAnswer
+	} else if a.Waiting() {
 		dueAt = a.WaitUntil
 	}
+	ask := a.nextAsking(t.Now)
 	if a.stored {
 		onConflict = updatePayment
 	}
@@ -134,7 +143,7 @@ func (t *tx) save(a *account) {
 		Text("flags", ","+strings.Join(data.Flags, ",")+",").Int("open", db.Bit(a.isOpen())).
 		Int("has_credit", db.Bit(a.HasCredit())).Text("currency", a.Currency()).Text("received", textOf(a.Received)).
 		Text("refunded", textOf(a.Refunded)).Text("refunded_currency", cmp.Or(a.Refunded, new(payment.Amount)).Currency).
-		Text("conflict", a.conflict).Int("due_at", dueAt).
+		Text("conflict", a.conflict).Int("due_at", dueAt).Int("ask_at", ask.at).Int("ask_rank", ask.rank).Int("ask_lease", ask.lease).
 		Int("created_at", a.createdAt).Int("dated_at", a.datedAt).Int("updated_at", t.Now)
 }
 

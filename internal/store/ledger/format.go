@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/store/record"
 )
@@ -16,6 +17,8 @@ const (
 	EntryReport   = "report"
 	EntryMessage  = "message"
 	EntryAccepted = "accepted"
+	// The data of EntryLookup is a [model.LookupNote].
+	EntryLookup = "lookup"
 )
 
 // A SentMessage is the data of an entry of kind [EntryMessage]. It outlives the message itself.
@@ -38,6 +41,12 @@ func DecodeRecord(kind, name, text string, sum int64) (r payment.Record, whole b
 	whole = checksum(text) == sum && json.Unmarshal([]byte(text), &r) == nil
 	r.Kind, r.ID = payment.Kind(kind), name
 	return r, whole
+}
+
+// DecodeLookup reads the columns data and checksum of an entry of kind [EntryLookup]. It reports whether they are whole.
+func DecodeLookup(text string, sum int64) (n model.LookupNote, whole bool) {
+	whole = checksum(text) == sum && json.Unmarshal([]byte(text), &n) == nil
+	return n, whole
 }
 
 // DecodeReport reads the columns data and checksum of an entry of kind [EntryReport]. It reports whether they are whole.

@@ -46,6 +46,7 @@ type tx struct {
 
 	messages []*message
 	terms    []term
+	hints    []namedHint
 	// folded counts the reports that have been added up.
 	folded int
 	// changes are for the log and the metrics.
@@ -62,13 +63,22 @@ type source struct {
 	gaps *bool
 }
 
-// begin takes the ledger's lock, which comes before all other row locks.
-func (s *Store) begin(t *db.Tx, settings model.LedgerSources) *tx {
+func (s *Store) begin(dbTx *db.Tx, settings model.LedgerSources) *tx {
+	t := s.newTx(dbTx, settings)
+	t.lock()
+	return t
+}
+
+// lock takes the ledger's lock, which comes before all other row locks.
+func (t *tx) lock() {
 	if clause := t.Locking("FOR UPDATE"); clause != "" {
 		for !t.Query(`SELECT id FROM {ledger_lock}`+clause).Exists() && !t.Failed() {
 			t.Exec(`INSERT INTO {ledger_lock} (id) VALUES (1) ON CONFLICT DO NOTHING`)
 		}
 	}
+}
+
+func (s *Store) newTx(t *db.Tx, settings model.LedgerSources) *tx {
 	return &tx{
 		Tx: t, parts: s.parts, settings: settings,
 		sources: map[int64]*source{}, byKey: map[accountKey]*account{}, orders: newOrderBook(),

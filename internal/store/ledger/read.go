@@ -159,6 +159,8 @@ func (t *tx) readOne(s *source, u unread, former map[string][]formerStatus) {
 		}
 	}
 
+	t.follow(s, u.hint)
+
 	var only *account
 	if len(accounts) == 1 {
 		only = accounts[0]

@@ -47,11 +47,21 @@ func (t *tx) fold(a *account) payment.Facts {
 // addReports gives a payment what one event, lookup or operator says.
 func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	t.loadReports(a)
-	known, before := len(a.reports), t.fold(a)
+	t.useSettings(a)
+	known, before, now := len(a.reports), t.fold(a), db.FromMillis(t.Now)
 	content := sha256.New()
 	for _, r := range reports {
-		text := contentOf(r)
-		if a.known[text] && r.Via != payment.ViaOperator {
+		text := r.Content()
+		if r.Answer != nil {
+			r.Answer = a.Mark(*r.Answer, now)
+			if !a.IsNews(a.reports, before, r) {
+				continue
+			}
+			if a.known[text] {
+				// The payment has returned to an earlier state, and its message needs a new id.
+				fmt.Fprint(content, len(a.reports))
+			}
+		} else if a.known[text] && r.Via != payment.ViaOperator {
 			continue
 		}
 		content.Write([]byte(text))
@@ -81,12 +91,29 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	if facts.Outcome != before.Outcome {
 		a.conflict = ""
 	}
-	if status, found := payment.Conflict(a.reports, known, facts); found && !from.history {
+	looksIntoFailure := false
+	switch latest := a.reports[len(a.reports)-1]; {
+	case from.history || latest.Via == payment.ViaOperator:
+	case latest.Answer == nil:
+		looksIntoFailure = a.Heard(a.reports, known, facts, now)
+	case from.event != "":
+		a.Answered(a.reports, facts, now)
+	}
+	if status, found := payment.Conflict(a.reports, known, facts); found && !from.history && !looksIntoFailure {
 		a.conflict = status
 	}
 	a.Via, a.Event = a.reports[known].Origin(), from.event
 	// A suspect duplicate shares its event's id, so the content is part of the cause.
 	t.update(a, facts, cause{from.event + hex.EncodeToString(content.Sum(nil)), from.traceID, from.history})
+}
+
+// useSettings gives a payment the policy of this node's settings, and returns them. It returns nil if they do not count.
+func (t *tx) useSettings(a *account) *model.LedgerSource {
+	if a.source.settings == nil || a.source.defers && a.stored {
+		return nil
+	}
+	a.Policy = a.source.settings.Policy
+	return a.source.settings
 }
 
 // recheck checks a payment again, after something other than a report has changed.
@@ -109,8 +136,8 @@ func (t *tx) recheck(a *account, why cause) {
 func (t *tx) update(a *account, facts payment.Facts, why cause) {
 	heldOrder, formerOrder := a.HoldsOrder(), a.orderKey()
 	a.AfterGap = facts.OnlyAftermath && t.hasGaps(a.source)
-	if settings := a.source.settings; settings != nil && (!a.source.defers || !a.stored) {
-		a.Policy, a.provider, a.scope = settings.Policy, settings.Provider, settings.Scope
+	if settings := t.useSettings(a); settings != nil {
+		a.provider, a.scope = settings.Provider, settings.Scope
 	}
 	change, changed := a.Update(facts, t.orderOf(a, facts.OrderID), a.Policy, db.FromMillis(t.Now))
 	a.changed = true

@@ -1,0 +1,240 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/routes"
+)
+
+// This file keeps the ids that are to be looked up, and that may have no payment yet.
+
+// The ranks of a hint. The migration explains them.
+const (
+	rankAnswered = iota
+	rankKnown
+	rankOrder
+	rankNew
+	rankRetried
+)
+
+// hintGap is the least time between two lookups of one id, however often it is named.
+const hintGap = 2 * time.Second
+
+// A hintRow is a row of the table hints.
+type hintRow struct {
+	source                      int64
+	request, name, account      string
+	rank, dueAt, lease, answers int64
+	again                       bool
+	failingSince                int64
+	askedAt, createdAt          int64
+}
+
+const whereHint = ` WHERE source = $1 AND request = $2 AND name = $3`
+
+func readHint(q *db.Conn, source int64, h payment.Hint, locking string) (row hintRow, found bool) {
+	row = hintRow{source: source, request: h.Request, name: h.ID}
+	found = q.Query(`SELECT account, rank, due_at, lease, again, answers, failing_since, asked_at, created_at
+		FROM {hints}`+whereHint+locking, source, h.Request, h.ID).
+		One(&row.account, &row.rank, &row.dueAt, &row.lease, &row.again, &row.answers, &row.failingSince, &row.askedAt, &row.createdAt)
+	return row, found
+}
+
+func (row *hintRow) save(t *db.Tx) {
+	t.Exec(`UPDATE {hints} SET account = $4, rank = $5, due_at = $6, lease = $7, again = $8, answers = $9,
+		failing_since = $10, asked_at = $11`+whereHint, row.source, row.request, row.name,
+		row.account, row.rank, row.dueAt, row.lease, db.Bit(row.again), row.answers, row.failingSince, row.askedAt)
+}
+
+func insertHint(t *db.Tx, source int64, h payment.Hint, rank int64) (inserted bool) {
+	return t.Exec(`INSERT INTO {hints} VALUES ($1, $2, $3, $4, $5, $6, 0, 0, 0, 0, 0, $6) ON CONFLICT DO NOTHING`,
+		source, h.Request, h.ID, h.Account, rank, t.Now) > 0
+}
+
+func countHints(q *db.Conn, source, rank int64) int {
+	return int(q.Query(`SELECT count(*) FROM {hints}`+q.IndexedBy("hints_due")+` WHERE source = $1 AND rank = $2`, source, rank).Int())
+}
+
+// namedAgain returns the row after its id has been named once more.
+func (row hintRow) namedAgain(known bool, now int64) hintRow {
+	if known || row.rank == rankAnswered {
+		row.rank = rankKnown
+	}
+	switch {
+	case row.lease != 0:
+		// The answer that is on its way may be older than the change which this hint is about.
+		row.again = true
+	case row.failingSince == 0:
+		row.answers, row.dueAt = 0, min(row.dueAt, max(now, min(row.askedAt, now)+hintGap.Milliseconds()))
+	}
+	return row
+}
+
+// addHint saves a hint, or merges it with an equal one.
+func addHint(t *db.Tx, source int64, h payment.Hint, known bool) {
+	rank := int64(rankNew)
+	if known {
+		rank = rankKnown
+	}
+	for !t.Failed() {
+		if row, found := readHint(t.Conn, source, h, t.Locking("FOR UPDATE")); found {
+			row = row.namedAgain(known, t.Now)
+			row.save(t)
+			return
+		}
+		if insertHint(t, source, h, rank) {
+			return
+		}
+	}
+}
+
+// isKnown reports whether an id is that of a payment or an order. A provider may name a payment by its order id.
+func isKnown(q *db.Conn, source int64, id string) (known bool) {
+	q.Query(`SELECT EXISTS (SELECT 1 FROM {payments}`+q.IndexedBy("payments_name")+` WHERE name = $2 AND source = $1)
+		OR EXISTS (SELECT 1 FROM {payments}`+q.IndexedBy("payments_order")+` WHERE order_id <> '' AND order_id = $2 AND source = $1)
+		OR EXISTS (SELECT 1 FROM {orders}`+q.IndexedBy("orders_payment")+` WHERE payment_id <> '' AND payment_id = $2)
+		OR EXISTS (SELECT 1 FROM {orders} WHERE order_id = $2)`, source, id).One(&known)
+	return known
+}
+
+// SaveHint records that a callback has named an id. A nil error means that the id will be looked up, even after a
+// crash. If the id is unknown, and either full is set or the store has no room, the error is [model.ErrTooManyHints].
+func (s *Store) SaveHint(ctx context.Context, source string, h payment.Hint, full bool) error {
+	type state struct{ known, merged, refused bool }
+	// A flood must not take turns from the requests that have something to write.
+	found, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (found state) {
+		id := sourceID(q, source)
+		row, exists := readHint(q, id, h, "")
+		found.known = isKnown(q, id, h.ID)
+		if exists {
+			found.merged = row == row.namedAgain(found.known, q.Clock().UnixMilli())
+		} else if !found.known {
+			found.refused = full || countHints(q, id, rankNew) >= model.MaxNewHints ||
+				countHints(q, id, rankRetried) >= model.MaxRetriedHints
+		}
+		return found
+	})
+	switch {
+	case err != nil || found.merged:
+	case found.refused:
+		return model.ErrTooManyHints
+	default:
+		err = s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) { addHint(t, routes.Find(t, source).ID, h, found.known) })
+	}
+	return db.Wrap("save a hint", err)
+}
+
+// longestFailureWait is the longest wait before a lookup that has failed is repeated.
+const longestFailureWait = 5 * time.Minute
+
+// hintHorizon is how long an unknown id is kept while the API refuses it, although the API answers other requests.
+const hintHorizon = 72 * time.Hour
+
+// end schedules what follows a lookup of the hint. Concluded is set if the answer was news that ended its payment.
+func (row *hintRow) end(t *db.Tx, reply model.Reply, concluded bool, policy payment.Policy) {
+	again := row.again
+	row.lease, row.again = 0, false
+	wait, keep := time.Duration(0), true
+	switch failure := reply.Failure; {
+	case reply.Postponed:
+	case failure != nil:
+		if row.failingSince == 0 {
+			row.failingSince = t.Now
+		}
+		if row.rank == rankNew && !failure.Outage {
+			row.rank = rankRetried
+		}
+		wait = time.Duration(retryWait(row.failingSince, t.Now, time.Second, longestFailureWait)) * time.Millisecond
+		keep = failure.Outage || t.Now-row.failingSince < hintHorizon.Milliseconds()
+	default:
+		row.failingSince, row.askedAt = 0, t.Now
+		wait, keep = row.answered(reply.Found, concluded, again, policy, t.Now)
+	}
+	if !keep {
+		t.Exec(`DELETE FROM {hints}`+whereHint, row.source, row.request, row.name)
+		return
+	}
+	row.dueAt = t.Now + wait.Milliseconds()
+	row.save(t)
+}
+
+// answered returns the wait before the next lookup. An API may be behind its own callback, so an answer that brings no
+// end is asked for again. Afterwards an open payment has a schedule of its own.
+func (row *hintRow) answered(found, concluded, again bool, policy payment.Policy, now int64) (wait time.Duration, keep bool) {
+	if row.rank == rankOrder {
+		overdue := time.Duration(now-row.createdAt) * time.Millisecond
+		return payment.FollowUpWait(policy.AskAfter, overdue), !found && policy.AskAfter > 0 && overdue < payment.FollowOrders
+	}
+	waits := []time.Duration{10 * time.Second, 2 * time.Minute, time.Hour}
+	if found {
+		row.rank, waits = rankKnown, waits[:2]
+	} else if row.rank == rankNew {
+		row.rank = rankRetried
+	}
+	row.answers++
+	switch {
+	case again:
+		row.answers = 0
+		return hintGap, true
+	case !concluded && row.answers <= int64(len(waits)):
+		return waits[row.answers-1], true
+	}
+	row.rank = rankAnswered
+	return hintGap, found
+}
+
+// orderLag outlasts any transaction, so that an order which is committed late is not passed over.
+const orderLag = 30 * time.Second
+
+// HintOrders makes hints for the registered orders whose payment has not appeared in time, and drops answered hints.
+func (s *Store) HintOrders(ctx context.Context, settings model.LedgerSources, source string) error {
+	type search struct {
+		source, until int64
+		ids           []string
+		hasAnswered   bool
+	}
+	found, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (found search) {
+		now, policy := q.Clock(), settings[source].Policy
+		found.source = sourceID(q, source)
+		found.hasAnswered = q.Query(`SELECT 1 FROM {hints} WHERE source = $1 AND rank = $2 AND due_at <= $3 LIMIT 1`,
+			found.source, rankAnswered, now.UnixMilli()).Exists()
+		if policy.AskAfter == 0 {
+			return found
+		}
+		row, _ := readAPI(q, found.source, "")
+		from := max(min(row.ordersUntil, now.Add(-orderLag).UnixMilli()), now.Add(-policy.AskAfter-payment.FollowOrders).UnixMilli())
+		to := now.Add(-policy.AskAfter).UnixMilli()
+		registered := ` FROM {orders} o` + q.IndexedBy("orders_updated") + ` WHERE payment_id <> '' AND updated_at > $1 AND updated_at <= $2`
+		settled := min(to, now.Add(-orderLag).UnixMilli())
+		if last := q.Query(`SELECT updated_at`+registered+` ORDER BY updated_at LIMIT 1 OFFSET $3`, from, settled, db.SweepRows).Int(); last > 0 {
+			to, settled = last, last
+		}
+		if q.Query(`SELECT 1`+registered+` LIMIT 1`, from, settled).Exists() {
+			found.until = settled
+		}
+		var id string
+		found.ids = db.All(q.Query(`SELECT DISTINCT payment_id`+registered+` AND scope = $3 AND source IN (0, $4)
+			AND NOT EXISTS (SELECT 1 FROM {payments} p WHERE p.name = o.payment_id AND p.scope = o.scope AND o.source IN (0, p.source))
+			AND NOT EXISTS (SELECT 1 FROM {hints} h WHERE h.source = $4 AND h.request = '' AND h.name = o.payment_id)`,
+			from, to, settings[source].Scope, found.source), &id, &id)
+		return found
+	})
+	if err == nil && (found.until != 0 || found.ids != nil || found.hasAnswered) {
+		err = s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
+			row := lockAPI(t, found.source)
+			for _, id := range found.ids {
+				insertHint(t, found.source, payment.Hint{ID: id}, rankOrder)
+			}
+			if found.until != 0 {
+				row.ordersUntil = found.until
+				row.save(t)
+			}
+			t.Exec(`DELETE FROM {hints} WHERE source = $1 AND rank = $2 AND due_at <= $3`, found.source, rankAnswered, t.Now)
+		})
+	}
+	return db.Wrap("look for orders without a payment", err)
+}
