@@ -42,6 +42,7 @@ type Source struct {
 	Verify verify.Config
 	// Fields is YAML that replaces the preset's event_id, event_type, object_id, object_kind, status or statuses, such
 	// as "object_id: order.id". It may also add to the preset's varies, and replace entries of its payment block.
+	// Under lookup, it may describe the provider's API.
 	Fields string
 	// AllowIPs is empty to allow any address.
 	AllowIPs []netip.Prefix
@@ -56,6 +57,10 @@ type Source struct {
 	// never. The default is 20 if the provider signs a new time on each attempt, and otherwise never.
 	QuarantineReplays int
 
+	// Lookup, unless it is nil, makes the gateway ask the provider's API. A provider whose callbacks do not prove the
+	// money needs it.
+	Lookup *Lookup
+
 	// A paid payment that fails a check is sent as "payment.review", and has no credit until it is accepted.
 	// AllowShort is the share of the due amount that may be missing, such as "0.5%". AcceptTestPayments passes payments
 	// that were made in test mode. RequireOrder passes only those whose order is registered.
@@ -64,6 +69,22 @@ type Source struct {
 	RequireOrder       bool
 	// OrderScope keeps this source's order ids apart from those of sources with another scope.
 	OrderScope string
+}
+
+// A Lookup says how to ask a provider's API, which only reads. The gateway then confirms each payment before it
+// announces it, and asks about the payments that have not ended after ReconcileAfter. If the API needs the name of your
+// shop or merchant account, set Account in the source's Verify.
+type Lookup struct {
+	// Only some providers have an APISecret.
+	APIKey, APISecret keyring.Secret
+	// URL replaces the scheme and the host of the provider's API, for a server of your own or a sandbox.
+	URL string
+	// InsecureSkipConfirm announces a payment on its callback alone.
+	InsecureSkipConfirm bool
+	// Interval is the least time between two requests, for all processes together. The default depends on the provider.
+	Interval time.Duration
+	// Timeout limits one request, by default to 10 seconds.
+	Timeout time.Duration
 }
 
 // A Destination is a function that gets a source's events. The events of one payment come one at a time, in order.

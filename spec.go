@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/scheme/lookup"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -77,6 +78,10 @@ func (s Source) spec() (source spec.Source, err error) {
 		}
 		source.Policy.Expect = append(source.Policy.Expect, expectation)
 	}
+	source.Lookup, err = s.Lookup.spec(sch)
+	if err != nil {
+		return source, fmt.Errorf("the Lookup: %w", err)
+	}
 	source.OrderScope = s.OrderScope
 	source.Review = payment.Policy{AcceptTests: s.AcceptTestPayments, RequireOrder: s.RequireOrder}
 	if source.Review.AllowShort, err = payment.ParsePercent(cmp.Or(s.AllowShort, "0")); err != nil {
@@ -113,8 +118,28 @@ func (s Source) readScheme() (*scheme.Scheme, error) {
 	if err != nil {
 		return nil, err
 	}
-	sch.ReadFields(top.Object(scheme.FieldNames()...))
+	fields := top.Object(append(scheme.FieldNames(), "lookup")...)
+	sch.ReadSourceAPI(fields.Get("lookup").Object(lookup.FieldNames()...), fields.Get("payment"))
+	sch.ReadFields(fields)
 	return sch, doc.Err()
+}
+
+func (l *Lookup) spec(sch *scheme.Scheme) (to *spec.Lookup, err error) {
+	if l == nil {
+		return nil, nil
+	}
+	if sch.API == nil {
+		return nil, errors.New("this provider has none; describe its API under lookup in the source's Fields")
+	}
+	to = spec.DefaultLookup(sch.API)
+	to.Key, to.Secret, to.Confirm = l.APIKey, l.APISecret, !l.InsecureSkipConfirm
+	to.Interval, to.Timeout = cmp.Or(l.Interval, to.Interval), cmp.Or(l.Timeout, to.Timeout)
+	if l.URL != "" {
+		if to.URL, err = lookup.ParseURL(l.URL); err != nil {
+			return nil, fmt.Errorf("the URL %w", err)
+		}
+	}
+	return to, nil
 }
 
 func (d Destination) spec() spec.Destination {
@@ -145,6 +170,8 @@ func fieldPath(path spec.Path) string {
 		"reconcile": ".Reconcile", "after": "After", "deliver": ".Deliver", "name": ".Name", "types": ".Types",
 		"retry": ".Retry", "timeout": ".Timeout", "concurrency": ".Concurrency",
 		"format": ".Payments", "on_stale": ".SkipStale", "order_scope": ".OrderScope", "require_order": ".RequireOrder",
+		"lookup": ".Lookup", "api_key": ".APIKey", "api_secret": ".APISecret", "url": ".URL", "rate": ".Interval",
+		"confirm": ".InsecureSkipConfirm",
 	}
 	var text strings.Builder
 	for _, step := range path {

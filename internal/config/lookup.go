@@ -28,10 +28,6 @@ func (l *Loader) readLookup(source yamlread.Object, s *scheme.Scheme) *spec.Look
 	if confirm := o.Get("confirm"); confirm.Present() {
 		settings.Confirm = confirm.Bool()
 	}
-	if !o.Get("requests").Present() {
-		settings.URL = cmp.Or(lookup.ReadURL(o.Get("url")), settings.URL)
-		settings.Interval = lookup.ReadRate(o.Get("rate"), settings.Interval)
-	}
 	return settings
 }
 

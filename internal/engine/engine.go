@@ -24,6 +24,7 @@ import (
 	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/ledger"
+	"github.com/postern/postern/internal/lookups"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/nodes"
 	"github.com/postern/postern/internal/quarantine"
@@ -51,6 +52,7 @@ type Engine struct {
 	quarantine *quarantine.Detector
 	reconciler *reconcile.Reconciler
 	Ledger     *ledger.Ledger
+	lookups    *lookups.Asker
 	evaluator  *alerting.Evaluator
 	notifier   *alerting.Notifier
 
@@ -92,8 +94,12 @@ func New(s *store.Store, o Options) *Engine {
 	t := o.Telemetry
 	t.WatchBacklog(s.Query.Backlogs)
 	e := &Engine{store: s, options: o, log: t.Log, client: httpclient.New(), id: rand.Text()}
-	e.Ingress = ingress.New(o.Accept, t, observer{e})
-	e.Rejections = rejections.New(s.Rejections, s.Events, e.Ingress.Sources, t)
+	e.Ledger = ledger.New(s.Ledger, s.Stuck, e.Spec, t)
+	e.lookups = lookups.New(lookups.Parts{
+		Store: s.Ledger, Now: s.Now, Accept: s.Events.Accept, WakeLedger: e.Ledger.Wake, Spec: e.Spec, HTTP: e.client, Telemetry: t,
+	})
+	e.Ingress = ingress.New(o.Accept, e.lookups.SaveHint, t, observer{e})
+	e.Rejections = rejections.New(s.Rejections, s.Events, e.lookups.SaveHint, e.Ingress.Sources, t)
 	e.nodes = nodes.New(nodes.Parts{
 		Cluster: s.Cluster, Now: s.Now, Spec: e.Spec, Gauges: t.Gauges,
 		Keys: func() ([]string, int64) { return e.keys.Masters(), e.keys.Revision() },
@@ -104,7 +110,6 @@ func New(s *store.Store, o Options) *Engine {
 	})
 	e.dispatcher = delivery.New(s.Queue, e.Meter.Attempted)
 	e.quarantine = quarantine.New(s.Holds, e.nodes.UsualAge, t.Log)
-	e.Ledger = ledger.New(s.Ledger, s.Stuck, e.Spec, t)
 	e.reconciler = reconcile.New(s.Stuck, e.Spec, e.client, t)
 	e.notifier = alerting.NewNotifier(s.Alerts, e.Spec, e.client, t)
 	e.evaluator = alerting.NewEvaluator(alerting.Parts{
@@ -125,6 +130,9 @@ func (e observer) Verified(v ingress.Verified) {
 	e.quarantine.Verified(v)
 	if v.Stored && v.Result == model.New {
 		e.Ledger.Wake(v.Source.Name)
+		if v.Source.Lookup != nil {
+			e.lookups.Wake(v.Source.Name)
+		}
 	}
 }
 
@@ -148,6 +156,7 @@ func (e *Engine) Run(stop, abort context.Context) {
 	parts.Go(func() { e.store.Cluster.Watch(stop, e.log) })
 	parts.Go(func() { e.Rejections.Run(stop) })
 	parts.Go(func() { e.Ledger.Run(stop) })
+	parts.Go(func() { e.lookups.Run(stop) })
 	parts.Go(func() { e.runMaintenance(stop) })
 	parts.Go(func() { e.runHeartbeats(stop) })
 	parts.Go(func() { e.runStoreChecks(stop) })

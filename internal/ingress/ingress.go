@@ -38,6 +38,7 @@ type Store interface {
 // A Handler serves /hooks/{source}.
 type Handler struct {
 	store     Store
+	saveHint  HintSaver
 	telemetry *telemetry.Telemetry
 	budget    *body.Budget
 	observer  Observer
@@ -56,9 +57,9 @@ type route struct {
 }
 
 // New returns a handler that has no sources yet.
-func New(store Store, t *telemetry.Telemetry, observer Observer) *Handler {
+func New(store Store, saveHint HintSaver, t *telemetry.Telemetry, observer Observer) *Handler {
 	// The budget has room for the largest body, both as sent and inflated.
-	h := &Handler{store: store, telemetry: t, budget: body.NewBudget(2 * scheme.MaxBodyLimit), observer: observer}
+	h := &Handler{store: store, saveHint: saveHint, telemetry: t, budget: body.NewBudget(2 * scheme.MaxBodyLimit), observer: observer}
 	h.routes.Store(&routes{})
 	return h
 }
@@ -158,6 +159,10 @@ func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.H
 		return err
 	}
 
+	if s.Scheme.OnlyHints() {
+		return h.receiveHint(ctx, s, request, proof, ip, report)
+	}
+
 	e := proof.Event()
 	report.BodyDigest, report.WebhookID = e.BodyDigest[:], cmp.Or(e.DeliveryID, e.ID)
 	report.Type, report.Object, report.Status = e.Type, e.Object, e.Status
@@ -202,7 +207,7 @@ func acknowledge(w http.ResponseWriter, answer *scheme.Response, report *telemet
 		w.Header().Set("Content-Type", answer.ContentType)
 		w.WriteHeader(answer.Status)
 		_, _ = io.WriteString(w, answer.Body)
-	case report.Result == telemetry.Verified, report.Result == telemetry.TestNotice:
+	case report.Result == telemetry.Verified, report.Result == telemetry.TestNotice, report.Result == telemetry.Hint:
 		answerText(w, http.StatusOK, "ok")
 	default:
 		answerText(w, http.StatusOK, "duplicate")

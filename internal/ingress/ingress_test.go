@@ -33,7 +33,7 @@ func (o *observer) Verified(v ingress.Verified) { o.verified = append(o.verified
 func handler(store ingress.Store, g *spec.Gateway) (*ingress.Handler, *observer) {
 	reports, _ := fixture.Telemetry()
 	seen := new(observer)
-	h := ingress.New(store, reports, seen)
+	h := ingress.New(store, nil, reports, seen)
 	h.Configure(g)
 	return h, seen
 }

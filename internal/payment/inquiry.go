@@ -105,7 +105,7 @@ func (r *Record) NextLookup(firstSeen, now time.Time) (at time.Time, urgent bool
 	switch {
 	case !r.Policy.Asks:
 		return time.Time{}, false
-	case q.Wanted:
+	case q.Wanted, r.AwaitsAnswer() && q.AskedAt == 0:
 		return now, true
 	case r.AwaitsAnswer():
 		return askedAt.Add(firstRetry), true

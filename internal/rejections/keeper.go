@@ -40,6 +40,7 @@ const rowBytes = 512
 type Keeper struct {
 	store     Store
 	events    Events
+	saveHint  ingress.HintSaver
 	sources   func() map[string]*spec.Source
 	telemetry *telemetry.Telemetry
 	queue     queue
@@ -51,9 +52,9 @@ type Keeper struct {
 }
 
 // New returns a keeper. Sources returns the current sources by name.
-func New(store Store, events Events, sources func() map[string]*spec.Source, t *telemetry.Telemetry) *Keeper {
+func New(store Store, events Events, saveHint ingress.HintSaver, sources func() map[string]*spec.Source, t *telemetry.Telemetry) *Keeper {
 	return &Keeper{
-		store: store, events: events, sources: sources, telemetry: t,
+		store: store, events: events, saveHint: saveHint, sources: sources, telemetry: t,
 		added: make(chan struct{}, 1), locks: map[string]*writeLock{},
 	}
 }

@@ -62,7 +62,9 @@ func (k *Keeper) Explain(ctx context.Context, id int64) (Explained, error) {
 		return e, nil
 	}
 	var admitted model.Recovered
-	if err == nil {
+	if err == nil && source.Scheme.OnlyHints() {
+		_, admitted.KeyID, err = reverifyHint(ctx, source, &r, 0)
+	} else if err == nil {
 		admitted, err = reverify(ctx, source, &r, 0)
 	}
 	switch refusal, refused := errors.AsType[*scheme.Rejection](err); {
@@ -91,14 +93,19 @@ func (k *Keeper) Why(ctx context.Context, name string, r scheme.Request) string 
 	return sources[name].Verifier.ForRecovery(time.Now(), 0).Explain(ctx, r, others)
 }
 
-// reverify verifies a rejection with the current keys. The time window is measured from when the request arrived.
-func reverify(ctx context.Context, s *spec.Source, r *model.Rejection, skew time.Duration) (model.Recovered, error) {
+// verifyAgain verifies a rejection with the current keys. The time window is measured from when the request arrived.
+func verifyAgain(ctx context.Context, s *spec.Source, r *model.Rejection, skew time.Duration, now time.Time) (scheme.Proof, error) {
 	request, err := requestOf(r)
 	if err != nil {
-		return model.Recovered{}, err
+		return scheme.Proof{}, err
 	}
+	return s.Verifier.ForRecovery(now, skew).Verify(ctx, request)
+}
+
+// reverify returns the event in a rejection that verifies now.
+func reverify(ctx context.Context, s *spec.Source, r *model.Rejection, skew time.Duration) (model.Recovered, error) {
 	now := time.Now()
-	proof, err := s.Verifier.ForRecovery(now, skew).Verify(ctx, request)
+	proof, err := verifyAgain(ctx, s, r, skew, now)
 	if err != nil {
 		return model.Recovered{}, err
 	}
@@ -156,6 +163,10 @@ func (k *Keeper) Recover(ctx context.Context, request RecoveryRequest, admitted 
 		return outcome, err
 	}
 	ids, err := k.store.RejectionIDs(ctx, request.RejectionFilter)
+	if err == nil && source.Scheme.OnlyHints() {
+		err = k.recoverHints(ctx, source, ids, request, &outcome)
+		return outcome, err
+	}
 	for total := len(ids); err == nil && len(ids) > 0; {
 		progress.Report(ctx, int64(total-len(ids)), int64(total))
 		var part []model.Recovered

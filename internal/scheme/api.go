@@ -1,6 +1,7 @@
 package scheme
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -35,15 +36,17 @@ func (s *Scheme) readAPI(o yamlread.Object) {
 // Callbacks is the source's payment block, which may be absent.
 func (s *Scheme) ReadSourceAPI(o yamlread.Object, callbacks yamlread.Value) {
 	switch {
-	case !o.Present():
-		return
 	case o.Get("requests").Present():
 		s.readAPI(o)
 		return
-	case s.API == nil:
+	case s.API == nil && o.Present():
 		o.Errorf("this provider has no lookup; describe its API here with requests and payment, or remove this")
 		return
+	case s.API == nil:
+		return
 	}
+	s.API.URL = cmp.Or(lookup.ReadURL(o.Get("url")), s.API.URL)
+	s.API.Interval = lookup.ReadRate(o.Get("rate"), s.API.Interval)
 	for _, entry := range o.Entries() {
 		if slices.Contains(lookup.FieldNames(), entry.Name) && !slices.Contains([]string{"url", "rate", "payment"}, entry.Name) {
 			entry.Errorf("cannot be changed alone; describe the whole API, with requests and payment")
@@ -51,7 +54,7 @@ func (s *Scheme) ReadSourceAPI(o yamlread.Object, callbacks yamlread.Value) {
 	}
 	own := o.Get("payment")
 	if callbacks.IsMap() && !s.hint {
-		if dropped := s.API.Payments.Follow(callbacks, own); dropped != nil {
+		if dropped := s.API.Payments.Follow(callbacks, own); dropped != nil && o.Present() {
 			callbacks.Warnf("changes %s only for callbacks, so the API cannot confirm that; "+
 				"say under lookup.payment where the API's answer has it", strings.Join(dropped, " and "))
 		}

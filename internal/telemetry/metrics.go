@@ -17,7 +17,7 @@ type metrics struct {
 	requests, verified, repeats, signatureFailures, timestampRejections *prometheus.CounterVec
 	rejections, rejectionsDropped, unavailable, suspects, attempts      *prometheus.CounterVec
 	apiRequests, apiAdmitted, apiRejections, apiUpstreamFailures        *prometheus.CounterVec
-	notifications, reconciliations, reloads, paymentChanges             *prometheus.CounterVec
+	notifications, reconciliations, reloads, paymentChanges, lookups    *prometheus.CounterVec
 
 	ackDuration, attemptDuration, apiDuration *prometheus.HistogramVec
 	breakerOpen                               *prometheus.GaugeVec
@@ -67,6 +67,7 @@ func newMetrics(r *prometheus.Registry) (m metrics) {
 		"Attempts to tell a channel of an alert.", "channel", "result")
 	m.reconciliations = counter(r, "postern_reconciliations_total",
 		"Attempts to learn a stuck payment's status.", "source", "result")
+	m.lookups = counter(r, "postern_lookups_total", "Questions to a provider's API.", "source", "result")
 	m.paymentChanges = counter(r, "postern_payment_changes_total",
 		"Changes of payments, by the type of their message.", "source", "type")
 	m.reloads = counter(r, "postern_config_reloads_total", "Reloads of the configuration.", "result")

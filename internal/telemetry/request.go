@@ -16,11 +16,13 @@ type Result string
 
 // Failed means a failure of ours, after which the sender should try again.
 // TestNotice is a provider's test of its URL, which is acknowledged and not stored.
+// Hint is a callback that only names a payment to look up.
 const (
 	Verified   Result = "verified"
 	Duplicate  Result = "duplicate"
 	Replay     Result = "replay"
 	TestNotice Result = "test_notice"
+	Hint       Result = "hint"
 	Rejected   Result = "rejected"
 	Failed     Result = "error"
 )
@@ -88,7 +90,7 @@ func (t *Telemetry) Source(provider, name string, keyIDs []string) *SourceReport
 	for _, kind := range []Result{Duplicate, Replay} {
 		s.repeats[kind] = t.repeats.WithLabelValues(provider, name, string(kind))
 	}
-	for _, result := range []Result{Duplicate, Replay, TestNotice, Rejected, Failed} {
+	for _, result := range []Result{Duplicate, Replay, TestNotice, Hint, Rejected, Failed} {
 		s.samplers[string(result)] = t.sampler(name, string(result))
 	}
 	for _, reason := range scheme.Reasons() {
@@ -116,7 +118,7 @@ func (s *SourceReporter) Report(ctx context.Context, r *Request) {
 		s.byKey[r.KeyID].Inc()
 	case Duplicate, Replay:
 		s.repeats[r.Result].Inc()
-	case TestNotice:
+	case TestNotice, Hint:
 	case Rejected:
 		level = slog.LevelWarn
 		if r.Reason != "" {

@@ -138,7 +138,9 @@ func (m *Meter) Verified(v ingress.Verified) {
 	switch v.Result {
 	case model.New:
 		m.count(source, seriesNew)
-		m.addKeyUse(keyName{keys.Holder{Source: source}, v.KeyID}, usedOnce(v.At))
+		if v.KeyID != "" {
+			m.addKeyUse(keyName{keys.Holder{Source: source}, v.KeyID}, usedOnce(v.At))
+		}
 		m.endStreak(source)
 	case model.Duplicate:
 		m.count(source, seriesDuplicate)

@@ -11,7 +11,7 @@ import (
 
 // This file keeps what all nodes know about a source's API: its rate limit, and whether it is down.
 //
-// On PostgreSQL, that row is locked after the ledger and before any hint.
+// On PostgreSQL, that row is locked after the ledger. Whoever changes more than one hint locks it first.
 
 // An apiRow is a row of the table provider_apis. Its times are Unix milliseconds.
 type apiRow struct {
@@ -81,6 +81,10 @@ func (row *apiRow) scheduleProbe(now int64) {
 	row.probeAt = now + retryWait(row.failingSince, now, time.Second/2, longestProbeWait)
 }
 
+func (row *apiRow) pause(now int64, length time.Duration) {
+	row.pausedUntil = max(row.pausedUntil, now+min(length, longestPause).Milliseconds())
+}
+
 // note records how a request has ended. Failure is nil if the API has answered.
 func (row *apiRow) note(t *db.Tx, failure *model.LookupFailure) {
 	switch {
@@ -94,7 +98,7 @@ func (row *apiRow) note(t *db.Tx, failure *model.LookupFailure) {
 		}
 		row.failedAt, row.denied, row.error = t.Now, failure.Denied, failure.Error
 		row.failures++
-		row.pausedUntil = max(row.pausedUntil, t.Now+min(failure.Pause, longestPause).Milliseconds())
+		row.pause(t.Now, failure.Pause)
 		if failure.Outage {
 			row.scheduleProbe(t.Now)
 		}
@@ -118,11 +122,12 @@ func (s *Store) Reserve(ctx context.Context, source string, interval time.Durati
 	return slot, db.Wrap("book a request to the provider", err)
 }
 
-// NoteRequest records how a request has ended that belongs to no question. Failure is nil if the API has answered.
-func (s *Store) NoteRequest(ctx context.Context, source string, failure *model.LookupFailure) error {
-	return db.Wrap("record a request to the provider", s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
+// PauseRequests holds back all nodes' requests to a source's API, which has asked for that.
+func (s *Store) PauseRequests(ctx context.Context, source string, pause time.Duration) error {
+	return db.Wrap("pause the requests to the provider", s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
 		row := lockAPI(t, routes.Find(t, source).ID)
-		row.note(t, failure)
+		row.pause(t.Now, pause)
+		row.save(t)
 	}))
 }
 

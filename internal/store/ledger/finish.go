@@ -31,9 +31,8 @@ func (t *tx) finish(whileLocked func(), alsoLock ...int64) {
 			locks = append(locks, a.id, a.listed.id)
 		}
 	}
-	// In one order, so that two transactions cannot wait for each other.
-	slices.SortFunc(t.hints, func(a, b namedHint) int { return cmp.Or(cmp.Compare(a.Request, b.Request), cmp.Compare(a.ID, b.ID)) })
 	for _, h := range t.hints {
+		lockAPI(t.Tx, h.source)
 		addHint(t.Tx, h.source, h.Hint, true)
 	}
 	t.LockRows("objects", "id", locks)

@@ -196,7 +196,7 @@ func (s *Store) AskNow(ctx context.Context, settings model.LedgerSources, key mo
 			row.save(t.Tx)
 		}
 		a.Inquiry.Wanted, a.Inquiry.FailingSince = true, 0
-		a.asking.at, a.asking.rank, a.asking.lease = 1, rankUrgent, 0 // An answer that is on its way may be too old.
+		a.asking.at, a.asking.rank, a.asking.lease = t.Now, rankUrgent, 0 // An answer that is on its way may be too old.
 		t.recheck(a, cause{name: "asked"})
 		entry.Write(t.Tx, "")
 		t.finish(nil)

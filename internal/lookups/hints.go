@@ -1,0 +1,79 @@
+package lookups
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/providerapi"
+	"github.com/postern/postern/internal/spec"
+)
+
+// This file serves the providers whose callbacks are only hints. Their events are their API's answers.
+
+// fullFor is how long a node believes that the store has no room for unknown hints, without counting them again.
+const fullFor = 100 * time.Millisecond
+
+// SaveHint returns nil once the hint survives a crash. The error is [model.ErrTooManyHints] if there is no room.
+func (a *Asker) SaveHint(ctx context.Context, source string, h payment.Hint) error {
+	q := a.queueOf(source)
+	select {
+	case q.saving <- struct{}{}:
+		defer func() { <-q.saving }()
+	case <-ctx.Done():
+		return fmt.Errorf("wait to save a hint: %w", ctx.Err())
+	}
+	left := time.Until(time.UnixMilli(q.fullUntil.Load()))
+	full := left > 0 && left <= fullFor
+	err := a.parts.Store.SaveHint(ctx, source, h, full)
+	if errors.Is(err, model.ErrTooManyHints) && !full {
+		q.fullUntil.Store(time.Now().Add(fullFor).UnixMilli())
+	}
+	return err
+}
+
+// storeAnswer stores an answer as an event, unless it says the same as the one before. It reports whether it is new.
+//
+// The event's identity is part of the stored format. It is made from what the answer says about money, and from how
+// often the payment has been in that state before. Nothing of the callback is in it, so a forged or an early callback
+// cannot suppress a real event.
+func (a *Asker) storeAnswer(ctx context.Context, s *spec.Source, q model.Question, result providerapi.Result) (isNew bool, err error) {
+	first, content := result.Reports[0], sha256.New()
+	for _, r := range result.Reports {
+		fmt.Fprintf(content, "%s %q %q %q\n", r.Kind, r.ID, r.Status, r.OrderID)
+		for _, total := range []*payment.Amount{r.Price, r.Received, r.Refunded, cmp.Or(r.Dispute, new(payment.Increment)).Amount} {
+			if total.IsPositive() {
+				fmt.Fprint(content, total.Value.String(), " ", total.Currency)
+			}
+			fmt.Fprintln(content)
+		}
+		fmt.Fprintln(content, r.Outcome)
+	}
+	name, digest := string(first.Kind)+" "+first.ID, hex.EncodeToString(content.Sum(nil)[:16])
+	returns, current, err := a.parts.Store.NumberAnswer(ctx, q, name, digest)
+	if err != nil || !current {
+		return false, err
+	}
+	identity, objectKey := sha256.Sum256(fmt.Appendf(nil, "answer %s %d", digest, returns)), sha256.Sum256([]byte(name))
+	outcome := payment.Fold([]payment.Report{first}).Outcome
+	receipt, err := a.parts.Accept(ctx, model.Arrival{
+		Source: s.Name, Identity: identity, Fingerprint: identity, OwnID: true, RetryHorizon: s.RetryHorizon,
+		EventID: first.ID + ":" + hex.EncodeToString(identity[:4]),
+		Type:    string(first.Kind) + "." + cmp.Or(first.Status, string(outcome), "updated"),
+		Object:  first.ID, ObjectKind: string(first.Kind), ObjectKey: objectKey[:],
+		Status: first.Status, Rank: max(outcome.EventRank(), outcome.Rank()), Final: outcome != "" && !outcome.IsOpen(),
+		HappenedAt: q.LeasedAt, ReceivedAt: time.Now(), TraceID: hex.EncodeToString(identity[:16]),
+		ContentType: "application/json", Body: result.Body, BodyDigest: sha256.Sum256(result.Body),
+	})
+	if err != nil {
+		return false, err
+	}
+	a.parts.WakeLedger(s.Name)
+	return receipt.Result == model.New, nil
+}
