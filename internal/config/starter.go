@@ -87,6 +87,10 @@ sources:
 		fmt.Fprintf(&b, "    # All customers share the provider's key, so pin your account.\n"+
 			"    expect:\n      %s: ${POSTERN_ACCOUNT}\n", field)
 	}
+	if s.JoinsFields() && s.HasPayments() {
+		b.WriteString("    # Digits can move into the signed amount, so only a registered order counts as paid.\n" +
+			"    require_order: true\n")
+	}
 	if st.AcceptTests && s.HasPayments() {
 		b.WriteString("    # Payments in test mode count as paid. Remove this in production.\n" +
 			"    test_payments: accept\n")

@@ -46,7 +46,7 @@ func receive(t *testing.T, source *spec.Source, c scenario.Callback) (_ scenario
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", c.Name, err, r.Body)
 	}
-	c.Body = r.Body
+	c.Body = proof.Body()
 	return c, fmt.Sprint(proof.Event().Identity)
 }
 
@@ -119,7 +119,7 @@ func TestEveryScenarioEndsAsItsNameSays(t *testing.T) {
 	if n := len(scenario.Providers()); n < 20 {
 		t.Fatalf("only %d presets have scenarios", n)
 	}
-	for _, preset := range scenario.Providers() {
+	for _, preset := range withAnyCurrency() {
 		source := newSource(t, preset)
 		price := map[string]string{"btcpay": "40 BTC", "oxapay": "40 USDT", "xrocket": "40 USDT"}[preset]
 		if price == "" {
@@ -157,7 +157,7 @@ func TestEveryScenarioEndsAsItsNameSays(t *testing.T) {
 // The presets and the scenarios each have their own table of units, so they check each other.
 func TestCreditIsTheAmountInAnyCurrency(t *testing.T) {
 	prices := []string{"1234 JPY", "12.340 KWD", "5900 ISK", "5900 CLP", "150000.00 IDR", "500 XOF", "0.01 EUR"}
-	for _, preset := range slices.DeleteFunc(scenario.Providers(), func(p string) bool { return p == "btcpay" || p == "authorize-net" }) {
+	for _, preset := range slices.DeleteFunc(withAnyCurrency(), func(p string) bool { return p == "btcpay" || p == "authorize-net" }) {
 		source := newSource(t, preset)
 		for _, price := range append(prices, "0.00012345 BTC", "0.1234567891 ETH", "25.5 USDT") {
 			amount, currency, _ := strings.Cut(price, " ")

@@ -50,7 +50,7 @@ func TestStoriesEndAlikeInAnyOrder(t *testing.T) {
 			t.Run(title+"/"+name, func(t *testing.T) {
 				var reports []payment.Report
 				for _, callback := range story.Of {
-					reports = append(reports, onlyReport(t, s, string(book.body(callback))))
+					reports = append(reports, onlyReport(t, s, string(s.Pack(book.body(callback)))))
 				}
 				if slices.ContainsFunc(reports, func(r payment.Report) bool { return r.ID != reports[0].ID }) {
 					t.Fatalf("the callbacks are about different payments: %+v", reports)

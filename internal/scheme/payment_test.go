@@ -335,7 +335,7 @@ func TestSamplesArePaid(t *testing.T) {
 			continue
 		}
 		body, _ := s.Sample("abc")
-		r, reads := onlyReport(t, s, string(body)), s.Describe().Payments.Reads
+		r, reads := onlyReport(t, s, string(s.Pack(body))), s.Describe().Payments.Reads
 		hasAmount := r.Price != nil || r.Received != nil
 		if r.Outcome != payment.Paid || r.Kind != payment.KindPayment || !strings.Contains(r.ID, "abc") || r.Unreadable != nil ||
 			slices.Contains(reads, "order id") && r.OrderID == "" || slices.Contains(reads, "price") && !hasAmount {

@@ -15,7 +15,7 @@ import (
 
 func (s *Scheme) readHTTPMethods(v yamlread.Value) {
 	for _, item := range v.List() {
-		s.httpMethods = append(s.httpMethods, item.OneOf(http.MethodPost, http.MethodGet))
+		s.httpMethods = append(s.httpMethods, strings.ToUpper(item.OneOf("post", "get")))
 	}
 }
 

@@ -296,7 +296,7 @@ func schemeShape() *shape {
 			setting{"field", text, "A field of the body, instead of header"},
 			setting{"query", text, "A parameter of the query that holds a token, instead of header"},
 			setting{"encoding", choice("hex", "base64", "base64url"), "hex by default"}), "Where the signature is"},
-		{"methods", list(choice("POST", "GET")), "The HTTP methods of callbacks; POST by default"},
+		{"methods", list(either(choice("post", "get"), choice("POST"), choice("GET"))), "The HTTP methods of callbacks; POST by default"},
 		{"signed_on_get", text, "The signed text of a GET, if that is its {url}"},
 		{"base64_event", text, "The signed field that holds the whole event in base64"},
 		{"insecure_joined_fields", flag, "Accept a scheme in which text can move between signed fields"},

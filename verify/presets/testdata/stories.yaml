@@ -464,3 +464,92 @@ gocardless:
     failed late and to be retried: {ends: reversed 0, of: [event 1 confirmed null, event 2 failed true]}
     disputed: {ends: disputed 0, of: [event 1 confirmed null, event 2 charged_back null]}
     dispute won: {ends: paid unknown, of: [event 1 confirmed null, event 2 charged_back null, event 3 chargeback_cancelled null]}
+
+blockonomics:
+  bodies:
+    btc: status=$1&addr=a&value=52000&txid=t
+    usdt: status=$1&addr=a&value=52000&txid=t&crypto=USDT
+  stories:
+    paid: {ends: paid 0.00052 BTC, of: [btc 0, btc 1, btc 2]}
+    unconfirmed: {ends: confirming 0, of: [btc 0, btc 1]}
+    unknown unit: {ends: paid 0 amount_unknown, of: [usdt 0, usdt 2]}
+
+xendit:
+  bodies:
+    open: '{"id":"i","external_id":"o","status":"$1","amount":150000,"currency":"IDR"}'
+    paid: '{"id":"i","external_id":"o","status":"$1","amount":150000,"paid_amount":$2,"currency":"IDR"}'
+  stories:
+    paid: {ends: paid 150000.00 IDR, of: [open PENDING, paid PAID 150000, paid SETTLED 150000]}
+    short: {ends: paid 0 short, of: [paid PAID 100000]}
+    expired: {ends: expired 0, of: [open PENDING, open EXPIRED]}
+
+flutterwave:
+  bodies:
+    charge: '{"event":"charge.completed","data":{"id":1,"tx_ref":"o","amount":7500,"currency":"NGN","status":"$1"}}'
+  stories:
+    paid: {ends: paid 7500.00 NGN, of: [charge pending, charge successful]}
+    failed: {ends: failed 0, of: [charge pending, charge failed]}
+
+blockbee:
+  bodies:
+    deposit: order_id=o&uuid=$2&pending=$1&value_coin=25.5&coin=trc20_usdt
+  stories:
+    paid: {ends: paid 25.5 USDT, of: [deposit 1 u, deposit 0 u]}
+    test: {ends: paid 0 test_payment, of: [deposit 1 TEST_u, deposit 0 TEST_u]}
+
+transak:
+  bodies:
+    order: '{"eventID":"ORDER_$1","webhookData":{"id":"i","status":"$1","isBuyOrSell":"BUY","fiatAmount":53,"amountPaid":$2,"fiatCurrency":"GBP"}}'
+  stories:
+    paid: {ends: paid 53.00 GBP, of: [order AWAITING_PAYMENT_FROM_USER 0, order PROCESSING 53, order COMPLETED 53]}
+    expired: {ends: expired 0, of: [order AWAITING_PAYMENT_FROM_USER 0, order EXPIRED 0]}
+    refunded: {ends: refunded 0, of: [order PROCESSING 53, order FAILED 53, order REFUNDED 53]}
+
+robokassa:
+  bodies:
+    result: OutSum=990.500000&InvId=1
+  stories:
+    paid: {ends: paid unknown, of: [result]}
+
+robokassa with a currency:
+  fields: 'payment: {price: {amount: OutSum, currency: "fixed:RUB"}}'
+  bodies:
+    result: OutSum=990.500000&InvId=1
+  stories:
+    paid: {ends: paid 990.50 RUB, of: [result]}
+
+tbank:
+  bodies:
+    notice: '{"TerminalKey":"$3","OrderId":"o","Success":true,"Status":"$1","PaymentId":1,"Amount":$2}'
+  stories:
+    paid: {ends: paid 1490.50 RUB, of: [notice AUTHORIZED 149050 T, notice CONFIRMED 149050 T]}
+    released: {ends: failed 0, of: [notice AUTHORIZED 149050 T, notice REVERSED 149050 T]}
+    refunded in part: {ends: paid 1490.50 RUB, of: [notice CONFIRMED 149050 T, notice PARTIAL_REFUNDED 50 T]}
+    refunded: {ends: refunded 0, of: [notice CONFIRMED 149050 T, notice REFUNDED 149050 T]}
+    test: {ends: paid 0 test_payment, of: [notice CONFIRMED 149050 1DEMO]}
+
+yoomoney:
+  bodies:
+    transfer: operation_id=1&label=o&amount=970.00&currency=643&unaccepted=$1&codepro=$2&test_notification=$3
+  stories:
+    paid: {ends: paid 970.00 RUB, of: [transfer true false false, transfer false false false]}
+    protected by a code: {ends: confirming 0, of: [transfer false true false]}
+    test: {ends: paid 0 test_payment, of: [transfer false false true]}
+
+liqpay:
+  bodies:
+    status: '{"payment_id":1,"order_id":"o","status":"$1","amount":349.5,"currency":"UAH"}'
+    refund: '{"payment_id":1,"order_id":"o","status":"reversed","amount":349.5,"refund_amount":$1,"currency":"UAH"}'
+  stories:
+    paid: {ends: paid 349.50 UAH, of: [status 3ds_verify, status hold_wait, status success]}
+    refunded in part: {ends: paid 300.00 UAH, of: [status success, refund 49.5]}
+    refunded: {ends: refunded 0, of: [status success, refund 49.5, refund 349.5]}
+    test: {ends: paid 0 test_payment, of: [status sandbox]}
+
+wayforpay:
+  bodies:
+    status: '{"merchantAccount":"$2","orderReference":"o","amount":20.5,"currency":"UAH","transactionStatus":"$1"}'
+  stories:
+    paid at the second try: {ends: paid 20.50 UAH, of: [status Declined m, status InProcessing m, status Approved m]}
+    refunded: {ends: refunded 0, of: [status Approved m, status RefundInProcessing m, status Refunded m]}
+    test: {ends: paid 0 test_payment, of: [status Approved test_merch_n1]}

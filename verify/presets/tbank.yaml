@@ -1,0 +1,46 @@
+title: T-Bank
+algorithm: sha256
+signed: "{sorted_values:Password}"
+insecure_joined_fields: true
+signature: {field: Token, encoding: hex}
+event_id: [PaymentId, Status, Amount]
+object_id: PaymentId
+status: Status
+statuses:
+  ranks: [NEW, AUTHORIZED]
+  final: [CONFIRMED, REJECTED, AUTH_FAIL, REVERSED, CANCELED, DEADLINE_EXPIRED, REFUNDED]
+  after_final: [PARTIAL_REFUNDED]
+answer: {body: OK}
+retry_horizon: 31d
+addresses: [91.194.226.0/23, 91.218.132.0/22, 212.233.80.0/22, 212.49.24.0/24]
+max_body: 256KiB
+weak_evidence: >-
+  The statuses and the addresses are from third parties. It is not confirmed that Amount is in kopecks, or what it means
+  after a partial refund.
+notes:
+  - The key is the terminal's password. Data and Receipt are not signed.
+  - >-
+    Whoever sees a notification can move digits between its fields, such as from CardId to Amount or out of OrderId.
+    Postern takes such a copy for a replay if the genuine one came first. For a copy that comes first, set lookup. Or
+    set require_order, and register each order with its payment_id.
+  - A partial refund does not lower the credit, and two of the same amount count as one event.
+payment:
+  # Notices about a receipt or a saved card come to the same URL.
+  when: Status != RECEIPT and no RequestKey
+  id: PaymentId
+  order_id: OrderId
+  outcome:
+    field: Status
+    pending: [NEW]
+    confirming: [AUTHORIZED]
+    expired: [DEADLINE_EXPIRED]
+    failed: [REJECTED, AUTH_FAIL, REVERSED, CANCELED]
+    paid: [CONFIRMED, PARTIAL_REFUNDED]
+    refunded: [REFUNDED]
+  price: {amount: Amount, currency: "fixed:RUB", unit: minor, when: Status != PARTIAL_*}
+  flags: {test: TerminalKey = *DEMO}
+  cases:
+    - when: Success = false
+      outcome: {unchanged: [CONFIRMED, PARTIAL_REFUNDED, REFUNDED]}
+sample:
+  body: '{"TerminalKey":"1700000000001","OrderId":"1001","Success":true,"Status":"CONFIRMED","PaymentId":"{id}","ErrorCode":"0","Amount":149050,"Pan":"430000******0777","ExpDate":"1230"}'
