@@ -109,10 +109,6 @@ func reverify(ctx context.Context, s *spec.Source, r *model.Rejection, skew time
 	if err != nil {
 		return model.Recovered{}, err
 	}
-	if s.Scheme.OnlyHints() {
-		const detail = "it is genuine, but it is only a hint, which is never stored as an event; ask the provider instead"
-		return model.Recovered{}, &scheme.Rejection{Reason: scheme.UnexpectedValue, Detail: detail}
-	}
 	a := ingress.Arrival(s, new(proof.Event()), proof.Body(), proof.KeyID, r.ReceivedAt, r.TraceID)
 	if !a.FingerprintUntil.IsZero() && a.FingerprintUntil.Before(now.Add(time.Minute)) {
 		const detail = "it was signed so long ago that a replay of it would not be recognised"

@@ -29,7 +29,9 @@ func publicPEM(der []byte) string {
 
 func processorSigners(t *testing.T, rsaKey *rsa.PrivateKey, ecKey *ecdsa.PrivateKey) map[string]signer {
 	sha256Of := func(message string) []byte { return mac(sha256.New, secret, message) }
-	pemOf := func(key crypto.Signer) string { return publicPEM(testenv.Must(x509.MarshalPKIXPublicKey(key.Public()))(t)) }
+	pemOf := func(key crypto.Signer) string {
+		return publicPEM(testenv.Must(x509.MarshalPKIXPublicKey(key.Public()))(t))
+	}
 	signECDSA := func(key *ecdsa.PrivateKey, message string) string {
 		return toBase64(testenv.Must(ecdsa.SignASN1(rand.Reader, key, sum(sha256.New, message)))(t))
 	}
