@@ -42,6 +42,8 @@ type load struct {
 	forged  bool
 	// orders makes each event pay an order of its own.
 	orders bool
+	// hints sends made-up ids to the source "hints" instead.
+	hints bool
 }
 
 // An outcome holds the time of each answer, by status. Status 0 is no answer.
@@ -114,7 +116,11 @@ func (l load) newClient(address string) *client {
 	note := make([]byte, bodyBytes)
 	_, _ = rand.Read(note) // It never fails.
 	body += hex.EncodeToString(note)[:bodyBytes-len(body)-2] + `"}`
-	text := fmt.Sprintf("POST /hooks/stripe HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n"+
+	source := "stripe"
+	if l.hints {
+		source, body = "hints", "id=tr_"+name
+	}
+	text := fmt.Sprintf("POST /hooks/"+source+" HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n"+
 		"Stripe-Signature: t=%s,v1=%s\r\n\r\n%s", address, len(body), timestamp, signature, body)
 
 	key := secret
