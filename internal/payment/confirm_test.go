@@ -124,6 +124,7 @@ func TestAnswers(t *testing.T) {
 
 		"trusting":                  {true, []Report{paid}, "paid 20.00", "paid"},
 		"trusting, behind":          {true, []Report{paid, api(pending), api(priced(Paid, 5))}, "paid 20.00", "paid"},
+		"trusting, old amounts":     {true, []Report{api(priced(Pending, 20)), {Outcome: Paid}}, "paid not_confirmed 0.00", "pending"},
 		"trusting, failure":         {true, []Report{paid, failed, api(failed)}, "reversed 0.00", "paid reversed"},
 		"trusting, without amounts": {true, []Report{{Outcome: Paid}, api(paid)}, "paid 20.00", "paid"},
 	} {

@@ -90,7 +90,7 @@ func (r *Record) needsConfirmation(f Facts, policy Policy) bool {
 		return false
 	}
 	// Without amounts there is nothing to credit, so such a payment waits for one answer even if none must confirm it.
-	return policy.Confirm || policy.Asks && f.lacksAmounts && f.Confirmation == Unasked && f.Price == nil
+	return policy.Confirm || policy.Asks && f.lacksAmounts && f.Confirmation == Unasked
 }
 
 // NextLookup returns when to ask the API next, or the zero time. Urgent is set if an announcement or a debit may wait
