@@ -110,6 +110,7 @@ linters:
           allow:
             - github.com/postern/postern/antireplay$
             - github.com/postern/postern/keyring
+            - github.com/postern/postern/internal/certcache
             - github.com/postern/postern/internal/httpx/httpclient
             - github.com/postern/postern/internal/model
             - github.com/postern/postern/internal/name

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/certcache"
 	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/scheme/lookup"
@@ -70,6 +71,9 @@ func (s Source) spec() (source spec.Source, err error) {
 	source.Policy.Tolerance = s.Verify.Tolerance
 	source.Policy.PublicURL = s.Verify.PublicURL
 	source.Policy.Account = s.Verify.Account
+	if names := sch.CertificateNames(); names != nil && len(source.Keys) == 0 {
+		source.Policy.Certificates = certcache.New(names)
+	}
 	source.Policy.InsecureAnyAccount = s.Verify.InsecureAnyAccount
 	for field, values := range s.Verify.Expect {
 		expectation, err := sch.Expect(field, values)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/postern/postern/internal/certcache"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
@@ -29,8 +30,9 @@ type Loader struct {
 	env  func(string) (string, bool)
 	// loaded is the state of the files that the last Load read. polled is their state at the last call of Changed.
 	loaded, polled fileStates
-	// keySets outlive a load, so that a reload keeps their caches.
-	keySets map[string]*keyring.KeySet
+	// keySets and certificates outlive a load, so that a reload keeps their caches.
+	keySets      map[string]*keyring.KeySet
+	certificates map[string]*certcache.Cache
 }
 
 // fileStates maps a path to the digest of its contents.
@@ -38,7 +40,7 @@ type fileStates map[string][sha256.Size]byte
 
 // NewLoader returns a loader that looks up ${NAME} with env.
 func NewLoader(file string, env func(string) (string, bool)) *Loader {
-	return &Loader{file: file, env: env, keySets: map[string]*keyring.KeySet{}}
+	return &Loader{file: file, env: env, keySets: map[string]*keyring.KeySet{}, certificates: map[string]*certcache.Cache{}}
 }
 
 // Load reads the configuration and every file that it names. It writes nothing.

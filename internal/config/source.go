@@ -47,6 +47,9 @@ func (l *Loader) readSource(name string, o yamlread.Object) (source spec.Source)
 		}
 	}
 	source.Policy = readPolicy(o, s)
+	if !o.Get("keys").Present() {
+		source.Policy.Certificates = l.certificatesOf(s)
+	}
 	source.Review, source.OrderScope = readReview(o), o.Get("order_scope").Word("")
 	source.MaxBody = o.Get("max_body").Size(source.MaxBody, scheme.MaxBodyLimit)
 	source.AllowIPs = readAllowIPs(o.Get("allow_ips"), s)

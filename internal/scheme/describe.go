@@ -139,6 +139,9 @@ func (s *Scheme) describeKey() string {
 			kinds = append(kinds, "secret: "+s.secret.describe())
 		}
 	}
+	if s.certificate != nil {
+		kinds = append(kinds, "none, to fetch the certificate that "+s.certificate.header.shown+" names")
+	}
 	text := strings.Join(kinds, ", or ")
 	if s.accountFields != nil {
 		text += "; all customers share this key, so set expect on " + strings.Join(s.accountFields, " or ")

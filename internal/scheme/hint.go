@@ -15,7 +15,7 @@ func (s *Scheme) OnlyHints() bool { return s.hint }
 func (s *Scheme) HasProof() bool { return len(s.methods) > 0 }
 
 // NeedsKeys reports whether a source of this scheme must have a key.
-func (s *Scheme) NeedsKeys() bool { return s.HasProof() }
+func (s *Scheme) NeedsKeys() bool { return s.HasProof() && s.certificate == nil }
 
 // checkNoProof checks a scheme whose algorithm is "none".
 func (s *Scheme) checkNoProof(o yamlread.Object) {

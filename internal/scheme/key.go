@@ -20,6 +20,9 @@ type key struct {
 	public []keyring.PublicKey
 	// otherHashes holds the same secret for each further algorithm that the scheme lists.
 	otherHashes []key
+	// certificates is set if the key stands for the provider's certificates. certificateURL is the one to fetch, if any.
+	certificates   Certificates
+	certificateURL string
 }
 
 // A mac is reused between requests, because setting up an HMAC costs as much as running it over a small body.
@@ -130,14 +133,10 @@ func (k *key) signedPublic(ctx context.Context, m message, signatures []signatur
 		if s.method != k.method {
 			continue
 		}
-		keys := k.public
-		if k.Set != nil {
-			var err error
-			keys, err = k.Set.Keys(ctx, s.kid)
-			if err != nil {
-				unavailable = err
-				continue
-			}
+		keys, err := k.publicKeys(ctx, s.kid)
+		if err != nil {
+			unavailable = err
+			continue
 		}
 		for _, public := range keys {
 			if s.kid != "" && public.ID != "" && s.kid != public.ID || !k.method.fits(public.Key) {
@@ -153,4 +152,16 @@ func (k *key) signedPublic(ctx context.Context, m message, signatures []signatur
 		}
 	}
 	return false, unavailable
+}
+
+// publicKeys returns the keys that may have made a signature. An error means that they are unavailable.
+func (k *key) publicKeys(ctx context.Context, kid string) ([]keyring.PublicKey, error) {
+	switch {
+	case k.Set != nil:
+		return k.Set.Keys(ctx, kid)
+	case k.certificateURL != "":
+		public, err := k.certificates.Fetch(ctx, k.certificateURL)
+		return []keyring.PublicKey{public}, err
+	}
+	return k.public, nil
 }

@@ -15,7 +15,7 @@ import (
 func Read(v yamlread.Value) *Scheme {
 	o := v.Object(append(FieldNames(),
 		"title", "notes", "weak_evidence", "hint", "algorithm", "public_key", "secret", "signed", "rewrite", "gzip",
-		"lookup",
+		"lookup", "certificate",
 		"signature", "timestamp", "key_id", "header_list", "shared_key", "decisions", "own_event_id",
 		"answer", "answer_head", "test_notice", "max_body", "retry_horizon", "addresses", "forward_headers", "sample",
 		"methods", "signed_on_get", "base64_event", "insecure_joined_fields", "insecure_short_rsa_key",
@@ -45,6 +45,7 @@ func Read(v yamlread.Value) *Scheme {
 	}
 	s.readHTTPMethods(o.Get("methods"))
 	s.readProof(o)
+	s.readCertificate(o.Get("certificate"))
 	s.readShortRSAKey(o.Get("insecure_short_rsa_key"))
 	s.readHeaderUses(o)
 	s.readFields(o)

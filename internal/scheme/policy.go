@@ -21,6 +21,8 @@ type Policy struct {
 	PublicURL string
 	// Account is the public name of the user's account, which a provider's signature or API needs.
 	Account string
+	// Certificates, if set, supplies the provider's keys while the source has none of its own.
+	Certificates Certificates
 	// InsecureAnyAccount accepts the events of every customer who shares the provider's key.
 	InsecureAnyAccount bool
 	// WritesResponses is set if the caller writes its own responses. Only such a caller gets requests that ask for a decision.

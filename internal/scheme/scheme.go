@@ -80,6 +80,7 @@ type Scheme struct {
 	timestamp      *timestampSpec
 	keyID          locator
 	headerList     locator
+	certificate    *certificateSpec
 
 	fields fieldSet
 	// payments is nil if the scheme describes none. Words holds its statuses.
@@ -232,6 +233,9 @@ func (s *Scheme) ReadsHeader(r *Request, key string) bool {
 		s.unsigned.identity, s.unsigned.topic, s.unsigned.eventType)
 	if s.timestamp != nil {
 		names = append(names, s.timestamp.header)
+	}
+	if s.certificate != nil {
+		names = append(names, s.certificate.header)
 	}
 	if slices.ContainsFunc(names, func(name headerName) bool { return slices.Contains(name.keys, key) }) {
 		return true

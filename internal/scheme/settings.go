@@ -39,7 +39,7 @@ func (c Settings) LoadScheme() (*Scheme, error) {
 
 // Verifier checks the settings against s and returns their verifier. See [Policy] for decides.
 func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
-	if len(c.Keys) == 0 && s.NeedsKeys() {
+	if len(c.Keys) == 0 && s.HasProof() {
 		return nil, errors.New("no key is given")
 	}
 	if c.Tolerance < 0 || c.Tolerance > 0 && !s.HasTimestamp() {

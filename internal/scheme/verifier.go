@@ -97,7 +97,7 @@ type Proof struct {
 }
 
 // Verify checks the signature, the key's dates, the time window and the policy, in that order. The error is a
-// [*Rejection], unless a key set could not be fetched. In that case there is no verdict, and the sender should retry.
+// [*Rejection], unless a key could not be fetched. In that case there is no verdict, and the sender should retry.
 func (v *Verifier) Verify(ctx context.Context, r Request) (p Proof, err error) {
 	err = p.Verify(ctx, v, &r)
 	return p, err
@@ -279,6 +279,9 @@ func (p *Proof) readTimestamp(lines []string) error {
 
 func (p *Proof) chooseKeys() ([]key, error) {
 	v := p.verifier
+	if len(v.keys) == 1 && v.keys[0].certificates != nil {
+		return p.certificateKeys(v.keys[0])
+	}
 	if !v.scheme.keyID.header.set() {
 		return v.keys, nil
 	}
@@ -304,11 +307,15 @@ func (v *Verifier) Keys() []keyring.Key {
 	return keys
 }
 
-// WithKeys returns a copy of v with other keys. List the newest key last. With no keys, it rejects every request.
+// WithKeys returns a copy of v with other keys. List the newest key last. With no keys, it rejects every request,
+// unless its policy has Certificates.
 func (v *Verifier) WithKeys(keys []keyring.Key) (*Verifier, error) {
 	next := &Verifier{scheme: v.scheme, policy: v.policy, reader: v.reader}
 	if !v.scheme.HasProof() {
 		return next, nil
+	}
+	if k, ok := v.certificateKey(); ok && len(keys) == 0 {
+		next.keys = []key{k}
 	}
 	for _, k := range keys {
 		prepared, err := v.scheme.prepareKey(k)

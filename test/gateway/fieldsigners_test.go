@@ -51,6 +51,10 @@ func hintSigners() map[string]fieldSigner {
 		"yookassa": func(_, status string) wholeRequest {
 			return posted(`{"event":"payment.` + status + `","object":{"id":"42","status":"` + status + `"}}`)
 		},
+		"strike": func(key, _ string) wholeRequest {
+			const body = `{"id":"e1","eventType":"invoice.updated","data":{"entityId":"42","changes":["state"]}}`
+			return posted(body, "X-Webhook-Signature", strings.ToUpper(toHex(mac(sha256.New, key, body))))
+		},
 		"mollie-classic": func(_, _ string) wholeRequest { return posted("id=tr_42") },
 		"coingate": func(key, status string) wholeRequest {
 			return posted("id=42&token=" + url.QueryEscape(key) + "&order_id=1001&status=" + status)
@@ -134,9 +138,9 @@ func blockBeeSigner(t *testing.T) (keys string, sign func(text string) http.Head
 	}
 }
 
-// bodyPresets lists the presets that have no signer in this file.
+// bodyPresets lists the presets that have no signer in this file, except PayPal, which only hints.
 func bodyPresets() []string {
 	return slices.DeleteFunc(presets.Names(), func(name string) bool {
-		return hintSigners()[name] != nil || fieldSigners()[name] != nil || name == "blockbee"
+		return hintSigners()[name] != nil || fieldSigners()[name] != nil || name == "blockbee" || name == "paypal"
 	})
 }

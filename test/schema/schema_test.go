@@ -304,6 +304,11 @@ func schemeShape() *shape {
 			setting{"format", list(choice("unix", "unix-ms", "rfc3339", "iso8601")), "unix by default"},
 			setting{"window", either(duration, choice("none")), "5m by default"}), "Where the signed time is"},
 		{"key_id", object(locatorSettings...), "Where the request names its key"},
+		{"certificate", object(
+			setting{"header!", text, "The header that carries the certificate's URL"},
+			setting{"folders!", list(text), "The https URLs under which the provider keeps its certificates"},
+			setting{"names!", list(text), "The names to which those certificates are issued"},
+		), "Where to fetch the provider's certificate, for a source without keys"},
 		{"header_list", object(locatorSettings...), "Where the request lists its signed headers"},
 		{"secret", object(
 			setting{"encoding", choice("text", "hex", "base64", "base64url"), "text by default"},
