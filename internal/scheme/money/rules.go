@@ -97,6 +97,10 @@ func caseEntries() []string {
 	})
 }
 
+func blockEntries() []string {
+	return append(caseEntries(), "tickers", "decimals", "networks", "numeric_currencies")
+}
+
 // Read reads a payment block, and records its problems in v's document. It returns nil for [], which means no payments.
 //
 // Base holds the scheme's rules if the block is a source's, and must not be used afterwards.
@@ -107,7 +111,7 @@ func Read(v yamlread.Value, base *Rules, signed Coverage) *Rules {
 	if len(v.List()) == 0 {
 		return nil
 	}
-	o := v.Object(append(caseEntries(), "tickers", "decimals", "networks", "numeric_currencies")...)
+	o := v.Object(blockEntries()...)
 	rules := cmp.Or(base, new(Rules))
 	rules.read(o)
 	isWhole := o.Get("cases").Present() || o.Get(entryID).Present() && o.Get("outcome").Present()

@@ -58,7 +58,7 @@ func (rules *Rules) Reads(entry string) bool {
 // to both. An entry that the source reads from another place is turned off here, unless own has it too, because the
 // answer would otherwise outrank it. Follow returns those entries.
 func (rules *Rules) Follow(callbacks, own yamlread.Value) (dropped []string) {
-	o := callbacks.Object(append(caseEntries(), "tickers", "decimals", "networks")...)
+	o := callbacks.Object(blockEntries()...)
 	rules.read(o)
 	for _, name := range []string{entryOrderID, entryPrice, entryDue, entryReceived} {
 		isOwn := slices.ContainsFunc(own.Entries(), func(e yamlread.Entry) bool { return e.Name == name || e.Name == "cases" })
