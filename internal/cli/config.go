@@ -13,7 +13,6 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/scenario"
 	"github.com/postern/postern/internal/scheme"
-	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/verify/presets"
 )
 
@@ -53,6 +52,11 @@ func (a *app) initCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
+		if variables := starter.LookupVariables(); variables != nil {
+			fmt.Fprintf(a.stdout, "Wrote %s. %s\nFill in what the file's comments ask for, then run \"%s\" and \"%s\".\n",
+				a.configFile, askForVariables(variables), a.command("check --online"), a.command("serve"))
+			return nil
+		}
 		fmt.Fprintf(a.stdout, "Wrote %s. Put the provider's key in it, then run \"%s\" and \"%s\".\n",
 			a.configFile, a.command("check"), a.command("serve"))
 		if scenario.Of(starter.Provider) != nil {
@@ -62,46 +66,9 @@ func (a *app) initCommand() *cobra.Command {
 	})
 }
 
-// A checkResult is what check prints as JSON.
-type checkResult struct {
-	Valid    bool              `json:"valid"`
-	Errors   yamlread.Problems `json:"errors"`
-	Warnings yamlread.Problems `json:"warnings"`
-}
-
-func (a *app) checkCommand() *cobra.Command {
-	command := newCommand("check", "Validate the configuration, and the files and variables that it names", "")
-	return run(a.jsonFlag(command), func(context.Context, []string) error {
-		if a.json {
-			return a.printCheck(a.loader().Load())
-		}
-		c, err := a.load()
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(a.stdout, "%s is valid.\n", a.configFile)
-		t := newTable(a.stdout)
-		for _, s := range c.Sources {
-			keys := count(len(s.Verifier.KeyIDs()), "key")
-			t.row("  "+strings.Join(s.Scheme.HTTPMethods(), ", ")+" /hooks/"+s.Name, s.Provider(), keys, count(len(s.Destinations), "destination"))
-		}
-		for _, api := range c.APIs {
-			t.row("  API "+api.Name, api.Listen, count(len(api.Guard.Clients), "client"), api.Upstream.String())
-		}
-		return t.Flush()
-	})
-}
-
-func (a *app) printCheck(c *config.Config, loadErr error) error {
-	result := checkResult{Valid: loadErr == nil, Errors: yamlread.Problems{}, Warnings: yamlread.Problems{}}
-	if loadErr == nil {
-		result.Warnings = append(result.Warnings, c.Warnings...)
-		return printJSON(a.stdout, result)
-	}
-	if !errors.As(loadErr, &result.Errors) {
-		result.Errors = yamlread.Problems{{File: a.configFile, Text: loadErr.Error()}}
-	}
-	return exit{exitUsage, printJSON(a.stdout, result)}
+func askForVariables(variables []string) string {
+	return "This provider's callbacks do not prove the money, so Postern must ask its API.\n" +
+		"Set " + strings.Join(variables, " and ") + " in the environment."
 }
 
 func (a *app) providersCommand() *cobra.Command {
@@ -132,13 +99,13 @@ func (a *app) listProviders() error {
 		return printJSON(a.stdout, all...)
 	}
 	t := newTable(a.stdout)
-	t.row("NAME", "PROVIDER", "ALGORITHM", "WINDOW", "EVIDENCE")
+	t.row("NAME", "PROVIDER", "ALGORITHM", "WINDOW", "EVIDENCE", "LOOKUP")
 	for _, d := range all {
 		var evidence string
 		if d.WeakEvidence != "" {
 			evidence = "weak"
 		}
-		t.row(d.Name, d.Title, d.Algorithm, d.Window, evidence)
+		t.row(d.Name, d.Title, d.Algorithm, d.Window, evidence, d.Lookup.Summary())
 	}
 	return t.Flush()
 }
@@ -161,6 +128,9 @@ func (a *app) showProvider(name string, asYAML bool) error {
 		}
 		for _, note := range d.Notes {
 			t.row("Note", note)
+		}
+		for _, note := range d.Lookup.Notes {
+			t.row("Lookup note", note)
 		}
 		return t.Flush()
 	})

@@ -86,6 +86,9 @@ func (a *app) prepareDev(command *cobra.Command, starter config.Starter) error {
 	err := a.writeStarter(starter)
 	if err == nil {
 		fmt.Fprintf(a.stdout, "Wrote %s, with new secrets in it.\n", a.configFile)
+		if variables := starter.LookupVariables(); variables != nil {
+			fmt.Fprintln(a.stdout, askForVariables(variables))
+		}
 	}
 	if !errors.Is(err, fs.ErrExist) {
 		return err
@@ -218,6 +221,8 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 		}
 	case telemetry.PaymentMessage:
 		words = []string{v["source"], "== " + v["type"], v["review"], v["payment_id"], labelled("order ", "order_id")}
+	case telemetry.LookupMessage:
+		words = []string{v["source"], "?? lookup " + v["result"], v["payment_id"], v["status"], v["error"]}
 	case telemetry.AlertMessage:
 		words = []string{"alert " + v["state"] + ":", v["alert"], v["subject"]}
 		if v["next_step"] != "" {

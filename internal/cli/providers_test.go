@@ -25,8 +25,11 @@ A status that is not listed is delivered as usual, and is never stale.
 status means by itself, and include the words of the provider's API. Other fields can change that meaning:
 ` + "`postern providers NAME --yaml`" + ` prints the exact rules.
 
-| Preset | Provider | Algorithm | Time window | Evidence |
-|---|---|---|---|---|
+*Lookup* says whether Postern can [ask the provider's API](lookups.md), or must. These requests too were tried only against
+mock servers. *Lookup needs* lists the settings: ` + "`account`" + ` belongs to the source, and the others to its ` + "`lookup`" + `.
+
+| Preset | Provider | Algorithm | Time window | Evidence | Lookup |
+|---|---|---|---|---|---|
 `
 
 func TestProviderPageIsCurrent(t *testing.T) {
@@ -34,14 +37,17 @@ func TestProviderPageIsCurrent(t *testing.T) {
 	var index, sections strings.Builder
 	for _, name := range presets.Names() {
 		d := testenv.Must(scheme.Preset(name))(t).Describe()
-		fmt.Fprintf(&index, "| [%s](#%[1]s) | %s | %s | %s | %s |\n",
-			name, d.Title, d.Algorithm, d.Window, map[bool]string{true: "weak"}[d.WeakEvidence != ""])
+		fmt.Fprintf(&index, "| [%s](#%[1]s) | %s | %s | %s | %s | %s |\n",
+			name, d.Title, d.Algorithm, d.Window, map[bool]string{true: "weak"}[d.WeakEvidence != ""], d.Lookup.Summary())
 		fmt.Fprintf(&sections, "\n## %s\n\n| | %s |\n|---|---|\n", name, d.Title)
 		for _, row := range d.Rows() {
 			fmt.Fprintf(&sections, "| %s | %s |\n", row[0], escape(row[1]))
 		}
 		if d.Notes != nil {
 			fmt.Fprintf(&sections, "\n- %s\n", escape(strings.Join(d.Notes, "\n- ")))
+		}
+		if d.Lookup.Notes != nil {
+			fmt.Fprintf(&sections, "\nAbout its lookup:\n\n- %s\n", escape(strings.Join(d.Lookup.Notes, "\n- ")))
 		}
 	}
 	testenv.Generated(t, "../../docs/providers.md", providersIntro+index.String()+sections.String())

@@ -21,6 +21,7 @@ import (
 func lookup(name string) (string, bool) {
 	value, ok := map[string]string{
 		"SECRET": "from: env # whole", "EMPTY": "", "QUOTED": `"hunter2"`, "POSTERN_ACCOUNT": "1",
+		"POSTERN_API_KEY": "key", "POSTERN_API_SECRET": "secret", "POSTERN_API_URL": "https://api.example",
 	}[name]
 	return value, ok
 }

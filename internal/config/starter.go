@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,7 +28,8 @@ type Starter struct {
 	AcceptTests bool
 }
 
-// Text returns the file's text. It holds new secrets, so it runs unchanged for any provider that signs with a secret.
+// Text returns the file's text. It holds new secrets, so it runs unchanged for any provider that signs with a secret
+// and needs no lookup.
 func (st Starter) Text() (string, error) {
 	s, err := scheme.Preset(st.Provider)
 	if err != nil {
@@ -91,12 +93,56 @@ sources:
 		b.WriteString("    # Digits can move into the signed amount, so only a registered order counts as paid.\n" +
 			"    require_order: true\n")
 	}
+	writeLookup(&b, s)
 	if st.AcceptTests && s.HasPayments() {
 		b.WriteString("    # Payments in test mode count as paid. Remove this in production.\n" +
 			"    test_payments: accept\n")
 	}
 	st.writeDestination(&b, s.HasPayments(), app.NewSecret())
 	return b.String(), nil
+}
+
+// LookupVariables names the environment variables that the file's lookup reads. It is nil if the file has no lookup.
+func (st Starter) LookupVariables() (variables []string) {
+	s, err := scheme.Preset(st.Provider)
+	if err != nil || !s.OnlyHints() {
+		return nil
+	}
+	for _, setting := range lookupSettings(s) {
+		variables = append(variables, variableFor(setting))
+	}
+	return variables
+}
+
+// lookupSettings lists what a lookup needs and the rest of the file does not have.
+func lookupSettings(s *scheme.Scheme) []string {
+	return slices.DeleteFunc(s.DescribeLookup().Needs, func(setting string) bool { return setting == "account" && s.SignsAccount() })
+}
+
+func variableFor(setting string) string {
+	if setting == "url" {
+		return "POSTERN_API_URL"
+	}
+	return "POSTERN_" + strings.ToUpper(setting)
+}
+
+// writeLookup writes an optional lookup as a comment, so that a new file contacts no provider.
+func writeLookup(b *strings.Builder, s *scheme.Scheme) {
+	if s.API == nil {
+		return
+	}
+	indent, why := "    # ", "To have the provider's API confirm each payment, and to make up for lost callbacks:"
+	if s.OnlyHints() {
+		indent, why = "    ", "This provider's callbacks do not prove the money, so Postern asks its API."
+	}
+	fmt.Fprintf(b, "    # %s\n%slookup:\n", why, indent)
+	for _, setting := range lookupSettings(s) {
+		inner := "  "
+		if setting == "account" {
+			inner = "" // It belongs to the source, and comes last.
+		}
+		fmt.Fprintf(b, "%s%s%s: ${%s}\n", indent, inner, setting, variableFor(setting))
+	}
 }
 
 func (st Starter) writeDestination(b *strings.Builder, hasPayments bool, secret string) {

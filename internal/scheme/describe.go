@@ -45,6 +45,7 @@ type Description struct {
 
 	// Payments is nil if the scheme describes none.
 	Payments *money.Description `json:"payments,omitempty"`
+	Lookup   LookupDescription  `json:"lookup"`
 }
 
 // Describe returns the scheme's description.
@@ -66,6 +67,7 @@ func (s *Scheme) Describe() Description {
 		d.Signature, d.Signs = s.token.String()+": the secret itself", "nothing, so whoever has the token is believed"
 	}
 	d.Methods = s.httpMethods
+	d.Lookup = s.DescribeLookup()
 	d.EventTime = describeFields(s.fields.eventTime)
 	if s.payments != nil {
 		d.Payments = s.payments.Describe()
@@ -119,7 +121,8 @@ func (d Description) Rows() [][2]string {
 		{"Response", d.Response}, {"Rejects", d.Rejects}, {"Body limit", d.MaxBody}, {"Retry horizon", d.RetryHorizon},
 		{"Addresses", list(d.Addresses)}, {"Forwarded headers", list(d.Forwarded)},
 	}
-	return slices.DeleteFunc(append(rows, d.Payments.Rows()...), func(row [2]string) bool { return row[1] == "" })
+	rows = slices.Concat(rows, d.Payments.Rows(), d.Lookup.rows())
+	return slices.DeleteFunc(rows, func(row [2]string) bool { return row[1] == "" })
 }
 
 func describeFields(fields []field) string {

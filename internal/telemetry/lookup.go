@@ -7,6 +7,9 @@ import (
 	"github.com/postern/postern/internal/model"
 )
 
+// LookupMessage is the message of the log line about a lookup.
+const LookupMessage = "lookup"
+
 // The results of a lookup.
 const (
 	lookupFound    = "found"
@@ -37,5 +40,5 @@ func (t *Telemetry) LookedUp(ctx context.Context, q model.Question, reply model.
 		result = lookupFound
 	}
 	t.lookups.WithLabelValues(q.Source, result).Inc()
-	t.Log.LogAttrs(ctx, level, "lookup", append(attrs, slog.String("result", result))...)
+	t.Log.LogAttrs(ctx, level, LookupMessage, append(attrs, slog.String("result", result))...)
 }

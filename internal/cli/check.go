@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/httpx/httpclient"
+	"github.com/postern/postern/internal/lookups"
+	"github.com/postern/postern/internal/providerapi"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/scheme/lookup"
+	"github.com/postern/postern/internal/spec"
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// A checkResult is what check prints as JSON. Valid is only about the configuration.
+type checkResult struct {
+	Valid    bool              `json:"valid"`
+	Errors   yamlread.Problems `json:"errors"`
+	Warnings yamlread.Problems `json:"warnings"`
+	Lookups  []lookupCheck     `json:"lookups,omitempty"`
+}
+
+// A lookupCheck describes one source that has a lookup. Result is empty unless its API was tried.
+type lookupCheck struct {
+	Source  string `json:"source"`
+	Confirm bool   `json:"confirm"`
+	Result  string `json:"result,omitempty"`
+	Error   string `json:"error,omitempty"`
+}
+
+// The results of trying an API.
+const (
+	keyAccepted = "ok"
+	keyWrong    = "wrong_key"
+	keyUntried  = "failed"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	command := newCommand("check", "Validate the configuration, and the files and variables that it names", "",
+		"check", "check --online")
+	online := command.Flags().Bool("online", false, "also try each source's API key at its provider")
+	return run(a.jsonFlag(command), func(ctx context.Context, _ []string) error {
+		if a.json {
+			return a.checkAsJSON(ctx, *online)
+		}
+		c, err := a.load()
+		if err != nil {
+			return err
+		}
+		if err := a.printConfig(c); err != nil || !*online {
+			return err
+		}
+		return a.printKeyChecks(checkLookups(ctx, c, true))
+	})
+}
+
+func (a *app) printConfig(c *config.Config) error {
+	fmt.Fprintf(a.stdout, "%s is valid.\n", a.configFile)
+	t := newTable(a.stdout)
+	for _, s := range c.Sources {
+		route := "  " + strings.Join(s.Scheme.HTTPMethods(), ", ") + " /hooks/" + s.Name
+		cells := []string{route, s.Provider(), count(len(s.Verifier.KeyIDs()), "key"), count(len(s.Destinations), "destination")}
+		switch {
+		case s.Lookup == nil:
+		case confirms(&s):
+			cells = append(cells, "confirms by lookup")
+		default:
+			cells = append(cells, "looks up, but does not confirm")
+		}
+		t.row(cells...)
+	}
+	for _, api := range c.APIs {
+		t.row("  API "+api.Name, api.Listen, count(len(api.Guard.Clients), "client"), api.Upstream.String())
+	}
+	return t.Flush()
+}
+
+// confirms needs a source that has a lookup.
+func confirms(s *spec.Source) bool { return s.Lookup.Confirm || s.Scheme.OnlyHints() }
+
+func (a *app) checkAsJSON(ctx context.Context, online bool) error {
+	c, err := a.loader().Load()
+	result := checkResult{Valid: err == nil, Errors: yamlread.Problems{}, Warnings: yamlread.Problems{}}
+	if err != nil {
+		if !errors.As(err, &result.Errors) {
+			result.Errors = yamlread.Problems{{File: a.configFile, Text: err.Error()}}
+		}
+		return exit{exitUsage, printJSON(a.stdout, result)}
+	}
+	result.Warnings, result.Lookups = append(result.Warnings, c.Warnings...), checkLookups(ctx, c, online)
+	if err := printJSON(a.stdout, result); err != nil {
+		return err
+	}
+	return failureOf(result.Lookups)
+}
+
+// checkLookups contacts nobody unless online is set. It asks all APIs at once, so their timeouts do not add up.
+func checkLookups(ctx context.Context, c *config.Config, online bool) (checks []lookupCheck) {
+	for _, s := range c.Sources {
+		if s.Lookup != nil {
+			checks = append(checks, lookupCheck{Source: s.Name, Confirm: confirms(&s)})
+		}
+	}
+	if !online {
+		return checks
+	}
+	client := httpclient.New()
+	defer client.CloseIdleConnections()
+	var asking sync.WaitGroup
+	for i := range checks {
+		check := &checks[i]
+		asking.Go(func() { check.record(lookups.Client(c.Source(check.Source), client).Check(ctx)) })
+	}
+	asking.Wait()
+	return checks
+}
+
+func (c *lookupCheck) record(err error) {
+	switch {
+	case err == nil:
+		c.Result = keyAccepted
+	case providerapi.IsFailure(err, lookup.Denied):
+		c.Result, c.Error = keyWrong, err.Error()
+	default:
+		c.Result, c.Error = keyUntried, err.Error()
+	}
+}
+
+func (a *app) printKeyChecks(checks []lookupCheck) error {
+	if len(checks) == 0 {
+		return a.say("\nNo source has a lookup, so there is no API key to try.")
+	}
+	fmt.Fprintln(a.stdout)
+	for _, c := range checks {
+		text := "the provider's API accepts the key."
+		switch c.Result {
+		case keyWrong:
+			text = "wrong API key. " + c.Error
+		case keyUntried:
+			text = "the key could not be tried. " + c.Error
+		}
+		fmt.Fprintf(a.stdout, "%s: %s\n", c.Source, safetext.Line(text))
+	}
+	return failureOf(checks)
+}
+
+// failureOf returns nil if no API has failed.
+func failureOf(checks []lookupCheck) error {
+	var failed []string
+	for _, c := range checks {
+		if c.Error != "" {
+			failed = append(failed, c.Source)
+		}
+	}
+	if failed == nil {
+		return nil
+	}
+	return fmt.Errorf("lookups do not work for %s", strings.Join(failed, ", "))
+}
