@@ -26,16 +26,20 @@ func moneyOf(m *model.Money) *api.Money {
 	if m == nil {
 		return nil
 	}
+	why := payment.Review(m.Data.Review).Explain()
+	if m.AwaitsAnswer {
+		why = "A callback says that it is paid, and Postern is still waiting for the provider's API to confirm that."
+	}
 	return &api.Money{
 		PaymentData: m.Data, OrderScope: m.Scope, HasCredit: m.HasCredit, Conflict: m.Conflict, DatedAt: m.DatedAt,
-		ReviewText: payment.Review(m.Data.Review).Explain(),
+		ReviewText: why, AwaitsLookup: m.AwaitsAnswer,
 	}
 }
 
 func entryOf(e model.TimelineEntry) api.TimelineEntry {
 	entry := api.TimelineEntry{
 		At: e.At, Kind: e.Kind, Status: e.Status, Stale: e.Stale, Actor: e.Actor, Error: e.Error,
-		Report: e.Report, Reason: e.Reason,
+		Report: e.Report, Reason: e.Reason, Lookup: lookupIn(e),
 	}
 	if m := e.Message; m != nil {
 		entry.Message = &api.SentMessage{
@@ -102,7 +106,7 @@ func (s *Server) withTimeline(ctx context.Context, f model.PaymentFilter) (api.P
 	if err != nil {
 		return api.Payment{}, err
 	}
-	shown := api.Payment{PaymentSummary: paymentOf(p)}
+	shown := api.Payment{PaymentSummary: paymentOf(p), CanAsk: p.Money != nil && s.hasLookup(p.Source)}
 	whole, err := s.store.Query.PartOf(ctx, p)
 	if err != nil {
 		return shown, err

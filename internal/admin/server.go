@@ -9,15 +9,18 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"net/http"
 	"os"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/lookups"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/nodes"
 	"github.com/postern/postern/internal/progress"
@@ -34,6 +37,7 @@ type Parts struct {
 	Meter      *traffic.Meter
 	Nodes      *nodes.Reporter
 	Ledger     ledger
+	Lookups    asker
 	Rejections *rejections.Keeper
 	Sources    func() map[string]*spec.Source
 	// Ready returns nil if events can be stored now.
@@ -131,11 +135,14 @@ func badRequest(detail string) error {
 
 // ProblemOf is the only place that maps errors to HTTP statuses.
 func (*Server) ProblemOf(err error) api.Problem {
-	status := http.StatusServiceUnavailable
+	status, retryAfter := http.StatusServiceUnavailable, 0
+	later, isLater := errors.AsType[*lookups.TryLater](err)
 	known, isProblem := errors.AsType[*api.Problem](err)
 	switch {
 	case isProblem:
 		status = known.Status
+	case isLater:
+		retryAfter = max(int(math.Ceil(later.Wait.Seconds())), 1)
 	case errors.As(err, new(model.Refusal)):
 		status = http.StatusConflict
 	case errors.As(err, new(keys.Invalid)), errors.As(err, new(model.Invalid)):
@@ -149,7 +156,7 @@ func (*Server) ProblemOf(err error) api.Problem {
 	case errors.Is(err, access.ErrGuessing):
 		status = http.StatusTooManyRequests
 	}
-	return api.Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: err.Error()}
+	return api.Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: err.Error(), RetryAfter: retryAfter}
 }
 
 func (s *Server) writeProblem(w http.ResponseWriter, err error) {
@@ -160,6 +167,9 @@ func (s *Server) writeProblem(w http.ResponseWriter, err error) {
 		p.Detail += "; send Authorization: Bearer TOKEN"
 	case http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "6")
+	}
+	if p.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(p.RetryAfter))
 	}
 	setHeaders(w, "application/problem+json")
 	w.Header().Del("Content-Disposition")

@@ -229,7 +229,7 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 			Erase: e.erase, Alerts: s.Alerts.Alerts, Audit: s.Audit.Audit,
 			Backup: s.Backup, Shared: s.Cluster.Shared(),
 		},
-		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Ledger: e.Ledger,
+		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Ledger: e.Ledger, Lookups: e.lookups,
 		Rejections: e.Rejections, Sources: e.Ingress.Sources, Spec: e.Spec, FlushCounts: e.flushCounts,
 		Ready: e.ready, Gate: gate, Metrics: e.options.Telemetry.Handler(), Log: e.log,
 	})

@@ -25,6 +25,8 @@ type Money struct {
 	Scope string
 	// HasCredit is set while the payment pays its order.
 	HasCredit bool
+	// AwaitsAnswer is set if the payment is in review only because the provider's API has not answered yet.
+	AwaitsAnswer bool
 	// Conflict, unless it is empty, is a status that contradicts the outcome. It waits for an operator.
 	Conflict string
 	// DatedAt is when the payment was first reported paid, or else when it was first seen.

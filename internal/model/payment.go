@@ -96,6 +96,10 @@ const (
 	EntryOperator       = "operator"
 	EntryAccepted       = "accepted"
 	EntryMessage        = "message"
+	// EntryLookup is a question to the provider's API, with its result. EntryAnswer is what that API has said otherwise,
+	// as in a sync.
+	EntryLookup = "lookup"
+	EntryAnswer = "answer"
 )
 
 // A TimelineEntry is one step of a payment's history.
@@ -112,6 +116,9 @@ type TimelineEntry struct {
 	// Reason is why the Actor has accepted the payment.
 	Reason  string
 	Message *SentMessage
+	// Lookup is set for an [EntryLookup]. Answer is set if the provider's API has spoken about the whole payment.
+	Lookup *LookupNote
+	Answer *payment.Answer
 }
 
 // A SentMessage says what apps were told about a payment.

@@ -30,6 +30,8 @@ type Problem struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
+	// RetryAfter is set if a provider's API is down or busy. The same request may succeed after that many seconds.
+	RetryAfter int `json:"retry_after_seconds,omitempty"`
 }
 
 func (p *Problem) Error() string { return p.Detail }

@@ -37,6 +37,8 @@ type Money struct {
 	HasCredit bool `json:"has_credit"`
 	// ReviewText explains Review in one sentence.
 	ReviewText string `json:"review_text,omitempty"`
+	// AwaitsLookup is set if it is in review only because the provider's API has not answered yet.
+	AwaitsLookup bool `json:"awaits_lookup,omitempty"`
 	// Conflict is a status that contradicts the outcome. It stays until an operator settles the payment.
 	Conflict string `json:"conflict,omitempty"`
 	// DatedAt is when the payment was first reported paid, or else when it was first seen.
@@ -49,6 +51,8 @@ type Payment struct {
 	// PartOf is the payment into which this object folds, as a Stripe charge does into its intent.
 	PartOf   *PaymentSummary `json:"part_of,omitempty"`
 	Timeline []TimelineEntry `json:"timeline"`
+	// CanAsk is set if the provider's API can be asked about it.
+	CanAsk bool `json:"can_ask,omitempty"`
 }
 
 // A TimelineEntry is one step of a payment's history. [model.TimelineEntry] explains the fields.
@@ -63,6 +67,8 @@ type TimelineEntry struct {
 	Report  *inbox.PaymentData `json:"report,omitempty"`
 	Reason  string             `json:"reason,omitempty"`
 	Message *SentMessage       `json:"message,omitempty"`
+	// Lookup is set for the kinds lookup and answer.
+	Lookup *Lookup `json:"lookup,omitempty"`
 }
 
 // A SentMessage says what apps were told about a payment.

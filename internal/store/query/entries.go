@@ -56,9 +56,13 @@ func withEntries(timeline []model.TimelineEntry, m *model.Money, entries []entry
 			added = append(added, model.TimelineEntry{At: n.at, Kind: model.EntryAccepted, Actor: n.actor, Reason: n.data})
 		case ledger.EntryMessage:
 			added = append(added, n.messageStep(events))
+		case ledger.EntryLookup:
+			added = append(added, n.lookupStep())
 		case ledger.EntryReport:
 			step := n.reportStep(m, events)
-			if shown := sameStep(timeline, step); shown != nil {
+			if asked := lookupThatBrought(added, step); asked != nil {
+				asked.Report, asked.Answer = step.Report, step.Answer
+			} else if shown := sameStep(timeline, step); shown != nil {
 				shown.Report = step.Report
 			} else {
 				added = append(added, step)
@@ -92,13 +96,44 @@ func (n entry) reportStep(m *model.Money, events []model.EventSummary) model.Tim
 	data := report.Data(m.Data.Source, m.Data.Provider)
 	data.Via, data.Event = string(cmp.Or(report.Via, payment.ViaCallback)), n.event
 	step.Status, step.Report = report.Status, &data
-	if report.Via == payment.ViaLookup {
+	switch {
+	case report.Via == payment.ViaOperator:
+		step.Kind = model.EntryOperator
+	case report.Via != payment.ViaLookup || n.event != "":
+		// Where callbacks are only hints, an answer is an event.
+	case report.Answer != nil:
+		step.Kind, step.Answer = model.EntryAnswer, report.Answer
+		if report.Answer.Missing || report.Answer.NoPayment {
+			step.Report = nil
+		}
+	default:
 		step.Kind = model.EntryReconciliation
 	}
-	if report.Via == payment.ViaOperator {
-		step.Kind = model.EntryOperator
-	}
 	return step
+}
+
+func (n entry) lookupStep() model.TimelineEntry {
+	note, whole := ledger.DecodeLookup(n.data, n.checksum)
+	if !whole {
+		return model.TimelineEntry{At: n.at, Kind: model.EntryLookup, Error: damagedEntry}
+	}
+	return model.TimelineEntry{At: n.at, Kind: model.EntryLookup, Status: note.Status, Error: note.Error, Lookup: &note}
+}
+
+// lookupThatBrought returns the last of some steps, if it is the lookup in whose commit a report was stored. An answer
+// about a part of a payment is stored like that of the user's service, and only this tells them apart.
+func lookupThatBrought(steps []model.TimelineEntry, report model.TimelineEntry) *model.TimelineEntry {
+	if len(steps) == 0 || report.Kind != model.EntryAnswer && report.Kind != model.EntryReconciliation {
+		return nil
+	}
+	last := &steps[len(steps)-1]
+	if last.Lookup == nil || last.Error != "" || last.Report != nil {
+		return nil
+	}
+	if !last.At.Equal(report.At) && !last.Lookup.LastAt.Equal(report.At) {
+		return nil
+	}
+	return last
 }
 
 // sameStep returns the event or the finding from which a report was made, or nil if the timeline does not have it.

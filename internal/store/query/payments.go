@@ -49,7 +49,7 @@ func withMoney(q *db.Conn, objects []model.Payment) []model.Payment {
 			// The copies in the columns still say what the payment is. Its amounts are not known.
 			r = payment.Record{Kind: r.Kind, ID: r.ID, State: copied}
 		}
-		m.Data = r.Data(byRow[object].Source, provider)
+		m.Data, m.AwaitsAnswer = r.Data(byRow[object].Source, provider), r.AwaitsAnswer()
 		if !whole {
 			m.Data.Credit = nil
 		}
