@@ -28,7 +28,8 @@ func (a *app) paymentsCommand() *cobra.Command {
 	for _, command := range []*cobra.Command{settle, accept} {
 		command.Flags().Bool("announce", false, "also tell destinations that were added after the payment was paid")
 	}
-	for _, command := range []*cobra.Command{list, show, settle, accept} {
+	ask := a.paymentsAskCommand()
+	for _, command := range []*cobra.Command{list, show, settle, accept, ask} {
 		a.sourceFlag(command, new(string), "only payments of this source")
 		command.Flags().String("kind", "", "only payments or objects of this kind, such as payout")
 	}
@@ -36,7 +37,7 @@ func (a *app) paymentsCommand() *cobra.Command {
 		calling(a, show, http.MethodGet, "payments/{id}", a.printPayment),
 		calling(a, accept, http.MethodPost, "payments/{id}/accept", a.printPayment),
 		calling(a, settle, http.MethodPost, "payments/{id}/settle", a.printPayment),
-		a.paymentsReportCommand())
+		ask, a.paymentsSyncCommand(), a.paymentsReportCommand())
 }
 
 func (a *app) paymentsListCommand() *cobra.Command {
@@ -156,6 +157,9 @@ func (a *app) printMoney(t table, m *api.Money) {
 	which := shellWord(m.PaymentID) + " --source " + m.Source
 	if m.Review != "" {
 		t.fact("review", m.Review+". "+m.ReviewText)
+		if m.Review == string(payment.ReviewNotConfirmed) {
+			t.fact("to ask again", a.command("payments ask "+which))
+		}
 		t.fact("to accept it", a.command("payments accept "+which+" --reason TEXT"))
 	}
 	if m.Conflict != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/payment"
 )
 
 func isOwnEvent(step api.TimelineEntry) bool { return step.Kind == model.EntryEvent }
@@ -28,6 +29,9 @@ func describeStep(step api.TimelineEntry) []string {
 	case step.Kind == model.EntryReport:
 		report := cmp.Or(step.Report, new(inbox.PaymentData))
 		return []string{"pruned event", report.Event, "", joinNotes(append(amountsIn(report), step.Error))}
+	case step.Kind == model.EntryLookup || step.Kind == model.EntryAnswer:
+		l := cmp.Or(step.Lookup, &api.Lookup{Text: step.Error})
+		return []string{step.Kind, l.Request, l.Result, lookupNotes(l, step.Report)}
 	case m != nil:
 		notes := deliveryNotes(m.Deliveries)
 		if len(notes) == 0 && len(m.Destinations) > 0 {
@@ -43,6 +47,21 @@ func describeStep(step api.TimelineEntry) []string {
 	return []string{"reconciliation", cmp.Or(step.Error, "your service answered")}
 }
 
+// lookupNotes leaves out what the step's other cells say. Report may be nil.
+func lookupNotes(l *api.Lookup, report *inbox.PaymentData) string {
+	notes := []string{labelled("means", l.Outcome)}
+	if l.Result != api.LookupFound {
+		notes = []string{cmp.Or(l.Error, strings.TrimSuffix(l.Text, "."))}
+	}
+	if report != nil {
+		notes = append(append(notes, labelled("price", amountOf(report.Price))), amountsIn(report)...)
+	}
+	if l.Repeats > 0 {
+		notes = append(notes, "asked "+count(l.Repeats+1, "time")+" until "+when(l.LastAt))
+	}
+	return joinNotes(notes)
+}
+
 func eventNotes(step api.TimelineEntry) string {
 	notes := deliveryNotes(step.Event.Deliveries)
 	if step.Stale {
@@ -52,6 +71,9 @@ func eventNotes(step api.TimelineEntry) string {
 		notes = []string{"stored"}
 	}
 	if step.Report != nil {
+		if step.Report.Via == string(payment.ViaLookup) {
+			notes = append(notes, "the API's answer")
+		}
 		notes = append(notes, amountsIn(step.Report)...)
 	}
 	return joinNotes(append(notes, step.Error))

@@ -48,6 +48,7 @@ func New(server Server, gate *access.Gate) http.Handler {
 		"GET /payments/{ref}":         page("payment", "Payment", showPayment),
 		"POST /payments/{ref}/settle": action(settlePayment),
 		"POST /payments/{ref}/accept": action(acceptPayment),
+		"POST /payments/{ref}/ask":    action(askProvider),
 		"GET /review":                 page("review", "Review", listReviews),
 		"GET /orders":                 page("order", "Order", showOrder),
 		"GET /orders/{id}":            page("order", "Order", showOrder),

@@ -114,7 +114,7 @@ func alertLink(a api.Alert) string {
 		return from("/events", "state", "pending")
 	case "payment_stuck":
 		return from("/payments", "state", "stuck")
-	case "payment_review", "payment_conflict":
+	case "payment_review", "payment_conflict", "lookups_failing", "lookups_behind":
 		return from("/review")
 	case "clock_skew", "slow_acknowledgements":
 		return "/#nodes"

@@ -97,6 +97,24 @@ func settlePayment(req *request) (string, error) {
 	return "The payment is settled. Its outcome is " + p.Outcome + ".", err
 }
 
+func askProvider(req *request) (string, error) {
+	asked, err := post[api.Asked](req, "payments/-/ask", url.Values{"ref": {req.r.PathValue("ref")}})
+	if err != nil {
+		return "", err
+	}
+	if asked.Lookup.Result != api.LookupFound {
+		return "", errors.New(asked.Lookup.Text)
+	}
+	switch p := asked.Payment; {
+	case p.Money == nil || p.Outcome == "":
+		return asked.Lookup.Text, nil
+	case p.Review != "":
+		return asked.Lookup.Text + " The payment is in review, and has no credit.", nil
+	default:
+		return asked.Lookup.Text + " The payment's outcome is " + p.Outcome + ".", nil
+	}
+}
+
 // amount returns a sum with its currency, or nothing if it is not known.
 func amount(m *inbox.Money) string {
 	if m == nil {
