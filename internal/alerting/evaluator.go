@@ -52,6 +52,7 @@ type Parts struct {
 	RejectionBytes func(ctx context.Context, source string) (int, error)
 	StuckPayments  func(ctx context.Context, source string, limit int) (count int, oldest []model.Payment, err error)
 	Attention      func(ctx context.Context, source string, limit int) (model.LedgerAttention, error)
+	LookupHealth   func(ctx context.Context, source string) (model.LookupHealth, error)
 	LastLoss       func(ctx context.Context, after time.Time) (loss model.Loss, found bool, err error)
 }
 
@@ -62,7 +63,8 @@ const warning, critical = "warning", "critical"
 func severitiesOf(name string) []string {
 	switch name {
 	case spec.SignatureFailures, spec.ExpiredKeyInUse, spec.KeyUnusable, spec.SourceQuarantined,
-		spec.DestinationFailing, spec.DeadLetters, spec.DestinationDisabled, spec.SuspectDuplicates, spec.EventDamaged:
+		spec.DestinationFailing, spec.DeadLetters, spec.DestinationDisabled, spec.SuspectDuplicates, spec.EventDamaged,
+		spec.LookupsFailing:
 		return []string{critical}
 	case spec.StoreLostCommits:
 		return []string{critical, warning}
@@ -136,6 +138,7 @@ func NewEvaluator(parts Parts) *Evaluator {
 	add((*round).checkLosses, spec.StoreLostCommits)
 	add((*round).checkPayments, spec.PaymentStuck)
 	add((*round).checkLedger, spec.PaymentReview, spec.PaymentConflict, spec.PaymentsBehind)
+	add((*round).checkLookups, spec.LookupsFailing, spec.LookupsBehind)
 	return e
 }
 

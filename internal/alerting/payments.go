@@ -61,10 +61,14 @@ func (r *round) reportPayment(source, alert string, p model.WaitingPayment, summ
 
 func (r *round) reportReviews(source string, waiting model.LedgerAttention) {
 	for _, p := range waiting.Reviews {
+		nextStep := "See it with: postern payments show ID. Then refund it at the provider, correct its order, " +
+			"or credit it with: postern payments accept SOURCE ID --reason TEXT"
+		if payment.Review(p.Reason) == payment.ReviewNotConfirmed {
+			nextStep = "Ask again with: postern payments ask SOURCE ID. If the provider has no such money, the signing secret " +
+				"may be stolen, so rotate it. Accept the payment only if you see it in the provider's dashboard."
+		}
 		r.reportPayment(source, spec.PaymentReview, p,
-			fmt.Sprintf("is in review as %s, and has no credit. %s", p.Reason, payment.Review(p.Reason).Explain()),
-			"See it with: postern payments show ID. Then refund it at the provider, correct its order, "+
-				"or credit it with: postern payments accept SOURCE ID --reason TEXT")
+			fmt.Sprintf("is in review as %s, and has no credit. %s", p.Reason, payment.Review(p.Reason).Explain()), nextStep)
 	}
 	total := 0
 	for _, count := range waiting.InReview {

@@ -116,7 +116,7 @@ func New(s *store.Store, o Options) *Engine {
 		Alerts: s.Alerts, Query: s.Query, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
 		Now: s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
 		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments,
-		Attention: s.Ledger.Attention,
+		Attention: s.Ledger.Attention, LookupHealth: s.Ledger.LookupHealth,
 	})
 	return e
 }

@@ -53,6 +53,8 @@ const (
 	PaymentReview        = "payment_review"
 	PaymentConflict      = "payment_conflict"
 	PaymentsBehind       = "payments_behind"
+	LookupsFailing       = "lookups_failing"
+	LookupsBehind        = "lookups_behind"
 )
 
 // AlertNames lists every alert.
@@ -61,6 +63,6 @@ func AlertNames() []string {
 		SignatureFailures, ReplayBurst, SourceQuarantined, SourceSilent, SlowAcknowledgements, ClockSkew, OldKeyInUse,
 		ExpiredKeyInUse, KeyExpiring, KeyUnusable, DestinationFailing, BacklogGrowing, DeadLetters,
 		DeliveriesOrphaned, PaymentStuck, UnexpectedValues, DestinationDisabled, SuspectDuplicates, EventDamaged,
-		StoreLostCommits, PaymentReview, PaymentConflict, PaymentsBehind,
+		StoreLostCommits, PaymentReview, PaymentConflict, PaymentsBehind, LookupsFailing, LookupsBehind,
 	}
 }
