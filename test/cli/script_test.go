@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/cli"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
+	"github.com/postern/postern/test/internal/stripetest"
 )
 
 func TestMain(m *testing.M) {
@@ -31,9 +32,14 @@ func TestScripts(t *testing.T) {
 			env.Setenv("APP", apptest.New(t, nil).URL)
 			env.Setenv("APP_SECRET", apptest.Secret)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			stripe := stripetest.New(t)
+			env.Values[stripeKey{}] = stripe
+			env.Setenv("STRIPE", stripe.URL)
+			env.Setenv("STRIPE_KEY", stripetest.Key)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"stripe": stripeCommand,
 			// status N ARGS runs postern, which must exit with that status.
 			"status": func(ts *testscript.TestScript, _ bool, args []string) {
 				var got int
