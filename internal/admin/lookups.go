@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/admin/api"
@@ -53,6 +54,7 @@ func (s *Server) askProvider(ctx context.Context, q query) (asked api.Asked, err
 }
 
 func lookupOf(n model.LookupNote) api.Lookup {
+	n.Error = strings.TrimPrefix(n.Error, n.Request+": ")
 	l := api.Lookup{
 		Request: n.Request, Status: n.Status, Outcome: string(n.Outcome), Error: n.Error, Repeats: n.Repeats, LastAt: n.LastAt,
 	}

@@ -30,7 +30,7 @@ func (a *app) paymentsAskCommand() *cobra.Command {
 		case api.LookupWaiting:
 			return errors.New("the provider has not answered yet")
 		case api.LookupFailed:
-			return errors.New(asked.Lookup.Error)
+			return fmt.Errorf("the lookup failed: %s", asked.Lookup.Error)
 		}
 		return errors.New("the provider has not found the payment")
 	})

@@ -99,13 +99,13 @@ func (a *app) listProviders() error {
 		return printJSON(a.stdout, all...)
 	}
 	t := newTable(a.stdout)
-	t.row("NAME", "PROVIDER", "ALGORITHM", "WINDOW", "EVIDENCE", "LOOKUP")
+	t.row("NAME", "PROVIDER", "ALGORITHM", "WINDOW", "LOOKUP", "EVIDENCE")
 	for _, d := range all {
 		var evidence string
 		if d.WeakEvidence != "" {
 			evidence = "weak"
 		}
-		t.row(d.Name, d.Title, d.Algorithm, d.Window, evidence, d.Lookup.Summary())
+		t.row(d.Name, d.Title, d.Algorithm, d.Window, d.Lookup.Summary(), evidence)
 	}
 	return t.Flush()
 }

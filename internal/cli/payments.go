@@ -125,6 +125,7 @@ func (a *app) printPayment(p api.Payment) error {
 	}
 	if p.Money != nil {
 		t.fact("order", p.OrderID)
+		p.Money.Source = p.Source // The two fields share one JSON key, which fills only the outer one.
 		a.printMoney(t, p.Money)
 	}
 	fmt.Fprintln(t)
