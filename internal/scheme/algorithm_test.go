@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/postern/postern/internal/scheme"
@@ -49,7 +48,7 @@ func TestShortRSAKeyNeedsItsSwitch(t *testing.T) {
 	const allow = "insecure_short_rsa_key: true"
 	testenv.Check(t, testenv.Must(schemeWith("rsa-sha256", allow))(t).CheckKey(key))
 	testenv.Contains(t, fmt.Sprint(testenv.Must(schemeWith("rsa-sha256", ""))(t).CheckKey(key)), "at least 2048 bits")
-	for _, algorithm := range strings.Fields("hmac-sha256 ed25519") {
+	for _, algorithm := range []string{"hmac-sha256", "ed25519"} {
 		_, err := schemeWith(algorithm, allow)
 		testenv.Contains(t, fmt.Sprint(err), "only to an RSA algorithm")
 	}

@@ -43,7 +43,8 @@ func TestNumericCurrencies(t *testing.T) {
 		{true, `1`, "{unreadable:[price]}"},
 		{false, `980`, "{unreadable:[price]}"},
 	} {
-		s := presetWith(t, "github", fmt.Sprint(unitsBlock, "price: {amount: n, currency: c, unit: minor}\n  numeric_currencies: ", c.numeric))
+		const price = "price: {amount: n, currency: c, unit: minor}\n  "
+		s := presetWith(t, "github", fmt.Sprint(unitsBlock, price, "numeric_currencies: ", c.numeric))
 		if got := summary(s.Reports([]byte(`{"id":"c","n":1250,"c":` + c.currency + `}`))); got != "payment c "+c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}

@@ -83,7 +83,8 @@ func processorIntegrations() map[string]integration {
 			done: "SUCCEEDED", late: "REQUIRES_CAPTURE", object: "42", eventType: "payment_intent.x",
 		},
 		"authorize-net": {
-			body:   `{"notificationId":"$ID","eventType":"net.authorize.payment.x","n":$TRY,"payload":{"entityName":"transaction","id":"42"}}`,
+			body: `{"notificationId":"$ID","eventType":"net.authorize.payment.x","n":$TRY,` +
+				`"payload":{"entityName":"transaction","id":"42"}}`,
 			object: "42", eventType: "net.authorize.payment.x",
 		},
 		"bridge-xyz": {
@@ -92,7 +93,8 @@ func processorIntegrations() map[string]integration {
 			done: "payment_processed", late: "funds_received", object: "42", eventType: "transfer.updated", window: true,
 		},
 		"bvnk": {
-			body: `{"event":"bvnk:payment:crypto:status-change","eventId":"$ID","timestamp":"$TRY","data":{"uuid":"42","status":"$STATUS"}}`,
+			body: `{"event":"bvnk:payment:crypto:status-change","eventId":"$ID","timestamp":"$TRY",` +
+				`"data":{"uuid":"42","status":"$STATUS"}}`,
 			done: "COMPLETE", late: "PROCESSING", object: "42", eventType: "bvnk:payment:crypto:status-change",
 		},
 		"cashfree": {

@@ -34,7 +34,11 @@ payment:
         order_id: .order_id
         outcome: {field: type}
         currency: .refund_currency
-        refund: {id: .cf_refund_id, amount: .refund_amount, when: .refund_status = SUCCESS, undone: .refund_status = FAILED|CANCELLED}
+        refund:
+          id: .cf_refund_id
+          amount: .refund_amount
+          when: .refund_status = SUCCESS
+          undone: .refund_status = FAILED|CANCELLED
 
     - when: data.auto_refund
       under: data.auto_refund
@@ -46,7 +50,8 @@ payment:
       order_id: data.order_details.order_id
       time: .updated_at
       outcome: {field: .dispute_status, disputed: ["*"], dispute_won: ["*_MERCHANT_WON"]}
-      dispute: {id: .dispute_id, amount: .dispute_amount, currency: .dispute_amount_currency|data.order_details.payment_currency}
+      currency: .dispute_amount_currency|data.order_details.payment_currency
+      dispute: {id: .dispute_id, amount: .dispute_amount}
 
     - when: type = PAYMENT_*
       under: data.payment
@@ -58,7 +63,8 @@ payment:
         failed: [FAILED, USER_DROPPED, CANCELLED, VOID]
         paid: [SUCCESS]
       price: {amount: data.order.order_amount, currency: data.order.order_currency}
-      received: {amount: .payment_amount, currency: .payment_currency|data.order.order_currency, when: .payment_status = SUCCESS}
+      currency: .payment_currency|data.order.order_currency
+      received: {amount: .payment_amount, when: .payment_status = SUCCESS}
       cases:
         - when: .is_captured = false
           outcome: {confirming: [SUCCESS]}

@@ -19,7 +19,7 @@ notes:
   - >-
     The buyer's browser chooses the callback URL, the wallet and the asset. Pin the wallet with expect, spelled exactly as
     Ramp sends it. Pin purchase.asset.symbol too, unless you take every asset.
-  - No order id is signed. Do not trust one in the URL. Keep the purchase's id with your order instead.
+  - No order id is signed, so do not trust one in the URL. Register your order with the purchase's id as its payment_id.
   - The price is what the buyer paid, including Ramp's fees. The received amount is what reached your wallet.
   - Sales are not read. They name no receiver, so they do not pass expect.
 payment:
