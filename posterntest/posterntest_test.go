@@ -24,9 +24,12 @@ import (
 
 const secret = "whsec_YW4gYXBwJ3Mgc2VjcmV0LCBmb3IgdGVzdHMgYWxvbmU="
 
-// These sign a header, the URL, a re-serialised body, and a field of the body.
+// These sign a header, the URL, a re-serialised body, and a field of the body. The last three use a GET, a token and
+// an envelope.
 func TestSendReachesTheHandlerOnce(t *testing.T) {
-	for _, provider := range []string{"generic", "standard-webhooks", "shopify", "square", "nowpayments", "cryptomus"} {
+	for _, provider := range []string{
+		"generic", "standard-webhooks", "shopify", "square", "nowpayments", "cryptomus", "blockonomics", "xendit", "liqpay",
+	} {
 		t.Run(provider, func(t *testing.T) {
 			calls, result := 0, error(nil)
 			g := posterntest.Start(t, postern.Config{Sources: []postern.Source{{

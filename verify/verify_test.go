@@ -33,6 +33,8 @@ func TestNewFailsClosed(t *testing.T) {
 		"signs a time":               {Provider: "github", Keys: keys("x"), Tolerance: time.Minute},
 		"has no value":               {Provider: "stripe", Keys: keys("x"), Expect: map[string][]string{"mode": nil}},
 		"pin yours":                  {Provider: "cobo", Keys: []keyring.Key{{PublicKey: strings.Repeat("ab", 32)}}},
+		"do not prove a payment":     {Provider: "opennode", Keys: keys("x")},
+		"set account":                {Provider: "dlocal", Keys: keys("x")},
 		"leaves the body unsigned": {
 			Scheme: "{algorithm: hmac-sha256, signed: '{url}', signature: {header: S}}", Keys: keys("x"),
 		},

@@ -178,3 +178,24 @@ func TestUnsafeFieldSchemesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+// Whatever stands around a token, what is left of the request must not hold it.
+func FuzzTokenIsTakenOut(f *testing.F) {
+	f.Add("id=1&token=", "&a=b")
+	f.Add("id=1;token=", "")
+	f.Add(`{"id":1,"token":"`, `"}`)
+	f.Add(`{"token":"x","data":{"token":"`, `"}}`)
+	f.Add(`{"token":"`, `",`)
+	s := loadPreset(f, "coingate")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const token = "hunter2hunter2"
+		r := scheme.Request{Method: http.MethodPost, Body: []byte(before + token + after)}
+		s.Normalize(&r)
+		isOnlyToken := strings.Count(strings.ToLower(before+after), "token") == 1 && !strings.ContainsAny(before+after, `%\`) &&
+			(strings.HasSuffix(before, "&token=") || strings.HasSuffix(before, `,"token":"`) && strings.Count(before, "{") == 1)
+		if (isOnlyToken || r.Header.Get("Postern-Token-Mac") == "") && strings.Contains(string(r.Body), token) &&
+			!strings.Contains(before+after, "hunter2") {
+			t.Errorf("the body is still %q", r.Body)
+		}
+	})
+}

@@ -23,6 +23,7 @@ notes:
     Whoever sees a notification can move digits between its fields, such as from CardId to Amount or out of OrderId.
     Postern takes such a copy for a replay if the genuine one came first. For a copy that comes first, set lookup. Or
     set require_order, and register each order with its payment_id.
+  - A terminal whose key ends in DEMO is a test. Those letters can be moved too, so set expect on TerminalKey.
   - A partial refund does not lower the credit, and two of the same amount count as one event.
 payment:
   # Notices about a receipt or a saved card come to the same URL.
