@@ -71,6 +71,7 @@ func describe(m *inbox.PaymentMessage) string {
 func shop(t *testing.T, provider verify.Config, result *error) (*posterntest.Gateway, *[]string) {
 	var told []string
 	provider.Keys = []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(testenv.Must(scheme.Preset(provider.Provider))(t).NewSecret())}}
+	provider.Account = "shop1" // Some providers sign it.
 	note := func(_ context.Context, d *inbox.Delivery) error {
 		told = append(told, describe(d.Payment))
 		return *result

@@ -145,7 +145,7 @@ func (s *Scheme) describeKey() string {
 	if s.certificate != nil {
 		kinds = append(kinds, "none, to fetch the certificate that "+s.certificate.header.shown+" names")
 	}
-	text := strings.Join(kinds, ", or ")
+	text := strings.Join(slices.Compact(kinds), ", or ")
 	if s.accountFields != nil {
 		text += "; all customers share this key, so set expect on " + strings.Join(s.accountFields, " or ")
 	}

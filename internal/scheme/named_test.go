@@ -64,7 +64,7 @@ func TestFieldRecipes(t *testing.T) {
 		"number as written":   {"wayforpay", wayForPayBody(`"amount":"100.00"`, ";;100.00;;;;;"), ""},
 		"zeros of an integer": {"wayforpay", wayForPayBody(`"amount":100`, ";;1;;;;;"), scheme.BadSignature},
 		"free field":          {"wayforpay", wayForPayBody(`"orderReference":"a;b"`, ";a;b;;;;;;"), ""},
-		"moved separator":     {"wayforpay", wayForPayBody(`"merchantAccount":";a","orderReference":"b"`, ";a;b;;;;;;"), scheme.MalformedBody},
+		"moved separator":     {"wayforpay", wayForPayBody(`"merchantAccount":";a"`, ";a;;;;;;;"), scheme.MalformedBody},
 		"nested field":        {"wayforpay", wayForPayBody(`"amount":[9]`, ";;;;;;;"), scheme.MalformedBody},
 		"absent in one case":  {"wayforpay", wayForPayBody(`"Amount":9`, ";;;;;;;"), scheme.MalformedBody},
 

@@ -121,7 +121,7 @@ func (s *Scheme) parseQueryPath(name string) (path, error) {
 	}
 	if !s.signed.has(func(p part) bool { return p.kind == partQuery && p.name == name }) && !s.hint || name == "" {
 		return path{}, fmt.Errorf("the query's %q is not signed, so anyone could change it; "+
-			"the query of a GET is its body, so write such a field without query:", name)
+			"the query of a GET is its body, so name such a field as one of the body", name)
 	}
 	return path{text: "query:" + name, query: name}, nil
 }
