@@ -322,7 +322,7 @@ func schemeShape() *shape {
 			setting{"prefix", list(text), "The text before the signature"},
 		), "A second algorithm, for a provider with both kinds of key"},
 		{"gzip", choice("inflated", "compressed"), "Which bytes of a gzipped body are signed"},
-		{"rewrite", choice("sorted-json", "php-json", "compact-json", "php-serialize", "adyen-fields"),
+		{"rewrite", choice("sorted-json", "stable-json", "php-json", "compact-json", "php-serialize", "adyen-fields"),
 			"A recipe to apply to the body first"},
 		{"answer", object(
 			setting{"status", count, "The HTTP status; 200 by default"},

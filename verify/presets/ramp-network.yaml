@@ -1,7 +1,7 @@
 title: Ramp Network
 algorithm: ecdsa-secp256k1-sha256
 signed: "{body}"
-rewrite: sorted-json
+rewrite: stable-json
 signature: {header: X-Body-Signature, encoding: base64}
 shared_key: purchase.receiverAddress
 # A sale has no purchase, but it has an event id.

@@ -34,6 +34,14 @@ func sortedDialects() []dialect {
 	}
 }
 
+// stableDialects has the order of the library fast-json-stable-stringify, and that of an object which is built sorted.
+func stableDialects() []dialect {
+	return []dialect{
+		{order: utf16Order, number: jsNumber, escaped: never},
+		{order: jsSortedOrder, number: jsNumber, escaped: never},
+	}
+}
+
 func phpDialects() []dialect {
 	escaped := func(r rune) bool { return r == '/' || r == '\u2028' || r == '\u2029' }
 	return []dialect{
@@ -154,8 +162,10 @@ func (d dialect) writeString(out []byte, s string) []byte {
 // look like array indexes first, the others as inserted.
 func jsOrder(a, b string) int { return cmp.Compare(arrayIndex(a), arrayIndex(b)) }
 
-func jsSortedOrder(a, b string) int {
-	return cmp.Or(jsOrder(a, b), slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))))
+func jsSortedOrder(a, b string) int { return cmp.Or(jsOrder(a, b), utf16Order(a, b)) }
+
+func utf16Order(a, b string) int {
+	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
 }
 
 // arrayIndex returns name as an array index. For any other name, it returns a value above every index.

@@ -68,6 +68,11 @@ func recipes() map[string]Recipe {
 			Unsigned:    "key order, " + layout + "; whether a list is written as an object keyed 0, 1, …",
 			Apply:       applyJSON(sortedDialects), Embed: embedJSON,
 		},
+		"stable-json": {
+			Description: "JSON with sorted keys, as JavaScript writes it",
+			Unsigned:    "key order, " + layout,
+			Apply:       applyJSON(stableDialects), Embed: embedJSON,
+		},
 		"php-json": {
 			Description: "JSON as PHP writes it",
 			Unsigned:    layout + "; whether an empty value is {} or []",

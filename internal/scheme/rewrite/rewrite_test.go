@@ -194,3 +194,13 @@ func FuzzRecipes(f *testing.F) {
 		}
 	})
 }
+
+func TestStableJSONSortsNumericKeysAsText(t *testing.T) {
+	result, err := rewrite.Find("stable-json").Apply([]byte(`{"b": "é", "9": 1e-7, "10": 1.50}`), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := string(result.Items[0].Forms[0]), `{"10":1.5,"9":1e-7,"b":"é"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
