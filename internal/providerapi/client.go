@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/httpx/httpclient"
@@ -48,49 +49,79 @@ type Result struct {
 // Ask asks about one object. Account replaces the source's, unless it is empty. The error is a [*Failure], unless it
 // comes from pace.
 func (c *Client) Ask(ctx context.Context, pace Pace, r *lookup.Request, id, account string) (Result, error) {
-	x := exchange{Client: c, pace: pace, access: c.Access, arguments: lookup.About(id), limit: maxAnswer}
-	if account != "" {
-		x.access.Account = account
-	}
-	body, err := x.call(ctx, &r.Call)
-	if IsFailure(err, lookup.NotFound) {
+	result, err := c.ask(ctx, pace, r, id, account)
+	if errors.Is(err, lookup.ErrUnknownPiece) || IsFailure(err, lookup.NotFound) {
 		return Result{}, nil
-	} else if err != nil {
+	}
+	return result, err
+}
+
+// ask is like Ask, but an object that is not found is an error.
+func (c *Client) ask(ctx context.Context, pace Pace, r *lookup.Request, id, account string) (Result, error) {
+	x := exchange{Client: c, pace: pace, access: c.Access, arguments: lookup.About(r.Sent(id)), limit: maxAnswer}
+	x.access.Account = cmp.Or(account, x.access.Account)
+	if !r.Takes(id) {
+		return Result{}, x.failure(&r.Call, lookup.NotFound, "the id does not have the provider's form")
+	}
+	askedAt := time.Now()
+	body, err := x.call(ctx, &r.Call)
+	if err != nil {
 		return Result{}, err
 	}
 	object, err := c.API.Object(r, id, body)
-	if err != nil {
+	if errors.Is(err, lookup.ErrOtherPayment) {
 		return Result{}, x.failure(&r.Call, lookup.Unusable, err.Error())
+	} else if err != nil {
+		return Result{}, err
 	}
 	for _, more := range r.Additions(object) {
-		added, err := x.call(ctx, &more.Call)
-		if more.Optional && IsFailure(err, lookup.NotFound, lookup.Denied, lookup.Unusable) {
-			continue
-		} else if err != nil {
+		added, err := x.add(ctx, more, more.ID(object, r.Sent(id)))
+		switch {
+		case err == nil:
+			object = object.With(more, added)
+		case !more.Optional || !IsFailure(err, lookup.Denied, lookup.Unusable):
 			return Result{}, err
 		}
-		if err := more.Check(id, added); err != nil {
-			return Result{}, x.failure(&more.Call, lookup.Unusable, err.Error())
-		}
-		object = object.With(more, added)
 	}
-	return Result{Finding: inAccount(c.API.Finding(object), account), Found: true, Body: body}, nil
+	finding := c.API.Finding(object)
+	complete(&finding, account, askedAt)
+	return Result{Finding: finding, Found: true, Body: body}, nil
 }
 
-// inAccount notes where an object was found, because later questions about it must go to the same account.
-func inAccount(f payment.Finding, account string) payment.Finding {
+// add returns the answer to a further request. If that finds nothing, the object itself has still been found.
+func (x *exchange) add(ctx context.Context, more *lookup.Addition, id string) ([]byte, error) {
+	x.arguments = lookup.About(id)
+	body, err := x.call(ctx, &more.Call)
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.Verdict == lookup.NotFound {
+		failure.Verdict = lookup.Unusable
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := more.Check(id, body); err != nil {
+		return nil, x.failure(&more.Call, lookup.Unusable, err.Error())
+	}
+	return body, nil
+}
+
+// complete adds to a finding where and when it was made. Later questions must go to the same account. A part of a
+// payment counts like a callback, and only a time can tell that a dispute was won after it was opened.
+func complete(f *payment.Finding, account string, askedAt time.Time) {
 	for i := range f.Reports {
-		f.Reports[i].Account = cmp.Or(f.Reports[i].Account, account)
+		r := &f.Reports[i]
+		r.Account = cmp.Or(r.Account, account)
+		if r.Answer == nil && r.At == 0 {
+			r.At = askedAt.UnixMilli()
+		}
 	}
 	if f.Follow != nil {
 		f.Follow.Account = cmp.Or(f.Follow.Account, account)
 	}
-	return f
 }
 
 // List fetches one page of the payments since a time. The API must have a list. The error is as for [Client.Ask].
 func (c *Client) List(ctx context.Context, pace Pace, since time.Time, at lookup.Position) (lookup.Page, error) {
-	x := exchange{Client: c, pace: pace, access: c.Access, arguments: at.Arguments(since), limit: maxPage}
+	x := exchange{Client: c, pace: pace, access: c.Access, arguments: at.Arguments(since), limit: maxPage, lists: true}
 	body, err := x.call(ctx, &c.API.List.Call)
 	if err != nil {
 		return lookup.Page{}, err
@@ -104,17 +135,28 @@ func (c *Client) List(ctx context.Context, pace Pace, since time.Time, at lookup
 
 // Check tries the credentials. It asks about a payment that does not exist, which needs no more rights than a lookup.
 func (c *Client) Check(ctx context.Context) error {
-	for _, r := range c.API.Requests {
-		if r.Kind == payment.KindPayment {
-			account := c.Access.Account
-			if account == "" && c.API.Needs("account") {
-				account = "0" // Callbacks will name the real one.
-			}
-			_, err := c.Ask(ctx, nil, r, r.Example, account)
+	i := slices.IndexFunc(c.API.Requests, func(r *lookup.Request) bool { return r.Kind == payment.KindPayment })
+	if i < 0 {
+		return errors.New("the API has no request for a payment")
+	}
+	r, account := c.API.Requests[i], c.Access.Account
+	if account == "" && c.API.Needs("account") {
+		account = "0" // Callbacks will name the real one.
+	}
+	_, err := c.ask(ctx, nil, r, r.Example, account)
+	failure, ok := errors.AsType[*Failure](err)
+	switch {
+	case !ok:
+		return nil
+	case failure.Verdict != lookup.NotFound:
+		return err
+	case failure.Status == http.StatusForbidden && c.API.List != nil && account == c.Access.Account:
+		// This API gives the same answer to a key that lacks the permission. Its list tells the two apart.
+		if _, err := c.List(ctx, nil, time.Now(), lookup.Position{}); IsFailure(err, lookup.Denied) {
 			return err
 		}
 	}
-	return errors.New("the API has no request for a payment")
+	return nil
 }
 
 // An exchange holds what the requests about one object have in common.
@@ -124,6 +166,7 @@ type exchange struct {
 	access    lookup.Access
 	arguments lookup.Arguments
 	limit     int64
+	lists     bool
 	// bearer is the OAuth 2 token in use, or empty.
 	bearer string
 }
@@ -181,6 +224,13 @@ func (x *exchange) send(ctx context.Context, call *lookup.Call) ([]byte, error) 
 	verdict := x.API.Judge(response.StatusCode, body)
 	if verdict == lookup.Found {
 		return body, nil
+	}
+	if verdict == lookup.NotFound && x.lists {
+		// A list always exists, so this answer means something else.
+		verdict = lookup.Unusable
+		if response.StatusCode == http.StatusForbidden {
+			verdict = lookup.Denied
+		}
 	}
 	failure := x.failure(call, verdict, x.explain(verdict, response.StatusCode, body))
 	failure.Status, failure.RetryAfter = response.StatusCode, httpclient.RetryAfter(response.Header)

@@ -27,6 +27,9 @@ func (s *Scheme) readAPI(o yamlread.Object) {
 	if s.API.List != nil {
 		o.Get("list").Errorf("cannot be used with a scheme whose callbacks are only hints")
 	}
+	if slices.ContainsFunc(s.API.Requests, (*lookup.Request).AddsID) {
+		o.Get("requests").Errorf("cannot have id_field in a scheme whose callbacks are only hints, because an event must name its payment")
+	}
 	if !s.API.HasHints() && !o.Failed() {
 		o.Get("requests").Errorf("needs a hint, which says where a callback names the payment")
 	}

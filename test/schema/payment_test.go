@@ -26,6 +26,7 @@ func paymentCaseSettings() []setting {
 		{"amount", text, "The field with the number. The values in a list are summed"},
 		{"currency", value, "The field with the currency, or a code as in fixed:USD"},
 		{"decimals", value, "The field that says how many decimals the minor units have"},
+		{"less", text, "The field with a number that is taken from the amount"},
 		{"when", condition, "The amount counts only if this holds"},
 		unit,
 	}

@@ -2,6 +2,8 @@ package lookup
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -75,6 +77,9 @@ func (a *API) objects(body []byte) (objects []Object) {
 	return objects
 }
 
+// ErrUnknownPiece means that the API knows the piece of an id that was sent, but not yet the payment with the whole id.
+var ErrUnknownPiece = errors.New("the object does not have the payment that was asked for")
+
 // Object returns the object in an answer. It refuses an answer about anything but the id that was asked for.
 func (a *API) Object(r *Request, id string, body []byte) (Object, error) {
 	objects := a.objects(body)
@@ -82,11 +87,18 @@ func (a *API) Object(r *Request, id string, body []byte) (Object, error) {
 		return Object{}, ErrOtherPayment
 	}
 	o := objects[0]
-	reports := a.Payments.Reports(money.JSON(o.json))
-	isAsked := r.asked.IsSet() && slices.Contains(r.asked.All(money.JSON(o.json)), id)
-	isSame := func(report payment.Report) bool { return report.Kind == r.Kind && report.ID == id }
-	if !isAsked && (r.asked.IsSet() || !slices.ContainsFunc(reports, isSame)) {
+	if r.AddsID() && !o.has(r.idField) {
+		o = o.with(r.idField, quote(r.Sent(id)))
+	}
+	d := money.JSON(o.json)
+	describesID := slices.ContainsFunc(a.Payments.Reports(d), func(report payment.Report) bool {
+		return report.Kind == r.Kind && report.ID == id
+	})
+	switch {
+	case r.asked.IsSet() && !slices.Contains(r.asked.All(d), r.Sent(id)), !r.asked.IsSet() && !describesID:
 		return Object{}, ErrOtherPayment
+	case r.sendsPiece() && !describesID:
+		return Object{}, ErrUnknownPiece
 	}
 	return o, nil
 }
@@ -94,7 +106,15 @@ func (a *API) Object(r *Request, id string, body []byte) (Object, error) {
 // Additions returns the further requests that an object needs.
 func (r *Request) Additions(o Object) []*Addition {
 	d := money.JSON(o.json)
-	return slices.DeleteFunc(slices.Clone(r.additions), func(more *Addition) bool { return !more.when.Allows(d) })
+	return slices.DeleteFunc(slices.Clone(r.additions), func(more *Addition) bool {
+		id := more.id.In(d)
+		return !more.when.Allows(d) || more.id.IsSet() && (!anyID.MatchString(id) || !staysInPath(id))
+	})
+}
+
+// ID returns the id that an addition asks about. Sent is the id with which the object was asked for.
+func (more *Addition) ID(o Object, sent string) string {
+	return cmp.Or(more.id.In(money.JSON(o.json)), sent)
 }
 
 // Check refuses an addition's answer if it names another id than the one that was asked for.
@@ -105,10 +125,28 @@ func (more *Addition) Check(id string, body []byte) error {
 	return nil
 }
 
-// With returns the object with an addition's answer as a member. Both are valid JSON, and the object has a member.
-func (o Object) With(more *Addition, body []byte) Object {
-	name, _ := jsontext.AppendQuote(nil, more.Name) // YAML is valid UTF-8.
-	return Object{fmt.Appendf(nil, "{%s:%s,%s", name, body, o.json[1:])}
+// With returns the object with an addition's answer, which must be valid JSON, as a member.
+func (o Object) With(more *Addition, body []byte) Object { return o.with(more.Name, body) }
+
+// with replaces a member of that name, because a repeated name could not be read.
+func (o Object) with(name string, value []byte) Object {
+	members := o.members()
+	members[name] = value
+	text, _ := json.Marshal(members) //nolint:errchkjson // Each value is valid JSON.
+	return Object{text}
+}
+
+func (o Object) has(name string) bool { return o.members()[name] != nil }
+
+func (o Object) members() map[string]json.RawMessage {
+	members := map[string]json.RawMessage{}
+	_ = json.Unmarshal(o.json, &members) // Judge has found the answer to be valid JSON.
+	return members
+}
+
+func quote(text string) []byte {
+	quoted, _ := json.Marshal(text) //nolint:errchkjson // A string always encodes.
+	return quoted
 }
 
 // Reports returns what an object says about payments. A report has no Answer if the object is only a part of a payment.

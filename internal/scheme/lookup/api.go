@@ -59,7 +59,9 @@ type Request struct {
 
 	form *regexp.Regexp
 	// asked says where an answer repeats the id. If it is not set, that is the payment's id.
-	asked          money.Text
+	asked money.Text
+	// idField is set if an answer does not repeat the id. It names the member under which the id is added.
+	idField        string
 	hints, follows []pointer
 	additions      []*Addition
 }
@@ -71,8 +73,8 @@ type Addition struct {
 	// Optional is set if the payment can be read when the API refuses this request.
 	Optional bool
 	when     money.Condition
-	// asked says where the items of an answer repeat the id. It may not be set.
-	asked money.Text
+	// id says where the object has the id to ask about, and asked where the answer repeats it. Both are optional.
+	id, asked money.Text
 }
 
 // A shown is an outcome that an answer would state, if the answer meets the condition.
@@ -159,15 +161,13 @@ func (a *API) readAuthentication(o yamlread.Object) {
 	}
 }
 
-// anyID leaves out white space and control characters.
-var anyID = regexp.MustCompile(`^[!-~]{1,128}$`)
-
 func (a *API) readRequest(entry yamlread.Entry) *Request {
 	const related = "related"
-	o := entry.Object(append(callFields(), "kind", "id", "example", "asked", "hint", "follow", "also")...)
+	o := entry.Object(append(callFields(), "kind", "id", "example", "asked", "id_field", "hint", "follow", "also")...)
 	r := &Request{
 		Call: a.readCall(o, placeID), Name: entry.Name, Example: o.Get("example").Word("0"), form: anyID,
 		asked: money.ReadText(o.Get("asked")), hints: readPointers(o.Get("hint")), follows: readPointers(o.Get("follow")),
+		idField: o.Get("id_field").Word(""),
 	}
 	if kind := o.Get("kind").OneOf(string(payment.KindPayment), string(payment.KindPayout), related); kind != related {
 		r.Kind = payment.Kind(kind)
@@ -182,25 +182,21 @@ func (a *API) readRequest(entry yamlread.Entry) *Request {
 		}
 		r.form = form
 	}
+	if r.sendsPiece() && !r.asked.IsSet() {
+		o.Get("asked").Errorf("is missing; say where the answer repeats the piece of the id that is sent")
+	}
 	if !r.Takes(r.Example) {
 		o.Get("example").Errorf("must be a made-up id of the form that id gives")
 	}
 	for _, also := range o.Get("also").Entries() {
-		more := also.Object(append(callFields(), "when", "optional", "asked")...)
+		more := also.Object(append(callFields(), "when", "optional", "id", "asked")...)
 		r.additions = append(r.additions, &Addition{
-			Call: a.readCall(more, placeID), Name: also.Name, asked: money.ReadText(more.Get("asked")),
+			Call: a.readCall(more, placeID), Name: also.Name,
+			id: money.ReadText(more.Get("id")), asked: money.ReadText(more.Get("asked")),
 			Optional: more.Get("optional").Bool(), when: money.ReadCondition(more.Get("when")),
 		})
 	}
 	return r
-}
-
-// Takes reports whether an id has the form that the request is for. A server may read dots as a step to another path,
-// so they are refused whatever that form is.
-func (r *Request) Takes(id string) bool {
-	leavesPath := slices.ContainsFunc(strings.FieldsFunc(id, func(c rune) bool { return c == '/' || c == '\\' }),
-		func(piece string) bool { return piece == "." || piece == ".." })
-	return id != "" && len(id) <= payment.MaxText && !leavesPath && r.form.MatchString(id)
 }
 
 // Named returns nil if no request has that name.

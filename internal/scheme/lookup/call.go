@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -70,10 +71,14 @@ type Access struct {
 }
 
 // Arguments are the values of one request.
-type Arguments struct{ values values }
+type Arguments struct {
+	values values
+	// query holds the parameters that the API has named for its next page.
+	query url.Values
+}
 
 // About returns the arguments of a request about one object.
-func About(id string) Arguments { return Arguments{values{placeID: id}} }
+func About(id string) Arguments { return Arguments{values: values{placeID: id}} }
 
 // ErrNoAccount means that a request needs an account, and has none that can be used.
 var ErrNoAccount = errors.New("the request needs the provider's name of your account or store; set account on the source")
@@ -96,8 +101,10 @@ func (a *API) NewRequest(ctx context.Context, c *Call, access Access, args Argum
 		a.signer.sign(m, all[a.signer.key])
 	}
 	target := access.URL.String() + path
-	if query := encodeForm(fillPairs(slices.Concat(a.query, c.query), all)); query != "" {
-		target += "?" + query
+	query := formOf(fillPairs(slices.Concat(a.query, c.query), all))
+	maps.Copy(query, args.query)
+	if len(query) > 0 {
+		target += "?" + query.Encode()
 	}
 	r, err := http.NewRequestWithContext(ctx, c.method, target, bytes.NewReader(m.body()))
 	if err != nil {
@@ -117,11 +124,6 @@ func (a *API) NewRequest(ctx context.Context, c *Call, access Access, args Argum
 	return r, nil
 }
 
-// IsAccount reports whether a name is safe in a path and in a header. A callback may have supplied it.
-func IsAccount(name string) bool {
-	return anyID.MatchString(name) && !strings.ContainsAny(name, `/\`) && strings.Trim(name, ".") != ""
-}
-
 // A message is the part of a request that a signer reads and changes.
 type message struct {
 	header      http.Header
@@ -136,15 +138,15 @@ func (m *message) body() []byte {
 		text, _ := json.Marshal(m.fields) //nolint:errchkjson // Strings always encode.
 		return text
 	case typeForm:
-		return []byte(encodeForm(m.fields))
+		return []byte(formOf(m.fields).Encode())
 	}
 	return nil
 }
 
-func encodeForm(fields map[string]string) string {
+func formOf(fields map[string]string) url.Values {
 	form := url.Values{}
 	for name, value := range fields {
 		form.Set(name, value)
 	}
-	return form.Encode()
+	return form
 }

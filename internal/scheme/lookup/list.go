@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -17,32 +18,40 @@ import (
 type List struct {
 	Call
 	items money.Text
-	// cursor says where an answer has the next page's cursor. Without one, pages are counted until one is empty.
-	cursor money.Text
-	more   money.Condition
+	// An answer has either the next page's cursor, or its URL under next. With neither, pages are counted until one is
+	// empty or has the number at lastPage.
+	cursor, next, lastPage money.Text
+	more                   money.Condition
 }
 
 func (a *API) readList(v yamlread.Value) *List {
-	o := v.Object(append(callFields(), "items", "cursor", "more")...)
+	o := v.Object(append(callFields(), "items", "cursor", "next", "last_page", "more")...)
 	l := &List{
 		Call:   a.readCall(o, placeCursor, placePage, placeOffset, placeSinceUnix, placeSinceRFC3339, placeSinceDateTime),
 		items:  money.ReadText(o.Require("items", `say where the payments are, such as "data[]"`)),
-		cursor: money.ReadText(o.Get("cursor")), more: money.ReadCondition(o.Get("more")),
+		cursor: money.ReadText(o.Get("cursor")), next: money.ReadText(o.Get("next")),
+		lastPage: money.ReadText(o.Get("last_page")), more: money.ReadCondition(o.Get("more")),
 	}
 	if !l.items.IsSet() && !o.Failed() {
 		o.Get("items").Errorf(`is empty; say where the payments are, such as "data[]"`)
 	}
-	if l.cursor.IsSet() != a.uses[placeCursor] || !a.uses[placeCursor] && !a.uses[placePage] && !a.uses[placeOffset] {
-		o.Errorf("needs a way to the next page: cursor together with {cursor}, or else {page} or {offset}")
+	counts := a.uses[placePage] || a.uses[placeOffset]
+	if l.cursor.IsSet() != a.uses[placeCursor] || l.cursor.IsSet() && l.next.IsSet() || !l.isLinked() && !counts {
+		o.Errorf("needs one way to the next page: cursor together with {cursor}, or next, or else {page} or {offset}")
 	}
 	return l
 }
 
+// isLinked reports whether each answer says how to ask for the next page.
+func (l *List) isLinked() bool { return l.cursor.IsSet() || l.next.IsSet() }
+
 // A Position says which page of a list comes next. The zero Position is the first page.
 type Position struct {
 	Cursor string `json:"c,omitempty"`
-	Pages  int    `json:"p,omitempty"`
-	Items  int    `json:"i,omitempty"`
+	// Query holds the parameters of the URL that the page before has named.
+	Query string `json:"q,omitempty"`
+	Pages int    `json:"p,omitempty"`
+	Items int    `json:"i,omitempty"`
 	// Digest is that of the page before.
 	Digest [8]byte `json:"d"`
 }
@@ -67,7 +76,8 @@ func (p Position) String() string {
 // Arguments returns the arguments of the request for this page.
 func (p Position) Arguments(since time.Time) Arguments {
 	since = since.UTC()
-	return Arguments{values{
+	query, _ := url.ParseQuery(p.Query) // Page has encoded it.
+	return Arguments{query: query, values: values{
 		placeCursor: p.Cursor, placePage: strconv.Itoa(p.Pages + 1), placeOffset: strconv.Itoa(p.Items),
 		placeSinceUnix:    strconv.FormatInt(since.Unix(), 10),
 		placeSinceRFC3339: since.Format(time.RFC3339), placeSinceDateTime: since.Format(time.DateTime),
@@ -93,18 +103,38 @@ func (a *API) Page(at Position, body []byte) (page Page, err error) {
 		h.Write(item)
 		page.Findings = append(page.Findings, a.listed(Object{item}))
 	}
-	next := Position{Cursor: a.List.cursor.In(d), Pages: at.Pages + 1, Items: at.Items + len(items), Digest: [8]byte(h.Sum(nil))}
+	next := Position{
+		Cursor: a.List.cursor.In(d), Query: a.nextQuery(d),
+		Pages: at.Pages + 1, Items: at.Items + len(items), Digest: [8]byte(h.Sum(nil)),
+	}
+	lastPage, err := strconv.Atoi(a.List.lastPage.In(d))
+	isLast := err == nil && next.Pages >= lastPage
+	isLinked, link := a.List.isLinked(), next.Cursor+next.Query
 	switch {
-	case !a.List.more.Allows(d), !a.List.cursor.IsSet() && len(items) == 0:
-	case a.List.cursor.IsSet() && next.Cursor == "" && a.List.more.IsSet():
+	case !a.List.more.Allows(d), isLast, !isLinked && len(items) == 0:
+	case isLinked && link == "" && a.List.more.IsSet():
 		return page, errors.New("the answer says that more pages follow, but not how to ask for them")
-	case a.List.cursor.IsSet() && next.Cursor == "":
-	case len(items) > 0 && next.Digest == at.Digest, a.List.cursor.IsSet() && next.Cursor == at.Cursor:
+	case isLinked && link == "":
+	case len(items) > 0 && next.Digest == at.Digest, isLinked && link == at.Cursor+at.Query:
 		return page, errors.New("the API has sent the same page again, so its list would never end")
 	default:
 		page.Next = &next
 	}
 	return page, nil
+}
+
+// nextQuery returns the parameters of the next page's URL. Its host and path are ignored, so that an answer cannot send
+// the credentials elsewhere. The parameters of every request are left out, because one may be a key.
+func (a *API) nextQuery(d money.Document) string {
+	next, err := url.Parse(a.List.next.In(d))
+	if err != nil {
+		return ""
+	}
+	query := next.Query()
+	for _, p := range a.query {
+		query.Del(p.name)
+	}
+	return query.Encode()
 }
 
 // listed reads an item of a list. If a lookup of its own would learn more, the item does not count as the API's answer.

@@ -17,6 +17,8 @@ import (
 type amount struct {
 	when  condition
 	value field
+	// less, if it is set and a body has it, is taken from the value.
+	less field
 	// If currency is nil, the amount has the currency and the unit of its block.
 	currency *text
 	unit     string
@@ -47,7 +49,7 @@ func readUnit(v yamlread.Value) string {
 func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 	a, value := new(amount), v
 	a.noCurrency = func() { v.Errorf("needs a currency; write its path, or a code such as fixed:USD") }
-	known := []string{"amount", "currency", "unit", "decimals", "when"}
+	known := []string{"amount", "currency", "unit", "decimals", "less", "when"}
 	needsID := name == entryTransfer || name == entryRefund
 	switch name {
 	case entryTransfer:
@@ -67,6 +69,7 @@ func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 			o.Require("amount", "say where the number is")
 		}
 		a.currency, a.unit = s.readText(o.Get("currency")), readUnit(o.Get("unit"))
+		a.less = s.readNumber(o.Get("less"))
 		a.decimals = s.readText(o.Get("decimals"))
 		if a.decimals != nil && a.unit == unitMajor {
 			o.Get("decimals").Errorf("is only for minor units; remove it, or remove unit")
@@ -80,13 +83,20 @@ func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 	case needsID:
 		v.Errorf("must be written as {id: PATH, amount: PATH}")
 	}
-	if value.Present() {
-		var err error
-		if a.value, err = s.parseField(value.Word("")); err != nil {
-			value.Errorf("%v", err)
-		}
-	}
+	a.value = s.readNumber(value)
 	return a
+}
+
+// readNumber returns nil for a setting that is absent.
+func (s syntax) readNumber(v yamlread.Value) field {
+	if !v.Present() {
+		return nil
+	}
+	f, err := s.parseField(v.Word(""))
+	if err != nil {
+		v.Errorf("%v", err)
+	}
+	return f
 }
 
 // currencies holds what a provider's names for currencies and networks mean.
@@ -194,7 +204,10 @@ func (c *currencies) readAmount(s scope, r *rule, a *amount, needsCurrency bool)
 	}
 
 	found := s.find(a.value)
-	sum, readable := sumOf(found, unit == unitMinor || a.decimals != nil)
+	isWhole := unit == unitMinor || a.decimals != nil
+	sum, readable := sumOf(found, isWhole)
+	less, isNumber := sumOf(s.find(a.less), isWhole)
+	sum, readable = sum.Sub(less), readable && isNumber && !less.GreaterThan(sum)
 	named := t.currency != "" || tickers == nil && !needsCurrency
 	switch {
 	case a.decimals != nil:
