@@ -69,5 +69,37 @@ payment:
         paid: [SUCCESS]
         unchanged: [PART_SUCCESS]
       price: .totalAmount
+lookup:
+  url: https://bpay.binanceapi.com
+  rate: 5/s
+  headers: {BinancePay-Certificate-SN: "{api_key}"}
+  signer: binance-pay
+  notes:
+    - api_key and api_secret are the merchant's API key and its secret.
+    - Binance refuses a request if this machine's clock is more than a second off.
+    - The API does not give the amount of a partial refund. There is no sync, and payouts are not looked up.
+  denied: body.code = 400002|400004|400005
+  not_found: body.code = 400202
+  failed: body.status = FAIL
+  requests:
+    order: {post: /binancepay/openapi/v2/order/query, json: {prepayId: "{id}"}, id: '[\w-]{1,64}', example: "1"}
+  object: data
+  paid_at: transactTime
+  shows: [reversed, refunded: status = PAID]
+  payment:
+    id: prepayId
+    order_id: merchantTradeNo
+    outcome:
+      field: status
+      pending: [INITIAL, PENDING]
+      expired: [EXPIRED]
+      failed: [CANCELED, ERROR]
+      # REFUNDED means refunded in part.
+      paid: [PAID, REFUNDING, REFUNDED]
+      refunded: [FULL_REFUNDED]
+    price: {amount: orderAmount, currency: currency}
+    received:
+      amount: paymentInfo.paymentInstructions[].amount
+      currency: paymentInfo.paymentInstructions[].currency
 sample:
   body: '{"bizType":"PAY","bizIdStr":"{id}","bizStatus":"PAY_SUCCESS","data":"{\"merchantTradeNo\":\"1001\",\"totalFee\":25.50,\"currency\":\"USDT\"}"}'

@@ -53,7 +53,8 @@ payment:
             - when: .type = full*
               outcome: {refunded: [success]}
 
-        - id: .id
+        - &invoice
+          id: .id
           order_id: .orderId
           outcome:
             field: .status
@@ -72,7 +73,28 @@ payment:
             - when: .exceptionStatus = paidPartial
               outcome: {underpaid: [new, expired]}
     - cases: *objects
-  decimals: {"2": [GUSD], "6": [USDC], "8": [BTC, BCH, LTC, DOGE], "18": [ETH, MATIC, PAX, BUSD]}
-  tickers: {USDC_m: [USDC, polygon], ETH_m: [ETH, polygon], BUSD_m: [BUSD, polygon], MATIC_e: [MATIC, ethereum]}
+  decimals: &decimals {"2": [GUSD], "6": [USDC], "8": [BTC, BCH, LTC, DOGE], "18": [ETH, MATIC, PAX, BUSD]}
+  tickers: &tickers {USDC_m: [USDC, polygon], ETH_m: [ETH, polygon], BUSD_m: [BUSD, polygon], MATIC_e: [MATIC, ethereum]}
+lookup:
+  url: https://bitpay.com
+  rate: 5/s
+  headers: {X-Accept-Version: 2.0.0}
+  query: {token: "{api_key}"}
+  notes:
+    - api_key is a token of the pos facade, which needs no signature. For tests, use https://test.bitpay.com.
+    - An invoice stays complete after a refund, so refunds are read only from callbacks.
+    - Payouts and the list need a signed request with a stronger token, so they are not used.
+  denied: body.error = *token*|*facade*|*unauthori*
+  not_found: body.error = *not found*
+  failed: body.error
+  requests:
+    invoice: {get: "/invoices/{id}", id: '[\w-]{1,64}'}
+  object: data
+  shows: [reversed]
+  payment:
+    <<: *invoice
+    transactions: transactions[].txid
+    decimals: *decimals
+    tickers: *tickers
 sample:
   body: '{"event":{"code":1005,"name":"invoice_confirmed"},"data":{"id":"inv_{id}","orderId":"1001","status":"confirmed","price":25.5,"currency":"USD","transactionCurrency":"BTC","paymentTotals":{"BTC":28400},"amountPaid":28400,"currentTime":1767225600000}}'

@@ -25,7 +25,7 @@ notes:
   - The signature is a plain MD5 hash, not an HMAC, so consider setting allow_ips as well.
   - >-
     The API's test-webhook call sends a properly signed paid callback for a real invoice, and no field marks it as a
-    test. Never use that call with the id of a real invoice.
+    test. Unless the source has lookup, never use that call with the id of a real invoice.
   - >-
     All deposits to a static wallet have the same order id. The status locked is a compliance hold, and changes no
     outcome.
@@ -34,7 +34,7 @@ payment:
   order_id: order_id
   network: network
   transactions: txid
-  outcome:
+  outcome: &outcome
     field: status
     pending: [check]
     confirming: [process, confirm_check]
@@ -65,6 +65,52 @@ payment:
     - price: {amount: amount, currency: currency}
       due: {amount: payer_amount, currency: payer_currency}
       received: {amount: payment_amount, currency: payer_currency}
-  networks: {bitcoin: [btc], ethereum: [eth], litecoin: [ltc], dogecoin: [doge], solana: [sol], monero: [xmr]}
+  networks: &networks {bitcoin: [btc], ethereum: [eth], litecoin: [ltc], dogecoin: [doge], solana: [sol], monero: [xmr]}
+lookup:
+  url: https://api.cryptomus.com
+  rate: 5/s
+  headers: {merchant: "{account}"}
+  signer: cryptomus
+  notes:
+    - api_key is the payment API key, and account is the merchant's UUID.
+    - >-
+      That key also signs the callbacks. So a lookup stops forged and test callbacks, but a thief of the key can use the
+      API too.
+    - >-
+      A deposit to a static wallet is looked up by its uuid, which Cryptomus does not document. It gets credit only for
+      the amount that the API shows under that uuid.
+    - Payouts are not looked up, because that needs the payout key, which can spend.
+  denied: body.message = *sign*|*unauthori*|*api key*|merchant*
+  not_found: [body.message = *not found*|no query results*, body.errors.uuid]
+  failed: body.state and body.state != 0
+  requests:
+    payment:
+      post: /v1/payment/info
+      json: {uuid: "{id}"}
+      id: '[\w-]{1,64}'
+      example: 00000000-0000-4000-8000-000000000000
+  list:
+    post: /v1/payment/list
+    query: {cursor: "{cursor}"}
+    json: {date_from: "{since:datetime}"}
+    items: result.items[]
+    cursor: result.paginate.nextCursor
+  object: result
+  created_at: created_at
+  shows: [refunded, reversed]
+  payment:
+    id: uuid
+    order_id: order_id
+    network: network
+    transactions: txid
+    outcome: {field: payment_status|status, <<: *outcome}
+    flags: {overpaid: payment_status|status = paid_over}
+    received: {amount: payment_amount, currency: payer_currency|currency}
+    cases:
+      - when: type != wallet and no wallet_address_uuid
+        price: {amount: amount, currency: currency}
+        due: {amount: payer_amount, currency: payer_currency}
+        received: {amount: payment_amount, currency: payer_currency}
+    networks: *networks
 sample:
   body: '{"type":"payment","uuid":"{id}","order_id":"1001","amount":"25.50","payment_amount":"25.50","payer_amount":"25.50","payer_currency":"USDT","network":"tron","is_final":true,"status":"paid","currency":"USDT"}'

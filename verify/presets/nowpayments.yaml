@@ -96,7 +96,7 @@ lookup:
       api_key is the API key that created the payments. Another key of the same account does not find them. The sandbox
       is https://api-sandbox.nowpayments.io.
     - Recurring charges cannot be confirmed, so they need a review.
-    - There is no list, because that needs the dashboard's password.
+    - Payouts are not looked up, because the API describes only whole batches. Its list needs the dashboard's password.
   requests:
     payment: {get: "/v1/payment/{id}", id: '[\w-]{1,64}', example: "1"}
   shows: [refunded, reversed]
