@@ -70,5 +70,43 @@ payment:
       outcome: {field: type, disputed: [dispute_*], dispute_won: [dispute_won, dispute_canceled, dispute_arbitration_won]}
       dispute: {id: .id, amount: .amount}
   decimals: {"2": [CLP]}
+lookup:
+  url: https://api.checkout.com
+  headers: {Authorization: "Bearer {api_key}"}
+  notes:
+    - >-
+      api_key is a secret key with the scope gateway:payment-details. If your account has a subdomain of its own, set
+      url to that. The sandbox is https://api.sandbox.checkout.com.
+    - A payment does not show a dispute, so disputes are read only from callbacks. There is no sync.
+  requests:
+    payment: {get: "/payments/{id}", id: '[\w-]{1,64}', example: pay_aaaaaaaaaaaaaaaaaaaaaaaaaa}
+  shows: [reversed, refunded: balances.total_refunded]
+  payment:
+    id: id
+    order_id: reference|metadata.order_id
+    outcome:
+      field: status
+      pending: [Pending]
+      confirming: [Authorized]
+      expired: [Expired]
+      failed: [Declined, Voided, Canceled]
+      paid: [Captured, Partially Refunded]
+      refunded: [Refunded]
+      unchanged: [Partially Captured]
+    currency: currency
+    unit: minor
+    price: amount
+    received: balances.total_captured
+    refunded: balances.total_refunded
+    flags: {test: "_links.self.href = *api.sandbox.checkout.com/*"}
+    cases:
+      - when: balances.total_authorized > 0
+        price: balances.total_authorized
+        # To void the rest of an authorisation does not take back what was captured.
+        cases: &captured
+          - {when: balances.total_captured > 0, outcome: {paid: [Partially Captured, Voided, Canceled]}}
+          - {when: status = Captured and no balances, received: amount}
+      - cases: *captured
+    decimals: {"2": [CLP]}
 sample:
   body: '{"id":"evt_{id}","type":"payment_captured","data":{"id":"pay_{id}","reference":"1001","amount":4200,"currency":"GBP","balances":{"total_authorized":4200,"total_captured":4200,"total_refunded":0}}}'

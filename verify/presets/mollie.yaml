@@ -17,7 +17,7 @@ notes:
   - Classic webhooks, which you set with a payment's webhookUrl, are not signed. Postern rejects them.
   - >-
     Choose full payloads for the webhook. A simple payload has no order id, no amounts and no test mode, and its refunds
-    and chargebacks name no payment.
+    and chargebacks name no payment. With lookup, Postern reads a payment's own facts from the API.
   - >-
     The event payment-link.paid names only a link, so subscribe to the payment events too. The names of the payout
     events are not confirmed.
@@ -102,5 +102,39 @@ payment:
         failed: [payout.failed, payout.canceled]
         paid: [payout.completed]
       price: .amount.value
+lookup:
+  url: https://api.mollie.com
+  headers: {Authorization: "Bearer {api_key}"}
+  notes:
+    - >-
+      api_key is an access token with the permission payments.read, or the profile's API key. An API key finds only the
+      payments of its own mode, test or live. An access token finds only live ones.
+    - The API cannot list payments by time, so there is no sync. Payouts are not looked up.
+  denied: body.detail = *authorization header*
+  requests:
+    payment:
+      get: /v2/payments/{id}
+      id: '[\w-]{1,64}'
+      example: tr_0000000000
+      also:
+        # The total does not say whether a chargeback was reversed.
+        chargebacks:
+          get: /v2/payments/{id}/chargebacks
+          when: amountChargedBack.value > 0
+          asked: _embedded.chargebacks[].paymentId
+          optional: true
+  paid_at: paidAt
+  shows: [disputed, reversed, refunded: amountRefunded]
+  payment:
+    <<: *payment
+    id: id
+    currency: amount.currency
+    flags: {test: mode = test}
+    dispute: chargebacks._embedded.chargebacks[reversedAt!=*].amount.value|amountChargedBack.value
+    cases:
+      - when: chargebacks._embedded.chargebacks and no chargebacks._embedded.chargebacks[reversedAt!=*]
+        outcome: {dispute_won: [paid]}
+      - when: amountChargedBack.value > 0
+        outcome: {disputed: [paid]}
 sample:
   body: '{"resource":"event","id":"event_{id}","type":"payment.paid","entityId":"tr_{id}","_embedded":{"entity":{"id":"tr_{id}","status":"paid","amount":{"currency":"EUR","value":"42.00"},"metadata":{"order_id":"1001"}}}}'

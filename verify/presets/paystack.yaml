@@ -64,8 +64,59 @@ payment:
       kind: payout
       id: .transfer_code
       order_id: .reference
-      outcome: {field: .status, pending: [pending, processing], failed: [failed], paid: [success], reversed: [reversed]}
+      outcome: &transfer-outcome
+        {field: .status, pending: [pending, processing], failed: [failed], paid: [success], reversed: [reversed]}
       price: .amount
   decimals: {"2": ["*"]}
+lookup:
+  url: https://api.paystack.co
+  rate: 5/s
+  headers: {Authorization: "Bearer {api_key}"}
+  notes:
+    - >-
+      api_key is the secret key, and there is no lesser one. That key also signs the callbacks, so a thief of the key
+      can use the API too.
+    - A transaction does not show an open dispute, and may not show a refund. Those are read from callbacks.
+  denied: body.message = *invalid key*
+  not_found: [status = 400, body.status = false and body.message = *not found*]
+  failed: body.status = false
+  requests:
+    transaction:
+      get: /transaction/verify/{id}
+      also:
+        # The status reversed does not say how much was given back.
+        refunds:
+          get: /refund
+          query: {transaction: "{id}", perPage: "100"}
+          id: id
+          when: status = reversed
+          asked: data[].transaction
+          optional: true
+    transfer: {kind: payout, get: "/transfer/{id}", id: 'TRF_[\w-]{1,64}', example: TRF_0}
+  object: data
+  paid_at: paid_at
+  payment:
+    currency: currency
+    unit: minor
+    flags: {test: domain = test}
+    cases:
+      - when: transfer_code
+        kind: payout
+        id: transfer_code
+        order_id: reference
+        outcome: *transfer-outcome
+        price: amount
+      - id: reference
+        order_id: metadata.order_id
+        outcome: {field: status, pending: [abandoned, ongoing, pending], failed: [failed], paid: [success], reversed: [reversed]}
+        price: requested_amount|amount
+        received: {amount: amount, when: status = success|reversed}
+        refunded: refunds.data[status=processed].amount
+        cases:
+          - when: refunds.data[status=processed]
+            outcome: {paid: [reversed]}
+            cases: &unrequested [{when: requested_amount <= 0, price: amount}]
+          - cases: *unrequested
+    decimals: {"2": ["*"]}
 sample:
   body: '{"event":"charge.success","data":{"reference":"ref_{id}","status":"success","amount":4200,"currency":"NGN","metadata":{"order_id":"1001"}}}'

@@ -30,7 +30,7 @@ payment:
       # The field order_id is Razorpay's own. Its receipt comes only with order.paid.
       order_id: .notes.order_id|payload.order.entity.receipt
       order_may_follow: .order_id and event != order.paid
-      outcome:
+      outcome: &outcome
         field: .status
         pending: [created]
         confirming: [authorized]
@@ -52,7 +52,7 @@ payment:
       kind: payout
       id: .id
       order_id: .reference_id
-      outcome:
+      outcome: &payout-outcome
         field: .status
         pending: [pending, queued, scheduled]
         confirming: [processing]
@@ -60,6 +60,42 @@ payment:
         paid: [processed]
       currency: .currency
       price: .amount
+lookup:
+  url: https://api.razorpay.com
+  rate: 5/s
+  basic: "{api_key}:{api_secret}"
+  notes:
+    - >-
+      api_key is the key id, and api_secret is the key secret. Razorpay has no key that can only read. A key finds only
+      the payments of its own mode, test or live.
+    - A payment's status does not show a dispute, so disputes are read only from callbacks.
+  denied: body.error.description = *authentication failed*|*api key*|*api secret*
+  not_found: status = 400
+  requests:
+    payment:
+      get: /v1/payments/{id}
+      id: '[\w-]{1,64}'
+      example: pay_00000000000000
+      also:
+        order: {get: "/v1/orders/{id}", id: order_id, when: captured = true and no notes.order_id, asked: id, optional: true}
+    payout: {kind: payout, get: "/v1/payouts/{id}", id: 'pout_[\w-]{1,64}', example: pout_0}
+  list:
+    get: /v1/payments
+    query: {from: "{since:unix}", count: "100", skip: "{offset}"}
+    items: items[]
+  created_at: created_at
+  shows: [reversed, refunded: amount_refunded]
+  payment:
+    id: id
+    currency: currency
+    unit: minor
+    price: amount
+    cases:
+      - {when: id = pout_*, kind: payout, order_id: reference_id, outcome: *payout-outcome}
+      - order_id: notes.order_id|order.receipt
+        outcome: *outcome
+        received: {amount: amount, when: captured = true}
+        refunded: amount_refunded
 sample:
   headers: {X-Razorpay-Event-Id: "{id}"}
   body: '{"entity":"event","event":"payment.captured","payload":{"payment":{"entity":{"id":"pay_{id}","amount":4200,"currency":"INR","status":"captured","captured":true,"notes":{"order_id":"1001"}}}}}'

@@ -22,7 +22,8 @@ notes:
 payment:
   unit: minor
   cases:
-    - when: type = payment.*
+    - &payment
+      when: type = payment.*
       under: data.object.payment
       id: .id
       # The field order_id is Square's own.
@@ -47,12 +48,32 @@ payment:
       currency: .amount_money.currency
       dispute: {id: .id|.dispute_id, amount: .amount_money.amount}
 
-    - when: type = payout.*
+    - &payout
+      when: type = payout.*
       under: data.object.payout
       kind: payout
       id: .id
       outcome: {field: .status, confirming: [SENT], failed: [FAILED], paid: [PAID]}
       currency: .amount_money.currency|.amount_money.currency_code
       price: .amount_money.amount
+lookup:
+  url: https://connect.squareup.com
+  headers: {Authorization: "Bearer {api_key}", Square-Version: "2025-01-23"}
+  notes:
+    - >-
+      api_key is an access token with the scope PAYMENTS_READ, and PAYOUTS_READ for payouts. A token from OAuth expires
+      after 30 days. The sandbox is https://connect.squareupsandbox.com.
+    - A payment does not show a dispute, so disputes are read only from callbacks.
+    - Square lists only one location at a time, so there is no sync.
+  not_found: body.errors[].code = NOT_FOUND
+  requests:
+    payment: {get: "/v2/payments/{id}", id: '[\w-]{1,192}'}
+    payout: {kind: payout, get: "/v2/payouts/{id}", id: '[\w-]{1,192}'}
+  shows: [refunded, reversed]
+  payment:
+    unit: minor
+    cases:
+      - {when: payment, under: payment, <<: *payment}
+      - {when: payout, under: payout, <<: *payout}
 sample:
   body: '{"merchant_id":"merchant1","type":"payment.updated","event_id":"evt_{id}","data":{"type":"payment","id":"pay_{id}","object":{"payment":{"id":"pay_{id}","reference_id":"1001","amount_money":{"amount":4200,"currency":"USD"},"total_money":{"amount":4200,"currency":"USD"},"status":"COMPLETED"}}}}'
