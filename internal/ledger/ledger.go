@@ -67,7 +67,7 @@ func SettingsOf(s *spec.Source) *model.LedgerSource {
 	}
 	if s.Lookup != nil {
 		settings.Policy.Asks, settings.Policy.Confirm, settings.Policy.AskAfter = true, s.Lookup.Confirm, s.Reconcile.After
-		settings.HintIn = s.Scheme.HintIn
+		settings.HintsIn = s.Scheme.HintsIn
 	}
 	return settings
 }

@@ -76,8 +76,8 @@ type LedgerSource struct {
 	Policy          payment.Policy
 	// Reports is nil if the source describes no payments.
 	Reports func(body []byte) []payment.Report
-	// HintIn is nil unless the source has a lookup. It returns nil unless an event names an object to look up.
-	HintIn func(body []byte) *payment.Hint
+	// HintsIn is nil unless the source has a lookup. It returns the objects to look up that an event names.
+	HintsIn func(body []byte) []payment.Hint
 	// OutcomeOf returns what a provider's status means, or "".
 	OutcomeOf func(kind payment.Kind, status string) payment.Outcome
 	// OwnObjects is set if the source has its own object_id or statuses, so that its objects may not be its payments.

@@ -84,14 +84,11 @@ func (p *Proof) Hint() (h payment.Hint, found bool, err error) {
 	return h, found, nil
 }
 
-// HintIn returns the object that a stored event names and does not describe, or nil.
-func (s *Scheme) HintIn(body []byte) *payment.Hint {
+// HintsIn returns the objects that a stored event names and does not describe.
+func (s *Scheme) HintsIn(body []byte) []payment.Hint {
 	if s.API == nil || s.hint || !s.API.HasHints() {
 		return nil
 	}
 	document, _ := s.documentOf(body)
-	if h, found, _ := s.API.Hint(document, nil); found {
-		return &h
-	}
-	return nil
+	return s.API.Hints(document)
 }

@@ -56,7 +56,7 @@ lookup:
       get: /refunds/{id}
       id: '[\w-]{1,64}'
       asked: id
-      hint: {when: "events[].resource_type = refunds", id: "events[resource_type=refunds][-1].links.refund"}
+      hint: {id: "events[resource_type=refunds].links.refund"}
   list:
     get: /payments
     query: {"created_at[gte]": "{since:rfc3339}", limit: "100", after: "{cursor}"}

@@ -42,6 +42,32 @@ func (a *API) Hint(body money.Document, query url.Values) (h payment.Hint, found
 	return a.point(body, query, func(r *Request) []pointer { return r.hints })
 }
 
+// Hints is like [API.Hint] for a signed event, which may be a batch that names several objects.
+func (a *API) Hints(body money.Document) (hints []payment.Hint) {
+	seen := map[payment.Hint]bool{}
+	for _, r := range a.Requests {
+		for _, p := range r.hints {
+			if !p.when.Allows(body) {
+				continue
+			}
+			ids, account := []string{p.id.In(body)}, p.account.In(body)
+			if ids[0] == "" {
+				ids = p.id.All(body)
+			}
+			for _, id := range ids {
+				if h := (payment.Hint{Request: r.Name, Kind: r.Kind, ID: id, Account: account}); r.canAsk(h) && !seen[h] {
+					seen[h], hints = true, append(hints, h)
+				}
+			}
+		}
+	}
+	return hints
+}
+
+func (r *Request) canAsk(h payment.Hint) bool {
+	return r.Takes(h.ID) && (h.Account == "" || IsAccount(h.Account))
+}
+
 // HasHints reports whether any callback can name an object.
 func (a *API) HasHints() bool {
 	return slices.ContainsFunc(a.Requests, func(r *Request) bool { return r.hints != nil })
@@ -57,7 +83,7 @@ func (a *API) point(d money.Document, query url.Values, of func(*Request) []poin
 			if given := query[p.parameter]; p.parameter != "" && len(given) == 1 {
 				h.ID = given[0]
 			}
-			if r.Takes(h.ID) && (h.Account == "" || IsAccount(h.Account)) {
+			if r.canAsk(h) {
 				return h, true, nil
 			}
 			err = ErrMalformedID

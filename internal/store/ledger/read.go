@@ -159,7 +159,9 @@ func (t *tx) readOne(s *source, u unread, former map[string][]formerStatus) {
 		}
 	}
 
-	t.follow(s, u.hint)
+	for _, h := range u.hints {
+		t.follow(s, &h)
+	}
 
 	var only *account
 	if len(accounts) == 1 {

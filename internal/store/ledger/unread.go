@@ -35,8 +35,8 @@ type unread struct {
 	object           object
 	damaged          bool
 	reports          []payment.Report
-	// hint, unless it is nil, is an object that the event names and does not describe.
-	hint *payment.Hint
+	// hints are the objects that the event names and does not describe.
+	hints []payment.Hint
 }
 
 // hasUnread is the condition that a source has an event in that state.
@@ -118,8 +118,8 @@ func (s *Store) fetch(ctx context.Context, source *model.LedgerSource, r model.R
 	for i, body := range bodies {
 		if len(body) > 0 && !batch[i].damaged {
 			batch[i].reports = source.Reports(body)
-			if source.HintIn != nil && batch[i].state == record.UnreadNew {
-				batch[i].hint = source.HintIn(body)
+			if source.HintsIn != nil && batch[i].state == record.UnreadNew {
+				batch[i].hints = source.HintsIn(body)
 			}
 		}
 		if reports, size = reports+len(batch[i].reports), size+len(body); reports >= batchReports || size >= batchBytes {
