@@ -91,7 +91,8 @@ func (w weighing) overrule(r Report, isEarlier bool) Report {
 	if a.level() < Paid.Rank() {
 		return r
 	}
-	if marks.Binding || isEarlier && marks.Settled {
+	// An item of a list may state a total in another currency than the whole answer does.
+	if marks.Binding || r.Via == ViaLookup || isEarlier && marks.Settled {
 		r = r.withoutAmountsOf(a)
 	}
 	if !isEarlier {
