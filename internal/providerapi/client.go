@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/httpx/httpclient"
@@ -167,8 +168,8 @@ type exchange struct {
 	arguments lookup.Arguments
 	limit     int64
 	lists     bool
-	// bearer is the OAuth 2 token in use, or empty.
-	bearer string
+	// bearer is the OAuth 2 token in use, and login the encoded name and password. Both may be empty.
+	bearer, login string
 }
 
 // call returns the body of an answer that has found something.
@@ -209,6 +210,7 @@ func (x *exchange) send(ctx context.Context, call *lookup.Call) ([]byte, error) 
 	if x.bearer != "" {
 		request.Header.Set("Authorization", "Bearer "+x.bearer)
 	}
+	_, x.login, _ = strings.Cut(request.Header.Get("Authorization"), "Basic ")
 	response, err := x.HTTP.Do(request)
 	if err != nil {
 		return nil, x.failure(call, lookup.Down, x.describe(err))

@@ -77,14 +77,17 @@ func (x *exchange) excerpt(body []byte) string {
 
 // redact removes the credentials from a text, because an error may repeat the request.
 func (x *exchange) redact(text string) string {
-	for _, secret := range []string{x.access.Key.Reveal(), x.access.Secret.Reveal(), x.bearer} {
-		if secret == "" {
-			continue
+	var forms []string
+	for _, secret := range []string{x.access.Key.Reveal(), x.access.Secret.Reveal(), x.bearer, x.login} {
+		if secret != "" {
+			inBase64, inJSON := base64.RawStdEncoding.EncodeToString([]byte(secret)), strings.ReplaceAll(secret, "/", `\/`)
+			forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), inBase64, inJSON)
 		}
-		inBase64 := base64.RawStdEncoding.EncodeToString([]byte(secret))
-		for _, form := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret), inBase64} {
-			text = strings.ReplaceAll(text, form, "[secret]")
-		}
+	}
+	// One form may be the start of another, whose rest would then be left in the text.
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	for _, form := range forms {
+		text = strings.ReplaceAll(text, form, "[secret]")
 	}
 	return text
 }
