@@ -27,6 +27,7 @@ import (
 	"github.com/postern/postern/test/internal/apptest"
 	"github.com/postern/postern/test/internal/checkout"
 	"github.com/postern/postern/test/internal/site"
+	"github.com/postern/postern/test/internal/stripetest"
 )
 
 func TestPrometheusRules(t *testing.T) {
@@ -46,6 +47,7 @@ func TestQueriesMatchTheMetrics(t *testing.T) {
 	t.Parallel()
 	program, address := testenv.Program(t, "prometheus"), testenv.FreeAddress(t)
 	s, app := site.New(t), apptest.New(t, nil)
+	s.Settings = stripetest.New(t).Lookup(stripetest.Key)
 	s.Configure(app, site.MasterKey+"\n"+toPager(apptest.New(t, nil), ""))
 	s.Start("serve")
 	s.Run(0, "whsec_2", "keys rotate --source stripe")
