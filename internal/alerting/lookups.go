@@ -51,13 +51,12 @@ func (r *round) reportFailingLookups(s *spec.Source, h model.LookupHealth) {
 		cause = fmt.Sprintf("The API key of %s is wrong, or lacks a permission.", s.Name)
 		step = "Put the right key into the source's lookup, and try it with: postern check --online."
 	}
-	meanwhile := "Raw deliveries still flow"
+	meanwhile := paidPaymentsWait(h.Unconfirmed) + " for the API. Raw deliveries still flow."
 	if s.Scheme.OnlyHints() {
-		meanwhile = fmt.Sprintf("Callbacks are kept as hints (%d so far), but none can be delivered", h.Hints)
+		meanwhile = fmt.Sprintf("The source has no new events. Its callbacks are kept as hints: %d so far.", h.Hints)
 	}
 	r.reportSource(s.Name, spec.LookupsFailing,
-		fmt.Sprintf("%s %s for the API. %s, and all catches up once the API answers. The last error: %s",
-			cause, paidPaymentsWait(h.Unconfirmed), meanwhile, h.Error),
+		fmt.Sprintf("%s %s Everything catches up once the API answers. The last error: %s", cause, meanwhile, h.Error),
 		step+" Then ask about a waiting payment with: postern payments ask SOURCE ID")
 }
 
