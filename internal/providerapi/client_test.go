@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -48,21 +49,17 @@ const plainRequest = `requests: {payment: {get: "/payments/{id}"}}`
 
 func answering(status int, body string, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		for name, values := range testenv.Header(header...) {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), testenv.Header(header...))
 		w.WriteHeader(status)
-		_, _ = io.WriteString(w, body)
+		_, _ = io.WriteString(w, body) //nolint:gosec // No browser reads this.
 	}
 }
 
-func wantFailure(t *testing.T, err error, verdict lookup.Verdict, text string) *providerapi.Failure {
+func wantFailure(t *testing.T, err error, verdict lookup.Verdict, text string) {
 	t.Helper()
-	failure, ok := errors.AsType[*providerapi.Failure](err)
-	if !ok || failure.Verdict != verdict || !strings.Contains(err.Error(), text) {
+	if !providerapi.IsFailure(err, verdict) || !strings.Contains(err.Error(), text) {
 		t.Fatalf("the error is %#v, want verdict %d and %q", err, verdict, text)
 	}
-	return failure
 }
 
 func TestAnswersThatDescribeNoPayment(t *testing.T) {
@@ -166,7 +163,9 @@ func TestRetryAfter(t *testing.T) {
 	for header, want := range map[string]time.Duration{"120": 2 * time.Minute, inAnHour: time.Hour, "": 0, "soon": 0, "-5": 0} {
 		for _, authentication := range []string{`basic: "{api_key}:"`, "oauth2: /token"} {
 			_, err := askPayment(t, describedAt(t, answering(429, "", "Retry-After", header), plainRequest, authentication), "42")
-			if got := wantFailure(t, err, lookup.Throttled, "429").RetryAfter; got > want || got < want-time.Minute {
+			wantFailure(t, err, lookup.Throttled, "429")
+			failure, _ := errors.AsType[*providerapi.Failure](err)
+			if got := failure.RetryAfter; got > want || got < want-time.Minute {
 				t.Errorf("Retry-After %q gives a wait of %s, want %s", header, got, want)
 			}
 		}

@@ -44,7 +44,8 @@ func providers(t testing.TB) (all map[string]provider) {
 func clientOf(t testing.TB, s *scheme.Scheme, url string) *providerapi.Client {
 	t.Helper()
 	access := lookup.Access{
-		URL: testenv.Must(lookup.ParseURL(url))(t), Key: keyring.NewSecret(providermock.Key), Secret: keyring.NewSecret(providermock.Secret),
+		URL: testenv.Must(lookup.ParseURL(url))(t),
+		Key: keyring.NewSecret(providermock.Key), Secret: keyring.NewSecret(providermock.Secret),
 	}
 	if s.API.Needs("account") {
 		access.Account = providermock.Account

@@ -86,9 +86,7 @@ var ErrNoAccount = errors.New("the request needs the provider's name of your acc
 // NewRequest builds and signs a request. Send it at once, because a signature may cover the time.
 func (a *API) NewRequest(ctx context.Context, c *Call, access Access, args Arguments) (*http.Request, error) {
 	all := values{placeKey: access.Key.Reveal(), placeSecret: access.Secret.Reveal(), placeAccount: access.Account}
-	for name, value := range args.values {
-		all[name] = value
-	}
+	maps.Copy(all, args.values)
 	path, whole := c.path.fill(all, url.PathEscape)
 	if !whole || access.Account != "" && !IsAccount(access.Account) {
 		return nil, ErrNoAccount
