@@ -77,6 +77,7 @@ lookup:
     - >-
       api_key is a secret key with the scope gateway:payment-details. If your account has a subdomain of its own, set
       url to that. The sandbox is https://api.sandbox.checkout.com.
+    - The keys of the previous platform, which are not sent as bearer tokens, do not work.
     - A payment does not show a dispute, so disputes are read only from callbacks. There is no sync.
   requests:
     payment: {get: "/payments/{id}", id: '[\w-]{1,64}', example: pay_aaaaaaaaaaaaaaaaaaaaaaaaaa}

@@ -17,9 +17,9 @@ import (
 	"time"
 )
 
-// The credentials that every mock accepts.
+// The credentials that every mock accepts. The key has the form that Checkout.com's SDK needs.
 const (
-	Key     = "mock-key-7f3a9c"
+	Key     = "sk_mockmockmockmockmockmockkey"
 	Secret  = "mock-secret-51d8e2"
 	Account = "acct_mock"
 )
