@@ -146,7 +146,8 @@ lookup:
       cannot read disputes, it cannot confirm a payment that has had one.
     - >-
       With Connect, Postern asks in the account that the event names. A sync lists your own account, or the connected
-      account that you set as account.
+      account that you set as account. The owner of a connected account can give their own payment any order id, and
+      the API confirms such a payment too.
     - A sync finds intents by the time at which they were created. It does not find charges that have no intent.
     - Stripe allows about 500 reads for each transaction, and at least 10,000 a month.
   not_found: body.error.code = resource_missing|account_invalid
