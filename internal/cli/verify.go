@@ -149,12 +149,14 @@ func verifyCapture(
 // describeHint shows what a callback claims, or else only the payment that it names.
 func describeHint(source *spec.Source, proof *scheme.Proof, body []byte) verdict {
 	v := verdict{Verified: true, KeyID: proof.KeyID}
-	hint, found, err := proof.Hint()
+	hints, err := proof.Hints()
 	if rejection, ok := errors.AsType[*scheme.Rejection](err); ok {
 		return verdict{Reason: rejection.Reason, Hint: rejection.Detail, KeyID: proof.KeyID}
 	}
 	v.Hint = "it names nothing to look up, so it is acknowledged and not stored"
-	if found {
+	var hint payment.Hint
+	if len(hints) > 0 {
+		hint = hints[0]
 		v.Hint, v.ObjectID = "it is only a hint: Postern believes nothing in it, and asks the provider's API", hint.ID
 	}
 	claims := source.Scheme.Claims(body)

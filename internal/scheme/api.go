@@ -30,6 +30,10 @@ func (s *Scheme) readAPI(o yamlread.Object) {
 	if slices.ContainsFunc(s.API.Requests, (*lookup.Request).AddsID) {
 		o.Get("requests").Errorf("cannot have id_field in a scheme whose callbacks are only hints, because an event must name its payment")
 	}
+	if slices.ContainsFunc(s.API.Requests, (*lookup.Request).HasAdditions) {
+		o.Get("requests").Errorf("cannot have also in a scheme whose callbacks are only hints, because an event is a single answer; " +
+			"ask for the other object with a request of the kind related")
+	}
 	if !s.API.HasHints() && !o.Failed() {
 		o.Get("requests").Errorf("needs a hint, which says where a callback names the payment")
 	}
@@ -70,18 +74,18 @@ func (s *Scheme) ReadSourceAPI(o yamlread.Object, callbacks yamlread.Value) {
 // NamesAccount reports whether callbacks may name the account in which a payment is looked up.
 func (s *Scheme) NamesAccount() bool { return s.payments != nil && s.payments.Reads("account") }
 
-// Hint returns the object that a verified request asks us to look up. The error is a [*Rejection].
-func (p *Proof) Hint() (h payment.Hint, found bool, err error) {
+// Hints returns the objects that a verified request asks us to look up. The error is a [*Rejection].
+func (p *Proof) Hints() ([]payment.Hint, error) {
 	s := p.verifier.scheme
 	if s.API == nil {
-		return h, false, nil
+		return nil, nil
 	}
 	document, _ := s.documentOf(p.request.Body)
-	h, found, err = s.API.Hint(document, p.Query())
+	hints, err := s.API.CallbackHints(document, p.Query())
 	if err != nil {
-		return h, false, reject(MalformedBody, "%v", err)
+		return nil, reject(MalformedBody, "%v", err)
 	}
-	return h, found, nil
+	return hints, nil
 }
 
 // HintsIn returns the objects that a stored event names and does not describe.

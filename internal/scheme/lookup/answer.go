@@ -103,6 +103,9 @@ func (a *API) Object(r *Request, id string, body []byte) (Object, error) {
 	return o, nil
 }
 
+// HasAdditions reports whether an object may need further requests.
+func (r *Request) HasAdditions() bool { return r.additions != nil }
+
 // Additions returns the further requests that an object needs.
 func (r *Request) Additions(o Object) []*Addition {
 	d := money.JSON(o.json)
@@ -186,8 +189,8 @@ func (a *API) Finding(o Object) payment.Finding {
 	f := payment.Finding{
 		Reports: a.Reports(o), PaidAt: money.ParseTime(a.paidAt.In(d)), CreatedAt: money.ParseTime(a.createdAt.In(d)),
 	}
-	if h, found, _ := a.point(d, nil, func(r *Request) []pointer { return r.follows }); found {
-		f.Follow = &h
+	if hints, _ := a.point(d, nil, func(r *Request) []pointer { return r.follows }); hints != nil {
+		f.Follow = &hints[0]
 	}
 	return f
 }

@@ -52,3 +52,12 @@ func TestMistakesInALookupBlock(t *testing.T) {
 		}
 	}
 }
+
+func TestAHintSchemeTakesNoFurtherRequests(t *testing.T) {
+	t.Parallel()
+	const text = `{hint: true, algorithm: none, lookup: {payment: {id: id, outcome: {field: status, paid: [done]}},
+  requests: {one: {get: "/{id}", hint: {id: id}, also: {refunds: {get: "/{id}/refunds"}}}}}}`
+	if _, err := scheme.Parse("test.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), "cannot have also") {
+		t.Errorf("the error is %v", err)
+	}
+}

@@ -42,7 +42,7 @@ func (a *API) readCall(o yamlread.Object, places ...string) Call {
 		c.method, path = http.MethodPost, post
 	}
 	c.path = a.readTemplate(path, places...)
-	if !strings.HasPrefix(string(c.path), "/") || strings.ContainsAny(string(c.path), "?# ") {
+	if !strings.HasPrefix(c.Path(), "/") || strings.ContainsAny(placeholder.ReplaceAllString(c.Path(), ""), "?# ") {
 		path.Errorf("must be a path that starts with /; write its parameters under query")
 	}
 	switch asJSON, asForm := o.Get("json"), o.Get("form"); {

@@ -37,12 +37,13 @@ func readPointers(v yamlread.Value) (pointers []pointer) {
 // ErrMalformedID means that a callback should name an object, and has no id of the right form.
 var ErrMalformedID = errors.New("the id that the callback names is missing, or does not have the provider's form")
 
-// Hint returns the object that a callback names. It finds nothing if the callback is about something else.
-func (a *API) Hint(body money.Document, query url.Values) (h payment.Hint, found bool, err error) {
+// CallbackHints returns the objects that a callback names, such as a refund and its payment. Anyone may have written the
+// callback, so each request gets at most one. There are none if the callback is about something else.
+func (a *API) CallbackHints(body money.Document, query url.Values) ([]payment.Hint, error) {
 	return a.point(body, query, func(r *Request) []pointer { return r.hints })
 }
 
-// Hints is like [API.Hint] for a signed event, which may be a batch that names several objects.
+// Hints is like [API.CallbackHints] for a signed event, which may be a batch that names several objects.
 func (a *API) Hints(body money.Document) (hints []payment.Hint) {
 	seen := map[payment.Hint]bool{}
 	for _, r := range a.Requests {
@@ -73,21 +74,26 @@ func (a *API) HasHints() bool {
 	return slices.ContainsFunc(a.Requests, func(r *Request) bool { return r.hints != nil })
 }
 
-func (a *API) point(d money.Document, query url.Values, of func(*Request) []pointer) (h payment.Hint, found bool, err error) {
+// point takes the first pointer of each request that gives a usable id.
+func (a *API) point(d money.Document, query url.Values, of func(*Request) []pointer) (hints []payment.Hint, err error) {
 	for _, r := range a.Requests {
 		for _, p := range of(r) {
 			if !p.when.Allows(d) {
 				continue
 			}
-			h = payment.Hint{Request: r.Name, Kind: r.Kind, ID: p.id.In(d), Account: p.account.In(d)}
+			h := payment.Hint{Request: r.Name, Kind: r.Kind, ID: p.id.In(d), Account: p.account.In(d)}
 			if given := query[p.parameter]; p.parameter != "" && len(given) == 1 {
 				h.ID = given[0]
 			}
 			if r.canAsk(h) {
-				return h, true, nil
+				hints = append(hints, h)
+				break
 			}
 			err = ErrMalformedID
 		}
 	}
-	return payment.Hint{}, false, err
+	if hints != nil {
+		return hints, nil
+	}
+	return nil, err
 }
