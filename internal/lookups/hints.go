@@ -55,19 +55,27 @@ func (a *Asker) storeAnswer(ctx context.Context, s *spec.Source, q model.Questio
 		}
 		fmt.Fprintln(content, r.Outcome)
 	}
-	name, digest := string(first.Kind)+" "+first.ID, hex.EncodeToString(content.Sum(nil)[:16])
+	object := string(first.Kind) + " " + first.ID
+	name, subject, status := object, string(first.Kind), first.Status
+	outcome := payment.Fold([]payment.Report{first}).Outcome
+	if first.Answer == nil {
+		// A part, such as a refund, has states of its own. Its event must not look like one about the whole payment.
+		subject, status, outcome = cmp.Or(q.Request, subject), "", ""
+		name = fmt.Sprintf("%s %s %s", object, subject, q.ID)
+		fmt.Fprintln(content, name)
+	}
+	digest := hex.EncodeToString(content.Sum(nil)[:16])
 	returns, current, err := a.parts.Store.NumberAnswer(ctx, q, name, digest)
 	if err != nil || !current {
 		return false, err
 	}
-	identity, objectKey := sha256.Sum256(fmt.Appendf(nil, "answer %s %d", digest, returns)), sha256.Sum256([]byte(name))
-	outcome := payment.Fold([]payment.Report{first}).Outcome
+	identity, objectKey := sha256.Sum256(fmt.Appendf(nil, "answer %s %d", digest, returns)), sha256.Sum256([]byte(object))
 	receipt, err := a.parts.Accept(ctx, model.Arrival{
 		Source: s.Name, Identity: identity, Fingerprint: identity, OwnID: true, RetryHorizon: s.RetryHorizon,
 		EventID: first.ID + ":" + hex.EncodeToString(identity[:4]),
-		Type:    string(first.Kind) + "." + cmp.Or(first.Status, string(outcome), "updated"),
+		Type:    subject + "." + cmp.Or(first.Status, string(outcome), "updated"),
 		Object:  first.ID, ObjectKind: string(first.Kind), ObjectKey: objectKey[:],
-		Status: first.Status, Rank: max(outcome.EventRank(), outcome.Rank()), Final: outcome != "" && !outcome.IsOpen(),
+		Status: status, Rank: max(outcome.EventRank(), outcome.Rank()), Final: outcome != "" && !outcome.IsOpen(),
 		HappenedAt: q.LeasedAt, ReceivedAt: time.Now(), TraceID: hex.EncodeToString(identity[:16]),
 		ContentType: "application/json", Body: result.Body, BodyDigest: sha256.Sum256(result.Body),
 	})
