@@ -40,8 +40,9 @@ func TestStoriesEndAlikeInAnyOrder(t *testing.T) {
 	var books map[string]storyBook
 	testenv.Check(t, yaml.Unmarshal(testenv.Must(os.ReadFile("../../verify/presets/testdata/stories.yaml"))(t), &books))
 	for _, name := range presets.Names() {
-		if _, has := books[name]; has != loadPreset(t, name).HasPayments() {
-			t.Errorf("%s must have stories if, and only if, it describes payments", name)
+		s := loadPreset(t, name)
+		if _, has := books[name]; has != (s.HasPayments() && !s.OnlyHints()) {
+			t.Errorf("%s must have stories if, and only if, its callbacks describe payments", name)
 		}
 	}
 	for title, book := range books {

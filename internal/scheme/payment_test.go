@@ -331,7 +331,7 @@ func TestHappenedAt(t *testing.T) {
 func TestSamplesArePaid(t *testing.T) {
 	for _, name := range presets.Names() {
 		s := loadPreset(t, name)
-		if !s.HasPayments() {
+		if !s.HasPayments() || s.OnlyHints() {
 			continue
 		}
 		body, _ := s.Sample("abc")

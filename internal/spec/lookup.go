@@ -41,7 +41,7 @@ func (s *Source) Access() lookup.Access {
 func (c checker) lookup(s *Source) {
 	api, at := s.Scheme.API, c.at("lookup")
 	if s.Lookup == nil {
-		if s.Scheme.OnlyHints() && api != nil {
+		if s.Scheme.OnlyHints() {
 			at.refusef(`is missing; this provider's callbacks do not prove the money, so Postern must ask its API: ` +
 				`add lookup: {api_key: "${API_KEY}"}`)
 		}

@@ -19,11 +19,11 @@ notes:
     Get the key from /api/merchant/pubkey, and paste the value of its field "key" without changing it. If signatures start
     to fail, get the key again.
   - >-
-    A callback names no merchant, and anyone's invoice can name your URL. Before you credit a payment, check that its id
-    is an invoice that you created.
+    A callback names no merchant, and anyone's invoice can name your URL. Set lookup, or check that a payment's id is an
+    invoice that you created before you credit it.
   - monobank sends no callback when an invoice expires.
   - No field marks a test payment, so give the test token a separate source.
-payment:
+payment: &payment
   id: invoiceId
   order_id: reference
   outcome:
@@ -45,5 +45,15 @@ payment:
     # A partial refund.
     - when: status = reversed and finalAmount > 0 and cancelList[status=success].amount > 0
       outcome: {paid: [reversed]}
+lookup:
+  url: https://api.monobank.ua
+  headers: {X-Token: "{api_key}"}
+  notes:
+    - api_key is your acquiring token. The API knows only your own invoices, so another merchant's callback credits nothing.
+  not_found: body.errCode = *NOT_FOUND
+  requests:
+    invoice: {get: /api/merchant/invoice/status, query: {invoiceId: "{id}"}, id: '[\w-]{1,64}'}
+  shows: [reversed, refunded: cancelList]
+  payment: *payment
 sample:
   body: '{"invoiceId":"{id}","status":"success","amount":34950,"ccy":980,"finalAmount":34950,"modifiedDate":"2026-01-01T00:00:00Z","reference":"1001"}'

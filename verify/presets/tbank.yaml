@@ -30,7 +30,8 @@ payment:
   when: Status != RECEIPT and no RequestKey
   id: PaymentId
   order_id: OrderId
-  outcome:
+  account: TerminalKey
+  outcome: &outcome
     field: Status
     pending: [NEW]
     confirming: [AUTHORIZED]
@@ -43,5 +44,33 @@ payment:
   cases:
     - when: Success = false
       outcome: {unchanged: [CONFIRMED, PARTIAL_REFUNDED, REFUNDED]}
+lookup:
+  url: https://securepay.tinkoff.ru
+  signer: tbank
+  notes:
+    - >-
+      api_key is the terminal's password. Postern asks about the terminal that a notification names. Set account to its
+      TerminalKey too, for registered orders and for postern check --online.
+    - After a partial refund, the API states what is left as the price. A registered order then needs a review.
+  # Errors come with status 200.
+  not_found: body.Message = Платеж не найден*
+  denied: body.ErrorCode = 204
+  failed: no body.Status
+  requests:
+    state:
+      post: /v2/GetState
+      json: {TerminalKey: "{account}", PaymentId: "{id}"}
+      id: '[\w-]{1,64}'
+  shows: [reversed]
+  payment:
+    id: PaymentId
+    order_id: OrderId
+    outcome:
+      <<: *outcome
+      pending: [NEW, FORM_SHOWED, AUTHORIZING, 3DS_CHECKING, 3DS_CHECKED]
+      confirming: [AUTHORIZED, CONFIRMING]
+    # Without a price in the answer, that of an altered notification would count.
+    price: {amount: Amount, currency: "fixed:RUB", unit: minor, when: Amount > 0}
+    flags: {test: TerminalKey = *DEMO}
 sample:
   body: '{"TerminalKey":"1700000000001","OrderId":"1001","Success":true,"Status":"CONFIRMED","PaymentId":"{id}","ErrorCode":"0","Amount":149050,"Pan":"430000******0777","ExpDate":"1230"}'
