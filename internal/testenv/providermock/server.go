@@ -1,7 +1,7 @@
 // Package providermock plays providers' APIs on loopback. Each mock checks a request's method, path, parameters,
 // authentication and signature as the provider describes them, and shares no code with the lookups that it tests.
 //
-// Start at [Start]. The collections that each mock serves are named in crypto.go and cards.go.
+// Start at [Start]. The collections that each mock serves are named in crypto.go, cards.go and unsigned.go.
 package providermock
 
 import (
@@ -79,6 +79,9 @@ func Providers() []string { return slices.Sorted(maps.Keys(apis())) }
 func Start(t testing.TB, provider string) *Server {
 	t.Helper()
 	s := &Server{t: t, api: apis()[provider], mux: http.NewServeMux(), objects: map[string][]object{}}
+	if s.api.routes == nil {
+		s.api = unsignedAPIs()[provider]
+	}
 	if s.api.routes == nil {
 		t.Fatalf("%s has no mock", provider)
 	}
