@@ -55,12 +55,17 @@ func TestNodeSDKs(t *testing.T) {
 		"bitpay":       {},
 		"checkout-com": {},
 		"gocardless":   {List: listed, Others: []string{"payouts", "refunds"}},
+		"mercadopago":  {Others: []string{"disputes"}},
+		"midtrans":     {},
 		"mollie":       {Others: []string{"chargebacks"}},
 		"nowpayments":  {},
+		"opennode":     {Others: []string{"payouts"}},
 		"paddle":       {List: listed, Others: []string{"adjustments"}},
+		"paypal":       {Others: []string{"refunds"}},
 		"paystack":     {Others: []string{"payouts"}},
 		"razorpay":     {List: listed, Others: []string{"orders"}},
 		"square":       {Others: []string{"payouts"}},
+		"xendit":       {},
 	} {
 		t.Run(provider, func(t *testing.T) {
 			t.Parallel()

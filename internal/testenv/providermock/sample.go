@@ -51,6 +51,14 @@ func Paid(provider, id string, created time.Time) string {
 			"currency":"USD","merchant_order_data":{"reference":"1042"}}`,
 		"gocardless": `{"id":"$id","status":"confirmed","amount":2000,"amount_refunded":0,"currency":"USD","created_at":"$time",
 			"metadata":{"order_id":"1042"},"links":{"mandate":"MD1"}}`,
+		"mercadopago": `{"id":"$id","status":"approved","external_reference":"1042","transaction_amount":20,"currency_id":"USD"}`,
+		"midtrans": `{"transaction_id":"$id","order_id":"1042","status_code":"200","transaction_status":"settlement",
+			"gross_amount":"20.00","currency":"USD"}`,
+		"opennode": `{"id":"$id","status":"paid","order_id":"1042","amount":28400,"currency":"USD","source_fiat_value":20}`,
+		"paypal":   `{"id":"$id","status":"COMPLETED","custom_id":"1042","amount":{"value":"20.00","currency_code":"USD"}}`,
+		"xendit": `{"id":"$id","external_id":"1042","status":"PAID","amount":20,"paid_amount":20,"currency":"USD",
+			"available_banks":[],"available_retail_outlets":[],"available_ewallets":[],"available_qr_codes":[],
+			"available_direct_debits":[],"available_paylaters":[]}`,
 	}[provider]
 	return strings.NewReplacer(
 		"$id", id, "$time", created.UTC().Format(time.RFC3339), "$unix", strconv.FormatInt(created.Unix(), 10), "\n", "", "\t", "",

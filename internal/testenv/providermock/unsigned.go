@@ -18,7 +18,7 @@ func unsignedAPIs() map[string]api {
 	}
 }
 
-// UnsignedProviders lists the presets that have a mock in this file. [Paid] has no sample for them.
+// UnsignedProviders lists the presets that have a mock in this file. [Paid] has samples for only some of them.
 func UnsignedProviders() []string { return slices.Sorted(maps.Keys(unsignedAPIs())) }
 
 func login(name, password string) func(*call) bool {

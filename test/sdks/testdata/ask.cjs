@@ -62,6 +62,22 @@ const sdks = {
     };
   },
 
+  mercadopago(key) {
+    const sdk = require("mercadopago");
+    require("./node_modules/mercadopago/dist/utils/config").AppConfig.BASE_URL = url;
+    const config = new sdk.MercadoPagoConfig({ accessToken: key });
+    return {
+      order: async (id) => (await new sdk.Payment(config).get({ id })).external_reference,
+      others: async () => [(await new sdk.Chargeback(config).get({ id: "x" })).id],
+    };
+  },
+
+  midtrans(key) {
+    require("midtrans-client/lib/apiConfig").CORE_PRODUCTION_BASE_URL = url;
+    const client = new (require("midtrans-client").CoreApi)({ isProduction: true, serverKey: key, clientKey: "unused" });
+    return { order: async (id) => (await client.transaction.status(id)).order_id };
+  },
+
   mollie(key) {
     const client = require("@mollie/api-client").createMollieClient({ apiKey: key, apiEndpoint: `${url}/v2/` });
     return {
@@ -76,6 +92,15 @@ const sdks = {
     return { order: async (id) => (await client.getPaymentStatus({ payment_id: id })).order_id };
   },
 
+  opennode(key) {
+    const client = new (require("opennode/dist/client").OpenNodeClient)(key);
+    client.instanceV1.defaults.baseURL = `${url}/v1`;
+    return {
+      order: async (id) => (await client.chargeInfo(id)).order_id,
+      others: async () => [(await client.withdrawalInfo("x")).id],
+    };
+  },
+
   paddle(key) {
     const client = new (require("@paddle/paddle-node-sdk").Paddle)(key, { environment: url, logLevel: "none" });
     const include = ["adjustments_totals"];
@@ -83,6 +108,17 @@ const sdks = {
       order: async (id) => (await client.transactions.get(id, { include })).customData.order_id,
       list: () => ids(client.transactions.list({ include, "updatedAt[GTE]": start })),
       others: () => ids(client.adjustments.list({ transactionId: ["tr_1"] })),
+    };
+  },
+
+  paypal(key) {
+    replaceAddress();
+    const sdk = require("@paypal/paypal-server-sdk");
+    const client = new sdk.Client({ clientCredentialsAuthCredentials: { oAuthClientId: key, oAuthClientSecret: secret } });
+    const payments = new sdk.PaymentsController(client);
+    return {
+      order: async (id) => (await payments.getCapturedPayment({ captureId: id })).result.customId,
+      others: async () => [(await payments.getRefund({ refundId: "x" })).result.id],
     };
   },
 
@@ -118,6 +154,13 @@ const sdks = {
       order: async (id) => (await client.payments.get({ paymentId: id })).payment.referenceId,
       others: async () => [(await client.payouts.get({ payoutId: "x" })).payout.id],
     };
+  },
+
+  xendit(key) {
+    // This SDK complains on its standard output about a key of another form.
+    const { InvoiceApi } = require("xendit-node/invoice/apis");
+    const client = new InvoiceApi({ secretKey: key, xenditURL: url });
+    return { order: async (id) => (await client.getInvoiceById({ invoiceId: id })).externalId };
   },
 };
 
