@@ -111,9 +111,7 @@ func openAPIStage(t *testing.T) *apiStage {
 			t.Fatalf("%s has no stories", name)
 		}
 		s.mocks[name] = providermock.Start(t, name)
-		deliver := fmt.Sprintf(`deliver: [{name: raw, url: %q, secret: %q}, {name: app, url: %q, secret: %[2]q, format: payment}]`,
-			s.raw.URL, apptest.Secret, app.URL)
-		settings := append(asking(t, name, s.signers[name].key, account, s.mocks[name]), deliver)
+		settings := append(asking(t, name, s.signers[name].key, account, s.mocks[name]), toBoth(s.raw, app))
 		lines = append(lines, "  "+name+":\n    "+strings.Join(settings, "\n    "))
 	}
 	s.till = &till{rig: start(t, strings.Join(lines, "\n")), app: app}

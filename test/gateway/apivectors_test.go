@@ -66,6 +66,12 @@ func asking(t *testing.T, provider, key, account string, mock *providermock.Serv
 	return settings
 }
 
+// toBoth returns the setting that delivers events to raw, and payment messages to app.
+func toBoth(raw, app *apptest.App) string {
+	return fmt.Sprintf(`deliver: [{name: raw, url: %q, secret: %q}, {name: app, url: %q, secret: %[2]q, format: payment}]`,
+		raw.URL, apptest.Secret, app.URL)
+}
+
 // send starts a gateway for the vector, and posts the vector to it.
 func (v apiVector) send(t *testing.T, mock *providermock.Server, more ...string) (x *till, raw *apptest.App) {
 	key := "secret: " + v.Secret
@@ -73,9 +79,7 @@ func (v apiVector) send(t *testing.T, mock *providermock.Server, more ...string)
 		key = "public_key: " + strconv.Quote(v.PublicKey)
 	}
 	raw, app := apptest.New(t, nil), apptest.New(t, nil)
-	deliver := fmt.Sprintf(`deliver: [{name: raw, url: %q, secret: %q}, {name: app, url: %q, secret: %[2]q, format: payment}]`,
-		raw.URL, apptest.Secret, app.URL)
-	settings := slices.Concat(asking(t, v.Provider, key, v.Account, mock), more, []string{deliver})
+	settings := slices.Concat(asking(t, v.Provider, key, v.Account, mock), more, []string{toBoth(raw, app)})
 	x = &till{rig: start(t, source(settings...)), app: app}
 	request := wholeRequest{v.Method, testenv.Must(url.Parse(v.URL))(t).RawQuery, http.Header{}, string(v.Body)}
 	for name, value := range v.Headers {

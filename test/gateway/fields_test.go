@@ -40,8 +40,9 @@ func TestHintsNeedTheirKey(t *testing.T) {
 		}
 		sample := scheme.Request{Method: http.MethodPost, URL: "https://pay.example/h", At: time.Now()}
 		sample.Body, sample.Header = v.Scheme().Sample("1")
-		if _, err := v.Verify(t.Context(), testenv.Must(v.Sign(sample, ""))(t)); err != nil {
-			t.Errorf("%s: got %v for the sample", name, err)
+		proof := testenv.Must(v.Verify(t.Context(), testenv.Must(v.Sign(sample, ""))(t)))(t)
+		if hints, err := proof.Hints(); len(hints) != 1 || hints[0].Kind != "payment" {
+			t.Errorf("%s: the sample names %v, %v", name, hints, err)
 		}
 	}
 }

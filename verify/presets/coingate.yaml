@@ -12,7 +12,6 @@ notes:
   - A callback is only a hint to ask CoinGate's API.
 lookup:
   url: https://api.coingate.com
-  rate: 200/m
   headers: {Authorization: "Bearer {api_key}"}
   notes:
     - api_key is the token of the API app that creates your orders. It is not the token that callbacks carry.

@@ -90,6 +90,18 @@ lookup:
   shows: [reversed]
   payment:
     cases:
+      # A refund is COMPLETED too, so any sign of one rules out a capture.
+      - when: id and no seller_payable_breakdown and links[rel=up].href != */captures/* and links[rel=self].href != */refunds/*
+        id: id
+        order_id: custom_id|invoice_id
+        outcome:
+          field: status
+          confirming: [PENDING]
+          failed: [DECLINED, FAILED]
+          paid: [COMPLETED, PARTIALLY_REFUNDED]
+          refunded: [REFUNDED]
+        price: {amount: amount.value, currency: amount.currency_code}
+
       - when: dispute_id
         each: disputed_transactions[]
         id: disputed_transactions[].seller_transaction_id
@@ -125,17 +137,5 @@ lookup:
           reversed: [REVERSED]
           refunded: [REFUNDED]
         price: {amount: payout_item.amount.value, currency: payout_item.amount.currency}
-
-      # A refund is COMPLETED too, and must not pass for a capture if it has no link to one.
-      - when: no seller_payable_breakdown and links[rel=self].href != */refunds/*
-        id: id
-        order_id: custom_id|invoice_id
-        outcome:
-          field: status
-          confirming: [PENDING]
-          failed: [DECLINED, FAILED]
-          paid: [COMPLETED, PARTIALLY_REFUNDED]
-          refunded: [REFUNDED]
-        price: {amount: amount.value, currency: amount.currency_code}
 sample:
   body: '{"id":"WH-{id}","event_type":"PAYMENT.CAPTURE.COMPLETED","resource_type":"capture","resource":{"id":"{id}","status":"COMPLETED","amount":{"currency_code":"USD","value":"42.00"},"custom_id":"1001"}}'

@@ -51,7 +51,9 @@ lookup:
     - >-
       api_key is the terminal's password. Postern asks about the terminal that a notification names. Set account to its
       TerminalKey too, for registered orders and for postern check --online.
-    - After a partial refund, the API states what is left as the price. A registered order then needs a review.
+    - >-
+      If the API is asked after a partial refund, it may give what is left as the price. The credit then falls to that, or
+      the payment needs a review if its order is registered.
   # Errors come with status 200.
   not_found: body.Message = Платеж не найден*
   denied: body.ErrorCode = 204

@@ -100,7 +100,7 @@ func strike() api {
 }
 
 func payPal() api {
-	const tokenPath, token = "/v1/oauth2/token", "mock-access-token"
+	const tokenPath, token = "/v1/oauth2/token", "mock-access-token" //nolint:gosec // Only this mock takes it.
 	return api{
 		authorised: func(c *call) bool {
 			if c.URL.Path == tokenPath {
