@@ -84,8 +84,11 @@ func (r *round) reportConflicts(source string, waiting model.LedgerAttention) {
 	const decide = "Look it up at the provider, and record what is true with: postern payments settle SOURCE ID --status STATUS"
 	for _, p := range waiting.Conflicts {
 		summary := fmt.Sprintf("is %s, but the provider has also sent %q. No signed time says which is later.", p.Outcome, p.Reason)
-		if p.Reason == model.ConflictDamaged {
+		switch p.Reason {
+		case model.ConflictDamaged:
 			summary = "is damaged in the store, so no more messages are sent about it."
+		case model.ConflictUnconfirmed:
+			summary = "keeps its credit, but the provider's API does not bear out what its callbacks say."
 		}
 		r.reportPayment(source, spec.PaymentConflict, p, summary, decide)
 	}

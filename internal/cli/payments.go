@@ -165,8 +165,11 @@ func (a *app) printMoney(t table, m *api.Money) {
 	}
 	if m.Conflict != "" {
 		what := "The status " + m.Conflict + " contradicts the outcome."
-		if m.Conflict == model.ConflictDamaged {
+		switch m.Conflict {
+		case model.ConflictDamaged:
 			what = "The payment is damaged in the store."
+		case model.ConflictUnconfirmed:
+			what = "The provider's API does not bear out what the callbacks say."
 		}
 		t.fact("conflict", what+" Look it up at the provider.")
 		t.fact("to decide", a.command("payments settle "+which+" --status STATUS"))

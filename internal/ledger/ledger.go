@@ -17,6 +17,7 @@ type Store interface {
 	Read(context.Context, model.LedgerSources, model.ReadRequest) (model.ReadResult, error)
 	EndWaits(ctx context.Context, settings model.LedgerSources, source string) (model.ReadResult, error)
 	ApplyPolicy(context.Context, model.LedgerSources, model.ReadRequest) (model.ReadResult, error)
+	ScheduleLookups(context.Context, model.LedgerSources, model.ReadRequest) (model.ReadResult, error)
 	RegisterOrder(context.Context, model.LedgerSources, model.OrderRegistration) (bool, []model.PaymentChange, error)
 	Accept(context.Context, model.LedgerSources, model.PaymentKey, model.Acceptance) ([]model.PaymentChange, error)
 	TakeOver(ctx context.Context, source string) error

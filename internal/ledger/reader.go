@@ -34,6 +34,9 @@ type progress struct {
 	// After a change of the configuration, the payments in review are checked again. That has come to checkedUntil.
 	checkedUntil int64
 	checking     bool
+	// The same goes for the lookups of the open payments.
+	scheduledUntil int64
+	scheduling     bool
 }
 
 // Wake says that a source has stored an event. It does not block.
@@ -138,7 +141,7 @@ func (l *Ledger) round(ctx context.Context, poll bool) (more bool, err error) {
 			err = errors.Join(err, fmt.Errorf("source %q: %w", name, failure))
 			continue
 		}
-		more = more || p.New || p.History || p.Variants || p.Waits || p.checking
+		more = more || p.New || p.History || p.Variants || p.Waits || p.checking || p.scheduling
 	}
 	return more, err
 }
@@ -152,7 +155,7 @@ func (l *Ledger) poll(ctx context.Context, g *spec.Gateway, settings model.Ledge
 	for name, w := range work {
 		p := l.progress[name]
 		if p == nil || l.polledWith != g {
-			p = &progress{checking: settings[name].Reports != nil}
+			p = &progress{checking: settings[name].Reports != nil, scheduling: settings[name].Policy.AskAfter > 0}
 		}
 		p.LedgerWork, p.fromStart = w, w.New
 		next[name] = p
@@ -198,6 +201,12 @@ func (l *Ledger) advance(ctx context.Context, settings model.LedgerSources, name
 	})
 	if err == nil {
 		p.checkedUntil = max(p.checkedUntil, result.Last)
+	}
+	result = do(&p.scheduling, func() (model.ReadResult, error) {
+		return l.store.ScheduleLookups(ctx, settings, model.ReadRequest{Source: name, After: p.scheduledUntil})
+	})
+	if err == nil {
+		p.scheduledUntil = max(p.scheduledUntil, result.Last)
 	}
 	return err
 }

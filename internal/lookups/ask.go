@@ -56,11 +56,7 @@ func (a *Asker) ask(ctx context.Context, s *spec.Source, q model.Question) (mode
 	reply := model.Reply{Request: request.String()}
 	result, err := a.clientOf(s).Ask(ctx, a.pace(s), request, q.ID, q.Account)
 	if failure, ok := errors.AsType[*providerapi.Failure](err); ok {
-		// Many APIs answer 400 to an id that they cannot parse, and anyone can make us send one.
-		madeUp := q.Unknown && failure.Verdict == lookup.Unusable && failure.Status/100 == 4
-		if !madeUp {
-			reply.Failure = a.failureOf(s, failure, q.Unknown || q.Account != "")
-		}
+		reply.Failure = a.failureOf(s, failure, q.Unknown || q.Account != "")
 		return reply, nil
 	} else if err != nil {
 		return reply, err

@@ -46,14 +46,15 @@ func (a *Asker) SaveHint(ctx context.Context, source string, h payment.Hint) err
 func (a *Asker) storeAnswer(ctx context.Context, s *spec.Source, q model.Question, result providerapi.Result) (isNew bool, err error) {
 	first, content := result.Reports[0], sha256.New()
 	for _, r := range result.Reports {
-		fmt.Fprintf(content, "%s %q %q %q\n", r.Kind, r.ID, r.Status, r.OrderID)
-		for _, total := range []*payment.Amount{r.Price, r.Received, r.Refunded, cmp.Or(r.Dispute, new(payment.Increment)).Amount} {
+		f := payment.Fold([]payment.Report{r})
+		fmt.Fprintf(content, "%s %q %q %q %q\n", r.Kind, r.ID, r.Status, f.OrderID, f.Flags)
+		for _, total := range []*payment.Amount{f.Price, f.Due, f.Received, f.Refunded, f.Disputed} {
 			if total.IsPositive() {
 				fmt.Fprint(content, total.Value.String(), " ", total.Currency)
 			}
 			fmt.Fprintln(content)
 		}
-		fmt.Fprintln(content, r.Outcome)
+		fmt.Fprintln(content, f.Outcome)
 	}
 	object := string(first.Kind) + " " + first.ID
 	name, subject, status := object, string(first.Kind), first.Status

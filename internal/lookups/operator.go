@@ -103,6 +103,9 @@ func (a *Asker) Sync(ctx context.Context, r SyncRequest) (reply SyncReply, err e
 	reply.SyncResult, err = a.parts.Store.Sync(ctx, settings, model.SyncPage{
 		Source: s.Name, Since: r.Since, ListedAt: listedAt, Findings: page.Findings, DryRun: r.DryRun, Announce: r.Announce,
 	})
+	if errors.Is(err, model.StillReading) {
+		return reply, &TryLater{Reason: err.Error(), Wait: 5 * time.Second}
+	}
 	if page.Next != nil {
 		reply.Next = page.Next.String()
 	}

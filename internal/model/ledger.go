@@ -65,6 +65,9 @@ type Settlement struct {
 	Announce bool
 }
 
+// StillReading refuses a change that must wait until the events from before a change-over have been read.
+const StillReading = Refusal("the source's older events are still being read into payments; try again in a moment")
+
 // Invalid is the error for a request with a value that cannot be right. It says which value, and why.
 type Invalid string
 
@@ -159,6 +162,10 @@ type Word struct {
 
 // ConflictDamaged is the Conflict of a payment whose stored record or reports fail their checksum.
 const ConflictDamaged = "(damaged in the store)"
+
+// ConflictUnconfirmed is the Conflict of a credited payment if the provider's API does not bear out its callbacks, and
+// does not say what is true instead.
+const ConflictUnconfirmed = "(not confirmed by the API)"
 
 // LedgerAttention describes what waits in one source's payments.
 type LedgerAttention struct {

@@ -10,6 +10,8 @@ type Answer struct {
 	NoPayment bool `json:"no_payment,omitempty"`
 	// Shows lists which of Refunded, Disputed and Reversed the API would state. It says nothing about the others.
 	Shows []Outcome `json:"shows,omitempty"`
+	// PaidAt is the provider's time of the payment in Unix milliseconds, or 0.
+	PaidAt int64 `json:"paid_at,omitempty"`
 
 	// Binding is set if the source does not trust a callback alone. The answer then also outranks later callbacks.
 	Binding bool `json:"binding,omitempty"`
@@ -27,6 +29,8 @@ type Hint struct {
 	Kind Kind
 	// Account is empty unless the object belongs to another account than the source's.
 	ID, Account string
+	// MayBeOrder is set if the provider may name a payment by its order id here.
+	MayBeOrder bool
 }
 
 // A Finding is what the provider's API says about one object.

@@ -1,6 +1,9 @@
 package payment
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // This file weighs the answers of the provider's API against the other reports.
 
@@ -31,21 +34,19 @@ func weigh(reports []Report) (w weighing) {
 	deciding, wasPaid, settledAsPaid := -1, false, false
 	for i, r := range reports {
 		if r.Answer == nil {
-			if r.Via == ViaOperator {
-				settledAsPaid = r.Outcome == Paid
-			} else {
-				wasPaid = wasPaid || r.Outcome == Paid
-			}
+			// An operator has not seen the callbacks that come later.
+			settledAsPaid = r.Via == ViaOperator && r.Outcome == Paid
+			wasPaid = wasPaid || r.Via != ViaOperator && r.Outcome == Paid
 			continue
 		}
 		reverses := r.isFailure() && wasPaid && (r.Answer.AfterCredit || w.answer.level() == Paid.Rank() || w.reverses)
 		switch {
 		case r.level() == Paid.Rank():
-			deciding, w.answer, w.reverses, w.confirmation = i, r, false, Confirmed
+			deciding, w.answer, w.reverses, w.confirmation = i, r.filledFrom(w.answer), false, Confirmed
 			wasPaid = wasPaid || r.Outcome == Paid
 			continue
 		case reverses:
-			deciding, w.answer, w.reverses = i, r, true
+			deciding, w.answer, w.reverses = i, r.filledFrom(w.answer), true
 		case w.answer.level() == Paid.Rank() || w.reverses || r.Answer.Missing:
 			// This answer is merely behind.
 		case r.Outcome != "" || w.answer.Outcome == "" || r.Answer.NoPayment:
@@ -61,7 +62,7 @@ func weigh(reports []Report) (w weighing) {
 	for i, r := range reports {
 		switch {
 		case i == deciding:
-			w.reports = append(w.reports, r)
+			w.reports = append(w.reports, w.answer)
 		case r.Answer != nil && r.Outcome == Paid:
 			// All that remains of an earlier answer is that the payment was once paid.
 			w.reports = append(w.reports, Report{Via: ViaLookup, Outcome: Paid})
@@ -78,6 +79,21 @@ func weigh(reports []Report) (w weighing) {
 	return w
 }
 
+// filledFrom returns an answer with the values that it lacks, and that an earlier answer has stated.
+func (r Report) filledFrom(earlier Report) Report {
+	r.OrderID, r.Price = cmp.Or(r.OrderID, earlier.OrderID), cmp.Or(r.Price, earlier.Price)
+	if earlier.level() < Paid.Rank() {
+		return r // The payer may have changed the coin since, and more has been received.
+	}
+	if r.Due == nil && r.Received == nil {
+		r.Due, r.Received = earlier.Due, earlier.Received
+	}
+	if !slices.Contains(r.Answer.Shows, Refunded) {
+		r.Refunded = cmp.Or(r.Refunded, earlier.Refunded)
+	}
+	return r
+}
+
 func (w weighing) undoesReversal(later Report) bool {
 	if later.Via == ViaOperator {
 		return later.Outcome != ""
@@ -89,8 +105,13 @@ func (w weighing) undoesReversal(later Report) bool {
 func (w weighing) overrule(r Report, isEarlier bool) Report {
 	a, marks := w.answer, w.answer.Answer
 	if a.level() < Paid.Rank() {
+		// An operator may accept the payment as it is shown, so that must be the API's price.
+		if marks.Binding && (isEarlier || w.reverses) {
+			r = r.withoutAmountsOf(Report{OrderID: a.OrderID, Price: a.Price})
+		}
 		return r
 	}
+	r = r.withoutLossesBeside(a)
 	// An item of a list may state a total in another currency than the whole answer does.
 	if marks.Binding || r.Via == ViaLookup || isEarlier && marks.Settled {
 		r = r.withoutAmountsOf(a)
@@ -116,6 +137,27 @@ func (w weighing) overrule(r Report, isEarlier bool) Report {
 	return r
 }
 
+// withoutLossesBeside returns the report without the refunds and disputes that could hide those of an answer. An amount
+// in another currency cannot be compared, and any amount would replace that of a dispute which states none.
+func (r Report) withoutLossesBeside(answer Report) Report {
+	isForeign := func(own, stated *Amount) bool {
+		return own != nil && stated != nil && own.Currency != "" && own.Currency != stated.Currency
+	}
+	if answer.Refunded.IsPositive() {
+		if isForeign(r.Refunded, answer.Refunded) {
+			r.Refunded = nil
+		}
+		r.Refunds = slices.DeleteFunc(slices.Clone(r.Refunds), func(i Increment) bool { return isForeign(i.Amount, answer.Refunded) })
+	}
+	if answer.Outcome == Disputed && r.Dispute != nil {
+		stated := cmp.Or(answer.Dispute, new(Increment)).Amount
+		if stated == nil && answer.Answer.Binding || isForeign(r.Dispute.Amount, stated) {
+			r.Dispute = &Increment{ID: r.Dispute.ID, Undone: r.Dispute.Undone}
+		}
+	}
+	return r
+}
+
 // withoutAmountsOf returns the report without the order and the totals that an answer has too.
 func (r Report) withoutAmountsOf(answer Report) Report {
 	if answer.OrderID != "" {
@@ -124,7 +166,8 @@ func (r Report) withoutAmountsOf(answer Report) Report {
 	if answer.Price != nil {
 		r.Price = nil
 	}
-	if answer.Due != nil {
+	// If the answer's own amounts can be compared, a due amount from elsewhere must not decide whether it is short.
+	if answer.Due != nil || answer.Price.comparable(answer.Received) {
 		r.Due = nil
 	}
 	if answer.Received != nil {
@@ -154,7 +197,7 @@ func (r *Record) IsNews(known []Report, before Facts, answer Report) bool {
 		return true
 	}
 	isSettled := slices.ContainsFunc(known[last:], func(later Report) bool { return later.Via == ViaOperator })
-	if isSettled || slices.Contains(r.Accepted, ReviewNotConfirmed) && answer.isFailure() {
+	if isSettled || r.Waived && answer.isFailure() {
 		return false // The operator has decided with this answer in view.
 	}
 	after := Fold(append(slices.Clone(known), answer))

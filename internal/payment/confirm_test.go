@@ -40,6 +40,7 @@ func (d *desk) take(r Report) {
 	}
 	facts := Fold(d.reports)
 	if r.Answer != nil {
+		d.Restores(d.Facts, facts, d.now)
 		d.Answered(d.reports, facts, d.now)
 	} else if r.Via != ViaOperator {
 		d.Heard(d.reports, len(d.reports)-1, facts, d.now)
@@ -105,8 +106,10 @@ func TestAnswers(t *testing.T) {
 		"a dispute under two ids": {false, []Report{paid, api(disputed("x")), dispute(5, "a", usd(5))}, "disputed 15.00", "disputed"},
 		"a won dispute":           {false, []Report{paid, api(paid), api(disputed("")), api(paid)}, "paid 20.00", "paid disputed restored"},
 
-		"behind a refund":   {false, []Report{paid, api(paid), refund(5, "a", 5, false), api(refunded(0))}, "paid 15.00", "paid updated"},
-		"a forged refund":   {false, []Report{paid, api(paid), {Outcome: Refunded}, later, api(paid)}, "paid 20.00", "paid refunded restored"},
+		"behind a refund": {false, []Report{paid, api(paid), refund(5, "a", 5, false), api(refunded(0))}, "paid 15.00", "paid updated"},
+		"a forged refund": {
+			false, []Report{paid, api(paid), {Outcome: Refunded}, later, api(paid)}, "paid 20.00", "paid refunded restored",
+		},
 		"an unseen dispute": {false, []Report{paid, api(paid), dispute(5, "a", nil), later, api(paid)}, "disputed 0.00", "paid disputed"},
 		"behind itself":     {false, []Report{paid, api(paid), api(pending), missing}, "paid 20.00", "paid"},
 		"a late failure":    {false, []Report{paid, api(paid), failed, api(failed)}, "reversed 0.00", "paid reversed"},
@@ -114,6 +117,26 @@ func TestAnswers(t *testing.T) {
 		"a real return":     {false, []Report{paid, api(paid), api(failed), api(paid)}, "paid 20.00", "paid reversed restored"},
 		"no payment":        {false, []Report{{Outcome: Paid}, {Via: ViaLookup, Answer: &Answer{NoPayment: true}}}, "unknown", ""},
 
+		"a refund in a foreign currency": {
+			false, []Report{paid, api(refunded(5)), {Refunded: amount("1 ZAR")}}, "paid 15.00", "paid",
+		},
+		"a tiny dispute": {
+			false, []Report{paid, api(paid), api(Report{Outcome: Disputed}), dispute(5, "a", usd(1))}, "disputed 0.00", "paid disputed",
+		},
+		"a forged due amount": {
+			false, []Report{paid, api(Report{Outcome: Paid, Price: usd(20), Received: usd(1)}), {Due: usd(1)}}, "paid short 0.00", "review",
+		},
+		"a thinner answer": {false, []Report{priced(Paid, 900), api(refunded(0)), api(Report{Outcome: Paid})}, "paid 20.00", "paid"},
+		"settled at the API's price": {
+			false, []Report{priced(Paid, 900), api(priced(Pending, 20)), {Via: ViaOperator, Outcome: Paid}}, "paid 20.00", "review paid",
+		},
+		"settled, then raised": {
+			false, []Report{paid, {Via: ViaOperator, Outcome: Paid}, priced(Paid, 900), missing}, "paid 20.00", "paid updated",
+		},
+		"credited, corrected, forged": {
+			false, []Report{paid, {Via: ViaOperator, Outcome: Paid}, {Via: ViaOperator, Outcome: Failed}, priced(Paid, 900), missing},
+			"paid not_confirmed 0.00", "paid failed review",
+		},
 		"settled by hand": {false, []Report{paid, missing, {Via: ViaOperator, Outcome: Paid}, missing}, "paid 20.00", "review paid"},
 		"settled, corrected": {
 			false, []Report{{Via: ViaOperator, Outcome: Failed}, paid}, "paid not_confirmed 0.00", "failed",
@@ -145,6 +168,7 @@ func TestForgedCallbacksCreditNothing(t *testing.T) {
 		priced(Paid, 900), {Outcome: Paid, At: 99, Price: amount("900 EUR"), OrderID: "other"}, {Outcome: Pending},
 		{Outcome: Paid, Transfers: []Increment{{ID: "t", Amount: usd(900)}}}, {Outcome: Failed, At: 5}, won(99, "a"),
 		refund(99, "a", 5, true), {Outcome: Paid, At: 100, Refunded: usd(0)}, later,
+		{Refunded: amount("1 ZAR")}, refund(7, "z", 1, false), dispute(7, "z", amount("1 ZAR")), {Due: usd(1)},
 	}
 	partly := priced(Paid, 20)
 	partly.Refunded = usd(5)
@@ -182,6 +206,16 @@ func (d *desk) lookupsUntilQuiet(firstSeen time.Time, answer Report) (count int,
 		d.take(answer)
 	}
 	return count, d.now.Sub(firstSeen)
+}
+
+func TestAnAnswerThatGivesMoneyBackIsCheckedAgain(t *testing.T) {
+	d := openDesk(true)
+	for _, step := range []Report{api(priced(Paid, 20)), api(priced(Refunded, 20)), later, api(priced(Paid, 20))} {
+		d.take(step)
+	}
+	if count, _ := d.lookupsUntilQuiet(d.now, api(priced(Refunded, 20))); count != 1 || d.Outcome != Refunded {
+		t.Errorf("after %d more lookups, the payment is %s", count, d.Outcome)
+	}
 }
 
 func TestSchedule(t *testing.T) {

@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -15,6 +16,7 @@ const (
 	followOpen = 30 * 24 * time.Hour
 	followLate = 7 * 24 * time.Hour
 
+	recheckWait = time.Minute
 	firstRetry  = 2 * time.Second
 	longestWait = 12 * time.Hour
 )
@@ -29,9 +31,11 @@ type Inquiry struct {
 	// Doubt is set while the API may be behind a callback. Failure is set if that callback was a failure after success.
 	Doubt   bool `json:"doubt,omitempty"`
 	Failure bool `json:"failure,omitempty"`
-	// FailingSince is 0 unless the latest lookups have had no answer. FailedAt is the time of the last of them.
+	// Recheck is set after an answer has taken back a refund or a dispute, because that answer may have been an old one.
+	Recheck bool `json:"recheck,omitempty"`
+	// FailingSince is 0 unless the latest lookups have had no answer. The next one then waits until RetryAt.
 	FailingSince int64 `json:"failing_since,omitempty"`
-	FailedAt     int64 `json:"failed_at,omitempty"`
+	RetryAt      int64 `json:"retry_at,omitempty"`
 }
 
 // Heard notes that a callback has brought the reports from index known on. F is the fold of all reports.
@@ -46,7 +50,7 @@ func (r *Record) Heard(reports []Report, known int, f Facts, now time.Time) (loo
 	looksIntoFailure = f.Outcome == Paid && slices.ContainsFunc(reports[known:], Report.isFailure)
 	q.Failure = q.Failure || looksIntoFailure
 	switch {
-	case looksIntoFailure, r.Kind == KindPayment && f.lacksAmounts:
+	case looksIntoFailure, f.NoPayment, r.Kind == KindPayment && f.lacksAmounts:
 		q.Wanted = true
 	case r.Kind == KindPayment && r.Policy.Confirm && f.WasPaid && f.Confirmation != Confirmed:
 		q.Wanted = true
@@ -71,9 +75,19 @@ func (q Inquiry) isSettled(now time.Time) bool {
 // Answered notes that a lookup has been answered. The reports include that answer.
 func (r *Record) Answered(reports []Report, f Facts, now time.Time) {
 	q := &r.Inquiry
-	q.AskedAt, q.Wanted, q.FailingSince, q.FailedAt = now.UnixMilli(), false, 0, 0
+	q.Recheck = q.Recheck && now.Sub(time.UnixMilli(q.AskedAt)) < recheckWait
+	q.AskedAt, q.Wanted, q.FailingSince, q.RetryAt = now.UnixMilli(), false, 0, 0
+	q.HeardAt = min(q.HeardAt, q.AskedAt) // The clock may have been set back.
 	q.Failure = q.Failure && f.Outcome == Paid && !q.isSettled(now)
 	q.Doubt = !q.isSettled(now) && (q.Failure || f.WasPaid && differsFromAPI(reports))
+}
+
+// Restores notes that an answer has changed the facts. If it gives money back, it is asked for once more.
+func (r *Record) Restores(before, after Facts, now time.Time) {
+	lessRefunded := before.Refunded.IsPositive() && before.Refunded.Value.GreaterThan(after.Refunded.valueIn(before.Refunded.Currency))
+	if lessRefunded || before.Outcome.Rank() > max(after.Outcome.Rank(), Paid.Rank()) {
+		r.Inquiry.Recheck, r.Inquiry.AskedAt = true, now.UnixMilli()
+	}
 }
 
 // awaitsAnswer reports whether a paid payment must not be announced until the API has been asked.
@@ -81,12 +95,29 @@ func (r *Record) awaitsAnswer(f Facts, policy Policy) bool {
 	return f.Confirmation == Unasked && r.needsConfirmation(f, policy)
 }
 
-// needsConfirmation is false once a payment has had credit, because only an explicit answer takes that back.
+// isCredited reports whether the payment had credit as of its latest change.
+func (r *Record) isCredited() bool {
+	s := *cmp.Or(r.BeforeWait, &r.State)
+	return r.Cleared != nil && s.holdsMoney() && s.Review == ""
+}
+
+// withholdRise keeps the credit of a payment that has some from rising, until the API confirms the payment. It reports
+// whether it has changed the next state.
+func (r *Record) withholdRise(next *State, policy Policy) bool {
+	guarded := policy.Confirm && next.Confirmation != Confirmed && (r.isCredited() || r.Historic && r.Cleared != nil)
+	if !guarded || !next.Credit.IsPositive() || r.Credit != nil && !next.Credit.Value.GreaterThan(r.Credit.valueIn(next.Credit.Currency)) {
+		return false
+	}
+	next.Credit = r.Credit
+	return true
+}
+
+// needsConfirmation is false while a payment has credit, because only an explicit answer takes that back.
 func (r *Record) needsConfirmation(f Facts, policy Policy) bool {
 	switch {
-	case r.Kind != KindPayment || !f.holdsMoney() || r.Historic || r.Cleared != nil || r.mayBeOld():
+	case r.Kind != KindPayment || !f.holdsMoney() || r.Historic || r.isCredited() || r.mayBeOld():
 		return false
-	case f.Confirmation == Confirmed || slices.Contains(r.Accepted, ReviewNotConfirmed):
+	case f.Confirmation == Confirmed || r.Waived:
 		return false
 	}
 	// Without amounts there is nothing to credit, so such a payment waits for one answer even if none must confirm it.
@@ -116,6 +147,8 @@ func (r *Record) NextLookup(firstSeen, now time.Time) (at time.Time, urgent bool
 		return askedAt.Add(min(max(waited/2, firstRetry), longestWait)), false
 	case q.Doubt:
 		return askedAt.Add(min(max(4*waited, firstRetry), settleTime)), false
+	case q.Recheck:
+		return askedAt.Add(recheckWait), false
 	}
 	return r.nextFollowUp(firstSeen.Add(r.Policy.AskAfter), askedAt), false
 }

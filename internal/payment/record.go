@@ -29,6 +29,10 @@ type Record struct {
 	Cleared *Clearance `json:"cleared,omitempty"`
 	// Accepted lists the reasons for a review that an operator has waived.
 	Accepted []Review `json:"accepted,omitempty"`
+	// Waived is set from an operator's acceptance of a payment that is not confirmed, until it holds no money.
+	Waived bool `json:"waived,omitempty"`
+	// Withheld is set while callbacks claim more credit than the payment has, and the API has not confirmed that.
+	Withheld bool `json:"withheld,omitempty"`
 	// Historic is set if the payment was paid before its source's payments were read. The app has dealt with it, so it
 	// is not checked.
 	Historic bool `json:"historic,omitempty"`
@@ -142,6 +146,8 @@ func (r *Record) Update(f Facts, order Order, policy Policy, now time.Time) (c C
 		next.Review = failed[0]
 	}
 	next.Credit = f.credit(r.Kind == KindPayment && next.Review == "")
+	r.Withheld = r.withholdRise(&next, policy)
+	r.Waived = r.Waived && f.holdsMoney()
 	if next.Review == "" && f.holdsMoney() {
 		r.Cleared = &Clearance{Policy: cmp.Or(r.Cleared, &Clearance{Policy: policy}).Policy, OrderID: f.OrderID}
 	}
@@ -200,6 +206,7 @@ func (r *Record) Accept(f Facts, order Order, policy Policy) []Review {
 	f.OrderID = cmp.Or(f.OrderID, order.ID)
 	failed := r.failedChecks(f, order, policy)
 	r.Accepted = append(r.Accepted, failed...)
+	r.Waived = r.Waived || slices.Contains(failed, ReviewNotConfirmed)
 	if r.mayBeOld() {
 		// Every destination is now taken to know of it.
 		r.Historic, r.Listeners = true, nil

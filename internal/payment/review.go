@@ -23,7 +23,7 @@ const (
 	ReviewOrderAlreadyPaid Review = "order_already_paid"
 	ReviewOrderUnknown     Review = "order_unknown"
 	ReviewNotConfirmed     Review = "not_confirmed"
-	// ReviewMayBePaidBefore is for a payment whose earlier events were pruned or erased before they were read.
+	// ReviewMayBePaidBefore is for a payment whose earlier events were pruned, erased or never received.
 	ReviewMayBePaidBefore Review = "may_be_paid_before"
 )
 
@@ -46,7 +46,7 @@ func (r Review) Explain() string {
 		ReviewOrderAlreadyPaid: "Another payment has already paid its order.",
 		ReviewOrderUnknown:     "The source requires a registered order, and this payment has none.",
 		ReviewNotConfirmed:     "A callback says that it is paid, and the provider's API has not confirmed that.",
-		ReviewMayBePaidBefore: "Its earlier events are gone, so your app may have credited it long ago. " +
+		ReviewMayBePaidBefore: "It may be from before Postern read payments, so your app may have credited it long ago. " +
 			"Accepting it tells your app only with --announce.",
 	}[r]
 }

@@ -24,6 +24,8 @@ func TestHints(t *testing.T) {
 		"only the id counts":      testOnlyTheIDCounts,
 		"an outage and a restart": testHintOutlastsARestart,
 		"a flood":                 testFloodOfHints,
+		"an old payment":          testHintAboutOldPayment,
+		"a refused request":       testRefusedHintIsKept,
 		"recovered":               testRecoveredHint,
 	})
 }
@@ -153,6 +155,35 @@ func testFloodOfHints(t *testing.T, b backend) {
 	if n := len(provider.requests("junk")); n >= model.MaxNewHints/2 {
 		t.Errorf("the known payments waited for %d others", n)
 	}
+}
+
+// A customer knows the id of a payment that the app credited years ago.
+func testHintAboutOldPayment(t *testing.T, b backend) {
+	provider := openBank(t)
+	x := openHintingTill(t, b, provider, "")
+	provider.has("old", "1", "paid", `"paid_at":"2020-01-01T00:00:00Z"`)
+	provider.has("new", "2", "paid", fmt.Sprintf(`"paid_at":%d`, time.Now().Unix()))
+	x.hints("old")
+	testenv.Eventually(t, "the review", func() bool {
+		return len(ask[api.Payments](x.rig, "GET payments?review=may_be_paid_before").Payments) == 1
+	})
+	x.hints("new")
+	x.hears("new payment.paid 20.00")
+	ask[struct{}](x.rig, "POST payments/old/accept?source=shop&reason=not+in+our+books&announce=true")
+	x.hears("old payment.paid 20.00")
+}
+
+// An acknowledged hint is not given up while the API refuses everything.
+func testRefusedHintIsKept(t *testing.T, b backend) {
+	provider := openBank(t)
+	x := openHintingTill(t, b, provider, "")
+	provider.has("a", "1", "paid")
+	provider.fails(refusing(http.StatusBadRequest))
+	x.hints("a")
+	provider.awaits("a", 5)
+	provider.fails(nil)
+	x.hears("a payment.paid 20.00")
+	x.hasNoKeyInLog()
 }
 
 func testRecoveredHint(t *testing.T, b backend) {

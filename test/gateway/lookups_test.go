@@ -25,6 +25,8 @@ func TestLookups(t *testing.T) {
 		"another payment":       testAnswerAboutAnother,
 		"a change of settings":  testLookupSettingsChange,
 		"a restart in a lookup": testRestartInLookup,
+		"a raise of old credit": testRaiseOfOldCredit,
+		"a clock set back":      testLookupAfterClockStep,
 		"an overtaken answer":   testOvertakenAnswer,
 	})
 }
@@ -222,6 +224,32 @@ func testLookupSettingsChange(t *testing.T, b backend) {
 	x.hears("urgent payment.paid 20.00")
 	testenv.Check(t, x.reload(tillSettings(b, x.app)))
 	x.hears("held payment.paid 20.00")
+}
+
+func testRaiseOfOldCredit(t *testing.T, b backend) {
+	provider := openBank(t)
+	x := openTill(t, b)
+	x.accepts(callback("old", "1", "paid"))
+	x.hears("old payment.paid 20.00")
+	testenv.Check(t, x.reload(tillSettings(b, x.app, provider.lookup(""))))
+	x.accepts(strings.Replace(callback("old", "1", "paid"), `"20"`, `"9000"`, 1))
+	testenv.Eventually(t, "the conflict", func() bool { return len(ask[api.Payments](x.rig, "GET payments?conflict=true").Payments) == 1 })
+	x.hears("old payment.updated 20.00")
+}
+
+func testLookupAfterClockStep(t *testing.T, b backend) {
+	provider := openBank(t)
+	x := openTill(t, b, provider.lookup(""))
+	provider.has("a", "1", "paid")
+	provider.fails(refusing(http.StatusBadGateway))
+	x.accepts(callback("a", "1", "paid"))
+	provider.awaits("a", 1)
+	x.stop()
+	b.exec(`UPDATE @payments SET ask_at = ask_at + 86400000`)
+	b.exec(`UPDATE @provider_apis SET probe_at = probe_at + 86400000, next_at = next_at + 86400000`)
+	provider.fails(nil)
+	x.run()
+	x.hears("a payment.paid 20.00")
 }
 
 // stalls makes the bank hold its answers until the returned function is called. Each is as of when it was asked for.

@@ -22,6 +22,7 @@ lookup:
       id: '[\w-]{1,64}'
       example: tr_0000000000
       hint: {when: id != ord_*|pl_*, id: id}
+  paid_at: paidAt
   shows: [refunded, disputed, reversed]
   payment:
     id: id

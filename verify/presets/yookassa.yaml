@@ -43,6 +43,7 @@ lookup:
       get: /v3/payouts/{id}
       id: *id
       hint: {when: event = payout.*, id: object.id}
+  paid_at: captured_at
   shows: [refunded, reversed]
   payment:
     # A refund succeeds too. It only leads to its payment, which has the total.

@@ -15,7 +15,7 @@ CREATE INDEX orders_updated ON postern.orders (updated_at) WHERE payment_id <> '
 CREATE TABLE postern.hints (
     source        bigint NOT NULL,
     request       text NOT NULL,
-    name          text NOT NULL,
+    name          text COLLATE "C" NOT NULL,
     account       text NOT NULL,
     rank          bigint NOT NULL,
     due_at        bigint NOT NULL,
@@ -40,6 +40,7 @@ CREATE TABLE postern.provider_apis (
     failures      bigint NOT NULL,
     denied        bigint NOT NULL,
     error         text NOT NULL,
+    found_at      bigint NOT NULL,
     orders_until  bigint NOT NULL
 );
 

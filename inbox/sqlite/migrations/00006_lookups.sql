@@ -47,6 +47,7 @@ CREATE TABLE postern_provider_apis (
     failures      INTEGER NOT NULL,
     denied        INTEGER NOT NULL, -- set if the latest failure was a wrong key
     error         TEXT NOT NULL,
+    found_at      INTEGER NOT NULL, -- when the API last described an object
     orders_until  INTEGER NOT NULL  -- the orders that were registered up to this time have hints
 ) STRICT;
 

@@ -160,7 +160,7 @@ func (a *API) Reports(o Object) []payment.Report {
 		r := &reports[i]
 		r.Via, r.OrderMayFollow = payment.ViaLookup, false
 		if !a.partial.Holds(d) {
-			r.At, r.Answer = 0, &payment.Answer{Shows: a.shownBy(d)}
+			r.At, r.Answer = 0, &payment.Answer{Shows: a.shownBy(d), PaidAt: max(money.ParseTime(a.paidAt.In(d)).UnixMilli(), 0)}
 		}
 	}
 	return reports

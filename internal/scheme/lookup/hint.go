@@ -81,7 +81,7 @@ func (a *API) point(d money.Document, query url.Values, of func(*Request) []poin
 			if !p.when.Allows(d) {
 				continue
 			}
-			h := payment.Hint{Request: r.Name, Kind: r.Kind, ID: p.id.In(d), Account: p.account.In(d)}
+			h := payment.Hint{Request: r.Name, Kind: r.Kind, ID: p.id.In(d), Account: p.account.In(d), MayBeOrder: r.asked.IsSet()}
 			if given := query[p.parameter]; p.parameter != "" && len(given) == 1 {
 				h.ID = given[0]
 			}

@@ -29,15 +29,15 @@ func (s *Store) EndQuestion(
 		from := t.sourceNamed(q.Source)
 		api := lockAPI(t.Tx, from.ID)
 		if !reply.Postponed && reply.Request != "" {
-			api.note(t.Tx, reply.Failure)
+			api.note(t.Tx, reply, q.Unknown)
 		}
-		if reply.Found && !reply.Stored && t.isBehind(from) {
-			reply = model.Reply{Failure: &model.LookupFailure{Error: errBehind}}
+		if reply.Found && !reply.Changed && t.isBehind(from) {
+			reply = model.Reply{Failure: &model.LookupFailure{Error: string(model.StillReading), Outage: true}}
 		}
 		if q.OfPayment {
-			t.endForPayment(from, q, reply)
+			t.endForPayment(from, api, q, reply)
 		} else {
-			t.endForHint(from, q, reply)
+			t.endForHint(from, api, q, reply)
 		}
 		if touchesLedger {
 			t.finish(nil)
@@ -50,7 +50,7 @@ func (s *Store) EndQuestion(
 // unusableLimit is how long the API may refuse to describe a paid payment before a person is asked to look.
 const unusableLimit = 10 * time.Second
 
-func (t *tx) endForPayment(from *source, q model.Question, reply model.Reply) {
+func (t *tx) endForPayment(from *source, api apiRow, q model.Question, reply model.Reply) {
 	t.loadNamed(from, []string{q.ID})
 	a := t.byKey[accountKey{from.ID, q.Kind, q.ID}]
 	if a == nil || a.asking.lease != q.Token {
@@ -67,12 +67,12 @@ func (t *tx) endForPayment(from *source, q model.Question, reply model.Reply) {
 	}
 	t.noteLookup(a, reply, answer)
 	if failure := reply.Failure; failure != nil {
-		t.failed(a, !failure.Outage)
+		t.failed(a, api, failure)
 		return
 	}
 	t.follow(from, reply.Follow)
 	switch {
-	case reply.Stored:
+	case reply.Changed:
 		a.Answered(a.reports, t.fold(a), db.FromMillis(t.Now))
 	case answer.Answer == nil:
 		// Asking again would only bring the same part of the payment.
@@ -81,19 +81,22 @@ func (t *tx) endForPayment(from *source, q model.Question, reply model.Reply) {
 	case answer.Answer.Missing && t.isOvertaken(a, q.LeasedAt, answer):
 	case answer.Answer.Missing:
 		t.learnNothing(a)
+	case answer.Answer.NoPayment && a.Cleared != nil:
+		t.learnNothing(a)
+		a.conflict = model.ConflictUnconfirmed
 	default:
 		t.learn(a, answer, reply.PaidAt, q.LeasedAt)
 	}
 }
 
 // failed schedules a payment's lookup again. If the API keeps refusing only this one, it counts as not confirmed.
-func (t *tx) failed(a *account, onlyThis bool) {
+func (t *tx) failed(a *account, api apiRow, failure *model.LookupFailure) {
 	q := &a.Inquiry
 	if q.FailingSince == 0 {
 		q.FailingSince = t.Now
 	}
-	q.FailedAt = t.Now
-	if onlyThis && t.Now-q.FailingSince >= unusableLimit.Milliseconds() {
+	q.RetryAt = t.Now + api.waitAfter(failure, q.FailingSince, t.Now).Milliseconds()
+	if !failure.Outage && t.Now-q.FailingSince >= unusableLimit.Milliseconds() {
 		t.learnNothing(a)
 	}
 }
@@ -101,7 +104,7 @@ func (t *tx) failed(a *account, onlyThis bool) {
 // learnNothing ends a lookup in which the API has not described the payment. A person must then look at what was in doubt.
 func (t *tx) learnNothing(a *account) {
 	if a.Inquiry.Failure {
-		a.conflict, a.Inquiry.Failure = "a failure, which its API does not explain", false
+		a.conflict, a.Inquiry.Failure = model.ConflictUnconfirmed, false
 	}
 	if facts := t.fold(a); facts.WasPaid && facts.Confirmation == payment.Unasked {
 		missing := payment.Report{Via: payment.ViaLookup, Answer: &payment.Answer{Missing: true}}
@@ -144,7 +147,7 @@ func isBefore(at time.Time, d routes.DestinationRow) bool {
 	return !at.IsZero() && at.Add(time.Second).UnixMilli() <= d.MessagesSince
 }
 
-func (t *tx) endForHint(from *source, q model.Question, reply model.Reply) {
+func (t *tx) endForHint(from *source, api apiRow, q model.Question, reply model.Reply) {
 	row, found := readHint(t.Conn, from.ID, q.Hint, t.Locking("FOR UPDATE"))
 	if !found || row.lease != q.Token {
 		return
@@ -157,7 +160,8 @@ func (t *tx) endForHint(from *source, q model.Question, reply model.Reply) {
 		if a != nil && !a.damaged {
 			t.noteLookup(a, reply, answer)
 		}
-		if !reply.Stored {
+		// An answer that is no new event may still be news to the payment, if two events were stored in the wrong order.
+		if a != nil && !reply.Changed {
 			known := len(a.reports)
 			if known == 0 || answer.Answer == nil {
 				answer.Account = q.Account
@@ -172,7 +176,7 @@ func (t *tx) endForHint(from *source, q model.Question, reply model.Reply) {
 			t.noteLookup(a, reply, payment.Report{})
 		}
 	}
-	row.end(t.Tx, reply, concluded, from.settings.Policy)
+	row.end(t.Tx, api, reply, concluded, from.settings.Policy)
 	if next := reply.Follow; next != nil && (next.Request != q.Request || next.ID != q.ID) {
 		t.follow(from, &payment.Hint{Request: next.Request, ID: next.ID, Account: q.Account})
 	}

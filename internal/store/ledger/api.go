@@ -20,7 +20,7 @@ type apiRow struct {
 	failingSince, failedAt, failures        int64
 	denied                                  bool
 	error                                   string
-	ordersUntil                             int64
+	foundAt, ordersUntil                    int64
 }
 
 const (
@@ -35,17 +35,17 @@ const (
 func readAPI(q *db.Conn, source int64, locking string) (row apiRow, found bool) {
 	row.source = source
 	found = q.Query(`
-		SELECT next_at, unknown_at, paused_until, probe_at, failing_since, failed_at, failures, denied, error, orders_until
+		SELECT next_at, unknown_at, paused_until, probe_at, failing_since, failed_at, failures, denied, error, found_at, orders_until
 		FROM {provider_apis} WHERE source = $1`+locking, source).
 		One(&row.nextAt, &row.unknownAt, &row.pausedUntil, &row.probeAt, &row.failingSince, &row.failedAt, &row.failures,
-			&row.denied, &row.error, &row.ordersUntil)
+			&row.denied, &row.error, &row.foundAt, &row.ordersUntil)
 	return row, found
 }
 
 func lockAPI(t *db.Tx, source int64) apiRow {
 	row, found := readAPI(t.Conn, source, t.Locking("FOR UPDATE"))
 	if !found {
-		t.Exec(`INSERT INTO {provider_apis} VALUES ($1, 0, 0, 0, 0, 0, 0, 0, 0, '', 0) ON CONFLICT DO NOTHING`, source)
+		t.Exec(`INSERT INTO {provider_apis} VALUES ($1, 0, 0, 0, 0, 0, 0, 0, 0, '', 0, 0) ON CONFLICT DO NOTHING`, source)
 		row, _ = readAPI(t.Conn, source, t.Locking("FOR UPDATE"))
 	}
 	return row
@@ -54,9 +54,9 @@ func lockAPI(t *db.Tx, source int64) apiRow {
 func (row *apiRow) save(t *db.Tx) {
 	t.Exec(`
 		UPDATE {provider_apis} SET next_at = $2, unknown_at = $3, paused_until = $4, probe_at = $5, failing_since = $6,
-			failed_at = $7, failures = $8, denied = $9, error = $10, orders_until = $11 WHERE source = $1`,
+			failed_at = $7, failures = $8, denied = $9, error = $10, orders_until = $11, found_at = $12 WHERE source = $1`,
 		row.source, row.nextAt, row.unknownAt, row.pausedUntil, row.probeAt, row.failingSince,
-		row.failedAt, row.failures, db.Bit(row.denied), db.Detail(row.error), row.ordersUntil)
+		row.failedAt, row.failures, db.Bit(row.denied), db.Detail(row.error), row.ordersUntil, row.foundAt)
 }
 
 // followClock forgets the times that lie too far ahead, because the clock was set back or the rate was raised.
@@ -67,7 +67,7 @@ func (row *apiRow) followClock(now int64, interval time.Duration) {
 		}
 	}
 	forget(&row.nextAt, longestQueue*interval)
-	forget(&row.unknownAt, longestQueue*interval)
+	forget(&row.unknownAt, longestQueue*interval+longestProbeWait)
 	forget(&row.pausedUntil, longestPause)
 	forget(&row.probeAt, longestProbeWait)
 }
@@ -85,10 +85,22 @@ func (row *apiRow) pause(now int64, length time.Duration) {
 	row.pausedUntil = max(row.pausedUntil, now+min(length, longestPause).Milliseconds())
 }
 
-// note records how a request has ended. Failure is nil if the API has answered.
-func (row *apiRow) note(t *db.Tx, failure *model.LookupFailure) {
-	switch {
-	case failure == nil && row.failures == 0:
+// waitAfter returns the wait before one lookup is repeated. In an outage the probes set the pace, so that all catches up
+// at once. A lookup that fails while others succeed backs off by itself.
+func (row *apiRow) waitAfter(failure *model.LookupFailure, failingSince, now int64) time.Duration {
+	if failure.Outage && row.foundAt <= failingSince {
+		return time.Second
+	}
+	return time.Duration(retryWait(failingSince, now, time.Second, longestFailureWait)) * time.Millisecond
+}
+
+// note records how a request has ended. Unknown is set if anyone may have chosen its id.
+func (row *apiRow) note(t *db.Tx, reply model.Reply, unknown bool) {
+	if reply.Found {
+		row.foundAt = t.Now
+	}
+	switch failure := reply.Failure; {
+	case failure == nil && row.failures == 0 && !reply.Found:
 		return
 	case failure == nil:
 		row.probeAt, row.failingSince, row.failedAt, row.failures, row.denied, row.error = 0, 0, 0, 0, false, ""
@@ -99,7 +111,10 @@ func (row *apiRow) note(t *db.Tx, failure *model.LookupFailure) {
 		row.failedAt, row.denied, row.error = t.Now, failure.Denied, failure.Error
 		row.failures++
 		row.pause(t.Now, failure.Pause)
-		if failure.Outage {
+		if failure.Outage && unknown {
+			// The id may be what has made the API fail, so only the other unknown ids wait.
+			row.unknownAt = max(row.unknownAt, t.Now+retryWait(row.failingSince, t.Now, time.Second/2, longestProbeWait))
+		} else if failure.Outage {
 			row.scheduleProbe(t.Now)
 		}
 	}

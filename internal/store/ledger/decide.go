@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -120,11 +119,9 @@ func (t *tx) isBehind(s *source) bool {
 	return t.hasHistory(s) || slices.ContainsFunc(s.MessageDestinations(), missed)
 }
 
-const errBehind = "the source's older events are still being read into payments"
-
 func (t *tx) refuseWhileBehind(s *source) {
 	if t.isBehind(s) {
-		t.Refuse("%s; try again in a moment", errBehind)
+		t.Fail(model.StillReading)
 	}
 }
 
@@ -185,21 +182,13 @@ func (s *Store) EndWaits(ctx context.Context, settings model.LedgerSources, name
 }
 
 // ApplyPolicy checks some of a source's payments in review again, if its settings have changed since their last check.
-// If the source has a lookup, it does the same for the recent payments that are open, which schedules their lookups.
 func (s *Store) ApplyPolicy(ctx context.Context, settings model.LedgerSources, r model.ReadRequest) (model.ReadResult, error) {
 	result, source := model.ReadResult{Last: r.After}, settings[r.Source]
 	outdated, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (ids []int64) {
-		ofSource := ` FROM {payments} WHERE source = ` + routes.SourceID("$1") + ` AND id > $2`
-		openSince := int64(math.MaxInt64)
-		if source.Policy.AskAfter > 0 {
-			openSince = q.Clock().Add(-source.Policy.AskAfter - payment.FollowOrders).UnixMilli()
-		}
 		var text, scope string
 		var sum int64
-		for range q.Query(`SELECT id, record, checksum, scope FROM {payments} WHERE id IN (
-				SELECT id FROM (SELECT id`+ofSource+` AND review <> '' ORDER BY id LIMIT $3) a
-				UNION SELECT id FROM (SELECT id`+ofSource+` AND open = 1 AND created_at > $4 ORDER BY id + 0 LIMIT $3) b)
-			ORDER BY id LIMIT $3`, r.Source, r.After, db.ChunkRows, openSince).
+		for range q.Query(`SELECT id, record, checksum, scope FROM {payments} WHERE source = `+routes.SourceID("$1")+`
+			AND review <> '' AND id > $2 ORDER BY id LIMIT $3`, r.Source, r.After, db.ChunkRows).
 			Each(&result.Last, &text, &sum, &scope) {
 			result.More = true
 			if p, _ := DecodeRecord("", "", text, sum); !p.Policy.Equal(source.Policy) || scope != source.Scope {

@@ -6,7 +6,9 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/record"
+	"github.com/postern/postern/internal/store/routes"
 )
 
 // This file deals with payments whose earlier events can no longer be read. Such a payment may have been paid and
@@ -60,6 +62,15 @@ func (t *tx) addOwnFormer(a *account, o object, statuses []formerStatus) {
 		a.createdAt = min(a.createdAt, o.createdAt)
 	}
 	t.addReports(a, reports, origin{at: a.createdAt, history: true})
+}
+
+// doubtIfPaidBefore doubts a new payment if the API says that it was paid before a destination's time. Anyone who knows
+// the id of an old payment can send a hint about it, and the app has probably credited that payment.
+func (a *account) doubtIfPaidBefore(r payment.Report) {
+	if r.Answer != nil && r.Answer.PaidAt != 0 && a.Kind == payment.KindPayment {
+		missed := func(d routes.DestinationRow) bool { return isBefore(db.FromMillis(r.Answer.PaidAt), d) }
+		a.Doubted = a.Doubted || slices.ContainsFunc(a.source.MessageDestinations(), missed)
+	}
 }
 
 // noteRelatedFormer doubts a payment if one of its related objects, such as a charge, once looked paid. That is no proof:

@@ -68,7 +68,7 @@ func (row hintRow) namedAgain(known bool, now int64) hintRow {
 	case row.lease != 0:
 		// The answer that is on its way may be older than the change which this hint is about.
 		row.again = true
-	case row.failingSince == 0:
+	default:
 		row.answers, row.dueAt = 0, min(row.dueAt, max(now, min(row.askedAt, now)+hintGap.Milliseconds()))
 	}
 	return row
@@ -92,13 +92,13 @@ func addHint(t *db.Tx, source int64, h payment.Hint, known bool) {
 	}
 }
 
-// isKnown reports whether an id is that of a payment or an order. A provider may name a payment by its order id.
-func isKnown(q *db.Conn, source int64, id string) (known bool) {
+// isKnown reports whether a hint names a payment that is stored or that an order has registered.
+func isKnown(q *db.Conn, source int64, h payment.Hint) (known bool) {
 	q.Query(`SELECT EXISTS (SELECT 1 FROM {payments}`+q.IndexedBy("payments_name")+` WHERE name = $2 AND source = $1)
-		OR EXISTS (SELECT 1 FROM {payments}`+q.IndexedBy("payments_order")+` WHERE order_id <> '' AND order_id = $2 AND source = $1)
-		OR EXISTS (SELECT 1 FROM {orders}`+q.IndexedBy("orders_payment")+` WHERE payment_id <> '' AND payment_id = $2)
-		OR EXISTS (SELECT 1 FROM {orders} WHERE order_id = $2)`, source, id).One(&known)
-	return known
+		OR EXISTS (SELECT 1 FROM {orders}`+q.IndexedBy("orders_payment")+`
+			WHERE payment_id <> '' AND payment_id = $2 AND source IN (0, $1))`, source, h.ID).One(&known)
+	return known || h.MayBeOrder && q.Query(`SELECT 1 FROM {payments}`+q.IndexedBy("payments_order")+`
+		WHERE order_id <> '' AND order_id = $2 AND source = $1 LIMIT 1`, source, h.ID).Exists()
 }
 
 // SaveHint records that a callback has named an id. A nil error means that the id will be looked up, even after a
@@ -109,7 +109,7 @@ func (s *Store) SaveHint(ctx context.Context, source string, h payment.Hint, ful
 	found, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (found state) {
 		id := sourceID(q, source)
 		row, exists := readHint(q, id, h, "")
-		found.known = isKnown(q, id, h.ID)
+		found.known = isKnown(q, id, h)
 		if exists {
 			found.merged = row == row.namedAgain(found.known, q.Clock().UnixMilli())
 		} else if !found.known {
@@ -131,11 +131,15 @@ func (s *Store) SaveHint(ctx context.Context, source string, h payment.Hint, ful
 // longestFailureWait is the longest wait before a lookup that has failed is repeated.
 const longestFailureWait = 5 * time.Minute
 
-// hintHorizon is how long an unknown id is kept while the API refuses it, although the API answers other requests.
+// hintHorizon is how long a hint is kept whose lookups fail, once the API has described other payments since.
 const hintHorizon = 72 * time.Hour
 
+// longestWait is more than any lease or wait of an urgent lookup or a hint. A later time was written before the clock was
+// set back.
+const longestWait = time.Hour + time.Minute
+
 // end schedules what follows a lookup of the hint. Concluded is set if the answer was news that ended its payment.
-func (row *hintRow) end(t *db.Tx, reply model.Reply, concluded bool, policy payment.Policy) {
+func (row *hintRow) end(t *db.Tx, api apiRow, reply model.Reply, concluded bool, policy payment.Policy) {
 	again := row.again
 	row.lease, row.again = 0, false
 	wait, keep := time.Duration(0), true
@@ -145,11 +149,15 @@ func (row *hintRow) end(t *db.Tx, reply model.Reply, concluded bool, policy paym
 		if row.failingSince == 0 {
 			row.failingSince = t.Now
 		}
-		if row.rank == rankNew && !failure.Outage {
+		othersWork, horizon := api.foundAt > row.failingSince, hintHorizon
+		if row.rank == rankNew && (othersWork || !failure.Outage) {
 			row.rank = rankRetried
 		}
-		wait = time.Duration(retryWait(row.failingSince, t.Now, time.Second, longestFailureWait)) * time.Millisecond
-		keep = failure.Outage || t.Now-row.failingSince < hintHorizon.Milliseconds()
+		if row.rank == rankRetried {
+			horizon = time.Hour
+		}
+		row.askedAt, wait = t.Now, api.waitAfter(failure, row.failingSince, t.Now)
+		keep = api.foundAt < row.failingSince+horizon.Milliseconds()
 	default:
 		row.failingSince, row.askedAt = 0, t.Now
 		wait, keep = row.answered(reply.Found, concluded, again, policy, t.Now)
@@ -187,6 +195,22 @@ func (row *hintRow) answered(found, concluded, again bool, policy payment.Policy
 	return hintGap, found
 }
 
+const (
+	paymentsTooLate = ` {payments} WHERE source = $1 AND ask_rank = 1 AND ask_at > 0 AND ask_at > $2`
+	hintsTooLate    = ` {hints} WHERE source = $1 AND rank IN (1, 3) AND due_at > $2`
+)
+
+// followClock makes due the urgent lookups that were scheduled before the clock was set back.
+func (s *Store) followClock(ctx context.Context, settings model.LedgerSources, source int64) error {
+	return s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
+		s.begin(t, settings)
+		lockAPI(t, source)
+		latest := t.Now + longestWait.Milliseconds()
+		t.Exec(`UPDATE {payments} SET ask_at = $3 WHERE id IN (SELECT id FROM`+paymentsTooLate+`)`, source, latest, t.Now)
+		t.Exec(`UPDATE {hints} SET due_at = $3 WHERE source = $1 AND name IN (SELECT name FROM`+hintsTooLate+`)`, source, latest, t.Now)
+	})
+}
+
 // orderLag outlasts any transaction, so that an order which is committed late is not passed over.
 const orderLag = 30 * time.Second
 
@@ -196,12 +220,15 @@ func (s *Store) HintOrders(ctx context.Context, settings model.LedgerSources, so
 		source, until int64
 		ids           []string
 		hasAnswered   bool
+		tooLate       bool
 	}
 	found, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (found search) {
 		now, policy := q.Clock(), settings[source].Policy
 		found.source = sourceID(q, source)
 		found.hasAnswered = q.Query(`SELECT 1 FROM {hints} WHERE source = $1 AND rank = $2 AND due_at <= $3 LIMIT 1`,
 			found.source, rankAnswered, now.UnixMilli()).Exists()
+		q.Query(`SELECT EXISTS (SELECT 1 FROM`+paymentsTooLate+`) OR EXISTS (SELECT 1 FROM`+hintsTooLate+`)`,
+			found.source, now.Add(longestWait).UnixMilli()).One(&found.tooLate)
 		if policy.AskAfter == 0 {
 			return found
 		}
@@ -223,6 +250,9 @@ func (s *Store) HintOrders(ctx context.Context, settings model.LedgerSources, so
 			from, to, settings[source].Scope, found.source), &id, &id)
 		return found
 	})
+	if err == nil && found.tooLate {
+		err = s.followClock(ctx, settings, found.source)
+	}
 	if err == nil && (found.until != 0 || found.ids != nil || found.hasAnswered) {
 		err = s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
 			row := lockAPI(t, found.source)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -40,7 +41,7 @@ func (a *account) nextAsking(now int64) asking {
 	switch q := a.Inquiry; {
 	case next.at == 0:
 	case q.FailingSince != 0:
-		next.at = max(next.at, q.FailedAt+retryWait(q.FailingSince, q.FailedAt, time.Second, longestFailureWait))
+		next.at = max(next.at, q.RetryAt)
 	case urgent && a.asking.rank == rankUrgent && a.asking.at != 0:
 		next.at = min(next.at, a.asking.at) // It keeps its place in the queue.
 	}
@@ -57,7 +58,15 @@ func (s *Store) LeaseQuestions(ctx context.Context, settings model.LedgerSources
 	due, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) []model.Question {
 		row, _ := readAPI(q, sourceID(q, r.Source), "")
 		now := q.Clock().UnixMilli()
-		return dueQuestions(q, row.source, row.allow(r, now), now)
+		allowed := row.allow(r, now)
+		if row.probeAt == 0 || allowed.Limit == 0 {
+			return dueQuestions(q, row.source, allowed, now)
+		}
+		// The first question may be the very one that makes the API fail.
+		allowed.Limit = r.Limit
+		due := dueQuestions(q, row.source, allowed, now)
+		rand.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
+		return due
 	})
 	if len(due) == 0 {
 		return nil, db.Wrap("look for lookups that are due", err)
@@ -159,7 +168,7 @@ func dueQuestions(q *db.Conn, source int64, r model.QuestionRequest, now int64) 
 // lease returns false if another node was first, or if the question is no longer needed.
 func lease(t *db.Tx, source int64, q model.Question, until int64) bool {
 	if q.OfPayment {
-		return t.Exec(`UPDATE {payments} SET ask_at = $1, ask_lease = $2
+		return t.Exec(`UPDATE {payments}`+t.IndexedBy("payments_name")+` SET ask_at = $1, ask_lease = $2
 			WHERE name = $3 AND source = $4 AND kind = $5 AND ask_at > 0 AND ask_at <= $6`,
 			until, q.Token, q.ID, source, string(q.Kind), t.Now) > 0
 	}
@@ -231,4 +240,31 @@ func (s *Store) LookupSince(ctx context.Context, key model.PaymentKey, since tim
 		return &note
 	})
 	return note, db.Wrap("read a payment's lookups", err)
+}
+
+// ScheduleLookups schedules some of a source's recent open payments anew, if its settings have changed since they were
+// saved. The request's After and the result's Last are times of creation.
+func (s *Store) ScheduleLookups(ctx context.Context, settings model.LedgerSources, r model.ReadRequest) (model.ReadResult, error) {
+	result, policy := model.ReadResult{Last: r.After}, settings[r.Source].Policy
+	outdated, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (ids []int64) {
+		source, after := sourceID(q, r.Source), max(r.After, q.Clock().Add(-policy.AskAfter-payment.FollowOrders).UnixMilli())
+		open := ` FROM {payments}` + q.IndexedBy("payments_open") + ` WHERE source = $1 AND open = 1 AND created_at > $2`
+		until := int64(math.MaxInt64)
+		result.More = q.Query(`SELECT created_at`+open+` ORDER BY created_at LIMIT 1 OFFSET $3`, source, after, db.ChunkRows).One(&until)
+		if result.More {
+			result.Last = until
+		}
+		var id, sum int64
+		var text string
+		for range q.Query(`SELECT id, record, checksum`+open+` AND created_at <= $3`, source, after, until).Each(&id, &text, &sum) {
+			if p, _ := DecodeRecord("", "", text, sum); !p.Policy.Equal(policy) {
+				ids = append(ids, id)
+			}
+		}
+		return ids
+	})
+	if len(outdated) > 0 {
+		result.Changes, err = s.recheckAll(ctx, settings, r.Source, outdated, func(*account) string { return "lookup" })
+	}
+	return result, db.Wrap("schedule lookups", err)
 }

@@ -141,6 +141,7 @@ func (t *tx) readOne(s *source, u unread, former map[string][]formerStatus) {
 		if a == nil {
 			a = t.open(s, r.Kind, r.ID, u.receivedAt)
 			t.addOwnFormer(a, u.object, former[a.ID])
+			a.doubtIfPaidBefore(r)
 		}
 		a.noteRelatedFormer(u, former[u.object.name])
 		if reports[a] == nil {

@@ -88,7 +88,7 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	if facts.WasPaid && !before.WasPaid {
 		a.datedAt, a.Historic = from.at, from.history
 	}
-	if facts.Outcome != before.Outcome {
+	if facts.Outcome != before.Outcome || facts.Confirmation == payment.Confirmed && before.Confirmation != payment.Confirmed {
 		a.conflict = ""
 	}
 	looksIntoFailure := false
@@ -96,8 +96,11 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	case from.history || latest.Via == payment.ViaOperator:
 	case latest.Answer == nil:
 		looksIntoFailure = a.Heard(a.reports, known, facts, now)
-	case from.event != "":
-		a.Answered(a.reports, facts, now)
+	default:
+		if from.event != "" {
+			a.Answered(a.reports, facts, now)
+		}
+		a.Restores(before, facts, now)
 	}
 	if status, found := payment.Conflict(a.reports, known, facts); found && !from.history && !looksIntoFailure {
 		a.conflict = status
@@ -139,7 +142,12 @@ func (t *tx) update(a *account, facts payment.Facts, why cause) {
 	if settings := t.useSettings(a); settings != nil {
 		a.provider, a.scope = settings.Provider, settings.Scope
 	}
-	change, changed := a.Update(facts, t.orderOf(a, facts.OrderID), a.Policy, db.FromMillis(t.Now))
+	policy := a.Policy
+	policy.Confirm = policy.Confirm && !why.history
+	change, changed := a.Update(facts, t.orderOf(a, facts.OrderID), policy, db.FromMillis(t.Now))
+	if a.Withheld && facts.Confirmation == payment.Unconfirmed {
+		a.conflict = model.ConflictUnconfirmed
+	}
 	a.changed = true
 	t.orders.note(a)
 	if changed {
