@@ -86,7 +86,7 @@ func (a *Asker) Sync(ctx context.Context, r SyncRequest) (reply SyncReply, err e
 		return reply, err
 	}
 	if s.Scheme.API.List == nil {
-		return reply, model.Refusal(fmt.Sprintf("the API of %s cannot list payments by time, so there is nothing to sync from", s.Provider()))
+		return reply, model.Refusal("the API of " + s.Provider() + " cannot list payments by time, so there is nothing to sync from")
 	}
 	position, err := lookup.ParsePosition(r.Page)
 	if err != nil {

@@ -213,6 +213,9 @@ func (s *Scheme) describeUnsigned() []string {
 }
 
 func (s *Scheme) describeIdentity() string {
+	if s.hint {
+		return "the payment's id, status and amounts in the API's answer"
+	}
 	text := "the body's digest"
 	if s.unsigned.identity.set() {
 		text += " with the unsigned " + s.unsigned.identity.shown
