@@ -91,7 +91,7 @@ func TestLibraryAsksTheProvider(t *testing.T) {
 		Verify: verify.Config{Provider: "generic", Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}},
 		Fields: "lookup: {" + provider.api("") + "}",
 		Lookup: &postern.Lookup{APIKey: keyring.NewSecret(bankKey)},
-		Deliver: []postern.Destination{{Payments: true, Handle: func(_ context.Context, d inbox.Delivery) error {
+		Deliver: []postern.Destination{{Payments: true, Handle: func(_ context.Context, d *inbox.Delivery) error {
 			types <- d.Payment.Type
 			return nil
 		}}},

@@ -12,8 +12,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/checkout"
 	"github.com/postern/postern/verify/presets"
