@@ -30,7 +30,7 @@ func TestSync(t *testing.T) {
 func (r *rig) syncs(options string) (changed, unannounced string) {
 	r.t.Helper()
 	for page := ""; ; {
-		got := ask[api.SyncPage](r, "POST payments/sync?source=shop&since=30d&page="+page+options)
+		got := ask[api.SyncPage](r, "POST payments/sync?source=shop&since=30d"+page+options)
 		for _, p := range got.Payments {
 			if p.Changed {
 				changed += p.PaymentID + " "
@@ -39,7 +39,8 @@ func (r *rig) syncs(options string) (changed, unannounced string) {
 				unannounced += p.PaymentID + " "
 			}
 		}
-		if page = got.NextPage; page == "" {
+		page = "&page=" + got.NextPage
+		if got.NextPage == "" {
 			return strings.TrimSpace(changed), strings.TrimSpace(unannounced)
 		}
 	}
