@@ -21,7 +21,7 @@ import (
 // A Store keeps hints and schedules lookups. Package store/ledger documents the methods.
 type Store interface {
 	SaveHint(ctx context.Context, source string, h payment.Hint, full bool) error
-	HintOrders(ctx context.Context, settings model.LedgerSources, source string) error
+	SweepLookups(ctx context.Context, settings model.LedgerSources, source string) error
 	LeaseQuestions(context.Context, model.LedgerSources, model.QuestionRequest) ([]model.Question, error)
 	EndQuestion(context.Context, model.LedgerSources, model.Question, model.Reply) ([]model.PaymentChange, error)
 	Reserve(ctx context.Context, source string, interval time.Duration) (model.Slot, error)
@@ -148,7 +148,7 @@ func (a *Asker) serve(ctx context.Context, q *queue) {
 		started, err := a.start(ctx, q, s, settings)
 		if err == nil && time.Since(searchedAt) >= idlePoll {
 			searchedAt = time.Now()
-			err = a.parts.Store.HintOrders(ctx, settings, s.Name)
+			err = a.parts.Store.SweepLookups(ctx, settings, s.Name)
 		}
 		if err != nil && !failing && ctx.Err() == nil {
 			a.parts.Telemetry.Log.Error("scheduling lookups failed, and will be tried again", "source", s.Name, "error", err)

@@ -52,6 +52,7 @@ func testSyncAfterChangeOver(t *testing.T, b backend) {
 	x.accepts(callback("raw", "1", "paid"))
 	x.accepts(callback("open", "2", "new"))
 	x.settled(model.Delivered, 2)
+	x.hears()
 	testenv.Check(t, x.reload(tillSettings(b, x.app, provider.lookup("rate: 200/s"))))
 	x.hears()
 

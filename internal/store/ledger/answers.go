@@ -247,7 +247,8 @@ func (s *Store) NumberAnswer(ctx context.Context, q model.Question, name, digest
 		const ofPayment = ` {answers} WHERE source = $1 AND name = $2`
 		var number, askedAt int64
 		var last string
-		t.Query(`SELECT number, digest, asked_at FROM`+ofPayment+` ORDER BY number DESC LIMIT 1`, source, name).One(&number, &last, &askedAt)
+		t.Query(`SELECT number, digest, asked_at FROM`+ofPayment+` ORDER BY number DESC LIMIT 1`, source, name).
+			One(&number, &last, &askedAt)
 		if last != digest && askedAt > q.LeasedAt.UnixMilli() && askedAt <= t.Now {
 			return -1
 		}

@@ -18,13 +18,14 @@ func (s *Store) Attention(ctx context.Context, source string, limit int) (model.
 
 		var reason payment.Review
 		var count int
-		for range q.Query(`SELECT review, count(*)`+ofSource+` AND review <> ''`+needsPerson+` GROUP BY review`, source).Each(&reason, &count) {
+		for range q.Query(`SELECT review, count(*)`+ofSource+` AND review <> ''`+needsPerson+` GROUP BY review`, source).
+			Each(&reason, &count) {
 			a.InReview[reason] = count
 		}
 		var p model.WaitingPayment
 		list := func(column, condition string) []model.WaitingPayment {
-			query := q.Query(`SELECT kind, name, order_id, outcome, `+column+ofSource+` AND `+column+` <> ''`+condition+` ORDER BY id LIMIT $2`,
-				source, limit)
+			query := q.Query(`SELECT kind, name, order_id, outcome, `+column+ofSource+` AND `+column+` <> ''`+condition+`
+				ORDER BY id LIMIT $2`, source, limit)
 			return db.All(query, &p, &p.Kind, &p.ID, &p.OrderID, &p.Outcome, &p.Reason)
 		}
 		a.Reviews, a.Conflicts = list("review", needsPerson), list("conflict", "")

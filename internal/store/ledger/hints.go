@@ -134,10 +134,6 @@ const longestFailureWait = 5 * time.Minute
 // hintHorizon is how long a hint is kept whose lookups fail, once the API has described other payments since.
 const hintHorizon = 72 * time.Hour
 
-// longestWait is more than any lease or wait of an urgent lookup or a hint. A later time was written before the clock was
-// set back.
-const longestWait = time.Hour + time.Minute
-
 // end schedules what follows a lookup of the hint. Concluded is set if the answer was news that ended its payment.
 func (row *hintRow) end(t *db.Tx, api apiRow, reply model.Reply, concluded bool, policy payment.Policy) {
 	again := row.again
@@ -193,78 +189,4 @@ func (row *hintRow) answered(found, concluded, again bool, policy payment.Policy
 	}
 	row.rank = rankAnswered
 	return hintGap, found
-}
-
-const (
-	paymentsTooLate = ` {payments} WHERE source = $1 AND ask_rank = 1 AND ask_at > 0 AND ask_at > $2`
-	hintsTooLate    = ` {hints} WHERE source = $1 AND rank IN (1, 3) AND due_at > $2`
-)
-
-// followClock makes due the urgent lookups that were scheduled before the clock was set back.
-func (s *Store) followClock(ctx context.Context, settings model.LedgerSources, source int64) error {
-	return s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
-		s.begin(t, settings)
-		lockAPI(t, source)
-		latest := t.Now + longestWait.Milliseconds()
-		t.Exec(`UPDATE {payments} SET ask_at = $3 WHERE id IN (SELECT id FROM`+paymentsTooLate+`)`, source, latest, t.Now)
-		t.Exec(`UPDATE {hints} SET due_at = $3 WHERE source = $1 AND name IN (SELECT name FROM`+hintsTooLate+`)`, source, latest, t.Now)
-	})
-}
-
-// orderLag outlasts any transaction, so that an order which is committed late is not passed over.
-const orderLag = 30 * time.Second
-
-// HintOrders makes hints for the registered orders whose payment has not appeared in time, and drops answered hints.
-func (s *Store) HintOrders(ctx context.Context, settings model.LedgerSources, source string) error {
-	type search struct {
-		source, until int64
-		ids           []string
-		hasAnswered   bool
-		tooLate       bool
-	}
-	found, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (found search) {
-		now, policy := q.Clock(), settings[source].Policy
-		found.source = sourceID(q, source)
-		found.hasAnswered = q.Query(`SELECT 1 FROM {hints} WHERE source = $1 AND rank = $2 AND due_at <= $3 LIMIT 1`,
-			found.source, rankAnswered, now.UnixMilli()).Exists()
-		q.Query(`SELECT EXISTS (SELECT 1 FROM`+paymentsTooLate+`) OR EXISTS (SELECT 1 FROM`+hintsTooLate+`)`,
-			found.source, now.Add(longestWait).UnixMilli()).One(&found.tooLate)
-		if policy.AskAfter == 0 {
-			return found
-		}
-		row, _ := readAPI(q, found.source, "")
-		from := max(min(row.ordersUntil, now.Add(-orderLag).UnixMilli()), now.Add(-policy.AskAfter-payment.FollowOrders).UnixMilli())
-		to := now.Add(-policy.AskAfter).UnixMilli()
-		registered := ` FROM {orders} o` + q.IndexedBy("orders_updated") + ` WHERE payment_id <> '' AND updated_at > $1 AND updated_at <= $2`
-		settled := min(to, now.Add(-orderLag).UnixMilli())
-		if last := q.Query(`SELECT updated_at`+registered+` ORDER BY updated_at LIMIT 1 OFFSET $3`, from, settled, db.SweepRows).Int(); last > 0 {
-			to, settled = last, last
-		}
-		if q.Query(`SELECT 1`+registered+` LIMIT 1`, from, settled).Exists() {
-			found.until = settled
-		}
-		var id string
-		found.ids = db.All(q.Query(`SELECT DISTINCT payment_id`+registered+` AND scope = $3 AND source IN (0, $4)
-			AND NOT EXISTS (SELECT 1 FROM {payments} p WHERE p.name = o.payment_id AND p.scope = o.scope AND o.source IN (0, p.source))
-			AND NOT EXISTS (SELECT 1 FROM {hints} h WHERE h.source = $4 AND h.request = '' AND h.name = o.payment_id)`,
-			from, to, settings[source].Scope, found.source), &id, &id)
-		return found
-	})
-	if err == nil && found.tooLate {
-		err = s.followClock(ctx, settings, found.source)
-	}
-	if err == nil && (found.until != 0 || found.ids != nil || found.hasAnswered) {
-		err = s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
-			row := lockAPI(t, found.source)
-			for _, id := range found.ids {
-				insertHint(t, found.source, payment.Hint{ID: id}, rankOrder)
-			}
-			if found.until != 0 {
-				row.ordersUntil = found.until
-				row.save(t)
-			}
-			t.Exec(`DELETE FROM {hints} WHERE source = $1 AND rank = $2 AND due_at <= $3`, found.source, rankAnswered, t.Now)
-		})
-	}
-	return db.Wrap("look for orders without a payment", err)
 }
