@@ -35,10 +35,14 @@ func (b storyBook) body(callback string) []byte {
 	return []byte(body)
 }
 
+func readStories(t *testing.T) (books map[string]storyBook) {
+	testenv.Check(t, yaml.Unmarshal(testenv.Must(os.ReadFile("../../verify/presets/testdata/stories.yaml"))(t), &books))
+	return books
+}
+
 func TestStoriesEndAlikeInAnyOrder(t *testing.T) {
 	t.Parallel()
-	var books map[string]storyBook
-	testenv.Check(t, yaml.Unmarshal(testenv.Must(os.ReadFile("../../verify/presets/testdata/stories.yaml"))(t), &books))
+	books := readStories(t)
 	for _, name := range presets.Names() {
 		s := loadPreset(t, name)
 		if _, has := books[name]; has != (s.HasPayments() && !s.OnlyHints()) {
@@ -115,4 +119,22 @@ func encode(reports []payment.Report) string {
 		lines = append(lines, r.Encode())
 	}
 	return strings.Join(lines, "\n")
+}
+
+// None of these callbacks says for certain how much has been given back in all.
+func TestDoubtfulRefundsNeedAPerson(t *testing.T) {
+	t.Parallel()
+	books := readStories(t)
+	for _, c := range []struct{ preset, paid, refund, credit string }{
+		{"tbank", "notice CONFIRMED 149050 T", "notice PARTIAL_REFUNDED 50 T", "1490.50 RUB"},
+		{"monobank", "invoice 1 success 2000", "invoice 2 success 1500", "20.00 UAH"},
+		{"wayforpay", "status Approved m", "refund 10.25", "10.25 UAH"},
+	} {
+		s, book := loadPreset(t, c.preset), books[c.preset]
+		reports := []payment.Report{onlyReport(t, s, string(book.body(c.paid))), onlyReport(t, s, string(book.body(c.refund)))}
+		record, _ := play(reports)
+		if _, found := payment.Conflict(reports, 1, payment.Fold(reports)); !found || creditOf(record) != c.credit {
+			t.Errorf("%s: the credit is %s, and the conflict is %v", c.preset, creditOf(record), found)
+		}
+	}
 }

@@ -45,6 +45,12 @@ payment: &payment
     # A partial refund.
     - when: status = reversed and finalAmount > 0 and cancelList[status=success].amount > 0
       outcome: {paid: [reversed]}
+    - when: status = reversed and finalAmount > 0 and finalAmount < amount
+      outcome: {paid: [reversed]}
+      refunded: {amount: amount, less: finalAmount}
+    # This is a hold that was settled for less, or a partial refund. A person must find out which.
+    - when: status = success and finalAmount < amount and no cancelList
+      refunded: "fixed:unknown"
 lookup:
   url: https://api.monobank.ua
   headers: {X-Token: "{api_key}"}

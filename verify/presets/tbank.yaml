@@ -24,7 +24,9 @@ notes:
     Postern takes such a copy for a replay if the genuine one came first. For a copy that comes first, set lookup. Or
     set require_order, and register each order with its payment_id.
   - A terminal whose key ends in DEMO is a test. Those letters can be moved too, so set expect on TerminalKey.
-  - A partial refund does not lower the credit, and two of the same amount count as one event.
+  - >-
+    The size of a partial refund is not known, so it raises the alert payment_conflict and does not lower the credit. Two
+    of the same amount count as one event.
 payment:
   # Notices about a receipt or a saved card come to the same URL.
   when: Status != RECEIPT and no RequestKey
@@ -40,6 +42,7 @@ payment:
     paid: [CONFIRMED, PARTIAL_REFUNDED]
     refunded: [REFUNDED]
   price: {amount: Amount, currency: "fixed:RUB", unit: minor, when: Status != PARTIAL_*}
+  refunded: {amount: "fixed:unknown", when: Status = PARTIAL_REFUNDED and Success != false}
   flags: {test: TerminalKey = *DEMO}
   cases:
     - when: Success = false

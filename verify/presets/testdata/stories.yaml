@@ -65,11 +65,11 @@ monobank:
     refund: '{"invoiceId":"i","modifiedDate":"2026-01-01T00:00:0$1Z","status":"$2","amount":2000,"ccy":980,"finalAmount":$3,"cancelList":[{"status":"failure","amount":100},{"status":"success","amount":$4}]}'
   stories:
     paid at the second attempt: {ends: paid 20.00 UAH, of: [invoice 1 failure 0, invoice 2 processing 0, invoice 3 success 2000]}
-    hold settled for less: {ends: paid 0 short, of: [invoice 1 hold 2000, invoice 2 success 1500]}
+    hold settled for less: {ends: paid 0 amount_unknown, of: [invoice 1 hold 2000, invoice 2 success 1500]}
     refunded in part: {ends: paid 15.00 UAH, of: [invoice 1 success 2000, refund 2 reversed 1500 500]}
     refunded in part and still a success: {ends: paid 15.00 UAH, of: [invoice 1 success 2000, refund 2 success 1500 500]}
     refunded in two steps: {ends: refunded 0, of: [invoice 1 success 2000, refund 2 reversed 1500 500, refund 3 reversed 0 2000]}
-    refunded by an unknown amount: {ends: refunded 0, of: [invoice 1 success 2000, invoice 2 reversed 1500]}
+    refunded in part without a list: {ends: paid 15.00 UAH, of: [invoice 1 success 2000, invoice 2 reversed 1500]}
 
 lemonsqueezy:
   bodies:
@@ -524,7 +524,7 @@ tbank:
   stories:
     paid: {ends: paid 1490.50 RUB, of: [notice AUTHORIZED 149050 T, notice CONFIRMED 149050 T]}
     released: {ends: failed 0, of: [notice AUTHORIZED 149050 T, notice REVERSED 149050 T]}
-    refunded in part: {ends: paid 1490.50 RUB, of: [notice CONFIRMED 149050 T, notice PARTIAL_REFUNDED 50 T]}
+    refunded in two steps: {ends: refunded 0, of: [notice CONFIRMED 149050 T, notice PARTIAL_REFUNDED 50 T, notice REFUNDED 149000 T]}
     refunded: {ends: refunded 0, of: [notice CONFIRMED 149050 T, notice REFUNDED 149050 T]}
     test: {ends: paid 0 test_payment, of: [notice CONFIRMED 149050 1DEMO]}
 
@@ -549,7 +549,10 @@ liqpay:
 wayforpay:
   bodies:
     status: '{"merchantAccount":"$2","orderReference":"o","amount":20.5,"currency":"UAH","transactionStatus":"$1"}'
+    refund: '{"merchantAccount":"m","orderReference":"o","amount":$1,"currency":"UAH","transactionStatus":"Refunded"}'
   stories:
     paid at the second try: {ends: paid 20.50 UAH, of: [status Declined m, status InProcessing m, status Approved m]}
     refunded: {ends: refunded 0, of: [status Approved m, status RefundInProcessing m, status Refunded m]}
+    refunded in part: {ends: paid 15.00 UAH, of: [status Approved m, refund 5.50]}
+    refunded in two steps: {ends: refunded 0, of: [status Approved m, refund 5.50, refund 15]}
     test: {ends: paid 0 test_payment, of: [status Approved test_merch_n1]}
