@@ -75,6 +75,8 @@ func TestFieldRecipes(t *testing.T) {
 
 		"valid JWT":       {"transak", transakBody(hs256, fmt.Sprintf(`{"exp":%d}`, arrival.Unix()+1)), ""},
 		"expired JWT":     {"transak", transakBody(hs256, fmt.Sprintf(`{"exp":%d}`, arrival.Unix())), scheme.UnexpectedValue},
+		"far expiry":      {"transak", transakBody(hs256, `{"exp":1.9e19}`), ""},
+		"past exponent":   {"transak", transakBody(hs256, `{"exp":1e9}`), scheme.UnexpectedValue},
 		"other algorithm": {"transak", transakBody(`{"alg":"HS512"}`, `{}`), scheme.MalformedBody},
 		"no envelope":     {"transak", `{"webhookData":{"id":"1"}}`, scheme.MalformedBody},
 
@@ -106,6 +108,30 @@ func TestUnsignedFieldsDoNotCount(t *testing.T) {
 	second, _ := event(`"amount":"1.500","fee":2`)
 	if c := second.Compare(stored); first.Fingerprint != second.Fingerprint || c.Identity != second.Identity || c.Differs != nil {
 		t.Errorf("an unsigned change makes another event: %+v", c)
+	}
+}
+
+func TestTimeCannotMoveIntoTheBody(t *testing.T) {
+	const body = `{"id":"1"}`
+	for _, c := range []struct{ preset, timeHeader, time, signatureHeader, signature string }{
+		{"airwallex", "X-Timestamp", "1780000000000", "X-Signature", fmt.Sprintf("%x", hmacWithK(sha256.New, "1780000000000"+body))},
+		{
+			"cashfree", "X-Webhook-Timestamp", "1780000000000", "X-Webhook-Signature",
+			base64.StdEncoding.EncodeToString(hmacWithK(sha256.New, "1780000000000"+body)),
+		},
+		{
+			"dlocal", "X-Date", "2026-05-28T20:26:40.000Z", "Authorization",
+			fmt.Sprintf("V2-HMAC-SHA256, Signature: %x", hmacWithK(sha256.New, "me2026-05-28T20:26:40.000Z"+body)),
+		},
+	} {
+		v := testenv.Must(scheme.NewVerifier(loadPreset(t, c.preset), []keyring.Key{secret("v1", "k")}, scheme.Policy{Account: "me"}))(t)
+		for end := range len(c.time) + 1 {
+			header := testenv.Header(c.timeHeader, c.time[:end], c.signatureHeader, c.signature)
+			r := scheme.Request{Method: http.MethodPost, Header: header, Body: []byte(c.time[end:] + body), At: arrival}
+			if _, err := v.Verify(t.Context(), r); (err == nil) != (end == len(c.time)) {
+				t.Errorf("%s: got %v for the body %s", c.preset, err, r.Body)
+			}
+		}
 	}
 }
 
@@ -196,6 +222,37 @@ func FuzzTokenIsTakenOut(f *testing.F) {
 		if (isOnlyToken || r.Header.Get("Postern-Token-Mac") == "") && strings.Contains(string(r.Body), token) &&
 			!strings.Contains(before+after, "hunter2") {
 			t.Errorf("the body is still %q", r.Body)
+		}
+	})
+}
+
+// An altered callback that still verifies must report the same payments as the genuine one. T-Bank is left out, because
+// its signature does not promise that.
+func FuzzSignedFields(f *testing.F) {
+	var verifiers []*scheme.Verifier
+	var reported []string
+	for i, name := range []string{"robokassa", "wayforpay", "yoomoney", "liqpay", "transak"} {
+		s := loadPreset(f, name)
+		v := testenv.Must(scheme.NewVerifier(s, []keyring.Key{secret("v1", "k")}, scheme.Policy{}))(f)
+		sample := scheme.Request{Method: http.MethodPost, At: arrival}
+		sample.Body, sample.Header = s.Sample("1")
+		body := testenv.Must(v.Sign(sample, ""))(f).Body
+		verifiers, reported = append(verifiers, v), append(reported, summary(s.Reports(body)))
+		f.Add(uint8(i), false, string(body))
+		f.Add(uint8(i), true, string(body))
+	}
+	f.Fuzz(func(t *testing.T, which uint8, asGet bool, text string) {
+		i := int(which) % len(verifiers)
+		r := scheme.Request{Method: http.MethodPost, Body: []byte(text), At: arrival}
+		if asGet {
+			r = scheme.Request{Method: http.MethodGet, URL: "https://a/h?" + text, At: arrival}
+		}
+		proof, err := verifiers[i].Verify(t.Context(), r)
+		if err != nil {
+			return
+		}
+		if got := summary(verifiers[i].Scheme().Reports(proof.Body())); got != reported[i] {
+			t.Errorf("it reports %s, want %s", got, reported[i])
 		}
 	})
 }

@@ -66,10 +66,14 @@ func (r *Request) queryToBody() {
 	r.Header.Del("Content-Encoding")
 }
 
-// checkMethod rejects a request that uses another method than it was signed for.
+// checkMethod rejects a request that uses another method than it was signed for, or whose query is not a form.
 func (s *Scheme) checkMethod(r *Request) error {
 	if s.httpMethods != nil && !s.Allows(r.Method) {
 		return reject(MalformedBody, "this provider's callbacks come by %s", strings.Join(s.httpMethods, " or "))
+	}
+	// The app is told that this body is a form, so we must not read other fields from it as JSON.
+	if r.fromQuery && startsAsJSON(r.Body) {
+		return reject(MalformedBody, "the query is not a form")
 	}
 	// The signature of a GET to anyone's URL would otherwise also hold for a POST to us, with that URL as its body.
 	start := strings.ToLower(string(r.Body[:min(len(r.Body), len("https:"))]))

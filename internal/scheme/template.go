@@ -70,6 +70,8 @@ var (
 	placeholder = regexp.MustCompile(`\{\?[^{}]*\{[^{}]*\}[^{}]*\}|\{[^{}]*\}|[^{]+|\{`)
 	// optionalPlaceholder matches a placeholder with its label, as in "{?id:{query:id};}".
 	optionalPlaceholder = regexp.MustCompile(`^\{\?([^{}]*)(\{(?:header|query):[^{}]*\})([^{}]*)\}$`)
+	// movedTime matches a JSON body that has the end of a timestamp before it.
+	movedTime = regexp.MustCompile(`^[0-9TZ:.+-]+\s*[{\[]`)
 )
 
 // parseTemplate records its problems at v.
@@ -149,6 +151,17 @@ func (t template) usesHeader(name headerName) bool {
 	return t.has(func(p part) bool { return p.header.is(name) })
 }
 
+// joinsTimeToBody reports whether nothing separates the timestamp from the body, and no time window guards its length.
+// An attacker could then move its end into the body. That copy would be unreadable, and would make the genuine request
+// look like its replay.
+func (t *template) joinsTimeToBody(c *timestampSpec) bool {
+	if c == nil || c.window > 0 || !t.hasBody || len(t.before) == 0 {
+		return false
+	}
+	last := &t.before[len(t.before)-1]
+	return last.kind == partTimestamp || last.kind == partHeader && last.header.is(c.header)
+}
+
 // headers lists the headers that are always signed.
 func (t template) headers() []headerName {
 	var names []headerName
@@ -196,6 +209,9 @@ func (m *message) withSecret(secret []byte) *message {
 func (s *Scheme) frame(sc *scratch, r *Request, timestamp string) (m *message, err error) {
 	m = &sc.message
 	m.template = s.templateFor(r)
+	if m.template.joinsTimeToBody(s.timestamp) && movedTime.Match(r.Body) {
+		return m, reject(MalformedBody, "the body starts with part of the signed timestamp")
+	}
 	m.head, err = s.render(sc, m.template.before, r, timestamp)
 	if err == nil && m.template.after != nil {
 		m.tail, err = s.render(sc, m.template.after, r, timestamp)

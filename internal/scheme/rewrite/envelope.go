@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"strconv"
 	"strings"
@@ -88,10 +89,10 @@ func expiry(claims []byte) time.Time {
 	if err != nil {
 		return time.Time{}
 	}
-	whole, _, _ := strings.Cut(f.Values["exp"], ".")
-	seconds, err := strconv.ParseInt(whole, 10, 48)
-	if err != nil {
+	const never = 1 << 47
+	seconds, err := strconv.ParseFloat(f.Values["exp"], 64)
+	if err != nil || math.IsNaN(seconds) {
 		return time.Time{}
 	}
-	return time.Unix(seconds, 0)
+	return time.Unix(int64(min(max(seconds, 0), never)), 0)
 }
