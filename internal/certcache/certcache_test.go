@@ -56,7 +56,7 @@ var testKeys = sync.OnceValue(func() (keys [3]*rsa.PrivateKey) {
 })
 
 // issue makes a certificate that is valid for a day, starting at from. Without an issuer, it signs itself.
-func issue(t *testing.T, issuer *identity, name string, key *rsa.PrivateKey, from time.Time) identity {
+func issue(t testing.TB, issuer *identity, name string, key *rsa.PrivateKey, from time.Time) identity {
 	t.Helper()
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, NotBefore: from, NotAfter: from.Add(24 * time.Hour),
@@ -202,6 +202,16 @@ func TestBadCertificatesGiveNoVerdict(t *testing.T) {
 		s.chain = c.chain
 		s.want(t, s.receive(t, key, folder+"CERT-1"), c.want, int32(i+1))
 	}
+}
+
+// No text that a server sends can pass as a certificate, because nobody is trusted here.
+func FuzzCheck(f *testing.F) {
+	f.Add([]byte(issue(f, nil, signerName, testKeys()[0], time.Now()).pem()))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if _, err := check(text, []string{signerName}, x509.NewCertPool()); err == nil {
+			t.Errorf("accepted %q", text)
+		}
+	})
 }
 
 func TestFailedFetchesGiveNoVerdict(t *testing.T) {

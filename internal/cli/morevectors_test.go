@@ -13,9 +13,7 @@ import (
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/cli"
-	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/testenv"
-	"github.com/postern/postern/verify/presets"
 )
 
 // A paymentVector also says what its request reports.
@@ -31,15 +29,7 @@ func TestPaymentVectors(t *testing.T) {
 	for line := range bytes.Lines(text) {
 		var v paymentVector
 		testenv.Check(t, json.Unmarshal(line, &v))
-		t.Run(v.Provider+"/"+v.Case, func(t *testing.T) {
-			if !slices.Contains(presets.Names(), v.Provider) {
-				t.Skip("there is no such preset")
-			}
-			if v.Provider == "mercadopago" && !testenv.Must(scheme.Preset(v.Provider))(t).HasPayments() {
-				v.Want = nil // Only its lookup says which payment a notification names.
-			}
-			v.check(t)
-		})
+		t.Run(v.Provider+"/"+v.Case, v.check)
 	}
 }
 

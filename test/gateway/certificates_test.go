@@ -8,10 +8,15 @@ import (
 	"encoding/pem"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,5 +60,40 @@ func TestPayPalFetchesOnlyWithoutKeys(t *testing.T) {
 		v := testenv.Must(loader.Load())(t).Sources[0].Verifier
 		_, err := v.Verify(t.Context(), scheme.Request{Method: http.MethodPost, Header: header, Body: []byte(body), At: time.Now()})
 		testenv.Contains(t, fmt.Sprint(err), c.want)
+	}
+}
+
+// The certificate's host is a server on loopback, whose own certificate no authority has signed.
+func TestAFailedCertificateFetchIsOurFailure(t *testing.T) {
+	t.Parallel()
+	var connections atomic.Int64
+	host := httptest.NewUnstartedServer(http.NotFoundHandler())
+	host.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	host.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	host.StartTLS()
+	defer host.Close()
+	folder := host.URL + "/certs/"
+	r := start(t, source(`scheme: {algorithm: rsa-sha256, signed: "{body}", signature: {header: Sig, encoding: base64}, `+
+		`certificate: {header: Cert, folders: ["`+folder+`"], names: [signer.example]}}`))
+	naming := func(url string) http.Header { return testenv.Header("Sig", toBase64(make([]byte, 256)), "Cert", url) }
+
+	for _, url := range []string{
+		host.URL + "/a", folder + "../a", folder + "..", folder + "%2e%2e", folder + "a?b", folder + "a#b", folder + `a\b`,
+		strings.Replace(folder, "https://", "http://", 1) + "a", strings.Replace(folder, "//", "//user@", 1) + "a",
+	} {
+		r.post(naming(url), "{}").Want(t, http.StatusUnauthorized, "unauthorized")
+	}
+	if n := connections.Load(); n != 0 {
+		t.Errorf("a URL outside the folder caused %d connections", n)
+	}
+	if got := r.post(naming(folder+"a"), "{}"); got.Status != http.StatusServiceUnavailable || connections.Load() != 1 {
+		t.Errorf("got %d after %d connections, want 503 after one", got.Status, connections.Load())
+	}
+	if events := r.events(""); len(events) != 0 {
+		t.Errorf("stored %+v", events)
 	}
 }

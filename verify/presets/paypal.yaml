@@ -23,6 +23,9 @@ notes:
     Leave out keys, and Postern fetches the certificate that a callback names, only from PayPal's own hosts. Or pin the
     certificate as public_key, and replace it whenever PayPal does.
   - >-
+    Fetches are limited, and a stranger can use them up. Callbacks then get a 503 until their certificate is fetched, and
+    PayPal retries them. A pinned certificate avoids that.
+  - >-
     Only a CRC-32 of the body is signed, so whoever sees one callback can forge another body. A callback is a hint to ask
     PayPal's API.
 payment:
