@@ -98,7 +98,7 @@ func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name strin
 	routes := h.routes.Load()
 	client, s := routes.proxies.clientIP(r), routes.byPath[name]
 	if s == nil {
-		h.telemetry.Unrouted(r.URL.Path, client.String())
+		h.telemetry.Unrouted(withoutParameters(r.URL.Path), client.String())
 		answerText(w, http.StatusNotFound, "no such source")
 		return
 	}
@@ -172,11 +172,25 @@ func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.H
 		Source: s.Source, KeyID: proof.KeyID, At: request.At, SignedAt: e.SignedAt, SignedDigest: e.SignedDigest,
 		Stored: err == nil, Receipt: receipt,
 	})
+	if err == nil && receipt.Result == model.Replay && receipt.ID == "" && s.Scheme.JoinsFields() {
+		// The earlier request may be the altered one, so this one must not vanish.
+		h.observer.Rejected(Rejected{
+			Source: s.Source, Request: request, Rejection: errRearranged, Sender: ip, TraceID: report.TraceID, KeyID: proof.KeyID,
+		})
+	}
 	report.ID, report.Suspect = receipt.ID, receipt.Suspect
 	report.Result = [...]telemetry.Result{
 		model.New: telemetry.Verified, model.Duplicate: telemetry.Duplicate, model.Replay: telemetry.Replay,
 	}[receipt.Result]
 	return err
+}
+
+// withoutParameters cuts off a query that a mistyped URL has made part of the path, because it may hold a token.
+func withoutParameters(path string) string {
+	if end := strings.IndexAny(path, "?&;="); end >= 0 {
+		return path[:end+1]
+	}
+	return path
 }
 
 func (s *route) allows(client netip.Addr) bool {
@@ -196,6 +210,11 @@ var (
 	errMethod  = errors.New("the provider does not use that method")
 	errAddress = &scheme.Rejection{
 		Reason: scheme.IPDenied, Detail: "the address is not in allow_ips; behind a proxy, set trusted_proxies",
+	}
+	errRearranged = &scheme.Rejection{
+		Reason: scheme.UnexpectedValue,
+		Detail: "an earlier request has the same signature but other fields, so one of them is altered; " +
+			"check this payment at the provider",
 	}
 )
 

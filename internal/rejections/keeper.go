@@ -64,7 +64,7 @@ func (k *Keeper) Keep(r ingress.Rejected) {
 	if r.Source.Rejections.Bytes == 0 {
 		return
 	}
-	source, body := r.Source.Name, r.Request.Body
+	source, body := r.Source.Name, scrubQuery(r, r.Request.Body)
 	if r.Request.Compressed != nil {
 		body = r.Request.Compressed
 	}

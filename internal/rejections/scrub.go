@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/spec"
 )
 
 // removed replaces a credential.
@@ -27,15 +30,55 @@ func scrub(r ingress.Rejected) model.Rejection {
 	}
 	var wire bytes.Buffer
 	_ = header.Write(&wire) // A buffer cannot fail.
-	url := r.Request.URL
-	if path, query, hasQuery := strings.Cut(url, "?"); hasQuery {
-		url = path + "?" + cmp.Or(verifier.NeededQuery(query), removed)
+	address := r.Request.URL
+	if path, query, hasQuery := strings.Cut(address, "?"); hasQuery {
+		address = path + "?" + cmp.Or(verifier.NeededQuery(query), removed)
 	}
 	return model.Rejection{
 		ReceivedAt: r.Request.At, Sender: r.Sender.String(), TraceID: r.TraceID,
 		Reason: string(r.Reason), Detail: r.Detail, ExpiredKey: r.ExpiredKeyID(),
-		URL: url, Header: wire.Bytes(), BodyBytes: len(r.Request.Body),
+		URL: address, Header: wire.Bytes(), BodyBytes: len(r.Request.Body),
 	}
+}
+
+// scrubQuery removes the values of the parameters that look like credentials from a GET that has no signature. Such a
+// request is meant for another source. A signed one keeps its query, so that it can be recovered.
+func scrubQuery(r ingress.Rejected, query []byte) []byte {
+	unsigned := []scheme.Reason{scheme.MissingHeader, scheme.MalformedSignature, scheme.MalformedBody}
+	if !r.Request.FromQuery() || !slices.Contains(unsigned, r.Reason) {
+		return query
+	}
+	parameters := strings.Split(string(query), "&")
+	for i, parameter := range parameters {
+		if name, _, _ := strings.Cut(parameter, "="); mayHoldCredential(name) {
+			parameters[i] = name + "=" + removed
+		}
+	}
+	return []byte(strings.Join(parameters, "&"))
+}
+
+// removeTokens takes the static tokens of all sources out of requests that had them in a wrong place, or were sent to a
+// wrong source. The search does not take constant time, so it must not run while a sender waits for the answer.
+func removeTokens(requests []model.Rejection, sources map[string]*spec.Source) {
+	for _, source := range sources {
+		for _, token := range source.Verifier.Tokens() {
+			for _, spelling := range slices.Compact([]string{token, url.QueryEscape(token), strings.ReplaceAll(token, "/", `\/`)}) {
+				for i := range requests {
+					r := &requests[i]
+					r.URL = strings.ReplaceAll(r.URL, spelling, removed)
+					r.Header, r.Body = without(r.Header, spelling), without(r.Body, spelling)
+				}
+			}
+		}
+	}
+}
+
+// without copies the text only if it holds the token.
+func without(text []byte, token string) []byte {
+	if !bytes.Contains(text, []byte(token)) {
+		return text
+	}
+	return bytes.ReplaceAll(text, []byte(token), []byte(removed))
 }
 
 func mayHoldCredential(name string) bool {

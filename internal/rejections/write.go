@@ -64,6 +64,7 @@ func (k *Keeper) write(ctx context.Context, source string) (crowded bool, err er
 	if len(fresh) == 0 {
 		return false, nil
 	}
+	removeTokens(fresh, k.sources())
 	room, err := k.makeRoom(ctx, source, fresh)
 	kept := 0
 	if err == nil {

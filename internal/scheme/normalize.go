@@ -44,6 +44,9 @@ func (r *Request) Restore() {
 	}
 }
 
+// FromQuery reports whether the body is the query of a GET.
+func (r *Request) FromQuery() bool { return r.fromQuery }
+
 // NeededQuery returns the part of a query that verifying may need. The rest may hold a credential, and is not kept.
 func (v *Verifier) NeededQuery(query string) string {
 	if v.scheme.signed.uses(partURL) && v.policy.PublicURL == "" {

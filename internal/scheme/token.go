@@ -56,6 +56,20 @@ func (s *Scheme) readToken(o yamlread.Object) {
 	s.methods[0].name = tokenAlgorithm
 }
 
+// Tokens returns the keys that requests carry as they are. It is empty unless the scheme has a static token. A key that
+// is short enough to occur by chance is left out.
+func (v *Verifier) Tokens() (tokens []string) {
+	if v.scheme.token == nil {
+		return nil
+	}
+	for _, k := range v.keys {
+		if token, _ := v.scheme.secret.key(k.Secret.Reveal()); len(token) >= minEchoedToken {
+			tokens = append(tokens, string(token))
+		}
+	}
+	return tokens
+}
+
 func (t *tokenPlace) String() string {
 	switch {
 	case t.header.set():

@@ -56,7 +56,7 @@ func TestFieldPresets(t *testing.T) {
 		"flutterwave":  {"successful", "pending", "", "42 payment.paid 20.00", "1c570765b4e2ec9c"},
 		"transak":      {"COMPLETED", "PROCESSING", "", "42 payment.paid 20.00", "b1a43f8401c8199e"},
 		"robokassa":    {"", "", "OK1001", "1001 payment.paid", "e1e73519a1a69b6d"},
-		"tbank":        {"CONFIRMED", "AUTHORIZED", "OK", "42 payment.paid 20.00", "9208ab7a09beb28d"},
+		"tbank":        {"CONFIRMED", "AUTHORIZED", "OK", "42 payment.paid 20.00", "3f67d8a90524a3cc"},
 		"yoomoney":     {"false", "true", "", "42 payment.paid 20.00", "f77034e81bc9a80b"},
 		"liqpay":       {"success", "processing", "", "42 payment.paid 20.00", "49ea8eb9927d02eb"},
 		"wayforpay":    {"Approved", "Pending", `"status":"accept"`, "1001 payment.paid 20.50", "e1f28d6b3320c0a1"},
@@ -130,8 +130,23 @@ func TestBlockBee(t *testing.T) {
 	r.receive(get("https://other.example/h", other)).Want(t, http.StatusUnauthorized, "unauthorized")
 	r.receive(get("https://pay.example/h", other+"&address_out=theirs")).Want(t, http.StatusUnauthorized, "unauthorized")
 	r.refuses(sign("https://other.example/h?"+other), "https://other.example/h?"+other, "malformed_body")
+	// Anyone can choose the start of the query, and the provider signs it.
+	asJSON := `{"uuid":"44","address_out":"mine","value_coin":9,"coin":"btc","pending":0,"x":"&address_out=theirs&y="}`
+	r.receive(get("https://pay.example/h", asJSON)).Want(t, http.StatusUnauthorized, "unauthorized")
 	if events := r.events(""); len(events) != 2 {
 		t.Errorf("stored %+v", events)
+	}
+}
+
+// Stores keep this identity for ever, so it must never change.
+func TestBlockBeeIdentity(t *testing.T) {
+	t.Parallel()
+	s := testenv.Must(scheme.Preset("blockbee"))(t)
+	v := testenv.Must(scheme.NewVerifier(s, nil, scheme.Policy{InsecureAnyAccount: true}))(t)
+	for _, body := range []string{"uuid=42&pending=0&confirmations=1", "confirmations=2&pending=0&uuid=42"} {
+		if e, identified := v.Reread([]byte(body)); !identified || toHex(e.Identity[:8]) != "b2c671f02c8ac281" {
+			t.Errorf("the identity of %s is %x", body, e.Identity[:8])
+		}
 	}
 }
 
@@ -210,4 +225,48 @@ func TestMovedDigitsAreNoMoney(t *testing.T) {
 	x.register("1001", `{"amount":"20.00","currency":"RUB"}`)
 	x.receive(larger).Want(t, http.StatusOK, "OK")
 	x.hears("42 payment.review amount_differs 0.00")
+}
+
+func TestAnAlteredCopyCannotHideTheGenuineOne(t *testing.T) {
+	t.Parallel()
+	genuine := fieldSigners()["tbank"](secret, "CONFIRMED")
+	r := start(t, source("provider: tbank", keys))
+	otherOrder := posted(strings.Replace(genuine.body, `"OrderId":"1001"`, `"OrderId":"100","Pan":"1"`, 1))
+	for _, request := range []wholeRequest{otherOrder, otherOrder, genuine} {
+		r.receive(request).Want(t, http.StatusOK, "OK")
+	}
+	kept := ask[api.Rejections](r, "GET rejections").Rejections
+	if len(kept) != 1 || string(ask[api.Rejection](r, fmt.Sprint("GET rejections/", kept[0].ID)).Body) != genuine.body {
+		t.Fatalf("kept %+v", kept)
+	}
+	testenv.Contains(t, kept[0].Detail, "one of them is altered")
+	if events := r.events(""); len(events) != 1 {
+		t.Errorf("stored %+v", events)
+	}
+}
+
+func TestMisdirectedTokensAreNotKept(t *testing.T) {
+	t.Parallel()
+	const token = "hunter2/right"
+	const tokenKeys = "keys: [{id: v1, secret: " + token + "}]"
+	r := start(t, source("provider: robokassa", keys)+"  other: {provider: generic, "+keys+"}\n"+
+		"  tokens: {scheme: {algorithm: token, signature: {header: X-Shop}}, "+tokenKeys+"}\n")
+	for _, path := range []string{"/hooks/shop&secret=", "/hooks/shop%3Fsecret=", "/hooks/shop/secret="} {
+		r.do(http.MethodGet, path+token, nil, "").Want(t, http.StatusNotFound, "no such source")
+	}
+	r.receive(fieldSigners()["blockonomics"]("hunter2-mistyped", "2")).Want(t, http.StatusUnauthorized, "unauthorized")
+	for _, request := range []wholeRequest{
+		hintSigners()["coingate"](token, "paid"), posted(`{"token":"` + token + `"}`), posted("{}", "X-Shop", token),
+	} {
+		r.do(request.method, "/hooks/other", request.header, request.body).Want(t, http.StatusUnauthorized, "unauthorized")
+	}
+	r.do(http.MethodPost, "/hooks/tokens", testenv.Header("X-Shpo", token), "{}").Want(t, http.StatusUnauthorized, "unauthorized")
+	if kept := ask[api.Rejections](r, "GET rejections").Rejections; len(kept) != 5 {
+		t.Errorf("kept %+v", kept)
+	}
+	r.wantNotOnDisk("hunter2")
+	testenv.Eventually(t, "the log lines", func() bool { return len(r.log.Lines("no such source")) == 3 })
+	if all := fmt.Sprint(r.log.Lines("no such source"), r.log.Lines("request")); strings.Contains(all, "hunter2") {
+		t.Errorf("a token is in %s", all)
+	}
 }

@@ -23,6 +23,9 @@ notes:
   - >-
     Set public_url to your callback URL without its query. Add order_id to that query when you create an address. Only
     a GET signs the query, so a payment has an order id only if you leave callbacks at GET.
+  - >-
+    The whole query of a GET is signed, stored and delivered, with your own parameters. So a nonce that you add reaches
+    your app and the console. Put no secret there.
   - Each deposit is one payment, and has no price. Callbacks of the hosted checkout are not read.
 payment:
   id: uuid

@@ -16,6 +16,9 @@ notes:
     Robokassa signs no currency, so a payment has no amount until you name your shop's currency on the source, as in
     payment: {price: {amount: OutSum, currency: "fixed:RUB"}}.
   - Nothing signed marks a test payment. Tests have their own password 2, so give it its own source.
+  - >-
+    The whole query of a GET is stored and delivered, with your own parameters. If your Result URL holds a secret, choose
+    POST, whose query Postern drops.
   - Your app must read OutSum and InvId. The copies in out_summ and inv_id are not signed.
 payment:
   id: InvId

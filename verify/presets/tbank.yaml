@@ -3,7 +3,8 @@ algorithm: sha256
 signed: "{sorted_values:Password}"
 insecure_joined_fields: true
 signature: {field: Token, encoding: hex}
-event_id: [PaymentId, Status, Amount]
+# The last three are the same in every genuine notification about a payment. They make an altered copy show.
+event_id: [PaymentId, Status, Amount, "OrderId?", "TerminalKey?", "RequestKey?"]
 object_id: PaymentId
 status: Status
 statuses:
@@ -21,8 +22,8 @@ notes:
   - The key is the terminal's password. Data and Receipt are not signed.
   - >-
     Whoever sees a notification can move digits between its fields, such as from CardId to Amount or out of OrderId.
-    Postern takes such a copy for a replay if the genuine one came first. For a copy that comes first, set lookup. Or
-    set require_order, and register each order with its payment_id.
+    Only the first of the two counts. The second is kept as a rejection, and raises the alert unexpected_values. In case
+    the copy comes first, set lookup. Or set require_order, and register each order with its payment_id.
   - A terminal whose key ends in DEMO is a test. Those letters can be moved too, so set expect on TerminalKey.
   - >-
     The size of a partial refund is not known, so it raises the alert payment_conflict and does not lower the credit. Two

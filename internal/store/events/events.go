@@ -64,7 +64,12 @@ func (s *Store) CacheKey(a *model.Arrival) (key [sha256.Size]byte, ok bool) {
 	epoch, valid := s.parts.Index.Epoch()
 	salt := s.parts.Routes.Salt(a.Source)
 	ok = valid && salt != nil && !s.parts.Damaged.Load() && s.parts.DB.CheckFiles() == nil
-	return sha256.Sum256(slices.Concat(salt, a.Fingerprint[:], []byte(epoch))), ok
+	// A copy with an altered identity has another receipt, which shows that signed text has moved between fields.
+	identity := a.Identity[:]
+	if a.UnsignedID {
+		identity = nil
+	}
+	return sha256.Sum256(slices.Concat(salt, a.Fingerprint[:], identity, []byte(epoch))), ok
 }
 
 // NewRowIDs returns count row numbers for events, and as many for objects, that have never been used. The rows must be
