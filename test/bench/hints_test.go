@@ -43,7 +43,8 @@ func (a *hintedAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	//nolint:gosec // The id is the benchmark's own.
-	fmt.Fprintf(w, `{"resource":"payment","id":%q,"mode":"live","status":"open","amount":{"value":"%d.00","currency":"EUR"}}`, id, now.Unix())
+	fmt.Fprintf(w, `{"resource":"payment","id":%q,"mode":"live","status":"open","amount":{"value":"%d.00","currency":"EUR"}}`,
+		id, now.Unix())
 }
 
 // timeHint returns the time from a hint about a known payment to its lookup.
@@ -87,7 +88,8 @@ func BenchmarkHints(b *testing.B) {
 			for {
 				select {
 				case <-done:
-					b.Logf("%s:\n  another source's acknowledgement: %s\n  lookup of a known payment: %s", what, spread(acks), spread(lookups))
+					b.Logf("%s:\n  another source's acknowledgement: %s\n  lookup of a known payment: %s",
+						what, spread(acks), spread(lookups))
 					return
 				case <-time.After(time.Second / 2):
 				}
