@@ -4,8 +4,7 @@ import (
 	"net/netip"
 	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
+	"unicode"
 
 	"github.com/postern/postern/internal/scheme/lookup"
 	"github.com/postern/postern/keyring"
@@ -77,8 +76,10 @@ func (c checker) credential(secret keyring.Secret, needed bool) {
 	case text == "":
 	case !needed:
 		c.warnf("has no effect: the provider's API does not need it")
-	case !httpguts.ValidHeaderFieldValue(text) || strings.ContainsAny(text, " \t"):
+	case strings.ContainsFunc(text, unicode.IsSpace):
 		c.refusef("holds a space or a line break; give the key alone, without a word such as Bearer")
+	case strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }):
+		c.refusef("holds a character that is not plain ASCII, perhaps an invisible one; copy the key again")
 	case strings.Trim(text, `"'`) != text:
 		c.warnf("starts or ends with a quote, which is probably not a part of it")
 	}
