@@ -21,6 +21,7 @@ import (
 // A Store keeps hints and schedules lookups. Package store/ledger documents the methods.
 type Store interface {
 	SaveHint(ctx context.Context, source string, h payment.Hint, full bool) error
+	FamiliarIDs(ctx context.Context, source string, ids []string) ([]string, error)
 	SweepLookups(ctx context.Context, settings model.LedgerSources, source string) error
 	LeaseQuestions(context.Context, model.LedgerSources, model.QuestionRequest) ([]model.Question, error)
 	EndQuestion(context.Context, model.LedgerSources, model.Question, model.Reply) ([]model.PaymentChange, error)
@@ -80,6 +81,7 @@ type queue struct {
 	pausedUntil, fullUntil atomic.Int64
 	// saving limits how many hints use the store at once, so that a flood leaves it to the other sources.
 	saving chan struct{}
+	screen screen
 
 	mu sync.Mutex
 	// client was made for these settings. It keeps an OAuth 2 token.

@@ -18,19 +18,29 @@ import (
 // This file serves the providers whose callbacks are only hints. Their events are their API's answers.
 
 // fullFor is how long a node believes that the store has no room for unknown hints, without counting them again.
-const fullFor = 100 * time.Millisecond
+const fullFor = 250 * time.Millisecond
+
+func (q *queue) isFull() bool {
+	left := time.Until(time.UnixMilli(q.fullUntil.Load()))
+	return left > 0 && left <= fullFor
+}
 
 // SaveHint returns nil once the hint survives a crash. The error is [model.ErrTooManyHints] if there is no room.
 func (a *Asker) SaveHint(ctx context.Context, source string, h payment.Hint) error {
 	q := a.queueOf(source)
+	if q.isFull() {
+		familiar := func(ctx context.Context, ids []string) ([]string, error) { return a.parts.Store.FamiliarIDs(ctx, source, ids) }
+		if passes, err := q.screen.passes(ctx, h.ID, familiar); !passes {
+			return cmp.Or(err, model.ErrTooManyHints)
+		}
+	}
 	select {
 	case q.saving <- struct{}{}:
 		defer func() { <-q.saving }()
 	case <-ctx.Done():
 		return fmt.Errorf("wait to save a hint: %w", ctx.Err())
 	}
-	left := time.Until(time.UnixMilli(q.fullUntil.Load()))
-	full := left > 0 && left <= fullFor
+	full := q.isFull()
 	err := a.parts.Store.SaveHint(ctx, source, h, full)
 	if errors.Is(err, model.ErrTooManyHints) && !full {
 		q.fullUntil.Store(time.Now().Add(fullFor).UnixMilli())

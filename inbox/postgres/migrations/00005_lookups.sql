@@ -25,7 +25,7 @@ CREATE TABLE postern.hints (
     failing_since bigint NOT NULL,
     asked_at      bigint NOT NULL,
     created_at    bigint NOT NULL,
-    PRIMARY KEY (source, request, name)
+    PRIMARY KEY (source, name, request)
 );
 CREATE INDEX hints_due ON postern.hints (source, rank, due_at);
 

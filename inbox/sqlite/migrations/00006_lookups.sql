@@ -31,7 +31,7 @@ CREATE TABLE postern_hints (
     failing_since INTEGER NOT NULL,
     asked_at      INTEGER NOT NULL,
     created_at    INTEGER NOT NULL,
-    PRIMARY KEY (source, request, name)
+    PRIMARY KEY (source, name, request)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX postern_hints_due ON postern_hints (source, rank, due_at);
 

@@ -101,6 +101,21 @@ func isKnown(q *db.Conn, source int64, h payment.Hint) (known bool) {
 		WHERE order_id <> '' AND order_id = $2 AND source = $1 LIMIT 1`, source, h.ID).Exists()
 }
 
+// FamiliarIDs returns those of the ids that [Store.SaveHint] may take even if it has no room for unknown ones.
+func (s *Store) FamiliarIDs(ctx context.Context, source string, ids []string) ([]string, error) {
+	familiar, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) []string {
+		var id string
+		in, ofSource := q.In("$2"), ` AND source = `+routes.SourceID("$1")
+		return db.All(q.Query(`SELECT name FROM {hints} WHERE name`+in+ofSource+`
+			UNION ALL SELECT name FROM {payments}`+q.IndexedBy("payments_name")+` WHERE name`+in+ofSource+`
+			UNION ALL SELECT DISTINCT order_id FROM {payments}`+q.IndexedBy("payments_order")+`
+				WHERE order_id <> '' AND order_id`+in+ofSource+`
+			UNION ALL SELECT DISTINCT payment_id FROM {orders}`+q.IndexedBy("orders_payment")+`
+				WHERE payment_id <> '' AND payment_id`+in, source, ids), &id, &id)
+	})
+	return familiar, db.Wrap("screen hints", err)
+}
+
 // SaveHint records that a callback has named an id. A nil error means that the id will be looked up, even after a
 // crash. If the id is unknown, and either full is set or the store has no room, the error is [model.ErrTooManyHints].
 func (s *Store) SaveHint(ctx context.Context, source string, h payment.Hint, full bool) error {
