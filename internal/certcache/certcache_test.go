@@ -81,8 +81,10 @@ type site struct {
 	chain   string
 	issuer  identity
 	fetches atomic.Int32
-	serve   func(http.ResponseWriter, *http.Request)
+	handler atomic.Pointer[http.HandlerFunc]
 }
+
+func (s *site) serve(h http.HandlerFunc) { s.handler.Store(&h) }
 
 func newSite(t *testing.T, keys ...keyring.Key) *site {
 	t.Helper()
@@ -91,11 +93,11 @@ func newSite(t *testing.T, keys ...keyring.Key) *site {
 	s := &site{issuer: issue(t, &root, "Intermediate CA", testKeys()[0], since)}
 	s.signer = issue(t, &s.issuer, signerName, testKeys()[1], since)
 	s.chain = s.signer.pem() + s.issuer.pem()
-	s.serve = func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, s.chain) }
+	s.serve(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, s.chain) })
 
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.fetches.Add(1)
-		s.serve(w, r)
+		(*s.handler.Load())(w, r)
 	}))
 	host := issue(t, &root, "api.paypal.com", testKeys()[0], since)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{host.Raw}, PrivateKey: host.key}}}
@@ -216,14 +218,16 @@ func FuzzCheck(f *testing.F) {
 
 func TestFailedFetchesGiveNoVerdict(t *testing.T) {
 	s := newSite(t)
-	genuine := s.serve
-	s.serve = func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, folder+"CERT-2", http.StatusFound) }
+	genuine := *s.handler.Load()
+	s.serve(func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, folder+"CERT-2", http.StatusFound) })
 	s.want(t, s.receive(t, s.signer.key, folder+"CERT-1"), "answered 302", 1)
 
-	s.serve, s.cache.client.Timeout = func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, 200*time.Millisecond
+	s.serve(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	s.cache.client.Timeout = 200 * time.Millisecond
 	s.want(t, s.receive(t, s.signer.key, folder+"CERT-1"), "deadline exceeded", 2)
 
-	s.serve, s.cache.client.Timeout = genuine, fetchTimeout
+	s.serve(genuine)
+	s.cache.client.Timeout = fetchTimeout
 	s.want(t, s.receive(t, s.signer.key, folder+"CERT-1"), "verified", 3)
 }
 
