@@ -59,7 +59,17 @@ func weigh(reports []Report) (w weighing) {
 	if settledAsPaid {
 		w.confirmation = Confirmed
 	}
+	// vouched holds the price and the order that callbacks had named when the API first confirmed the payment.
+	var vouched Report
+	isConfirmed := false
 	for i, r := range reports {
+		isConfirmed = isConfirmed || r.Answer != nil && r.Answer.Binding && r.level() == Paid.Rank()
+		if r.Answer == nil && isConfirmed {
+			// Where the API states neither, nothing could check a change.
+			r = r.withoutAmountsOf(vouched)
+		} else if r.Answer == nil {
+			vouched.Price, vouched.OrderID = cmp.Or(vouched.Price, r.Price), cmp.Or(vouched.OrderID, r.OrderID)
+		}
 		switch {
 		case i == deciding:
 			w.reports = append(w.reports, w.answer)
@@ -163,7 +173,9 @@ func (r Report) withoutAmountsOf(answer Report) Report {
 	if answer.OrderID != "" {
 		r.OrderID = ""
 	}
-	if answer.Price != nil {
+	// Without a price of its own, an answer still refutes that of a callback which names another due amount.
+	refutes := answer.Due != nil && !answer.Due.Equal(r.Due)
+	if answer.Price != nil || refutes || slices.Contains(answer.Unreadable, TotalPrice) {
 		r.Price = nil
 	}
 	// If the answer's own amounts can be compared, a due amount from elsewhere must not decide whether it is short.

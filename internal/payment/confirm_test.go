@@ -68,6 +68,13 @@ func TestAnswers(t *testing.T) {
 		r.Refunded = usd(value)
 		return r
 	}
+	inCoin := func(price int, due string) Report {
+		r := Report{Outcome: Paid, Due: amount(due + " LTC"), Received: amount(due + " LTC")}
+		if price > 0 {
+			r.Price = usd(price)
+		}
+		return r
+	}
 	disputed := func(id string) Report {
 		r := paid
 		r.Outcome, r.Dispute = Disputed, &Increment{ID: id, Amount: usd(5)}
@@ -125,6 +132,13 @@ func TestAnswers(t *testing.T) {
 		},
 		"a forged due amount": {
 			false, []Report{paid, api(Report{Outcome: Paid, Price: usd(20), Received: usd(1)}), {Due: usd(1)}}, "paid short 0.00", "review",
+		},
+		"a price that the API does not state": {
+			false, []Report{inCoin(20, "2"), api(inCoin(0, "2")), inCoin(900, "2"), api(inCoin(0, "2"))}, "paid 20.00", "paid",
+		},
+		"a price for more coins than were due": {false, []Report{inCoin(900, "90"), api(inCoin(0, "2"))}, "paid 2", "paid"},
+		"a price that cannot be read": {
+			false, []Report{paid, api(Report{Outcome: Paid, Unreadable: []Total{TotalPrice}})}, "paid amount_unknown 0.00", "review",
 		},
 		"a thinner answer": {false, []Report{priced(Paid, 900), api(refunded(0)), api(Report{Outcome: Paid})}, "paid 20.00", "paid"},
 		"settled at the API's price": {

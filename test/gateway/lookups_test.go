@@ -16,18 +16,19 @@ import (
 func TestLookups(t *testing.T) {
 	t.Parallel()
 	onEachStore(t, map[string]func(*testing.T, backend){
-		"a stolen secret":       testStolenSecret,
-		"lost callbacks":        testLostCallbacks,
-		"a failure after paid":  testFailureIsLookedUp,
-		"an outage":             testAPIOutage,
-		"a wrong key":           testWrongAPIKey,
-		"a pause":               testRetryAfter,
-		"another payment":       testAnswerAboutAnother,
-		"a change of settings":  testLookupSettingsChange,
-		"a restart in a lookup": testRestartInLookup,
-		"a raise of old credit": testRaiseOfOldCredit,
-		"a clock set back":      testLookupAfterClockStep,
-		"an overtaken answer":   testOvertakenAnswer,
+		"a stolen secret":         testStolenSecret,
+		"lost callbacks":          testLostCallbacks,
+		"a failure after paid":    testFailureIsLookedUp,
+		"an outage":               testAPIOutage,
+		"a wrong key":             testWrongAPIKey,
+		"a pause":                 testRetryAfter,
+		"another payment":         testAnswerAboutAnother,
+		"a change of settings":    testLookupSettingsChange,
+		"a restart in a lookup":   testRestartInLookup,
+		"a raise of old credit":   testRaiseOfOldCredit,
+		"one id at two providers": testOneIDAtTwoProviders,
+		"a clock set back":        testLookupAfterClockStep,
+		"an overtaken answer":     testOvertakenAnswer,
 	})
 }
 
@@ -224,6 +225,19 @@ func testLookupSettingsChange(t *testing.T, b backend) {
 	x.hears("urgent payment.paid 20.00")
 	testenv.Check(t, x.reload(tillSettings(b, x.app)))
 	x.hears("held payment.paid 20.00")
+}
+
+func testOneIDAtTwoProviders(t *testing.T, b backend) {
+	provider, app := openBank(t), apptest.New(t, nil)
+	other := "  other: {provider: generic, " + keys + "}\n"
+	x := &till{rig: start(t, tillSettings(b, app, provider.lookup(""), "reconcile: {after: 1s}")+other), app: app}
+	x.register("1", `{"amount":"20","currency":"USD","source":"other","payment_id":"9"}`)
+	body := callback("9", "1", "paid")
+	x.do(http.MethodPost, "/hooks/other", generic(secret, now(0), body), body).Want(t, http.StatusOK, "ok")
+	x.hears()
+	provider.has("9", "2", "paid")
+	x.expects("2", "9")
+	x.hears("9 payment.paid 20.00")
 }
 
 func testRaiseOfOldCredit(t *testing.T, b backend) {

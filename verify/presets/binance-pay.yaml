@@ -82,7 +82,11 @@ lookup:
   not_found: body.code = 400202
   failed: body.status = FAIL
   requests:
-    order: {post: /binancepay/openapi/v2/order/query, json: {prepayId: "{id}"}, id: '[\w-]{1,64}', example: "1"}
+    order:
+      post: /binancepay/openapi/v2/order/query
+      json: {prepayId: "{id}"}
+      id: '[\w-]{1,64}'
+      id_field: prepayId
   object: data
   paid_at: transactTime
   shows: [reversed, refunded: status = PAID]

@@ -83,6 +83,9 @@ lookup:
       get_withdrawal_info.
     - An answer does not repeat the id, so Postern cannot notice an answer about another payment.
     - No call for a deposit to a callback address is known, so expect each deposit to need a review.
+    - >-
+      If an answer has no checkout details, the price and the order id are the callback's. A payment whose callback was
+      lost then has no price.
     - The list has only ids, so there is no sync.
   denied: body.error = *key*|*hmac*|*signature*|*permission*
   # Every error comes with status 200, and the wording for an unknown id is not documented.

@@ -81,7 +81,7 @@ lookup:
       the amount that the API shows under that uuid.
     - Payouts are not looked up, because that needs the payout key, which can spend.
   denied: body.message = *sign*|*unauthori*|*api key*|merchant*
-  not_found: [body.message = *not found*|no query results*, body.errors.uuid]
+  not_found: [body.message = *not found*|no query results*, status = 422]
   failed: body.state and body.state != 0
   requests:
     payment:

@@ -172,9 +172,9 @@ func lease(t *db.Tx, source int64, q model.Question, until int64) bool {
 			WHERE name = $3 AND source = $4 AND kind = $5 AND ask_at > 0 AND ask_at <= $6`,
 			until, q.Token, q.ID, source, string(q.Kind), t.Now) > 0
 	}
-	if q.Request == "" && t.Exec(`DELETE FROM {hints}`+whereHint+`
-		AND EXISTS (SELECT 1 FROM {payments} p, {orders} o WHERE p.name = $3 AND o.payment_id <> '' AND o.payment_id = $3
-			AND p.scope = o.scope AND o.source IN (0, p.source))`, source, q.Request, q.ID) > 0 {
+	// Another provider may use the same id, so only this source's own payment ends an order's hint.
+	if q.Request == "" && t.Exec(`DELETE FROM {hints}`+whereHint+` AND EXISTS (SELECT 1 FROM {payments}`+
+		t.IndexedBy("payments_name")+` WHERE name = $3 AND source = $1 AND kind = 'payment')`, source, q.Request, q.ID) > 0 {
 		return false
 	}
 	return t.Exec(`UPDATE {hints} SET due_at = $4, lease = $5, again = 0`+whereHint+` AND due_at <= $6 AND rank > 0`,

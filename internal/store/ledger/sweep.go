@@ -98,7 +98,8 @@ func findOverdueOrders(q *db.Conn, source int64, settings *model.LedgerSource, n
 	}
 	var id string
 	found.paymentIDs = db.All(q.Query(`SELECT DISTINCT payment_id`+registered+` AND scope = $3 AND source IN (0, $4)
-		AND NOT EXISTS (SELECT 1 FROM {payments} p WHERE p.name = o.payment_id AND p.scope = o.scope AND o.source IN (0, p.source))
+		AND NOT EXISTS (SELECT 1 FROM {payments} p WHERE p.name = o.payment_id AND p.kind = 'payment'
+			AND (p.source = $4 OR o.source = 0 AND p.scope = o.scope AND p.order_id = o.order_id))
 		AND NOT EXISTS (SELECT 1 FROM {hints} h WHERE h.source = $4 AND h.request = '' AND h.name = o.payment_id)`,
 		from, to, settings.Scope, source), &id, &id)
 	return found
