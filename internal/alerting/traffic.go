@@ -76,7 +76,7 @@ func (r *round) checkUnexpectedValues(name string, t traffic.Traffic) {
 	f := sourceFinding(name, spec.UnexpectedValues,
 		fmt.Sprintf("%s refused %d genuine requests in the last %s, and accepted %d. "+
 			"They do not match the expect setting (test events often do not), or they ask for a decision, "+
-			"or they have the signature of a different request.",
+			"or they repeat a stored request with other values.",
 			name, t.Unexpected, span(r.gateway.Alerts.Window), accepted),
 		"See why with: postern rejections list SOURCE --reason unexpected_value. "+
 			"If they are meant for another URL, change that at the provider. "+

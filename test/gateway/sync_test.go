@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -88,7 +89,7 @@ func TestLibraryAsksTheProvider(t *testing.T) {
 	provider.has("real", "1", "paid")
 	store := testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)
 	defer func() { testenv.Check(t, store.Close()) }()
-	library := testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Sources: []postern.Source{{
+	library := testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Log: slog.New(slog.DiscardHandler), Sources: []postern.Source{{
 		Name:   "shop",
 		Verify: verify.Config{Provider: "generic", Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}},
 		Fields: "lookup: {" + provider.api("") + "}",
