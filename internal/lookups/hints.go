@@ -29,7 +29,9 @@ func (q *queue) isFull() bool {
 func (a *Asker) SaveHint(ctx context.Context, source string, h payment.Hint) error {
 	q := a.queueOf(source)
 	if q.isFull() {
-		familiar := func(ctx context.Context, ids []string) ([]string, error) { return a.parts.Store.FamiliarIDs(ctx, source, ids) }
+		familiar := func(ctx context.Context, ids []string) ([]string, error) {
+			return a.parts.Store.FamiliarIDs(ctx, source, ids)
+		}
 		if passes, err := q.screen.passes(ctx, h.ID, familiar); !passes {
 			return cmp.Or(err, model.ErrTooManyHints)
 		}
