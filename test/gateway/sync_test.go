@@ -89,7 +89,8 @@ func TestLibraryAsksTheProvider(t *testing.T) {
 	provider.has("real", "1", "paid")
 	store := testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)
 	defer func() { testenv.Check(t, store.Close()) }()
-	library := testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Log: slog.New(slog.DiscardHandler), Sources: []postern.Source{{
+	quiet := slog.New(slog.DiscardHandler)
+	library := testenv.Must(postern.New(t.Context(), postern.Config{Store: store, Log: quiet, Sources: []postern.Source{{
 		Name:   "shop",
 		Verify: verify.Config{Provider: "generic", Keys: []keyring.Key{{ID: "v1", Secret: keyring.NewSecret(secret)}}},
 		Fields: "lookup: {" + provider.api("") + "}",
