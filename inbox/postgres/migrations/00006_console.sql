@@ -1,0 +1,13 @@
+-- +goose Up
+
+-- These are the tables of ../../sqlite/migrations, where they are explained.
+
+-- Running nodes hold this lock shared in each transaction. Taking it first keeps
+-- the table locks below from deadlocking with theirs.
+SELECT pg_advisory_xact_lock(x'706f737465726e'::bigint);
+
+CREATE TABLE postern.submissions (
+    digest     bytea PRIMARY KEY,
+    result     text NOT NULL,
+    expires_at bigint NOT NULL
+);
