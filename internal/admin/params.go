@@ -172,12 +172,12 @@ func readQuery(r *http.Request, known []param) (query, error) {
 	for _, p := range known {
 		switch given := values[p.name]; {
 		case given == nil && p.required:
-			return query{}, badRequest(p.name + " is needed")
+			return query{}, badParam(p.name, p.name+" is needed")
 		case given == nil:
 		case len(given) > 1 || given[0] == "":
-			return query{}, badRequest(p.name + " takes one value, which must not be empty")
+			return query{}, badParam(p.name, p.name+" takes one value, which must not be empty")
 		case p.valid != nil && !p.valid(given[0]):
-			return query{}, badRequest(p.name + " must be " + p.rule)
+			return query{}, badParam(p.name, p.name+" must be "+p.rule)
 		}
 	}
 	names := each(known, func(p param) string { return p.name })

@@ -133,14 +133,19 @@ func badRequest(detail string) error {
 	return &api.Problem{Status: http.StatusBadRequest, Detail: detail}
 }
 
+// badParam refuses the value of one parameter. The console shows the detail beside the field of that name.
+func badParam(name, detail string) error {
+	return &api.Problem{Status: http.StatusBadRequest, Param: name, Detail: detail}
+}
+
 // ProblemOf is the only place that maps errors to HTTP statuses.
 func (*Server) ProblemOf(err error) api.Problem {
-	status, retryAfter := http.StatusServiceUnavailable, 0
+	status, retryAfter, param := http.StatusServiceUnavailable, 0, ""
 	later, isLater := errors.AsType[*lookups.TryLater](err)
 	known, isProblem := errors.AsType[*api.Problem](err)
 	switch {
 	case isProblem:
-		status = known.Status
+		status, param = known.Status, known.Param
 	case isLater:
 		retryAfter = max(int(math.Ceil(later.Wait.Seconds())), 1)
 	case errors.As(err, new(model.Refusal)):
@@ -156,7 +161,10 @@ func (*Server) ProblemOf(err error) api.Problem {
 	case errors.Is(err, access.ErrGuessing):
 		status = http.StatusTooManyRequests
 	}
-	return api.Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: err.Error(), RetryAfter: retryAfter}
+	return api.Problem{
+		Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: err.Error(),
+		Param: param, RetryAfter: retryAfter,
+	}
 }
 
 func (s *Server) writeProblem(w http.ResponseWriter, err error) {

@@ -30,6 +30,8 @@ type Problem struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
+	// Param names the parameter, or the field of the body, whose value was refused.
+	Param string `json:"param,omitempty"`
 	// RetryAfter is set if a provider's API is down or busy. The same request may succeed after that many seconds.
 	RetryAfter int `json:"retry_after_seconds,omitempty"`
 }
