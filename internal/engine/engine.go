@@ -233,7 +233,7 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 		Rejections: e.Rejections, Sources: e.Ingress.Sources, Spec: e.Spec, FlushCounts: e.flushCounts,
 		Ready: e.ready, Gate: gate, Metrics: e.options.Telemetry.Handler(), Log: e.log,
 	})
-	return api.Handler(console.New(api, gate))
+	return api.Handler(console.New(api, gate, s.Audit))
 }
 
 // erase first reads what the payload says about payments.

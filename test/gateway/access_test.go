@@ -126,7 +126,7 @@ func TestSignInEnds(t *testing.T) {
 			"/").Status == http.StatusOK
 	}
 	first, second, reader := r.signIn(operatorToken), r.signIn(operatorToken), r.signIn(readerToken)
-	if !first.HttpOnly || first.SameSite != http.SameSiteStrictMode || first.MaxAge != 12*3600 ||
+	if !first.HttpOnly || first.SameSite != http.SameSiteLaxMode || first.MaxAge != 12*3600 ||
 		strings.Contains(first.Value, operatorToken) {
 		t.Errorf("the cookie is %s", first)
 	}

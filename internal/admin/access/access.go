@@ -149,8 +149,9 @@ func (g *Gate) Resume(r *http.Request, session string) (Caller, error) {
 }
 
 // SignOut ends a session.
-func (g *Gate) SignOut(ctx context.Context, session string) error {
+func (g *Gate) SignOut(r *http.Request, session string) error {
 	if token, ok := g.tokenOf(session); ok {
+		ctx := model.ActingAs(r.Context(), g.caller(r, token).Actor)
 		return g.store.SignOut(ctx, digest(token, session))
 	}
 	return nil

@@ -20,13 +20,14 @@ type Server interface {
 }
 
 type console struct {
-	server Server
-	gate   *access.Gate
+	server      Server
+	gate        *access.Gate
+	submissions Submissions
 }
 
 // New returns the console, which expects to be at the root of its address.
-func New(server Server, gate *access.Gate) http.Handler {
-	c := &console{server, gate}
+func New(server Server, gate *access.Gate, submissions Submissions) http.Handler {
+	c := &console{server, gate, submissions}
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]handler{
 		"GET /{$}":     page("overview", "Overview", overview),
@@ -71,9 +72,8 @@ func New(server Server, gate *access.Gate) http.Handler {
 	} {
 		mux.Handle(pattern, c.signedIn(serve))
 	}
-	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, r *http.Request) {
-		showSignIn(w, http.StatusOK, r.FormValue("next"), "")
-	})
+	mux.Handle("GET /", c.signedIn(noSuchPage))
+	mux.HandleFunc("GET /sign-in", c.askToSignIn)
 	mux.HandleFunc("POST /sign-in", c.signIn)
 	mux.HandleFunc("POST /sign-out", c.signOut)
 	mux.Handle("GET /static/{name}", http.FileServerFS(files))

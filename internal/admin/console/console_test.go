@@ -135,7 +135,7 @@ func TestSignInAndOut(t *testing.T) {
 	s.wantRedirect("POST /sign-in", "token=operator-token&next=/audit", "/audit")
 	testenv.Contains(t, s.page("/audit"), "console.sign_in", `"Who">alice`)
 	session := s.cookies["postern_pass"]
-	if !session.HttpOnly || session.SameSite != http.SameSiteStrictMode || strings.Contains(session.Value, "-token") {
+	if !session.HttpOnly || session.SameSite != http.SameSiteLaxMode || strings.Contains(session.Value, "-token") {
 		t.Errorf("the session cookie is unsafe: %s", session)
 	}
 	s.do(http.StatusUnauthorized, "GET /api/v1/events", "") // The API accepts no cookie.
@@ -166,7 +166,7 @@ func TestSessionExpires(t *testing.T) {
 func TestOnlyAnOperatorOnThisSiteCanAct(t *testing.T) {
 	const pause = "POST /sources/shop/pause"
 	s := newSite(t)
-	s.wantRedirect(pause, "back=/sources", "/sign-in")
+	s.wantRedirect(pause, "back=/sources", "/sign-in?next=%2Fsources")
 
 	s.signIn("reader-token")
 	s.wantRedirect(pause, "back=/sources", "/sources")

@@ -86,7 +86,8 @@ func settlePayment(req *request) (string, error) {
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusBadRequest {
 		// The API words its advice for the command line.
 		advice := strings.ReplaceAll(problem.Detail, "add --force", "choose “Force this status”")
-		return "", errors.New("it was not settled: " + strings.TrimPrefix(advice, "status: "))
+		detail := "it was not settled: " + strings.TrimPrefix(advice, "status: ")
+		return "", &api.Problem{Status: http.StatusBadRequest, Param: "status", Detail: detail}
 	}
 	if p.Money == nil || p.Outcome == "" {
 		return "The payment is settled.", err

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/rand"
 	"fmt"
 	"html/template"
 	"io"
@@ -55,23 +56,38 @@ func parsePage(name string) func() *template.Template {
 			"meaning": meaning, "format": formatPayload, "line": safetext.Line,
 			"amount": amount, "nonZero": nonZero, "orderLink": orderLink, "matched": matched,
 			"outcomes": payment.Outcomes, "flags": payment.Flags,
-			"list": func(items ...string) []string { return items },
-			"size": func(n int) string { return humanize.IBytes(uint64(n)) },
+			"random": rand.Text,
+			"list":   func(items ...string) []string { return items },
+			"size":   func(n int) string { return humanize.IBytes(uint64(n)) },
 		}).ParseFS(files, "pages/frame.html", "pages/parts.html", "pages/money.html", "pages/"+name+".html"))
 	})
 }
 
 func render[T any](w http.ResponseWriter, status int, t func() *template.Template, f frame[T]) {
-	var html strings.Builder
-	if err := t().Execute(&html, f); err != nil {
+	text, _, err := execute(t, f)
+	if err != nil {
 		http.Error(w, "the page could not be made: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
+	send(w, status, text)
+}
+
+// execute makes a page. If its notice has a form, it also reports whether the page has that form.
+func execute[T any](t func() *template.Template, f frame[T]) (text string, hasForm bool, err error) {
+	var html strings.Builder
+	if err := t().Execute(&html, f); err != nil || f.Notice.Form == nil {
+		return html.String(), false, err
+	}
+	text, hasForm = refill(html.String(), f.Notice)
+	return text, hasForm, nil
+}
+
+func send(w http.ResponseWriter, status int, page string) {
 	renewDeadline(w)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	// The template escapes markup. This also escapes characters that are invisible or reverse the text.
-	_, _ = io.WriteString(w, safetext.Block(html.String()))
+	_, _ = io.WriteString(w, safetext.Block(page))
 }
 
 func utc(t time.Time) string { return t.UTC().Format(time.DateTime) }

@@ -26,8 +26,16 @@ func (s *Store) SignedIn(ctx context.Context, digest []byte) (bool, error) {
 
 // SignOut ends a session, on every node.
 func (s *Store) SignOut(ctx context.Context, digest []byte) error {
-	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) { t.Exec(`DELETE FROM {sign_ins} WHERE digest = $1`, digest) })
+	entry := NewEntry(ctx, "console.sign_out", "")
+	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
+		if t.Exec(`DELETE FROM {sign_ins} WHERE digest = $1`, digest) > 0 {
+			entry.Write(t, "")
+		}
+	})
 }
 
-// PruneSessions deletes the sessions that have expired.
-func PruneSessions(t *db.Tx) { t.Exec(`DELETE FROM {sign_ins} WHERE expires_at < $1`, t.Now) }
+// PruneSessions deletes the sessions that have expired, and the records of their forms.
+func PruneSessions(t *db.Tx) {
+	t.Exec(`DELETE FROM {sign_ins} WHERE expires_at < $1`, t.Now)
+	t.Exec(`DELETE FROM {submissions} WHERE expires_at < $1`, t.Now)
+}
