@@ -137,7 +137,7 @@ func aboutThisField(n notice) string {
 	switch {
 	case strings.EqualFold(name, n.Field+":"):
 		return sentence(rest)
-	case strings.EqualFold(name, n.Field) && slices.Contains([]string{"must", "is", "takes"}, verb):
+	case strings.EqualFold(name, n.Field) && verb == "must":
 		return "This " + rest
 	}
 	return n.Text
