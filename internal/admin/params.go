@@ -65,8 +65,8 @@ func allParams() map[string]param {
 		return err == nil
 	}}
 	duration := parsedBy(yamlread.ParseDuration, "a positive duration with its unit, such as 30s, 5m, 72h or 7d")
-	date := parsedBy(api.ParseDate, "RFC 3339, a date such as 2027-01-31, or Unix seconds")
-	past := parsedBy(api.ParsePast, "RFC 3339, a date such as 2027-01-31, Unix seconds, or a time ago such as 2h")
+	date := parsedBy(api.ParseDate, api.TimeFormats)
+	past := parsedBy(api.ParsePast, "an age such as 2h, "+api.TimeFormats)
 	ranges := oneOf(each(traffic.Ranges(), func(r traffic.Range) string { return r.Name })...)
 	zone := parsedBy(api.ParseZone, "a time zone such as Europe/Berlin or UTC, or an offset such as +02:00")
 	row := number(math.MaxInt64)
@@ -89,7 +89,7 @@ func allParams() map[string]param {
 		"kind":          is(text, "The kind of object, such as payout"),
 		"ref":           is(row, "The payment's ref, which needs no search. The id in the path may then be -"),
 		"since":         is(past, "Received at or after this time"),
-		"until":         is(past, "Received before this time"),
+		"until":         is(past, "Received before this time. A date means its start, so that day is not included"),
 		"reason":        is(oneOf(scheme.Reasons()...), "Why the request was rejected"),
 		"remote_addr":   is(text, "The sender's address"),
 		"id:rejection":  is(row, "The rejection's id"),
@@ -107,8 +107,8 @@ func allParams() map[string]param {
 		"conflict":           is(flag, "Only payments with a status that contradicts their outcome"),
 		"paid_twice":         is(flag, "Only the paid payments of orders that have more than one"),
 		"since:dated":        is(past, "Paid at or after this time. A payment that was never paid counts when it was first seen"),
-		"until:dated":        is(past, "Paid before this time"),
-		"tz":                 is(zone, "The time zone in which a date starts; UTC by default"),
+		"until:dated":        is(past, "Paid before this time. A date means its start, so that day is not included"),
+		"tz":                 is(zone, "The time zone of a date or a time that names none; UTC by default"),
 		"by_day":             is(flag, "Give each day its own rows"),
 		"within:report":      is(duration, "Stop after about this long. The answer may then have a partial_until"),
 		"timeline":           is(flag, "Add each payment's timeline. An app's token may not ask for that"),

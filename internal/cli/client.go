@@ -219,7 +219,7 @@ func (l listing[Page, Item]) printPart(r remote, items []Item, isFirstPart bool)
 }
 
 func timeFlags(command *cobra.Command, what string) {
-	const formats = "RFC 3339, a date, Unix seconds, or an age such as 2h"
+	const formats = "an age such as 2h, a date, \"2027-01-31 23:20\" in UTC, RFC 3339 or Unix seconds"
 	command.Flags().String("since", "", "only "+what+" received from this `TIME`: "+formats)
-	command.Flags().String("until", "", "only "+what+" received before this `TIME`")
+	command.Flags().String("until", "", "only "+what+" received before this `TIME`; a date's own day is not included")
 }

@@ -56,12 +56,9 @@ type verdict struct {
 }
 
 func (a *app) verify(ctx context.Context, o verifyOptions, file string) error {
-	at, err := time.Now(), error(nil)
-	if o.at != "" {
-		at, err = api.ParseTime(o.at)
-	}
-	if err != nil {
-		return usagef("--at must be Unix seconds, or RFC 3339 such as 2027-01-01T12:00:00Z")
+	at, ok := api.ParseTime(cmp.Or(o.at, "now"))
+	if !ok {
+		return usagef("--at must be %s", api.TimeFormats)
 	}
 	c, source, err := a.loadSource(o.source)
 	if err != nil {

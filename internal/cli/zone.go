@@ -13,9 +13,9 @@ import (
 
 // periodFlags adds the flags that choose payments by their date. The command must call [useLocalZone].
 func periodFlags(command *cobra.Command) {
-	command.Flags().String("since", "", "only payments from this `TIME` on: a date, RFC 3339, Unix seconds, or an age such as 7d")
+	command.Flags().String("since", "", "only payments from this `TIME` on: an age such as 7d, a date, or a date and time")
 	command.Flags().String("until", "", "only payments before this `TIME`; a date's own day is not included")
-	command.Flags().String("tz", "", "the time `ZONE` of dates, such as Europe/Berlin (default: this machine's)")
+	command.Flags().String("tz", "", "the time `ZONE` of dates and times, such as Europe/Berlin (default: this machine's)")
 }
 
 // useLocalZone gives the query the user's time zone, unless it names one. The gateway may run in another zone.

@@ -6,11 +6,7 @@ package api
 
 import (
 	"net/url"
-	"strconv"
 	"strings"
-	"time"
-
-	"github.com/postern/postern/internal/yamlread"
 )
 
 const (
@@ -48,34 +44,6 @@ type More struct {
 
 // Rest returns m. It gives generic code access to the More of any page.
 func (m More) Rest() More { return m }
-
-// ParseTime reads Unix seconds, RFC 3339, or a date. A date means midnight in UTC.
-func ParseTime(text string) (time.Time, error) {
-	const year5000 = 95617584000
-	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && seconds >= 0 && seconds < year5000 {
-		return time.Unix(seconds, 0), nil
-	}
-	if day, err := time.Parse(time.DateOnly, text); err == nil {
-		return day, nil
-	}
-	return time.Parse(time.RFC3339, text)
-}
-
-// ParseDate is like ParseTime, but rejects numbers such as 2027 and 20270131. As Unix seconds they would be in 1970,
-// and a filter with them would match everything.
-func ParseDate(text string) (time.Time, bool) {
-	t, err := ParseTime(text)
-	seconds, _ := strconv.ParseInt(text, 10, 64)
-	return t, err == nil && (seconds == 0 || seconds >= 1e8)
-}
-
-// ParsePast is like ParseDate, but also reads an age such as 2h.
-func ParsePast(text string) (time.Time, bool) {
-	if age, ok := yamlread.ParseDuration(text); ok {
-		return time.Now().Add(-age), true
-	}
-	return ParseDate(text)
-}
 
 // Segment escapes an id for use in a path. A server would resolve the segments "." and ".." if they stayed as they are.
 func Segment(id string) string {

@@ -16,14 +16,6 @@ func ParseZone(text string) (*time.Location, bool) {
 	return zone, err == nil
 }
 
-// ParsePastIn is like ParsePast, but a date means the start of that day in a zone.
-func ParsePastIn(text string, zone *time.Location) (time.Time, bool) {
-	if day, err := time.Parse(time.DateOnly, text); err == nil {
-		return startOfDay(day, zone), true
-	}
-	return ParsePast(text)
-}
-
 // startOfDay allows for the zones that change their clocks at midnight, so that midnight is skipped or comes twice.
 func startOfDay(day time.Time, zone *time.Location) time.Time {
 	midnight := time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, zone)
