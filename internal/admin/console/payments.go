@@ -4,14 +4,12 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/admin/api"
-	"github.com/postern/postern/internal/model"
 )
 
 func paymentFilters() []string {
@@ -22,8 +20,6 @@ func paymentFilters() []string {
 // A history is the timelines of some payments, with their messages set apart.
 type history struct {
 	Steps, Messages []step
-	// IsSending is set while a message waits to be delivered.
-	IsSending bool
 }
 
 // A step is an entry of a timeline. Payment names its payment, if the history has several.
@@ -33,14 +29,12 @@ type step struct {
 }
 
 func (h *history) add(payment string, timeline []api.TimelineEntry) {
-	isPending := func(d api.Delivery) bool { return d.State == model.Pending }
 	for _, entry := range timeline {
 		if entry.Message == nil {
 			h.Steps = append(h.Steps, step{entry, payment})
 			continue
 		}
 		h.Messages = append(h.Messages, step{entry, payment})
-		h.IsSending = h.IsSending || slices.ContainsFunc(entry.Message.Deliveries, isPending)
 	}
 }
 

@@ -39,7 +39,9 @@ func frameFor[T any](req *request, title, section string, content T) frame[T] {
 	if req.isForPart() {
 		return f
 	}
-	f.Notice = req.takeNotice()
+	if !req.isRefresh() { // The notice belongs to the page that an action leads to, perhaps in another tab.
+		f.Notice = req.takeNotice()
+	}
 	if req.caller.Name != "" {
 		firing, _ := get[api.Alerts](req, "alerts", url.Values{"limit": {"99"}}) // The page can do without the count.
 		f.Alerts, f.Reviews = len(firing.Alerts), countReviews(req)

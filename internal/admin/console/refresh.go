@@ -1,0 +1,38 @@
+package console
+
+import (
+	"path"
+	"time"
+)
+
+// isRefresh reports whether the page's script is asking for a newer copy of a page that is already shown.
+func (req *request) isRefresh() bool { return req.r.Header.Get("Postern-Refresh") != "" }
+
+// Made returns the time of the page's data.
+func (frame[T]) Made() string { return utc(time.Now()) + " UTC" }
+
+// Pace returns the time between two refreshes of the page. It is 0 for a page that does not refresh.
+func (f frame[T]) Pace() time.Duration {
+	query := f.Here.Query()
+	if isProblem := f.Section == ""; isProblem || query.Get("cursor") != "" {
+		return 0
+	}
+	switch f.Here.Path {
+	case "/events":
+		if query.Get("live") != "" {
+			return 1500 * time.Millisecond
+		}
+		return 0
+	case "/events/redeliver", "/rejections/recover":
+		return 0 // The count that someone confirms must be the one that they have read.
+	case "/", "/sources", "/keys", "/keys/rotation", "/alerts", "/review", "/rejections":
+		return 5 * time.Second
+	case "/orders":
+		return 2 * time.Second
+	}
+	switch path.Dir(f.Here.EscapedPath()) {
+	case "/events", "/payments", "/orders", "/alerts":
+		return 2 * time.Second
+	}
+	return 0
+}
