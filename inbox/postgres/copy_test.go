@@ -38,8 +38,8 @@ func livedIn(t *testing.T) *store.Store {
 	testenv.Check(t, s.Nonces.Claim(t.Context(), usedNonce))
 	testenv.Must(s.Rejections.KeepRejections(t.Context(), "shop", []model.Rejection{{Body: []byte{0xff}}, {}}))(t)
 	testenv.Must(s.Alerts.Fire(t.Context(), model.Alert{Name: "dead_letters"}))(t)
-	testenv.Check(t, s.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
-	testenv.Must(s.Holds.Lift(t.Context(), model.Route{Source: "shop"}, model.Paused))(t)
+	testenv.Must(s.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))(t)
+	testenv.Must(s.Holds.Lift(t.Context(), model.Route{Source: "shop"}, model.Paused, ""))(t)
 	var outcomes []model.Outcome
 	for i, lease := range testenv.Must(s.Queue.Exchange(t.Context(), nil, model.LeaseRequest{Destination: app,
 		Route: toApp, Count: 5, Bytes: 1 << 30, Duration: time.Hour}))(t).Leases {
@@ -68,7 +68,7 @@ func wantSame(t *testing.T, from, to *store.Store) {
 			t.Errorf("event %d has result %d, want %d", n, got.Result, want)
 		}
 	}
-	testenv.Check(t, to.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))
+	testenv.Must(to.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))(t)
 	if log := testenv.Must(to.Audit.Audit(t.Context(), 0, 10))(t); !cmp.Equal(log[1:],
 		testenv.Must(from.Audit.Audit(t.Context(), 0, 10))(t)) {
 		t.Errorf("the audit log is %+v", log)

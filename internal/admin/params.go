@@ -128,6 +128,7 @@ func allParams() map[string]param {
 		"variant:discard":  is(number(math.MaxInt32), "Discard this suspect duplicate as a true duplicate"),
 		"clock_error":      is(duration, "How far Postern's clock may have been ahead or behind; at most 25h"),
 		"for":              is(duration, "End the hold after this long"),
+		"if_match:hold":    is(text, "End only the hold that has this digest"),
 		"reason:why":       is(text, "The reason, for the audit log"),
 
 		"api":        is(text, "The API's name, instead of a source"),

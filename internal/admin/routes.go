@@ -81,11 +81,11 @@ func (s *Server) routes() []route {
 		{"GET sources", "listSources", returns(s.listSources), upToDate, "", "List each source's state and traffic"},
 		{"POST sources/{source}/pause", "pauseSource", s.setHold(model.Paused, true), 0, "destination for reason:why",
 			"Pause deliveries"},
-		{"POST sources/{source}/resume", "resumeSource", s.setHold(model.Paused, false), 0, "destination",
+		{"POST sources/{source}/resume", "resumeSource", s.setHold(model.Paused, false), 0, "destination if_match:hold",
 			"Resume deliveries after a pause or a 410"},
 		{"POST sources/{source}/quarantine", "quarantineSource", s.setHold(model.Quarantined, true), 0,
 			"for reason:why", "Hold deliveries, and raise an alert"},
-		{"POST sources/{source}/release", "releaseSource", s.setHold(model.Quarantined, false), 0, "",
+		{"POST sources/{source}/release", "releaseSource", s.setHold(model.Quarantined, false), 0, "if_match:hold",
 			"End a quarantine"},
 
 		{"GET payments", "listPayments", returns(s.listPayments), readsMoney,

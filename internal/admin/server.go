@@ -232,8 +232,8 @@ type variants interface {
 
 type holds interface {
 	Holds(context.Context) ([]model.Hold, error)
-	Hold(ctx context.Context, route model.Route, kind model.HoldKind, duration time.Duration, reason string) error
-	Lift(context.Context, model.Route, model.HoldKind) (bool, error)
+	Hold(ctx context.Context, route model.Route, kind model.HoldKind, d time.Duration, reason string) (model.HoldChange, error)
+	Lift(ctx context.Context, route model.Route, kind model.HoldKind, digest string) (bool, error)
 }
 
 type redelivery interface {

@@ -14,38 +14,98 @@ import (
 	"github.com/postern/postern/internal/traffic"
 )
 
+// conditions holds what keeps deliveries from being made.
+type conditions struct {
+	holds []model.Hold
+	nodes []model.Node
+}
+
+func (s *Server) readConditions(ctx context.Context) (c conditions, err error) {
+	c.holds, err = s.store.Holds.Holds(ctx)
+	if err == nil {
+		c.nodes, err = s.parts.Nodes.All(ctx)
+	}
+	return c, err
+}
+
 func (s *Server) listSources(ctx context.Context, _ query) (api.Sources, error) {
 	recent, window, err := s.parts.Meter.Recent(ctx)
 	if err != nil {
 		return api.Sources{}, err
 	}
-	holds, err := s.store.Holds.Holds(ctx)
+	c, err := s.readConditions(ctx)
 	if err != nil {
 		return api.Sources{}, err
 	}
 	backlogs, err := s.store.Query.RecentBacklogs(ctx)
 	configured := s.parts.Sources()
-	list := listOf(slices.Sorted(maps.Keys(configured)), func(name string) api.Source {
-		source := newSource(name, heldState(holds, model.Route{Source: name}, "active"))
-		source.Provider = configured[name].Provider()
+	names := slices.Sorted(maps.Keys(configured))
+	for _, name := range needAttention(backlogs, c.holds) {
+		if configured[name] == nil {
+			names = append(names, name)
+		}
+	}
+	list := listOf(names, func(name string) api.Source {
+		source := s.sourceOf(name, backlogs, c)
+		if configured[name] != nil {
+			source.Provider, source.State = configured[name].Provider(), stateOf(source, c.holds)
+		}
 		source.Recent = trafficOf(traffic.Of(recent, name))
 		source.WindowSeconds = int(window.Seconds())
 		source.QuietSince = recent.Streaks[name].WorkedAt
-		for _, h := range holds {
-			if h.Source == name {
-				source.Holds = append(source.Holds, api.Hold(h))
-			}
-		}
-		for _, b := range backlogs {
-			if b.Source == name {
-				source.Pending += b.Pending
-				source.Dead += b.Dead
-				source.Destinations = append(source.Destinations, s.destinationOf(b, holds))
-			}
-		}
 		return source
 	})
 	return api.Sources{Sources: list}, err
+}
+
+// needAttention returns the sorted names of the sources that have pending deliveries, dead letters or holds.
+func needAttention(backlogs []model.Backlog, holds []model.Hold) []string {
+	names := each(holds, func(h model.Hold) string { return h.Source })
+	for _, b := range backlogs {
+		if b.Pending+b.Dead > 0 {
+			names = append(names, b.Source)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// sourceOf returns a source's holds and queues. Its state is that of a source which this node lacks.
+func (s *Server) sourceOf(name string, backlogs []model.Backlog, c conditions) api.Source {
+	source := newSource(name, "unconfigured")
+	for _, h := range c.holds {
+		if h.Source == name {
+			source.Holds = append(source.Holds, holdOf(h))
+		}
+	}
+	for _, b := range backlogs {
+		if b.Source != name {
+			continue
+		}
+		source.Pending += b.Pending
+		source.Dead += b.Dead
+		source.Destinations = append(source.Destinations, s.destinationOf(b, c))
+		if b.HasNode {
+			source.State = "elsewhere"
+		}
+	}
+	return source
+}
+
+// stateOf returns the state of a source that this node has.
+func stateOf(source api.Source, holds []model.Hold) string {
+	state := "active"
+	if slices.ContainsFunc(source.Destinations, func(d api.Destination) bool { return len(d.BreakerOpenOn) > 0 }) {
+		state = "failing"
+	}
+	return heldState(holds, model.Route{Source: source.Name}, state)
+}
+
+func holdOf(h model.Hold) api.Hold {
+	return api.Hold{
+		Source: h.Source, Destination: h.Destination, Kind: h.Kind, Since: h.Since, Until: h.Until, Reason: h.Reason,
+		Actor: h.Actor, Digest: h.Digest(),
+	}
 }
 
 func newSource(name, state string) api.Source {
@@ -81,10 +141,15 @@ func (s *Server) setHold(kind model.HoldKind, held bool) handler {
 	return returns(func(ctx context.Context, q query) (result api.Holding, err error) {
 		// The store decides whether the source exists, so a hold can be lifted from one that is no longer configured.
 		route := model.Route{Source: q.path("source"), Destination: q.Get("destination")}
+		var change model.HoldChange
 		if held {
-			result.Changed, err = true, s.store.Holds.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
+			change, err = s.store.Holds.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
 		} else {
-			result.Changed, err = s.store.Holds.Lift(ctx, route, kind)
+			change.Changed, err = s.store.Holds.Lift(ctx, route, kind, q.Get("if_match"))
+		}
+		result.Changed = change.Changed
+		if change.Earlier != nil {
+			result.Earlier = new(holdOf(*change.Earlier))
 		}
 		if errors.Is(err, model.ErrNotFound) {
 			err = cmp.Or(s.checkSource(route.Source), err)
@@ -102,28 +167,35 @@ func (s *Server) setHold(kind model.HoldKind, held bool) handler {
 }
 
 func (s *Server) listDestinations(ctx context.Context, _ query) (api.Destinations, error) {
-	holds, err := s.store.Holds.Holds(ctx)
+	c, err := s.readConditions(ctx)
 	if err != nil {
 		return api.Destinations{}, err
 	}
 	backlogs, err := s.store.Query.Backlogs(ctx)
-	list := listOf(backlogs, func(b model.Backlog) api.Destination { return s.destinationOf(b, holds) })
+	list := listOf(backlogs, func(b model.Backlog) api.Destination { return s.destinationOf(b, c) })
 	return api.Destinations{Destinations: list}, err
 }
 
-func (s *Server) destinationOf(b model.Backlog, holds []model.Hold) api.Destination {
+func (s *Server) destinationOf(b model.Backlog, c conditions) api.Destination {
 	d := api.Destination{
 		Source: b.Source, Destination: b.Destination, Pending: b.Pending, Dead: b.Dead, Oldest: b.Oldest,
 	}
+	for _, n := range c.nodes {
+		if slices.Contains(n.OpenBreakers, b.String()) {
+			d.BreakerOpenOn = append(d.BreakerOpenOn, n.Name)
+		}
+	}
 	switch configured := s.parts.Spec().Destination(b.Route); {
-	case configured == nil && !b.HasNode:
-		d.Condition = "unconfigured"
-	case configured == nil:
-		d.Condition = heldState(holds, b.Route, "elsewhere")
-	case configured.Paused:
-		d.Condition = heldState(holds, b.Route, "paused")
+	case configured != nil && configured.Paused:
+		d.Condition = heldState(c.holds, b.Route, "paused")
+	case len(d.BreakerOpenOn) > 0:
+		d.Condition = heldState(c.holds, b.Route, "failing")
+	case configured != nil:
+		d.Condition = heldState(c.holds, b.Route, "active")
+	case b.HasNode:
+		d.Condition = heldState(c.holds, b.Route, "elsewhere")
 	default:
-		d.Condition = heldState(holds, b.Route, "active")
+		d.Condition = "unconfigured"
 	}
 	return d
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -20,6 +21,9 @@ func (a *app) sourcesCommand() *cobra.Command {
 		func(list api.Sources) []api.Source { return list.Sources }, a.printSources)
 	pause := a.holdCommand("pause", "Hold a source's deliveries on every node, and keep receiving")
 	resume := a.holdCommand("resume", "Resume deliveries after a pause or a 410")
+	resume.Long = "Resume deliveries after a pause or a 410. A destination's own pause outlasts a pause of its source.\n" +
+		"End it with --destination."
+	release := a.holdCommand("release", "End a quarantine")
 	quarantine := a.holdCommand("quarantine", "Hold a source's deliveries, and alert until it is released")
 	for _, command := range []*cobra.Command{pause, resume} {
 		command.Flags().String("destination", "", "only this destination")
@@ -28,8 +32,11 @@ func (a *app) sourcesCommand() *cobra.Command {
 		command.Flags().String("for", "", "end the hold after this `DURATION` (default: never)")
 		command.Flags().String("reason", "", reasonHelp)
 	}
+	for _, command := range []*cobra.Command{resume, release} {
+		command.Flags().String("if-match", "", "end only the hold that has this `DIGEST` in sources list --json")
+	}
 	return group("sources", "Show sources, and hold or release their deliveries",
-		list, pause, resume, quarantine, a.holdCommand("release", "End a quarantine"))
+		list, pause, resume, quarantine, release)
 }
 
 func (a *app) holdCommand(verb, short string) *cobra.Command {
@@ -43,13 +50,21 @@ func (a *app) holdCommand(verb, short string) *cobra.Command {
 		}
 		r.query.Del("source")
 		return call(r, http.MethodPost, "sources/"+url.PathEscape(source+r.arg)+"/"+verb, func(h api.Holding) error {
-			if !h.Changed {
-				fmt.Fprintf(a.stdout, "There was nothing to %s.\n", verb)
+			switch {
+			case h.Earlier != nil && h.Changed:
+				fmt.Fprintln(a.stdout, "This replaces a shorter hold:", describeHold(*h.Earlier, "was"))
+			case h.Earlier != nil:
+				fmt.Fprintln(a.stdout, "Nothing was changed, because a hold that lasts at least as long is in force.")
+			case !h.Changed:
+				fmt.Fprintf(a.stdout, "There was nothing to %s. Nothing was changed, because no such hold is in force.\n", verb)
 			}
 			if len(h.Holds) == 0 {
 				fmt.Fprintf(a.stdout, "%s is %s. Deliveries that wait: %d.\n", h.Name, h.State, h.Pending)
 			}
 			a.printHolds(h.Source)
+			if verb == "resume" {
+				a.adviseOnHolds(h.Holds)
+			}
 			return nil
 		})
 	})
@@ -57,9 +72,30 @@ func (a *app) holdCommand(verb, short string) *cobra.Command {
 
 func (a *app) printHolds(s api.Source) {
 	for _, h := range s.Holds {
-		route, until := strings.TrimSuffix(s.Name+"/"+h.Destination, "/"), cmp.Or(when(h.Until), "an operator ends it")
-		line := fmt.Sprintf("%s is %s since %s, until %s", route, h.Kind, when(h.Since), until)
-		fmt.Fprintln(a.stdout, safetext.Line(strings.TrimSuffix(line+": "+h.Reason, ": ")+"."))
+		fmt.Fprintln(a.stdout, describeHold(h, "is"))
+	}
+}
+
+func describeHold(h api.Hold, verb string) string {
+	route, until := strings.TrimSuffix(h.Source+"/"+h.Destination, "/"), cmp.Or(when(h.Until), "an operator ends it")
+	line := fmt.Sprintf("%s %s %s since %s, until %s", route, verb, h.Kind, when(h.Since), until)
+	line = strings.TrimSuffix(line+": "+h.Reason, ": ") + "."
+	if h.Actor != "" {
+		line += " Set by " + h.Actor + "."
+	}
+	return safetext.Line(line)
+}
+
+// adviseOnHolds says how to end each hold that a resume has left.
+func (a *app) adviseOnHolds(holds []api.Hold) {
+	for _, h := range holds {
+		command := "sources resume --source " + h.Source
+		if h.Kind == model.Quarantined {
+			command = "sources release --source " + h.Source
+		} else if h.Destination != "" {
+			command += " --destination " + h.Destination
+		}
+		fmt.Fprintln(a.stderr, "A hold is left. To end it:", a.command(command))
 	}
 }
 

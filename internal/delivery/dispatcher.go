@@ -4,7 +4,9 @@ package delivery
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -76,6 +78,8 @@ type Dispatcher struct {
 	targets chan []Target
 	// large is the memory for bodies that exceed their destination's share.
 	large *semaphore.Weighted
+	// gates has the gate of each current target. It is nil until there are targets.
+	gates atomic.Pointer[map[model.Route]*gate]
 }
 
 // An Observer is told whether each attempt succeeded.
@@ -89,6 +93,21 @@ func New(queue Queue, observe Observer) *Dispatcher {
 
 // Configure replaces the targets. Attempts in progress finish with the old ones. Calls must not overlap.
 func (d *Dispatcher) Configure(targets []Target) { replace(d.targets, targets) }
+
+// OpenBreakers returns the routes whose breakers hold back attempts, as text and sorted.
+func (d *Dispatcher) OpenBreakers() (routes []string) {
+	gates := d.gates.Load()
+	if gates == nil {
+		return nil
+	}
+	for route, g := range *gates {
+		if g.isOpen.Load() {
+			routes = append(routes, route.String())
+		}
+	}
+	slices.Sort(routes)
+	return routes
+}
 
 // replace leaves value as the only one in a channel that has one sender.
 func replace[T any](latest chan T, value T) {
@@ -110,7 +129,7 @@ func (d *Dispatcher) Run(stop, abort context.Context) {
 		case <-stop.Done():
 			return
 		case targets := <-d.targets:
-			next := map[model.DestinationID]*Target{}
+			next, gates := map[model.DestinationID]*Target{}, map[model.Route]*gate{}
 			for _, t := range targets {
 				t.observe = d.observe
 				t.share = min(sharedBytes/len(targets), largestShare)
@@ -120,7 +139,9 @@ func (d *Dispatcher) Run(stop, abort context.Context) {
 					workers[t.ID] = w
 					running.Go(func() { w.run(stop, abort) })
 				}
+				gates[t.Route] = &workers[t.ID].gate
 			}
+			d.gates.Store(&gates)
 			for id, w := range workers {
 				replace(w.updates, next[id])
 			}

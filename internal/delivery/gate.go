@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
@@ -17,6 +18,8 @@ type gate struct {
 	limiter *rate.Limiter // nil for no limit
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
 	trials  int
+	// isOpen is set until the breaker closes again. Other goroutines read it.
+	isOpen atomic.Bool
 }
 
 // errNoEvidence marks an attempt that says nothing of the destination's health.
@@ -38,6 +41,7 @@ func (g *gate) configure(target *Target) {
 		return
 	}
 	if old != nil && g.breaker.State() != gobreaker.StateClosed {
+		g.isOpen.Store(false)
 		old.Reporter.BreakerClosed()
 	}
 	var breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
@@ -49,8 +53,10 @@ func (g *gate) configure(target *Target) {
 			switch {
 			case breaker != g.breaker: // It has been replaced.
 			case from == gobreaker.StateClosed:
+				g.isOpen.Store(true)
 				g.target.Reporter.BreakerOpened()
 			case to == gobreaker.StateClosed:
+				g.isOpen.Store(false)
 				g.target.Reporter.BreakerClosed()
 			}
 		},

@@ -102,7 +102,8 @@ func New(s *store.Store, o Options) *Engine {
 	e.Rejections = rejections.New(s.Rejections, s.Events, e.lookups.SaveHint, e.Ingress.Sources, t)
 	e.nodes = nodes.New(nodes.Parts{
 		Cluster: s.Cluster, Now: s.Now, Spec: e.Spec, Gauges: t.Gauges,
-		Keys: func() ([]string, int64) { return e.keys.Masters(), e.keys.Revision() },
+		Keys:         func() ([]string, int64) { return e.keys.Masters(), e.keys.Revision() },
+		OpenBreakers: func() []string { return e.dispatcher.OpenBreakers() },
 	})
 	e.keys = keys.New(s.Keys, e.nodes.Others, e.Ingress.Configure, t.Log)
 	e.Meter = traffic.NewMeter(traffic.Parts{

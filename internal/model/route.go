@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"strings"
 	"time"
 )
@@ -67,6 +68,20 @@ type Hold struct {
 	// Until is zero if only an operator can end the hold.
 	Until  time.Time
 	Reason string
+	// Actor names who set the hold. It is empty if an older version set it.
+	Actor string
+}
+
+// Digest tells the hold apart from every other, also from one that replaces it.
+func (h Hold) Digest() string {
+	return Digest(fmt.Appendf(nil, "%q %q %s %d %d", h.Source, h.Destination, h.Kind, h.Since.UnixMilli(), h.Until.UnixMilli()))
+}
+
+// A HoldChange is the result of asking for a hold.
+type HoldChange struct {
+	// Earlier is nil unless a hold of that kind was in force. Changed is false if that one stays.
+	Earlier *Hold
+	Changed bool
 }
 
 // Covers reports whether the hold stops delivery on a route.

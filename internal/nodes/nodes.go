@@ -5,6 +5,7 @@ package nodes
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,8 @@ type Parts struct {
 	Keys   func() (masters []string, revision int64)
 	Spec   func() *spec.Gateway
 	Gauges telemetry.Gauges
+	// OpenBreakers returns the value for [model.Node.OpenBreakers].
+	OpenBreakers func() []string
 }
 
 // A Reporter describes one node. It is safe for concurrent use.
@@ -42,9 +45,10 @@ type Reporter struct {
 	receives atomic.Bool
 	// storeOffset is how far our clock is ahead of the store's, in nanoseconds.
 	storeOffset atomic.Int64
-	// Only ReportIfDue uses these two.
+	// Only ReportIfDue uses these three.
 	reportedAt       time.Time
 	reportedRevision int64
+	reportedBreakers []string
 
 	mu      sync.Mutex
 	samples map[string][]sample
@@ -74,6 +78,7 @@ func (r *Reporter) self() model.Node {
 	n := model.Node{ID: r.id, Name: g.NodeName, StartedAt: r.startedAt.UTC()}
 	n.ClockOffsetMS = time.Duration(r.storeOffset.Load()).Milliseconds()
 	n.MasterKeys, n.KeyRevision = r.parts.Keys()
+	n.OpenBreakers = r.parts.OpenBreakers()
 	n.Verifies = g.Role == spec.All || g.Role == spec.Receive || r.receives.Load()
 	for _, s := range g.Sources {
 		if s.Scheme.SignsEachRetry() && n.Verifies {
@@ -87,16 +92,18 @@ func (r *Reporter) self() model.Node {
 	return n
 }
 
-// ReportIfDue reports if the keys have changed, or if the last report is getting old. Calls must not overlap.
+// ReportIfDue reports if the keys or the breakers have changed, or if the last report is getting old. Calls must not overlap.
 func (r *Reporter) ReportIfDue(ctx context.Context) error {
 	_, revision := r.parts.Keys()
-	if r.parts.Cluster.Shared() && revision == r.reportedRevision && time.Since(r.reportedAt) < model.NodeTTL/5 {
+	breakers := r.parts.OpenBreakers()
+	isSame := revision == r.reportedRevision && slices.Equal(breakers, r.reportedBreakers)
+	if r.parts.Cluster.Shared() && isSame && time.Since(r.reportedAt) < model.NodeTTL/5 {
 		return nil
 	}
 	if err := r.Report(ctx); err != nil {
 		return err
 	}
-	r.reportedAt, r.reportedRevision = time.Now(), revision
+	r.reportedAt, r.reportedRevision, r.reportedBreakers = time.Now(), revision, breakers
 	return nil
 }
 

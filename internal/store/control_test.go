@@ -17,23 +17,67 @@ func shop(destination string) model.Route {
 func testHolds(f *fixture) {
 	ctx := f.Context()
 	f.register(model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}, {Name: "books"}}})
-	testenv.Check(f, f.store.Holds.Hold(ctx, shop("books"), model.Paused, 0, ""))
-	testenv.Check(f, f.store.Holds.Hold(ctx, shop(""), model.Quarantined, time.Hour, "a drill"))
+	testenv.Must(f.store.Holds.Hold(ctx, shop("books"), model.Paused, 0, ""))(f)
+	testenv.Must(f.store.Holds.Hold(ctx, shop(""), model.Quarantined, time.Hour, "a drill"))(f)
 	f.add(arrival("a", ""))
 	f.restart()
 	f.lease("app")
 
 	// Each kind is lifted by itself.
-	equal(f, "a pause was lifted", testenv.Must(f.store.Holds.Lift(ctx, shop("app"), model.Paused))(f), false)
+	equal(f, "a pause was lifted", testenv.Must(f.store.Holds.Lift(ctx, shop("app"), model.Paused, ""))(f), false)
 	f.clock.Sleep(time.Hour - time.Second)
 	f.lease("app")
 	f.clock.Sleep(time.Second)
 	f.lease("app", "a")
 	f.lease("books")
-	equal(f, "a pause was lifted", testenv.Must(f.store.Holds.Lift(ctx, shop(""), model.Paused))(f), true)
+	equal(f, "a pause was lifted", testenv.Must(f.store.Holds.Lift(ctx, shop(""), model.Paused, ""))(f), true)
 	f.lease("books", "a")
 	equal(f, "holds", len(testenv.Must(f.store.Holds.Holds(ctx))(f)), 0)
-	equal(f, "an unknown destination", errors.Is(f.store.Holds.Hold(ctx, shop("other"), model.Paused, 0, ""), model.ErrNotFound), true)
+	_, err := f.store.Holds.Hold(ctx, shop("other"), model.Paused, 0, "")
+	equal(f, "an unknown destination", errors.Is(err, model.ErrNotFound), true)
+}
+
+func testHoldsKeepApart(f *fixture) {
+	f.register(model.RegisteredSource{Name: "shop", Destinations: []model.RegisteredDestination{{Name: "app"}, {Name: "books"}}})
+	hold := func(actor, destination string, kind model.HoldKind, d time.Duration) model.HoldChange {
+		f.clock.Sleep(time.Second)
+		ctx := model.ActingAs(f.Context(), model.Actor{Name: actor})
+		return testenv.Must(f.store.Holds.Hold(ctx, shop(destination), kind, d, ""))(f)
+	}
+	resume := func(destination, digest string) bool {
+		return testenv.Must(f.store.Holds.Lift(f.Context(), shop(destination), model.Paused, digest))(f)
+	}
+	holds := func() []model.Hold { return testenv.Must(f.store.Holds.Holds(f.Context()))(f) }
+
+	// A destination's pause outlasts that of its source, whichever began first, and however that one ends.
+	hold("ann", "books", model.Paused, 0)
+	hold("bob", "", model.Paused, 0)
+	hold("ann", "app", model.Paused, 0)
+	equal(f, "two resumes", []bool{resume("", ""), resume("", "")}, []bool{true, false})
+	equal(f, "the app's own resume", resume("app", ""), true)
+	hold("bob", "", model.Paused, time.Minute)
+	hold("ann", "app", model.Paused, 0)
+	f.clock.Sleep(time.Minute)
+	equal(f, "a resume after the end", resume("", ""), false)
+	equal(f, "holds", len(holds()), 2)
+
+	// A digest ends one hold, and not the one that has replaced it.
+	shown := holds()[0].Digest()
+	equal(f, "a resume by digest", resume("", shown), true)
+	hold("bob", "app", model.Paused, 0)
+	equal(f, "a resume by an old digest", resume("app", shown), false)
+	equal(f, "resumes", []bool{resume("app", ""), resume("books", "")}, []bool{true, true})
+
+	// No hold is shortened, by an operator or by a burst of replays.
+	hold("ann", "", model.Quarantined, time.Hour)
+	equal(f, "a shorter hold", hold("bob", "", model.Quarantined, time.Minute).Changed, false)
+	longer := hold("cay", "", model.Quarantined, 0)
+	equal(f, "a longer hold", fmt.Sprint(longer.Changed, " ", longer.Earlier.Actor), "true ann")
+	equal(f, "a timed hold", hold("bob", "", model.Quarantined, 1000*time.Hour).Changed, false)
+	threshold := model.QuarantineThreshold{Replays: 2, Window: time.Minute, Cooldown: time.Minute}
+	testenv.Must(f.store.Holds.NoteReplays(f.Context(), "shop", [][sha256.Size]byte{{1}, {2}}, threshold))(f)
+	f.clock.Sleep(2 * time.Hour)
+	equal(f, "who set the hold", holds()[0].Actor, "cay")
 }
 
 func testQuarantine(f *fixture) {
@@ -69,7 +113,7 @@ func testQuarantine(f *fixture) {
 	replay(true, 1, 2, 3)
 
 	// Nor does one that comes back soon after a release.
-	testenv.Must(f.store.Holds.Lift(f.Context(), shop(""), model.Quarantined))(f)
+	testenv.Must(f.store.Holds.Lift(f.Context(), shop(""), model.Quarantined, ""))(f)
 	f.clock.Sleep(49 * time.Minute)
 	replay(false, 1, 2, 3)
 	held(0)
@@ -92,7 +136,7 @@ func testAudit(f *fixture) {
 	}
 	testenv.Must(f.store.Redelivery.Redeliver(ctx, model.EventFilter{}, model.RedeliverOptions{DryRun: true}))(f)
 	testenv.Must(f.store.Redelivery.Redeliver(ctx, model.EventFilter{}, model.RedeliverOptions{Subject: "all"}))(f)
-	testenv.Check(f, f.store.Holds.Hold(ctx, shop(""), model.Paused, time.Hour, "a move\x00"))
+	testenv.Must(f.store.Holds.Hold(ctx, shop(""), model.Paused, time.Hour, "a move\x00"))(f)
 	if _, err := f.store.Redelivery.RemoveDestination(ctx, shop("app"), false); err == nil {
 		f.Fatal("pending deliveries were dropped without force")
 	}

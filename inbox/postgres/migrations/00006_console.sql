@@ -11,3 +11,5 @@ CREATE TABLE postern.submissions (
     result     text NOT NULL,
     expires_at bigint NOT NULL
 );
+
+ALTER TABLE postern.holds ADD COLUMN actor text NOT NULL DEFAULT '';

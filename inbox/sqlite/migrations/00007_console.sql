@@ -7,3 +7,6 @@ CREATE TABLE postern_submissions (
     result     TEXT NOT NULL,
     expires_at INTEGER NOT NULL
 ) STRICT;
+
+-- Who set the hold.
+ALTER TABLE postern_holds ADD COLUMN actor TEXT NOT NULL DEFAULT '';

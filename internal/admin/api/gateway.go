@@ -16,7 +16,8 @@ type Status struct {
 	Alerts  []Alert      `json:"alerts"`
 }
 
-// Sources lists the sources that the answering node has.
+// Sources lists the sources that the answering node has. After them come any others that still have pending deliveries,
+// dead letters or holds.
 type Sources struct {
 	Sources []Source `json:"sources"`
 }
@@ -25,7 +26,8 @@ type Sources struct {
 type Source struct {
 	Name     string `json:"name"`
 	Provider string `json:"provider"`
-	// State is the first of "quarantined", "paused" and "active" that applies.
+	// State is the first of "quarantined", "paused", "failing" (a breaker is open) and "active" that applies. For a
+	// source that the answering node lacks, it is "elsewhere" or "unconfigured", as for a [Destination].
 	State string `json:"state"`
 	Holds []Hold `json:"holds"`
 	// Recent counts the requests of the last WindowSeconds.
@@ -56,12 +58,18 @@ type Hold struct {
 	Since       time.Time      `json:"since"`
 	Until       time.Time      `json:"until,omitzero"`
 	Reason      string         `json:"reason,omitempty"`
+	Actor       string         `json:"actor,omitempty"`
+	// Digest is the value for if_match that ends only this hold.
+	Digest string `json:"digest"`
 }
 
-// A Holding is a source after a hold was set or lifted. Changed is false if there was no hold to lift.
+// A Holding is a source after a hold was set or lifted.
 type Holding struct {
 	Source
+	// Changed is false if there was no hold to lift, or if Earlier lasts at least as long as the hold that was asked for.
 	Changed bool `json:"changed"`
+	// Earlier is the hold of the same kind that was in force. If Changed is set, it has been replaced.
+	Earlier *Hold `json:"earlier,omitempty"`
 }
 
 // Destinations lists all queues.
@@ -70,7 +78,7 @@ type Destinations struct {
 }
 
 // A Destination is the queue of one destination. Its Condition is "active", "paused", "quarantined", "disabled" (after
-// a 410), "elsewhere" (only other nodes have it) or "unconfigured".
+// a 410), "failing" (a breaker is open), "elsewhere" (only other nodes have it) or "unconfigured".
 type Destination struct {
 	Source      string    `json:"source"`
 	Destination string    `json:"destination"`
@@ -78,6 +86,8 @@ type Destination struct {
 	Dead        int64     `json:"dead"`
 	Oldest      time.Time `json:"oldest_pending,omitzero"`
 	Condition   string    `json:"condition"`
+	// BreakerOpenOn names the nodes whose breaker holds back attempts.
+	BreakerOpenOn []string `json:"breaker_open_on,omitempty"`
 }
 
 // A Removal is the result of removing a destination.

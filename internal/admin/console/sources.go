@@ -1,20 +1,82 @@
 package console
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/model"
 )
 
 func holdSource(req *request) (string, error) {
-	done, known := map[string]string{
-		"pause": "Delivery is paused. Receiving goes on.", "resume": "The pause has ended.",
-		"quarantine": "The source is in quarantine. Receiving goes on.", "release": "The source is released.",
-	}[req.r.PathValue("verb")]
-	if !known {
-		return "", &api.Problem{Status: http.StatusNotFound, Detail: "there is no such action"}
+	verb := req.r.PathValue("verb")
+	path := "sources/" + req.segment("source") + "/" + verb
+	switch verb {
+	case "pause", "quarantine":
+		return startHold(req, path)
+	case "resume", "release":
+		return endHold(req, path, verb == "release")
 	}
-	path := "sources/" + req.segment("source") + "/" + req.segment("verb")
-	_, err := post[api.Holding](req, path, req.params("destination", "for", "reason"))
-	return done, err
+	return "", problem(http.StatusNotFound, "there is no such action")
+}
+
+func startHold(req *request, path string) (string, error) {
+	params := req.params("destination", "for", "reason")
+	h, err := post[api.Holding](req, path, params)
+	if err != nil {
+		return "", err
+	}
+	if !h.Changed {
+		return "", warning("nothing was changed, because " + describeHold(*h.Earlier) + " lasts at least as long")
+	}
+	done := "Delivery is paused."
+	if strings.HasSuffix(path, "/quarantine") {
+		done = "The source is in quarantine."
+	} else if params.Has("destination") {
+		done = "Delivery to " + params.Get("destination") + " is paused."
+	}
+	if h.Earlier != nil {
+		done += " This replaces " + describeHold(*h.Earlier) + "."
+	}
+	return done + " Receiving goes on.", nil
+}
+
+func describeHold(h api.Hold) string {
+	noun, end := "pause", "has no end"
+	if h.Kind == model.Quarantined {
+		noun = "quarantine"
+	}
+	if !h.Until.IsZero() {
+		end = "was set to end " + ago(h.Until)
+	}
+	return fmt.Sprintf("the %s by %s (it %s)", noun, cmp.Or(h.Actor, "an operator"), end)
+}
+
+func endHold(req *request, path string, isQuarantine bool) (string, error) {
+	params := req.params("destination", "if_match")
+	h, err := post[api.Holding](req, path, params)
+	isSuccessor := func(other api.Hold) bool {
+		return other.Destination == params.Get("destination") && (other.Kind == model.Quarantined) == isQuarantine
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case !h.Changed && slices.ContainsFunc(h.Holds, isSuccessor):
+		return "", warning("nothing was changed, because that hold had already ended, and another one is in force now")
+	case !h.Changed:
+		return "", warning("nothing was changed, because that hold had already ended")
+	}
+	done := "The pause has ended."
+	if isQuarantine {
+		done = "The source is released."
+	} else if params.Has("destination") {
+		done = "The hold on " + params.Get("destination") + " has ended."
+	}
+	if len(h.Holds) > 0 {
+		done += " The source still has " + plural(len(h.Holds), "other hold", "other holds") + "."
+	}
+	return done, nil
 }

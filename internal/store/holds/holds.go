@@ -2,7 +2,10 @@
 package holds
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,58 +27,68 @@ func New(d *db.DB, signals *wake.Signals) *Store { return &Store{d, signals} }
 
 // Holds returns the holds that are in force.
 func (s *Store) Holds(ctx context.Context) ([]model.Hold, error) {
-	holds, err := db.Read(ctx, s.db, func(q *db.Conn) []model.Hold {
-		var h model.Hold
-		return db.All(q.Query(`
-			SELECT s.name, coalesce(d.name, ''), h.kind, h.since, h.until, h.reason
-			FROM {holds} h JOIN {sources} s ON s.id = h.source LEFT JOIN {destinations} d ON d.id = h.destination
-			WHERE (h.until = 0 OR h.until > $1) AND coalesce(d.removed, 0) = 0 ORDER BY 1, 2, 3`, q.Clock().UnixMilli()),
-			&h, &h.Source, &h.Destination, &h.Kind, db.Time(&h.Since), db.Time(&h.Until), &h.Reason)
-	})
+	holds, err := db.Read(ctx, s.db, func(q *db.Conn) []model.Hold { return inForce(q, q.Clock().UnixMilli()) })
 	return holds, db.Wrap("read holds", err)
 }
 
-// Hold starts a hold, or replaces one of the same kind. With a duration of 0, the hold lasts until it is lifted. Once
-// Hold has returned, no node starts another attempt.
+func inForce(q *db.Conn, now int64) []model.Hold {
+	var h model.Hold
+	return db.All(q.Query(`
+		SELECT s.name, coalesce(d.name, ''), h.kind, h.since, h.until, h.reason, h.actor
+		FROM {holds} h JOIN {sources} s ON s.id = h.source LEFT JOIN {destinations} d ON d.id = h.destination
+		WHERE (h.until = 0 OR h.until > $1) AND coalesce(d.removed, 0) = 0 ORDER BY 1, 2, 3`, now),
+		&h, &h.Source, &h.Destination, &h.Kind, db.Time(&h.Since), db.Time(&h.Until), &h.Reason, &h.Actor)
+}
+
+// holdsOf returns the holds that are in force on a source, or on any of its destinations.
+func holdsOf(t *db.Tx, source *routes.SourceRow) []model.Hold {
+	return slices.DeleteFunc(inForce(t.Conn, t.Now), func(h model.Hold) bool { return h.Source != source.Name })
+}
+
+// Hold starts a hold. With a duration of 0, the hold lasts until it is lifted. It replaces a hold of the same kind only
+// if that one would end sooner. Once Hold has returned, no node starts another attempt.
 func (s *Store) Hold(
 	ctx context.Context, route model.Route, kind model.HoldKind, duration time.Duration, reason string,
-) error {
+) (model.HoldChange, error) {
 	actions := map[model.HoldKind]string{model.Paused: "sources.pause", model.Quarantined: "sources.quarantine"}
 	entry := audit.NewEntry(ctx, actions[kind], route.String())
-	return s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
+	return db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) (change model.HoldChange) {
 		source, destination := find(t, route)
 		until, detail := int64(0), reason
 		if duration > 0 {
 			until = t.Now + duration.Milliseconds()
 			detail = strings.TrimSuffix("for "+duration.String()+": "+reason, ": ")
 		}
+		for _, h := range holdsOf(t, source) {
+			if h.Destination == route.Destination && h.Kind == kind {
+				change.Earlier = &h
+			}
+		}
+		if earlier := change.Earlier; earlier != nil {
+			if earlier.Until.IsZero() || until != 0 && until <= earlier.Until.UnixMilli() {
+				return change
+			}
+			detail = strings.TrimSpace(detail + " (replaces " + describe(*earlier) + ")")
+		}
 		t.Exec(`
-			INSERT INTO {holds} (source, destination, kind, since, until, rearm_at, reason) VALUES ($1, $2, $3, $4, $5, 0, $6)
-			ON CONFLICT (source, destination, kind) DO UPDATE SET since = $4, until = $5, reason = $6`,
-			source.ID, destination, kind, t.Now, until, db.Label(reason))
+			INSERT INTO {holds} (source, destination, kind, since, until, rearm_at, reason, actor)
+			VALUES ($1, $2, $3, $4, $5, 0, $6, $7)
+			ON CONFLICT (source, destination, kind) DO UPDATE SET since = $4, until = $5, reason = $6, actor = $7`,
+			source.ID, destination, kind, t.Now, until, db.Label(reason), db.Label(entry.Name))
 		entry.Write(t, detail)
+		change.Changed = true
+		return change
 	})
 }
 
-// Lift ends the holds of one kind on a destination, or on a whole source. It reports whether there was any.
-func (s *Store) Lift(ctx context.Context, route model.Route, kind model.HoldKind) (bool, error) {
-	actions := map[model.HoldKind]string{model.Paused: "sources.resume", model.Quarantined: "sources.release"}
-	entry := audit.NewEntry(ctx, actions[kind], route.String())
-	return db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) bool {
-		source, destination := find(t, route)
-		// The end is 1 and not the current time, so that a clock that is set back cannot bring the hold back.
-		lifted := t.Exec(`
-			UPDATE {holds} SET until = 1 WHERE source = $1 AND (destination = $2 OR $2 = 0) AND (until = 0 OR until > $3)
-			AND (kind = $4 OR kind = 'disabled' AND $4 = 'paused')`, source.ID, destination, t.Now, kind)
-		if lifted == 0 {
-			return false
-		}
-		for _, d := range source.Destinations {
-			s.signals.AfterCommit(t, d.ID)
-		}
-		entry.Write(t, "")
-		return true
-	})
+// describe names a hold for the audit log.
+func describe(h model.Hold) string {
+	route := model.Route{Source: h.Source, Destination: h.Destination}
+	if h.Kind == model.Disabled {
+		return fmt.Sprintf("the hold on %s after a 410", route)
+	}
+	noun := map[model.HoldKind]string{model.Paused: "pause", model.Quarantined: "quarantine"}[h.Kind]
+	return fmt.Sprintf("the %s of %s by %s", noun, route, cmp.Or(h.Actor, "an operator"))
 }
 
 // find returns a route's source, and the id of its destination. That id is 0 if the route names no destination.
@@ -106,8 +119,8 @@ func IsHeld(t *db.Tx, destination model.DestinationID, route model.Route) bool {
 // Disable puts a lease's destination on hold until an operator resumes it.
 func Disable(t *db.Tx, l *model.Lease, reason string) {
 	started := t.Exec(`
-		INSERT INTO {holds} AS h (source, destination, kind, since, until, rearm_at, reason)
-		SELECT source, id, 'disabled', $1, 0, 0, $2 FROM {destinations} WHERE id = $3
+		INSERT INTO {holds} AS h (source, destination, kind, since, until, rearm_at, reason, actor)
+		SELECT source, id, 'disabled', $1, 0, 0, $2, '' FROM {destinations} WHERE id = $3
 		ON CONFLICT (source, destination, kind) DO UPDATE SET since = $1, until = 0, reason = $2 WHERE h.until <> 0`,
 		t.Now, db.Label(reason), l.Token.Destination)
 	if started > 0 {
@@ -119,6 +132,6 @@ func Disable(t *db.Tx, l *model.Lease, reason string) {
 // CorrectClock moves the holds that began in the future, so that they begin now.
 func CorrectClock(t *db.Tx) {
 	t.Exec(`
-		UPDATE {holds} SET until = CASE until WHEN 0 THEN 0 ELSE until - (since - $1) END,
+		UPDATE {holds} SET until = CASE WHEN until <= 1 THEN until ELSE until - (since - $1) END,
 		rearm_at = rearm_at - (since - $1), since = $1 WHERE since > $1`, t.Now)
 }

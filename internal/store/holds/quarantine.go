@@ -40,7 +40,7 @@ func (s *Store) NoteReplays(
 			return false
 		}
 		reason := fmt.Sprintf("at least %d distinct signed requests were replayed within %s", distinct, threshold.Window)
-		started := quarantine(t, source, threshold, reason)
+		started := quarantine(t, source, threshold, reason, entry.Name)
 		if started {
 			entry.Write(t, "for "+threshold.Cooldown.String()+": "+reason)
 		}
@@ -49,15 +49,15 @@ func (s *Store) NoteReplays(
 }
 
 // quarantine starts a quarantine, unless there is one, or the last one ended too recently.
-func quarantine(t *db.Tx, source int64, threshold model.QuarantineThreshold, reason string) (started bool) {
+func quarantine(t *db.Tx, source int64, threshold model.QuarantineThreshold, reason, actor string) (started bool) {
 	until := t.Now + threshold.Cooldown.Milliseconds()
 	quietAt := t.Now + threshold.Window.Milliseconds()
 	rearmAt := max(until+restFactor*threshold.Cooldown.Milliseconds(), quietAt)
 	changed := t.Exec(`
-		INSERT INTO {holds} AS h (source, destination, kind, since, until, rearm_at, reason)
-		VALUES ($1, 0, 'quarantined', $2, $3, $4, $5)
-		ON CONFLICT (source, destination, kind) DO UPDATE SET since = $2, until = $3, rearm_at = $4, reason = $5
-		WHERE h.until <> 0 AND h.until <= $2 AND h.rearm_at <= $2`, source, t.Now, until, rearmAt, reason)
+		INSERT INTO {holds} AS h (source, destination, kind, since, until, rearm_at, reason, actor)
+		VALUES ($1, 0, 'quarantined', $2, $3, $4, $5, $6)
+		ON CONFLICT (source, destination, kind) DO UPDATE SET since = $2, until = $3, rearm_at = $4, reason = $5, actor = $6
+		WHERE h.until <> 0 AND h.until <= $2 AND h.rearm_at <= $2`, source, t.Now, until, rearmAt, reason, db.Label(actor))
 	if changed == 0 {
 		t.Exec(`UPDATE {holds} SET rearm_at = $1 WHERE source = $2 AND kind = 'quarantined' AND rearm_at < $1`,
 			quietAt, source)
