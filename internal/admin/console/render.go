@@ -61,7 +61,8 @@ func parsePage(name string) func() *template.Template {
 			"random": rand.Text,
 			"list":   func(items ...string) []string { return items },
 			"size":   func(n int) string { return humanize.IBytes(uint64(n)) },
-		}).ParseFS(files, "pages/frame.html", "pages/parts.html", "pages/money.html", "pages/"+name+".html"))
+		}).ParseFS(files, "pages/frame.html", "pages/parts.html", "pages/money.html", "pages/alertparts.html",
+			"pages/"+name+".html"))
 	})
 }
 
