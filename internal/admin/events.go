@@ -49,6 +49,7 @@ func (q query) eventFilter() model.EventFilter {
 		Text: q.Get("q"), Source: q.Get("source"), Type: q.Get("type"), Object: q.Get("object_id"),
 		EventID: q.Get("event_id"), Destination: q.Get("destination"), State: model.DeliveryState(q.Get("state")),
 		Since: q.time("since"), Until: q.time("until"), Suspect: q.flag("suspects"), Messages: q.flag("messages"),
+		ReplayedSince: q.time("replayed_since"),
 	}
 }
 

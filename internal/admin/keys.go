@@ -18,7 +18,7 @@ func keyOf(k keys.Key) api.Key {
 		Holder: holderOf(k.Holder), ID: k.ID, Group: k.Group, Origin: k.Origin, State: string(k.State),
 		Fingerprint: k.Fingerprint, MasterKey: k.MasterKey, NotBefore: k.NotBefore, NotAfter: k.NotAfter,
 		Events: k.Events, LastUsed: k.LastUsed, LastRefused: k.LastRefused, SafeToRetire: k.SafeToRetire, Why: k.Why,
-		ReplacedAt: k.ReplacedAt,
+		ReplacedAt: k.ReplacedAt, CanExtend: k.CanExtend,
 	}
 }
 

@@ -115,6 +115,8 @@ func allParams() map[string]param {
 		"force:status":       is(flag, "Allow a status that is not final, or that looks misspelt"),
 		"announce":           is(flag, "Also send payment.paid to destinations that were added after the payment was paid"),
 
+		"replayed_since": is(past, "Only events that have been replayed since this time"),
+
 		"since:sync":   is(past, "The start of the provider's list. For a later page, send the since of the first answer"),
 		"page":         is(text, "The next_page of the previous answer"),
 		"dry_run:sync": is(flag, "Only say what would change"),

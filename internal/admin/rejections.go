@@ -65,6 +65,9 @@ func (s *Server) recoverRejections(ctx context.Context, q query) (api.Outcome, e
 	if err == nil && request.ID != 0 && outcome.Examined == 0 {
 		err = fmt.Errorf("rejection %d of that source: %w", request.ID, model.ErrNotFound)
 	}
+	if !request.DryRun && outcome.Recovered+outcome.Duplicates > 0 {
+		s.parts.Meter.RecoveryEnded(request.Source)
+	}
 	if !request.DryRun && outcome.Examined > 0 {
 		s.parts.Log.Info("rejections verified again", "source", request.Source,
 			"recovered", outcome.Recovered, "duplicates", outcome.Duplicates, "refused", outcome.Refused)

@@ -56,7 +56,7 @@ func (s *Server) routes() []route {
 		{"GET traffic", "getTraffic", returns(s.showTraffic), upToDate, "range",
 			"Show requests, use of keys and acknowledgement times, over time"},
 
-		{"GET events", "listEvents", returns(s.listEvents), 0, events + " suspects messages" + paging + " within",
+		{"GET events", "listEvents", returns(s.listEvents), 0, events + " suspects messages replayed_since" + paging + " within",
 			"List events, newest first"},
 		{"GET events/export", "exportEvents", streams[api.Event]("application/jsonl", s.exportEvents), 0,
 			events + " suspects messages", "Export events with their payloads and attempts, newest first, one per line"},

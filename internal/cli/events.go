@@ -42,6 +42,7 @@ func (a *app) eventsCommand() *cobra.Command {
 		items:  func(p api.Page) []api.EventSummary { return p.Events },
 		header: []string{"ID", "RECEIVED", "SOURCE", "TYPE", "OBJECT", "STATUS", "DELIVERY"},
 	}.command(a, "List events, newest first", "events list --state dead", "events list --object-id pi_123 --json")
+	list.Flags().String("replayed-since", "", "only events that have been replayed since this `TIME`")
 	export := a.remote(newCommand("export", "Print events with their payloads and attempts, as JSON Lines", "",
 		"events export --source shop --since 2027-01-01 > january.jsonl"), exportEvents)
 	for _, command := range []*cobra.Command{list, export} {

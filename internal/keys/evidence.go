@@ -43,6 +43,9 @@ type Key struct {
 	// LastRefused is when a genuine request was last refused because the key was outside its dates.
 	LastRefused time.Time
 
+	// CanExtend is set if the key has an end that [Ring.Extend] can move to a later time.
+	CanExtend bool
+
 	SafeToRetire bool
 	// Why gives the evidence for that, or what is wrong with the key.
 	Why string
@@ -91,6 +94,7 @@ func (v *view) describe(e *entry, now time.Time) Key {
 	if e.row.Stored {
 		k.Origin = "store"
 	}
+	k.CanExtend = v.canExtend(e, now)
 	siblings, successor := v.sameGroup(e), ""
 	for i, other := range siblings {
 		k.HasSuccessor = k.HasSuccessor || other != e && other.activeAt(e.NotAfter.Add(time.Second))

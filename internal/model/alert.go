@@ -25,6 +25,15 @@ type Alert struct {
 	Cursor int64
 }
 
+// An APIRefusal counts the requests that an API refused for one reason. Client and Key are what the requests claimed,
+// and are empty unless the configuration has them.
+type APIRefusal struct {
+	Reason string `json:"reason"`
+	Client string `json:"client,omitempty"`
+	Key    string `json:"key,omitempty"`
+	Count  int64  `json:"count"`
+}
+
 // A Notification is a lease on sending an alert's state to one channel. A channel is told that an alert fired before
 // it is told that the alert is resolved.
 type Notification struct {

@@ -19,6 +19,8 @@ type EventFilter struct {
 	Text string
 	// Since is included and Until is not.
 	Since, Until time.Time
+	// ReplayedSince chooses the events that have been replayed since that time.
+	ReplayedSince time.Time
 	// Suspect chooses the events that have a suspect duplicate.
 	Suspect bool
 	// Payment is the Cursor of the payment whose events are wanted.

@@ -179,6 +179,7 @@ func (m *Meter) APIRequest(api string, v *antireplay.Verdict) {
 	subject, key := APISubject(api), keyName{keys.Holder{API: api, Client: v.Client}, v.KeyID}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.countRefusal(subject, v)
 	switch v.Reason {
 	case "":
 		m.count(subject, seriesNew)

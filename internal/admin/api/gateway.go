@@ -195,6 +195,7 @@ type Key struct {
 	Events       int64     `json:"events"`
 	LastUsed     time.Time `json:"last_used_at,omitzero"`
 	LastRefused  time.Time `json:"last_refused_at,omitzero"`
+	CanExtend    bool      `json:"can_extend"`
 	SafeToRetire bool      `json:"safe_to_retire"`
 	Why          string    `json:"why"`
 	ReplacedAt   time.Time `json:"replaced_at,omitzero"`

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/progress"
@@ -180,6 +181,7 @@ func (f *eventSearch) where(q *db.Conn, part span) *db.Where {
 	w.Label(`e.event_id`, f.EventID)
 	w.Label(`(SELECT name FROM {objects} WHERE id = e.object)`, f.Object)
 	w.Period(`e.received_at`, f.Since, f.Until)
+	w.Period(`e.replayed_at`, f.ReplayedSince, time.Time{})
 	if f.Type != "" {
 		operator, pattern := q.Matches(db.Label(f.Type))
 		w.Add(`e.type ` + operator + ` ` + w.Arg(pattern))
