@@ -34,9 +34,35 @@ func (s *Server) listRejections(ctx context.Context, q query) (api.Rejections, e
 	return api.Rejections{Rejections: listOf(rows, rejectionOf), More: more}, err
 }
 
-func (s *Server) listCauses(ctx context.Context, _ query) (api.Causes, error) {
-	groups, err := s.store.Rejections.RejectionGroups(ctx)
-	return api.Causes{Causes: listOf(groups, func(g model.RejectionGroup) api.Cause { return api.Cause(g) })}, err
+// longestExamination ends before the clients and proxies that commonly wait a minute.
+const longestExamination = 45 * time.Second
+
+func (s *Server) listCauses(ctx context.Context, q query) (api.Causes, error) {
+	if q.duration("examine") > longestExamination {
+		return api.Causes{}, badParam("examine", "examine must be at most 45s")
+	}
+	filter, stopAt := q.rejectionFilter(), time.Now().Add(q.duration("examine"))
+	groups, err := s.store.Rejections.RejectionGroups(ctx, filter)
+	causes := listOf(groups, func(g model.RejectionGroup) api.Cause {
+		return api.Cause{
+			Source: g.Source, Reason: g.Reason, Count: g.Count, Senders: g.Senders, First: g.First, Last: g.Last, Latest: g.Latest,
+		}
+	})
+	for i, cause := range causes {
+		if err == nil && q.Has("examine") && s.parts.Sources()[cause.Source] != nil {
+			filter.Source, filter.Reason = cause.Source, cause.Reason
+			causes[i].Diagnosis, err = s.diagnose(ctx, filter, time.Until(stopAt)/time.Duration(len(causes)-i))
+		}
+	}
+	return api.Causes{Causes: causes}, err
+}
+
+func (s *Server) diagnose(ctx context.Context, f model.RejectionFilter, within time.Duration) (*api.Diagnosis, error) {
+	d, err := s.parts.Rejections.Diagnose(ctx, f, within)
+	return &api.Diagnosis{
+		Recoverable: d.Recovered, Known: d.Duplicates, Unexplained: d.Unexplained, Unexamined: d.Unexamined,
+		Findings: listOf(d.Findings, func(f rejections.Finding) api.Finding { return api.Finding(f) }),
+	}, err
 }
 
 func (s *Server) showRejection(ctx context.Context, q query) (api.Rejection, error) {
@@ -57,9 +83,10 @@ const maxClockError = 25 * time.Hour
 func (s *Server) recoverRejections(ctx context.Context, q query) (api.Outcome, error) {
 	request := rejections.RecoveryRequest{
 		RejectionFilter: q.rejectionFilter(), ClockError: q.duration("clock_error"), DryRun: q.flag("dry_run"),
+		IfMatch: q.Get("if_match"),
 	}
 	if request.ClockError > maxClockError {
-		return api.Outcome{}, badRequest("clock_error must be at most 25h")
+		return api.Outcome{}, badParam("clock_error", "clock_error must be at most 25h")
 	}
 	outcome, err := s.parts.Rejections.Recover(ctx, request, s.parts.Meter.Recovered)
 	if err == nil && request.ID != 0 && outcome.Examined == 0 {

@@ -112,11 +112,11 @@ func (s *Server) routes() []route {
 
 		{"GET rejections", "listRejections", returns(s.listRejections), upToDate, "source " + rejections + paging,
 			"List rejected requests, newest first"},
-		{"GET rejections/causes", "listCauses", returns(s.listCauses), upToDate, "",
-			"Count rejected requests by source and reason"},
+		{"GET rejections/causes", "listCauses", returns(s.listCauses), upToDate,
+			"source reason remote_addr since until examine", "Count rejected requests by source and reason, and find their causes"},
 		{"GET rejections/{id}", "getRejection", returns(s.showRejection), 0, "", "Explain one rejected request"},
 		{"POST rejections/recover", "recoverRejections", returns(s.recoverRejections), upToDate,
-			"source! " + rejections + " id:rejection clock_error dry_run",
+			"source! " + rejections + " id:rejection clock_error dry_run if_match:recovery",
 			"Accept the rejected requests that verify with the current keys"},
 
 		{"GET keys", "listKeys", returns(s.listKeys), upToDate, holder,

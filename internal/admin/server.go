@@ -244,7 +244,7 @@ type redelivery interface {
 
 type rejectionLists interface {
 	Rejections(ctx context.Context, f model.RejectionFilter, cursor int64, limit int) ([]model.Rejection, error)
-	RejectionGroups(context.Context) ([]model.RejectionGroup, error)
+	RejectionGroups(context.Context, model.RejectionFilter) ([]model.RejectionGroup, error)
 }
 
 // A handler answers a route. It returns an error only if it has written nothing.

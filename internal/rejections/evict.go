@@ -47,10 +47,20 @@ func survivorsOfAnySize(all []model.Rejection, limit, largest int) []bool {
 }
 
 // survivors says which requests fit in a limit. They are given oldest first.
-//
-// It repeatedly evicts, in effect, the oldest request of the largest sender in the largest network. Requests without a
-// well-formed signature count as a separate sender, which helps if all requests come through one proxy.
+// It repeatedly evicts, in effect, the oldest request of the largest sender in the largest network.
 func survivors(all []model.Rejection, limit int) []bool {
+	stays := make([]bool, len(all))
+	for _, i := range fairOrder(all) {
+		if all[i].Bytes <= limit {
+			stays[i], limit = true, limit-all[i].Bytes
+		}
+	}
+	return stays
+}
+
+// fairOrder returns the indexes of requests so that networks and their senders take turns, each with its newest first.
+// Requests without a well-formed signature count as a separate sender, which helps if all come through one proxy.
+func fairOrder(all []model.Rejection) []int {
 	type sender struct {
 		address string
 		junk    bool
@@ -67,13 +77,7 @@ func survivors(all []model.Rejection, limit int) []bool {
 		address, _ := netip.ParseAddr(r.Sender)
 		return networkOf(address)
 	})
-	stays := make([]bool, len(all))
-	for _, i := range order {
-		if all[i].Bytes <= limit {
-			stays[i], limit = true, limit-all[i].Bytes
-		}
-	}
-	return stays
+	return order
 }
 
 // sortByShare sorts requests by how many bytes their sender or network needs to keep them and those before them.

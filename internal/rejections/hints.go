@@ -2,12 +2,10 @@ package rejections
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
-	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
 )
 
@@ -24,32 +22,22 @@ func reverifyHint(ctx context.Context, s *spec.Source, r *model.Rejection, skew 
 	return hints, proof.KeyID, err
 }
 
-// recoverHints has the ids in the genuine requests looked up.
-func (k *Keeper) recoverHints(ctx context.Context, s *spec.Source, ids []int64, request RecoveryRequest, outcome *Outcome) error {
-	for _, id := range ids {
-		var hints []payment.Hint
-		r, err := k.store.Rejection(ctx, id)
-		if err == nil {
-			hints, _, err = reverifyHint(ctx, s, &r, request.ClockError)
-		}
+// recoverHints has the ids in a genuine request looked up.
+func (r *run) recoverHints(ctx context.Context, rejection *model.Rejection) error {
+	hints, _, err := reverifyHint(ctx, r.source, rejection, r.request.ClockError)
+	if err != nil {
+		return err
+	}
+	if !r.request.DryRun {
 		for _, hint := range hints {
-			if err == nil && !request.DryRun {
-				err = k.saveHint(ctx, s.Name, hint)
+			if err := r.keeper.saveHint(ctx, r.source.Name, hint); err != nil {
+				return err
 			}
 		}
-		if err == nil && !request.DryRun {
-			err = k.store.DropRejections(ctx, []int64{id})
-		}
-		switch refusal, refused := errors.AsType[*scheme.Rejection](err); {
-		case refused:
-			outcome.Refused++
-			outcome.Reasons[refusal.Reason]++
-		case err == nil:
-			outcome.Recovered++
-		case !errors.Is(err, model.ErrNotFound):
+		if err := r.keeper.store.DropRejections(ctx, []int64{rejection.ID}); err != nil {
 			return err
 		}
-		outcome.Examined = outcome.Recovered + outcome.Refused
 	}
+	r.outcome.Recovered++
 	return nil
 }

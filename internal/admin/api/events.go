@@ -153,6 +153,28 @@ type Cause struct {
 	First   time.Time `json:"first_at"`
 	Last    time.Time `json:"last_at"`
 	Latest  int64     `json:"latest_id"`
+	// Diagnosis is set if the parameter examine was given, and this node has the source.
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+}
+
+// A Diagnosis says what a recovery would do now, and why the other requests would still be rejected.
+type Diagnosis struct {
+	// Recoverable counts new events. Known counts genuine requests for events that are already stored.
+	Recoverable int `json:"recoverable"`
+	Known       int `json:"known"`
+	// Findings has the commonest first.
+	Findings []Finding `json:"findings"`
+	// Unexplained counts the requests that are still rejected and are in no finding.
+	Unexplained int `json:"unexplained"`
+	// Unexamined counts the requests for which there was no time.
+	Unexamined int `json:"unexamined"`
+}
+
+// A Finding counts the requests that are still rejected for one cause. Hint explains the newest of them.
+type Finding struct {
+	Hint   string `json:"hint"`
+	Count  int    `json:"count"`
+	Latest int64  `json:"latest_id"`
 }
 
 // An Outcome counts the results of a recovery. Reasons counts the requests that are still rejected, by reason.
@@ -164,4 +186,7 @@ type Outcome struct {
 	Refused    int                   `json:"refused"`
 	Reasons    map[scheme.Reason]int `json:"reasons"`
 	DryRun     bool                  `json:"dry_run,omitempty"`
+	// Digest is set by a dry run. Later counts the requests that were left out because they came after that run.
+	Digest string `json:"digest,omitempty"`
+	Later  int    `json:"later,omitempty"`
 }

@@ -1,9 +1,10 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
-	"slices"
 
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/scheme"
@@ -11,22 +12,25 @@ import (
 
 type rejectionsPage struct {
 	api.Rejections
-	Filter url.Values
+	Filter  url.Values
+	Sources []string
 	// Causes is empty while the list is searched or paged.
 	Causes []api.Cause
 }
 
 func listRejections(req *request) (p rejectionsPage, err error) {
-	p.Filter = req.params("source", "reason", "remote_addr", "q", "cursor")
+	p.Filter = req.params("source", "reason", "remote_addr", "since", "until", "q", "cursor")
+	if p.Sources, err = sourceNames(req); err != nil {
+		return p, err
+	}
 	p.Rejections, err = get[api.Rejections](req, "rejections", p.Filter)
 	if err != nil || p.Filter.Has("q") || p.Filter.Has("cursor") {
 		return p, err
 	}
-	all, err := get[api.Causes](req, "rejections/causes", nil)
-	differs := func(name, value string) bool { return p.Filter.Has(name) && p.Filter.Get(name) != value }
-	p.Causes = slices.DeleteFunc(all.Causes, func(c api.Cause) bool {
-		return differs("source", c.Source) || differs("reason", c.Reason)
-	})
+	params := maps.Clone(p.Filter)
+	params.Set("examine", cmp.Or(req.r.FormValue("examine"), "400ms"))
+	all, err := get[api.Causes](req, "rejections/causes", params)
+	p.Causes = all.Causes
 	return p, err
 }
 
@@ -51,19 +55,41 @@ type recoverPage struct {
 	Filter url.Values
 }
 
-func recoveryParams(req *request) url.Values {
-	return req.params("source", "reason", "id", "clock_error")
+func recoveryParams(req *request, more ...string) url.Values {
+	return req.params(append(more, "source", "reason", "remote_addr", "since", "until", "id", "clock_error")...)
 }
 
 func previewRecovery(req *request) (recoverPage, error) {
 	params := recoveryParams(req)
 	params.Set("dry_run", "true")
 	outcome, err := post[api.Outcome](req, "rejections/recover", params)
+	outcome.Source = params.Get("source")
 	return recoverPage{outcome, recoveryParams(req)}, err
 }
 
 func recoverRejections(req *request) (string, error) {
-	o, err := post[api.Outcome](req, "rejections/recover", recoveryParams(req))
+	o, err := post[api.Outcome](req, "rejections/recover", recoveryParams(req, "if_match"))
 	events := plural(o.Recovered, "event", "events")
-	return fmt.Sprintf("Recovered %s. Already known: %d. Still rejected: %d.", events, o.Duplicates, o.Refused), err
+	done := fmt.Sprintf("Recovered %s. Already known: %d. Still rejected: %d.", events, o.Duplicates, o.Refused)
+	switch {
+	case err != nil:
+		return "", err
+	case o.Later > 0:
+		later := plural(o.Later, "request that was", "requests that were")
+		return "", warning(done + " This left out " + later + " rejected after your count. See Rejections.")
+	case o.Recovered+o.Duplicates == 0:
+		return "", warning("Nothing was changed. " + done)
+	}
+	return done, nil
+}
+
+// sourceNames reads the list of keys, which is cheaper than the list of sources, because that counts the backlogs.
+func sourceNames(req *request) (names []string, err error) {
+	keys, err := get[api.Keys](req, "keys", nil)
+	for _, holder := range keys.Holders {
+		if holder.Source != "" {
+			names = append(names, holder.Source)
+		}
+	}
+	return names, err
 }

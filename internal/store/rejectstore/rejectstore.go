@@ -136,14 +136,15 @@ func (s *Store) Rejection(ctx context.Context, id int64) (model.Rejection, error
 	})
 }
 
-// RejectionGroups groups all rejections by source and reason. The group with the newest rejection comes first.
-func (s *Store) RejectionGroups(ctx context.Context) ([]model.RejectionGroup, error) {
+// RejectionGroups groups the rejections that match by source and reason. The group with the newest comes first.
+func (s *Store) RejectionGroups(ctx context.Context, f model.RejectionFilter) ([]model.RejectionGroup, error) {
 	return db.Read(ctx, s.db, func(q *db.Conn) []model.RejectionGroup {
 		var g model.RejectionGroup
+		w := where(q, f)
 		return db.All(q.Query(`
 			SELECT (SELECT name FROM {sources} WHERE id = r.source), reason, count(*), count(DISTINCT sender),
 				min(received_at), max(received_at), max(id)
-			FROM {rejections} r`+q.IndexedBy("rejections_source")+` GROUP BY r.source, reason ORDER BY 7 DESC`),
+			FROM {rejections} r`+q.IndexedBy("rejections_source")+w.String()+` GROUP BY r.source, reason ORDER BY 7 DESC`, w.Args...),
 			&g, &g.Source, &g.Reason, &g.Count, &g.Senders, db.Time(&g.First), db.Time(&g.Last), &g.Latest)
 	})
 }
