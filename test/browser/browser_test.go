@@ -30,13 +30,13 @@ type browser struct {
 	origin string
 }
 
-func newBrowser(t *testing.T, s *site.Site) *browser {
+func newBrowser(t *testing.T, s *site.Site, more ...chromedp.ExecAllocatorOption) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.WindowSize(1280, 900),
 		chromedp.Flag("no-sandbox", os.Getuid() == 0), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, stopLimit := context.WithTimeout(context.Background(), 8*time.Minute) // It only ends a hung test.
-	ctx, stopProcess := chromedp.NewExecAllocator(ctx, options...)
+	ctx, stopProcess := chromedp.NewExecAllocator(ctx, append(options, more...)...)
 	ctx, _ = chromedp.NewContext(ctx)
 	b := &browser{t: t, origin: "http://" + s.Admin, tab: ctx}
 
