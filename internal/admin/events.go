@@ -86,51 +86,6 @@ func (s *Server) findEvent(ctx context.Context, id string) (model.EventDetail, e
 	return s.store.Query.Detail(ctx, events[0])
 }
 
-func (s *Server) discardEvent(ctx context.Context, q query) (api.Event, error) {
-	if q.Has("variant") && q.flag("suspects") {
-		return api.Event{}, badRequest("variant and suspects cannot be combined")
-	}
-	return s.changeEvent(ctx, q, func(e model.EventSummary) error {
-		if q.Has("variant") || q.flag("suspects") {
-			return s.store.Events.Dismiss(ctx, e, q.number("variant"), q.Get("reason"))
-		}
-		return s.store.Redelivery.Discard(ctx, e, q.Get("reason"))
-	})
-}
-
-func (s *Server) eraseEvent(ctx context.Context, q query) (api.Event, error) {
-	return s.changeEvent(ctx, q, func(e model.EventSummary) error { return s.store.Erase(ctx, e, q.Get("reason")) })
-}
-
-// changeEvent changes the event that the path names, and returns it as it is afterwards.
-func (s *Server) changeEvent(ctx context.Context, q query, change func(model.EventSummary) error) (api.Event, error) {
-	event, err := s.findEvent(ctx, q.path("id"))
-	if err == nil && event.IsMessage {
-		err = s.changeMessage(ctx, event.ID, change)
-	} else if err == nil {
-		err = change(event.EventSummary)
-	}
-	if err == nil {
-		event, err = s.store.Query.Event(ctx, event.ID)
-	}
-	return eventOf(event), err
-}
-
-// changeMessage changes each row of a payment message. It returns a refusal only if every row has refused.
-func (s *Server) changeMessage(ctx context.Context, id string, change func(model.EventSummary) error) error {
-	rows, result := s.store.Query.Events(ctx, model.EventFilter{ID: id}, 0, api.MaxPage)
-	for i, row := range rows {
-		err := change(row)
-		if err != nil && !errors.As(err, new(model.Refusal)) {
-			return err
-		}
-		if err == nil || i == 0 {
-			result = err
-		}
-	}
-	return result
-}
-
 func (s *Server) exportEvents(ctx context.Context, q query, w http.ResponseWriter) error {
 	w.Header().Set("Content-Disposition", `attachment; filename="events.jsonl"`)
 	begun := false

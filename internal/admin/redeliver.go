@@ -1,12 +1,15 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/postern/postern/internal/admin/api"
-	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/model"
 )
 
@@ -18,7 +21,7 @@ func (s *Server) redeliverSet(ctx context.Context, q query) (api.Redelivery, err
 	case filter.Suspect:
 		return s.promoteSuspects(ctx, q, filter)
 	}
-	return s.redeliver(ctx, q, filter)
+	return s.redeliver(ctx, q, filter, model.RedeliverOptions{DryRun: q.flag("dry_run")})
 }
 
 func (s *Server) redeliverOne(ctx context.Context, q query) (api.Redelivery, error) {
@@ -27,109 +30,98 @@ func (s *Server) redeliverOne(ctx context.Context, q query) (api.Redelivery, err
 	}
 	event, err := s.findEvent(ctx, q.path("id"))
 	filter := q.eventFilter()
-	filter.ID = event.ID
+	filter.ID, filter.Destination = event.ID, ""
 	switch {
 	case err != nil:
 		return api.Redelivery{}, err
 	case q.Has("variant"):
-		return s.promote(ctx, event.ID, int(q.number("variant")))
+		return s.promoteOne(ctx, event.EventSummary, q.number("variant"))
 	case filter.Suspect && event.Suspects == 0:
-		return api.Redelivery{}, model.Refusal("it has no suspect duplicate")
+		return api.Redelivery{}, errNoSuspect
 	case filter.Suspect:
 		return s.promoteSuspects(ctx, q, filter)
 	case !event.ErasedAt.IsZero():
 		return api.Redelivery{}, model.Refusal("its payload has been erased")
 	}
-	result, err := s.redeliver(ctx, q, filter)
+	return s.redeliverToAll(ctx, q, filter)
+}
+
+// redeliverToAll queues one event for all the destinations that are named, or for none of them.
+func (s *Server) redeliverToAll(ctx context.Context, q query, f model.EventFilter) (api.Redelivery, error) {
+	options := model.RedeliverOptions{DryRun: true, Destinations: q.destinations()}
+	result, err := s.redeliver(ctx, q, f, options)
+	missing := slices.DeleteFunc(q.destinations(), func(name string) bool { return slices.Contains(result.Destinations, name) })
 	switch {
-	case err != nil || result.Deliveries > 0:
+	case err != nil:
 		return result, err
+	case result.Deliveries > 0 && len(missing) == 0 && q.flag("dry_run"):
+		return result, nil
+	case result.Deliveries > 0 && len(missing) == 0:
+		options.DryRun = false
+		return s.redeliver(ctx, q, f, options)
 	case result.Handled > 0:
 		return result, model.Refusal("a transactional handler has committed it, and would repeat its effect, " +
 			"such as a credit; force the redelivery if that is what you want")
+	case result.Deliveries > 0:
+		return result, model.Refusal(fmt.Sprintf("nothing was queued, because no destination %q takes this event", missing[0]))
 	}
 	return result, model.Refusal("no destination of its source takes this event, or none matches the options")
 }
 
-func (s *Server) redeliver(ctx context.Context, q query, f model.EventFilter) (api.Redelivery, error) {
-	subject := strings.TrimSpace(f.ID + " " + q.Encode())
-	how := model.RedeliverOptions{DryRun: q.flag("dry_run"), Force: q.flag("force"), Subject: subject}
+func (q query) destinations() []string {
+	if !q.Has("destination") {
+		return nil
+	}
+	return each(strings.Split(q.Get("destination"), ","), strings.TrimSpace)
+}
+
+func (s *Server) redeliver(ctx context.Context, q query, f model.EventFilter, how model.RedeliverOptions) (api.Redelivery, error) {
+	how.Force, how.Confirm = q.flag("force"), q.Get("confirm")
+	how.Subject = describeRedelivery(f, how)
 	n, err := s.store.Redelivery.Redeliver(ctx, f, how)
+	if errors.Is(err, model.CountChanged) {
+		return api.Redelivery{}, err
+	}
 	if !how.DryRun {
 		s.parts.Log.Info("redelivery requested",
 			"id", f.ID, "filter", q.Encode(), "events", n.Events, "deliveries", n.Deliveries)
 	}
-	if err != nil {
+	if err != nil && n.Events > 0 && !how.DryRun {
 		err = fmt.Errorf("stopped after %d events: %w", n.Events, err)
 	}
 	return api.Redelivery{
 		ID: f.ID, Events: n.Events, Deliveries: n.Deliveries, Handled: n.Handled, DryRun: how.DryRun,
+		Confirm: n.Digest, Destinations: n.Destinations,
 	}, err
 }
 
-// promote delivers one variant as a separate event.
-func (s *Server) promote(ctx context.Context, id string, variant int) (api.Redelivery, error) {
-	promoted, err := s.store.Events.Promote(ctx, id, variant, s.reread)
-	if err != nil {
-		return api.Redelivery{}, err
-	}
-	if !promoted.New {
-		return api.Redelivery{ID: promoted.ID, Known: 1}, nil
-	}
-	s.parts.Log.Info("variant made an event of its own", "from", id, "variant", variant, "id", promoted.ID)
-	event, err := s.store.Query.Event(ctx, promoted.ID)
-	return api.Redelivery{ID: promoted.ID, Events: 1, Deliveries: len(event.Deliveries)}, err
-}
-
-func (s *Server) reread(source string, body []byte) model.Reading {
-	if configured := s.parts.Sources()[source]; configured != nil {
-		return ingress.Reread(configured, body)
-	}
-	return model.Reading{}
-}
-
-// promoteSuspects promotes each suspect duplicate of the events that match.
-func (s *Server) promoteSuspects(ctx context.Context, q query, f model.EventFilter) (api.Redelivery, error) {
-	result := api.Redelivery{DryRun: q.flag("dry_run"), Suspects: true}
-	if f.Destination != "" {
-		return result, badRequest("a suspect duplicate goes to all its source's destinations; leave out destination")
-	}
-	err := s.eachEvent(ctx, f, func(e model.EventSummary) error {
-		if result.DryRun {
-			result.Events += e.Suspects
-			return nil
+// describeRedelivery returns the subject for the audit log, such as "dead events of shop to app".
+func describeRedelivery(f model.EventFilter, how model.RedeliverOptions) string {
+	subject := cmp.Or(f.ID, cmp.Or(string(f.State), "all")+" events")
+	add := func(format, value string) {
+		if value != "" {
+			subject += fmt.Sprintf(format, value)
 		}
-		numbers, err := s.store.Query.SuspectNumbers(ctx, e)
-		if err != nil {
-			return err
-		}
-		for _, number := range numbers {
-			one, err := s.promote(ctx, e.ID, int(number))
-			if err != nil {
-				return fmt.Errorf("stopped at %s, after %d suspect duplicates: %w", e.ID, result.Events, err)
-			}
-			result.Events += one.Events
-			result.Known += one.Known
-			result.Deliveries += one.Deliveries
-		}
-		return nil
-	})
-	return result, err
-}
-
-func (s *Server) discardSuspects(ctx context.Context, q query) (api.Dismissal, error) {
-	result := api.Dismissal{DryRun: q.flag("dry_run")}
-	if !q.flag("suspects") {
-		return result, badRequest("name an event; only suspect duplicates can be discarded by a filter")
 	}
-	err := s.eachEvent(ctx, q.eventFilter(), func(e model.EventSummary) error {
-		if !result.DryRun {
-			if err := s.store.Events.Dismiss(ctx, e, 0, q.Get("reason")); err != nil {
-				return fmt.Errorf("stopped at %s, after %d suspect duplicates: %w", e.ID, result.Suspects, err)
-			}
+	at := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
 		}
-		result.Suspects += e.Suspects
-		return nil
-	})
-	return result, err
+		return t.UTC().Format(time.DateTime) + " UTC"
+	}
+	add(" of %s", f.Source)
+	add(" to %s", cmp.Or(f.Destination, strings.Join(how.Destinations, ", ")))
+	if f.ID != "" {
+		add(", where it is %s", string(f.State))
+	}
+	add(", of type %s", f.Type)
+	add(", about %s", f.Object)
+	add(", with the provider's id %s", f.EventID)
+	add(", with the text %q", f.Text)
+	add(", received from %s", at(f.Since))
+	add(", received before %s", at(f.Until))
+	if how.Force {
+		subject += ", forced"
+	}
+	return subject
 }

@@ -227,7 +227,7 @@ type ledger interface {
 
 type variants interface {
 	Promote(ctx context.Context, id string, number int, reread model.Rereader) (model.Promotion, error)
-	Dismiss(ctx context.Context, e model.EventSummary, number int64, reason string) error
+	Dismiss(ctx context.Context, e model.EventSummary, numbers []int64, reason string) (dismissed int, err error)
 }
 
 type holds interface {
@@ -238,7 +238,7 @@ type holds interface {
 
 type redelivery interface {
 	Redeliver(context.Context, model.EventFilter, model.RedeliverOptions) (model.RedeliverCount, error)
-	Discard(ctx context.Context, e model.EventSummary, reason string) error
+	Discard(context.Context, model.EventSummary, model.DiscardOptions) error
 	RemoveDestination(ctx context.Context, route model.Route, force bool) (dropped int64, err error)
 }
 

@@ -55,13 +55,26 @@ func (a *app) eventsCommand() *cobra.Command {
 		"Erase the payload, its variants and your app's answers. The event stays listed. Repeats are still recognised.")
 	erase.Flags().String("reason", "", reasonHelp)
 	calling(a, erase, http.MethodPost, "events/{id}/erase", func(e api.Event) error {
+		if e.Unchanged {
+			return a.say("Nothing was changed, because the payload of %s was already erased at %s.", e.ID, when(e.ErasedAt))
+		}
 		return a.say("The payload of %s is erased. Backups and your app still have it.", e.ID)
 	})
 	return group("events", "List, show and redeliver the events of a running gateway",
 		list, a.eventsShowCommand(), a.eventsRedeliverCommand(), export, a.eventsDiscardCommand(), erase)
 }
 
-const reasonHelp = "the reason, for the audit log"
+const (
+	reasonHelp  = "the reason, for the audit log"
+	confirmHelp = "change exactly what the dry run that printed this `VALUE` has counted, or else nothing"
+)
+
+// offerConfirm goes to standard error, so that a script reads only the count.
+func (a *app) offerConfirm(counted int, value string) {
+	if counted > 0 && value != "" {
+		fmt.Fprintf(a.stderr, "To change exactly these, replace --dry-run with --confirm %s\n", value)
+	}
+}
 
 func printEventRow(t table, e api.EventSummary) {
 	delivery := string(e.State)
@@ -195,6 +208,8 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 	a.filterFlags(command)
 	command.Flags().Bool("all", false, "redeliver every stored event")
 	command.Flags().Bool("dry-run", false, "only count, and change nothing")
+	command.Flags().String("confirm", "", confirmHelp)
+	command.Flags().Lookup("destination").Usage += "; with an event's id, several with commas"
 	command.Flags().Bool("force", false, "also repeat what a transactional handler has committed")
 	command.Flags().Int("variant", 0, "deliver the event's variant `N` as a separate event, under a new id")
 	command.Flags().Bool("suspects", false, "deliver each suspect duplicate of the chosen events as a separate event")
@@ -221,24 +236,30 @@ func (a *app) printRedelivery(r api.Redelivery) error {
 		if r.Known > 0 {
 			text += "\nLeft out " + count(r.Known, "event") + " that Postern already has."
 		}
+	case r.Unchanged:
+		text = "Nothing was changed. That variant is already the event " + r.ID + "."
 	case r.Known > 0:
 		text = "Queued nothing. That variant is already the event " + r.ID + "."
 	case r.Handled > 0:
 		text += "\nLeft alone " + count(r.Handled, "delivery") +
 			" that a transactional handler has committed; --force would repeat the effect."
 	}
+	defer a.offerConfirm(r.Events, r.Confirm)
 	return a.say("%s", text)
 }
 
 func (a *app) eventsDiscardCommand() *cobra.Command {
 	command := newCommand("discard [ID]", "Discard an event's dead letters, or suspect duplicates",
-		"Discard one event's dead letters. With --suspects or --variant, discard suspect duplicates instead.",
+		"Discard one event's dead letters. With --pending, also give up its pending deliveries.\n"+
+			"With --suspects or --variant, discard suspect duplicates instead.",
 		"events discard msg_0123", "events discard --suspects --source shop --dry-run")
 	command.Args = nonEmpty(cobra.MaximumNArgs(1))
 	a.filterFlags(command)
 	command.Flags().Bool("suspects", false, "discard the suspect duplicates of the event, or of all matching events")
 	command.Flags().Int("variant", 0, "discard the event's suspect duplicate `N`")
+	command.Flags().Bool("pending", false, "also discard the event's pending deliveries")
 	command.Flags().Bool("dry-run", false, "only count; cannot be used with an event's id")
+	command.Flags().String("confirm", "", confirmHelp)
 	command.Flags().String("reason", "", reasonHelp)
 	return a.remote(command, func(r remote) error {
 		if r.arg != "" {
@@ -247,12 +268,18 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 		if !r.query.Has("suspects") {
 			return usagef("name one event, or use --suspects")
 		}
-		if r.query.Has("variant") {
-			return usagef("--variant needs an event's id")
+		for _, name := range []string{"variant", "pending"} {
+			if r.query.Has(name) {
+				return usagef("--%s needs an event's id", name)
+			}
 		}
 		return call(r, http.MethodPost, "events/discard", func(d api.Dismissal) error {
 			if d.DryRun {
+				defer a.offerConfirm(d.Suspects, d.Confirm)
 				return a.say("Would discard %s.", count(d.Suspects, "suspect duplicate"))
+			}
+			if d.Suspects == 0 {
+				return a.say("Nothing was changed, because no event that matches has a suspect duplicate.")
 			}
 			return a.say("Discarded %s.", count(d.Suspects, "suspect duplicate"))
 		})
@@ -261,7 +288,7 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 
 func discardOne(r remote) error {
 	for _, name := range slices.Sorted(maps.Keys(r.query)) {
-		if name != "reason" && name != "suspects" && name != "variant" {
+		if !slices.Contains([]string{"reason", "suspects", "variant", "destination", "pending", "confirm"}, name) {
 			return usagef("--%s does not go with an event's id", strings.ReplaceAll(name, "_", "-"))
 		}
 	}
@@ -269,6 +296,12 @@ func discardOne(r remote) error {
 		if r.query.Has("variant") || r.query.Get("suspects") == "true" {
 			return r.say("Done. Suspect duplicates that %s still has: %d.", e.ID, e.Suspects)
 		}
-		return r.say("Discarded %s. It can be redelivered until it is pruned.", e.ID)
+		text := fmt.Sprintf("Discarded %s. It can be redelivered until it is pruned.", e.ID)
+		for _, d := range e.Deliveries {
+			if d.State == model.Pending || d.State == model.Dead {
+				text += fmt.Sprintf("\nIts delivery to %s is still %s.", d.Destination, d.State)
+			}
+		}
+		return r.say("%s", text)
 	})
 }

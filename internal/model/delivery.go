@@ -118,6 +118,10 @@ const MaxResponse = 512
 type RedeliverOptions struct {
 	// DryRun only counts.
 	DryRun bool
+	// Confirm, unless it is empty, is the Digest of a dry run. If other deliveries match now, nothing is queued.
+	Confirm string
+	// Destinations, unless it is empty, names the only destinations to queue for.
+	Destinations []string
 	// Subject names the events in the audit record.
 	Subject string
 	// Force makes a transactional handler repeat the work that it has committed.
@@ -132,4 +136,22 @@ type RedeliverCount struct {
 	Deliveries int
 	// Handled counts the deliveries that were left alone, because a transactional handler has committed them.
 	Handled int
+	// A dry run also gives a digest of the set of deliveries, and the sorted names of their destinations.
+	Digest       string
+	Destinations []string
 }
+
+// CountChanged refuses a change that confirms a count which is out of date.
+const CountChanged = Refusal("nothing was changed, because what matches now is not what was counted; count again")
+
+// DiscardOptions say which of an event's deliveries to discard.
+type DiscardOptions struct {
+	// Destinations, unless it is empty, names the only destinations to discard for.
+	Destinations []string
+	// Pending discards pending deliveries too, and not only dead letters.
+	Pending bool
+	Reason  string
+}
+
+// AlreadyErased is the result of an erasure that has found nothing left to erase.
+const AlreadyErased = Refusal("nothing was changed, because the payload was already erased")

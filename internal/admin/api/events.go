@@ -51,6 +51,8 @@ type Event struct {
 	MoreVariants int         `json:"more_variants,omitempty"`
 	Repeats      []Repeat    `json:"repeats,omitempty"`
 	Text         *string     `json:"body,omitempty"`
+	// Unchanged is set in the answer to an erasure that has found nothing left to erase.
+	Unchanged bool `json:"unchanged,omitempty"`
 }
 
 // Remedy tells an operator how to repair the event, if it is damaged.
@@ -102,12 +104,19 @@ type Redelivery struct {
 	Suspects bool `json:"suspects,omitempty"`
 	// Known counts the variants that were already events, and so were not queued again.
 	Known int `json:"known,omitempty"`
+	// Unchanged is set if the one variant that was named had already been dealt with.
+	Unchanged bool `json:"unchanged,omitempty"`
+	// A dry run gives the value for the parameter confirm, and the destinations of the deliveries that it has counted.
+	Confirm      string   `json:"confirm,omitempty"`
+	Destinations []string `json:"destinations,omitempty"`
 }
 
 // A Dismissal counts the suspect duplicates that were discarded.
 type Dismissal struct {
 	Suspects int  `json:"suspects"`
 	DryRun   bool `json:"dry_run,omitempty"`
+	// A dry run gives the value for the parameter confirm.
+	Confirm string `json:"confirm,omitempty"`
 }
 
 // Rejections is one page of rejections, newest first.

@@ -19,25 +19,23 @@ import (
 // This file carries out an operator's decision about a variant. A promoted variant must reach the app once, although
 // the provider may retry it before or after the promotion, and event_id may have changed in between.
 
-// Dismiss takes an event's suspect variant for a true duplicate. Number 0 means all of its suspects. They can still be
-// promoted until the event is pruned.
-func (s *Store) Dismiss(ctx context.Context, e model.EventSummary, number int64, reason string) error {
+// Dismiss takes those of an event's variants that have these numbers, and are suspect, for true duplicates. It returns
+// how many those were. They can still be promoted until the event is pruned.
+func (s *Store) Dismiss(ctx context.Context, e model.EventSummary, numbers []int64, reason string) (int, error) {
 	entry := audit.NewEntry(ctx, "events.dismiss", e.ID)
-	return s.parts.DB.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
+	return db.Write(ctx, s.parts.DB, db.ExclusiveLock, func(t *db.Tx) int {
 		record.CheckListed(t, e)
 		dismissed := t.Overwrite(`
-			UPDATE {variants} SET state = $1 WHERE event = $2 AND CAST($3 AS bigint) IN (0, number) AND `+record.IsSuspect,
-			model.VariantDismissed, e.Cursor, number)
+			UPDATE {variants} SET state = $1 WHERE event = $2 AND number`+t.In("$3")+` AND `+record.IsSuspect,
+			model.VariantDismissed, e.Cursor, numbers)
 		switch {
-		case dismissed == 0 && number != 0:
-			t.Refuse("it has no suspect variant with the number %d", number)
 		case dismissed == 0:
-			t.Refuse("it has no suspect duplicate")
-		case number != 0:
-			entry.Write(t, fmt.Sprintf("variant %d. %s", number, reason))
+		case len(numbers) == 1:
+			entry.Write(t, fmt.Sprintf("variant %d. %s", numbers[0], reason))
 		default:
-			entry.Write(t, fmt.Sprintf("all %d suspect variants. %s", dismissed, reason))
+			entry.Write(t, fmt.Sprintf("%d suspect variants. %s", dismissed, reason))
 		}
+		return int(dismissed)
 	})
 }
 

@@ -85,6 +85,12 @@ func Drop(t *db.Tx, rows []model.QueueRow) {
 	}
 }
 
+// DropWaiting is Drop for a delivery that has no due time, because another event of its payment comes first.
+func DropWaiting(t *db.Tx, row model.QueueRow) {
+	insertOutcome(t, row, model.Dropped, false)
+	t.Exec(`DELETE FROM {queue} WHERE destination = $1 AND event = $2`, row.Destination, row.Event)
+}
+
 func insertOutcome(t *db.Tx, row model.QueueRow, state model.DeliveryState, damaged bool) {
 	t.Insert("outcomes").Int("event", row.Event).Int("destination", int64(row.Destination)).
 		Text("state", string(state)).Int("attempts", row.Attempts).Int("damaged", db.Bit(damaged))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/audit"
@@ -13,25 +15,81 @@ import (
 	"github.com/postern/postern/internal/store/routes"
 )
 
-// Discard drops an event's dead letters. They can still be redelivered until the event is pruned.
+// Discard drops an event's dead letters, and its pending deliveries if that is asked for. They can still be redelivered
+// until the event is pruned.
 //
-// It also drops the event's deliveries that were last answered with 410 Gone. That answer uses up no retry, so an event
-// that the app always answers so would disable the destination again and again.
-func (s *Store) Discard(ctx context.Context, e model.EventSummary, reason string) error {
+// It always drops the event's deliveries that were last answered with 410 Gone. That answer uses up no retry, so an
+// event that the app always answers so would disable the destination again and again.
+func (s *Store) Discard(ctx context.Context, e model.EventSummary, options model.DiscardOptions) error {
 	entry := audit.NewEntry(ctx, "events.discard", e.ID)
 	return s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
 		record.CheckListed(t, e)
-		dead := t.Exec(`UPDATE {outcomes} SET state = 'dropped' WHERE event = $1 AND state = 'dead'`, e.Cursor)
-		gone := readQueueRows(t, `
-			FROM {attempts} a CROSS JOIN {queue} q WHERE a.event = $1 AND a.http_status = $2
-			AND q.destination = a.destination AND q.event = a.event AND q.attempts = a.number AND q.leased_at IS NULL`,
-			e.Cursor, http.StatusGone)
-		queue.Drop(t, gone)
-		if dead == 0 && len(gone) == 0 {
-			t.Refuse("it has no dead letter")
+		all := slices.DeleteFunc(readDeliveries(t, e.Cursor), func(d listedDelivery) bool {
+			return !isAmong(options.Destinations, d.destination)
+		})
+		var dropped []string
+		for _, d := range all {
+			switch {
+			case d.state == model.Dead:
+				t.Exec(`UPDATE {outcomes} SET state = 'dropped' WHERE event = $1 AND destination = $2`, d.Event, d.Destination)
+			case d.state != model.Pending || !options.Pending && !d.isGone:
+				continue
+			case d.isUnderWay:
+				t.Refuse("nothing was changed, because an attempt at %s is under way; "+
+					"try again when it has ended, and pause that destination if the next one comes too soon", d.destination)
+			case d.isDue:
+				queue.Drop(t, []model.QueueRow{d.QueueRow})
+			default:
+				queue.DropWaiting(t, d.QueueRow)
+			}
+			dropped = append(dropped, fmt.Sprintf("%s for %s", d.state, d.destination))
 		}
-		entry.Write(t, reason)
+		if len(dropped) == 0 {
+			t.Refuse("nothing was changed, because it has no dead letter%s", whyNoDeadLetter(e, all, options))
+		}
+		entry.Write(t, strings.TrimSpace(strings.Join(dropped, ", ")+". "+options.Reason))
 	})
+}
+
+// A listedDelivery is one that has been queued at some time.
+type listedDelivery struct {
+	delivery
+	// isDue is false if it waits for another event of its payment. isGone is set if its last answer was 410.
+	isDue, isUnderWay, isGone bool
+}
+
+func readDeliveries(t *db.Tx, event int64) []listedDelivery {
+	var d listedDelivery
+	return db.All(t.Query(`
+		SELECT e.seq, d.id, d.name, `+record.DeliveryState+`, coalesce(q.object, 0), coalesce(q.attempts, 0),
+			q.due_at IS NOT NULL, q.leased_at IS NOT NULL AND coalesce(q.due_at, 0) > $2,
+			q.leased_at IS NULL AND EXISTS (SELECT 1 FROM {attempts} a
+				WHERE a.event = e.seq AND a.destination = d.id AND a.number = q.attempts AND a.http_status = $3)
+		FROM {events} e CROSS JOIN `+record.Deliveries+`
+		WHERE e.seq = $1 AND d.source = e.source AND `+record.DeliveryState+` IS NOT NULL ORDER BY d.name`,
+		event, t.Now, http.StatusGone), &d,
+		&d.Event, &d.Destination, &d.destination, &d.state, &d.Object, &d.Attempts, &d.isDue, &d.isUnderWay, &d.isGone)
+}
+
+// whyNoDeadLetter continues the sentence that an event has no dead letter.
+func whyNoDeadLetter(e model.EventSummary, deliveries []listedDelivery, options model.DiscardOptions) (why string) {
+	if len(options.Destinations) > 0 {
+		why = " for " + strings.Join(options.Destinations, " or ")
+	}
+	has := func(state model.DeliveryState) bool {
+		return slices.ContainsFunc(deliveries, func(d listedDelivery) bool { return d.state == state })
+	}
+	switch {
+	case has(model.Pending):
+		return why + "; it is pending. To give that up, run: postern events discard " + e.ID + " --pending"
+	case e.Suspects > 0 && why == "":
+		return "; to discard its suspect duplicates, run: postern events discard " + e.ID + " --suspects"
+	case has(model.Dropped):
+		return why + "; it has already been discarded"
+	case has(model.Delivered):
+		return why + "; it has been delivered"
+	}
+	return why
 }
 
 // readQueueRows takes a query from its FROM clause on. It must call the queue q.

@@ -4,6 +4,7 @@ package redelivery
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/audit"
@@ -36,18 +37,31 @@ const redeliverRows = 25
 // it takes that type.
 //
 // It commits in parts. After an error, the deliveries that it has counted are queued.
+//
+// With options.Confirm, it counts first, and fails with [model.CountChanged] unless that gives the confirmed set. It
+// then queues nothing outside that set, whatever comes to match while it works.
 func (s *Store) Redeliver(
 	ctx context.Context, f model.EventFilter, options model.RedeliverOptions,
 ) (total model.RedeliverCount, err error) {
 	if err := s.query.CheckFilter(ctx, f); err != nil {
 		return total, err
 	}
-	choice := choice{f, options}
+	c := choice{filter: f, options: options}
+	if options.DryRun || options.Confirm != "" {
+		counted, found, err := s.count(ctx, c)
+		if err != nil || options.DryRun {
+			return counted, db.Wrap("count deliveries", err)
+		}
+		if counted.Digest != options.Confirm {
+			return total, model.CountChanged
+		}
+		c.only = found
+	}
 	entry := audit.NewEntry(ctx, "events.redeliver", options.Subject)
-	visitor := query.Visitor{WriteRows: redeliverRows, Write: func(events []int64) error {
+	err = s.query.Visit(ctx, c.events(), query.Visitor{WriteRows: redeliverRows, Write: func(events []int64) error {
 		before := total
 		after, err := db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) model.RedeliverCount {
-			chosen, after := choice.among(t.Conn, events, before)
+			chosen, after := c.among(t.Conn, events, before)
 			s.requeue(t, chosen)
 			if len(chosen) > 0 {
 				entry.Write(t, fmt.Sprintf("queued %d deliveries of %d events", after.Deliveries, after.Events))
@@ -58,15 +72,7 @@ func (s *Store) Redeliver(
 			total = after
 		}
 		return err
-	}}
-	if options.DryRun {
-		visitor.Read = func(q *db.Conn, events []int64) { _, total = choice.among(q, events, total) }
-	}
-	if f.State == "" {
-		// The destination may never have had the event.
-		f.Destination = ""
-	}
-	err = s.query.Visit(ctx, f, visitor)
+	}})
 	return total, db.Wrap("redeliver", err)
 }
 
@@ -74,19 +80,32 @@ func (s *Store) Redeliver(
 type choice struct {
 	filter  model.EventFilter
 	options model.RedeliverOptions
+	// only, unless it is nil, holds the deliveries that were confirmed.
+	only deliverySet
+}
+
+// events returns the filter for the events that may have a chosen delivery.
+func (c choice) events() model.EventFilter {
+	f := c.filter
+	if f.State == "" {
+		// The destination may never have had the event.
+		f.Destination = ""
+	}
+	return f
 }
 
 // A delivery has an empty state if it has never been queued.
 type delivery struct {
 	model.QueueRow
-	state model.DeliveryState
+	destination string
+	state       model.DeliveryState
 }
 
 // among returns the chosen deliveries of some events, and adds them to a count.
 func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([]delivery, model.RedeliverCount) {
 	var chosen []delivery
 	var d delivery
-	var eventType, destination string
+	var eventType string
 	var types []byte
 	var handled, isMessage, takesMessages bool
 	for range q.Query(`
@@ -94,11 +113,12 @@ func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([
 			coalesce(x.attempts, 0), EXISTS (SELECT 1 FROM {handled} WHERE event = e.seq AND destination = d.id),
 			e.is_message, d.messages_since <> 0
 		FROM {events} e CROSS JOIN `+record.Deliveries+`
-		WHERE e.seq`+q.In("$1")+` AND e.erased_at = 0 AND d.source = e.source AND d.removed = 0 ORDER BY e.seq`, events).
-		Each(&d.Event, &d.Object, &eventType, &d.Destination, &destination, &types, &d.state, &d.Attempts, &handled,
+		WHERE e.seq`+q.In("$1")+` AND e.erased_at = 0 AND d.source = e.source AND d.removed = 0 ORDER BY e.seq, d.id`, events).
+		Each(&d.Event, &d.Object, &eventType, &d.Destination, &d.destination, &types, &d.state, &d.Attempts, &handled,
 			&isMessage, &takesMessages) {
 		switch {
-		case c.filter.Destination != "" && c.filter.Destination != destination:
+		case c.filter.Destination != "" && c.filter.Destination != d.destination:
+		case !isAmong(c.options.Destinations, d.destination):
 		case c.filter.State != "" && c.filter.State != d.state:
 		case isMessage != takesMessages:
 		case isMessage && d.state == "":
@@ -107,6 +127,7 @@ func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([
 		case d.state != "" && c.options.OnlyMissed:
 		case d.state == model.Delivered && handled && !c.options.Force:
 			count.Handled++
+		case c.only != nil && !c.only.has(d.QueueRow):
 		default:
 			if len(chosen) == 0 || chosen[len(chosen)-1].Event != d.Event {
 				count.Events++
@@ -116,6 +137,11 @@ func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([
 		}
 	}
 	return chosen, count
+}
+
+// isAmong takes an empty list for all destinations.
+func isAmong(destinations []string, name string) bool {
+	return len(destinations) == 0 || slices.Contains(destinations, name)
 }
 
 func (s *Store) requeue(t *db.Tx, deliveries []delivery) {

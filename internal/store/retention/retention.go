@@ -133,23 +133,27 @@ func deleteEvents(t *db.Tx, events []int64) {
 }
 
 // Erase removes a completed event's payload, its variants, and the answers of its destinations. The event stays listed
-// and recognised, and it cannot be delivered again.
+// and recognised, and it cannot be delivered again. It returns [model.AlreadyErased] if nothing was left to remove.
 func (s *Store) Erase(ctx context.Context, e model.EventSummary, reason string) error {
 	entry := audit.NewEntry(ctx, "events.erase", e.ID)
-	if err := s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
+	changed, err := db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) bool {
 		record.CheckListed(t, e)
-		var erased, hasVariants, incomplete, hasSuspect, unread bool
+		var erased, hasVariants, incomplete, pending, hasSuspect, unread bool
 		t.Query(`
 			SELECT e.erased_at <> 0, EXISTS (SELECT 1 FROM {variants} WHERE event = e.seq), `+record.IsIncomplete+`,
+				EXISTS (SELECT 1 FROM `+record.Deliveries+` WHERE d.source = e.source AND q.event IS NOT NULL),
 				`+record.HasSuspect(t.Conn)+`, `+awaitsReading()+` FROM {events} e WHERE e.seq = $1`, e.Cursor).
-			One(&erased, &hasVariants, &incomplete, &hasSuspect, &unread)
+			One(&erased, &hasVariants, &incomplete, &pending, &hasSuspect, &unread)
+		const orDiscard = "deliver or discard it first. To discard it, run: postern events discard "
 		switch {
 		case hasSuspect:
-			t.Refuse("it has a suspect duplicate, which may be another event; deliver or discard that first")
+			t.Refuse("it has a suspect duplicate, which may be another event; "+orDiscard+"%s --suspects", e.ID)
 		case unread && !erased:
 			t.Refuse("it has not been read into its payment yet; try again in a moment")
+		case pending && !erased:
+			t.Refuse("it has a pending delivery, which needs the payload; "+orDiscard+"%s --pending", e.ID)
 		case incomplete && !erased:
-			t.Refuse("it has a pending delivery or a dead letter, which needs the payload; deliver or discard it first")
+			t.Refuse("it has a dead letter, which needs the payload; "+orDiscard+"%s", e.ID)
 		case !erased || hasVariants: // Variants may have been kept since it was erased.
 			keepStatuses(t, []int64{e.Cursor})
 			t.Exec(`UPDATE {events} SET erased_at = $1 WHERE seq = $2`, t.Now, e.Cursor)
@@ -157,10 +161,16 @@ func (s *Store) Erase(ctx context.Context, e model.EventSummary, reason string) 
 			t.Overwrite(`DELETE FROM {variants} WHERE event = $1`, e.Cursor)
 			t.Overwrite(`UPDATE {attempts} SET response = '' WHERE event = $1`, e.Cursor)
 			entry.Write(t, reason)
+			return true
 		}
-	}); err != nil {
-		return err
+		return false
+	})
+	if err == nil {
+		// The write-ahead log still has the old pages. A long read may keep them there for a while.
+		err = s.db.EmptyLog(ctx)
 	}
-	// The write-ahead log still has the old pages. A long read may keep them there for a while.
-	return s.db.EmptyLog(ctx)
+	if err == nil && !changed {
+		return model.AlreadyErased
+	}
+	return err
 }
