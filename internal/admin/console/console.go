@@ -40,10 +40,10 @@ func New(server Server, gate *access.Gate, submissions Submissions) http.Handler
 		"GET /events/export":          export,
 		"GET /events/redeliver":       page("redeliver", "Redeliver", previewRedelivery),
 		"POST /events/redeliver":      action(redeliver),
-		"POST /events/{id}/redeliver": action(redeliver),
-		"POST /events/{id}/discard":   action(changeEvent("discard", "Its dead letters were discarded.")),
+		"POST /events/{id}/redeliver": action(redeliverEvent),
+		"POST /events/{id}/discard":   action(discardEvent),
 		"POST /events/{id}/dismiss":   action(discardSuspects),
-		"POST /events/{id}/erase":     action(changeEvent("erase", "The payload was erased.")),
+		"POST /events/{id}/erase":     action(eraseEvent),
 
 		"GET /payments":               page("payments", "Payments", search[api.Payments]("payments", paymentFilters()...)),
 		"GET /payments/{ref}":         page("payment", "Payment", showPayment),

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -65,6 +64,7 @@ type eventPage struct {
 	// Money is nil unless the event is known to be about a payment.
 	Money     *api.Money
 	Explained []delivery
+	eventActions
 }
 
 // A delivery is the state of one delivery, with a sentence that explains it.
@@ -74,7 +74,7 @@ type delivery struct {
 }
 
 func showEvent(req *request) (p eventPage, err error) {
-	p.Event, err = get[api.Event](req, "events/"+req.segment("id"), nil)
+	p.Event, p.eventActions, err = getEventWithActions(req)
 	var list api.Sources
 	if err == nil && slices.ContainsFunc(p.Deliveries, func(d api.Delivery) bool { return d.State == model.Pending }) {
 		list, err = get[api.Sources](req, "sources", nil)
@@ -112,6 +112,8 @@ func explainDelivery(e api.Event, d api.Delivery, condition string) string {
 		return "An operator discarded it, or removed the destination."
 	case condition == "paused" || condition == "quarantined":
 		return "It waits because delivery is " + condition + "."
+	case condition == "failing" && !d.NextAttemptAt.IsZero():
+		return "It waits because the destination is failing. Its breaker is open until a trial attempt succeeds."
 	case condition == "disabled":
 		return "It waits because the destination answered 410 Gone. Resume it under Sources."
 	case condition == "unconfigured":
@@ -151,55 +153,4 @@ func export(req *request) error {
 	r.URL = &url.URL{Path: api.Prefix + "events/export", RawQuery: req.params(listFilters()...).Encode()}
 	req.client.Local(req.w, r)
 	return nil
-}
-
-type redeliverPage struct {
-	api.Redelivery
-	Filter url.Values
-	// Pinned is the filter with its times fixed, so that what was counted is what is sent.
-	// It is empty before the count. Counting may take long, so the page opens first.
-	Pinned string
-}
-
-func previewRedelivery(req *request) (p redeliverPage, err error) {
-	p.Filter = req.params(eventFilters()...)
-	if req.r.FormValue("count") == "" {
-		return p, nil
-	}
-	pinned := req.params(eventFilters()...)
-	pinned.Set("until", cmp.Or(pinned.Get("until"), "1ms"))
-	for _, name := range []string{"since", "until"} {
-		if t, ok := api.ParsePast(pinned.Get(name)); ok {
-			pinned.Set(name, t.UTC().Format(time.RFC3339Nano))
-		}
-	}
-	p.Pinned = "/events/redeliver?" + pinned.Encode()
-	pinned.Set("dry_run", "true")
-	p.Redelivery, err = post[api.Redelivery](req, "events/redeliver", pinned)
-	return p, err
-}
-
-func redeliver(req *request) (string, error) {
-	path, names := "events/redeliver", eventFilters()
-	if id := req.segment("id"); id != "" {
-		path, names = "events/"+id+"/redeliver", []string{"destination", "variant", "suspects"}
-	}
-	r, err := post[api.Redelivery](req, path, req.params(names...))
-	if r.Known > 0 && r.Events == 0 {
-		return fmt.Sprintf("Queued nothing. Postern already has %s.", cmp.Or(r.ID, "those events")), err
-	}
-	deliveries := plural(r.Deliveries, "delivery", "deliveries")
-	return fmt.Sprintf("Queued %s of %s.", deliveries, plural(r.Events, "event", "events")), err
-}
-
-func changeEvent(verb, done string) func(*request) (string, error) {
-	return func(req *request) (string, error) {
-		_, err := post[struct{}](req, "events/"+req.segment("id")+"/"+verb, req.params("reason"))
-		return done, err
-	}
-}
-
-func discardSuspects(req *request) (string, error) {
-	e, err := post[api.Event](req, "events/"+req.segment("id")+"/discard", req.params("variant", "suspects"))
-	return fmt.Sprintf("Done. Suspect duplicates that are left: %d.", e.Suspects), err
 }

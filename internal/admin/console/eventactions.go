@@ -1,0 +1,130 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/model"
+)
+
+// eventActions is what the forms of an event's page offer. Each form names what it shows, because the page may be old
+// by the time it is sent.
+type eventActions struct {
+	// Targets are the destinations that a redelivery can go to. One that has never had the event has no state.
+	Targets []api.Delivery
+	// Dead and Pending name the destinations whose deliveries are in that state.
+	Dead, Pending []string
+	// SuspectsConfirm stands for the suspect duplicates that were counted.
+	SuspectsConfirm string
+}
+
+func getEventWithActions(req *request) (e api.Event, a eventActions, err error) {
+	e, err = get[api.Event](req, "events/"+req.segment("id"), nil)
+	if err != nil || !req.caller.Operator {
+		return e, a, err
+	}
+	if e.Suspects > 0 {
+		counted, err := countRedelivery(req, e.ID, url.Values{"suspects": {"true"}})
+		if err != nil {
+			return e, a, err
+		}
+		// The event is read after the count, so that the count has no suspect that the page does not show.
+		a.SuspectsConfirm = counted.Confirm
+		if e, err = get[api.Event](req, "events/"+e.ID, nil); err != nil {
+			return e, a, err
+		}
+	}
+	states := map[string]model.DeliveryState{}
+	for _, d := range e.Deliveries {
+		states[d.Destination] = d.State
+		if d.State == model.Dead {
+			a.Dead = append(a.Dead, d.Destination)
+		} else if d.State == model.Pending {
+			a.Pending = append(a.Pending, d.Destination)
+		}
+	}
+	// A damaged event must still have a page, and it cannot be redelivered.
+	if e.Damage != "" {
+		return e, a, nil
+	}
+	counted, err := countRedelivery(req, e.ID, url.Values{})
+	for _, name := range counted.Destinations {
+		a.Targets = append(a.Targets, api.Delivery{Destination: name, State: states[name]})
+	}
+	return e, a, err
+}
+
+// countRedelivery returns an empty count if the API would refuse the redelivery.
+func countRedelivery(req *request, id string, params url.Values) (api.Redelivery, error) {
+	params.Set("dry_run", "true")
+	counted, err := post[api.Redelivery](req, "events/"+id+"/redeliver", params)
+	if p, ok := errors.AsType[*api.Problem](err); ok && p.Status == http.StatusConflict {
+		return counted, nil
+	}
+	return counted, err
+}
+
+// withDestinations returns the named fields, and all of the form's destinations.
+func (req *request) withDestinations(names ...string) url.Values {
+	params := req.params(names...)
+	if destinations := strings.Join(req.r.Form["destination"], ","); destinations != "" {
+		params.Set("destination", destinations)
+	}
+	return params
+}
+
+var errOtherSuspects = errors.New("nothing was changed, because its suspect duplicates have changed since the page was shown. " +
+	"Check them below, and decide again")
+
+func redeliverEvent(req *request) (string, error) {
+	params := req.withDestinations("variant", "suspects", "confirm")
+	// To the API, no destination would mean all of them.
+	if req.r.FormValue("choose") != "" && !params.Has("destination") {
+		return "", problem(http.StatusBadRequest, "choose at least one destination")
+	}
+	r, err := post[api.Redelivery](req, "events/"+req.segment("id")+"/redeliver", params)
+	if isRefusal(err, model.CountChanged) {
+		return "", errOtherSuspects
+	}
+	return describeRedelivery(r, err)
+}
+
+func discardEvent(req *request) (string, error) {
+	params := req.withDestinations("reason", "pending")
+	e, err := post[api.Event](req, "events/"+req.segment("id")+"/discard", params)
+	var dropped, left []string
+	for _, d := range e.Deliveries {
+		isNamed := !params.Has("destination") || slices.Contains(req.r.Form["destination"], d.Destination)
+		if d.State == model.Dropped && isNamed {
+			dropped = append(dropped, d.Destination)
+		} else if isNamed || d.State == model.Dead || d.State == model.Pending {
+			left = append(left, fmt.Sprintf(" Its delivery to %s is %s.", d.Destination, d.State))
+		}
+	}
+	return "It is discarded for " + strings.Join(dropped, " and ") + "." + strings.Join(left, ""), err
+}
+
+func discardSuspects(req *request) (string, error) {
+	e, err := post[api.Event](req, "events/"+req.segment("id")+"/discard", req.params("variant", "suspects", "confirm"))
+	if isRefusal(err, model.CountChanged) {
+		return "", errOtherSuspects
+	}
+	return fmt.Sprintf("Done. Suspect duplicates that are left: %d.", e.Suspects), err
+}
+
+func eraseEvent(req *request) (string, error) {
+	params := req.params("reason")
+	if !params.Has("reason") {
+		return "", &api.Problem{Status: http.StatusBadRequest, Param: "reason", Detail: "reason must say why the payload is erased"}
+	}
+	e, err := post[api.Event](req, "events/"+req.segment("id")+"/erase", params)
+	if e.Unchanged {
+		return "", warning("nothing was changed, because the payload was already erased " + ago(e.ErasedAt))
+	}
+	return "The payload was erased.", err
+}
