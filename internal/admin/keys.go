@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"slices"
 
@@ -18,12 +19,12 @@ func keyOf(k keys.Key) api.Key {
 		Holder: holderOf(k.Holder), ID: k.ID, Group: k.Group, Origin: k.Origin, State: string(k.State),
 		Fingerprint: k.Fingerprint, MasterKey: k.MasterKey, NotBefore: k.NotBefore, NotAfter: k.NotAfter,
 		Events: k.Events, LastUsed: k.LastUsed, LastRefused: k.LastRefused, SafeToRetire: k.SafeToRetire, Why: k.Why,
-		ReplacedAt: k.ReplacedAt, CanExtend: k.CanExtend,
+		ReplacedAt: k.ReplacedAt, CanExtend: k.CanExtend, FileNotAfter: k.FileNotAfter, Needed: k.Needed,
 	}
 }
 
 func resultOf(r keys.Result, err error) (api.Result, error) {
-	return api.Result{Keys: each(r.Keys, keyOf), Warnings: r.Warnings}, err
+	return api.Result{Keys: each(r.Keys, keyOf), Details: r.Details, Warnings: r.Warnings}, err
 }
 
 func (s *Server) listKeys(ctx context.Context, q query) (api.Keys, error) {
@@ -37,8 +38,14 @@ func (s *Server) listKeys(ctx context.Context, q query) (api.Keys, error) {
 	if err == nil && len(list) == 0 && q.Has("source") {
 		err = s.checkSource(q.Get("source"))
 	}
-	holders := slices.DeleteFunc(ring.Holders(), unwanted)
-	return api.Keys{Keys: each(list, keyOf), Holders: each(holders, holderOf), CanAdd: len(ring.Masters()) > 0}, err
+	holders := each(slices.DeleteFunc(ring.Holders(), unwanted), holderOf)
+	result := api.Keys{Keys: each(list, keyOf), Holders: holders, CanAdd: len(ring.Masters()) > 0}
+	for _, h := range holders {
+		if source := s.parts.Sources()[h.Source]; source != nil && !source.Scheme.HasProof() {
+			result.Unsigned = append(result.Unsigned, h)
+		}
+	}
+	return result, err
 }
 
 // changesKeys makes the handler of an operation on the keys of one holder.
@@ -65,11 +72,18 @@ func readKey(body io.Reader) (key api.NewKey, err error) {
 // addKey makes the handler that stores a key. With rotate, it also sets when the other keys expire.
 func (s *Server) addKey(rotate bool) handler {
 	return changesKeys(func(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
-		return s.parts.Keys.Add(ctx, keys.Addition{
+		result, err := s.parts.Keys.Add(ctx, keys.Addition{
 			Holder: holder, ID: q.Get("id"), Group: q.Get("group"), Algorithm: q.Get("algorithm"),
 			NotBefore: q.time("not_before"), NotAfter: q.time("not_after"), Rotate: rotate, Grace: q.duration("grace"),
 			Material: keyring.NewSecret(q.key.Secret + q.key.PublicKey), Public: q.key.PublicKey != "",
+			Strict: q.flag("strict"),
 		})
+		if refused, ok := errors.AsType[keys.FieldError](err); ok {
+			problem := s.ProblemOf(err)
+			problem.Param = refused.Field
+			return result, &problem
+		}
+		return result, err
 	})
 }
 
@@ -77,8 +91,12 @@ func (s *Server) retireKey(ctx context.Context, q query, holder keys.Holder) (ke
 	return s.parts.Keys.Retire(ctx, holder, q.Get("id"), q.flag("force"))
 }
 
+func (s *Server) undoRotation(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
+	return s.parts.Keys.Undo(ctx, holder, q.Get("id"), q.flag("force"))
+}
+
 func (s *Server) extendKey(ctx context.Context, q query, holder keys.Holder) (keys.Result, error) {
-	extension := keys.Extension{Grace: q.duration("grace"), Forever: q.flag("forever")}
+	extension := keys.Extension{Grace: q.duration("grace"), Forever: q.flag("forever"), IfEnds: q.time("if_ends")}
 	if extension.Forever && q.Has("grace") {
 		return keys.Result{}, badRequest("give grace or forever, not both")
 	}

@@ -49,7 +49,7 @@ func (s *Server) routes() []route {
 		money      = "order_id order_scope:filter outcome flag review conflict paid_twice"
 		period     = " since:dated until:dated tz"
 		holder     = "source api client"
-		newKey     = holder + " group not_before not_after algorithm"
+		newKey     = holder + " group not_before not_after algorithm strict"
 	)
 	return []route{
 		{"GET status", "getStatus", returns(s.showStatus), upToDate, "", "Show nodes, sources and firing alerts"},
@@ -125,10 +125,12 @@ func (s *Server) routes() []route {
 		{"POST keys", "addKey", s.addKey(false), takesKey, newKey + " id:key!", "Store a key"},
 		{"POST keys/rotate", "rotateKey", s.addKey(true), takesKey, newKey + " id:key grace",
 			"Store a key, and set when the other keys of its group expire"},
-		{"POST keys/extend", "extendKey", changesKeys(s.extendKey), 0, holder + " id:key! grace forever",
+		{"POST keys/extend", "extendKey", changesKeys(s.extendKey), 0, holder + " id:key! grace forever if_ends",
 			"Change when a key expires"},
 		{"POST keys/retire", "retireKey", changesKeys(s.retireKey), upToDate, holder + " id:key! force",
 			"Stop accepting a key permanently, and erase it if it is stored"},
+		{"POST keys/undo", "undoRotation", changesKeys(s.undoRotation), upToDate, holder + " id:key! force",
+			"Retire the newest key of a group, and take back the end that its rotation gave to the key before it"},
 		{"POST keys/reseal", "resealKeys", returns(s.resealKeys), 0, "",
 			"Encrypt every stored key under the first master key"},
 

@@ -35,7 +35,11 @@ func (a *app) keysCommand() *cobra.Command {
 	retire.Flags().Bool("force", false, "retire the key even if it is still needed, or is the last one")
 	extend := a.keyChangeCommand("extend", "Give a key more time, even if it has expired")
 	extend.Flags().String("grace", "", "expire this `DURATION` from now, even if sooner (default: add "+usual+")")
-	extend.Flags().Bool("forever", false, "the key never expires; this undoes a rotation")
+	extend.Flags().Bool("forever", false, "the key never expires")
+	extend.Flags().String("if-ends", "", "change nothing unless the key now expires at this `TIME`")
+	undo := a.keyChangeCommand("undo", "Undo a rotation: retire the new key, and keep the key before it valid")
+	undo.Flags().Lookup("id").Usage = "the new key's `ID`"
+	undo.Flags().Bool("force", false, "retire the new key even if the sender uses it")
 
 	reseal := newCommand("reseal", "Encrypt every stored key under the first master_key",
 		"To replace the master key: set master_key to [NEW, OLD] on every node, run this, and then remove OLD.")
@@ -44,7 +48,7 @@ func (a *app) keysCommand() *cobra.Command {
 		return a.say("Encrypted %s again. Only the first master_key is needed now.", count(len(result.Keys), "key"))
 	})
 	return group("keys", "Rotate the keys of sources and API clients",
-		a.holderFlags(list), add, rotate, retire, extend, reseal)
+		a.holderFlags(list), add, rotate, undo, retire, extend, reseal)
 }
 
 func (a *app) holderFlags(command *cobra.Command) *cobra.Command {
@@ -65,6 +69,7 @@ func (a *app) newKeyCommand(path string, command *cobra.Command) *cobra.Command 
 	flags.String("id", "", "the new key's `ID`")
 	flags.String("group", "", "the key's `GROUP`, if several secrets stay in use at the same time")
 	public := flags.Bool("public", false, "the key is a public key; needed only if a secret would also be valid here")
+	flags.Bool("strict", false, "refuse a secret that looks damaged, such as one in quotes, instead of warning about it")
 	flags.String("algorithm", "", "for an API client's RSA key, its `ALGORITHM` under RFC 9421")
 	flags.String("not-before", "", "the key is valid from this `TIME`")
 	flags.String("not-after", "", "the key is valid until this `TIME`")
@@ -139,6 +144,10 @@ func (a *app) printKeys(keys []api.Key) error {
 }
 
 func (a *app) printKeyChange(result api.Result) error {
+	// Standard output has only the table, which scripts may read.
+	for _, detail := range result.Details {
+		fmt.Fprintln(a.stderr, safetext.Line(detail))
+	}
 	a.printWarnings(result)
 	return a.printKeys(result.Keys)
 }

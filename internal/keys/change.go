@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,10 +22,21 @@ func (e Invalid) Error() string { return string(e) }
 
 func refusef(format string, args ...any) error { return model.Refusal(fmt.Sprintf(format, args...)) }
 
+// A FieldError says which part of an [Addition] was refused. Field is that part's name in the admin API.
+type FieldError struct {
+	Field string
+	Err   error
+}
+
+func (e FieldError) Error() string { return e.Err.Error() }
+func (e FieldError) Unwrap() error { return e.Err }
+
 // A Result is what a change did.
 type Result struct {
 	// Keys holds the keys that were added or changed.
-	Keys     []Key
+	Keys []Key
+	// Details says what was set for each of them, as the audit record does.
+	Details  []string
 	Warnings []string
 }
 
@@ -40,6 +52,8 @@ type Addition struct {
 	Public              bool
 	Algorithm           string
 	NotBefore, NotAfter time.Time
+	// Strict refuses a secret that looks damaged. Without it, such a secret is stored with a warning.
+	Strict bool
 	// Rotate makes the keys that this one replaces expire.
 	Rotate bool
 	// Grace is how long from now they expire, or 0 for the default.
@@ -64,7 +78,7 @@ func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 		if err != nil {
 			return err
 		}
-		c.note(e, "added %s (%s)", e.ID, e.row.Fingerprint)
+		c.note(e, "added %s (fingerprint %s)", e.ID, e.row.Fingerprint)
 		if a.Rotate {
 			v.rotateOut(e, a.Grace, c)
 		}
@@ -72,25 +86,7 @@ func (r *Ring) Add(ctx context.Context, a Addition) (Result, error) {
 	})
 }
 
-// rotateOut sets an expiry on the keys that a new one replaces.
-func (v *view) rotateOut(successor *entry, grace time.Duration, c *change) {
-	end := c.now.Add(grace)
-	if grace == 0 {
-		// The sender cannot switch before the new key is valid.
-		end = latest(c.now, successor.NotBefore).Add(v.defaultGrace(successor.holder))
-	}
-	for _, old := range v.sameGroup(successor) {
-		ended := !old.NotAfter.IsZero() && !old.NotAfter.After(c.now)
-		if old == successor || old.retired() || ended {
-			continue
-		}
-		old.row.NotAfter = earliest(old.row.NotAfter, end)
-		old.row.RotatedAt = earliest(old.row.RotatedAt, c.now)
-		c.note(old, "%s ends at %s", old.ID, utc(earliest(old.fileNotAfter, old.row.NotAfter)))
-	}
-}
-
-func utc(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func utc(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
 
 // addKey adds a key to the view, if its verifier or guard can use it.
 func (v *view) addKey(a Addition, c *change) (*entry, error) {
@@ -104,27 +100,24 @@ func (v *view) addKey(a Addition, c *change) (*entry, error) {
 	if a.Public || g.publicOnly {
 		k.Secret, k.PublicKey = keyring.Secret{}, a.Material.Reveal()
 	}
-	taken := func(id string) bool { return c.known(model.KeyRef{Owner: v.setup.owners[a.Holder], ID: id}) }
-	for n := len(siblings) + 1; k.ID == ""; n++ {
-		if id := "v" + strconv.Itoa(n); !taken(id) {
-			k.ID = id
-		}
+	if k.ID == "" {
+		k.ID = v.freeID(a.Holder, c)
 	}
 	switch {
 	case !name.Valid(k.ID):
-		return nil, Invalid("a key's id must be " + name.Rule)
+		return nil, FieldError{"id", Invalid("a key's id must be " + name.Rule)}
 	case a.Group != "" && !name.Valid(a.Group):
-		return nil, Invalid("a key's group must be " + name.Rule)
+		return nil, FieldError{"group", Invalid("a key's group must be " + name.Rule)}
 	case strings.TrimSpace(a.Material.Reveal()) == "":
-		return nil, Invalid("the key is empty")
+		return nil, FieldError{"secret", Invalid("the key is empty")}
 	case k.PublicKey == "" && a.Source != "" && strings.ContainsAny(a.Material.Reveal(), "\r\n\x00"):
-		return nil, Invalid("a secret is one line of text; mark a public key as public")
+		return nil, FieldError{"secret", Invalid("a secret is one line of text; mark a public key as public")}
 	case !a.NotAfter.IsZero() && (!a.NotAfter.After(a.NotBefore) || a.NotAfter.Before(c.now)):
-		return nil, Invalid("not_after must be later than now, and than not_before")
+		return nil, FieldError{"not_after", Invalid("not_after must be later than now, and than not_before")}
 	case a.Grace > 0 && a.NotBefore.After(c.now.Add(a.Grace)):
-		return nil, Invalid("not_before is after the grace ends, so no key would be valid between them")
-	case taken(k.ID):
-		return nil, refusef("%s has, or has had, a key %q; choose another id", a.Holder, k.ID)
+		return nil, FieldError{"grace", Invalid("not_before is after the grace ends, so no key would be valid between them")}
+	case c.known(model.KeyRef{Owner: v.setup.owners[a.Holder], ID: k.ID}):
+		return nil, FieldError{"id", refusef("%s has, or has had, a key %q; choose another id", a.Holder, k.ID)}
 	case len(v.set(g)[a.Holder]) >= spec.MaxKeys:
 		return nil, refusef("%s has %d keys; retire one first", a.Holder, spec.MaxKeys)
 	}
@@ -139,38 +132,44 @@ func (v *view) addKey(a Addition, c *change) (*entry, error) {
 	}}
 	for _, other := range siblings {
 		if other.fingerprint == e.fingerprint && !other.retired() && other.problem == nil {
-			return nil, refusef("that is the same key as %q; give the new one", other.ID)
+			return nil, FieldError{"secret", refusef("that is the same key as %q; give the new one", other.ID)}
 		}
 	}
 	v.entries[a.Holder] = append(siblings, e)
 	if _, err := g.build(v.set(g)); err != nil {
-		return nil, Invalid(err.Error())
+		field := "secret"
+		if c.otherClientHas(a.Holder, k.ID) {
+			field = "id"
+		}
+		return nil, FieldError{field, Invalid(err.Error())}
 	}
-	c.warnings = slices.DeleteFunc([]string{g.warn(k.Secret), v.warningFor(e)}, func(w string) bool { return w == "" })
+	damage := cmp.Or(g.warn(k.Secret), pasteDamage(k.Secret))
+	if damage != "" && a.Strict {
+		return nil, FieldError{"secret", Invalid("nothing was stored: " + damage)}
+	}
+	c.warnings = slices.DeleteFunc([]string{damage, v.warningFor(e)}, func(w string) bool { return w == "" })
 	return e, nil
 }
 
-// checkRotation refuses a rotation that would replace nothing because it names the wrong group. The old secret would
-// stay valid, and the operator would not know.
-func (v *view) checkRotation(a Addition) error {
-	var choices []string
-	for _, e := range v.entries[a.Holder] {
-		switch {
-		case e.retired():
-		case e.Group == a.Group:
-			return nil
-		case e.Group == "":
-			choices = append(choices, "no group")
-		default:
-			choices = append(choices, "the group "+strconv.Quote(e.Group))
+// freeID returns the next of v1, v2 and so on that a holder can take.
+func (v *view) freeID(h Holder, c *change) string {
+	for n := len(v.entries[h]) + 1; ; n++ {
+		id := "v" + strconv.Itoa(n)
+		if !c.known(model.KeyRef{Owner: v.setup.owners[h], ID: id}) && !c.otherClientHas(h, id) {
+			return id
 		}
 	}
-	if len(choices) == 0 {
-		return nil
+}
+
+// otherClientHas reports whether another client of the holder's API has had a key with that id. A request names its
+// client only by the key's id, so the clients of one API share their ids.
+func (c *change) otherClientHas(h Holder, id string) bool {
+	for ref := range c.snapshot.Uses {
+		if api, client := ref.Owner.Client(); api != "" && api == h.API && client != h.Client && ref.ID == id {
+			return true
+		}
 	}
-	slices.Sort(choices)
-	return refusef(`%s has no key to replace in that group; name %s, or start a new group with "postern keys add"`,
-		a.Holder, strings.Join(slices.Compact(choices), " or "))
+	return false
 }
 
 // find returns the key with that id. It skips a retired key if another key has the same id.
@@ -184,38 +183,9 @@ func (v *view) find(h Holder, id string) (found *entry, err error) {
 	case found == nil:
 		return nil, fmt.Errorf("key %q of %s: %w", id, h, model.ErrNotFound)
 	case found.retired():
-		return nil, refusef("key %q was retired at %s", id, utc(found.row.RetiredAt))
+		return nil, refusef("nothing was changed: key %q was retired at %s", id, utc(found.row.RetiredAt))
 	}
 	return found, nil
-}
-
-// Retire disables a key for good, and erases it if it is stored. Without force, it refuses a key that is still needed,
-// and the last valid key of a group.
-func (r *Ring) Retire(ctx context.Context, h Holder, id string, force bool) (Result, error) {
-	return r.change(ctx, "keys.retire", h.String(), func(v *view, c *change) error {
-		e, err := v.find(h, id)
-		if err != nil {
-			return err
-		}
-		objection := v.stillNeeded(e, c.now)
-		takesOver := func(other *entry) bool { return other != e && other.activeAt(c.now) }
-		switch {
-		case !e.activeAt(c.now):
-		case !slices.ContainsFunc(v.entries[h], takesOver):
-			objection = "it is the last valid key, so every request would be refused"
-		case !slices.ContainsFunc(v.sameGroup(e), takesOver):
-			objection = "it is the last valid key of its group, so that group's requests would be refused"
-		}
-		if objection != "" && !force {
-			return refusef("key %q was not retired: %s; force it if the key has leaked", id, objection)
-		}
-		e.row.RetiredAt, e.row.Encrypted, e.row.Master = c.now, nil, ""
-		c.note(e, "retired %s (%s)", id, e.row.Fingerprint)
-		if objection != "" {
-			c.details = append(c.details, "forced, although "+objection)
-		}
-		return nil
-	})
 }
 
 // Reseal encrypts every stored key under the first master key.

@@ -22,6 +22,10 @@ func (c *change) note(e *entry, format string, args ...any) {
 	c.rows, c.details = append(c.rows, e.row), append(c.details, fmt.Sprintf(format, args...))
 }
 
+func (c *change) warnf(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+}
+
 // known reports whether any node has ever had a key of that name.
 func (c *change) known(ref model.KeyRef) bool {
 	_, met := c.snapshot.Uses[ref]
@@ -47,7 +51,7 @@ func (r *Ring) change(ctx context.Context, action, subject string, decide func(*
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Keys: []Key{}, Warnings: c.warnings}
+	result := Result{Keys: []Key{}, Details: c.details, Warnings: c.warnings}
 	var all []Key
 	err = r.Refresh(ctx)
 	if err == nil {

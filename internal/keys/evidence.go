@@ -50,6 +50,11 @@ type Key struct {
 	// Why gives the evidence for that, or what is wrong with the key.
 	Why string
 
+	// FileNotAfter is the expiry that the file gives it, if any. Only a change to the file can move that.
+	FileNotAfter time.Time
+	// Needed says why retiring the key must be forced, or is empty.
+	Needed string
+
 	// ReplacedAt is when it was rotated out or a newer key was first used.
 	ReplacedAt time.Time
 	// HasSuccessor is set if another key of its group is valid once this one has expired.
@@ -90,11 +95,11 @@ func (v *view) describe(e *entry, now time.Time) Key {
 		Holder: e.holder, ID: e.ID, Group: e.Group, Origin: "file", State: Active,
 		Fingerprint: e.fingerprint, MasterKey: e.row.Master, NotBefore: e.NotBefore, NotAfter: e.NotAfter,
 		Events: e.use.Events, LastUsed: e.use.LastUsed, LastRefused: e.use.LastRefused,
+		FileNotAfter: e.fileNotAfter,
 	}
 	if e.row.Stored {
 		k.Origin = "store"
 	}
-	k.CanExtend = v.canExtend(e, now)
 	siblings, successor := v.sameGroup(e), ""
 	for i, other := range siblings {
 		k.HasSuccessor = k.HasSuccessor || other != e && other.activeAt(e.NotAfter.Add(time.Second))
@@ -109,6 +114,9 @@ func (v *view) describe(e *entry, now time.Time) Key {
 	}
 
 	need := v.stillNeeded(e, now)
+	if !e.retired() {
+		k.Needed = v.objection(e, now)
+	}
 	switch {
 	case e.retired():
 		k.State, k.Why = Retired, "its secret is erased"
@@ -127,6 +135,7 @@ func (v *view) describe(e *entry, now time.Time) Key {
 	case !e.ActiveAt(now):
 		k.State = Expired
 	}
+	k.CanExtend = v.canExtend(e, now)
 	switch {
 	case need != "" && (k.NewerKeyUsed || k.State != Active):
 		k.Why = need

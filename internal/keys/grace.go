@@ -2,7 +2,6 @@ package keys
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -26,8 +25,10 @@ func latest(a, b time.Time) time.Time {
 type Extension struct {
 	// Grace makes the key expire that long from now, even if that is sooner.
 	Grace time.Duration
-	// Forever removes the expiry, and undoes a rotation.
+	// Forever removes the expiry. The key then no longer counts as rotated out.
 	Forever bool
+	// IfEnds, unless it is zero, is the expiry that the operator has seen. If the key has another one, nothing changes.
+	IfEnds time.Time
 }
 
 // Extend moves a key's expiry, even if the key has expired.
@@ -38,22 +39,26 @@ func (r *Ring) Extend(ctx context.Context, h Holder, id string, by Extension) (R
 			return err
 		}
 		if e.NotAfter.IsZero() {
-			return refusef("key %q has no end to extend", id)
+			return refusef("nothing was changed: key %q has no end to extend", id)
+		}
+		if !by.IfEnds.IsZero() && by.IfEnds.Unix() != e.NotAfter.Unix() {
+			return refusef("nothing was changed: the end of key %q has already been moved, to %s", id, utc(e.NotAfter))
 		}
 		end, err := v.extendedEnd(e, by, c.now)
 		if err != nil {
 			return err
 		}
-		e.row.NotAfter = end
-		if by.Forever {
-			e.row.RotatedAt = time.Time{}
-			c.note(e, "%s has no end", id)
-			return nil
+		switch {
+		case by.Forever:
+			e.row.RotatedAt, e.row.EndLimit = time.Time{}, time.Time{}
+		case end.Before(e.NotAfter):
+			e.row.EndLimit = end
+			c.warnf("key %q now ends sooner; its end was %s", id, utc(e.NotAfter))
+		case !e.row.EndLimit.IsZero():
+			e.row.EndLimit = latest(e.row.EndLimit, end)
 		}
-		if end.Before(e.NotAfter) {
-			c.warnings = append(c.warnings, fmt.Sprintf("key %q now ends sooner; its end was %s", id, utc(e.NotAfter)))
-		}
-		c.note(e, "%s ends at %s", id, utc(end))
+		e.setEnd(end)
+		c.note(e, "%s", e.describeEnd())
 		return nil
 	})
 }
@@ -72,7 +77,29 @@ func (v *view) extendedEnd(e *entry, by Extension, now time.Time) (end time.Time
 		}
 	}
 	if !e.fileNotAfter.IsZero() && (by.Forever || end.After(e.fileNotAfter)) {
-		return end, refusef("the file ends key %q at %s; move its not_after there", e.ID, utc(e.fileNotAfter))
+		return end, refusef("nothing was changed: the file ends key %q at %s; move its not_after there",
+			e.ID, utc(e.fileNotAfter))
 	}
 	return end, nil
+}
+
+// canExtend reports whether [Ring.Extend] would give a key more time.
+func (v *view) canExtend(e *entry, now time.Time) bool {
+	if e.retired() || e.NotAfter.IsZero() {
+		return false
+	}
+	_, err := v.extendedEnd(e, Extension{}, now)
+	return err == nil
+}
+
+// setEnd stores a key's expiry. A not_after in the file still applies if it is sooner.
+func (e *entry) setEnd(end time.Time) {
+	e.row.NotAfter, e.NotAfter = end, earliest(e.fileNotAfter, end)
+}
+
+func (e *entry) describeEnd() string {
+	if e.NotAfter.IsZero() {
+		return "key " + e.ID + " has no end"
+	}
+	return "key " + e.ID + " ends at " + utc(e.NotAfter)
 }

@@ -37,6 +37,11 @@ func (e *entry) hasMaterial() bool {
 
 func (e *entry) activeAt(t time.Time) bool { return e.problem == nil && !e.retired() && e.ActiveAt(t) }
 
+func (e *entry) endedAt(t time.Time) bool { return !e.NotAfter.IsZero() && !e.NotAfter.After(t) }
+
+// liveAt reports whether the key is valid at t, or becomes valid later.
+func (e *entry) liveAt(t time.Time) bool { return e.problem == nil && !e.retired() && !e.endedAt(t) }
+
 // A view is the configuration's keys merged with one revision of the stored keys.
 type view struct {
 	setup    *setup

@@ -43,6 +43,9 @@ type KeyRow struct {
 	Group string
 
 	NotBefore, NotAfter, RotatedAt, RetiredAt time.Time
+	// EndLimit is an end that an operator chose for a key that is rotated out. Neither a later rotation nor undoing one
+	// moves NotAfter past it. It is zero if only rotations have ended the key.
+	EndLimit time.Time
 }
 
 // A KeyUse counts the new events that a key has signed.

@@ -91,7 +91,7 @@ func testGroupsInTheConsole(t *testing.T, b backend) {
 	visit("/keys/rotate?source=shop", url.Values{"new_group": {"true"}, "group": {"connect"}, "id": {"c1"}, "secret": {"whsec_c1"}})
 	testenv.Contains(t, visit("/keys", nil), "group connect", `href="/keys/rotation?group=connect&amp;source=shop"`)
 	page := visit("/keys/rotation?source=shop", nil)
-	if !strings.Contains(page, "Store the new key") || strings.Contains(page, "Retire v1") {
+	if !strings.Contains(page, "Store the new key") || strings.Contains(page, "beside the old") {
 		t.Errorf("the second group is taken for a rotation:\n%s", page)
 	}
 

@@ -193,6 +193,10 @@ func TestClientKeysRotate(t *testing.T) {
 	r.run()
 	calls("v1", secret, http.StatusUnauthorized)
 	calls("v2", next, http.StatusCreated)
+
+	// The other client has had v1 and v2.
+	testenv.Contains(t, r.adds("keys/rotate?api=payouts&client=audit", "a-third-secret-of-enough-bytes"), "<nil>")
+	calls("v3", "a-third-secret-of-enough-bytes", http.StatusCreated)
 }
 
 func TestDestinationWithTwoSecrets(t *testing.T) {

@@ -10,3 +10,9 @@ CREATE TABLE postern_submissions (
 
 -- Who set the hold.
 ALTER TABLE postern_holds ADD COLUMN actor TEXT NOT NULL DEFAULT '';
+
+-- The latest end that a rotation, or undoing one, may give to a key that has
+-- been rotated out. Nothing says who chose the ends that are already stored, so
+-- they count as an operator's.
+ALTER TABLE postern_keys ADD COLUMN end_limit INTEGER NOT NULL DEFAULT 0;
+UPDATE postern_keys SET end_limit = not_after WHERE rotated_at <> 0;

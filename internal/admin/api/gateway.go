@@ -169,6 +169,8 @@ type Keys struct {
 	Keys    []Key    `json:"keys"`
 	Holders []Holder `json:"holders"`
 	CanAdd  bool     `json:"can_add"`
+	// Unsigned lists the holders whose provider signs nothing. They take no key.
+	Unsigned []Holder `json:"unsigned,omitempty"`
 }
 
 // A Holder is what a key belongs to: a source, or a client of an API.
@@ -199,6 +201,8 @@ type Key struct {
 	SafeToRetire bool      `json:"safe_to_retire"`
 	Why          string    `json:"why"`
 	ReplacedAt   time.Time `json:"replaced_at,omitzero"`
+	FileNotAfter time.Time `json:"file_not_after,omitzero"`
+	Needed       string    `json:"needed,omitempty"`
 }
 
 // A NewKey is the body of a request that adds a key. Exactly one of its fields is set.
@@ -210,8 +214,9 @@ type NewKey struct {
 // MaxKeyBytes is the largest key. It has room for a certificate chain.
 const MaxKeyBytes = 64 << 10
 
-// A Result holds the keys that a request added or changed.
+// A Result holds the keys that a request added or changed. Details says in words what was set for each.
 type Result struct {
 	Keys     []Key    `json:"keys"`
+	Details  []string `json:"details,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -62,8 +62,9 @@ func New(server Server, gate *access.Gate, submissions Submissions) http.Handler
 		"GET /keys":          page("keys", "Keys", listKeys),
 		"GET /keys/rotation": page("rotation", "Rotate a key", guideRotation),
 		"POST /keys/rotate":  action(rotateKey),
-		"POST /keys/extend":  action(changeKey("extend", "grace", "The key's expiry was changed.")),
-		"POST /keys/retire":  action(changeKey("retire", "force", "The key is retired.")),
+		"POST /keys/extend":  action(changeKey("extend", "The key's expiry was changed.", "grace", "forever", "if_ends")),
+		"POST /keys/retire":  action(changeKey("retire", "The key is retired.", "force")),
+		"POST /keys/undo":    action(changeKey("undo", "The rotation is undone.", "force")),
 
 		"GET /sources":                  page("sources", "Sources", fetch[api.Sources]("sources")),
 		"POST /sources/{source}/{verb}": action(holdSource),

@@ -2,18 +2,19 @@ package console
 
 import (
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/admin/api"
-	"github.com/postern/postern/internal/admin/client"
 )
 
 type keysPage struct {
 	Range   string
 	CanAdd  bool
 	Holders []holder
+	// Only names the source or client that the page is limited to, if any.
+	Only string
 }
 
 // A holder is a source or an API client, with the keys of one group, oldest first.
@@ -22,6 +23,8 @@ type holder struct {
 	Group   string
 	Keys    []api.Key
 	Traffic chart
+	// Configured is false for a holder of which this node has only stored keys. Unsigned is set if it takes no key.
+	Configured, Unsigned bool
 }
 
 // Link returns path with the parameters that name this holder and group.
@@ -42,7 +45,8 @@ func listKeys(req *request) (p keysPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	p.Range, p.CanAdd = history.Range, list.CanAdd
+	p.Range, p.CanAdd, p.Only = history.Range, list.CanAdd, describeHolders(holderParams(req))
+	configured := slices.Clone(list.Holders)
 	for _, k := range list.Keys {
 		if !slices.Contains(list.Holders, k.Holder) {
 			list.Holders = append(list.Holders, k.Holder)
@@ -57,10 +61,22 @@ func listKeys(req *request) (p keysPage, err error) {
 				}
 			}
 			h.Traffic = newChart("New events by key", history, "", false, lines...)
+			h.Configured, h.Unsigned = slices.Contains(configured, owner), slices.Contains(list.Unsigned, owner)
 			p.Holders = append(p.Holders, h)
 		}
 	}
 	return p, nil
+}
+
+// describeHolders puts a filter into words, such as "client billing of API payouts".
+func describeHolders(filter url.Values) string {
+	var parts []string
+	for _, kind := range []string{"source", "client", "API"} {
+		if name := filter.Get(strings.ToLower(kind)); name != "" {
+			parts = append(parts, kind+" "+name)
+		}
+	}
+	return strings.Join(parts, " of ")
 }
 
 // byGroup picks out one holder's keys, and splits them by group. A holder without keys gets one empty group.
@@ -80,64 +96,4 @@ func byGroup(owner api.Holder, all []api.Key) (groups []holder) {
 		return []holder{{Holder: owner}}
 	}
 	return groups
-}
-
-type rotationPage struct {
-	holder
-	CanAdd bool
-	// Step is 1 with one live key, 2 until the newest has traffic, and then 3.
-	Step   int
-	Newest api.Key
-	Older  []api.Key
-}
-
-func guideRotation(req *request) (rotationPage, error) {
-	all, err := listKeys(req)
-	if err != nil {
-		return rotationPage{}, err
-	}
-	chosen := slices.DeleteFunc(all.Holders, func(h holder) bool { return h.Group != req.r.FormValue("group") })
-	if len(chosen) != 1 {
-		const detail = "choose one source, client or group on the Keys page"
-		return rotationPage{}, &api.Problem{Status: http.StatusNotFound, Detail: detail}
-	}
-	p := rotationPage{holder: chosen[0], CanAdd: all.CanAdd, Step: 1}
-	live := slices.DeleteFunc(slices.Clone(p.Keys), func(k api.Key) bool { return k.State == "retired" })
-	if len(live) > 1 {
-		p.Step, p.Newest, p.Older = 2, live[len(live)-1], live[:len(live)-1]
-	}
-	if p.Newest.Events > 0 {
-		p.Step = 3
-	}
-	return p, nil
-}
-
-func withWarnings(done string, result api.Result) string {
-	for _, warning := range result.Warnings {
-		done += " Note: " + warning + "."
-	}
-	return done
-}
-
-func rotateKey(req *request) (string, error) {
-	key := &api.NewKey{Secret: req.r.PostFormValue("secret")}
-	if req.r.PostFormValue("public") != "" {
-		key = &api.NewKey{PublicKey: key.Secret}
-	}
-	path := "keys/rotate"
-	if req.r.PostFormValue("new_group") != "" {
-		// The first key of a group replaces no other.
-		path = "keys"
-	}
-	params := holderParams(req, "id", "group", "grace")
-	result, err := client.Call[api.Result](req.r.Context(), req.client, http.MethodPost, path, params, key)
-	return withWarnings("The new key is stored and in use.", result), err
-}
-
-// changeKey passes on only the option of its own action, because two buttons share one form.
-func changeKey(verb, option, done string) func(*request) (string, error) {
-	return func(req *request) (string, error) {
-		result, err := post[api.Result](req, "keys/"+verb, holderParams(req, "id", option))
-		return withWarnings(done, result), err
-	}
 }

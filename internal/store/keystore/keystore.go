@@ -17,7 +17,7 @@ func New(d *db.DB) *Store { return &Store{d} }
 
 const (
 	keyColumns = `owner, id, fingerprint, stored, sealed, master, key_group,
-		not_before, not_after, rotated_at, retired_at, revision`
+		not_before, not_after, rotated_at, retired_at, revision, end_limit`
 	useColumns = `owner, id, first_seen, events, first_used, last_used, last_refused`
 )
 
@@ -42,7 +42,8 @@ func readSnapshot(q *db.Conn) model.KeySnapshot {
 	var revision int64
 	for range q.Query(`SELECT `+keyColumns+` FROM {keys} ORDER BY owner, id, fingerprint`).Each(
 		&k.Owner, &k.ID, &k.Fingerprint, &k.Stored, &k.Encrypted, &k.Master, &k.Group,
-		db.Time(&k.NotBefore), db.Time(&k.NotAfter), db.Time(&k.RotatedAt), db.Time(&k.RetiredAt), &revision) {
+		db.Time(&k.NotBefore), db.Time(&k.NotAfter), db.Time(&k.RotatedAt), db.Time(&k.RetiredAt), &revision,
+		db.Time(&k.EndLimit)) {
 		snapshot.Rows = append(snapshot.Rows, k)
 		snapshot.Revision = max(snapshot.Revision, revision)
 	}
@@ -90,11 +91,13 @@ func (s *Store) ChangeKeys(
 		revision := max(snapshot.Revision+1, t.Now)
 		for _, k := range change.Rows {
 			t.Exec(`
-				INSERT INTO {keys} (`+keyColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+				INSERT INTO {keys} (`+keyColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 				ON CONFLICT (owner, id, fingerprint) DO UPDATE
-				SET sealed = $5, master = $6, not_after = $9, rotated_at = $10, retired_at = $11, revision = $12`,
+				SET sealed = $5, master = $6, not_after = $9, rotated_at = $10, retired_at = $11, revision = $12,
+					end_limit = $13`,
 				k.Owner, k.ID, k.Fingerprint, db.Bit(k.Stored), append([]byte{}, k.Encrypted...), k.Master, k.Group,
-				db.Millis(k.NotBefore), db.Millis(k.NotAfter), db.Millis(k.RotatedAt), db.Millis(k.RetiredAt), revision)
+				db.Millis(k.NotBefore), db.Millis(k.NotAfter), db.Millis(k.RotatedAt), db.Millis(k.RetiredAt), revision,
+				db.Millis(k.EndLimit))
 			AddUse(t, k.KeyRef, model.KeyUse{})
 		}
 		entry.Write(t, change.Detail)
