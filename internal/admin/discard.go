@@ -19,8 +19,8 @@ func (s *Server) discardEvent(ctx context.Context, q query) (api.Event, error) {
 		return api.Event{}, badRequest("variant and suspects cannot be combined")
 	case ofSuspects && (q.Has("destination") || q.flag("pending")):
 		return api.Event{}, badRequest("a suspect duplicate has no deliveries; leave out destination and pending")
-	case q.Has("confirm") && !q.flag("suspects"):
-		return api.Event{}, badRequest("confirm goes only with suspects; to choose among deliveries, use destination")
+	case q.Has("if_match") && !q.flag("suspects"):
+		return api.Event{}, badRequest("if_match goes only with suspects; to choose among deliveries, use destination")
 	}
 	event, err := s.findEvent(ctx, q.path("id"))
 	switch {

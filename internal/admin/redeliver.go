@@ -76,7 +76,7 @@ func (q query) destinations() []string {
 }
 
 func (s *Server) redeliver(ctx context.Context, q query, f model.EventFilter, how model.RedeliverOptions) (api.Redelivery, error) {
-	how.Force, how.Confirm = q.flag("force"), q.Get("confirm")
+	how.Force, how.IfMatch = q.flag("force"), q.Get("if_match")
 	how.Subject = describeRedelivery(f, how)
 	n, err := s.store.Redelivery.Redeliver(ctx, f, how)
 	if errors.Is(err, model.CountChanged) {
@@ -91,7 +91,7 @@ func (s *Server) redeliver(ctx context.Context, q query, f model.EventFilter, ho
 	}
 	return api.Redelivery{
 		ID: f.ID, Events: n.Events, Deliveries: n.Deliveries, Handled: n.Handled, DryRun: how.DryRun,
-		Confirm: n.Digest, Destinations: n.Destinations,
+		Digest: n.Digest, Destinations: n.Destinations,
 	}, err
 }
 

@@ -104,7 +104,7 @@ func stateOf(source api.Source, holds []model.Hold) string {
 func holdOf(h model.Hold) api.Hold {
 	return api.Hold{
 		Source: h.Source, Destination: h.Destination, Kind: h.Kind, Since: h.Since, Until: h.Until, Reason: h.Reason,
-		Actor: h.Actor, Confirm: h.Digest(),
+		Actor: h.Actor, Digest: h.Digest(),
 	}
 }
 
@@ -145,7 +145,7 @@ func (s *Server) setHold(kind model.HoldKind, held bool) handler {
 		if held {
 			change, err = s.store.Holds.Hold(ctx, route, kind, q.duration("for"), q.Get("reason"))
 		} else {
-			change.Changed, err = s.store.Holds.Lift(ctx, route, kind, q.Get("confirm"))
+			change.Changed, err = s.store.Holds.Lift(ctx, route, kind, q.Get("if_match"))
 		}
 		result.Changed = change.Changed
 		if change.Earlier != nil {

@@ -38,7 +38,7 @@ func (s *Server) findSuspects(ctx context.Context, q query, f model.EventFilter)
 		return err
 	})
 	found.digest = model.Digest(fmt.Append(nil, found.events))
-	if err == nil && !q.flag("dry_run") && q.Has("confirm") && q.Get("confirm") != found.digest {
+	if err == nil && !q.flag("dry_run") && q.Has("if_match") && q.Get("if_match") != found.digest {
 		return found, model.CountChanged
 	}
 	return found, err
@@ -52,7 +52,7 @@ func (s *Server) promoteSuspects(ctx context.Context, q query, f model.EventFilt
 	}
 	found, err := s.findSuspects(ctx, q, f)
 	if err != nil || result.DryRun {
-		result.Events, result.Confirm = found.count, found.digest
+		result.Events, result.Digest = found.count, found.digest
 		return result, err
 	}
 	for _, e := range found.events {
@@ -112,7 +112,7 @@ func (s *Server) discardSuspects(ctx context.Context, q query) (api.Dismissal, e
 func (s *Server) dismissSuspects(ctx context.Context, q query, f model.EventFilter) (result api.Dismissal, err error) {
 	found, err := s.findSuspects(ctx, q, f)
 	if err != nil || q.flag("dry_run") {
-		return api.Dismissal{Suspects: found.count, DryRun: true, Confirm: found.digest}, err
+		return api.Dismissal{Suspects: found.count, DryRun: true, Digest: found.digest}, err
 	}
 	for _, e := range found.events {
 		dismissed, err := s.store.Events.Dismiss(ctx, model.EventSummary{ID: e.id, Cursor: e.cursor}, e.numbers, q.Get("reason"))

@@ -66,13 +66,13 @@ func (a *app) eventsCommand() *cobra.Command {
 
 const (
 	reasonHelp  = "the reason, for the audit log"
-	confirmHelp = "change exactly what the dry run that printed this `VALUE` has counted, or else nothing"
+	ifMatchHelp = "change exactly what the dry run that printed this `DIGEST` has counted, or else nothing"
 )
 
-// offerConfirm goes to standard error, so that a script reads only the count.
-func (a *app) offerConfirm(counted int, value string) {
+// offerDigest goes to standard error, so that a script reads only the count.
+func (a *app) offerDigest(counted int, value string) {
 	if counted > 0 && value != "" {
-		fmt.Fprintf(a.stderr, "To change exactly these, replace --dry-run with --confirm %s\n", value)
+		fmt.Fprintf(a.stderr, "To change exactly these, replace --dry-run with --if-match %s\n", value)
 	}
 }
 
@@ -208,7 +208,7 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 	a.filterFlags(command)
 	command.Flags().Bool("all", false, "redeliver every stored event")
 	command.Flags().Bool("dry-run", false, "only count, and change nothing")
-	command.Flags().String("confirm", "", confirmHelp)
+	command.Flags().String("if-match", "", ifMatchHelp)
 	command.Flags().Lookup("destination").Usage += "; with an event's id, several with commas"
 	command.Flags().Bool("force", false, "also repeat what a transactional handler has committed")
 	command.Flags().Int("variant", 0, "deliver the event's variant `N` as a separate event, under a new id")
@@ -244,7 +244,7 @@ func (a *app) printRedelivery(r api.Redelivery) error {
 		text += "\nLeft alone " + count(r.Handled, "delivery") +
 			" that a transactional handler has committed; --force would repeat the effect."
 	}
-	defer a.offerConfirm(r.Events, r.Confirm)
+	defer a.offerDigest(r.Events, r.Digest)
 	return a.say("%s", text)
 }
 
@@ -259,7 +259,7 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 	command.Flags().Int("variant", 0, "discard the event's suspect duplicate `N`")
 	command.Flags().Bool("pending", false, "also discard the event's pending deliveries")
 	command.Flags().Bool("dry-run", false, "only count; cannot be used with an event's id")
-	command.Flags().String("confirm", "", confirmHelp)
+	command.Flags().String("if-match", "", ifMatchHelp)
 	command.Flags().String("reason", "", reasonHelp)
 	return a.remote(command, func(r remote) error {
 		if r.arg != "" {
@@ -275,7 +275,7 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 		}
 		return call(r, http.MethodPost, "events/discard", func(d api.Dismissal) error {
 			if d.DryRun {
-				defer a.offerConfirm(d.Suspects, d.Confirm)
+				defer a.offerDigest(d.Suspects, d.Digest)
 				return a.say("Would discard %s.", count(d.Suspects, "suspect duplicate"))
 			}
 			if d.Suspects == 0 {
@@ -288,7 +288,7 @@ func (a *app) eventsDiscardCommand() *cobra.Command {
 
 func discardOne(r remote) error {
 	for _, name := range slices.Sorted(maps.Keys(r.query)) {
-		if !slices.Contains([]string{"reason", "suspects", "variant", "destination", "pending", "confirm"}, name) {
+		if !slices.Contains([]string{"reason", "suspects", "variant", "destination", "pending", "if_match"}, name) {
 			return usagef("--%s does not go with an event's id", strings.ReplaceAll(name, "_", "-"))
 		}
 	}

@@ -33,7 +33,7 @@ func (a *app) sourcesCommand() *cobra.Command {
 		command.Flags().String("reason", "", reasonHelp)
 	}
 	for _, command := range []*cobra.Command{resume, release} {
-		command.Flags().String("confirm", "", "end only the hold whose confirm is this `VALUE` in sources list --json")
+		command.Flags().String("if-match", "", "end only the hold that has this `DIGEST` in sources list --json")
 	}
 	return group("sources", "Show sources, and hold or release their deliveries",
 		list, pause, resume, quarantine, release)

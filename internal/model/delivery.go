@@ -118,8 +118,8 @@ const MaxResponse = 512
 type RedeliverOptions struct {
 	// DryRun only counts.
 	DryRun bool
-	// Confirm, unless it is empty, is the Digest of a dry run. If other deliveries match now, nothing is queued.
-	Confirm string
+	// IfMatch, unless it is empty, is the Digest of a dry run. If other deliveries match now, nothing is queued.
+	IfMatch string
 	// Destinations, unless it is empty, names the only destinations to queue for.
 	Destinations []string
 	// Subject names the events in the audit record.

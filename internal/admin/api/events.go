@@ -106,8 +106,8 @@ type Redelivery struct {
 	Known int `json:"known,omitempty"`
 	// Unchanged is set if the one variant that was named had already been dealt with.
 	Unchanged bool `json:"unchanged,omitempty"`
-	// A dry run gives the value for the parameter confirm, and the destinations of the deliveries that it has counted.
-	Confirm      string   `json:"confirm,omitempty"`
+	// A dry run gives the value for the parameter if_match, and the destinations of the deliveries that it has counted.
+	Digest       string   `json:"digest,omitempty"`
 	Destinations []string `json:"destinations,omitempty"`
 }
 
@@ -115,8 +115,8 @@ type Redelivery struct {
 type Dismissal struct {
 	Suspects int  `json:"suspects"`
 	DryRun   bool `json:"dry_run,omitempty"`
-	// A dry run gives the value for the parameter confirm.
-	Confirm string `json:"confirm,omitempty"`
+	// A dry run gives the value for the parameter if_match.
+	Digest string `json:"digest,omitempty"`
 }
 
 // Rejections is one page of rejections, newest first.

@@ -59,8 +59,8 @@ type Hold struct {
 	Until       time.Time      `json:"until,omitzero"`
 	Reason      string         `json:"reason,omitempty"`
 	Actor       string         `json:"actor,omitempty"`
-	// Confirm is the value of the parameter confirm that ends only this hold.
-	Confirm string `json:"confirm"`
+	// Digest is the value of the parameter if_match that ends only this hold.
+	Digest string `json:"digest"`
 }
 
 // A Holding is a source after a hold was set or lifted.

@@ -19,8 +19,8 @@ type eventActions struct {
 	Targets []api.Delivery
 	// Dead and Pending name the destinations whose deliveries are in that state.
 	Dead, Pending []string
-	// SuspectsConfirm stands for the suspect duplicates that were counted.
-	SuspectsConfirm string
+	// SuspectsDigest stands for the suspect duplicates that were counted.
+	SuspectsDigest string
 }
 
 func getEventWithActions(req *request) (e api.Event, a eventActions, err error) {
@@ -34,7 +34,7 @@ func getEventWithActions(req *request) (e api.Event, a eventActions, err error) 
 			return e, a, err
 		}
 		// The event is read after the count, so that the count has no suspect that the page does not show.
-		a.SuspectsConfirm = counted.Confirm
+		a.SuspectsDigest = counted.Digest
 		if e, err = get[api.Event](req, "events/"+e.ID, nil); err != nil {
 			return e, a, err
 		}
@@ -82,7 +82,7 @@ var errOtherSuspects = errors.New("nothing was changed, because its suspect dupl
 	"Check them below, and decide again")
 
 func redeliverEvent(req *request) (string, error) {
-	params := req.withDestinations("variant", "suspects", "confirm")
+	params := req.withDestinations("variant", "suspects", "if_match")
 	// To the API, no destination would mean all of them.
 	if req.r.FormValue("choose") != "" && !params.Has("destination") {
 		return "", problem(http.StatusBadRequest, "choose at least one destination")
@@ -110,7 +110,7 @@ func discardEvent(req *request) (string, error) {
 }
 
 func discardSuspects(req *request) (string, error) {
-	e, err := post[api.Event](req, "events/"+req.segment("id")+"/discard", req.params("variant", "suspects", "confirm"))
+	e, err := post[api.Event](req, "events/"+req.segment("id")+"/discard", req.params("variant", "suspects", "if_match"))
 	if isRefusal(err, model.CountChanged) {
 		return "", errOtherSuspects
 	}

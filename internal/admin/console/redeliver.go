@@ -38,7 +38,7 @@ func previewRedelivery(req *request) (p redeliverPage, err error) {
 }
 
 func redeliver(req *request) (string, error) {
-	r, err := post[api.Redelivery](req, "events/redeliver", req.params(append(eventFilters(), "confirm")...))
+	r, err := post[api.Redelivery](req, "events/redeliver", req.params(append(eventFilters(), "if_match")...))
 	if isRefusal(err, model.CountChanged) {
 		return "", errors.New("nothing was queued, because other events match now. Check the new count below, and confirm it")
 	}

@@ -56,7 +56,7 @@ func describeHold(h api.Hold) string {
 }
 
 func endHold(req *request, path string, isQuarantine bool) (string, error) {
-	params := req.params("destination", "confirm")
+	params := req.params("destination", "if_match")
 	h, err := post[api.Holding](req, path, params)
 	isSuccessor := func(other api.Hold) bool {
 		return other.Destination == params.Get("destination") && (other.Kind == model.Quarantined) == isQuarantine

@@ -38,7 +38,7 @@ const redeliverRows = 25
 //
 // It commits in parts. After an error, the deliveries that it has counted are queued.
 //
-// With options.Confirm, it counts first, and fails with [model.CountChanged] unless that gives the confirmed set. It
+// With options.IfMatch, it counts first, and fails with [model.CountChanged] unless that gives the confirmed set. It
 // then queues nothing outside that set, whatever comes to match while it works.
 func (s *Store) Redeliver(
 	ctx context.Context, f model.EventFilter, options model.RedeliverOptions,
@@ -47,12 +47,12 @@ func (s *Store) Redeliver(
 		return total, err
 	}
 	c := choice{filter: f, options: options}
-	if options.DryRun || options.Confirm != "" {
+	if options.DryRun || options.IfMatch != "" {
 		counted, found, err := s.count(ctx, c)
 		if err != nil || options.DryRun {
 			return counted, db.Wrap("count deliveries", err)
 		}
-		if counted.Digest != options.Confirm {
+		if counted.Digest != options.IfMatch {
 			return total, model.CountChanged
 		}
 		c.only = found
