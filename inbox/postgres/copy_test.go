@@ -69,8 +69,8 @@ func wantSame(t *testing.T, from, to *store.Store) {
 		}
 	}
 	testenv.Must(to.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))(t)
-	if log := testenv.Must(to.Audit.Audit(t.Context(), 0, 10))(t); !cmp.Equal(log[1:],
-		testenv.Must(from.Audit.Audit(t.Context(), 0, 10))(t)) {
+	if log := testenv.Must(to.Audit.Audit(t.Context(), model.AuditFilter{}, 0, 10))(t); !cmp.Equal(log[1:],
+		testenv.Must(from.Audit.Audit(t.Context(), model.AuditFilter{}, 0, 10))(t)) {
 		t.Errorf("the audit log is %+v", log)
 	}
 	testenv.Contains(t, fmt.Sprint(to.Nonces.Claim(t.Context(), usedNonce)), antireplay.ErrReplay.Error())

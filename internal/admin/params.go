@@ -138,6 +138,12 @@ func allParams() map[string]param {
 		"pending":           is(flag, "Also discard the deliveries that are still pending"),
 		"if_match:hold":     is(text, "The digest of a listed hold. Only that hold is ended"),
 
+		"actor":       is(text, "The name of the token that made the change, or postern for the gateway itself"),
+		"action":      is(text, "An action such as keys.retire, or all actions of a topic such as keys"),
+		"q:audit":     is(text, "Text in the subject or the detail, in upper or lower case"),
+		"since:audit": is(past, "Made at or after this time"),
+		"until:audit": is(past, "Made before this time"),
+
 		"api":        is(text, "The API's name, instead of a source"),
 		"client":     is(text, "The name of the API's client"),
 		"id:key":     is(text, "The key's id"),

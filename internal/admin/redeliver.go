@@ -30,7 +30,7 @@ func (s *Server) redeliverOne(ctx context.Context, q query) (api.Redelivery, err
 	}
 	event, err := s.findEvent(ctx, q.path("id"))
 	filter := q.eventFilter()
-	filter.ID, filter.Destination = event.ID, ""
+	filter.ID, filter.Source, filter.Destination = event.ID, event.Source, ""
 	switch {
 	case err != nil:
 		return api.Redelivery{}, err

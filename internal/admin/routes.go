@@ -135,7 +135,8 @@ func (s *Server) routes() []route {
 			"Encrypt every stored key under the first master key"},
 
 		{"GET alerts", "listAlerts", returns(s.listAlerts), 0, "all:alerts" + paging, "List alerts, newest first"},
-		{"GET audit", "listAudit", returns(s.listAudit), 0, paging, "List the audit log, newest first"},
+		{"GET audit", "listAudit", returns(s.listAudit), 0,
+			"actor action q:audit source since:audit until:audit" + paging + " within", "List the audit log, newest first"},
 		{"GET backup", "getBackup", streams[[]byte]("application/vnd.sqlite3", s.backUp), privileged, "",
 			"Download a consistent copy of a SQLite store"},
 		{"GET openapi.json", "getOpenAPI", streams[[]byte]("application/vnd.oai.openapi+json", serveOpenAPI), 0, "",

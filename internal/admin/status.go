@@ -55,18 +55,6 @@ func (s *Server) listAlerts(ctx context.Context, q query) (api.Alerts, error) {
 	return api.Alerts{Alerts: listOf(rows, api.AlertOf), More: more}, err
 }
 
-func (s *Server) listAudit(ctx context.Context, q query) (api.Audit, error) {
-	rows, err := s.store.Audit(ctx, q.number("cursor"), q.rowsToRead())
-	rows, more := cutPage(q, rows, func(r model.AuditRecord) int64 { return r.ID })
-	return api.Audit{Records: listOf(rows, recordOf), More: more}, err
-}
-
-func recordOf(r model.AuditRecord) api.Record {
-	return api.Record{
-		ID: r.ID, At: r.At, Actor: r.Name, Address: r.Address, Action: r.Action, Subject: r.Subject, Detail: r.Detail,
-	}
-}
-
 func (s *Server) backUp(ctx context.Context, _ query, w http.ResponseWriter) error {
 	file, err := s.store.Backup(ctx)
 	if err != nil {

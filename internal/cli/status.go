@@ -69,11 +69,3 @@ func printAlert(t table, a api.Alert) {
 		line("  %s", a.Summary)
 	}
 }
-
-func (a *app) auditCommand() *cobra.Command {
-	return group("audit", "Show who changed what", listing[api.Audit, api.Record]{
-		path: "audit", none: "Nothing has been changed.", items: func(p api.Audit) []api.Record { return p.Records },
-		header: []string{"TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "DETAIL"},
-		print:  func(t table, r api.Record) { t.row(when(r.At), r.Actor, r.Address, r.Action, r.Subject, r.Detail) },
-	}.command(a, "List operators' changes, newest first"))
-}

@@ -34,4 +34,15 @@ type AuditRecord struct {
 	Action  string
 	Subject string
 	Detail  string
+	// Source names the source that the record is about. It may be empty if the subject names it.
+	Source string
+}
+
+// An AuditFilter chooses audit records. The zero filter matches all.
+type AuditFilter struct {
+	Actor string
+	// Action is a pattern, in which * stands for any text.
+	Action string
+	// Since is included and Until is not.
+	Since, Until time.Time
 }

@@ -47,7 +47,7 @@ func TestOnlyDistinctOldReplaysStartAQuarantine(t *testing.T) {
 				t.Fatalf("got the holds %+v, want held to be %t", holds, c.held)
 			}
 			if c.held {
-				if record := testenv.Must(store.Audit.Audit(t.Context(), 0, 1))(t)[0]; record.Name != "postern" {
+				if record := testenv.Must(store.Audit.Audit(t.Context(), model.AuditFilter{}, 0, 1))(t)[0]; record.Name != "postern" {
 					t.Errorf("the audit log has %+v, want Postern as the actor", record)
 				}
 			}

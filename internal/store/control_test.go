@@ -123,7 +123,7 @@ func testQuarantine(f *fixture) {
 func (f *fixture) recorded(want ...string) {
 	f.Helper()
 	var got []string
-	for _, r := range testenv.Must(f.store.Audit.Audit(f.Context(), 0, 100))(f) {
+	for _, r := range testenv.Must(f.store.Audit.Audit(f.Context(), model.AuditFilter{}, 0, 100))(f) {
 		got = append([]string{fmt.Sprintf("%s %s %s: %s", r.Name, r.Action, r.Subject, r.Detail)}, got...)
 	}
 	equal(f, "the audit log", got, want)

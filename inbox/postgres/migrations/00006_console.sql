@@ -16,3 +16,5 @@ ALTER TABLE postern.holds ADD COLUMN actor text NOT NULL DEFAULT '';
 
 ALTER TABLE postern.keys ADD COLUMN end_limit bigint NOT NULL DEFAULT 0;
 UPDATE postern.keys SET end_limit = not_after WHERE rotated_at <> 0;
+
+ALTER TABLE postern.audit ADD COLUMN source text NOT NULL DEFAULT '';

@@ -16,3 +16,6 @@ ALTER TABLE postern_holds ADD COLUMN actor TEXT NOT NULL DEFAULT '';
 -- they count as an operator's.
 ALTER TABLE postern_keys ADD COLUMN end_limit INTEGER NOT NULL DEFAULT 0;
 UPDATE postern_keys SET end_limit = not_after WHERE rotated_at <> 0;
+
+-- The source that a record is about, where its subject does not say.
+ALTER TABLE postern_audit ADD COLUMN source TEXT NOT NULL DEFAULT '';

@@ -161,6 +161,15 @@ type Record struct {
 	Action  string    `json:"action"`
 	Subject string    `json:"subject"`
 	Detail  string    `json:"detail"`
+	// Source is empty unless the record is about one source.
+	Source string `json:"source,omitempty"`
+}
+
+// AuditTopics returns the first words of all actions.
+func AuditTopics() []string {
+	return []string{
+		"backup", "console", "destinations", "events", "keys", "orders", "payments", "rejections", "sources", "tokens",
+	}
 }
 
 // Keys lists the keys of each holder, oldest first. Holders lists all configured holders, also those without a key.

@@ -69,7 +69,7 @@ func New(server Server, gate *access.Gate, submissions Submissions) http.Handler
 		"GET /sources":                  page("sources", "Sources", fetch[api.Sources]("sources")),
 		"POST /sources/{source}/{verb}": action(holdSource),
 		"GET /alerts":                   page("alerts", "Alerts", listAlerts),
-		"GET /audit":                    page("audit", "Audit log", fetch[api.Audit]("audit", "cursor")),
+		"GET /audit":                    page("audit", "Audit log", listAudit),
 	} {
 		mux.Handle(pattern, c.signedIn(serve))
 	}

@@ -22,7 +22,7 @@ import (
 // Dismiss takes those of an event's variants that have these numbers, and are suspect, for true duplicates. It returns
 // how many those were. They can still be promoted until the event is pruned.
 func (s *Store) Dismiss(ctx context.Context, e model.EventSummary, numbers []int64, reason string) (int, error) {
-	entry := audit.NewEntry(ctx, "events.dismiss", e.ID)
+	entry := audit.NewEntry(ctx, "events.dismiss", e.ID).Of(e.Source)
 	return db.Write(ctx, s.parts.DB, db.ExclusiveLock, func(t *db.Tx) int {
 		record.CheckListed(t, e)
 		dismissed := t.Overwrite(`
@@ -63,7 +63,7 @@ func (s *Store) Promote(ctx context.Context, id string, number int, reread model
 		}
 		v.identity.key = identity
 		t.store(v.arrival)
-		entry.Write(t.Tx, fmt.Sprintf("variant %d became %s", number, promotion.ID))
+		entry.Of(v.arrival.Source).Write(t.Tx, fmt.Sprintf("variant %d became %s", number, promotion.ID))
 		return promotion
 	})
 }

@@ -83,7 +83,7 @@ func (t *tx) repair(in *model.Arrival) (repaired bool) {
 		t.deliveries = append(t.deliveries, queue.Addition{QueueRow: row})
 	}
 	entry := audit.NewEntry(context.Background(), "events.repair", dedupe.FormatID(at.Identity[:]))
-	entry.Write(t.Tx, "the provider sent the damaged event again")
+	entry.Of(in.Source).Write(t.Tx, "the provider sent the damaged event again")
 	return true
 }
 

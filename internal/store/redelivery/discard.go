@@ -21,7 +21,7 @@ import (
 // It always drops the event's deliveries that were last answered with 410 Gone. That answer uses up no retry, so an
 // event that the app always answers so would disable the destination again and again.
 func (s *Store) Discard(ctx context.Context, e model.EventSummary, options model.DiscardOptions) error {
-	entry := audit.NewEntry(ctx, "events.discard", e.ID)
+	entry := audit.NewEntry(ctx, "events.discard", e.ID).Of(e.Source)
 	return s.db.Do(ctx, db.ExclusiveLock, func(t *db.Tx) {
 		record.CheckListed(t, e)
 		all := slices.DeleteFunc(readDeliveries(t, e.Cursor), func(d listedDelivery) bool {

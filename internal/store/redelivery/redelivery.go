@@ -57,7 +57,7 @@ func (s *Store) Redeliver(
 		}
 		c.only = found
 	}
-	entry := audit.NewEntry(ctx, "events.redeliver", options.Subject)
+	entry := audit.NewEntry(ctx, "events.redeliver", options.Subject).Of(f.Source)
 	err = s.query.Visit(ctx, c.events(), query.Visitor{WriteRows: redeliverRows, Write: func(events []int64) error {
 		before := total
 		after, err := db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) model.RedeliverCount {

@@ -135,7 +135,7 @@ func deleteEvents(t *db.Tx, events []int64) {
 // Erase removes a completed event's payload, its variants, and the answers of its destinations. The event stays listed
 // and recognised, and it cannot be delivered again. It returns [model.AlreadyErased] if nothing was left to remove.
 func (s *Store) Erase(ctx context.Context, e model.EventSummary, reason string) error {
-	entry := audit.NewEntry(ctx, "events.erase", e.ID)
+	entry := audit.NewEntry(ctx, "events.erase", e.ID).Of(e.Source)
 	changed, err := db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) bool {
 		record.CheckListed(t, e)
 		var erased, hasVariants, incomplete, pending, hasSuspect, unread bool
