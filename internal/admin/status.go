@@ -37,7 +37,7 @@ func (s *Server) showStatus(ctx context.Context, q query) (api.Status, error) {
 func (s *Server) showTraffic(ctx context.Context, q query) (api.History, error) {
 	h, err := s.parts.Meter.History(ctx, q.Get("range"))
 	return api.History{
-		Range: h.Range, Start: h.Start, StepSeconds: h.StepSeconds,
+		Range: h.Range, Start: h.Start, Since: h.Since, StepSeconds: h.StepSeconds,
 		Total: seriesOf(h.Total), Series: each(h.Series, seriesOf),
 	}, err
 }
@@ -45,7 +45,7 @@ func (s *Server) showTraffic(ctx context.Context, q query) (api.History, error) 
 func seriesOf(s traffic.Series) api.Series {
 	return api.Series{
 		Source: s.Source, API: s.API, Accepted: s.Accepted, Repeated: s.Repeated, Rejected: s.Rejected,
-		AckMedianMS: s.AckMedianMS, AckSlowMS: s.AckSlowMS, Keys: s.Keys,
+		Recovered: s.Recovered, AckMedianMS: s.AckMedianMS, AckSlowMS: s.AckSlowMS, Keys: s.Keys,
 	}
 }
 

@@ -64,6 +64,14 @@ type CounterUpdate struct {
 	Counts  map[Counter]int64
 	Streaks map[string]FailureStreak
 	Keys    map[KeyRef]KeyUse
+	// Backdated holds the counts that belong to an earlier time.
+	Backdated map[DatedCounter]int64
+}
+
+// A DatedCounter is a counter at one time.
+type DatedCounter struct {
+	Counter
+	At time.Time
 }
 
 const (

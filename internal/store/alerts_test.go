@@ -22,7 +22,7 @@ func testCounters(f *fixture) {
 	equal(f, "counts", recent.Counts, map[model.Counter]int64{counter: 6})
 	equal(f, "the streak", recent.Streaks["shop"], model.FailureStreak{WorkedAt: f.clock.Now().Add(-2 * time.Minute),
 		FailedAt: f.clock.Now().Add(-time.Minute), Failures: 3})
-	f.clock.Sleep(model.LongestWindow)
+	f.clock.Sleep(model.LongestWindow + time.Minute)
 	testenv.Check(f, f.store.PruneHistory(ctx))
 	equal(f, "counts kept", len(testenv.Must(f.store.Counters.RecentCounts(ctx, 24*time.Hour))(f).Counts), 0)
 }

@@ -56,6 +56,7 @@ func TestConformance(t *testing.T) {
 			"keys":                          testKeys,
 			"recovery":                      testRecovery,
 			"counters":                      testCounters,
+			"the steps of a chart":          testBars,
 			"alerts and notifications":      testAlerts,
 			"stuck payments":                testStuckPayments,
 			"timelines":                     testTimelines,

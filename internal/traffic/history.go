@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -64,23 +65,29 @@ func ackSeries(took time.Duration) string {
 
 // A Range is a period, ending now, that a history can cover.
 type Range struct {
-	Name  string
-	step  time.Duration
-	steps int
+	Name         string
+	length, step time.Duration
+	// precision is how much more than its length it may cover.
+	precision time.Duration
 }
 
 // Ranges lists the ranges, shortest first.
 func Ranges() []Range {
+	const day = 24 * time.Hour
 	return []Range{
-		{"10m", 10 * time.Second, 60}, {"1h", time.Minute, 60}, {"24h", time.Hour, 24}, {"7d", 3 * time.Hour, 56},
+		{"10m", 10 * time.Minute, model.LongestBucket, model.LongestBucket},
+		{"1h", time.Hour, time.Minute, model.LongestBucket},
+		{"24h", day, time.Hour, time.Minute},
+		{"7d", 7 * day, 3 * time.Hour, time.Minute},
 	}
 }
 
-// A History is the traffic of all nodes, step by step. The last step is not complete yet.
+// A History is the traffic of all nodes, step by step. The first step begins at Start, but counts only from Since. The
+// last step is not complete yet.
 type History struct {
-	Range       string
-	Start       time.Time
-	StepSeconds int
+	Range        string
+	Start, Since time.Time
+	StepSeconds  int
 	// Total sums up all sources. Series leaves out the sources and APIs that had no traffic.
 	Total  Series
 	Series []Series
@@ -94,6 +101,8 @@ type Series struct {
 	Accepted []int64
 	Repeated []int64
 	Rejected []int64
+	// Recovered counts the events that were rejected at first. They are in both Accepted and Rejected.
+	Recovered []int64
 	// The 50th and 99th percentile of the time from the end of the body to the acknowledgement. 0 means no data.
 	AckMedianMS []int64
 	AckSlowMS   []int64
@@ -106,8 +115,8 @@ type Series struct {
 func newSeries(subject string, steps int) *Series {
 	line := func() []int64 { return make([]int64, steps) }
 	s := &Series{
-		Source: subject, Accepted: line(), Repeated: line(), Rejected: line(), AckMedianMS: line(), AckSlowMS: line(),
-		Keys: map[string][]int64{}, acks: make([][len(ackBounds)]int64, steps),
+		Source: subject, Accepted: line(), Repeated: line(), Rejected: line(), Recovered: line(),
+		AckMedianMS: line(), AckSlowMS: line(), Keys: map[string][]int64{}, acks: make([][len(ackBounds)]int64, steps),
 	}
 	if api, ok := strings.CutPrefix(subject, APISubject("")); ok {
 		s.Source, s.API = "", api
@@ -119,6 +128,9 @@ func (s *Series) add(series string, step int, n int64) {
 	switch series {
 	case seriesNew:
 		s.Accepted[step] += n
+	case seriesRecoveredEvent:
+		s.Accepted[step] += n
+		s.Recovered[step] += n
 	case seriesDuplicate, seriesReplay:
 		s.Repeated[step] += n
 	case seriesInvalid, seriesUntimely:
@@ -167,21 +179,26 @@ func (m *Meter) History(ctx context.Context, name string) (History, error) {
 	}
 	ranges := Ranges()
 	r := ranges[slices.IndexFunc(ranges, func(r Range) bool {
-		holdsAll := first.IsZero() || now.Sub(first) < r.step*time.Duration(r.steps)
+		holdsAll := first.IsZero() || now.Sub(first) < r.length
 		return r.Name == name || name == "" && (holdsAll || r.Name == "24h")
 	})]
-	start := now.Truncate(r.step).Add(-time.Duration(r.steps-1) * r.step).UTC()
-	h := History{Range: r.Name, Start: start, StepSeconds: int(r.step.Seconds()), Series: []Series{}}
-	bars, err := m.parts.Counters.Bars(ctx, start, r.step)
-	total, bySubject := newSeries("", r.steps), map[string]*Series{}
+	since := now.Add(-r.length).Truncate(r.precision).UTC()
+	start, steps := since.Truncate(r.step), int(r.length/r.step)+1
+	h := History{Range: r.Name, Start: start, Since: since, StepSeconds: int(r.step.Seconds()), Series: []Series{}}
+	bars, err := m.parts.Counters.Bars(ctx, start, since, r.step)
+	total, bySubject, newNames := newSeries("", steps), map[string]*Series{}, map[string]string{}
+	for _, source := range m.parts.Spec().Sources {
+		newNames[source.RenamedFrom] = source.Name // Its events have moved to the new name too.
+	}
 	for _, b := range bars {
 		if b.Series == seriesFailed {
 			continue
 		}
-		s, step := bySubject[b.Subject], min(b.Index, r.steps-1)
+		subject := cmp.Or(newNames[b.Subject], b.Subject)
+		s, step := bySubject[subject], min(b.Index, steps-1)
 		if s == nil {
-			s = newSeries(b.Subject, r.steps)
-			bySubject[b.Subject] = s
+			s = newSeries(subject, steps)
+			bySubject[subject] = s
 		}
 		s.add(b.Series, step, b.N)
 		if s.API == "" {

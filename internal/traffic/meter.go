@@ -28,6 +28,8 @@ const (
 	// These two are also counted in seriesInvalid.
 	seriesExpiredKey = "expired_key"
 	seriesUnexpected = "unexpected_value"
+	// seriesRecoveredEvent counts the events that a recovery has stored, at the time when their requests arrived.
+	seriesRecoveredEvent = "recovered_event"
 	// seriesSlow counts the genuine requests that were stored slowly, or not at all.
 	seriesSlow = "slow"
 	// seriesFailed counts a destination's failed attempts.
@@ -43,7 +45,7 @@ func APISubject(name string) string { return "api:" + name }
 type Counters interface {
 	AddCounts(ctx context.Context, update model.CounterUpdate, bucket time.Duration) error
 	RecentCounts(ctx context.Context, window time.Duration) (model.RecentCounts, error)
-	Bars(ctx context.Context, start time.Time, step time.Duration) ([]model.Bar, error)
+	Bars(ctx context.Context, start, since time.Time, step time.Duration) ([]model.Bar, error)
 	FirstCount(ctx context.Context) (time.Time, error)
 }
 
@@ -75,7 +77,8 @@ type pending struct {
 	streaks map[string]model.FailureStreak
 	keys    map[keyName]model.KeyUse
 	// replayed counts the replays of up to maxReplayed events, by event id.
-	replayed map[string]int64
+	replayed  map[string]int64
+	backdated map[model.DatedCounter]int64
 }
 
 const maxReplayed = 100
@@ -158,6 +161,9 @@ func (m *Meter) Recovered(a *model.Arrival) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.addKeyUse(keyName{keys.Holder{Source: a.Source}, a.KeyID}, usedOnce(a.ReceivedAt))
+	// The list of events has it at the time of its arrival, so the charts must too.
+	counter := model.Counter{Subject: a.Source, Series: seriesRecoveredEvent}
+	m.backdated[model.DatedCounter{Counter: counter, At: a.ReceivedAt.Truncate(model.LongestBucket)}]++
 	m.endStreak(a.Source)
 }
 
@@ -240,6 +246,7 @@ func (m *Meter) Flush(ctx context.Context) error {
 	}
 	update := model.CounterUpdate{
 		Counts: maps.Clone(taken.counts), Streaks: taken.streaks, Keys: map[model.KeyRef]model.KeyUse{},
+		Backdated: taken.backdated,
 	}
 	for name, use := range taken.keys {
 		owner := m.parts.KeyOwner(name.Holder)
@@ -265,6 +272,7 @@ func (m *Meter) take() pending {
 	taken := m.pending
 	m.pending = pending{
 		map[model.Counter]int64{}, map[string]model.FailureStreak{}, map[keyName]model.KeyUse{}, map[string]int64{},
+		map[model.DatedCounter]int64{},
 	}
 	return taken
 }
@@ -275,6 +283,9 @@ func (m *Meter) putBack(older pending) {
 	defer m.mu.Unlock()
 	for counter, n := range older.counts {
 		m.counts[counter] += n
+	}
+	for counter, n := range older.backdated {
+		m.backdated[counter] += n
 	}
 	for subject, streak := range older.streaks {
 		if newer := m.streaks[subject]; newer.WorkedAt.IsZero() {

@@ -98,21 +98,25 @@ type Removal struct {
 }
 
 // A History is the traffic of all nodes, step by step. Series leaves out the sources and APIs that had no traffic.
+// The first step begins at Start, but counts only from Since. The last step is not complete yet.
 type History struct {
 	Range       string    `json:"range"`
 	Start       time.Time `json:"start"`
+	Since       time.Time `json:"since"`
 	StepSeconds int       `json:"step_seconds"`
 	Total       Series    `json:"total"`
 	Series      []Series  `json:"series"`
 }
 
 // A Series has a number for each step. Keys has the new events of each key, by the key's id.
+// Recovered counts the events that were rejected at first, when they arrived. They are in both Accepted and Rejected.
 type Series struct {
 	Source      string             `json:"source,omitempty"`
 	API         string             `json:"api,omitempty"`
 	Accepted    []int64            `json:"accepted"`
 	Repeated    []int64            `json:"repeated"`
 	Rejected    []int64            `json:"rejected"`
+	Recovered   []int64            `json:"recovered"`
 	AckMedianMS []int64            `json:"ack_p50_ms"`
 	AckSlowMS   []int64            `json:"ack_p99_ms"`
 	Keys        map[string][]int64 `json:"keys"`

@@ -67,7 +67,9 @@ func newChart(label string, h api.History, unit string, overlap bool, lines ...l
 	step := time.Duration(h.StepSeconds) * time.Second
 	c := chart{Label: label, Steps: len(h.Total.Accepted), Lines: lines, Per: yamlread.FormatDuration(step)}
 	layout := map[string]string{"10m": time.TimeOnly, "1h": "15:04", "24h": "Mon 15:04", "7d": "Jan 2 15:04"}[h.Range]
-	at := func(i int) string { return h.Start.Add(time.Duration(i) * step).Format(layout) }
+	at := func(i int) string {
+		return h.Start.Add(max(time.Duration(i)*step, h.Since.Sub(h.Start))).Format(layout)
+	}
 	c.Times = [3]string{at(0), at(c.Steps / 2), "now"}
 
 	var highest int64
@@ -112,7 +114,7 @@ func counted(name, class string, values []int64) line {
 func totalsOf(h api.History, s api.Series) totals {
 	traffic := newChart("Requests", h, "", false, counted("Accepted", "c0", s.Accepted),
 		counted("Repeated", "c1", s.Repeated), counted("Rejected", "c2", s.Rejected))
-	return totals{traffic, sum(s.Accepted), sum(s.Repeated), sum(s.Rejected)}
+	return totals{traffic, sum(s.Accepted), sum(s.Repeated), sum(s.Rejected), sum(s.Recovered)}
 }
 
 func ackChart(h api.History) chart {

@@ -9,7 +9,9 @@ import (
 type overviewPage struct {
 	api.Status
 	totals
-	Range         string
+	Range string
+	// Since is where the counts begin, in the form that a list's filter takes.
+	Since         string
 	Acks          chart
 	Pending, Dead int64
 	Health        []health
@@ -25,8 +27,8 @@ type health struct {
 
 // totals sums up the requests of one series.
 type totals struct {
-	Traffic                      chart
-	Accepted, Repeated, Rejected int64
+	Traffic                                 chart
+	Accepted, Repeated, Rejected, Recovered int64
 }
 
 func overview(req *request) (overviewPage, error) {
@@ -39,11 +41,19 @@ func overview(req *request) (overviewPage, error) {
 		return overviewPage{}, err
 	}
 	p := overviewPage{Status: status, totals: totalsOf(h, h.Total), Range: h.Range, Acks: ackChart(h)}
+	p.Since = utc(h.Since) + " UTC"
 	for _, source := range p.Sources {
 		s := seriesOf(h, source.Name, "")
 		p.Pending += source.Pending
 		p.Dead += source.Dead
 		p.Health = append(p.Health, health{source, totalsOf(h, s), healthOf(source, p.Alerts, s)})
+	}
+	// The rows must add up to the tiles, even if a source has left this node's configuration.
+	for _, s := range h.Series {
+		isListed := slices.ContainsFunc(p.Sources, func(source api.Source) bool { return source.Name == s.Source })
+		if s.Source != "" && !isListed {
+			p.Health = append(p.Health, health{api.Source{Name: s.Source}, totalsOf(h, s), "not on this node"})
+		}
 	}
 	p.Urgent = slices.SortedStableFunc(slices.Values(p.Alerts), bySeverity)[:min(len(p.Alerts), 3)]
 	return p, nil

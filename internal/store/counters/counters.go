@@ -23,27 +23,54 @@ func New(d *db.DB) *Store { return &Store{d} }
 // table calls the length grain.
 type resolution struct{ length, kept time.Duration }
 
+// Fine buckets are kept for long enough to cut the first step of the longest chart that needs them.
 func resolutions() []resolution {
-	return []resolution{{0, model.LongestWindow}, {time.Minute, 2 * time.Hour}, {time.Hour, 8 * 24 * time.Hour}}
+	const eightDays = 8 * 24 * time.Hour
+	return []resolution{{0, model.LongestWindow + time.Minute}, {time.Minute, eightDays}, {time.Hour, eightDays}}
+}
+
+// A row is the key of one stored count.
+type row struct {
+	grain, until int64
+	model.Counter
+}
+
+func (a row) compare(b row) int {
+	return cmp.Or(cmp.Compare(a.grain, b.grain), cmp.Compare(a.until, b.until),
+		cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Series, b.Series))
+}
+
+// rowsOf returns what an update adds to each row. Times are in milliseconds.
+func rowsOf(update model.CounterUpdate, now int64, bucket time.Duration) map[row]int64 {
+	rows := map[row]int64{}
+	add := func(c model.Counter, at, n int64) {
+		for _, r := range resolutions() {
+			size := cmp.Or(r.length, bucket).Milliseconds()
+			if until := at - at%size + size; until >= now-r.kept.Milliseconds() {
+				rows[row{r.length.Milliseconds(), until, c}] += n
+			}
+		}
+	}
+	for c, n := range update.Counts {
+		add(c, now, n)
+	}
+	for c, n := range update.Backdated {
+		add(c.Counter, min(c.At.UnixMilli(), now), n)
+	}
+	return rows
 }
 
 // AddCounts adds one node's counts. The finest counts are kept in buckets of the given length. All rows are written in
 // sorted order, so that two nodes cannot deadlock.
 func (s *Store) AddCounts(ctx context.Context, update model.CounterUpdate, bucket time.Duration) error {
-	counters := slices.SortedFunc(maps.Keys(update.Counts), func(a, b model.Counter) int {
-		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Series, b.Series))
-	})
 	keys := slices.SortedFunc(maps.Keys(update.Keys), func(a, b model.KeyRef) int {
 		return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.ID, b.ID))
 	})
 	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
-		for _, r := range resolutions() {
-			size := cmp.Or(r.length, bucket).Milliseconds()
-			for _, c := range counters {
-				t.Upsert("counts", `ON CONFLICT (grain, until, subject, series) DO UPDATE SET n = existing.n + excluded.n`).
-					Int("grain", r.length.Milliseconds()).Int("until", t.Now-t.Now%size+size).
-					Text("subject", c.Subject).Text("series", c.Series).Int("n", update.Counts[c])
-			}
+		rows := rowsOf(update, t.Now, bucket)
+		for _, r := range slices.SortedFunc(maps.Keys(rows), row.compare) {
+			t.Upsert("counts", `ON CONFLICT (grain, until, subject, series) DO UPDATE SET n = existing.n + excluded.n`).
+				Int("grain", r.grain).Int("until", r.until).Text("subject", r.Subject).Text("series", r.Series).Int("n", rows[r])
 		}
 		for _, subject := range slices.Sorted(maps.Keys(update.Streaks)) {
 			addStreak(t, subject, update.Streaks[subject])
@@ -87,19 +114,24 @@ func (s *Store) RecentCounts(ctx context.Context, window time.Duration) (model.R
 	return recent, db.Wrap("read recent counts", err)
 }
 
-// Bars returns the counts since start. The step must be a multiple of ten seconds, of a minute or of an hour.
-func (s *Store) Bars(ctx context.Context, start time.Time, step time.Duration) ([]model.Bar, error) {
-	var length time.Duration
+// Bars returns the counts in steps from start. The step must be a multiple of ten seconds, of a minute or of an hour.
+// The first step leaves out what came before since, which must be a multiple of the next smaller of those units.
+func (s *Store) Bars(ctx context.Context, start, since time.Time, step time.Duration) ([]model.Bar, error) {
+	var length, finer time.Duration
 	for _, r := range resolutions() {
 		if r.length <= step {
-			length = r.length
+			length, finer = r.length, length
 		}
 	}
 	return db.Read(ctx, s.db, func(q *db.Conn) []model.Bar {
 		var b model.Bar
 		return db.All(q.Query(`
-			SELECT subject, series, (until - 1 - $1) / $2, CAST(sum(n) AS bigint) FROM {counts}
-			WHERE grain = $3 AND until > $1 GROUP BY 1, 2, 3`, start.UnixMilli(), step.Milliseconds(), length.Milliseconds()),
+			SELECT subject, series, (until - 1 - $1) / $2, CAST(sum(n) AS bigint) FROM (
+				SELECT subject, series, until, n FROM {counts} WHERE grain = $3 AND until > $1
+				UNION ALL
+				SELECT subject, series, until, -n FROM {counts} WHERE grain = $4 AND until > $1 AND until <= $5
+			) c GROUP BY 1, 2, 3 HAVING sum(n) > 0`,
+			start.UnixMilli(), step.Milliseconds(), length.Milliseconds(), finer.Milliseconds(), since.UnixMilli()),
 			&b, &b.Subject, &b.Series, &b.Index, &b.N)
 	})
 }
