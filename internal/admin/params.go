@@ -113,6 +113,7 @@ func allParams() map[string]param {
 		"within:report":      is(duration, "Stop after about this long. The answer may then have a partial_until"),
 		"timeline":           is(flag, "Add each payment's timeline. An app's token may not ask for that"),
 		"force:status":       is(flag, "Allow a status that is not final, or that looks misspelt"),
+		"if_match:payment":   is(text, "The payment's digest. If the payment has changed since, the answer is 409"),
 		"announce":           is(flag, "Also send payment.paid to destinations that were added after the payment was paid"),
 
 		"replayed_since": is(past, "Only events that have been replayed since this time"),

@@ -19,6 +19,7 @@ func paymentOf(p model.Payment) api.PaymentSummary {
 	return api.PaymentSummary{
 		Source: p.Source, Name: p.Name, Kind: p.Kind, Status: p.Status, State: p.State, Events: p.Events,
 		FirstSeen: p.FirstSeen, UpdatedAt: p.UpdatedAt, Ref: p.Cursor, Money: moneyOf(p.Money), Matched: p.Matched,
+		Digest: p.Digest(),
 	}
 }
 
@@ -32,7 +33,7 @@ func moneyOf(m *model.Money) *api.Money {
 	}
 	return &api.Money{
 		PaymentData: m.Data, OrderScope: m.Scope, HasCredit: m.HasCredit, Conflict: m.Conflict, DatedAt: m.DatedAt,
-		ReviewText: why, AwaitsLookup: m.AwaitsAnswer,
+		ReviewText: why, AwaitsLookup: m.AwaitsAnswer, Digest: m.Digest(),
 	}
 }
 
@@ -129,6 +130,7 @@ func (s *Server) settlePayment(ctx context.Context, q query) (api.Payment, error
 	p, err := s.findPayment(ctx, q.onePayment())
 	if err == nil {
 		settlement := model.Settlement{Status: q.Get("status"), Force: q.flag("force"), Announce: q.flag("announce")}
+		settlement.IfMatch = q.Get("if_match")
 		err = s.parts.Ledger.Settle(ctx, p, settlement)
 	}
 	if err != nil {
@@ -139,8 +141,9 @@ func (s *Server) settlePayment(ctx context.Context, q query) (api.Payment, error
 
 func (s *Server) acceptPayment(ctx context.Context, q query) (api.Payment, error) {
 	acceptance := model.Acceptance{Reason: strings.TrimSpace(q.Get("reason")), Announce: q.flag("announce")}
-	if acceptance.Reason == "" {
-		return api.Payment{}, badRequest("reason must say why the payment is accepted")
+	acceptance.IfMatch = q.Get("if_match")
+	if isBlank(acceptance.Reason) {
+		return api.Payment{}, badParam("reason", "reason must say why the payment is accepted")
 	}
 	p, err := s.findPayment(ctx, q.onePayment())
 	switch {

@@ -26,6 +26,7 @@ func (a *app) paymentsCommand() *cobra.Command {
 		`payments accept 5077125051 --source shop --reason "the customer paid the rest in cash"`)
 	accept.Flags().String("reason", "", reasonHelp)
 	for _, command := range []*cobra.Command{settle, accept} {
+		command.Flags().String("if-match", "", "change nothing unless the payment still has this `DIGEST` from show --json")
 		command.Flags().Bool("announce", false, "also tell destinations that were added after the payment was paid")
 	}
 	ask := a.paymentsAskCommand()

@@ -49,7 +49,7 @@ func (l *Ledger) Settle(ctx context.Context, p model.Payment, decision model.Set
 	if !result.Final {
 		result.Rank, result.Final = 0, true
 	}
-	changes, err := l.settler.Settle(ctx, Settings(g), p, result, decision.Announce)
+	changes, err := l.settler.Settle(ctx, Settings(g), p, result, decision)
 	l.telemetry.PaymentsChanged(ctx, changes)
 	return err
 }

@@ -26,7 +26,7 @@ type Store interface {
 
 // A Settler records an operator's word on a payment or another object.
 type Settler interface {
-	Settle(ctx context.Context, settings model.LedgerSources, p model.Payment, r model.ReconcileResult, announce bool) (
+	Settle(context.Context, model.LedgerSources, model.Payment, model.ReconcileResult, model.Settlement) (
 		[]model.PaymentChange, error)
 }
 

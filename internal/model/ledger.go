@@ -54,6 +54,8 @@ type Acceptance struct {
 	Reason string
 	// Announce also sends payment.paid to the destinations that were added after the payment was paid.
 	Announce bool
+	// IfMatch, unless it is empty, must be the payment's digest. Otherwise the result is [PaymentChanged].
+	IfMatch string
 }
 
 // A Settlement is an operator's word on a payment's status.
@@ -61,8 +63,9 @@ type Settlement struct {
 	Status string
 	// Force allows a status that is not final, or that looks misspelt.
 	Force bool
-	// Announce is as in [Acceptance].
+	// Announce and IfMatch are as in [Acceptance].
 	Announce bool
+	IfMatch  string
 }
 
 // StillReading refuses a change that must wait until the events from before a change-over have been read.

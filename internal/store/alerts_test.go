@@ -161,7 +161,8 @@ func testTimelines(f *fixture) {
 	ctx := model.ActingAs(f.Context(), model.Actor{Name: "oncall"})
 	f.add(about("p", "confirmed", 20), about("q", "other", 10), about("p", "waiting", 10))
 	f.clock.Sleep(time.Second)
-	testenv.Must(f.store.Stuck.Settle(ctx, nil, f.payment("p"), model.ReconcileResult{Status: "void", Final: true}, false))(f)
+	testenv.Must(f.store.Stuck.Settle(ctx, nil, f.payment("p"), model.ReconcileResult{Status: "void", Final: true},
+		model.Settlement{}))(f)
 	f.clock.Sleep(time.Second)
 	f.add(about("p", "sending", 30))
 	equal(f, "the status", f.payment("p").Status, "void")

@@ -27,6 +27,8 @@ type PaymentSummary struct {
 	// Money is nil for an object that is not itself a payment, such as a customer or a Stripe charge.
 	*Money
 	Matched model.Match `json:"matched,omitempty"`
+	// Digest is as in [Money], but any object has one.
+	Digest string `json:"digest"`
 }
 
 // Money holds the fields of a payment message's data, and what else the ledger knows about the payment.
@@ -43,6 +45,8 @@ type Money struct {
 	Conflict string `json:"conflict,omitempty"`
 	// DatedAt is when the payment was first reported paid, or else when it was first seen.
 	DatedAt time.Time `json:"dated_at"`
+	// Digest is the value for the parameter if_match, which accepts or settles the payment only if it has not changed.
+	Digest string `json:"digest"`
 }
 
 // A Payment is a payment with its timeline, oldest entry first.

@@ -74,7 +74,7 @@ func moneyOfEvent(req *request, e api.Event) *api.Money {
 }
 
 func settlePayment(req *request) (string, error) {
-	params := req.params("status", "force")
+	params := req.params("status", "force", "if_match")
 	params.Set("ref", req.r.PathValue("ref"))
 	p, err := post[api.Payment](req, "payments/-/settle", params)
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusBadRequest {

@@ -111,14 +111,14 @@ func TestAccept(t *testing.T) {
 	clicks := []*site{s.copy(), s.copy()}
 	var group sync.WaitGroup
 	for _, click := range clicks {
-		group.Go(func() { click.do(http.StatusSeeOther, "POST "+accept, "review=short&reason=a+regular") })
+		group.Go(func() { click.do(http.StatusSeeOther, "POST "+accept, "review=short&reason=a+regular&once=1") })
 	}
 	group.Wait()
 	for _, click := range clicks {
 		testenv.Contains(t, click.page(payment), `class="notice good"`, "Its credit is 20.00 USD.")
 	}
 	page := s.submit(accept, "review=short&reason=again", payment)
-	testenv.Contains(t, page, "was accepted by alice", "By alice: a regular")
+	testenv.Contains(t, page, "Nothing was changed, because the payment was accepted by alice", "By alice: a regular")
 	lacks(t, page, "again", "Review 1 ")
 	if count := strings.Count(page, "payment.paid"); count != 1 {
 		t.Errorf("the page lists payment.paid %d times", count)
@@ -219,4 +219,27 @@ func TestTakings(t *testing.T) {
 		lacks(t, friday, "p2")
 		lacks(t, s.text("/"), "USDT") // The overview never waits for the report.
 	})
+}
+
+func TestDecisionsNoticeThatThePaymentHasChanged(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.pay("p1", "1042", "finished", "18")
+	s.signIn("operator-token")
+	payment := s.href("/review", "/payments/")
+	shown := func(path string) string {
+		return "&if_match=" + regexp.MustCompile(`name="if_match" value="(\w+)"`).FindStringSubmatch(s.page(path))[1]
+	}
+	const accept, changed = "review=short&reason=x", "Nothing was changed, because the payment has changed"
+
+	// It is still short, but by another amount.
+	old := shown(payment)
+	s.pay("p1", "1042", "finished", "19")
+	testenv.Contains(t, s.submit(payment+"/accept", accept+old, payment), changed, "In review")
+	testenv.Contains(t, s.submit(payment+"/settle", "status=failed"+old, payment), changed, "In review")
+
+	testenv.Contains(t, s.submit(payment+"/accept", accept+shown("/orders?id=1042"), payment), "The payment is accepted")
+	settle := "status=refunded" + shown(payment)
+	testenv.Contains(t, s.submit(payment+"/settle", settle, payment), "Its outcome is refunded")
+	testenv.Contains(t, s.submit(payment+"/settle", settle, payment), changed)
 }

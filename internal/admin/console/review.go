@@ -81,7 +81,7 @@ func getReview(req *request, p api.Payment) (_ *review, err error) {
 		err = nil // An order that cannot be opened must not keep its payment in review.
 	}
 	r := req.reviewOf(*p.Money, p.Ref, order)
-	r.Source = p.Source // The two fields share one JSON key, which fills only the outer one.
+	r.Source, r.Digest = p.Source, p.Digest // Each pair shares one JSON key, which fills only the outer field.
 	return &r, err
 }
 
@@ -93,7 +93,7 @@ func acceptPayment(req *request) (string, error) {
 		return "", err
 	}
 	if p.Money != nil && p.Review != seen {
-		return explainChange(p)
+		return "", explainChange(p)
 	}
 	current, err := getReview(req, p)
 	if err != nil {
@@ -102,33 +102,34 @@ func acceptPayment(req *request) (string, error) {
 	if current != nil && current.OrderIsPaid && req.r.FormValue("order_is_paid") == "" {
 		return "", errors.New("it was not accepted, because another payment has paid its order in the meantime")
 	}
-	params := req.params("reason")
+	params := req.params("reason", "if_match")
 	params.Set("ref", ref)
 	p, err = post[api.Payment](req, "payments/-/accept", params)
 	if err == nil {
 		return "The payment is accepted. " + describeCredit(p), nil
 	}
-	// The other half of a double click may have come in between.
+	// A colleague's acceptance may have come in between.
 	if now, _ := getPayment(req, ref); now.Money != nil && now.Review != seen {
-		return explainChange(now)
+		return "", explainChange(now)
 	}
 	return "", err
 }
 
 // explainChange says what has become of a payment since an operator saw it in review.
-func explainChange(p api.Payment) (string, error) {
+func explainChange(p api.Payment) error {
 	switch {
 	case p.Review != "":
-		return "", errors.New("it was not accepted, because the reason for its review has changed. " + p.ReviewText)
+		return errors.New("it was not accepted, because the reason for its review has changed. " + p.ReviewText)
 	case !p.HasCredit:
-		return "", errors.New("it was not accepted, because it is no longer in review. Its outcome is now " + p.Outcome)
+		return errors.New("it was not accepted, because it is no longer in review. Its outcome is now " + p.Outcome)
 	}
 	for _, entry := range slices.Backward(p.Timeline) {
 		if entry.Kind == model.EntryAccepted {
-			return fmt.Sprintf("The payment was accepted by %s, %s. %s", entry.Actor, ago(entry.At), describeCredit(p)), nil
+			const text = "nothing was changed, because the payment was accepted by %s, %s. %s"
+			return warning(fmt.Sprintf(text, entry.Actor, ago(entry.At), describeCredit(p)))
 		}
 	}
-	return "The payment's review had already ended. " + describeCredit(p), nil
+	return warning("nothing was changed, because the payment's review had already ended. " + describeCredit(p))
 }
 
 func describeCredit(p api.Payment) string {

@@ -36,6 +36,10 @@ func (t *tx) accept(a *account, decision model.Acceptance, actor string) (detail
 	if t.loadReports(a); a.damaged {
 		t.Refuse("the payment is damaged in the store; look it up at the provider, and settle it")
 	}
+	shown := model.Money{Data: a.Data(a.source.Name, a.provider), Conflict: a.conflict}
+	if decision.IfMatch != "" && decision.IfMatch != shown.Digest() {
+		t.Fail(model.PaymentChanged)
+	}
 	facts := t.fold(a)
 	var waived []string
 	if a.Review != "" {

@@ -67,7 +67,7 @@ func (s *Store) EndReconciliation(
 // Settle gives a payment a final status on an operator's word, whatever its status was. No raw event is delivered for
 // that, and later callbacks about the payment are still delivered. Announce is as in [model.Acceptance].
 func (s *Store) Settle(
-	ctx context.Context, settings model.LedgerSources, payment model.Payment, r model.ReconcileResult, announce bool,
+	ctx context.Context, settings model.LedgerSources, payment model.Payment, r model.ReconcileResult, how model.Settlement,
 ) ([]model.PaymentChange, error) {
 	entry := audit.NewEntry(ctx, "payments.settle", payment.Source+"/"+payment.Name)
 	return db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) []model.PaymentChange {
@@ -75,12 +75,17 @@ func (s *Store) Settle(
 		if !found {
 			t.Fail(fmt.Errorf("payment %w", model.ErrNotFound))
 		}
+		for _, current := range query.ReadPayments(t.Conn, `FROM {objects} o WHERE o.id = $1`, payment.Cursor) {
+			if how.IfMatch != "" && how.IfMatch != current.Digest() {
+				t.Fail(model.PaymentChanged)
+			}
+		}
 		detail := fmt.Sprintf("from %q to %q", p.status, r.Status)
-		if announce {
+		if how.Announce {
 			detail += ", announced"
 		}
 		entry.Write(t, detail)
-		word := model.Word{Status: r.Status, Final: true, Actor: entry.Name, Announce: announce}
+		word := model.Word{Status: r.Status, Final: true, Actor: entry.Name, Announce: how.Announce}
 		return s.ledger.Say(t, settings, payment, word, func() {
 			p.addFinding(t, entry.Name, r)
 			p.setStatus(t, r, int64(r.Rank))
