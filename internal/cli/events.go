@@ -296,12 +296,12 @@ func discardOne(r remote) error {
 		if r.query.Has("variant") || r.query.Get("suspects") == "true" {
 			return r.say("Done. Suspect duplicates that %s still has: %d.", e.ID, e.Suspects)
 		}
-		text := fmt.Sprintf("Discarded %s. It can be redelivered until it is pruned.", e.ID)
+		lines := []string{"Discarded " + e.ID + ". It can be redelivered until it is pruned."}
 		for _, d := range e.Deliveries {
 			if d.State == model.Pending || d.State == model.Dead {
-				text += fmt.Sprintf("\nIts delivery to %s is still %s.", d.Destination, d.State)
+				lines = append(lines, fmt.Sprintf("Its delivery to %s is still %s.", d.Destination, d.State))
 			}
 		}
-		return r.say("%s", text)
+		return r.say("%s", strings.Join(lines, "\n"))
 	})
 }

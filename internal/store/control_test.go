@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -78,6 +80,19 @@ func testHoldsKeepApart(f *fixture) {
 	testenv.Must(f.store.Holds.NoteReplays(f.Context(), "shop", [][sha256.Size]byte{{1}, {2}}, threshold))(f)
 	f.clock.Sleep(2 * time.Hour)
 	equal(f, "who set the hold", holds()[0].Actor, "cay")
+}
+
+func testConfirmedRedelivery(f *fixture) {
+	f.add(arrival("a", ""))
+	counted := testenv.Must(f.store.Redelivery.Redeliver(f.Context(), model.EventFilter{}, model.RedeliverOptions{DryRun: true}))(f)
+	confirmed := model.RedeliverOptions{IfMatch: counted.Digest}
+
+	// The first report of progress comes between the check and the first write.
+	arrive := sync.OnceFunc(func() { f.add(arrival("b", "")) })
+	ctx := progress.WithReporter(f.Context(), func(int64, int64) { arrive() })
+	equal(f, "events", testenv.Must(f.store.Redelivery.Redeliver(ctx, model.EventFilter{}, confirmed))(f).Events, 1)
+	_, err := f.store.Redelivery.Redeliver(f.Context(), model.EventFilter{}, confirmed)
+	equal(f, "the count has changed", errors.Is(err, model.CountChanged), true)
 }
 
 func testQuarantine(f *fixture) {

@@ -50,6 +50,7 @@ func TestConformance(t *testing.T) {
 			"forgetting identities":         testForgettingIdentities,
 			"forgetting timed fingerprints": testForgettingFingerprints,
 			"holds":                         testHolds,
+			"confirmed redelivery":          testConfirmedRedelivery,
 			"holds keep apart":              testHoldsKeepApart,
 			"quarantine":                    testQuarantine,
 			"audit":                         testAudit,

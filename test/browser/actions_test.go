@@ -84,11 +84,17 @@ func (s shift) choosesDestinations() {
 	s.press("Redeliver")
 	s.sees("Queued 1 delivery of 1 event")
 	s.site.Await(`app +active +0 +- +0`, "destinations list")
-	s.open("/events/" + s.idOf("pi_5"))
+
+	// A colleague is faster.
+	s.dies(1, 7)
+	s.open("/events/" + s.idOf("pi_7"))
+	s.site.Run(0, "", "events redeliver --state dead")
+	s.press("Redeliver")
+	s.sees("Nothing was changed, because a dead letter that you chose")
 	s.press("Redeliver")
 	s.sees("Choose at least one destination")
-	if got := len(s.books.Received()); got != 5 {
-		s.t.Errorf("books got %d deliveries of 5 events", got)
+	if got := len(s.books.Received()); got != 6 {
+		s.t.Errorf("books got %d deliveries of 6 events", got)
 	}
 }
 

@@ -39,15 +39,12 @@ func getEventWithActions(req *request) (e api.Event, a eventActions, err error) 
 			return e, a, err
 		}
 	}
-	states := map[string]model.DeliveryState{}
+	states, byState := map[string]model.DeliveryState{}, map[model.DeliveryState][]string{}
 	for _, d := range e.Deliveries {
 		states[d.Destination] = d.State
-		if d.State == model.Dead {
-			a.Dead = append(a.Dead, d.Destination)
-		} else if d.State == model.Pending {
-			a.Pending = append(a.Pending, d.Destination)
-		}
+		byState[d.State] = append(byState[d.State], d.Destination)
 	}
+	a.Dead, a.Pending = byState[model.Dead], byState[model.Pending]
 	// A damaged event must still have a page, and it cannot be redelivered.
 	if e.Damage != "" {
 		return e, a, nil
@@ -63,10 +60,15 @@ func getEventWithActions(req *request) (e api.Event, a eventActions, err error) 
 func countRedelivery(req *request, id string, params url.Values) (api.Redelivery, error) {
 	params.Set("dry_run", "true")
 	counted, err := post[api.Redelivery](req, "events/"+id+"/redeliver", params)
-	if p, ok := errors.AsType[*api.Problem](err); ok && p.Status == http.StatusConflict {
+	if isConflict(err) {
 		return counted, nil
 	}
 	return counted, err
+}
+
+func isConflict(err error) bool {
+	p, ok := errors.AsType[*api.Problem](err)
+	return ok && p.Status == http.StatusConflict
 }
 
 // withDestinations returns the named fields, and all of the form's destinations.
@@ -87,9 +89,17 @@ func redeliverEvent(req *request) (string, error) {
 	if req.r.FormValue("choose") != "" && !params.Has("destination") {
 		return "", problem(http.StatusBadRequest, "choose at least one destination")
 	}
+	// Someone who means to send a dead letter does not mean to repeat what a colleague has sent since.
+	wasNotDead := func(name string) bool { return !slices.Contains(req.r.Form["dead"], name) }
+	if params.Has("destination") && !slices.ContainsFunc(req.r.Form["destination"], wasNotDead) {
+		params.Set("state", string(model.Dead))
+	}
 	r, err := post[api.Redelivery](req, "events/"+req.segment("id")+"/redeliver", params)
-	if isRefusal(err, model.CountChanged) {
+	switch {
+	case isRefusal(err, model.CountChanged):
 		return "", errOtherSuspects
+	case isConflict(err) && params.Has("state"):
+		return "", warning("nothing was changed, because a dead letter that you chose has since been redelivered or discarded")
 	}
 	return describeRedelivery(r, err)
 }
