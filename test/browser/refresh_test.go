@@ -77,7 +77,10 @@ func TestAPageIsCurrentOrSaysThatItIsOld(t *testing.T) {
 	b.signIn(onCallToken)
 	b.hurry()
 	b.holds(`document.querySelector('h1').innerText.includes('pending')`)
+	b.press("Stop trying")
 	s.Run(0, "", "sources resume stripe")
+	b.sees("a form is in use") // The unfolded form would go away.
+	b.press("Stop trying")
 	b.sees("Delivered on attempt 1")
 	b.holds(`document.querySelector('h1').innerText.includes('delivered')`)
 

@@ -25,7 +25,12 @@ func (f frame[T]) Pace() time.Duration {
 		return 0
 	case "/events/redeliver", "/rejections/recover":
 		return 0 // The count that someone confirms must be the one that they have read.
-	case "/", "/sources", "/keys", "/keys/rotation", "/alerts", "/review", "/rejections":
+	case "/rejections":
+		if query.Has("examine") {
+			return 0 // A long examination is made only when someone asks for it.
+		}
+		return 5 * time.Second
+	case "/", "/sources", "/keys", "/keys/rotation", "/alerts", "/review":
 		return 5 * time.Second
 	case "/orders":
 		return 2 * time.Second

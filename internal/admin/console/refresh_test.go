@@ -18,7 +18,7 @@ func TestWhichPagesRefresh(t *testing.T) {
 		"/keys/rotation?source=shop": true, "/alerts": true,
 
 		"/events": false, "/events?live=1&cursor=9": false, "/events/redeliver": false, "/events/redeliver?count=1": false,
-		"/rejections/recover?source=shop": false,
+		"/rejections/recover?source=shop": false, "/rejections?examine=20s": false,
 	} {
 		if got := !strings.Contains(s.page(path), `data-pace="0"`); got != want {
 			t.Errorf("%s refreshes: %t, want %t", path, got, want)

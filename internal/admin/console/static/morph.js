@@ -8,8 +8,8 @@ export function actionOf(control) {
   if (control.matches('details')) return control.querySelector('summary')?.outerHTML ?? '';
   if (control.matches('summary')) return control.outerHTML;
   if (control.matches('form')) {
-    const pinned = [...control.querySelectorAll('[type=hidden]:not([name=once])')].map(field => [field.name, field.value]);
-    return JSON.stringify([control.getAttribute('action'), pinned]);
+    const preset = [...control.querySelectorAll('[type=hidden]:not([name=once]), [checked]')];
+    return JSON.stringify([control.getAttribute('action'), preset.map(field => [field.name, field.value])]);
   }
   const {form, name, value, textContent} = control;
   return JSON.stringify([form && actionOf(form), control.getAttribute('formaction'), name, value, textContent]);

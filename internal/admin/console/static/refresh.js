@@ -59,19 +59,24 @@ function actionAtPointer(selector) {
   return control ? actionOf(control) : '';
 }
 
+// twinOf finds a control that does the same as another.
+function twinOf(control, root) {
+  return [...root.querySelectorAll(control.localName)].find(other => actionOf(other) === actionOf(control));
+}
+
 // update makes a part of the page equal to a fresh copy. It throws if that would disturb the operator.
 function update(part, fresh) {
   checkIdle();
   const focused = part.contains(document.activeElement) ? document.activeElement.closest('a, button, summary') : null;
-  const twinIn = root => [...root.querySelectorAll(focused.localName)].find(e => actionOf(e) === actionOf(focused));
-  if (focused?.matches('button') && !twinIn(fresh)) throw new Failure(formInUse);
+  const aboutToConfirm = part.querySelectorAll('button:focus, details[open] > summary:not([hidden]) ~ form[method=post]');
+  if ([...aboutToConfirm].some(control => !twinOf(control, fresh))) throw new Failure(formInUse);
 
   // Only the new layout shows what ends up under the pointer. The browser paints nothing before it is taken back.
   const aimedAt = actionAtPointer('a, button, summary'), before = aimedAt && part.cloneNode(true);
   morph(part, fresh);
   const swappedIn = aimedAt && actionAtPointer('button, .button'), isSwapped = swappedIn && swappedIn !== aimedAt;
   if (isSwapped) morph(part, before);
-  if (focused && !focused.isConnected) twinIn(part)?.focus({preventScroll: true});
+  if (focused && !focused.isConnected) twinOf(focused, part)?.focus({preventScroll: true});
   if (isSwapped) throw new Failure('Refreshing is paused, because the button under the pointer would change.');
 }
 
