@@ -15,7 +15,7 @@ type EventFilter struct {
 	// If both are set, the delivery to Destination must be in State.
 	Destination string
 	State       DeliveryState
-	// Text is our id, the provider's id, bytes of the payload, or any id of the event's payment or order.
+	// Text is our id, the provider's id, any id of the event's payment or order, or text in the payload or a variant.
 	Text string
 	// Since is included and Until is not.
 	Since, Until time.Time
@@ -45,6 +45,14 @@ type SearchResult[T any] struct {
 	Next, Left int64
 }
 
+// SearchGaps are the payloads that a search cannot read.
+type SearchGaps struct {
+	// Erased counts the events whose payloads were erased.
+	Erased int64
+	// PrunedBefore is zero if no event has been pruned. Otherwise the pruned events were received before it.
+	PrunedBefore time.Time
+}
+
 // An EventSummary is an event without its payload.
 type EventSummary struct {
 	ID         string
@@ -69,7 +77,8 @@ type EventSummary struct {
 	ErasedAt time.Time
 	// Payment is the Cursor of the event's payment, or 0.
 	Payment int64
-	// State is the state of the delivery that most needs attention, or "stored" if there is no delivery.
+	// State is the state of the delivery that most needs attention, or "stored" if there is no delivery. In the results
+	// of a search, only the deliveries that the filter chooses count.
 	State      DeliveryState
 	Deliveries []DeliveryStatus
 	// IsMessage is set for a payment message. Its Sequence is the payment's version.

@@ -106,3 +106,28 @@ type Backlog struct {
 	// HasNode is set while some node of a cluster sends heartbeats for the destination.
 	HasNode bool
 }
+
+// StoredNames are the names that a store has for sources and destinations. A source's route has no destination.
+type StoredNames struct {
+	// Former holds the names that were given up in a rename.
+	Current, Former []Route
+}
+
+// Sources returns the current names of the sources.
+func (n StoredNames) Sources() (names []string) {
+	for _, route := range n.Current {
+		if route.Destination == "" {
+			names = append(names, route.Source)
+		}
+	}
+	return names
+}
+
+// Add records a name.
+func (n *StoredNames) Add(route Route, isFormer bool) {
+	if isFormer {
+		n.Former = append(n.Former, route)
+	} else {
+		n.Current = append(n.Current, route)
+	}
+}

@@ -34,10 +34,13 @@ func (s *Scheme) readBase64Event(v yamlread.Value) {
 	s.rewrite = rewrite.Base64Envelope(name)
 }
 
+// HasEnvelope reports whether the provider sends its event inside a base64 field or a token.
+func (s *Scheme) HasEnvelope() bool { return s.rewrite != nil && s.rewrite.Pack != nil }
+
 // Pack puts a made-up event into the provider's envelope. It returns the body unchanged if the provider has no
 // envelope, or if the body is one already.
 func (s *Scheme) Pack(body []byte) []byte {
-	if s.rewrite == nil || s.rewrite.Pack == nil {
+	if !s.HasEnvelope() {
 		return body
 	}
 	if _, err := s.rewrite.Apply(body, s.signatureField); err == nil {

@@ -18,3 +18,5 @@ ALTER TABLE postern.keys ADD COLUMN end_limit bigint NOT NULL DEFAULT 0;
 UPDATE postern.keys SET end_limit = not_after WHERE rotated_at <> 0;
 
 ALTER TABLE postern.audit ADD COLUMN source text NOT NULL DEFAULT '';
+
+CREATE INDEX events_erased ON postern.events (seq) WHERE erased_at <> 0;

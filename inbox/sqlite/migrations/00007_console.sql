@@ -19,3 +19,6 @@ UPDATE postern_keys SET end_limit = not_after WHERE rotated_at <> 0;
 
 -- The source that a record is about, where its subject does not say.
 ALTER TABLE postern_audit ADD COLUMN source TEXT NOT NULL DEFAULT '';
+
+-- A search says how many payloads it could not read.
+CREATE INDEX postern_events_erased ON postern_events (seq) WHERE erased_at <> 0;

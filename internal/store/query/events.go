@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -35,6 +36,7 @@ func (s *Store) SearchEvents(
 	}.run(ctx, s, limits)
 	for i, e := range found.Items {
 		found.Items[i].Matched = x.matchOf(e, f.Text)
+		found.Items[i].State = stateUnder(f, e.Deliveries)
 	}
 	return found, db.Wrap("list events", err)
 }
@@ -196,8 +198,10 @@ func (f *eventSearch) where(q *db.Conn, part span) *db.Where {
 	}
 	if f.Text != "" {
 		exact := slices.AppendSeq([]int64{}, maps.Keys(f.exact))
-		w.Add(`(e.event_id = ` + w.Arg(db.Label(f.Text)) + ` OR e.seq` + q.In(w.Arg(exact)) + ` OR EXISTS (
-			SELECT 1 FROM {payloads} WHERE event = e.seq AND ` + q.Contains("body", w.Arg([]byte(f.Text))) + `))`)
+		mentions := w.Mentions(q, "body", f.Text)
+		w.Add(`(e.event_id = ` + w.Arg(db.Label(f.Text)) + ` OR e.seq` + q.In(w.Arg(exact)) + `
+			OR EXISTS (SELECT 1 FROM {payloads} WHERE event = e.seq AND ` + mentions + `)
+			OR EXISTS (SELECT 1 FROM {variants} WHERE event = e.seq AND ` + mentions + `))`)
 	}
 	part.restrict(q, w, `e.seq`)
 	return w
@@ -249,11 +253,21 @@ func withDeliveries(q *db.Conn, events []model.EventSummary) []model.EventSummar
 }
 
 func addDelivery(e *model.EventSummary, d model.DeliveryStatus) {
-	urgency := []model.DeliveryState{model.Dropped, model.Skipped, model.Delivered, model.Pending, model.Dead}
 	e.Deliveries = append(e.Deliveries, d)
-	if slices.Index(urgency, d.State) > slices.Index(urgency, e.State) {
-		e.State = d.State
+	e.State = stateUnder(model.EventFilter{}, e.Deliveries)
+}
+
+// stateUnder returns the state that most needs attention, among those of the deliveries that a filter chooses.
+func stateUnder(f model.EventFilter, deliveries []model.DeliveryStatus) model.DeliveryState {
+	urgency := []model.DeliveryState{model.Dropped, model.Skipped, model.Delivered, model.Pending, model.Dead}
+	state := model.DeliveryState("stored")
+	for _, d := range deliveries {
+		isChosen := f.Destination == "" || f.Destination == d.Destination
+		if isChosen && slices.Index(urgency, d.State) > slices.Index(urgency, state) {
+			state = d.State
+		}
 	}
+	return cmp.Or(f.State, state)
 }
 
 // readEvents returns the events and messages in some rows, newest first.

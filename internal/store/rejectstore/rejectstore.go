@@ -93,7 +93,7 @@ func where(q *db.Conn, f model.RejectionFilter) *db.Where {
 	w.Label(`r.sender`, f.Sender)
 	w.Period(`r.received_at`, f.Since, f.Until)
 	if f.Text != "" {
-		w.Add(q.Contains("body", w.Arg([]byte(f.Text))))
+		w.Add(w.Mentions(q, "body", f.Text))
 	}
 	return w
 }

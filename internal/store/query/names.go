@@ -1,0 +1,31 @@
+package query
+
+import (
+	"context"
+
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/db"
+)
+
+// NamesSQL selects a source's name, a destination's name, and whether that is a former name. It works on every released
+// format, so it can run on a store that has not been migrated.
+const NamesSQL = `
+	SELECT name, '', false FROM {sources}
+	UNION SELECT name, '', true FROM {former_names}
+	UNION SELECT s.name, d.name, false FROM {destinations} d JOIN {sources} s ON s.id = d.source WHERE d.removed = 0
+	UNION SELECT s.name, d.former_name, true FROM {destinations} d JOIN {sources} s ON s.id = d.source
+		WHERE d.former_name <> ''
+	ORDER BY 1, 2`
+
+// StoredNames returns the names of all sources and destinations that the store has had.
+func (s *Store) StoredNames(ctx context.Context) (model.StoredNames, error) {
+	names, err := db.Read(ctx, s.db, func(q *db.Conn) (names model.StoredNames) {
+		var route model.Route
+		var isFormer bool
+		for range q.Query(NamesSQL).Each(&route.Source, &route.Destination, &isFormer) {
+			names.Add(route, isFormer)
+		}
+		return names
+	})
+	return names, db.Wrap("list sources", err)
+}
