@@ -34,8 +34,6 @@ func (s *Server) listAudit(ctx context.Context, q query) (api.Audit, error) {
 	case err != nil || len(records) > 0 || q.Has("cursor"):
 	case q.Has("action") && !slices.Contains(api.AuditTopics(), topic):
 		err = badParam("action", "action must start with one of "+strings.Join(api.AuditTopics(), ", "))
-	case q.Has("source"):
-		err = s.store.Query.CheckFilter(ctx, model.EventFilter{Source: search.source})
 	}
 	return api.Audit{Records: append([]api.Record{}, records...), More: more}, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/postern/postern/internal/admin/api"
@@ -59,7 +60,23 @@ func (s *Server) listEvents(ctx context.Context, q query) (api.Page, error) {
 	}
 	cursorOf := func(e model.EventSummary) int64 { return e.Cursor }
 	rows, more, err := searchPage(ctx, q, q.eventFilter(), cursorOf, s.store.Query.SearchEvents)
-	return api.Page{Events: listOf(rows, summaryOf), More: more}, err
+	page := api.Page{Events: listOf(rows, summaryOf), More: more}
+	if err == nil && q.Has("q") && more.NextCursor == "" {
+		page.NotSearched, err = s.notSearched(ctx, q.eventFilter())
+	}
+	return page, err
+}
+
+func (s *Server) notSearched(ctx context.Context, f model.EventFilter) (api.NotSearched, error) {
+	gaps, err := s.store.Query.SearchGaps(ctx, f)
+	n := api.NotSearched{Erased: gaps.Erased, PrunedBefore: gaps.PrunedBefore}
+	for name, source := range s.parts.Sources() {
+		if source.Scheme.HasEnvelope() && cmp.Or(f.Source, name) == name {
+			n.Encoded = append(n.Encoded, name)
+		}
+	}
+	slices.Sort(n.Encoded)
+	return n, err
 }
 
 func (s *Server) showEvent(ctx context.Context, q query) (api.Event, error) {
@@ -109,9 +126,6 @@ func (s *Server) exportEvents(ctx context.Context, q query, w http.ResponseWrite
 // eachEvent calls do for each event that matches, newest first. It stops at the first error.
 func (s *Server) eachEvent(ctx context.Context, f model.EventFilter, do func(model.EventSummary) error) error {
 	const batch = 200
-	if err := s.store.Query.CheckFilter(ctx, f); err != nil {
-		return err
-	}
 	for cursor := int64(0); ; {
 		events, err := s.store.Query.Events(ctx, f, cursor, batch)
 		if err != nil {

@@ -77,7 +77,7 @@ func allParams() map[string]param {
 		"within": is(duration, "Stop after about this long. A short or empty page may then have a next_cursor"),
 		"range":  is(ranges, "How far back to go; by default as far as there is traffic, up to 24h"),
 
-		"q":             is(text, "Exact text in the body. For events, also an id of the event, or of its payment or order"),
+		"q":             is(text, "Text in the body, even if escaped. For events, also an id of the event, its payment or its order"),
 		"source":        is(text, "The source's name"),
 		"destination":   is(text, "The destination's name"),
 		"type":          is(text, "A pattern of event types, in which * stands for any text"),
@@ -204,7 +204,7 @@ func readQuery(r *http.Request, known []param) (query, error) {
 			return query{}, badRequest(fmt.Sprintf("unknown parameter %q; the parameters here are: %s", name, list))
 		}
 	}
-	return query{Values: values, path: r.PathValue}, nil
+	return query{Values: values, path: pathValues(r)}, nil
 }
 
 func (q query) number(name string) int64 {

@@ -27,9 +27,6 @@ func (q query) rejectionFilter() model.RejectionFilter {
 
 func (s *Server) listRejections(ctx context.Context, q query) (api.Rejections, error) {
 	rows, err := s.store.Rejections.Rejections(ctx, q.rejectionFilter(), q.number("cursor"), q.rowsToRead())
-	if err == nil && len(rows) == 0 && q.Has("source") {
-		err = s.checkSource(q.Get("source"))
-	}
 	rows, more := cutPage(q, rows, func(r model.Rejection) int64 { return r.ID })
 	return api.Rejections{Rejections: listOf(rows, rejectionOf), More: more}, err
 }

@@ -17,10 +17,6 @@ func (s *Server) showReport(ctx context.Context, q query) (api.Report, error) {
 	if q.flag("by_day") {
 		f.Days = zone
 	}
-	// A misspelt source would look like a source without takings.
-	if err := s.store.Query.CheckFilter(ctx, model.EventFilter{Source: f.Source}); err != nil {
-		return api.Report{}, err
-	}
 	report, err := s.store.Query.Report(ctx, f)
 	return api.Report{
 		Since: f.Since.In(zone), Until: f.Until.In(zone), Zone: zone.String(), Rows: listOf(report.Rows, reportRowOf),

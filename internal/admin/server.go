@@ -105,6 +105,7 @@ type callerKey struct{}
 
 // ServeAs serves one operation for a caller who is already authenticated.
 func (s *Server) ServeAs(caller access.Caller, w http.ResponseWriter, r *http.Request) {
+	r = withRoutableIDs(r)
 	if unrouted, pattern := s.mux.Handler(r); pattern == "" && caller.App {
 		s.writeProblem(w, access.ErrApp)
 		return
@@ -203,7 +204,8 @@ type Store struct {
 type queries interface {
 	Events(ctx context.Context, f model.EventFilter, cursor int64, limit int) ([]model.EventSummary, error)
 	SearchEvents(context.Context, model.EventFilter, model.SearchLimits) (model.SearchResult[model.EventSummary], error)
-	CheckFilter(context.Context, model.EventFilter) error
+	SearchGaps(context.Context, model.EventFilter) (model.SearchGaps, error)
+	StoredNames(context.Context) (model.StoredNames, error)
 	Event(ctx context.Context, id string) (model.EventDetail, error)
 	Detail(context.Context, model.EventSummary) (model.EventDetail, error)
 	SuspectNumbers(context.Context, model.EventSummary) ([]int64, error)
@@ -291,6 +293,9 @@ func (s *Server) serve(route route) http.HandlerFunc {
 	params := paramsOf(route)
 	return func(w http.ResponseWriter, r *http.Request) {
 		q, err := readRequest(r, route, params)
+		if err == nil {
+			err = s.checkNamedSource(r.Context(), q)
+		}
 		if err == nil {
 			if route.options&upToDate != 0 {
 				s.catchUp(r.Context())

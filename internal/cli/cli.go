@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
@@ -144,7 +145,16 @@ func (a *app) loadSource(name string) (*config.Config, *spec.Source, error) {
 	if len(c.Sources) == 0 {
 		return nil, nil, usagef("%s has no sources, only apis", a.configFile)
 	}
-	return nil, nil, usagef("--source must be one of %s", strings.Join(sourceNames(c), ", "))
+	return nil, nil, notOneOf("source", name, sourceNames(c))
+}
+
+// notOneOf is the error for a flag that names nothing in the configuration.
+func notOneOf(flag, given string, known []string) error {
+	rule := "--" + flag + " must be one of " + strings.Join(known, ", ")
+	if given == "" {
+		return usage(errors.New(rule))
+	}
+	return usagef("%s %q not found%s; %s", flag, given, name.Suggest(given, known), rule)
 }
 
 // load loads the configuration, and prints its warnings.

@@ -129,6 +129,8 @@ type listing[Page interface{ Rest() api.More }, Item any] struct {
 	print  func(table, Item)
 	// prepare, unless it is nil, may change the query before the first request.
 	prepare func(*remote)
+	// notes, unless it is nil, returns what to say on standard error after the last page.
+	notes func(r remote, last Page, found int) []string
 	// A list with a csvRow has the flag --csv.
 	csvHeader []string
 	csvRow    func(remote, Item) []string
@@ -179,14 +181,23 @@ func (l listing[Page, Item]) run(r remote, limit int) error {
 		switch {
 		case err != nil:
 			return err
-		case rest.NextCursor == "" && found == 0 && !r.json:
-			fmt.Fprintln(r.stderr, l.none)
-			return nil
 		case rest.NextCursor == "":
+			l.printEnd(r, page, found)
 			return nil
 		case found == limit:
 			fmt.Fprintln(r.stderr, "There are more; raise --limit, or set it to 0 for all.")
 			return nil
+		}
+	}
+}
+
+func (l listing[Page, Item]) printEnd(r remote, last Page, found int) {
+	if found == 0 && !r.json {
+		fmt.Fprintln(r.stderr, l.none)
+	}
+	if l.notes != nil {
+		for _, note := range l.notes(r, last, found) {
+			fmt.Fprintln(r.stderr, note)
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (a *app) filterFlags(command *cobra.Command) {
 
 func (a *app) eventsCommand() *cobra.Command {
 	list := listing[api.Page, api.EventSummary]{
-		path: "events", none: "No events match.", slow: true, print: printEventRow,
+		path: "events", none: "No events match.", slow: true, print: printEventRow, notes: searchNotes,
 		items:  func(p api.Page) []api.EventSummary { return p.Events },
 		header: []string{"ID", "RECEIVED", "SOURCE", "TYPE", "OBJECT", "STATUS", "DELIVERY"},
 	}.command(a, "List events, newest first", "events list --state dead", "events list --object-id pi_123 --json")
@@ -77,7 +77,7 @@ func (a *app) offerDigest(counted int, value string) {
 }
 
 func printEventRow(t table, e api.EventSummary) {
-	delivery := string(e.State)
+	delivery := deliveryStates(e)
 	if e.Suspects > 0 {
 		delivery = strings.TrimPrefix(delivery+", "+count(e.Suspects, "suspect duplicate"), ", ")
 	}

@@ -50,7 +50,37 @@ func (a *app) printMatches(found api.Matches) error {
 		if e.IsMessage {
 			what = "message"
 		}
-		t.row(what, e.ID, string(e.Matched), e.Source, joinNotes([]string{e.Type, when(e.ReceivedAt), string(e.State)}))
+		t.row(what, e.ID, string(e.Matched), e.Source, joinNotes([]string{e.Type, when(e.ReceivedAt), deliveryStates(e)}))
 	}
 	return t.Flush()
+}
+
+// deliveryStates returns an event's state, and that of each delivery if they differ.
+func deliveryStates(e api.EventSummary) string {
+	if !e.StatesDiffer() {
+		return string(e.State)
+	}
+	var states []string
+	for _, d := range e.Deliveries {
+		states = append(states, d.Destination+": "+string(d.State))
+	}
+	return fmt.Sprintf("%s (%s)", e.State, strings.Join(states, ", "))
+}
+
+// searchNotes says what a search for a text has left out.
+func searchNotes(r remote, last api.Page, found int) []string {
+	notes := last.NotSearched.Sentences()
+	if found > 0 || !r.query.Has("q") || r.json {
+		return notes
+	}
+	var filters []string
+	for _, filter := range strings.Fields("source type state destination object_id event_id since until suspects") {
+		if r.query.Has(filter) {
+			filters = append(filters, "--"+strings.ReplaceAll(filter, "_", "-"))
+		}
+	}
+	if filters != nil {
+		notes = append(notes, "The search was limited by "+strings.Join(filters, ", ")+". Leave that out to search all events.")
+	}
+	return append(notes, `Rejected requests were not searched. "rejections list --search" looks among those.`)
 }

@@ -3,10 +3,12 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
@@ -18,7 +20,10 @@ import (
 func (l *Ledger) RegisterOrder(ctx context.Context, r model.OrderRegistration) (created bool, err error) {
 	settings := Settings(l.spec())
 	if source := settings[r.Source]; r.Source != "" && (source == nil || source.Scope != r.Scope) {
-		return false, model.Invalid(fmt.Sprintf("source: no source in this order's scope is named %q", r.Source))
+		// An app's token must not learn the sources of other scopes.
+		inScope := slices.DeleteFunc(slices.Sorted(maps.Keys(settings)), func(s string) bool { return settings[s].Scope != r.Scope })
+		hint := name.Suggest(r.Source, inScope)
+		return false, model.Invalid(fmt.Sprintf("source: no source in this order's scope is named %q%s", r.Source, hint))
 	}
 	created, changes, err := l.store.RegisterOrder(ctx, settings, r)
 	l.telemetry.PaymentsChanged(ctx, changes)

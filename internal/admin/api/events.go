@@ -11,6 +11,8 @@ import (
 // A Page is one page of events, newest first.
 type Page struct {
 	Events []EventSummary `json:"events"`
+	// NotSearched is set on the last page of a search for a text.
+	NotSearched NotSearched `json:"not_searched,omitzero"`
 	More
 }
 

@@ -42,6 +42,10 @@ func search[T interface{ Rest() api.More }](path string, filters ...string) func
 				p.Sources = append(p.Sources, holder.Source)
 			}
 		}
+		// A source that only the store has can be listed too, and the form must show that it is chosen.
+		if chosen := p.Filter.Get("source"); chosen != "" && !slices.Contains(p.Sources, chosen) {
+			p.Sources = append(p.Sources, chosen)
+		}
 		p.List, err = get[T](req, path, req.searchParams(filters...))
 		p.More = p.List.Rest()
 		return p, err

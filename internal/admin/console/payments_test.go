@@ -184,7 +184,7 @@ func TestAnyOrderIDHasAPage(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.signIn("operator-token")
-	for i, id := range []string{"..", ".", "/a/", "a/../b", `a\b`, `"><img src=x>'`, "a b+c&scope=d#e", "%2F", "заказ №7"} {
+	for i, id := range []string{"..", ".", "/", "/a/", "a/../b", `a\b`, `"><img src=x>'`, "a b+c&scope=d#e", "%2F", "заказ №7"} {
 		name := fmt.Sprint(i, id)
 		s.pay(name, id, "finished", "1")
 		payment := s.href("/payments?object_id="+url.QueryEscape(name), "/payments/")

@@ -90,7 +90,7 @@ func send(w http.ResponseWriter, status int, page string) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	// The template escapes markup. This also escapes characters that are invisible or reverse the text.
-	_, _ = io.WriteString(w, safetext.Block(page))
+	_, _ = io.WriteString(w, keepOrder(safetext.Block(page)))
 }
 
 func utc(t time.Time) string { return t.UTC().Format(time.DateTime) }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/admin/api"
@@ -13,10 +14,24 @@ type eventsPage struct {
 	// the page's script fetches it.
 	Exact       *api.Matches
 	ExactIsLate bool
+	// IsLaterPage is set if the reader has left the first page, which may have had results.
+	IsLaterPage bool
+}
+
+// Narrowing names the filters, apart from the text, that leave events out.
+func (p eventsPage) Narrowing() string {
+	var filters []string
+	for _, name := range eventFilters() {
+		if name != "q" && p.Filter.Has(name) {
+			filters = append(filters, strings.ReplaceAll(name, "_", " ")+" “"+p.Filter.Get(name)+"”")
+		}
+	}
+	return strings.Join(filters, ", ")
 }
 
 func listEvents(req *request) (p eventsPage, err error) {
 	given := req.params(append(listFilters(), "cursor")...)
+	p.IsLaterPage = given.Has("cursor") && !req.isForPart()
 	if len(given) == 1 && given.Has("q") && !req.isForPart() {
 		// The index answers at once, except while it is being filled after an upgrade.
 		quick, cancel := req.limitedTo(500 * time.Millisecond)
