@@ -33,7 +33,7 @@ func formats() []string { return []string{"raw", "payment"} }
 
 // writeStarter returns fs.ErrExist if there is a configuration already.
 func (a *app) writeStarter(starter config.Starter) error {
-	starter.Source = cmp.Or(starter.Source, starter.Provider)
+	starter.Source = cmp.Or(starter.Source, strings.ToLower(starter.Provider))
 	text, err := starter.Text()
 	if err != nil {
 		return usage(err)
@@ -59,7 +59,7 @@ func (a *app) initCommand() *cobra.Command {
 		}
 		fmt.Fprintf(a.stdout, "Wrote %s. Put the provider's key in it, then run \"%s\" and \"%s\".\n",
 			a.configFile, a.command("check"), a.command("serve"))
-		if scenario.Of(starter.Provider) != nil {
+		if scenario.Of(strings.ToLower(starter.Provider)) != nil {
 			fmt.Fprintf(a.stdout, "To test your app with a made-up payment, run \"%s\".\n", a.command("send --scenario paid"))
 		}
 		return nil
@@ -116,7 +116,7 @@ func (a *app) showProvider(name string, asYAML bool) error {
 		return usage(err)
 	}
 	if asYAML {
-		text, _ := presets.Source(name)
+		text, _ := presets.Source(s.Name)
 		_, err := a.stdout.Write(text)
 		return err
 	}

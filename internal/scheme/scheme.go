@@ -129,8 +129,9 @@ type decision struct {
 	name              string
 }
 
-// Preset returns a fresh copy of a built-in scheme.
+// Preset returns a fresh copy of a built-in scheme. The name may be in any letter case.
 func Preset(name string) (*Scheme, error) {
+	name = strings.ToLower(name)
 	text, ok := presets.Source(name)
 	if !ok {
 		if guess := yamlread.Closest(name, presets.Names()); guess != "" {

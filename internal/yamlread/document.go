@@ -46,6 +46,7 @@ func (ps Problems) Error() string {
 // A Document collects errors and warnings while its values are read.
 type Document struct {
 	file     string
+	text     []byte
 	env      func(name string) (string, bool)
 	errors   Problems
 	warnings Problems
@@ -54,7 +55,7 @@ type Document struct {
 // Parse returns the document's top value, which is absent if the text is empty. With a non-nil env, ${NAME} in a value
 // is replaced as it is read. The error is a [Problems].
 func Parse(file string, text []byte, env func(string) (string, bool)) (*Document, Value, error) {
-	doc := &Document{file: file, env: env}
+	doc := &Document{file: file, text: text, env: env}
 	top := Value{doc: doc, line: 1}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
@@ -64,7 +65,7 @@ func Parse(file string, text []byte, env func(string) (string, bool)) (*Document
 			return doc, top, nil
 		}
 		if err != nil {
-			return nil, Value{}, Problems{syntaxProblem(file, text, err)}
+			return nil, Value{}, doc.syntaxProblems(err)
 		}
 		if len(root.Content) == 0 || isNull(root.Content[0]) {
 			continue
@@ -82,11 +83,11 @@ func (d *Document) Err() error {
 	if len(d.errors) == 0 {
 		return nil
 	}
-	return byLine(d.errors)
+	return byLine(append(d.findOddSpaces(), d.errors...))
 }
 
 // Warnings returns the warnings in line order. A warning is about something that is valid but probably a mistake.
-func (d *Document) Warnings() Problems { return byLine(d.warnings) }
+func (d *Document) Warnings() Problems { return byLine(append(d.findOddSpaces(), d.warnings...)) }
 
 func byLine(ps Problems) Problems {
 	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
@@ -98,6 +99,15 @@ var (
 	quotedWord     = regexp.MustCompile(`'[^' ]{2,}'|"[^" ]{2,}"`)
 	bracedVariable = regexp.MustCompile(`[\[{].*[^"']\$\{`)
 )
+
+// syntaxProblems leaves out the parser's own error if a space or a tab on its line explains it.
+func (d *Document) syntaxProblems(err error) Problems {
+	problems, own := append(d.findOddSpaces(), d.findTabs()...), syntaxProblem(d.file, d.text, err)
+	if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Line == own.Line }) {
+		problems = append(problems, own)
+	}
+	return byLine(problems)
+}
 
 func syntaxProblem(file string, text []byte, err error) Problem {
 	problem := Problem{File: file, Line: 1, Text: "not valid YAML"}
