@@ -25,6 +25,8 @@ type checkResult struct {
 	Errors   yamlread.Problems `json:"errors"`
 	Warnings yamlread.Problems `json:"warnings"`
 	Lookups  []lookupCheck     `json:"lookups,omitempty"`
+	// Unchecked lists what --no-secrets has passed over.
+	Unchecked yamlread.Problems `json:"unchecked,omitempty"`
 }
 
 // A lookupCheck describes one source that has a lookup. Result is empty unless its API was tried.
@@ -44,9 +46,14 @@ const (
 
 func (a *app) checkCommand() *cobra.Command {
 	command := newCommand("check", "Validate the configuration, and the files and variables that it names", "",
-		"check", "check --online")
+		"check", "check --online", "check --no-secrets")
 	online := command.Flags().Bool("online", false, "also try each source's API key at its provider")
+	noSecrets := command.Flags().Bool("no-secrets", false, "pass over variables and files that are not there, and list them; for CI")
+	command.MarkFlagsMutuallyExclusive("online", "no-secrets")
 	return run(a.jsonFlag(command), func(ctx context.Context, _ []string) error {
+		if *noSecrets {
+			return a.checkWithoutSecrets()
+		}
 		if a.json {
 			return a.checkAsJSON(ctx, *online)
 		}
@@ -59,6 +66,36 @@ func (a *app) checkCommand() *cobra.Command {
 		}
 		return a.printKeyChecks(checkLookups(ctx, c, true))
 	})
+}
+
+func (a *app) checkWithoutSecrets() error {
+	warnings, unchecked, err := a.loader().CheckWithoutSecrets()
+	if a.json {
+		result := a.resultOf(err)
+		result.Warnings, result.Unchecked = append(result.Warnings, warnings...), unchecked
+		if failure := printJSON(a.stdout, result); err == nil {
+			return failure
+		}
+		return exit{status: exitUsage}
+	}
+	if err != nil {
+		return usage(err)
+	}
+	a.warn(warnings)
+	fmt.Fprintf(a.stdout, "%s is valid, as far as it was checked. The store was not read.\n", a.configFile)
+	if len(unchecked) == 0 {
+		return nil
+	}
+	return a.say("These values were not checked, nor the rules that depend on them:\n%s", safetext.Block(unchecked.Error()))
+}
+
+// resultOf returns the result for the error of a load, which may be nil.
+func (a *app) resultOf(err error) checkResult {
+	result := checkResult{Valid: err == nil, Errors: yamlread.Problems{}, Warnings: yamlread.Problems{}}
+	if err != nil && !errors.As(err, &result.Errors) {
+		result.Errors = yamlread.Problems{{File: a.configFile, Text: err.Error()}}
+	}
+	return result
 }
 
 func (a *app) printConfig(c *config.Config) error {
@@ -87,11 +124,8 @@ func confirms(s *spec.Source) bool { return s.Lookup.Confirm || s.Scheme.OnlyHin
 
 func (a *app) checkAsJSON(ctx context.Context, online bool) error {
 	c, err := a.loader().Load()
-	result := checkResult{Valid: err == nil, Errors: yamlread.Problems{}, Warnings: yamlread.Problems{}}
+	result := a.resultOf(err)
 	if err != nil {
-		if !errors.As(err, &result.Errors) {
-			result.Errors = yamlread.Problems{{File: a.configFile, Text: err.Error()}}
-		}
 		return exit{exitUsage, printJSON(a.stdout, result)}
 	}
 	result.Warnings, result.Lookups = append(result.Warnings, c.Warnings...), checkLookups(ctx, c, online)

@@ -165,10 +165,14 @@ func (a *app) loadWith(loader *config.Loader) (*config.Config, error) {
 	if err != nil {
 		return nil, usage(err)
 	}
-	for _, warning := range c.Warnings {
+	a.warn(c.Warnings)
+	return c, nil
+}
+
+func (a *app) warn(warnings yamlread.Problems) {
+	for _, warning := range warnings {
 		fmt.Fprintln(a.stderr, "warning:", warning)
 	}
-	return c, nil
 }
 
 func sourceNames(c *config.Config) (names []string) {

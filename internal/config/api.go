@@ -34,7 +34,7 @@ func (l *Loader) readAPIs(v yamlread.Value, c *Config) (apis []spec.API) {
 			o.Get("listen").Errorf("is also the address of %s; give each its own", other)
 		}
 		for i := range apis {
-			if conflict := replayConflict(&api, &apis[i]); conflict != "" {
+			if conflict := replayConflict(&api, &apis[i]); conflict != "" && !isAudienceUnchecked(entry.Value) {
 				entry.Errorf("could admit a request that %s has admitted, as %s", apis[i].Name, conflict)
 			}
 		}
@@ -42,6 +42,10 @@ func (l *Loader) readAPIs(v yamlread.Value, c *Config) (apis []spec.API) {
 		apis = append(apis, api)
 	}
 	return apis
+}
+
+func isAudienceUnchecked(api yamlread.Value) bool {
+	return field(api, "audience").Unchecked() || field(api, "rfc9421").Unchecked()
 }
 
 // replayConflict says why two APIs would accept the same request without sharing its nonce, or returns "".
@@ -188,7 +192,7 @@ func readNonces(o yamlread.Object) (n spec.Nonces) {
 	}
 	only := func(applies bool, kind string, names ...string) {
 		for _, name := range names {
-			if o.Get(name).Present() && !applies {
+			if o.Get(name).Present() && !applies && !v.Unchecked() {
 				o.Get(name).Errorf("applies only where nonces is %s", kind)
 			}
 		}

@@ -80,7 +80,12 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 	validate(&c.Gateway, top)
 	// The guard checks an API last, because it would repeat earlier errors with a less exact place.
 	for _, api := range c.APIs {
-		if v := field(o.Get("apis"), api.Name); !v.Failed() {
+		switch v := field(o.Get("apis"), api.Name); {
+		case !v.Failed():
+			checkGuard(v, api.Guard, "")
+		case v.Unchecked() && !isAudienceUnchecked(v):
+			// The guard's other settings can be checked without its keys.
+			api.Guard.Clients = map[string][]keyring.Key{"any": nil}
 			checkGuard(v, api.Guard, "")
 		}
 	}

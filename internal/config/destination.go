@@ -27,7 +27,8 @@ func (l *Loader) readDestination(o yamlread.Object) spec.Destination {
 	d.Name = o.Get("name").Word(d.Name)
 	d.RenamedFrom = o.Get("renamed_from").Word("")
 	d.URL, d.Broker = l.readTarget(o)
-	d.SigningKeys = l.readSigningKeys(o, d.Broker == nil)
+	// A URL that could not be read may be a broker's, which needs no secret.
+	d.SigningKeys = l.readSigningKeys(o, d.Broker == nil && !o.Get("url").Unchecked())
 	format := o.Get("format").OneOf("raw", "cloudevents", "payment")
 	d.CloudEvents, d.Payments = format == "cloudevents", format == "payment"
 	d.SkipStale = o.Get("on_stale").OneOf("flag", "skip") == "skip"

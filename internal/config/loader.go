@@ -63,6 +63,18 @@ func (l *Loader) Load() (*Config, error) {
 	return c, c.BuildVerifiers()
 }
 
+// CheckWithoutSecrets is like Load, but passes over the values whose variables or files are not there, and lists them.
+// It returns no configuration, because one with such holes must not run.
+func (l *Loader) CheckWithoutSecrets() (warnings, unchecked yamlread.Problems, err error) {
+	doc, top, err := l.parse()
+	if err != nil {
+		return nil, nil, err
+	}
+	doc.SkipUnavailable()
+	l.readConfig(top)
+	return doc.Warnings(), doc.Skipped(), doc.Err()
+}
+
 func (l *Loader) addExtraSources(c *Config) error {
 	text := "sources:\n " + strings.ReplaceAll(l.Extra(), "\n", "\n ")
 	doc, top, err := yamlread.Parse("extra sources", []byte(text), nil)
@@ -142,7 +154,7 @@ func (l *Loader) readFile(v yamlread.Value) string {
 	raw, err := l.read(l.path(name))
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		// The name is left out: it may be a secret given under the wrong field.
-		v.Errorf("cannot read the file: %v; a relative path starts at the configuration's folder", pathErr.Err)
+		v.Unavailable("cannot read the file: "+pathErr.Err.Error(), "a relative path starts at the configuration's folder")
 		return ""
 	}
 	text := FileText(raw)

@@ -32,6 +32,8 @@ func locate(v yamlread.Value, path spec.Path) yamlread.Value {
 			return v // It should have been a map, and that is reported already.
 		case step.Setting == spec.KeyMaterial:
 			v, _ = keyMaterial(v)
+		case !isItem && field(v, step.Setting+"_file").Failed():
+			v = field(v, step.Setting+"_file")
 		case !isItem:
 			v = field(v, step.Setting)
 		case parent == "sources", parent == "apis", parent == "clients", parent == "tolerance_by_type":

@@ -50,6 +50,9 @@ type Document struct {
 	env      func(name string) (string, bool)
 	errors   Problems
 	warnings Problems
+	// skipsUnavailable is set by SkipUnavailable. The values that it lets pass are both in skipped and in errors.
+	skipsUnavailable bool
+	skipped          Problems
 }
 
 // Parse returns the document's top value, which is absent if the text is empty. With a non-nil env, ${NAME} in a value
@@ -80,14 +83,17 @@ func Parse(file string, text []byte, env func(string) (string, bool)) (*Document
 
 // Err returns the errors so far as [Problems] in line order, or nil.
 func (d *Document) Err() error {
-	if len(d.errors) == 0 {
+	problems := d.withoutSkipped(d.errors)
+	if len(problems) == 0 {
 		return nil
 	}
-	return byLine(append(d.findOddSpaces(), d.errors...))
+	return byLine(append(d.findOddSpaces(), problems...))
 }
 
 // Warnings returns the warnings in line order. A warning is about something that is valid but probably a mistake.
-func (d *Document) Warnings() Problems { return byLine(append(d.findOddSpaces(), d.warnings...)) }
+func (d *Document) Warnings() Problems {
+	return byLine(append(d.findOddSpaces(), d.withoutSkipped(d.warnings)...))
+}
 
 func byLine(ps Problems) Problems {
 	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })

@@ -57,9 +57,9 @@ func (v Value) expand(reference string) string {
 		v.Errorf("that environment variable is not set; " +
 			"its name is not shown, as it looks like a secret, which needs no ${ }")
 	case !set:
-		v.Errorf("environment variable %s is not set; export it before starting", name)
+		v.Unavailable("environment variable "+name+" is not set", "export it before starting")
 	case value == "":
-		v.Errorf("environment variable %s is empty; give it a value", name)
+		v.Unavailable("environment variable "+name+" is empty", "give it a value")
 	}
 	return value
 }

@@ -44,11 +44,12 @@ func (v Value) Warnf(format string, args ...any) {
 }
 
 // Failed reports whether an error is recorded for the value or anything in it.
-func (v Value) Failed() bool {
-	return slices.ContainsFunc(v.doc.errors, func(p Problem) bool {
-		rest, ok := strings.CutPrefix(p.Path, v.path)
-		return ok && (v.path == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
-	})
+func (v Value) Failed() bool { return slices.ContainsFunc(v.doc.errors, v.holds) }
+
+// holds reports whether a problem is about the value or anything in it.
+func (v Value) holds(p Problem) bool {
+	rest, ok := strings.CutPrefix(p.Path, v.path)
+	return ok && (v.path == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 func (v Value) problem(format string, args ...any) Problem {
