@@ -12,9 +12,11 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/lookups"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/providerapi"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scheme/lookup"
+	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -54,10 +56,12 @@ func (a *app) checkCommand() *cobra.Command {
 		if *noSecrets {
 			return a.checkWithoutSecrets()
 		}
+		loader := a.loader()
+		loader.StoredNames = func(store string) (model.StoredNames, error) { return server.StoredNames(ctx, store) }
 		if a.json {
-			return a.checkAsJSON(ctx, *online)
+			return a.checkAsJSON(ctx, loader, *online)
 		}
-		c, err := a.load()
+		c, err := a.loadWith(loader)
 		if err != nil {
 			return err
 		}
@@ -122,8 +126,8 @@ func (a *app) printConfig(c *config.Config) error {
 // confirms needs a source that has a lookup.
 func confirms(s *spec.Source) bool { return s.Lookup.Confirm || s.Scheme.OnlyHints() }
 
-func (a *app) checkAsJSON(ctx context.Context, online bool) error {
-	c, err := a.loader().Load()
+func (a *app) checkAsJSON(ctx context.Context, loader *config.Loader, online bool) error {
+	c, err := loader.Load()
 	result := a.resultOf(err)
 	if err != nil {
 		return exit{exitUsage, printJSON(a.stdout, result)}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/postern/postern/internal/certcache"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
@@ -25,6 +26,8 @@ type Loader struct {
 	Extra func() string
 	// Offline leaves out the sources' lookups, for a command that neither asks a provider nor needs its API key.
 	Offline bool
+	// StoredNames, unless it is nil, reads the names in a store, to check renamed_from. A gateway checks that by itself.
+	StoredNames func(store string) (model.StoredNames, error)
 
 	file string
 	env  func(string) (string, bool)
@@ -51,6 +54,7 @@ func (l *Loader) Load() (*Config, error) {
 		return nil, err
 	}
 	c := l.readConfig(top)
+	l.checkRenames(c, top)
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}

@@ -6,8 +6,23 @@ import (
 )
 
 // validate records the problems that spec finds in g, each at its place in the file.
-func validate(g *spec.Gateway, top yamlread.Value) {
-	for _, problem := range spec.Validate(g) {
+func validate(g *spec.Gateway, top yamlread.Value) { record(spec.Validate(g), top) }
+
+// checkRenames compares the former names in the file with the names in the store.
+func (l *Loader) checkRenames(c *Config, top yamlread.Value) {
+	if l.StoredNames == nil || !c.HasRenames() || top.Failed() {
+		return
+	}
+	stored, err := l.StoredNames(c.Store)
+	if err != nil {
+		field(top, "store").Warnf("could not be read, so renamed_from was not checked: %v", err)
+		return
+	}
+	record(c.CheckRenames(stored), top)
+}
+
+func record(problems []spec.Problem, top yamlread.Value) {
+	for _, problem := range problems {
 		v := locate(top, problem.Path)
 		isItem := problem.Path[len(problem.Path)-1].Setting == ""
 		switch {

@@ -44,6 +44,9 @@ func (e *Engine) Configure(ctx context.Context, g *spec.Gateway, guards map[stri
 			destinations = append(destinations, &d)
 		}
 	}
+	if err := e.checkRenames(ctx, g); err != nil {
+		return err
+	}
 	next := &running{spec: g, guards: guards, senders: map[model.Route]delivery.Sender{}}
 	strictKeys := g.Role != spec.Deliver && !g.SkipUnusableKeys
 	if err := e.register(ctx, next, strictKeys); err != nil {
@@ -61,6 +64,23 @@ func (e *Engine) Configure(ctx context.Context, g *spec.Gateway, guards map[stri
 	}
 	_ = e.nodes.Report(ctx) // It is tried again, and a failing store is reported elsewhere.
 	e.warnOfUnconfigured(ctx)
+	return nil
+}
+
+func (e *Engine) checkRenames(ctx context.Context, g *spec.Gateway) error {
+	if !g.HasRenames() {
+		return nil
+	}
+	stored, err := e.store.Query.StoredNames(ctx)
+	if err != nil {
+		return err
+	}
+	for _, problem := range g.CheckRenames(stored) {
+		if problem.Fatal {
+			return model.Refusal("renamed_from: " + problem.Text)
+		}
+		e.log.Warn("renamed_from: " + problem.Text)
+	}
 	return nil
 }
 
