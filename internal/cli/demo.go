@@ -5,10 +5,13 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/scenario"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/server"
@@ -16,6 +19,15 @@ import (
 )
 
 const demoPause = 300 * time.Millisecond
+
+// isolateDemo moves a configuration to a store in dir, and away from all that a real gateway keeps.
+func isolateDemo(c *config.Config, dir string) {
+	// If the real store exists, real requests may come to its addresses. The demo would acknowledge them, and lose them.
+	if _, err := os.Stat(c.Store); err == nil || pgurl.Is(c.Store) {
+		c.Listen, c.APIs = "127.0.0.1:0", nil
+	}
+	c.Store, c.ReplayCache, c.Role = filepath.Join(dir, "postern.db"), "", spec.All
+}
 
 // playDemo posts real requests to each source that it can sign for.
 func playDemo(ctx context.Context, out io.Writer, g *server.Server) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
 	"net"
@@ -37,13 +36,13 @@ type demoShop struct {
 	secrets [2]string
 	// hasNewKey is set once the source has the provider's new secret.
 	hasNewKey atomic.Bool
-	// Orders are numbered from a different start each time, as the store remembers them.
+	// order is the number of the last order.
 	order int
 }
 
 func newDemoShop(ctx context.Context) (*demoShop, error) {
 	app, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	return &demoShop{app: app, secrets: [2]string{rand.Text(), rand.Text()}, order: 10_000 + mathrand.IntN(80_000)}, err
+	return &demoShop{app: app, secrets: [2]string{rand.Text(), rand.Text()}, order: 10_000}, err
 }
 
 func (s *demoShop) source() string {
@@ -156,17 +155,4 @@ func (s *demoShop) run(ctx context.Context, g *server.Server, reload func()) {
 		send(next, gift, []string{"waiting", "confirming", "finished", "finished"}[:3+s.order%4/3]...)
 	}
 	<-ctx.Done()
-}
-
-// removeQueue removes the shop's queue, so that a later run reports no orphaned deliveries. Its events stay.
-func (*demoShop) removeQueue(ctx context.Context, storeName string) error {
-	store, err := server.OpenStore(ctx, storeName)
-	if err != nil {
-		return err
-	}
-	_, err = store.Redelivery.RemoveDestination(ctx, model.Route{Source: demoSource, Destination: "shop"}, true)
-	if errors.Is(err, model.ErrNotFound) {
-		err = nil
-	}
-	return errors.Join(err, store.Close())
 }

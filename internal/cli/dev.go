@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/ingress"
-	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scenario"
 	"github.com/postern/postern/internal/server"
@@ -31,7 +31,7 @@ func (a *app) devCommand() *cobra.Command {
 		"dev --provider stripe --forward http://127.0.0.1:3000/hooks --format payment")
 	starter := config.Starter{AcceptTests: true}
 	starterFlags(command, &starter, "127.0.0.1:8080")
-	demo := command.Flags().Bool("demo", false, "send sample requests, and fill the console with a made-up shop's data")
+	demo := command.Flags().Bool("demo", false, "fill the console with sample requests and a made-up shop, in a temporary store")
 	return run(command, func(ctx context.Context, _ []string) error {
 		if err := a.prepareDev(command, starter); err != nil {
 			return err
@@ -40,7 +40,7 @@ func (a *app) devCommand() *cobra.Command {
 	})
 }
 
-func (a *app) dev(ctx context.Context, demo bool) (err error) {
+func (a *app) dev(ctx context.Context, demo bool) error {
 	out := telemetry.NewOutput(a.stdout, func(n int) []byte { return fmt.Appendf(nil, "(%d lines left out)\n", n) })
 	defer out.Flush(flushWait)
 	loader := a.loader()
@@ -55,18 +55,18 @@ func (a *app) dev(ctx context.Context, demo bool) (err error) {
 		}
 	}}
 	var shop *demoShop
-	// In a shared store, other nodes would see the shop's made-up payments.
-	if store, _ := loader.LoadStore(); demo && !pgurl.Is(store) {
+	if demo {
+		dir, err := os.MkdirTemp("", "postern-demo-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }() // It holds only made-up data.
 		shop, err = newDemoShop(ctx)
 		if err != nil {
 			return err
 		}
-		loader.Extra = shop.source
-		defer func() {
-			if err == nil {
-				err = shop.removeQueue(context.WithoutCancel(ctx), store)
-			}
-		}()
+		loader.Extra, loader.Adjust = shop.source, func(c *config.Config) { isolateDemo(c, dir) }
+		fmt.Fprintln(out, "This demo has a store of its own, which is deleted when it stops. Send it no real callbacks.")
 	}
 	return a.serve(ctx, loader, outputs, func(ctx context.Context, g *server.Server, reload func()) {
 		a.printWelcome(out, g)
@@ -137,6 +137,9 @@ func (a *app) printWelcome(out io.Writer, g *server.Server) {
 	fmt.Fprint(t, "\nTry, in another terminal:\n\n")
 	if len(c.Sources) > 0 && c.Sources[0].Verifier.Scheme().TakesSecret() && len(c.Sources[0].Verifier.KeyIDs()) > 0 {
 		send := "send --source " + c.Sources[0].Name
+		if strings.HasSuffix(c.Listen, ":0") {
+			send += " --url " + sourceURL(c, g.Addr(), c.Sources[0].Name)
+		}
 		if scenario.Of(c.Sources[0].Provider()) != nil {
 			t.row("  "+a.command(send+" --scenario paid --order 1042"), "# play the callbacks of a payment")
 			t.row("  "+a.command("orders show 1042"), "# see whether the order is paid")

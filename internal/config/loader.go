@@ -24,6 +24,8 @@ import (
 type Loader struct {
 	// Extra, unless it is nil, returns YAML for sources to run in addition to those in the file.
 	Extra func() string
+	// Adjust, unless it is nil, may change each configuration that is loaded.
+	Adjust func(*Config)
 	// Offline leaves out the sources' lookups, for a command that neither asks a provider nor needs its API key.
 	Offline bool
 	// StoredNames, unless it is nil, reads the names in a store, to check renamed_from. A gateway checks that by itself.
@@ -63,6 +65,9 @@ func (l *Loader) Load() (*Config, error) {
 		if err := l.addExtraSources(c); err != nil {
 			return nil, err
 		}
+	}
+	if l.Adjust != nil {
+		l.Adjust(c)
 	}
 	return c, c.BuildVerifiers()
 }

@@ -67,6 +67,28 @@ func TestDemo(t *testing.T) {
 	s.Await(`"outcome":"refunded"`, "payments list --source demo-crypto --json --outcome refunded")
 }
 
+func TestDemoLeavesARealStoreAlone(t *testing.T) {
+	t.Parallel()
+	s, temporary := site.New(t), t.TempDir()
+	s.Env = []string{"TMPDIR=" + temporary}
+	s.Configure(nil, "")
+	s.Start("serve")
+	s.Stop(syscall.SIGTERM)
+
+	s.Start("dev", "--demo")
+	s.AwaitOutput("200 duplicate")
+	if answer := s.Post(site.Event(1)); answer.Status != 0 {
+		t.Errorf("the demo answered a real callback with %d", answer.Status)
+	}
+	s.Stop(syscall.SIGTERM)
+	if left := testenv.Must(os.ReadDir(temporary))(t); len(left) > 0 {
+		t.Errorf("the demo left %v", left)
+	}
+	s.Start("serve")
+	testenv.Contains(t, s.Run(0, "", "events list"), "No events match")
+	s.Run(1, "", "events list --source demo-crypto")
+}
+
 // Senders repeat what was not acknowledged, as providers do, and now and then
 // what was.
 func TestKilledUnderLoad(t *testing.T) {
