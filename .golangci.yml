@@ -76,6 +76,7 @@ linters:
             - "!$test"
           allow:
             - github.com/postern/postern/keyring
+            - github.com/postern/postern/internal/guardprobe
             - github.com/postern/postern/internal/httpsig
             - github.com/postern/postern/internal/httpx$
             - github.com/postern/postern/internal/httpx/body

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/guardprobe"
 	"github.com/postern/postern/internal/httpsig"
 	"github.com/postern/postern/internal/httpx/body"
 )
@@ -23,7 +24,7 @@ import (
 // The path comes from the request line, so a router may strip a prefix first. The body is checked without inflating it.
 func (g *Guard) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		a := &admission{Verdict: Verdict{ReceivedAt: time.Now()}}
+		a := &admission{Verdict: Verdict{ReceivedAt: time.Now()}, probe: guardprobe.From(r.Context())}
 		a.Err = g.admit(w, r, a)
 		if a.Err != nil {
 			a.Status, a.Reason = classify(a.Err)
@@ -53,6 +54,8 @@ type admission struct {
 	signedAt time.Time
 	// notAfter is the expiry time that the signer set, if any.
 	notAfter time.Time
+	// probe is nil unless a saved request is being explained.
+	probe *guardprobe.Probe
 
 	// These fields are here so that they need no allocation of their own.
 	signedValues signedValues
@@ -85,7 +88,7 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, a *admission) erro
 		return err
 	}
 	// Check the time again. If the claim was slow, the original request's nonce may have expired in the meantime.
-	return g.checkWindow(a, time.Now())
+	return g.checkWindow(a, a.probe.Now())
 }
 
 func (g *Guard) readSignature(header http.Header, a *admission) (signature, error) {
@@ -130,7 +133,7 @@ func (g *Guard) authenticate(w http.ResponseWriter, r *http.Request, proof signa
 		return err
 	}
 	// Read the clock after the body, so that a slow upload cannot extend the time window.
-	now := time.Now()
+	now := a.probe.Now()
 	if !a.key.ActiveAt(now) {
 		return refusal{expiredKey, "the signature is genuine, but the key has expired or is not valid yet"}
 	}

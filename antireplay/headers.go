@@ -32,17 +32,21 @@ type signedValues struct {
 	signature [sha256.Size]byte
 }
 
-func (s *signedValues) sign(k *key, bodyDigest *[sha256.Size]byte) (sum [sha256.Size]byte) {
-	m, _ := k.macs.Get().(*mac)
-	defer k.macs.Put(m)
-	text := m.buffer[:0]
+// appendText appends the text that is signed.
+func (s *signedValues) appendText(text []byte, bodyDigest *[sha256.Size]byte) []byte {
 	for _, line := range [...]string{
 		"postern-v1", s.audience, s.keyID, s.timestamp, s.nonce,
 		strings.ToUpper(s.method), s.target, s.contentType, s.idempotencyKey,
 	} {
 		text = append(append(text, line...), '\n')
 	}
-	text = hex.AppendEncode(text, bodyDigest[:])
+	return hex.AppendEncode(text, bodyDigest[:])
+}
+
+func (s *signedValues) sign(k *key, bodyDigest *[sha256.Size]byte) (sum [sha256.Size]byte) {
+	m, _ := k.macs.Get().(*mac)
+	defer k.macs.Put(m)
+	text := s.appendText(m.buffer[:0], bodyDigest)
 	m.Reset()
 	_, _ = m.Write(text)
 	m.buffer = m.Sum(text[:0])
@@ -51,6 +55,9 @@ func (s *signedValues) sign(k *key, bodyDigest *[sha256.Size]byte) (sum [sha256.
 
 func (s *signedValues) check(r *http.Request, a *admission) error {
 	s.method, s.target = r.Method, target(r)
+	if a.probe != nil {
+		a.probe.Signed = string(s.appendText(nil, &a.BodySHA256))
+	}
 	if a.key.macs == nil {
 		return refusal{badSignature, "that key is a public key, which verifies only RFC 9421 signatures"}
 	}

@@ -105,6 +105,9 @@ func (s *messageSignature) check(r *http.Request, a *admission) error {
 	}
 	message := httpsig.Message{Method: r.Method, Scheme: base.Scheme, Host: base.Host, Header: r.Header}
 	message.Target = base.EscapedPath() + target(r)
+	if a.probe != nil {
+		a.probe.Signed = s.Base(message)
+	}
 	genuine, err := s.Verify(message, a.key.rfc9421)
 	switch {
 	case err != nil:

@@ -70,7 +70,7 @@ func readHead(r *http.Request, text []byte) (rest []byte, err error) {
 			if err != nil {
 				return nil, fmt.Errorf("line %d: the request's target is not a valid URL", number)
 			}
-			r.Method = start[1]
+			r.Method, r.RequestURI = start[1], start[2]
 		case isHeader:
 			lastName = http.CanonicalHeaderKey(name)
 			r.Header.Add(lastName, strings.TrimSpace(value))
@@ -102,7 +102,7 @@ func readPseudoHeader(r *http.Request, line string) {
 		r.Header.Set("Host", value)
 	case "path":
 		if target, err := url.ParseRequestURI(value); err == nil {
-			r.URL = target
+			r.URL, r.RequestURI = target, value
 		}
 	}
 }

@@ -143,7 +143,7 @@ func (a *app) loadSource(name string) (*config.Config, *spec.Source, error) {
 		return c, source, nil
 	}
 	if len(c.Sources) == 0 {
-		return nil, nil, usagef("%s has no sources, only apis", a.configFile)
+		return nil, nil, usagef("%s has no sources, only apis; name one with --api", a.configFile)
 	}
 	return nil, nil, notOneOf("source", name, sourceNames(c))
 }

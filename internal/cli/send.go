@@ -190,13 +190,9 @@ func (a *app) sendAPI(ctx context.Context, o sendOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	api := c.API(o.api)
-	if api == nil {
-		var names []string
-		for _, api := range c.APIs {
-			names = append(names, api.Name)
-		}
-		return usagef("--api must be one of those under apis: %s", strings.Join(names, ", "))
+	api, err := findAPI(c, o.api)
+	if err != nil {
+		return err
 	}
 	key, err := clientKey(api, o.client, o.key)
 	if err != nil {

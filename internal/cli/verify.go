@@ -22,18 +22,20 @@ import (
 	"github.com/postern/postern/internal/spec"
 )
 
-type verifyOptions struct{ source, at, bodyFile string }
+type verifyOptions struct{ source, api, at, bodyFile string }
 
 func (a *app) verifyCommand() *cobra.Command {
-	command := newCommand("verify --source NAME [--at TIME] FILE",
+	command := newCommand("verify (--source NAME | --api NAME) [--at TIME] FILE",
 		"Verify a saved request without a gateway, and explain a failure",
 		"Verify a raw HTTP request as the gateway would, without storing it. If it fails, Postern tries the usual\n"+
 			"causes, and names the one that makes the signature match. FILE may be - for standard input.",
 		"verify --source shop --at 2027-01-01T12:00:00Z request.http",
-		"verify --source shop headers.txt --body body.json")
+		"verify --source shop headers.txt --body body.json", "verify --api payouts request.http")
 	command.Args = cobra.ExactArgs(1)
 	var o verifyOptions
 	a.sourceFlag(command, &o.source, "the source that the request is for; optional if there is only one")
+	command.Flags().StringVar(&o.api, "api", "", "the `NAME` of the guarded API that the request is for")
+	command.MarkFlagsMutuallyExclusive("source", "api")
 	command.Flags().StringVar(&o.at, "at", "", "verify as of this `TIME`, in Unix seconds or RFC 3339 (default: now)")
 	command.Flags().StringVar(&o.bodyFile, "body", "", "read the body from this `FILE`, and headers from the other")
 	return run(a.jsonFlag(command), func(ctx context.Context, args []string) error { return a.verify(ctx, o, args[0]) })
@@ -59,6 +61,9 @@ func (a *app) verify(ctx context.Context, o verifyOptions, file string) error {
 	at, ok := api.ParseTime(cmp.Or(o.at, "now"))
 	if !ok {
 		return usagef("--at must be %s", api.TimeFormats)
+	}
+	if o.api != "" {
+		return a.verifyAPI(ctx, o, file, at)
 	}
 	c, source, err := a.loadSource(o.source)
 	if err != nil {

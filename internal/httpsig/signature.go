@@ -96,6 +96,12 @@ func (s *Signature) Verify(m Message, key *Key) (bool, error) {
 	return err == nil && (s.Algorithm == "" || s.Algorithm == key.algorithm) && key.verify(base, s.Bytes), err
 }
 
+// Base returns the text that the signature must be of. It is empty if m lacks a component.
+func (s *Signature) Base(m Message) string {
+	base, _ := m.base(s.input) // Verify reports the error.
+	return string(base)
+}
+
 // Sign replaces the signatures in m's header with one over the components.
 func Sign(m Message, key *Key, keyID, nonce string, created time.Time, components []string) error {
 	input := httpsfv.InnerList{Params: httpsfv.NewParams()}
