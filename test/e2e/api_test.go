@@ -42,22 +42,35 @@ func TestRecipes(t *testing.T) {
 	guard(s, upstream.URL, "")
 	const target, payout = "/a%2Fb?q=x%20y&q=x+y", "{\"to\":\"Zoë %s\\n\",\n\"n\":1.10}"
 
+	importers := map[string][]string{
+		"sign.sh": {"-c", `. ./sign.sh; signed_curl "$1" GET "$2"`, "importer"},
+		"sign.mjs": {"--input-type=module", "-e", `import {signedFetch} from "./sign.mjs";
+			process.stdout.write(await (await signedFetch(process.argv[1] + process.argv[2])).text())`},
+		"sign.py": {"-c", "import sys, urllib.request, sign\n" +
+			"sys.stdout.buffer.write(urllib.request.urlopen(sign.signed_request(sys.argv[1], 'GET', sys.argv[2])).read())"},
+	}
 	for program, script := range map[string]string{"curl": "sign.sh", "node": "sign.mjs", "python3": "sign.py"} {
 		t.Run(script, func(t *testing.T) {
 			if program = testenv.Program(t, program); script == "sign.sh" {
 				testenv.Program(t, "openssl")
 				program = "sh"
 			}
-			for _, c := range [][3]string{{"POST", "i1", payout}, {"POST", "i1", payout}, {"GET", "", ""}} {
-				//nolint:gosec // Our own scripts.
-				command := exec.CommandContext(t.Context(), program, "../../examples/sign/"+script, "http://"+s.Listen,
-					c[0], target, c[2])
+			base := "http://" + s.Listen
+			run := func(method, idempotencyKey, body string, args ...string) {
+				command := exec.CommandContext(t.Context(), program, args...) //nolint:gosec // Our own scripts.
+				command.Dir = "../../examples/sign"
 				command.Env = append(os.Environ(), "AUDIENCE=payouts", "KEY_ID=k1", "SECRET="+clientSecret,
-					"IDEMPOTENCY_KEY="+c[1], "no_proxy=127.0.0.1")
-				if got, err := command.CombinedOutput(); err != nil || string(got) != "billing|"+c[0]+"|"+target+"|"+c[1]+"|"+c[2] {
-					t.Errorf("got %s, %v", got, err)
+					"IDEMPOTENCY_KEY="+idempotencyKey, "no_proxy=127.0.0.1", "PYTHONDONTWRITEBYTECODE=1")
+				want := "billing|" + method + "|" + target + "|" + idempotencyKey + "|" + body
+				if got, err := command.CombinedOutput(); err != nil || string(got) != want {
+					t.Errorf("%q: got %s, %v", args, got, err)
 				}
 			}
+			for _, c := range [][3]string{{"POST", "i1", payout}, {"POST", "i1", payout}, {"POST", "", ""}, {"GET", "", ""}} {
+				run(c[0], c[1], c[2], script, base, c[0], target, c[2])
+			}
+			run("GET", "", "", script, base, "GET", target)
+			run("GET", "", "", append(importers[script], base, target)...)
 		})
 	}
 
