@@ -134,14 +134,7 @@ func (a *app) command(args string) string {
 		program = "go run ./cmd/postern"
 	}
 	if a.configFile != config.DefaultFile {
-		args += " -c " + shellWord(a.configFile)
+		args += " -c " + safetext.ShellWord(a.configFile)
 	}
 	return program + " " + args
-}
-
-func shellWord(word string) string {
-	if strings.ContainsAny(word, " \t\"'$`\\&;|<>()*?#") {
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return word
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/safetext"
 )
 
 func (a *app) paymentsCommand() *cobra.Command {
@@ -156,7 +157,7 @@ func (a *app) printMoney(t table, m *api.Money) {
 	for _, hash := range m.Transactions {
 		t.fact("transaction", hash)
 	}
-	which := shellWord(m.PaymentID) + " --source " + m.Source
+	which := safetext.ShellWord(m.PaymentID) + " --source " + m.Source
 	if m.Review != "" {
 		t.fact("review", m.Review+". "+m.ReviewText)
 		if m.Review == string(payment.ReviewNotConfirmed) {
