@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -94,14 +95,26 @@ func Post(ctx context.Context, client *http.Client, e spec.Endpoint, id string, 
 	a := Answer{RetryAfter: RetryAfter(response.Header)}
 	a.Body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if response.StatusCode/100 != 2 {
-		// An error page may repeat the path, which for chat services is the credential.
-		text := string(a.Body)
-		for part := range strings.SplitSeq(request.URL.Path, "/") {
-			if len(part) >= 16 {
-				text = strings.ReplaceAll(text, part, "[removed]")
-			}
-		}
+		text := withoutCredentials(string(a.Body), request.URL)
 		err = fmt.Errorf("answered %d %s", response.StatusCode, strings.TrimSpace(text[:min(len(text), 160)]))
 	}
 	return a, err
+}
+
+// urlWord matches the parts of a URL that are long enough to be a token.
+var urlWord = regexp.MustCompile(`[\w-]{8,}`)
+
+// withoutCredentials cleans an error page, which may repeat the URL. For chat services, the URL is the credential.
+func withoutCredentials(page string, u *url.URL) string {
+	password, _ := u.User.Password()
+	query, _ := url.QueryUnescape(u.RawQuery)
+	secrets := []string{strings.TrimPrefix(u.Path, "/"), u.RawQuery, query, password}
+	secrets = append(secrets, urlWord.FindAllString(u.Path+" "+query, -1)...)
+	for _, secret := range secrets {
+		// A shorter text would also match ordinary words.
+		if len(secret) >= 6 {
+			page = strings.ReplaceAll(page, secret, "[removed]")
+		}
+	}
+	return page
 }
