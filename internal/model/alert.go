@@ -18,11 +18,56 @@ type Alert struct {
 	NextStep   string
 	FiredAt    time.Time
 	ResolvedAt time.Time
+	About      AlertTarget
+	// Clears says whether and when the alert ends by itself. ClearsAt is that time, if it is known.
+	Clears   string
+	ClearsAt time.Time
 
 	// OwnerNode is the id of the node that will resolve the alert.
 	OwnerNode string
 	// Cursor is the alert's row number. It continues a list after this alert.
 	Cursor int64
+}
+
+// An AlertTarget names what an alert is about, besides its source. Its JSON is stored.
+type AlertTarget struct {
+	Destination string `json:"destination,omitempty"`
+	API         string `json:"api,omitempty"`
+	Node        string `json:"node,omitempty"`
+	// Keys belong to the alert's source, or to clients of its API.
+	Keys    []AlertKey `json:"keys,omitempty"`
+	Payment int64      `json:"payment_ref,omitempty"`
+	// Event is the id of one event that shows the fault.
+	Event    string       `json:"event,omitempty"`
+	Refusals []APIRefusal `json:"refusals,omitempty"`
+	// ClockError is the duration that a recovery must allow for, if a wrong clock has caused rejections.
+	ClockError string `json:"clock_error,omitempty"`
+}
+
+// An AlertKey names a key. Client is empty for a source's key.
+type AlertKey struct {
+	Client string `json:"client,omitempty"`
+	ID     string `json:"id"`
+}
+
+// A FailedDelivery is an event that a destination has not taken, with the result of its last attempt.
+type FailedDelivery struct {
+	Event      string
+	HTTPStatus int
+	Error      string
+	Damaged    bool
+}
+
+// ChannelHealth says how sending to one alert channel has gone, on all nodes.
+type ChannelHealth struct {
+	Name       string
+	LastSentAt time.Time
+	// FailingSince is zero, and Error is empty, unless the last attempt failed.
+	FailingSince time.Time
+	Error        string
+	Waiting      int64
+	// GivenUp counts the notifications that were given up in the latest run of failures, even if that has ended.
+	GivenUp int64
 }
 
 // An APIRefusal counts the requests that an API refused for one reason. Client and Key are what the requests claimed,

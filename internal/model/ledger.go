@@ -183,4 +183,6 @@ type LedgerAttention struct {
 // A WaitingPayment waits for an operator. Reason is its review or its conflict.
 type WaitingPayment struct {
 	Kind, ID, OrderID, Outcome, Reason string
+	// Ref is the Cursor of the [Payment] under which it is listed.
+	Ref int64
 }

@@ -20,6 +20,8 @@ type Node struct {
 	MasterKeys []string `json:"master_keys,omitempty"`
 	// KeyRevision is the revision of the stored keys that the node uses.
 	KeyRevision int64 `json:"key_revision"`
+	// Channels names the alert channels in the node's configuration.
+	Channels []string `json:"alert_channels,omitempty"`
 	// OpenBreakers lists the destinations at which the node's breaker is open, as SOURCE/DESTINATION.
 	OpenBreakers []string `json:"open_breakers,omitempty"`
 }

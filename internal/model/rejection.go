@@ -65,3 +65,6 @@ type Recovery interface {
 
 // RecoveryPart is the most requests that one call of Admit should get, because all nodes wait for it.
 const RecoveryPart = 25
+
+// MaxClockError is the most that a recovery allows for. It covers a clock that is set to the wrong time zone or day.
+const MaxClockError = 25 * time.Hour

@@ -79,6 +79,7 @@ func (r *Reporter) self() model.Node {
 	n.ClockOffsetMS = time.Duration(r.storeOffset.Load()).Milliseconds()
 	n.MasterKeys, n.KeyRevision = r.parts.Keys()
 	n.OpenBreakers = r.parts.OpenBreakers()
+	n.Channels = g.Alerts.Channels()
 	n.Verifies = g.Role == spec.All || g.Role == spec.Receive || r.receives.Load()
 	for _, s := range g.Sources {
 		if s.Scheme.SignsEachRetry() && n.Verifies {

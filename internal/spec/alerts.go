@@ -1,6 +1,10 @@
 package spec
 
-import "time"
+import (
+	"time"
+
+	"github.com/postern/postern/internal/scheme"
+)
 
 // Alerts says when alerts fire, and where they are sent besides the log and the metrics.
 type Alerts struct {
@@ -17,6 +21,27 @@ type Alerts struct {
 
 	Webhook, Slack, Telegram Endpoint
 	TelegramChat             string
+}
+
+// The names of the channels. They are stored, and are metric labels.
+const (
+	WebhookChannel  = "webhook"
+	SlackChannel    = "slack"
+	TelegramChannel = "telegram"
+)
+
+// Channels names the channels that are configured.
+func (a Alerts) Channels() (names []string) {
+	if a.Webhook.URL != "" {
+		names = append(names, WebhookChannel)
+	}
+	if a.Slack.URL != "" {
+		names = append(names, SlackChannel)
+	}
+	if a.Telegram.URL != "" {
+		names = append(names, TelegramChannel)
+	}
+	return names
 }
 
 // defaultAlerts suit a few callbacks a day as well as thousands a second.
@@ -64,5 +89,19 @@ func AlertNames() []string {
 		ExpiredKeyInUse, KeyExpiring, KeyUnusable, DestinationFailing, BacklogGrowing, DeadLetters,
 		DeliveriesOrphaned, PaymentStuck, UnexpectedValues, DestinationDisabled, SuspectDuplicates, EventDamaged,
 		StoreLostCommits, PaymentReview, PaymentConflict, PaymentsBehind, LookupsFailing, LookupsBehind,
+	}
+}
+
+// AlertFor returns the name of the alert that counts a source's rejections with that reason.
+func AlertFor(reason scheme.Reason) string {
+	switch reason {
+	case scheme.StaleTimestamp, scheme.FutureTimestamp:
+		return ReplayBurst
+	case scheme.ExpiredKey:
+		return ExpiredKeyInUse
+	case scheme.UnexpectedValue:
+		return UnexpectedValues
+	default:
+		return SignatureFailures
 	}
 }

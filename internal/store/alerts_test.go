@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -173,4 +174,32 @@ func testTimelines(f *fixture) {
 	equal(f, "the timeline", got, []string{"event confirmed false", "event waiting true", "operator void false", "event sending false"})
 	equal(f, "the state", f.payment("p").State, model.PaymentFinal)
 	f.recorded(`oncall payments.settle shop/p: from "confirmed" to "void"`)
+}
+
+func testChannelHealth(f *fixture) {
+	ctx, nodes := f.Context(), f.nodes()
+	alerts, other := f.store.Alerts, nodes[len(nodes)-1].Alerts
+	health := func(want model.ChannelHealth) {
+		f.Helper()
+		want.Name = "slack"
+		equal(f, "the health", testenv.Must(other.Channels(ctx, []string{"slack"}))(f), []model.ChannelHealth{want})
+	}
+	health(model.ChannelHealth{})
+	about := model.AlertTarget{Keys: []model.AlertKey{{ID: "v1"}}}
+	fired := testenv.Must(alerts.Fire(ctx, model.Alert{Name: "key_expiring", About: about, ClearsAt: f.clock.Now()}))(f)[0]
+	equal(f, "the target", fired.About, about)
+	equal(f, "the alert", testenv.Must(other.Alert(ctx, fired.ID))(f), fired)
+	testenv.Must(alerts.NextNotification(ctx, "slack", time.Minute))(f)
+
+	start := f.clock.Now()
+	testenv.Check(f, alerts.RecordSend(ctx, "slack", errors.New("first"), false))
+	health(model.ChannelHealth{FailingSince: start, Error: "first", Waiting: 1})
+	f.clock.Sleep(time.Minute)
+	testenv.Must(alerts.Resolve(ctx, fired))(f)
+	testenv.Check(f, other.RecordSend(ctx, "slack", errors.New("second"), true))
+	health(model.ChannelHealth{FailingSince: start, Error: "second", Waiting: 2, GivenUp: 1})
+	testenv.Check(f, alerts.RecordSend(ctx, "slack", nil, false))
+	health(model.ChannelHealth{LastSentAt: f.clock.Now(), Waiting: 2, GivenUp: 1})
+	testenv.Check(f, alerts.RecordSend(ctx, "slack", errors.New("third"), false))
+	health(model.ChannelHealth{LastSentAt: f.clock.Now(), FailingSince: f.clock.Now(), Error: "third", Waiting: 2})
 }

@@ -62,6 +62,7 @@ func TestConformance(t *testing.T) {
 			"counters":                      testCounters,
 			"the steps of a chart":          testBars,
 			"alerts and notifications":      testAlerts,
+			"the health of alert channels":  testChannelHealth,
 			"stuck payments":                testStuckPayments,
 			"timelines":                     testTimelines,
 		} {

@@ -20,3 +20,17 @@ UPDATE postern.keys SET end_limit = not_after WHERE rotated_at <> 0;
 ALTER TABLE postern.audit ADD COLUMN source text NOT NULL DEFAULT '';
 
 CREATE INDEX events_erased ON postern.events (seq) WHERE erased_at <> 0;
+
+ALTER TABLE postern.alerts
+    ADD COLUMN about text NOT NULL DEFAULT '{}',
+    ADD COLUMN clears text NOT NULL DEFAULT '',
+    ADD COLUMN clears_at bigint NOT NULL DEFAULT 0;
+CREATE INDEX alerts_uid ON postern.alerts (uid);
+
+CREATE TABLE postern.channels (
+    name          text COLLATE "C" PRIMARY KEY,
+    sent_at       bigint NOT NULL,
+    failing_since bigint NOT NULL,
+    error         text NOT NULL,
+    given_up      bigint NOT NULL
+);

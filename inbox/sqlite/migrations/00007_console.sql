@@ -22,3 +22,19 @@ ALTER TABLE postern_audit ADD COLUMN source TEXT NOT NULL DEFAULT '';
 
 -- A search says how many payloads it could not read.
 CREATE INDEX postern_events_erased ON postern_events (seq) WHERE erased_at <> 0;
+
+-- about is JSON that names what an alert concerns. clears says in words when
+-- the alert ends, and clears_at is that time, or 0 if it is not known.
+ALTER TABLE postern_alerts ADD COLUMN about TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE postern_alerts ADD COLUMN clears TEXT NOT NULL DEFAULT '';
+ALTER TABLE postern_alerts ADD COLUMN clears_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX postern_alerts_uid ON postern_alerts (uid);
+
+-- How sending to each alert channel has gone. A time of 0 is none.
+CREATE TABLE postern_channels (
+    name          TEXT PRIMARY KEY,
+    sent_at       INTEGER NOT NULL,
+    failing_since INTEGER NOT NULL,
+    error         TEXT NOT NULL,
+    given_up      INTEGER NOT NULL -- in the latest run of failures
+) STRICT;

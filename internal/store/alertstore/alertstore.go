@@ -4,6 +4,9 @@ package alertstore
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/postern/postern/internal/model"
@@ -17,12 +20,29 @@ type Store struct{ db *db.DB }
 func New(d *db.DB) *Store { return &Store{d} }
 
 const columns = `id, uid, name, subject, source, severity, summary, next_step, keeper, fired_at, resolved_at,
-	CASE resolved_at WHEN 0 THEN 'firing' ELSE 'resolved' END`
+	about, clears, clears_at, CASE resolved_at WHEN 0 THEN 'firing' ELSE 'resolved' END`
 
 func scan(query db.Query) []model.Alert {
 	var a model.Alert
 	return db.All(query, &a, &a.Cursor, &a.ID, &a.Name, &a.Subject, &a.Source, &a.Severity, &a.Summary, &a.NextStep,
-		&a.OwnerNode, db.Time(&a.FiredAt), db.Time(&a.ResolvedAt), &a.State)
+		&a.OwnerNode, db.Time(&a.FiredAt), db.Time(&a.ResolvedAt), targetScanner{&a.About}, &a.Clears,
+		db.Time(&a.ClearsAt), &a.State)
+}
+
+// A targetScanner reads the column about.
+type targetScanner struct{ into *model.AlertTarget }
+
+func (s targetScanner) Scan(value any) error {
+	var text sql.NullString
+	err := text.Scan(value)
+	*s.into = model.AlertTarget{}
+	_ = json.Unmarshal([]byte(text.String), s.into) // An alert with a damaged target must still be shown and resolved.
+	return err
+}
+
+func targetJSON(a model.Alert) string {
+	text, _ := json.Marshal(a.About) //nolint:errchkjson // Strings and integers always encode.
+	return string(text)
 }
 
 // Alerts returns up to limit alerts after a cursor, newest first. Cursor 0 starts the list.
@@ -38,14 +58,27 @@ func (s *Store) Alerts(ctx context.Context, resolvedToo bool, cursor int64, limi
 	return alerts, db.Wrap("list alerts", err)
 }
 
+// Alert returns one alert, firing or resolved.
+func (s *Store) Alert(ctx context.Context, id string) (model.Alert, error) {
+	return db.Read(ctx, s.db, func(q *db.Conn) model.Alert {
+		found := scan(q.Query(`SELECT `+columns+` FROM {alerts} WHERE uid = $1`, db.Label(id)))
+		if len(found) == 0 {
+			q.Fail(fmt.Errorf("alert %w; a resolved alert is kept for 30 days", model.ErrNotFound))
+			return model.Alert{}
+		}
+		return found[0]
+	})
+}
+
 // Fire raises an alert, and returns it unless it was already firing.
 func (s *Store) Fire(ctx context.Context, a model.Alert) ([]model.Alert, error) {
 	return db.Write(ctx, s.db, db.SharedLock, func(t *db.Tx) []model.Alert {
 		return scan(t.Query(`
-			INSERT INTO {alerts} (uid, name, subject, source, severity, summary, next_step, keeper, fired_at, resolved_at)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0) ON CONFLICT DO NOTHING RETURNING `+columns,
+			INSERT INTO {alerts} (uid, name, subject, source, severity, summary, next_step, keeper, fired_at, resolved_at,
+				about, clears, clears_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10, $11, $12) ON CONFLICT DO NOTHING RETURNING `+columns,
 			"alert_"+rand.Text(), a.Name, a.Subject, a.Source, a.Severity, db.Detail(a.Summary), db.Detail(a.NextStep),
-			a.OwnerNode, t.Now))
+			a.OwnerNode, t.Now, targetJSON(a), a.Clears, db.Millis(a.ClearsAt)))
 	})
 }
 
@@ -53,9 +86,10 @@ func (s *Store) Fire(ctx context.Context, a model.Alert) ([]model.Alert, error) 
 func (s *Store) UpdateAlert(ctx context.Context, a model.Alert) error {
 	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
 		t.Exec(`
-			UPDATE {alerts} SET summary = $1, next_step = $2, keeper = $3
+			UPDATE {alerts} SET summary = $1, next_step = $2, keeper = $3, about = $6, clears = $7, clears_at = $8
 			WHERE name = $4 AND subject = $5 AND resolved_at = 0`,
-			db.Detail(a.Summary), db.Detail(a.NextStep), a.OwnerNode, a.Name, a.Subject)
+			db.Detail(a.Summary), db.Detail(a.NextStep), a.OwnerNode, a.Name, a.Subject,
+			targetJSON(a), a.Clears, db.Millis(a.ClearsAt))
 	})
 }
 
@@ -65,9 +99,11 @@ func (s *Store) ChangeSeverity(ctx context.Context, a model.Alert) ([]model.Aler
 	// The lock is exclusive, so that no other node can lease a notification with the old severity meanwhile.
 	return db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) []model.Alert {
 		changed := scan(t.Query(`
-			UPDATE {alerts} SET severity = $1, summary = $2, next_step = $3, keeper = $4, fired_at = $5
+			UPDATE {alerts} SET severity = $1, summary = $2, next_step = $3, keeper = $4, fired_at = $5,
+				about = $8, clears = $9, clears_at = $10
 			WHERE name = $6 AND subject = $7 AND resolved_at = 0 AND severity <> $1 RETURNING `+columns,
-			a.Severity, db.Detail(a.Summary), db.Detail(a.NextStep), a.OwnerNode, t.Now, a.Name, a.Subject))
+			a.Severity, db.Detail(a.Summary), db.Detail(a.NextStep), a.OwnerNode, t.Now, a.Name, a.Subject,
+			targetJSON(a), a.Clears, db.Millis(a.ClearsAt)))
 		if len(changed) > 0 {
 			// Counting an attempt ends the lease of a notification that is being sent with the old severity.
 			t.Exec(`

@@ -24,9 +24,9 @@ func (s *Store) Attention(ctx context.Context, source string, limit int) (model.
 		}
 		var p model.WaitingPayment
 		list := func(column, condition string) []model.WaitingPayment {
-			query := q.Query(`SELECT kind, name, order_id, outcome, `+column+ofSource+` AND `+column+` <> ''`+condition+`
+			query := q.Query(`SELECT listed, kind, name, order_id, outcome, `+column+ofSource+` AND `+column+` <> ''`+condition+`
 				ORDER BY id LIMIT $2`, source, limit)
-			return db.All(query, &p, &p.Kind, &p.ID, &p.OrderID, &p.Outcome, &p.Reason)
+			return db.All(query, &p, &p.Ref, &p.Kind, &p.ID, &p.OrderID, &p.Outcome, &p.Reason)
 		}
 		a.Reviews, a.Conflicts = list("review", needsPerson), list("conflict", "")
 		a.ConflictCount = int(q.Query(`SELECT count(*)`+ofSource+` AND conflict <> ''`, source).Int())
