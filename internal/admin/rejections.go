@@ -74,15 +74,12 @@ func (s *Server) showRejection(ctx context.Context, q query) (api.Rejection, err
 	}, err
 }
 
-// maxClockError covers a clock that is set to the wrong time zone or the wrong day.
-const maxClockError = 25 * time.Hour
-
 func (s *Server) recoverRejections(ctx context.Context, q query) (api.Outcome, error) {
 	request := rejections.RecoveryRequest{
 		RejectionFilter: q.rejectionFilter(), ClockError: q.duration("clock_error"), DryRun: q.flag("dry_run"),
 		IfMatch: q.Get("if_match"),
 	}
-	if request.ClockError > maxClockError {
+	if request.ClockError > model.MaxClockError {
 		return api.Outcome{}, badParam("clock_error", "clock_error must be at most 25h")
 	}
 	outcome, err := s.parts.Rejections.Recover(ctx, request, s.parts.Meter.Recovered)

@@ -134,7 +134,9 @@ func (s *Server) routes() []route {
 		{"POST keys/reseal", "resealKeys", returns(s.resealKeys), 0, "",
 			"Encrypt every stored key under the first master key"},
 
-		{"GET alerts", "listAlerts", returns(s.listAlerts), 0, "all:alerts" + paging, "List alerts, newest first"},
+		{"GET alerts", "listAlerts", returns(s.listAlerts), 0, "all:alerts" + paging,
+			"List alerts, newest first, and the health of their channels"},
+		{"GET alerts/{id}", "getAlert", returns(s.showAlert), 0, "", "Show one alert, firing or resolved"},
 		{"GET audit", "listAudit", returns(s.listAudit), 0,
 			"actor action q:audit source since:audit until:audit" + paging + " within", "List the audit log, newest first"},
 		{"GET backup", "getBackup", streams[[]byte]("application/vnd.sqlite3", s.backUp), privileged, "",

@@ -194,7 +194,7 @@ type Store struct {
 	Redelivery redelivery
 	Rejections rejectionLists
 	Erase      func(ctx context.Context, e model.EventSummary, reason string) error
-	Alerts     func(ctx context.Context, resolvedToo bool, cursor int64, limit int) ([]model.Alert, error)
+	Alerts     alerts
 	Audit      func(ctx context.Context, f model.AuditFilter, cursor int64, limit int) ([]model.AuditRecord, error)
 	Backup     func(ctx context.Context) (*os.File, error)
 	// Shared is set for PostgreSQL.

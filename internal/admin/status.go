@@ -29,7 +29,10 @@ func (s *Server) showStatus(ctx context.Context, q query) (api.Status, error) {
 		return status, err
 	}
 	status.Sources = list.Sources
-	alerts, err := s.store.Alerts(ctx, false, 0, api.MaxPage)
+	if status.Channels, err = s.channelsOf(ctx, nodes); err != nil {
+		return status, err
+	}
+	alerts, err := s.store.Alerts.Alerts(ctx, false, 0, api.MaxPage)
 	status.Alerts = listOf(alerts, api.AlertOf)
 	return status, err
 }
@@ -47,12 +50,6 @@ func seriesOf(s traffic.Series) api.Series {
 		Source: s.Source, API: s.API, Accepted: s.Accepted, Repeated: s.Repeated, Rejected: s.Rejected,
 		Recovered: s.Recovered, AckMedianMS: s.AckMedianMS, AckSlowMS: s.AckSlowMS, Keys: s.Keys,
 	}
-}
-
-func (s *Server) listAlerts(ctx context.Context, q query) (api.Alerts, error) {
-	rows, err := s.store.Alerts(ctx, q.flag("all"), q.number("cursor"), q.rowsToRead())
-	rows, more := cutPage(q, rows, func(a model.Alert) int64 { return a.Cursor })
-	return api.Alerts{Alerts: listOf(rows, api.AlertOf), More: more}, err
 }
 
 func (s *Server) backUp(ctx context.Context, _ query, w http.ResponseWriter) error {

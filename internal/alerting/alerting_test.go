@@ -40,7 +40,7 @@ func newNode(t *testing.T, s *store.Store, id string) *node {
 		Keys:  func(context.Context) ([]keys.Key, error) { return n.keys, nil },
 		Now:   s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
 		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments, Attention: s.Ledger.Attention,
-		LookupHealth: s.Ledger.LookupHealth,
+		LookupHealth: s.Ledger.LookupHealth, Rejections: s.Rejections.Rejections,
 	})
 	return n
 }

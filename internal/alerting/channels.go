@@ -17,28 +17,28 @@ import (
 
 // A channel is a place that alerts are sent to.
 type channel struct {
-	// name is stored, and is a metric label.
 	name string
 	send func(context.Context, model.Alert) (httpclient.Answer, error)
 }
 
 // channels returns the channels that are configured.
 func channels(a spec.Alerts, client *http.Client) (all []channel) {
-	if a.Webhook.URL != "" {
-		all = append(all, webhook(client, a.Webhook))
-	}
-	if a.Slack.URL != "" {
-		all = append(all, slack(client, a.Slack))
-	}
-	if a.Telegram.URL != "" {
-		all = append(all, telegram(client, a.Telegram, a.TelegramChat))
+	for _, name := range a.Channels() {
+		switch name {
+		case spec.WebhookChannel:
+			all = append(all, webhook(client, a.Webhook))
+		case spec.SlackChannel:
+			all = append(all, slack(client, a.Slack))
+		case spec.TelegramChannel:
+			all = append(all, telegram(client, a.Telegram, a.TelegramChat))
+		}
 	}
 	return all
 }
 
 // webhook posts each alert as alert.firing, and later as alert.resolved.
 func webhook(client *http.Client, e spec.Endpoint) channel {
-	return channel{"webhook", func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
+	return channel{spec.WebhookChannel, func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
 		event := httpclient.Event{Type: "alert." + a.State, Timestamp: a.FiredAt, Data: api.AlertOf(a)}
 		if !a.ResolvedAt.IsZero() {
 			event.Timestamp = a.ResolvedAt
@@ -54,7 +54,8 @@ func chatText(a model.Alert) string {
 	if !a.ResolvedAt.IsZero() {
 		return fmt.Sprintf("Resolved: %s, %s", a.Name, a.Subject)
 	}
-	return fmt.Sprintf("Postern %s: %s, %s\n%s\nNext: %s", a.Severity, a.Name, a.Subject, a.Summary, a.NextStep)
+	return fmt.Sprintf("Postern %s: %s, %s\n%s\nNext: %s\n%s",
+		a.Severity, a.Name, a.Subject, a.Summary, a.NextStep, a.Clears)
 }
 
 // slack posts to an incoming webhook.
@@ -65,7 +66,7 @@ func slack(client *http.Client, e spec.Endpoint) channel {
 		Links  bool   `json:"unfurl_links"`
 		Media  bool   `json:"unfurl_media"`
 	}
-	return channel{"slack", func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
+	return channel{spec.SlackChannel, func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
 		// Slack interprets these three characters even without markup, as in <!channel>.
 		text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(chatText(a))
 		return httpclient.Post(ctx, client, e, "", message{Text: text})
@@ -83,7 +84,7 @@ func telegram(client *http.Client, e spec.Endpoint, chatID string) channel {
 		Text    string  `json:"text"`
 		Preview preview `json:"link_preview_options"`
 	}
-	return channel{"telegram", func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
+	return channel{spec.TelegramChannel, func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
 		answer, err := httpclient.Post(ctx, client, e, "", message{chatID, chatText(a), preview{true}})
 		var result struct {
 			OK         bool `json:"ok"`

@@ -35,6 +35,7 @@ type Query interface {
 	Backlogs(ctx context.Context) ([]model.Backlog, error)
 	OpenSuspects(ctx context.Context) ([]model.Suspects, error)
 	Damages(ctx context.Context) ([]model.Damage, error)
+	LastFailure(ctx context.Context, route model.Route, state model.DeliveryState) (model.FailedDelivery, error)
 }
 
 // Parts are what an Evaluator uses. Each function reads one kind of evidence.
@@ -50,6 +51,7 @@ type Parts struct {
 	Holds          func(context.Context) ([]model.Hold, error)
 	RecentCounts   func(ctx context.Context, window time.Duration) (model.RecentCounts, error)
 	RejectionBytes func(ctx context.Context, source string) (int, error)
+	Rejections     func(ctx context.Context, f model.RejectionFilter, cursor int64, limit int) ([]model.Rejection, error)
 	StuckPayments  func(ctx context.Context, source string, limit int) (count int, oldest []model.Payment, err error)
 	Attention      func(ctx context.Context, source string, limit int) (model.LedgerAttention, error)
 	LookupHealth   func(ctx context.Context, source string) (model.LookupHealth, error)
@@ -78,6 +80,10 @@ func severitiesOf(name string) []string {
 type finding struct {
 	name, subject, source string
 	summary, nextStep     string
+	about                 model.AlertTarget
+	// clears is empty for the alert's usual sentence. clearsAt is zero unless the time is known.
+	clears   string
+	clearsAt time.Time
 	// severity is empty for the alert's usual severity.
 	severity string
 	// delay is how long the condition must hold before the alert fires.
@@ -126,8 +132,8 @@ func NewEvaluator(parts Parts) *Evaluator {
 	add := func(run func(*round, context.Context) error, names ...string) {
 		e.checks = append(e.checks, &check{run: run, names: names})
 	}
-	add((*round).checkTraffic, spec.SignatureFailures, spec.ReplayBurst, spec.ExpiredKeyInUse,
-		spec.SlowAcknowledgements, spec.SourceSilent, spec.UnexpectedValues)
+	add((*round).checkTraffic, spec.ReplayBurst, spec.SlowAcknowledgements, spec.SourceSilent)
+	add((*round).checkRejections, spec.SignatureFailures, spec.ExpiredKeyInUse, spec.UnexpectedValues)
 	add((*round).checkHolds, spec.SourceQuarantined, spec.DestinationDisabled)
 	add((*round).checkClocks, spec.ClockSkew)
 	add((*round).checkKeys, spec.OldKeyInUse, spec.KeyExpiring, spec.KeyUnusable)
@@ -208,9 +214,12 @@ func (e *Evaluator) fire(ctx context.Context, r *round, c *check) (err error) {
 		next := model.Alert{
 			Name: f.name, Subject: key.subject, Source: f.source, Severity: cmp.Or(f.severity, severitiesOf(f.name)[0]),
 			Summary: safetext.Line(f.summary), NextStep: safetext.Line(f.nextStep), OwnerNode: r.nodes[0].ID,
+			About: f.about, Clears: cmp.Or(f.clears, clearing(f.name, r.gateway.Alerts)), ClearsAt: f.clearsAt,
 		}
 		old, firing := r.firing[key]
-		outdated := old.Summary+old.NextStep != next.Summary+next.NextStep && time.Since(e.updatedAt[key]) > updateEvery
+		// Old figures do no harm for a while, but old advice does.
+		outdated := old.NextStep+old.Clears != next.NextStep+next.Clears ||
+			old.Summary != next.Summary && time.Since(e.updatedAt[key]) > updateEvery
 		var fired []model.Alert
 		var failure error
 		switch {

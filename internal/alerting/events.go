@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -21,10 +22,12 @@ func (r *round) checkSuspects(ctx context.Context) error {
 			summary += fmt.Sprintf(" They differ from the first event in: %s.", strings.Join(s.Differs, ", "))
 			ifRetries += ", add those fields to varies, and run"
 		}
-		r.reportSource(s.Source, spec.SuspectDuplicates, summary,
+		f := sourceFinding(s.Source, spec.SuspectDuplicates, summary,
 			"Compare them with: postern events list SOURCE --suspects, and postern events show "+s.Example+". "+
 				"If they are other events: postern events redeliver SOURCE --suspects. "+
 				ifRetries+": postern events discard SOURCE --suspects")
+		f.about.Event = s.Example
+		r.report(f)
 	}
 	return err
 }
@@ -32,11 +35,13 @@ func (r *round) checkSuspects(ctx context.Context) error {
 func (r *round) checkDamage(ctx context.Context) error {
 	sources, err := r.Query.Damages(ctx)
 	for _, d := range sources {
-		r.reportSource(d.Source, spec.EventDamaged,
+		f := sourceFinding(d.Source, spec.EventDamaged,
 			fmt.Sprintf("Events of %s that are damaged in the store, and are not being delivered: %d.",
 				d.Source, d.Events),
 			"See one with: postern events show "+d.Example+". "+
 				"It says how to repair it, mostly by the provider's resend. Then check the store's disk.")
+		f.about.Event = d.Example
+		r.report(f)
 	}
 	return err
 }
@@ -58,7 +63,8 @@ func (r *round) checkLosses(ctx context.Context) error {
 		summary: fmt.Sprintf("At %s the store was found to lack commits, so acknowledged events may be missing. %s",
 			utc(loss.NoticedAt), loss.Cause),
 		nextStep: "Ask each provider to send again the events from before that time. " +
-			"Those that are still stored are recognised. This alert ends after a day.",
+			"Those that are still stored are recognised.",
+		clearsAt: loss.NoticedAt.Add(lossReportedFor),
 	}
 	if now.Sub(loss.NoticedAt) > lossCriticalFor {
 		f.severity = warning
@@ -85,10 +91,9 @@ func (r *round) checkPayments(ctx context.Context) error {
 			payment := fmt.Sprintf("%s %q", cmp.Or(p.Kind, "payment"), p.Name)
 			f := sourceFinding(s.Name, spec.PaymentStuck,
 				fmt.Sprintf("The %s of %s was first seen at %s, and is still %q.",
-					payment, s.Name, utc(p.FirstSeen), p.Status),
-				"Look it up at the provider, and have its callback sent again. Or see postern payments show ID, "+
-					"and record its final status with: postern payments settle SOURCE ID --status STATUS")
-			f.subject = payment + " of source " + s.Name
+					payment, s.Name, utc(p.FirstSeen), p.Status), "")
+			f.subject, f.about.Payment = payment+" of source "+s.Name, p.Cursor
+			f.nextStep = stuckAdvice(p)
 			r.report(f)
 		}
 		if count > len(oldest) {
@@ -96,10 +101,16 @@ func (r *round) checkPayments(ctx context.Context) error {
 				fmt.Sprintf("%d payments of %s have had no final status for over %s.",
 					count, s.Name, span(s.Reconcile.After)),
 				"List them with: postern payments list SOURCE --state stuck. "+
-					"Look for refused callbacks with: postern rejections list. "+
+					"Look for refused callbacks with: postern rejections list SOURCE. "+
 					"If they are only abandoned, set reconcile.url to have your service settle them.")
 		}
 	}
 	r.Telemetry.Gauges.Stuck.Replace(counts)
 	return nil
+}
+
+func stuckAdvice(p model.Payment) string {
+	command := paymentCommand(p.Source, p.Kind, p.Name)
+	return "See it with: " + command("show", "") + ". Look it up at the provider, and have its callback sent again. " +
+		"Or record its final status with: " + command("settle", " --status STATUS")
 }

@@ -55,9 +55,16 @@ func (r *round) reportFailingLookups(s *spec.Source, h model.LookupHealth) {
 	if s.Scheme.OnlyHints() {
 		meanwhile = fmt.Sprintf("The source has no new events. Its callbacks are kept as hints: %d so far.", h.Hints)
 	}
-	r.reportSource(s.Name, spec.LookupsFailing,
+	if h.Unconfirmed > 0 {
+		step += " See which payments wait with: postern payments list SOURCE --review not_confirmed"
+	}
+	f := sourceFinding(s.Name, spec.LookupsFailing,
 		fmt.Sprintf("%s %s Everything catches up once the API answers. The last error: %s", cause, meanwhile, h.Error),
-		step+" Then ask about a waiting payment with: postern payments ask SOURCE ID")
+		step)
+	if h.Denied {
+		f.clears = notByItself + "the source has a key that the API accepts."
+	}
+	r.report(f)
 }
 
 func paidPaymentsWait(count int) string {

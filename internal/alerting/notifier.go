@@ -19,10 +19,11 @@ const (
 	retryFor    = 24 * time.Hour
 )
 
-// Notifications leases the notifications that are due.
+// Notifications leases the notifications that are due, and records how sending went.
 type Notifications interface {
 	NextNotification(ctx context.Context, channel string, lease time.Duration) (*model.Notification, error)
 	EndNotification(ctx context.Context, n *model.Notification, retryIn time.Duration) error
+	RecordSend(ctx context.Context, channel string, failure error, givenUp bool) error
 }
 
 // A Notifier sends alerts to their channels. A slow channel does not delay the others.
@@ -60,7 +61,8 @@ func (n *Notifier) sendDue(ctx context.Context, c channel) {
 		var asked, retryIn time.Duration
 		var sendErr error
 		// Another node may have fired an alert that is disabled on this one.
-		if !slices.Contains(n.spec().Alerts.Disabled, next.Name) {
+		wanted := !slices.Contains(n.spec().Alerts.Disabled, next.Name)
+		if wanted {
 			sendCtx, cancel := context.WithTimeout(ctx, sendTimeout)
 			answer, err := c.send(sendCtx, next.Alert)
 			cancel()
@@ -72,6 +74,10 @@ func (n *Notifier) sendDue(ctx context.Context, c channel) {
 		}
 		writeCtx, cancel := job.FinalWrite(ctx)
 		storeErr := n.store.EndNotification(writeCtx, next, retryIn)
+		// An attempt that this node's stop cut short says nothing about the channel.
+		if wanted && storeErr == nil && (sendErr == nil || ctx.Err() == nil) {
+			storeErr = n.store.RecordSend(writeCtx, c.name, sendErr, sendErr != nil && retryIn == 0)
+		}
 		cancel()
 		if sendErr != nil || storeErr != nil {
 			job.Sleep(ctx, asked)

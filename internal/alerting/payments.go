@@ -3,10 +3,12 @@ package alerting
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -24,7 +26,7 @@ func (r *round) checkLedger(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.reportReviews(s.Name, waiting)
+		r.reportReviews(&s, waiting)
 		r.reportConflicts(s.Name, waiting)
 		if waiting.UnreadFor > unreadLimit {
 			f := sourceFinding(s.Name, spec.PaymentsBehind,
@@ -47,6 +49,20 @@ func (r *round) checkLedger(ctx context.Context) error {
 	return nil
 }
 
+// paymentCommand returns a function that writes a command about one payment, ready for a shell.
+func paymentCommand(source, kind, id string) func(verb, options string) string {
+	flags := " --source " + source
+	if kind != "" {
+		flags += " --kind " + safetext.ShellWord(kind)
+	}
+	return func(verb, options string) string {
+		if strings.HasPrefix(id, "-") { // The provider chose the id, and it must not be read as a flag.
+			return "postern payments " + verb + flags + options + " -- " + safetext.ShellWord(id)
+		}
+		return "postern payments " + verb + " " + safetext.ShellWord(id) + flags + options
+	}
+}
+
 // reportPayment reports an alert that is about one payment. The summary follows the payment's name.
 func (r *round) reportPayment(source, alert string, p model.WaitingPayment, summary, nextStep string) {
 	name := fmt.Sprintf("%s %q", p.Kind, p.ID)
@@ -54,17 +70,20 @@ func (r *round) reportPayment(source, alert string, p model.WaitingPayment, summ
 	if p.OrderID != "" {
 		forOrder = fmt.Sprintf(", for order %q,", p.OrderID)
 	}
-	f := sourceFinding(source, alert, "", nextStep)
-	f.subject, f.summary = name+" of source "+source, fmt.Sprintf("The %s of %s%s %s", name, source, forOrder, summary)
-	r.report(f)
+	r.report(finding{
+		name: alert, subject: name + " of source " + source, source: source, about: model.AlertTarget{Payment: p.Ref},
+		summary: fmt.Sprintf("The %s of %s%s %s", name, source, forOrder, summary), nextStep: nextStep,
+	})
 }
 
-func (r *round) reportReviews(source string, waiting model.LedgerAttention) {
+func (r *round) reportReviews(s *spec.Source, waiting model.LedgerAttention) {
+	source := s.Name
 	for _, p := range waiting.Reviews {
-		nextStep := "See it with: postern payments show ID. Then refund it at the provider, correct its order, " +
-			"or credit it with: postern payments accept SOURCE ID --reason TEXT"
-		if payment.Review(p.Reason) == payment.ReviewNotConfirmed {
-			nextStep = "Ask again with: postern payments ask SOURCE ID. If the provider has no such money, the signing secret " +
+		command := paymentCommand(source, p.Kind, p.ID)
+		nextStep := "See it with: " + command("show", "") + ". Then refund it at the provider, correct its order, " +
+			"or credit it with: " + command("accept", " --reason TEXT")
+		if payment.Review(p.Reason) == payment.ReviewNotConfirmed && s.Lookup != nil {
+			nextStep = "Ask again with: " + command("ask", "") + ". If the provider has no such money, the signing secret " +
 				"may be stolen, so rotate it. Accept the payment only if you see it in the provider's dashboard."
 		}
 		r.reportPayment(source, spec.PaymentReview, p,
@@ -81,7 +100,6 @@ func (r *round) reportReviews(source string, waiting model.LedgerAttention) {
 }
 
 func (r *round) reportConflicts(source string, waiting model.LedgerAttention) {
-	const decide = "Look it up at the provider, and record what is true with: postern payments settle SOURCE ID --status STATUS"
 	for _, p := range waiting.Conflicts {
 		summary := fmt.Sprintf("is %s, but the provider has also sent %q. No signed time says which is later.", p.Outcome, p.Reason)
 		switch p.Reason {
@@ -90,7 +108,9 @@ func (r *round) reportConflicts(source string, waiting model.LedgerAttention) {
 		case model.ConflictUnconfirmed:
 			summary = "keeps its credit, but the provider's API does not bear out what its callbacks say."
 		}
-		r.reportPayment(source, spec.PaymentConflict, p, summary, decide)
+		settle := paymentCommand(source, p.Kind, p.ID)("settle", " --status STATUS")
+		r.reportPayment(source, spec.PaymentConflict, p, summary,
+			"Look it up at the provider, and record what is true with: "+settle)
 	}
 	if waiting.ConflictCount > len(waiting.Conflicts) {
 		r.reportSource(source, spec.PaymentConflict,

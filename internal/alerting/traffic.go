@@ -6,15 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/nodes"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/traffic"
 )
 
 const (
-	// A quiet source alerts after signature_failures/streakShare wrong signatures in a row, if the last one came within
-	// streakWindows windows. With the defaults, that is 3 in a row, the last within an hour.
-	streakShare, streakWindows = 3, 12
 	// The alert needs one in slowShare acknowledgements to be slow, and at least fewestSlow of them.
 	slowShare, fewestSlow = 20, 5
 	// It is normal for a provider to send one in usualDuplicates events twice.
@@ -23,13 +21,10 @@ const (
 
 func (r *round) checkTraffic(context.Context) error {
 	for _, source := range r.gateway.Sources {
-		t := traffic.Of(r.recent, source.Name)
-		r.checkSignatures(source.Name, t)
-		r.checkUnexpectedValues(source.Name, t)
-		r.checkSource(&source, t)
+		r.checkSource(&source, traffic.Of(r.recent, source.Name))
 	}
 	for _, api := range r.gateway.ServedAPIs() {
-		r.checkAPI(api.Name)
+		r.checkAPIReplays(api.Name)
 	}
 	return nil
 }
@@ -44,64 +39,13 @@ func sourceFinding(source, alert, summary, nextStep string) finding {
 	return finding{name: alert, subject: "source " + source, source: source, summary: summary, nextStep: nextStep}
 }
 
-// badSignatures leaves out the invalid requests whose signature was correct. Those have alerts of their own.
-func badSignatures(t traffic.Traffic) int64 { return t.Invalid - t.ExpiredKey - t.Unexpected }
-
-func (r *round) checkSignatures(name string, t traffic.Traffic) {
-	limits, streak := r.gateway.Alerts, r.recent.Streaks[name]
-	longStreak := streak.Failures >= int64(max(limits.SignatureFailures/streakShare, 1))
-	var summary string
-	switch {
-	case badSignatures(t) >= int64(limits.SignatureFailures):
-		summary = fmt.Sprintf("%s refused %d requests for their signature in the last %s, and accepted %d.",
-			name, badSignatures(t), span(limits.Window), t.New+t.Duplicates)
-	case longStreak && r.recent.Now.Sub(streak.FailedAt) < streakWindows*limits.Window:
-		summary = fmt.Sprintf("%s has refused %d signatures in a row, and accepted none since %s.",
-			name, streak.Failures, utc(streak.WorkedAt))
-	default:
-		return
-	}
-	r.reportSource(name, spec.SignatureFailures, summary,
-		"Find the cause with: postern rejections list SOURCE, and postern rejections show ID. "+
-			"If the key is wrong, correct it, then: postern rejections recover SOURCE")
-}
-
-// checkUnexpectedValues reports genuine requests that were refused for their content. A few may be test events. Many,
-// with none accepted, suggest that the expect setting is wrong.
-func (r *round) checkUnexpectedValues(name string, t traffic.Traffic) {
-	if t.Unexpected == 0 {
-		return
-	}
-	accepted := t.New + t.Duplicates
-	f := sourceFinding(name, spec.UnexpectedValues,
-		fmt.Sprintf("%s refused %d genuine requests in the last %s, and accepted %d. "+
-			"They do not match the expect setting (test events often do not), or they ask for a decision, "+
-			"or they repeat a stored request with other values.",
-			name, t.Unexpected, span(r.gateway.Alerts.Window), accepted),
-		"See why with: postern rejections list SOURCE --reason unexpected_value. "+
-			"If they are meant for another URL, change that at the provider. "+
-			"If expect is wrong, correct it, then: postern rejections recover SOURCE")
-	if accepted == 0 && t.Unexpected >= int64(r.gateway.Alerts.SignatureFailures) {
-		f.severity = critical
-	}
-	r.report(f)
-}
-
 func (r *round) checkSource(s *spec.Source, t traffic.Traffic) {
 	limits, window := r.gateway.Alerts, span(r.gateway.Alerts.Window)
-	if t.ExpiredKey > 0 {
-		r.reportSource(s.Name, spec.ExpiredKeyInUse,
-			fmt.Sprintf("%s refused %d genuine requests in the last %s, "+
-				"because their key is outside its dates or retired.", s.Name, t.ExpiredKey, window),
-			"Unless the key has leaked, give the provider the new one, and run: postern keys extend SOURCE --id ID, "+
-				"then: postern rejections recover SOURCE")
-	}
 	if t.Replays+t.Untimely+max(0, t.Duplicates-t.New/usualDuplicates) >= int64(limits.Replays) {
 		r.reportSource(s.Name, spec.ReplayBurst,
 			fmt.Sprintf("In the last %s, %s got %d replays, %d duplicates and %d genuine requests outside the time "+
 				"window. None was delivered.", window, s.Name, t.Replays, t.Duplicates, t.Untimely),
-			"If the provider is not resending, someone has captured requests: find them by remote_addr in the log, "+
-				"and set allow_ips. If the requests are outside the window, check clocks with: postern status")
+			replayAdvice(t, window))
 	}
 	if t.Slow >= max(fewestSlow, (t.New+t.Duplicates+t.Replays)/slowShare) {
 		r.reportSource(s.Name, spec.SlowAcknowledgements,
@@ -115,27 +59,20 @@ func (r *round) checkSource(s *spec.Source, t traffic.Traffic) {
 		r.reportSource(s.Name, spec.SourceSilent,
 			fmt.Sprintf("%s has accepted no callback since %s.", s.Name, utc(last)),
 			"Check the endpoint in the provider's dashboard, and the path to it: DNS, certificate and load balancer. "+
-				"Look for rejected requests with: postern rejections list SOURCE")
+				"Its path is /hooks/"+s.Name+". Look for rejected requests with: postern rejections list SOURCE")
 	}
 }
 
-func (r *round) checkAPI(name string) {
-	limits, t := r.gateway.Alerts, traffic.Of(r.recent, traffic.APISubject(name))
-	check := func(n int64, threshold int, alert, what, nextStep string) {
-		if n >= int64(threshold) {
-			summary := fmt.Sprintf("The API %s refused %d %s in the last %s.", name, n, what, span(limits.Window))
-			r.report(finding{name: alert, subject: "API " + name, summary: summary, nextStep: nextStep})
-		}
+func replayAdvice(t traffic.Traffic, window string) string {
+	advice := "If the provider is not resending, someone has captured requests: find them by remote_addr in the log, " +
+		"and set allow_ips."
+	if t.Untimely > 0 {
+		advice += " Requests outside the time window may also come from a wrong clock. Check that with: postern status."
 	}
-	check(badSignatures(t), limits.SignatureFailures, spec.SignatureFailures, "requests for their key or signature",
-		"Find the caller by client and remote_addr in the log, and compare its key with: postern keys list --api "+name)
-	check(t.ExpiredKey, 1, spec.ExpiredKeyInUse, "genuine requests signed with an expired or retired key",
-		"Find the client in the log and give it the new key. "+
-			"Unless the key has leaked: postern keys extend --api "+name+" --client CLIENT --id ID")
-	check(t.Replays+t.Untimely, limits.Replays, spec.ReplayBurst,
-		"genuine requests as replayed or outside the time window",
-		"Find the caller by remote_addr in the log. A client must sign each retry again, and its clock must be "+
-			"correct. If the caller is not a client, it has captured requests.")
+	if t.Replays > 0 {
+		advice += " See what was replayed with: postern events list SOURCE --replayed-since " + window
+	}
+	return advice
 }
 
 func (r *round) checkClocks(context.Context) error {
@@ -145,7 +82,7 @@ func (r *round) checkClocks(context.Context) error {
 		other := i > 0
 		if other || max(n.ClockOffsetMS, -n.ClockOffsetMS) > limit {
 			r.report(finding{
-				name: spec.ClockSkew, subject: "node " + n.Name, unsure: other,
+				name: spec.ClockSkew, subject: "node " + n.Name, about: model.AlertTarget{Node: n.Name}, unsure: other,
 				summary: fmt.Sprintf("The clock of node %s is %s the store's.", n.Name, aheadOrBehind(n.ClockOffsetMS)),
 				nextStep: "Fix time synchronisation on that node, or on the database if every node is named. " +
 					"Compare them with: postern status",
@@ -157,19 +94,31 @@ func (r *round) checkClocks(context.Context) error {
 			if !unsure && max(o.OffsetMS, -o.OffsetMS) <= min(limit, o.WindowMS/2) {
 				continue
 			}
-			r.report(finding{
+			f := finding{
 				name: spec.ClockSkew, subject: "node " + n.Name + ", source " + o.Source,
-				source: o.Source, unsure: unsure,
+				source: o.Source, about: model.AlertTarget{Node: n.Name}, unsure: unsure,
+				clears: byItself + "once the source's recent requests agree with the node's clock, or after " +
+					span(nodes.SampleLife) + " without a request.",
 				summary: fmt.Sprintf("The clock of node %s is %s the times that %s signs. "+
 					"At %s, genuine callbacks are refused.",
 					n.Name, aheadOrBehind(o.OffsetMS), o.Source, span(time.Duration(o.WindowMS)*time.Millisecond)),
 				nextStep: "Compare that node's clock with an accurate clock. If it is right, the sender's clock is " +
-					"wrong, or someone is replaying old requests. If it was wrong, correct it, and recover the " +
-					"requests with: postern rejections recover --source " + o.Source + " --clock-error DURATION",
-			})
+					"wrong, or someone is replaying old requests. If it is wrong, correct it.",
+			}
+			r.adviseClockRecovery(&f, o)
+			r.report(f)
 		}
 	}
 	return nil
+}
+
+// adviseClockRecovery adds a recovery to a finding, if the clock's error is large enough for requests to be rejected.
+func (r *round) adviseClockRecovery(f *finding, o model.SourceOffset) {
+	offset := (time.Duration(o.OffsetMS) * time.Millisecond).Abs()
+	if offset.Milliseconds() > o.WindowMS && offset <= model.MaxClockError && r.keepsRejections(o.Source) {
+		f.about.ClockError = span(offset)
+		f.nextStep += r.recovery(o.Source) + " --clock-error " + f.about.ClockError
+	}
 }
 
 func aheadOrBehind(ms int64) string {

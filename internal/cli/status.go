@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin/api"
-	"github.com/postern/postern/internal/safetext"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -46,26 +45,7 @@ func (a *app) printStatus(s api.Status) error {
 		fmt.Fprintln(t)
 		printAlert(t, alert)
 	}
+	fmt.Fprintln(t)
+	printChannels(t, s.Channels)
 	return cmp.Or(err, t.Flush())
-}
-
-func (a *app) alertsCommand() *cobra.Command {
-	list := listing[api.Alerts, api.Alert]{
-		path: "alerts", none: "No alerts.", items: func(p api.Alerts) []api.Alert { return p.Alerts },
-		print: printAlert,
-	}.command(a, "List the alerts that are firing, and what to do next")
-	list.Flags().Bool("all", false, "also list the alerts that were resolved in the last 30 days")
-	return group("alerts", "Show the gateway's alerts", list)
-}
-
-func printAlert(t table, a api.Alert) {
-	line := func(format string, args ...any) { fmt.Fprintln(t, safetext.Line(fmt.Sprintf(format, args...))) }
-	if a.ResolvedAt.IsZero() {
-		line("%s %s: %s, since %s", a.Severity, a.Name, a.Subject, when(a.FiredAt))
-		line("  %s", a.Summary)
-		line("  Next: %s", a.NextStep)
-	} else {
-		line("resolved %s: %s, from %s to %s", a.Name, a.Subject, when(a.FiredAt), when(a.ResolvedAt))
-		line("  %s", a.Summary)
-	}
 }

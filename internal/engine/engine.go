@@ -117,7 +117,7 @@ func New(s *store.Store, o Options) *Engine {
 		Alerts: s.Alerts, Query: s.Query, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
 		Now: s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
 		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments,
-		Attention: s.Ledger.Attention, LookupHealth: s.Ledger.LookupHealth,
+		Attention: s.Ledger.Attention, LookupHealth: s.Ledger.LookupHealth, Rejections: s.Rejections.Rejections,
 	})
 	return e
 }
@@ -227,7 +227,7 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 	api := admin.New(admin.Parts{
 		Store: admin.Store{
 			Query: s.Query, Events: s.Events, Holds: s.Holds, Redelivery: s.Redelivery, Rejections: s.Rejections,
-			Erase: e.erase, Alerts: s.Alerts.Alerts, Audit: s.Audit.Audit,
+			Erase: e.erase, Alerts: s.Alerts, Audit: s.Audit.Audit,
 			Backup: s.Backup, Shared: s.Cluster.Shared(),
 		},
 		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Ledger: e.Ledger, Lookups: e.lookups,

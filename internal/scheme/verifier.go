@@ -212,7 +212,8 @@ func (p *Proof) authenticateItems(ctx context.Context, keys []key, frame *messag
 			inactive.ID, utc(inactive.NotBefore))
 	default:
 		return reject(ExpiredKey, "signed with key %q, which expired at %s; "+
-			"move not_after, or give the provider the new key", inactive.ID, utc(inactive.NotAfter))
+			"give the provider a valid key, or give this one more time unless it is retired",
+			inactive.ID, utc(inactive.NotAfter))
 	}
 }
 

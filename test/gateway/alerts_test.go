@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +31,9 @@ func (r *rig) fires(name string) (alert api.Alert) {
 		}
 		return i >= 0
 	})
+	if alert.Clears == "" || placeholder.MatchString(alert.NextStep) {
+		r.t.Errorf("the alert must say when it clears, and have real ids in its next step: %+v", alert)
+	}
 	return alert
 }
 
@@ -246,3 +250,5 @@ func TestEveryAlertCanBeEnded(t *testing.T) {
 	ask[api.Event](r, "POST events/e/discard")
 	r.resolves(all...)
 }
+
+var placeholder = regexp.MustCompile(`\b(ID|SOURCE|ROUTE|CLIENT|DURATION)\b`)

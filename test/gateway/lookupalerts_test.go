@@ -79,7 +79,7 @@ func TestAnUnconfirmedPaymentWarnsOfAStolenSecret(t *testing.T) {
 	t.Parallel()
 	r := start(t, source("provider: stripe", keys, stripetest.New(t).Lookup(stripetest.Key)))
 	r.claimsPaid("pi_1")
-	testenv.Contains(t, r.fires("payment_review").NextStep, "postern payments ask --source shop ID", "signing secret may be stolen")
+	testenv.Contains(t, r.fires("payment_review").NextStep, "postern payments ask pi_1 --source shop", "signing secret may be stolen")
 	timeline := ask[api.Payment](r, "GET payments/pi_1").Timeline
 	if len(timeline) < 2 || timeline[1].Lookup == nil || timeline[1].Lookup.Result != api.LookupNotFound || timeline[1].Report != nil {
 		t.Errorf("the timeline is %+v", timeline)

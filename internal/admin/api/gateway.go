@@ -9,11 +9,12 @@ import (
 
 // A Status sums up the whole gateway. Node names the node that answered. Store is "sqlite" or "postgres".
 type Status struct {
-	Node    string       `json:"node"`
-	Store   string       `json:"store"`
-	Nodes   []model.Node `json:"nodes"`
-	Sources []Source     `json:"sources"`
-	Alerts  []Alert      `json:"alerts"`
+	Node     string       `json:"node"`
+	Store    string       `json:"store"`
+	Nodes    []model.Node `json:"nodes"`
+	Sources  []Source     `json:"sources"`
+	Alerts   []Alert      `json:"alerts"`
+	Channels []Channel    `json:"channels"`
 }
 
 // Sources lists the sources that the answering node has. After them come any others that still have pending deliveries,
@@ -120,34 +121,6 @@ type Series struct {
 	AckMedianMS []int64            `json:"ack_p50_ms"`
 	AckSlowMS   []int64            `json:"ack_p99_ms"`
 	Keys        map[string][]int64 `json:"keys"`
-}
-
-// Alerts is one page of alerts, newest first.
-type Alerts struct {
-	Alerts []Alert `json:"alerts"`
-	More
-}
-
-// An Alert is one period during which one condition holds. The alert webhook sends this form too.
-type Alert struct {
-	ID         string    `json:"id"`
-	Name       string    `json:"name"`
-	Subject    string    `json:"subject"`
-	Source     string    `json:"source,omitempty"`
-	State      string    `json:"state"`
-	Severity   string    `json:"severity"`
-	Summary    string    `json:"summary"`
-	NextStep   string    `json:"next_step"`
-	FiredAt    time.Time `json:"fired_at"`
-	ResolvedAt time.Time `json:"resolved_at,omitzero"`
-}
-
-// AlertOf converts a stored alert, for the API and for the alert webhook.
-func AlertOf(a model.Alert) Alert {
-	return Alert{
-		ID: a.ID, Name: a.Name, Subject: a.Subject, Source: a.Source, State: a.State, Severity: a.Severity,
-		Summary: a.Summary, NextStep: a.NextStep, FiredAt: a.FiredAt, ResolvedAt: a.ResolvedAt,
-	}
 }
 
 // Audit is one page of the audit log, newest first.
