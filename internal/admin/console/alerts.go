@@ -9,6 +9,7 @@ import (
 
 type alertsPage struct {
 	Firing, Resolved []api.Alert
+	Channels         []api.Channel
 	api.More
 }
 
@@ -22,38 +23,10 @@ func listAlerts(req *request) (alertsPage, error) {
 	all, err := get[api.Alerts](req, "alerts", params)
 	slices.SortStableFunc(firing.Alerts, bySeverity)
 	resolved := slices.DeleteFunc(all.Alerts, func(a api.Alert) bool { return a.ResolvedAt.IsZero() })
-	return alertsPage{firing.Alerts, resolved, all.More}, err
+	return alertsPage{firing.Alerts, resolved, firing.Channels, all.More}, err
 }
 
 func bySeverity(a, b api.Alert) int {
 	order := []string{"critical", "warning"}
 	return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
-}
-
-// alertLink returns the page on which to deal with an alert.
-func alertLink(a api.Alert) string {
-	from := func(path string, pairs ...string) string {
-		return withParams(path, new(url.URL), append(pairs, "source", a.Source)...)
-	}
-	switch a.Name {
-	case "signature_failures", "expired_key_in_use", "unexpected_values":
-		return from("/rejections")
-	case "old_key_in_use", "key_expiring", "key_unusable":
-		return "/keys"
-	case "dead_letters", "event_damaged":
-		return from("/events", "state", "dead")
-	case "suspect_duplicates":
-		return from("/events", "suspects", "true")
-	case "store_lost_commits":
-		return "/events"
-	case "destination_failing", "backlog_growing", "deliveries_orphaned":
-		return from("/events", "state", "pending")
-	case "payment_stuck":
-		return from("/payments", "state", "stuck")
-	case "payment_review", "payment_conflict", "lookups_failing", "lookups_behind":
-		return from("/review")
-	case "clock_skew", "slow_acknowledgements":
-		return "/#nodes"
-	}
-	return "/sources"
 }

@@ -66,9 +66,12 @@ func New(server Server, gate *access.Gate, submissions Submissions) http.Handler
 		"POST /keys/retire":  action(changeKey("retire", "The key is retired.", "force")),
 		"POST /keys/undo":    action(changeKey("undo", "The rotation is undone.", "force")),
 
+		"POST /destinations/{source}/{name}/remove": action(removeDestination),
+
 		"GET /sources":                  page("sources", "Sources", fetch[api.Sources]("sources")),
 		"POST /sources/{source}/{verb}": action(holdSource),
 		"GET /alerts":                   page("alerts", "Alerts", listAlerts),
+		"GET /alerts/{id}":              page("alert", "Alert", showAlert),
 		"GET /audit":                    page("audit", "Audit log", listAudit),
 	} {
 		mux.Handle(pattern, c.signedIn(serve))

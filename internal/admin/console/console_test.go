@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/engine"
@@ -34,7 +35,10 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	store := testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "postern.db")))(t)
+	return newSiteOn(t, testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "postern.db")))(t))
+}
+
+func newSiteOn(t *testing.T, store inbox.Store) *site {
 	t.Cleanup(func() { testenv.Check(t, store.Close()) })
 	source := spec.DefaultSource(testenv.Must(scheme.Preset("nowpayments"))(t))
 	source.Name = "shop"

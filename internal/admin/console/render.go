@@ -54,7 +54,7 @@ func parsePage(name string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("frame.html").Funcs(template.FuncMap{
 			"ago": ago, "utc": utc, "comma": humanize.Comma, "plural": plural, "sentence": sentence, "tone": tone,
-			"words": words, "link": withParams, "offset": offset, "alertLink": alertLink,
+			"words": words, "link": withParams, "offset": offset,
 			"meaning": meaning, "format": formatPayload, "line": safetext.Line,
 			"amount": amount, "nonZero": nonZero, "orderLink": orderLink, "matched": matched,
 			"outcomes": payment.Outcomes, "flags": payment.Flags,
@@ -145,7 +145,7 @@ func withParams(path string, from *url.URL, pairs ...string) string {
 // tone returns the class that colours one of our own words.
 func tone(word string) string {
 	switch word {
-	case "delivered", "active", "healthy", "final", "resolved", "paid":
+	case "delivered", "active", "healthy", "final", "resolved", "paid", "working":
 		return "good"
 	case "pending", "open", "elsewhere", "confirming":
 		return "busy"
