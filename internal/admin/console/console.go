@@ -76,7 +76,7 @@ func New(server Server, gate *access.Gate, submissions Submissions) http.Handler
 	} {
 		mux.Handle(pattern, c.signedIn(serve))
 	}
-	mux.Handle("GET /", c.signedIn(noSuchPage))
+	mux.HandleFunc("/", c.noSuchPage)
 	mux.HandleFunc("GET /sign-in", c.askToSignIn)
 	mux.HandleFunc("POST /sign-in", c.signIn)
 	mux.HandleFunc("POST /sign-out", c.signOut)

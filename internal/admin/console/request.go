@@ -96,7 +96,16 @@ func (c *console) fail(req *request, err error) {
 	render(req.w, p.Status, problemTemplate, frameFor(req, p.Title, "", p))
 }
 
-// noSuchPage lets the browser keep the navigation.
-func noSuchPage(*request) error {
-	return problem(http.StatusNotFound, "the console has no page at this address")
+// noSuchPage does not lead to the sign-in, because a probe with a wrong path would take that redirect for health.
+func (c *console) noSuchPage(w http.ResponseWriter, r *http.Request) {
+	req, _ := c.newRequest(w, r) // Without a session, the page has no navigation.
+	c.fail(req, problem(http.StatusNotFound, "the console has no page at this address"))
+}
+
+// newRequest returns a request even with an error. Its caller then has no name.
+func (c *console) newRequest(w http.ResponseWriter, r *http.Request) (*request, error) {
+	caller, err := c.gate.Resume(r, readCookie(r, sessionCookie))
+	req := &request{w: w, r: r, caller: caller, submissions: c.submissions}
+	req.client.Local = func(w http.ResponseWriter, r *http.Request) { c.server.ServeAs(caller, w, r) }
+	return req, err
 }

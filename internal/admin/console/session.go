@@ -109,13 +109,11 @@ func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
 
 func (c *console) signedIn(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		caller, err := c.gate.Resume(r, readCookie(r, sessionCookie))
+		req, err := c.newRequest(w, r)
 		if errors.Is(err, access.ErrUnknown) {
 			leadToSignIn(w, r)
 			return
 		}
-		req := &request{w: w, r: r, caller: caller, submissions: c.submissions}
-		req.client.Local = func(w http.ResponseWriter, r *http.Request) { c.server.ServeAs(caller, w, r) }
 		if err == nil {
 			err = serve(req)
 		}
