@@ -33,8 +33,8 @@ func TestAcceptAShortPayment(t *testing.T) {
 	b.signIn(onCallToken)
 	b.sees("by day in Asia/Tokyo", "18.00", "Review 1")
 	// They stay when the rest of the overview is refreshed.
-	evaluate[bool](b, "document.getElementById('live').isOld = true")
-	b.until("!document.getElementById('live').isOld && document.body.innerText.includes('18.00')")
+	evaluate[string](b, "window.made = document.getElementById('content').dataset.made")
+	b.until("document.getElementById('content').dataset.made !== window.made && document.body.innerText.includes('18.00')")
 
 	b.fill("q", orderID)
 	b.submit()
