@@ -94,7 +94,8 @@ func keyMistakes(t trial, e Explanation, all []spec.API) (list []mistake) {
 	for _, api := range all {
 		for client, keys := range api.Guard.Clients {
 			for _, k := range keys {
-				key(fmt.Sprintf("the request names key %q, but is signed with key %q of client %q at API %q", e.KeyID, k.ID, client, api.Name), k)
+				const cause = "the request names key %q, but is signed with key %q of client %q at API %q"
+				key(fmt.Sprintf(cause, e.KeyID, k.ID, client, api.Name), k)
 			}
 		}
 	}

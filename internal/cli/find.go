@@ -74,7 +74,7 @@ func searchNotes(r remote, last api.Page, found int) []string {
 		return notes
 	}
 	var filters []string
-	for _, filter := range strings.Fields("source type state destination object_id event_id since until suspects") {
+	for filter := range strings.FieldsSeq("source type state destination object_id event_id since until suspects") {
 		if r.query.Has(filter) {
 			filters = append(filters, "--"+strings.ReplaceAll(filter, "_", "-"))
 		}
