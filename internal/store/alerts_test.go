@@ -203,3 +203,18 @@ func testChannelHealth(f *fixture) {
 	testenv.Check(f, alerts.RecordSend(ctx, "slack", errors.New("third"), false))
 	health(model.ChannelHealth{LastSentAt: f.clock.Now(), FailingSince: f.clock.Now(), Error: "third", Waiting: 2})
 }
+
+func testLastFailure(f *fixture) {
+	last := func(state model.DeliveryState) model.FailedDelivery {
+		return testenv.Must(f.store.Query.LastFailure(f.Context(), shop("app"), state))(f)
+	}
+	f.add(typed("a", "x"), typed("b", "x"))
+	leases := f.lease("app", "a", "b")
+	equal(f, "a failure before any answer", last(model.Pending), model.FailedDelivery{})
+	for i, state := range []model.DeliveryState{model.Pending, model.Dead} {
+		attempt := model.Attempt{HTTPStatus: 500 + i, Error: string(state)}
+		outcome := model.Outcome{Lease: leases[i], State: state, Failed: true, RetryIn: time.Hour, Attempt: attempt}
+		testenv.Must(f.store.Queue.Exchange(f.Context(), []model.Outcome{outcome}, model.LeaseRequest{}))(f)
+		equal(f, "the failure", last(state), model.FailedDelivery{Event: leases[i].ID, HTTPStatus: 500 + i, Error: string(state)})
+	}
+}

@@ -46,7 +46,8 @@ func TestAReplayBurstListsTheReplayedEvents(t *testing.T) {
 
 func TestAKeyThatTheFileEndsIsNotOfferedMoreTime(t *testing.T) {
 	t.Parallel()
-	r := start(t, source("provider: generic", "keys: [{id: v1, secret: "+secret+", not_after: "+time.Now().Add(time.Hour).UTC().Format(time.RFC3339)+"}]"))
+	end := time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
+	r := start(t, source("provider: generic", "keys: [{id: v1, secret: "+secret+", not_after: "+end+"}]"))
 	alert := r.fires("key_expiring")
 	page := r.openConsole()("/alerts/"+alert.ID, nil)
 	testenv.Contains(t, alert.NextStep, "add it to the configuration file", "move its not_after")

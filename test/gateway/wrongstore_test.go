@@ -78,6 +78,9 @@ func testDamageIsRepaired(t *testing.T, b backend) {
 	}
 	r.settled(model.Delivered, 1)
 	r.fires("event_damaged")
+	testenv.Eventually(t, "advice to repair them, and not to redeliver them", func() bool {
+		return strings.Contains(r.fires("dead_letters").NextStep, "must be repaired first")
+	})
 	ask[api.Redelivery](r, "POST events/redeliver?state=dead")
 	r.settled(model.Dead, len(names))
 	if got := app.Received(); len(got) != 1 {

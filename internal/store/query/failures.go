@@ -23,12 +23,13 @@ func (s *Store) LastFailure(ctx context.Context, route model.Route, state model.
 		destination := q.Query(`SELECT id FROM {destinations} WHERE name = $1 AND source = `+routes.SourceID("$2"),
 			route.Destination, route.Source).Int()
 		var identity []byte
-		if q.Query(`
+		q.Query(`
 			SELECT (SELECT digest FROM {events} WHERE seq = a.event), a.http_status, a.error, d.damaged = 1
 			FROM (SELECT event, `+deliveries+` AND destination = $1 LIMIT $2) d CROSS JOIN {attempts} a
 			WHERE a.event = d.event AND a.destination = $1 AND a.error <> ''
 			ORDER BY d.damaged, a.started_at DESC LIMIT 1`, destination, failureSamples).
-			One(&identity, &f.HTTPStatus, &f.Error, &f.Damaged) {
+			One(&identity, &f.HTTPStatus, &f.Error, &f.Damaged)
+		if len(identity) > 0 { // A damaged store may lack the event's row.
 			f.Event = dedupe.FormatID(identity)
 		}
 		return f
