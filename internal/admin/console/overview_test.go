@@ -90,5 +90,7 @@ func TestOverviewCountsRenamedAndRemovedSources(t *testing.T) {
 	replaced := s.changed(func(source *spec.Source) { source.Name, source.RenamedFrom = "other", "" })
 	testenv.Check(t, s.engine.Configure(t.Context(), replaced, nil))
 	lacks(t, s.text("/"), "Backlog 0 deliveries")
+	status := s.do(http.StatusOK, "GET /api/v1/status", "", "Authorization", "Bearer operator-token").Body.String()
+	testenv.Contains(t, strings.Join(strings.Fields(status), ""), `"name":"store"`, `"pending":1`)
 	testenv.Contains(t, s.page(s.href("/", "/events?source=store&state=pending")), `href="/events/msg_`)
 }
