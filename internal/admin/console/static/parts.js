@@ -39,10 +39,11 @@ export function unfinishedSearch(page) {
 
 // addRows continues the list of a page with the rows of another, and takes over its end.
 function addRows(page, rows, other) {
-  const list = page.getElementById('rows'), table = list.closest('table'), none = other.getElementById('none');
+  const list = page.getElementById('rows'), table = list.closest('table');
   list.append(...rows.map(row => row.cloneNode(true)));
   table.hidden = list.children.length === 0;
-  if (table.hidden && none) table.after(none.cloneNode(true));
+  const remark = other.getElementById(table.hidden ? 'none' : 'gaps');
+  if (remark) table.after(Object.assign(remark.cloneNode(true), {hidden: false}));
   page.getElementById('more').replaceWith(other.getElementById('more').cloneNode(true));
 }
 
