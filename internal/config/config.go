@@ -6,6 +6,7 @@ package config
 
 import (
 	"crypto/tls"
+	"maps"
 	"net"
 	"net/netip"
 	"strconv"
@@ -34,6 +35,8 @@ type Config struct {
 	// ReplayCache is empty, or a URL that may hold a password.
 	ReplayCache string
 	Warnings    yamlread.Problems
+	// KeySets has each JWKS by its URL.
+	KeySets map[string]*keyring.KeySet
 }
 
 func topFields() []string {
@@ -66,6 +69,7 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		c.TrustedProxies = append(c.TrustedProxies, proxy.Network())
 	}
 	c.Sources = l.readSources(o.Get("sources"))
+	c.KeySets = maps.Clone(l.keySets)
 	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token, c.Sources)
 	if len(c.Sources) == 0 && !o.Get("listen").Present() {
 		c.Listen = ""

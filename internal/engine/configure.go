@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/keyring"
 )
 
 // running is the configuration that is in use.
@@ -25,6 +26,14 @@ type running struct {
 
 // Spec returns the configuration that is in use.
 func (e *Engine) Spec() *spec.Gateway { return e.running.Load().spec }
+
+// FileKeys describes the keys of the configuration that is in use. KeySets has each JWKS by its URL.
+func (e *Engine) FileKeys(keySets map[string]*keyring.KeySet) model.FileState {
+	return e.keys.FileState(keySets)
+}
+
+// OtherNodes returns the other nodes that are running.
+func (e *Engine) OtherNodes(ctx context.Context) ([]model.Node, error) { return e.nodes.Others(ctx) }
 
 // Configure applies a validated configuration, whole or not at all. If it fails, the store is unchanged. Guards has an
 // entry for each API that the node serves.

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -62,7 +63,9 @@ func (v *view) warnOfWhatIsLeft(retired *entry, c *change) {
 	case !slices.ContainsFunc(left, func(e *entry) bool { return e.activeAt(c.now) }):
 		c.warnf("%s has no valid key now, so its requests are refused; store a new key", whose)
 	case !slices.ContainsFunc(left, func(e *entry) bool { return e.NotAfter.IsZero() }):
-		last := slices.MaxFunc(left, func(a, b *entry) int { return a.NotAfter.Compare(b.NotAfter) })
+		last := slices.MaxFunc(left, func(a, b *entry) int {
+			return cmp.Or(a.NotAfter.Compare(b.NotAfter), a.use.LastUsed.Compare(b.use.LastUsed))
+		})
 		c.warnf("%s has no valid key after %s, when key %q ends; extend that key, or store a new one",
 			whose, utc(last.NotAfter), last.ID)
 	}

@@ -206,7 +206,7 @@ func TestDamagedSecrets(t *testing.T) {
 		return n.Add(t.Context(), a)
 	}
 	for secret, want := range map[string]string{
-		`"abc"`: "quotes", `"abc",`: "quote", "abc'": "quote", "‘abc’": "quote", "abc ": "white space",
+		`"abc"`: "quotes", `"abc",`: "quote", "abc'": "quote", "‘abc’": "quote", "abc\t": "white space",
 		"a\u200bbc": "invisible", "SHOP_SECRET=abc": "env file", "${SECRET}": "variable", "ab••••": "hidden",
 	} {
 		_, err := add(secret, true)

@@ -75,6 +75,7 @@ func (g *Server) apply(ctx context.Context, c *config.Config) error {
 	if g.cache != nil {
 		g.cache.Retain(c.IdentityRetention)
 	}
+	g.auditFile(ctx, c)
 	for _, warning := range c.Warnings {
 		g.telemetry.Log.Warn(warning.String())
 	}

@@ -20,8 +20,10 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery/senders"
 	"github.com/postern/postern/internal/engine"
+	"github.com/postern/postern/internal/fileaudit"
 	"github.com/postern/postern/internal/httpx/httpserver"
 	"github.com/postern/postern/internal/ingress"
+	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/pgurl"
 	"github.com/postern/postern/internal/replaycache"
 	"github.com/postern/postern/internal/spec"
@@ -37,6 +39,7 @@ type Server struct {
 	cache     *replaycache.Cache // nil if there is none
 	telemetry *telemetry.Telemetry
 	senders   *senders.Pool
+	fileAudit *fileaudit.Recorder
 	// public is nil if this node receives no callbacks.
 	public, admin *httpserver.Server
 
@@ -91,6 +94,7 @@ func Open(ctx context.Context, c *config.Config, out Outputs) (*Server, error) {
 		options.Accept = g.cache
 	}
 	g.Engine = engine.New(s, options)
+	g.fileAudit = g.newFileAudit()
 	if err == nil {
 		err = g.listen(ctx, c)
 	}
@@ -172,6 +176,10 @@ func (g *Server) Run(ctx context.Context) error {
 	g.reloading.Unlock()
 	group.Go(func() error {
 		g.watchRedis(stop)
+		return nil
+	})
+	group.Go(func() error {
+		job.EverySecond(stop, func() { g.fileAudit.Retry(stop) })
 		return nil
 	})
 	group.Go(func() error {

@@ -54,7 +54,7 @@ func TestRotationIsCorrectedAndUndone(t *testing.T) {
 	b.run(chromedp.Click(chromedp.CSS("[name=sure]")))
 	b.press("Retire v3")
 	b.seesKeyNotice("warn", "has no valid key after")
-	b.sees("No key is valid after key v2")
+	b.sees("No key is valid after key v1")
 
 	b.press("Undo the rotation")
 	b.press("Go back to v1")
@@ -76,4 +76,36 @@ func TestRotationIsCorrectedAndUndone(t *testing.T) {
 	s.Run(0, "", "keys retire --source stripe --id v1")
 	b.do("document.body.append(form); form.submit()")
 	b.seesKeyNotice("bad", "Nothing was changed")
+}
+
+func TestAuditIsFiltered(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	s.Configure(nil, "")
+	s.Start("serve")
+	s.Run(0, "", "sources pause --source stripe --reason #38378")
+	s.Configure(nil, namedTokens)
+	s.Await("token support", "audit list --action tokens")
+	b := newBrowser(t, s)
+	shows := func(actions string) {
+		t.Helper()
+		b.until(fmt.Sprintf("[...document.querySelectorAll('#rows .lead')].map(e => e.innerText).join() === %q", actions))
+	}
+	b.open("/audit")
+	b.signIn(onCallToken)
+	shows("console.sign_in,tokens.file_add,tokens.file_add,sources.pause")
+
+	b.press("tokens.file_add")
+	shows("tokens.file_add,tokens.file_add")
+	b.holds("document.querySelector('[name=action]').value === 'tokens.file_add'")
+	b.fill("actor", "on-call")
+	b.submit()
+	b.sees("No change matches")
+
+	b.open("/audit?source=stripe&q=%2338378")
+	shows("sources.pause")
+	b.fill("since", "soon")
+	b.submit()
+	b.until("document.querySelector('[name=since][aria-invalid]').value === 'soon'")
+	b.holds("!document.body.innerText.includes('No change matches')")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ func TestAuditLog(t *testing.T) {
 	t.Parallel()
 	onEachStore(t, map[string]func(*testing.T, backend){
 		"filters":        testAuditFilters,
+		"the file":       testFileChangesAreAudited,
 		"stored queries": testStoredQueriesAreReadable,
 	})
 }
@@ -81,4 +83,51 @@ func testStoredQueriesAreReadable(t *testing.T, b backend) {
 		`dead events of shop, with the text "#38378", received from 2026-03-01 10:00:00 UTC`, id+" to app, forced", "all events")
 	r.audited("source=shop", redeliver, redeliver)
 	r.audited("q=%2338378", redeliver)
+}
+
+const aliceToken = "admin_tokens: {alice: {token: the-token-of-alice-1}}\n"
+
+func testFileChangesAreAudited(t *testing.T, b backend) {
+	jwks := func(path string) string {
+		return "  fire: {provider: fireblocks, insecure_any_account: true, keys: {id: set, jwks_url: 'https://127.0.0.1:1/" + path + "'}}\n"
+	}
+	r := start(t, b.setting()+source("provider: generic", keys)+jwks("a"))
+	testenv.Check(t, r.Reload(t.Context(), r.loader.Load))
+	r.audited("")
+
+	two := strings.Replace(keys, "}]", "}, {id: v2, secret: second-secret}]", 1)
+	testenv.Check(t, r.reload(b.setting()+aliceToken+source("provider: generic", two)+jwks("b")))
+	r.audited("source=fire", "keys.file_change")
+	testenv.Contains(t, r.audited("source=shop&actor=postern", "keys.file_add")[0].Detail, "added key v2 (fingerprint ")
+
+	// A rename changes no key. A file that is refused changes nothing.
+	renamed := strings.Replace(source("provider: generic", two, "renamed_from: shop"), "shop:", "store:", 1)
+	testenv.Check(t, r.reload(b.setting()+aliceToken+renamed+jwks("b")))
+	testenv.Contains(t, fmt.Sprint(r.reload(b.setting()+source("provider: nothing", keys))), "unknown provider")
+	r.audited("source=store")
+
+	r.stop()
+	promoted := strings.Replace(aliceToken, "}}", ", role: operator}}", 1)
+	r.write(b.setting() + promoted + strings.Replace(renamed, "second-secret", "third-secret", 1))
+	r.run()
+	r.audited("source=store", "keys.file_change")
+	r.audited("source=fire", "keys.file_change", "keys.file_remove")
+	log := fmt.Sprint(r.audited("action=tokens", "tokens.file_add", "tokens.file_change"))
+	testenv.Contains(t, log, "token alice", "it had role read-only; it now has role operator")
+}
+
+func TestFileChangeIsAuditedOnceInACluster(t *testing.T) {
+	t.Parallel()
+	store := "store: " + testenv.NewPostgres(t).Database(t) + "\n"
+	file := func(node, tokens string) string {
+		return store + "node_name: " + node + "\n" + tokens + source("provider: generic", keys)
+	}
+	one, two := start(t, file("one", "")), start(t, file("two", ""))
+	testenv.Check(t, one.reload(file("one", aliceToken)))
+	for _, node := range []*rig{two, one} {
+		node.stop()
+		node.run()
+	}
+	testenv.Check(t, two.reload(file("two", aliceToken)))
+	testenv.Contains(t, two.audited("", "tokens.file_add")[0].Detail, "node one")
 }

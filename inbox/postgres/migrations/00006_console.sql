@@ -34,3 +34,13 @@ CREATE TABLE postern.channels (
     error         text NOT NULL,
     given_up      bigint NOT NULL
 );
+
+CREATE TABLE postern.file_states (
+    kind    text COLLATE "C" NOT NULL,
+    node    text COLLATE "C" NOT NULL,
+    items   text NOT NULL,
+    seen_at bigint NOT NULL,
+    PRIMARY KEY (kind, node)
+);
+
+CREATE TABLE postern.file_salt (salt text COLLATE "C" PRIMARY KEY);

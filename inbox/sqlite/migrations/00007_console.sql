@@ -38,3 +38,16 @@ CREATE TABLE postern_channels (
     error         TEXT NOT NULL,
     given_up      INTEGER NOT NULL -- in the latest run of failures
 ) STRICT;
+
+-- The keys or the tokens in each node's configuration file, as JSON, so that a
+-- change gets an audit record. The node '' has the last recorded version of each.
+CREATE TABLE postern_file_states (
+    kind    TEXT NOT NULL,
+    node    TEXT NOT NULL,
+    items   TEXT NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (kind, node)
+) STRICT;
+
+-- One row, which salts the tags of the tokens there.
+CREATE TABLE postern_file_salt (salt TEXT PRIMARY KEY) STRICT;

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
@@ -29,14 +30,15 @@ func (p rotationPage) TakesKeys() bool { return p.Configured && !p.Unsigned }
 // HasValid reports whether any key is valid now.
 func (p rotationPage) HasValid() bool { return slices.ContainsFunc(p.Keys, isValid) }
 
-// LastToEnd returns the key after whose end no key is valid, or nil if there is none.
+// LastToEnd returns the key after whose end no key is valid, or nil if there is none. Of keys that end
+// together, it returns the one that was used last.
 func (p rotationPage) LastToEnd() (last *api.Key) {
 	for _, k := range p.Keys {
 		switch {
 		case !isLive(k):
 		case k.NotAfter.IsZero():
 			return nil
-		case last == nil || !k.NotAfter.Before(last.NotAfter):
+		case last == nil || cmp.Or(k.NotAfter.Compare(last.NotAfter), k.LastUsed.Compare(last.LastUsed)) > 0:
 			last = &k
 		}
 	}
