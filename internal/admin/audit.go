@@ -18,21 +18,28 @@ import (
 type auditSearch struct {
 	model.AuditFilter
 	// text is in lower case.
-	text, source string
+	text string
+	// sources holds the present and former names of one source. It is empty for any source.
+	sources []string
 }
 
 func (s *Server) listAudit(ctx context.Context, q query) (api.Audit, error) {
-	search := auditSearch{text: strings.ToLower(q.Get("q")), source: q.Get("source"), AuditFilter: model.AuditFilter{
+	search := auditSearch{text: strings.ToLower(q.Get("q")), AuditFilter: model.AuditFilter{
 		Actor: q.Get("actor"), Action: q.Get("action"), Since: q.time("since"), Until: q.time("until"),
 	}}
+	if source := q.Get("source"); source != "" {
+		former, err := s.store.Query.FormerNames(ctx, source)
+		if err != nil {
+			return api.Audit{}, err
+		}
+		search.sources = slices.Concat(former, []string{source})
+	}
 	topic, _, hasVerb := strings.Cut(search.Action, ".")
 	if q.Has("action") && !hasVerb {
 		search.Action += "*"
 	}
 	records, more, err := searchPage(ctx, q, search, func(r api.Record) int64 { return r.ID }, s.searchAudit)
-	switch {
-	case err != nil || len(records) > 0 || q.Has("cursor"):
-	case q.Has("action") && !slices.Contains(api.AuditTopics(), topic):
+	if err == nil && len(records) == 0 && q.Has("action") && !slices.Contains(api.AuditTopics(), topic) {
 		err = badParam("action", "action must start with one of "+strings.Join(api.AuditTopics(), ", "))
 	}
 	return api.Audit{Records: append([]api.Record{}, records...), More: more}, err
@@ -60,7 +67,7 @@ func (s *Server) searchAudit(
 					return found, err
 				}
 			}
-			if search.source == "" || record.Source == search.source {
+			if len(search.sources) == 0 || slices.Contains(search.sources, record.Source) {
 				found.Items = append(found.Items, record)
 			}
 			if len(found.Items) == limits.Limit {

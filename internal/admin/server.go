@@ -206,6 +206,7 @@ type queries interface {
 	SearchEvents(context.Context, model.EventFilter, model.SearchLimits) (model.SearchResult[model.EventSummary], error)
 	SearchGaps(context.Context, model.EventFilter) (model.SearchGaps, error)
 	StoredNames(context.Context) (model.StoredNames, error)
+	FormerNames(ctx context.Context, source string) ([]string, error)
 	Event(ctx context.Context, id string) (model.EventDetail, error)
 	Detail(context.Context, model.EventSummary) (model.EventDetail, error)
 	SuspectNumbers(context.Context, model.EventSummary) ([]int64, error)

@@ -29,3 +29,14 @@ func (s *Store) StoredNames(ctx context.Context) (model.StoredNames, error) {
 	})
 	return names, db.Wrap("list sources", err)
 }
+
+// FormerNames returns the names that a source has had before, unless another source has them now.
+func (s *Store) FormerNames(ctx context.Context, source string) ([]string, error) {
+	names, err := db.Read(ctx, s.db, func(q *db.Conn) []string {
+		var name string
+		return db.All(q.Query(`
+			SELECT f.name FROM {former_names} f JOIN {sources} s ON s.id = f.source
+			WHERE s.name = $1 AND f.name NOT IN (SELECT name FROM {sources})`, db.Label(source)), &name, &name)
+	})
+	return names, db.Wrap("list a source's former names", err)
+}
