@@ -22,11 +22,23 @@ const demoPause = 300 * time.Millisecond
 
 // isolateDemo moves a configuration to a store in dir, and away from all that a real gateway keeps.
 func isolateDemo(c *config.Config, dir string) {
-	// If the real store exists, real requests may come to its addresses. The demo would acknowledge them, and lose them.
 	if _, err := os.Stat(c.Store); err == nil || pgurl.Is(c.Store) {
-		c.Listen, c.APIs = "127.0.0.1:0", nil
+		cutOff(c)
 	}
 	c.Store, c.ReplayCache, c.Role = filepath.Join(dir, "postern.db"), "", spec.All
+}
+
+// cutOff is for a configuration that has been used, and so may be a real gateway's.
+func cutOff(c *config.Config) {
+	// The demo would acknowledge real requests, and lose them.
+	c.Listen, c.APIs = "127.0.0.1:0", nil
+	// A real app would book the made-up payments, and someone would be woken by the made-up alerts.
+	for i := range c.Sources {
+		if source := &c.Sources[i]; source.Name != demoSource {
+			source.Destinations, source.Reconcile = nil, spec.Reconcile{}
+		}
+	}
+	c.Alerts.Webhook, c.Alerts.Slack, c.Alerts.Telegram = spec.Endpoint{}, spec.Endpoint{}, spec.Endpoint{}
 }
 
 // playDemo posts real requests to each source that it can sign for.

@@ -71,12 +71,16 @@ func TestDemoLeavesARealStoreAlone(t *testing.T) {
 	t.Parallel()
 	s, temporary := site.New(t), t.TempDir()
 	s.Env = []string{"TMPDIR=" + temporary}
-	s.Configure(nil, "")
+	app := apptest.New(t, nil)
+	s.Configure(app, "")
 	s.Start("serve")
 	s.Stop(syscall.SIGTERM)
 
 	s.Start("dev", "--demo")
-	s.AwaitOutput("200 duplicate")
+	s.AwaitOutput("stale_timestamp")
+	if got := app.Received(); len(got) > 0 {
+		t.Errorf("the real app got %d made-up events", len(got))
+	}
 	if answer := s.Post(site.Event(1)); answer.Status != 0 {
 		t.Errorf("the demo answered a real callback with %d", answer.Status)
 	}
