@@ -6,7 +6,6 @@ import (
 
 	"github.com/postern/postern/internal/store/alertstore"
 	"github.com/postern/postern/internal/store/audit"
-	"github.com/postern/postern/internal/store/counters"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/holds"
 )
@@ -40,12 +39,15 @@ func (s *Store) Recheck(ctx context.Context) error {
 
 // PruneHistory deletes old counts, alerts and sessions, and the nodes that are long gone.
 func (s *Store) PruneHistory(ctx context.Context) error {
-	return db.Wrap("prune counts and alerts", s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
+	err := s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
 		alertstore.Prune(t)
 		audit.PruneSessions(t)
-		counters.Prune(t)
 		s.Cluster.Prune(t)
-	}))
+	})
+	for deleted := int64(db.SweepRows); err == nil && deleted >= db.SweepRows; {
+		deleted, err = s.Counters.PruneSome(ctx)
+	}
+	return db.Wrap("prune counts and alerts", err)
 }
 
 // Now reads the store's clock, which times leases, holds and alerts.

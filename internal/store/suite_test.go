@@ -61,6 +61,7 @@ func TestConformance(t *testing.T) {
 			"recovery":                        testRecovery,
 			"counters":                        testCounters,
 			"the steps of a chart":            testBars,
+			"old counts go in small steps":    testPruningCounts,
 			"alerts and notifications":        testAlerts,
 			"the health of alert channels":    testChannelHealth,
 			"the failure that an alert shows": testLastFailure,

@@ -150,9 +150,17 @@ func (s *Store) FirstCount(ctx context.Context) (time.Time, error) {
 	})
 }
 
-// Prune deletes the buckets that are no longer kept.
-func Prune(t *db.Tx) {
-	for _, r := range resolutions() {
-		t.Exec(`DELETE FROM {counts} WHERE grain = $1 AND until < $2`, r.length.Milliseconds(), t.Now-r.kept.Milliseconds())
-	}
+// PruneSome deletes the oldest of the buckets that are no longer kept, and returns the number of their rows. After a
+// long stop there may be millions, and arrivals must not wait behind them all.
+func (s *Store) PruneSome(ctx context.Context) (int64, error) {
+	return db.Write(ctx, s.db, db.SharedLock, func(t *db.Tx) (deleted int64) {
+		for _, r := range resolutions() {
+			deleted += t.Exec(`
+				DELETE FROM {counts} WHERE grain = $1 AND until <= (
+					SELECT max(until) FROM (
+						SELECT until FROM {counts} WHERE grain = $1 AND until < $2 ORDER BY until LIMIT $3
+					) oldest)`, r.length.Milliseconds(), t.Now-r.kept.Milliseconds(), db.SweepRows)
+		}
+		return deleted
+	})
 }
