@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/inbox/sqlite"
 	"github.com/postern/postern/internal/model"
@@ -57,4 +58,17 @@ func TestEveryAlertHasAPage(t *testing.T) {
 	}
 	testenv.Contains(t, s.do(http.StatusNotFound, "GET /alerts/alert_X", "").Body.String(), "kept for 30 days")
 	testenv.Contains(t, s.page("/alerts"), "Nothing is firing", "No channel is configured")
+}
+
+// A count without the clock's error would say that nothing can be recovered, beside the button that recovers them all.
+func TestTheClockAlertCountsWithItsError(t *testing.T) {
+	opened := testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "postern.db")))(t)
+	s, parts := newSiteOn(t, opened), testenv.Must(store.Of(opened))(t)
+	s.signIn("operator-token")
+	late := model.Rejection{Source: "shop", ReceivedAt: time.Now(), Reason: "stale_timestamp", Header: []byte{}, Body: []byte{}}
+	testenv.Must(parts.Rejections.KeepRejections(t.Context(), "shop", []model.Rejection{late}))(t)
+	alert := model.Alert{Name: spec.ClockSkew, Subject: "node", Source: "shop", About: model.AlertTarget{ClockError: "10m"}}
+	page := s.page("/alerts/" + testenv.Must(parts.Alerts.Fire(t.Context(), alert))(t)[0].ID)
+	testenv.Contains(t, page, "with a clock error of <b>10m</b>", "/rejections/recover?clock_error=10m&amp;")
+	lacks(t, page, "would be recovered now")
 }
