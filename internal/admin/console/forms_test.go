@@ -133,3 +133,21 @@ func TestAnUnknownAddressHasAPage(t *testing.T) {
 	s.signIn("reader-token")
 	testenv.Contains(t, s.do(http.StatusNotFound, "GET /evnts", "").Body.String(), "no page at this address", `href="/events"`)
 }
+
+func TestOnlyAFormWithValuesStopsTheRefresh(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.receive("p1", "waiting")
+	s.signIn("operator-token")
+	event := s.link("/events")
+	afterSignIn := func(action, form, back string) string {
+		clear(s.cookies)
+		s.do(http.StatusSeeOther, "POST "+action, form+"&back="+back)
+		s.signIn("operator-token")
+		page := s.page(back)
+		testenv.Contains(t, page, "nothing was changed")
+		return page
+	}
+	testenv.Contains(t, afterSignIn("/sources/shop/pause", "reason=leak", "/sources"), ` refused"`)
+	lacks(t, afterSignIn(event+"/redeliver", "destination=app", event), ` refused"`)
+}

@@ -25,7 +25,11 @@ func refill(page string, n notice) (string, bool) {
 	for _, field := range fieldsOf(form) {
 		fill(field, n.Form.Values)
 	}
-	setAttribute(form, "class", attribute(form, "class")+" refused")
+	// The page is not refreshed while it has this class. A form that is only a button has nothing to lose by a refresh.
+	if n.IsInput || slices.ContainsFunc(fieldsOf(form), func(field *html.Node) bool { return !isHidden(field) }) {
+		setAttribute(form, "class", attribute(form, "class")+" refused")
+	}
+	keepButton(form, n.Form.Action)
 	for ancestor := range form.Ancestors() {
 		if ancestor.DataAtom == atom.Details {
 			setAttribute(ancestor, "open", "")
@@ -43,6 +47,18 @@ func refill(page string, n notice) (string, bool) {
 		return page, false
 	}
 	return filled.String(), true
+}
+
+// keepButton makes Enter repeat the button that was pressed. A browser uses the form's first button for Enter, and that
+// may do something else, such as pause where the operator chose to quarantine.
+func keepButton(form *html.Node, action string) {
+	if action == "" || sameAddress(attribute(form, "action"), action) {
+		return
+	}
+	button := &html.Node{Type: html.ElementNode, Data: "button", DataAtom: atom.Button}
+	setAttribute(button, "formaction", action)
+	setFlag(button, "hidden", true)
+	form.InsertBefore(button, form.FirstChild)
 }
 
 func findForm(document *html.Node, n notice) *html.Node {
