@@ -126,6 +126,7 @@ func TestFormsBehindATLSProxy(t *testing.T) {
 	}
 	late(2)
 	b.open("/rejections/recover?source=stripe")
+	b.sees("If a clock was wrong, say below by how much")
 	b.press("Postern's clock was wrong")
 	b.fill("clock_error", "20")
 	b.submit()
@@ -161,6 +162,11 @@ func TestFormsBehindATLSProxy(t *testing.T) {
 		t.Errorf("the source is in quarantine:\n%s", list)
 	}
 	testenv.Contains(t, s.Run(0, "", "audit list"), "console.sign_out")
+
+	// Enter repeats the button that was pressed, although it is not the form's first.
+	b.fill("for", "20m")
+	b.submit()
+	b.sees("The source is in quarantine")
 
 	// A filter takes a time as the console prints it. One that is refused shows no rows.
 	b.open("/events?state=delivered")

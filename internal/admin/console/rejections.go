@@ -2,8 +2,10 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 
 	"github.com/postern/postern/internal/admin/api"
@@ -55,6 +57,11 @@ type recoverPage struct {
 	Filter url.Values
 }
 
+// Untimely counts the requests that are still rejected for their time. No key can cure that.
+func (p recoverPage) Untimely() int {
+	return p.Reasons[scheme.StaleTimestamp] + p.Reasons[scheme.FutureTimestamp]
+}
+
 func recoveryParams(req *request, more ...string) url.Values {
 	return req.params(append(more, "source", "reason", "remote_addr", "since", "until", "id", "clock_error")...)
 }
@@ -71,7 +78,9 @@ func recoverRejections(req *request) (string, error) {
 	o, err := post[api.Outcome](req, "rejections/recover", recoveryParams(req, "if_match"))
 	events := plural(o.Recovered, "event", "events")
 	done := fmt.Sprintf("Recovered %s. Already known: %d. Still rejected: %d.", events, o.Duplicates, o.Refused)
-	switch {
+	switch p, isProblem := errors.AsType[*api.Problem](err); {
+	case isProblem && p.Status == http.StatusNotFound && req.r.FormValue("id") != "":
+		return "", warning("nothing was changed, because that request is no longer kept. Someone may have recovered it")
 	case err != nil:
 		return "", err
 	case o.Later > 0:
