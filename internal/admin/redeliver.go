@@ -91,7 +91,7 @@ func (s *Server) redeliver(ctx context.Context, q query, f model.EventFilter, ho
 	}
 	return api.Redelivery{
 		ID: f.ID, Events: n.Events, Deliveries: n.Deliveries, Handled: n.Handled, DryRun: how.DryRun,
-		Digest: n.Digest, Destinations: n.Destinations,
+		Messages: n.Messages, Digest: n.Digest, Destinations: n.Destinations,
 	}, err
 }
 

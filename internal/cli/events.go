@@ -244,6 +244,9 @@ func (a *app) printRedelivery(r api.Redelivery) error {
 		text += "\nLeft alone " + count(r.Handled, "delivery") +
 			" that a transactional handler has committed; --force would repeat the effect."
 	}
+	if r.Messages > 0 && r.ID == "" {
+		text += "\nThis includes " + count(r.Messages, "payment message") + "."
+	}
 	defer a.offerDigest(r.Events, r.Digest)
 	return a.say("%s", text)
 }

@@ -134,6 +134,8 @@ type RedeliverOptions struct {
 type RedeliverCount struct {
 	Events     int
 	Deliveries int
+	// Messages counts those of the events that are payment messages.
+	Messages int
 	// Handled counts the deliveries that were left alone, because a transactional handler has committed them.
 	Handled int
 	// A dry run also gives a digest of the set of deliveries, and the sorted names of their destinations.

@@ -102,6 +102,8 @@ type Redelivery struct {
 	Deliveries int    `json:"deliveries"`
 	Handled    int    `json:"handled,omitempty"`
 	DryRun     bool   `json:"dry_run,omitempty"`
+	// Messages counts those of the events that are payment messages. A list with the same filter may leave them out.
+	Messages int `json:"messages,omitempty"`
 	// Suspects is set if the events were made from suspect duplicates. A dry run then counts no deliveries.
 	Suspects bool `json:"suspects,omitempty"`
 	// Known counts the variants that were already events, and so were not queued again.

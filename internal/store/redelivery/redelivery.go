@@ -131,6 +131,9 @@ func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([
 		default:
 			if len(chosen) == 0 || chosen[len(chosen)-1].Event != d.Event {
 				count.Events++
+				if isMessage {
+					count.Messages++
+				}
 			}
 			count.Deliveries++
 			chosen = append(chosen, d)
