@@ -15,11 +15,16 @@ import (
 )
 
 func (s *Server) showStatus(ctx context.Context, q query) (api.Status, error) {
+	// The alerts are read first, so that the figures beside them are not older than they are.
+	alerts, err := s.store.Alerts.Alerts(ctx, false, 0, api.MaxPage)
+	if err != nil {
+		return api.Status{}, err
+	}
 	nodes, err := s.parts.Nodes.All(ctx)
 	if err != nil {
 		return api.Status{}, err
 	}
-	status := api.Status{Node: nodes[0].Name, Store: "sqlite", Nodes: nodes}
+	status := api.Status{Node: nodes[0].Name, Store: "sqlite", Nodes: nodes, Alerts: listOf(alerts, api.AlertOf)}
 	if s.store.Shared {
 		status.Store = "postgres"
 	}
@@ -29,11 +34,7 @@ func (s *Server) showStatus(ctx context.Context, q query) (api.Status, error) {
 		return status, err
 	}
 	status.Sources = list.Sources
-	if status.Channels, err = s.channelsOf(ctx, nodes); err != nil {
-		return status, err
-	}
-	alerts, err := s.store.Alerts.Alerts(ctx, false, 0, api.MaxPage)
-	status.Alerts = listOf(alerts, api.AlertOf)
+	status.Channels, err = s.channelsOf(ctx, nodes)
 	return status, err
 }
 

@@ -286,9 +286,9 @@ func TestNodeWithAWrongClockIsNamed(t *testing.T) {
 				THEN %d ELSE 0 END $$`, ms))
 	}
 	setBack(120_000)
-	status := nodes[0].Await(`clock_skew: node two`, "status")
-	if !regexp.MustCompile(`(?m)^one .* [-+]0\.\ds.*\ntwo .* \+(119|120)\.\ds`).MatchString(status) ||
-		strings.Contains(status, "node one") {
+	// Node two stores its report and its alert in two commits.
+	status := nodes[0].Await(`(?m)^one .* [-+]0\.\ds.*\ntwo .* \+(119|120)\.\ds(?s:.*)clock_skew: node two`, "status")
+	if strings.Contains(status, "node one") {
 		t.Errorf("the status is:\n%s", status)
 	}
 	if metrics := nodes[1].Get("/metrics").Body; !regexp.MustCompile(`\npostern_clock_offset_seconds (119|120)`).MatchString(metrics) {
