@@ -47,7 +47,7 @@ func TestAcceptAShortPayment(t *testing.T) {
 	testenv.Contains(t, app.Await(2)[1].Body, `"type":"payment.paid"`, `"credit":{"amount":"20.00","currency":"USD"}`)
 
 	// The page follows the delivery, and leads to the message.
-	b.until(`document.querySelectorAll('#live .tag.good').length === 2`)
+	b.until(`document.body.innerText.match(/to app delivered/g)?.length === 2`)
 	b.press("payment.paid")
 	b.sees("Postern wrote this payment message", "Delivered on attempt 1")
 	b.press("Redeliver")

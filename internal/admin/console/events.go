@@ -30,21 +30,10 @@ type listPage[T any] struct {
 
 // search returns a function that reads one page of a list, and passes on the named filters.
 func search[T interface{ Rest() api.More }](path string, filters ...string) func(*request) (listPage[T], error) {
-	return func(req *request) (listPage[T], error) {
-		p := listPage[T]{Filter: req.params(filters...), Live: req.r.FormValue("live") != ""}
-		// The list of keys names the sources, and is cheaper than the list of sources, which counts the backlogs.
-		keys, err := get[api.Keys](req, "keys", nil)
-		if err != nil {
+	return func(req *request) (p listPage[T], err error) {
+		p = listPage[T]{Filter: req.params(filters...), Live: req.r.FormValue("live") != ""}
+		if p.Sources, err = sourceNames(req); err != nil {
 			return p, err
-		}
-		for _, holder := range keys.Holders {
-			if holder.Source != "" {
-				p.Sources = append(p.Sources, holder.Source)
-			}
-		}
-		// A source that only the store has can be listed too, and the form must show that it is chosen.
-		if chosen := p.Filter.Get("source"); chosen != "" && !slices.Contains(p.Sources, chosen) {
-			p.Sources = append(p.Sources, chosen)
 		}
 		p.List, err = get[T](req, path, req.searchParams(filters...))
 		p.More = p.List.Rest()

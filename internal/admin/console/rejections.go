@@ -91,14 +91,3 @@ func recoverRejections(req *request) (string, error) {
 	}
 	return done, nil
 }
-
-// sourceNames reads the list of keys, which is cheaper than the list of sources, because that counts the backlogs.
-func sourceNames(req *request) (names []string, err error) {
-	keys, err := get[api.Keys](req, "keys", nil)
-	for _, holder := range keys.Holders {
-		if holder.Source != "" {
-			names = append(names, holder.Source)
-		}
-	}
-	return names, err
-}
