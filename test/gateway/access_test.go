@@ -210,10 +210,10 @@ func TestEmptyPagesSayWhatToDo(t *testing.T) {
 	r := start(t, tokens+source("provider: generic", keys))
 	pass := r.signIn(operatorToken)
 	for path, advice := range map[string]string{
-		"/": "postern send --source shop", "/events": "/hooks/shop", "/events?q=x": "ask the provider", "/payments": "object_id",
+		"/": "postern send --source shop", "/events": "/hooks/shop", "/events?q=x": "have it sent again", "/payments": "object_id",
 		"/rejections": "come here to recover", "/sources": "add a " +
 			"destination", "/alerts": "slack", "/keys/rotation?source=shop": "master_key",
-		"/events/msg_1": "not found", "/payments/9": "not found", "/rejections/9": "not found", "/events?since=soon": "Since must be",
+		"/events/msg_1": "not found", "/payments/9": "not found", "/rejections/9": "not found", "/events?since=soon": "This must be an age",
 		"/events?destination=app": `name="destination" value="app"`,
 	} {
 		testenv.Contains(t, r.visit(pass, http.MethodGet, path).Body, advice)
