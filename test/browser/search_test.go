@@ -31,14 +31,17 @@ func TestSearch(t *testing.T) {
 	t.Parallel()
 	const arabic = "طلب 12-34-56"
 	s, app := site.New(t), apptest.New(t, nil)
-	broken := apptest.New(t, func(w http.ResponseWriter, _ *http.Request, _ apptest.Received) { http.Error(w, arabic, http.StatusBadGateway) })
+	broken := apptest.New(t, func(w http.ResponseWriter, _ *http.Request, _ apptest.Received) {
+		http.Error(w, arabic, http.StatusBadGateway)
+	})
 	s.Settings = fmt.Sprintf("deliver: [{name: app, url: %q, secret: %q}, {name: books, url: %q, secret: %[2]q, retry: []}]",
 		app.URL, apptest.Secret, broken.URL)
 	s.Configure(nil, namedTokens)
 	s.Start("serve")
 	payment := func(id, note string) string {
 		return fmt.Sprintf(`{"id":"evt_%s","type":"payment_intent.succeeded","livemode":true,"data":{"object":{"id":"%[1]s",`+
-			`"status":"succeeded","amount":20,"amount_received":20,"currency":"usd","metadata":{"order_id":"%[1]s"},"note":"%s"}}}`, id, note)
+			`"status":"succeeded","amount":20,"amount_received":20,"currency":"usd","metadata":{"order_id":"%[1]s"},"note":"%s"}}}`,
+			id, note)
 	}
 	ids := []string{"#38378", "50%off", "ann+shop@example.com"}
 	for _, id := range ids {
