@@ -16,10 +16,11 @@ check-dist: dist
 RACE := -race -gcflags='github.com/ncruces/go-sqlite3-wasm/...=-race=false -d=checkptr=0'
 
 # With POSTERN_TEST_STRICT set, a test that lacks a program fails instead of skipping.
+# The tests of the whole product spend much of their time waiting, so more of them run at once than there are cores.
 test:
 	tools/install-test-programs
 	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go test $(RACE) -timeout 12m ./...
-	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go -C test test $(RACE) -count 1 -timeout 18m ./...
+	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go -C test test $(RACE) -count 1 -parallel 4 -timeout 18m ./...
 
 lint:
 	@files=$$(gofmt -l .); test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
