@@ -16,7 +16,7 @@ check-dist: dist
 RACE := -race -gcflags='github.com/ncruces/go-sqlite3-wasm/...=-race=false -d=checkptr=0'
 
 # With POSTERN_TEST_STRICT set, a test that lacks a program fails instead of skipping.
-# The tests of the whole product spend much of their time waiting, so more of them run at once than there are cores.
+# The tests of the whole product spend much of their time waiting, so four run at once, even on two cores.
 test:
 	tools/install-test-programs
 	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go test $(RACE) -timeout 12m ./...
