@@ -19,7 +19,6 @@ func sendsSecret(a spec.BrokerLogin) bool {
 }
 
 func (l *Loader) readNATSLogin(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
-	onlyFor(o, "kafka://", "sasl")
 	token, file := o.Get("token"), o.Get("credentials_file")
 	checkOneLogin(user, passwordSetting(o), token, file)
 	_, hasPassword := user.Password()
@@ -35,7 +34,6 @@ func (l *Loader) readNATSLogin(o yamlread.Object, user *url.Userinfo) spec.Broke
 }
 
 func readKafkaLogin(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
-	onlyFor(o, "nats://", "token", "credentials_file")
 	checkOneLogin(user, passwordSetting(o))
 	login := readPassword(o, user)
 	if user != nil || passwordSetting(o).Present() {

@@ -71,6 +71,7 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 	c.Sources = l.readSources(o.Get("sources"))
 	c.KeySets = maps.Clone(l.keySets)
 	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token, c.Sources)
+	checkPullTokens(c, top)
 	if len(c.Sources) == 0 && !o.Get("listen").Present() {
 		c.Listen = ""
 	}

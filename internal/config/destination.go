@@ -11,24 +11,23 @@ import (
 func (l *Loader) readDestinations(v yamlread.Value) (destinations []spec.Destination) {
 	items := v.List()
 	for _, item := range items {
-		o := item.Object("name", "url", "secret", "secret_file", "insecure_unsigned", "types", "retry", "format",
-			"on_stale", "paused", "timeout", "concurrency", "rate_limit", "breaker", "renamed_from",
-			"tls", "username", "password", "token", "credentials_file", "sasl")
+		kind := kindOf(item)
+		o := kind.object(item)
 		if len(items) > 1 {
 			o.Require("name", "each of several destinations needs one, as its queue is kept under it")
 		}
-		destinations = append(destinations, l.readDestination(o))
+		destinations = append(destinations, l.readDestination(o, kind))
 	}
 	return destinations
 }
 
-func (l *Loader) readDestination(o yamlread.Object) spec.Destination {
+func (l *Loader) readDestination(o yamlread.Object, kind destinationKind) spec.Destination {
 	d := spec.DefaultDestination()
 	d.Name = o.Get("name").Word(d.Name)
 	d.RenamedFrom = o.Get("renamed_from").Word("")
-	d.URL, d.Broker = l.readTarget(o)
+	l.readTarget(o, kind, &d)
 	// A URL that could not be read may be a broker's, which needs no secret.
-	d.SigningKeys = l.readSigningKeys(o, d.Broker == nil && !o.Get("url").Unchecked())
+	d.SigningKeys = l.readSigningKeys(o, d.Broker == nil && d.Pull == nil && !o.Get("url").Unchecked())
 	format := o.Get("format").OneOf("raw", "cloudevents", "payment")
 	d.CloudEvents, d.Payments = format == "cloudevents", format == "payment"
 	d.SkipStale = o.Get("on_stale").OneOf("flag", "skip") == "skip"
@@ -54,32 +53,23 @@ func (l *Loader) readDestination(o yamlread.Object) spec.Destination {
 	return d
 }
 
-// readTarget reads url, and the settings that depend on the kind of URL.
-func (l *Loader) readTarget(o yamlread.Object) (string, *spec.Broker) {
-	v := o.Require("url", "give your app's, such as http://127.0.0.1:3000/hooks")
+// readTarget reads where a destination's events go.
+func (l *Loader) readTarget(o yamlread.Object, kind destinationKind, d *spec.Destination) {
+	if kind == pullKind {
+		d.Pull, d.Timeout = l.readPull(o.Get("pull")), spec.DefaultLease
+		return
+	}
+	v := o.Require("url", "give your app's, such as http://127.0.0.1:3000/hooks, or set pull instead")
 	text := v.Word("")
-	prefix, rest, _ := strings.Cut(text, "://")
-	if kind := spec.BrokerKind(strings.ToLower(prefix)); kind == spec.NATS || kind == spec.Kafka {
-		b := l.readBroker(o, kind, rest)
-		return b.URL(), b
-	}
-	u := spec.ParseHTTPURL(text)
-	if u == nil {
+	switch kind {
+	case natsKind, kafkaKind:
+		prefix, rest, _ := strings.Cut(text, "://")
+		d.Broker = l.readBroker(o, spec.BrokerKind(strings.ToLower(prefix)), rest)
+		d.URL = d.Broker.URL()
+	case httpKind:
+		d.URL = spec.ParseHTTPURL(text).String()
+	default:
 		v.Errorf("must start with http://, https://, nats:// or kafka://; give your app's or broker's URL")
-		return "", nil
-	}
-	onlyFor(o, "nats:// and kafka://", "tls", "username", "password")
-	onlyFor(o, "nats://", "token", "credentials_file")
-	onlyFor(o, "kafka://", "sasl")
-	return u.String(), nil
-}
-
-// onlyFor refuses settings that belong to other kinds of destination.
-func onlyFor(o yamlread.Object, kinds string, names ...string) {
-	for _, name := range names {
-		if v := o.Get(name); v.Present() {
-			v.Errorf("applies only to %s destinations; remove it", kinds)
-		}
 	}
 }
 

@@ -12,14 +12,16 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// A Destination is where a source's events go: an HTTP app, a broker or a Go function.
+// A Destination is where a source's events go: an HTTP app, a broker, consumers that pull, or a Go function.
 type Destination struct {
 	Name, RenamedFrom string
 
-	// URL is empty for a Go function. A broker's URL holds no credentials.
+	// URL is empty for a Go function and for pulling. A broker's URL holds no credentials.
 	URL string
 	// Broker is nil for an HTTP app.
 	Broker *Broker
+	// Pull is nil unless consumers fetch the events. Timeout is then the length of a lease.
+	Pull *Pull
 	// A Go function is one of these two.
 	Handle   inbox.Handler
 	HandleTx inbox.TxHandler

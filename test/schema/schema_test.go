@@ -230,13 +230,17 @@ func sourceSettings() *shape {
 }
 
 func destinationShape() *shape {
-	return with(signingSettings, []setting{
+	s := with(signingSettings, []setting{
 		{"name", text, "The destination's queue is kept under this name; app by default"},
-		{"url!", text, "http://, https://, nats:// or kafka://"},
+		{"url", text, "http://, https://, nats:// or kafka://"},
+		{"pull", object(
+			setting{"token", list(text), "The consumers' token, or two while it is being rotated"},
+			setting{"token_file", list(text), "A file that holds the token"},
+		), "Let consumers fetch the events. Use it instead of url"},
 		{"types", list(text), "Patterns of event types, in which * stands for any text"},
 		{"format", choice("raw", "cloudevents", "payment"), "raw by default"},
 		{"retry", list(duration), "The waits between attempts; [] for none"},
-		{"timeout", duration, "The time limit for one attempt; 15s by default"},
+		{"timeout", duration, "The time limit for one attempt; 15s by default, and 30s with pull"},
 		{"concurrency", count, "The most attempts at the same time; 32 by default"},
 		{"rate_limit", text, "Such as 50/s, 600/m or 1000/h"},
 		{"breaker", object(
@@ -255,6 +259,8 @@ func destinationShape() *shape {
 		{"credentials_file", text, "For NATS: a .creds file, or an NKey seed"},
 		{"sasl", choice("plain", "scram-sha-256", "scram-sha-512"), "The SASL mechanism for Kafka"},
 	}...)
+	s.OneOf = []*shape{{Required: []string{"url"}}, {Required: []string{"pull"}}}
+	return s
 }
 
 func apiShape() *shape {
