@@ -43,7 +43,7 @@ func topFields() []string {
 	return []string{
 		"listen", "tls", "trusted_proxies", "admin_listen", "admin_token", "admin_tokens", "store", "role",
 		"retention", "identity_retention", "shutdown_timeout", "sources", "master_key", "skip_unusable_keys",
-		"replay_cache", "apis", "node_name", "alerts",
+		"replay_cache", "apis", "node_name", "alerts", "client_ip_header", "proxy_protocol",
 	}
 }
 
@@ -68,6 +68,7 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 	for _, proxy := range o.Get("trusted_proxies").List() {
 		c.TrustedProxies = append(c.TrustedProxies, proxy.Network())
 	}
+	c.ClientIPHeader, c.ProxyProtocol = o.Get("client_ip_header").Word(""), o.Get("proxy_protocol").Bool()
 	c.Sources = l.readSources(o.Get("sources"))
 	c.KeySets = maps.Clone(l.keySets)
 	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token, c.Sources)

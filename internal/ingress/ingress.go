@@ -20,6 +20,7 @@ import (
 
 	"github.com/postern/postern/internal/httpx"
 	"github.com/postern/postern/internal/httpx/body"
+	"github.com/postern/postern/internal/httpx/clientip"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
@@ -48,7 +49,7 @@ type Handler struct {
 type routes struct {
 	byName  map[string]*spec.Source
 	byPath  map[string]*route
-	proxies proxies
+	proxies clientip.Finder
 }
 
 type route struct {
@@ -66,7 +67,7 @@ func New(store Store, saveHint HintSaver, t *telemetry.Telemetry, observer Obser
 
 // Configure replaces the sources. Requests in progress finish with the old ones.
 func (h *Handler) Configure(g *spec.Gateway) {
-	next := &routes{map[string]*spec.Source{}, map[string]*route{}, newProxies(g.TrustedProxies)}
+	next := &routes{map[string]*spec.Source{}, map[string]*route{}, clientip.New(g.TrustedProxies, g.ClientIPHeader)}
 	for _, s := range g.Sources {
 		r := &route{&s, h.telemetry.Source(s.Provider(), s.Name, s.Verifier.KeyIDs())}
 		next.byName[s.Name], next.byPath[s.Name] = &s, r
@@ -79,7 +80,7 @@ func (h *Handler) Configure(g *spec.Gateway) {
 }
 
 // ClientIP returns the address of a request's sender, behind any trusted proxies.
-func (h *Handler) ClientIP(r *http.Request) netip.Addr { return h.routes.Load().proxies.clientIP(r) }
+func (h *Handler) ClientIP(r *http.Request) netip.Addr { return h.routes.Load().proxies.Sender(r) }
 
 // Sources returns the current sources by name. The caller must not change the map.
 func (h *Handler) Sources() map[string]*spec.Source { return h.routes.Load().byName }
@@ -96,7 +97,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // ServeSource serves a request to the source of that name.
 func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name string) {
 	routes := h.routes.Load()
-	client, s := routes.proxies.clientIP(r), routes.byPath[name]
+	client, s := routes.proxies.Sender(r), routes.byPath[name]
 	if s == nil {
 		h.telemetry.Unrouted(withoutParameters(r.URL.Path), client.String())
 		answerText(w, http.StatusNotFound, "no such source")

@@ -12,8 +12,8 @@ import (
 	"github.com/postern/postern/antireplay/redis"
 	"github.com/postern/postern/internal/apiproxy"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/httpx/clientip"
 	"github.com/postern/postern/internal/httpx/httpserver"
-	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/spec"
 )
@@ -54,7 +54,7 @@ func (g *Server) prepareAPIs(ctx context.Context, c *config.Config, old *apiSet)
 		stores: map[storeKey]nonceStore{}, scopes: map[signedName]*scope{},
 	}
 	maps.Copy(next.scopes, old.scopes)
-	clientIP := ingress.ClientIP(c.TrustedProxies)
+	clientIP := clientip.New(c.TrustedProxies, c.ClientIPHeader).Sender
 	for _, settings := range c.ServedAPIs() {
 		a := &api{API: &settings}
 		store, err := g.nonceStore(ctx, storeKeyOf(a.API), old, next)

@@ -164,6 +164,7 @@ func (g *Server) Run(ctx context.Context) error {
 	})
 	g.reloading.Lock()
 	g.serve = func(server *httpserver.Server, handler http.Handler) context.CancelFunc {
+		server.UseProxyProtocol(g.proxyPolicy())
 		stopThis, shut := context.WithCancel(stop)
 		group.Go(func() error { return server.Run(stopThis, abort, handler, log) })
 		return shut

@@ -26,6 +26,10 @@ type Gateway struct {
 	APIs           []API
 	Alerts         Alerts
 	TrustedProxies []netip.Prefix
+	// ClientIPHeader is where those proxies name a request's sender. It is empty for X-Forwarded-For.
+	ClientIPHeader string
+	// ProxyProtocol lets those proxies name a connection's sender in a PROXY header.
+	ProxyProtocol bool
 
 	// The first master key encrypts the stored keys, and each of them decrypts.
 	MasterKeys []keyring.Secret

@@ -24,12 +24,7 @@ func Validate(g *Gateway) (problems []Problem) {
 	if g.IdentityRetention != 0 && g.IdentityRetention < g.Retention {
 		c.at("identity_retention").refusef("must be at least retention: a dedupe key is kept longer than its payload")
 	}
-	c.at("trusted_proxies").networks(g.TrustedProxies)
-	for i, network := range g.TrustedProxies {
-		if network.Bits() == 0 {
-			c.at("trusted_proxies").item(i, "").warnf("trusts every peer as a proxy; list only your own proxies")
-		}
-	}
+	c.proxies(g)
 	for i, secret := range g.MasterKeys {
 		if _, err := DecodeMasterKey(secret); err != nil {
 			c.at("master_key").item(i, "").refusef("%v", err)

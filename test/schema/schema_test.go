@@ -113,7 +113,9 @@ func configurationShape() *shape {
 	s := object([]setting{
 		{"listen", text, "The public address; :8080 by default"},
 		{"tls", object(certificateSettings...), "Serve the public address over HTTPS"},
-		{"trusted_proxies", list(text), "Peers whose X-Forwarded-For is trusted"},
+		{"trusted_proxies", list(text), "Your proxies, which are believed when they name a request's sender"},
+		{"client_ip_header", text, "The header in which trusted proxies name the sender; X-Forwarded-For by default"},
+		{"proxy_protocol", flag, "Take the PROXY protocol, v1 or v2, from trusted proxies"},
 		{"admin_listen", text, "The console, the admin API and metrics; 127.0.0.1:8081 by default"},
 		{"admin_token", text, "An operator's token. Without it, one is generated and saved in postern.token"},
 		{"admin_tokens", byName(object(

@@ -23,6 +23,8 @@ type conn struct {
 	net.Conn
 	raw      net.Conn
 	listener *listener
+	// proxied is nil if the server does not look for PROXY headers.
+	proxied *proxiedConn
 	// The listener's lock guards these.
 	place  *list.Element
 	closed bool
@@ -45,6 +47,9 @@ func (c *conn) serve(w http.ResponseWriter, r *http.Request, handler http.Handle
 	defer c.listener.touch(c)
 	// The request is copied, because net/http checks the type of the original's body.
 	r = new(*r)
+	if c.proxied != nil {
+		r = c.proxied.withSender(r)
+	}
 	if secure, ok := c.Conn.(*tls.Conn); ok {
 		r.TLS = new(secure.ConnectionState())
 	}

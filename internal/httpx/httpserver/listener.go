@@ -12,6 +12,8 @@ import (
 type listener struct {
 	net.Listener
 	tls *tls.Config
+	// proxies is nil if the server does not look for PROXY headers.
+	proxies *ProxyPolicy
 
 	mu sync.Mutex
 	// evictable holds the *conn that may be evicted, least recently used first.
@@ -26,8 +28,12 @@ func (l *listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	c := &conn{Conn: raw, raw: raw, listener: l}
+	if l.proxies != nil {
+		c.proxied = &proxiedConn{Conn: raw, policy: l.proxies}
+		c.Conn = c.proxied
+	}
 	if l.tls != nil {
-		c.Conn = tls.Server(raw, l.tls)
+		c.Conn = tls.Server(c.Conn, l.tls)
 	}
 	c.expectHeaders()
 
