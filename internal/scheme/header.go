@@ -126,3 +126,11 @@ func (l locator) write(header http.Header, value string) {
 	}
 	header[key] = []string{strings.Join(items, l.separator)}
 }
+
+// ForwardedHeaders names the provider's headers that are passed on to destinations.
+func (s *Scheme) ForwardedHeaders() (names []string) {
+	for _, name := range s.forward {
+		names = append(names, name.keys...)
+	}
+	return names
+}

@@ -18,6 +18,8 @@ type Destination struct {
 
 	// URL is empty for a Go function and for pulling. A broker's URL holds no credentials.
 	URL string
+	// Auth is only for an HTTP app.
+	Auth Auth
 	// Broker is nil for an HTTP app.
 	Broker *Broker
 	// Pull is nil unless consumers fetch the events. Timeout is then the length of a lease.
@@ -45,6 +47,11 @@ type Destination struct {
 	// The breaker opens for BreakerCooldown once the first attempts of BreakerFailures events in a row have failed.
 	BreakerFailures int
 	BreakerCooldown time.Duration
+}
+
+// Endpoint returns the address and the credentials of an HTTP app.
+func (d *Destination) Endpoint() Endpoint {
+	return Endpoint{URL: d.URL, Keys: d.SigningKeys, Auth: d.Auth}
 }
 
 // MaxConcurrency is the highest Concurrency that a destination may have.

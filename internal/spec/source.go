@@ -121,4 +121,5 @@ type Endpoint struct {
 	URL string
 	// Keys is empty if requests are not signed.
 	Keys signing.Keys
+	Auth Auth
 }

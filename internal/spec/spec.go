@@ -84,6 +84,15 @@ func (g *Gateway) Destination(route model.Route) *Destination {
 	return nil
 }
 
+// Endpoints returns the services that the gateway posts to, besides its destinations. Some may have no URL.
+func (g *Gateway) Endpoints() []Endpoint {
+	all := []Endpoint{g.Alerts.Webhook, g.Alerts.Slack, g.Alerts.Telegram}
+	for _, s := range g.Sources {
+		all = append(all, s.Reconcile.Endpoint)
+	}
+	return all
+}
+
 // API returns the API with that name, or nil.
 func (g *Gateway) API(name string) *API {
 	for i := range g.APIs {

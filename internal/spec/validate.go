@@ -62,6 +62,7 @@ func (c checker) alerts(a *Alerts) {
 	if a.ClockSkew < 2*time.Second {
 		c.at("clock_skew").refusef("must be at least 2s, as most signed times are whole seconds")
 	}
+	c.at("webhook").auth(a.Webhook.Auth, a.Webhook.URL, nil)
 	for i, alert := range a.Disabled {
 		if !slices.Contains(AlertNames(), alert) {
 			c.at("disable").item(i, "").refusef("must be one of %s", strings.Join(AlertNames(), ", "))
@@ -211,6 +212,7 @@ func (c checker) sourceOptions(s *Source) {
 		c.at("reconcile").refusef("needs to know when a payment has ended; "+
 			"set object_id, status and statuses.final %s", c.fields())
 	}
+	c.at("reconcile").auth(s.Reconcile.Endpoint.Auth, s.Reconcile.Endpoint.URL, nil)
 	c.at("reconcile").at("after").positive(s.Reconcile.After)
 	if s.Reconcile.Timeout > 10*time.Minute {
 		c.at("reconcile").at("timeout").refusef("must be at most 10m")
@@ -218,6 +220,7 @@ func (c checker) sourceOptions(s *Source) {
 }
 
 func (c checker) destination(d *Destination, s *scheme.Scheme) {
+	c.auth(d.Auth, d.URL, s)
 	types := c.at("types")
 	switch {
 	case d.Types == nil:
