@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/alerting"
+	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/ledger"
 	"github.com/postern/postern/internal/model"
@@ -138,7 +139,7 @@ func TestNotifierRetriesAndHidesTheCredential(t *testing.T) {
 	s, g := fixture.Store(t), fixture.Gateway(t)
 	g.Alerts.Slack.URL = slack.URL + path
 	reports, log := fixture.Telemetry()
-	notifier := alerting.NewNotifier(s.Alerts, func() *spec.Gateway { return g }, slack.Client(), reports)
+	notifier := alerting.NewNotifier(s.Alerts, func() *spec.Gateway { return g }, new(httpclient.Pool), reports)
 	alert := model.Alert{Name: spec.DeadLetters, Subject: "<!channel>", Severity: "critical"}
 	testenv.Must(s.Alerts.Fire(t.Context(), alert))(t)
 	testenv.Eventually(t, "the second attempt", func() bool {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -22,22 +21,22 @@ type channel struct {
 }
 
 // channels returns the channels that are configured.
-func channels(a spec.Alerts, client *http.Client) (all []channel) {
+func channels(a spec.Alerts, clients *httpclient.Pool) (all []channel) {
 	for _, name := range a.Channels() {
 		switch name {
 		case spec.WebhookChannel:
-			all = append(all, webhook(client, a.Webhook))
+			all = append(all, webhook(clients, a.Webhook))
 		case spec.SlackChannel:
-			all = append(all, slack(client, a.Slack))
+			all = append(all, slack(clients, a.Slack))
 		case spec.TelegramChannel:
-			all = append(all, telegram(client, a.Telegram, a.TelegramChat))
+			all = append(all, telegram(clients, a.Telegram, a.TelegramChat))
 		}
 	}
 	return all
 }
 
 // webhook posts each alert as alert.firing, and later as alert.resolved.
-func webhook(client *http.Client, e spec.Endpoint) channel {
+func webhook(clients *httpclient.Pool, e spec.Endpoint) channel {
 	return channel{spec.WebhookChannel, func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
 		event := httpclient.Event{Type: "alert." + a.State, Timestamp: a.FiredAt, Data: api.AlertOf(a)}
 		if !a.ResolvedAt.IsZero() {
@@ -45,7 +44,7 @@ func webhook(client *http.Client, e spec.Endpoint) channel {
 		}
 		// An alert fires again when its severity changes, and that must not look like a duplicate.
 		id := fmt.Sprintf("%s_%d_%s", a.ID, a.FiredAt.UnixMilli(), a.State)
-		return httpclient.Post(ctx, client, e, id, event)
+		return clients.Post(ctx, e, id, event)
 	}}
 }
 
@@ -59,7 +58,7 @@ func chatText(a model.Alert) string {
 }
 
 // slack posts to an incoming webhook.
-func slack(client *http.Client, e spec.Endpoint) channel {
+func slack(clients *httpclient.Pool, e spec.Endpoint) channel {
 	type message struct {
 		Text   string `json:"text"`
 		Markup bool   `json:"mrkdwn"`
@@ -69,12 +68,12 @@ func slack(client *http.Client, e spec.Endpoint) channel {
 	return channel{spec.SlackChannel, func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
 		// Slack interprets these three characters even without markup, as in <!channel>.
 		text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(chatText(a))
-		return httpclient.Post(ctx, client, e, "", message{Text: text})
+		return clients.Post(ctx, e, "", message{Text: text})
 	}}
 }
 
 // telegram posts to a bot's sendMessage method.
-func telegram(client *http.Client, e spec.Endpoint, chatID string) channel {
+func telegram(clients *httpclient.Pool, e spec.Endpoint, chatID string) channel {
 	type preview struct {
 		Disabled bool `json:"is_disabled"`
 	}
@@ -85,7 +84,7 @@ func telegram(client *http.Client, e spec.Endpoint, chatID string) channel {
 		Preview preview `json:"link_preview_options"`
 	}
 	return channel{spec.TelegramChannel, func(ctx context.Context, a model.Alert) (httpclient.Answer, error) {
-		answer, err := httpclient.Post(ctx, client, e, "", message{chatID, chatText(a), preview{true}})
+		answer, err := clients.Post(ctx, e, "", message{chatID, chatText(a), preview{true}})
 		var result struct {
 			OK         bool `json:"ok"`
 			Parameters struct {

@@ -2,10 +2,10 @@ package alerting
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"time"
 
+	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/spec"
@@ -30,19 +30,19 @@ type Notifications interface {
 type Notifier struct {
 	store     Notifications
 	spec      func() *spec.Gateway
-	client    *http.Client
+	clients   *httpclient.Pool
 	telemetry *telemetry.Telemetry
 	sending   job.Group
 }
 
 // NewNotifier returns a notifier. Current returns the configuration that is in use.
-func NewNotifier(s Notifications, current func() *spec.Gateway, client *http.Client, t *telemetry.Telemetry) *Notifier {
-	return &Notifier{store: s, spec: current, client: client, telemetry: t}
+func NewNotifier(s Notifications, current func() *spec.Gateway, clients *httpclient.Pool, t *telemetry.Telemetry) *Notifier {
+	return &Notifier{store: s, spec: current, clients: clients, telemetry: t}
 }
 
 // Round starts sending the due notifications in the background.
 func (n *Notifier) Round(ctx context.Context) {
-	for _, c := range channels(n.spec().Alerts, n.client) {
+	for _, c := range channels(n.spec().Alerts, n.clients) {
 		n.telemetry.InitChannel(c.name)
 		n.sending.Start(c.name, func() { n.sendDue(ctx, c) })
 	}

@@ -41,6 +41,8 @@ type Result struct {
 	Gone bool
 	// Unsent is set if the store kept the attempt from starting. It uses up no retry.
 	Unsent bool
+	// Preparing is set if the attempt failed before the destination was called. Err then also explains a timeout.
+	Preparing bool
 	// RetryAfter is the minimum wait that the destination asked for.
 	RetryAfter time.Duration
 

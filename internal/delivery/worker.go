@@ -250,7 +250,7 @@ func attempt(abort context.Context, target *Target, lease *model.Lease, trial bo
 		o.State, o.Failed, o.Attempt.Error = model.Dead, true, result.Err.Error()
 	default:
 		o.State, o.Failed, o.Attempt.Error = model.Dead, true, result.Err.Error()
-		if ctx.Err() != nil && result.HTTPStatus == 0 {
+		if ctx.Err() != nil && result.HTTPStatus == 0 && !result.Preparing {
 			o.Attempt.Error = fmt.Sprintf("no answer within %s", target.Timeout)
 		}
 		if trial && !result.Refused {

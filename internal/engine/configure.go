@@ -68,6 +68,7 @@ func (e *Engine) Configure(ctx context.Context, g *spec.Gateway, guards map[stri
 		}
 	}
 	e.activate(ctx, next)
+	e.services.KeepOnly(g.Endpoints())
 	for _, s := range g.Sources {
 		e.Meter.Track(s.Name)
 	}

@@ -46,6 +46,7 @@ type Engine struct {
 	options    Options
 	log        *slog.Logger
 	client     *http.Client
+	services   httpclient.Pool
 	keys       *keys.Ring
 	dispatcher *delivery.Dispatcher
 	nodes      *nodes.Reporter
@@ -111,8 +112,8 @@ func New(s *store.Store, o Options) *Engine {
 	})
 	e.dispatcher = delivery.New(s.Queue, e.Meter.Attempted)
 	e.quarantine = quarantine.New(s.Holds, e.nodes.UsualAge, t.Log)
-	e.reconciler = reconcile.New(s.Stuck, e.Spec, e.client, t)
-	e.notifier = alerting.NewNotifier(s.Alerts, e.Spec, e.client, t)
+	e.reconciler = reconcile.New(s.Stuck, e.Spec, &e.services, t)
+	e.notifier = alerting.NewNotifier(s.Alerts, e.Spec, &e.services, t)
 	e.evaluator = alerting.NewEvaluator(alerting.Parts{
 		Alerts: s.Alerts, Query: s.Query, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
 		Now: s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
@@ -217,6 +218,7 @@ func (e *Engine) Close() {
 		_ = e.nodes.Leave(ctx) // Otherwise this node's report expires.
 	}
 	e.client.CloseIdleConnections()
+	e.services.KeepOnly(nil)
 	e.options.Telemetry.Flush()
 }
 

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"net/http"
 	"strings"
 	"time"
 
@@ -42,7 +41,7 @@ const (
 type Reconciler struct {
 	store     Store
 	spec      func() *spec.Gateway
-	client    *http.Client
+	clients   *httpclient.Pool
 	telemetry *telemetry.Telemetry
 	asking    job.Group
 
@@ -52,9 +51,9 @@ type Reconciler struct {
 }
 
 // New returns a reconciler. Current returns the configuration that is in use.
-func New(store Store, current func() *spec.Gateway, client *http.Client, t *telemetry.Telemetry) *Reconciler {
+func New(store Store, current func() *spec.Gateway, clients *httpclient.Pool, t *telemetry.Telemetry) *Reconciler {
 	return &Reconciler{
-		store: store, spec: current, client: client, telemetry: t,
+		store: store, spec: current, clients: clients, telemetry: t,
 		searchedAt: map[string]time.Time{}, rules: map[string]model.StuckRule{},
 	}
 }
@@ -136,7 +135,7 @@ func (r *Reconciler) ask(ctx context.Context, settings spec.Reconcile, p inbox.P
 	ctx, cancel := context.WithTimeout(ctx, settings.Timeout)
 	defer cancel()
 	if settings.Ask == nil {
-		return askEndpoint(ctx, r.client, settings.Endpoint, p)
+		return askEndpoint(ctx, r.clients, settings.Endpoint, p)
 	}
 	var finding inbox.Finding
 	err := job.Isolate(r.telemetry.Log, func() (err error) {
@@ -147,7 +146,7 @@ func (r *Reconciler) ask(ctx context.Context, settings spec.Reconcile, p inbox.P
 }
 
 // askEndpoint posts payment.reconcile to the user's service, and reads a status from the answer.
-func askEndpoint(ctx context.Context, client *http.Client, e spec.Endpoint, p inbox.Payment) (inbox.Finding, error) {
+func askEndpoint(ctx context.Context, clients *httpclient.Pool, e spec.Endpoint, p inbox.Payment) (inbox.Finding, error) {
 	type question struct {
 		Source    string    `json:"source"`
 		Object    string    `json:"object_id"`
@@ -159,7 +158,7 @@ func askEndpoint(ctx context.Context, client *http.Client, e spec.Endpoint, p in
 	}
 	event := httpclient.Event{Type: "payment.reconcile", Timestamp: time.Now().UTC(), Data: question(p)}
 	// Each question has a new id, because a service that drops duplicates must still answer.
-	answer, err := httpclient.Post(ctx, client, e, "inq_"+rand.Text(), event)
+	answer, err := clients.Post(ctx, e, "inq_"+rand.Text(), event)
 	if err != nil || len(bytes.TrimSpace(answer.Body)) == 0 {
 		return inbox.Finding{}, err
 	}

@@ -34,7 +34,7 @@ func start(t *testing.T, settings spec.Reconcile) (round func() model.Payment, l
 	testenv.Must(store.Events.Accept(t.Context(), a))(t)
 	testenv.Must(store.Ledger.Read(t.Context(), ledger.Settings(g), model.ReadRequest{Source: a.Source}))(t)
 	reports, log := fixture.Telemetry()
-	r := reconcile.New(store.Stuck, func() *spec.Gateway { return g }, httpclient.New(), reports)
+	r := reconcile.New(store.Stuck, func() *spec.Gateway { return g }, new(httpclient.Pool), reports)
 	return func() model.Payment {
 		testenv.Check(t, r.Round(t.Context()))
 		r.Wait()

@@ -25,7 +25,7 @@ const (
 
 // A Sender posts to one destination's URL.
 type Sender struct {
-	Client      *http.Client
+	Client      *httpclient.Client
 	Destination *spec.Destination
 }
 
@@ -39,7 +39,7 @@ func (s Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	}
 	response, err := s.Client.Do(request)
 	if err != nil {
-		return delivery.Result{Err: httpclient.WithoutURL(err)}
+		return delivery.Result{Err: err, Preparing: httpclient.IsTokenFailure(err), RetryAfter: httpclient.TokenRetryAfter(err)}
 	}
 	defer response.Body.Close()
 
@@ -47,7 +47,7 @@ func (s Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	if response.ContentLength != 0 {
 		defer time.AfterFunc(answerTime, cancel).Stop()
 		answer, _ := io.ReadAll(io.LimitReader(response.Body, answerBytes))
-		result.Response = string(answer[:min(len(answer), model.MaxResponse)])
+		result.Response = response.Excerpt(answer, model.MaxResponse)
 	}
 	switch status := response.StatusCode; status / 100 {
 	case 2:
@@ -63,7 +63,7 @@ func (s Sender) Send(ctx context.Context, l *model.Lease) delivery.Result {
 	return result
 }
 
-// Request returns the signed request of an attempt that starts now.
+// Request returns the signed request of an attempt that starts now. The client adds the destination's credentials.
 func (s Sender) Request(ctx context.Context, l *model.Lease) (*http.Request, error) {
 	message, err := envelope.Wrap(s.Destination, l)
 	if err != nil {

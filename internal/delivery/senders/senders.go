@@ -3,7 +3,6 @@ package senders
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"sync"
 
@@ -20,21 +19,23 @@ import (
 
 // A Pool holds the senders of the current configuration. It is not safe for concurrent use.
 type Pool struct {
-	client *http.Client
-	links  []*link
+	clients httpclient.Pool
+	links   []*link
 }
 
 // New returns an empty pool.
-func New() *Pool { return &Pool{client: httpclient.New()} }
+func New() *Pool { return new(Pool) }
 
 // Configure returns a sender for each destination, in order. It connects to nothing. Senders that it returned before
 // still finish their attempts.
 func (p *Pool) Configure(destinations []*spec.Destination) []delivery.Sender {
 	all := make([]delivery.Sender, len(destinations))
 	var used []*link
+	var apps []spec.Endpoint
 	for i, d := range destinations {
 		if d.Broker == nil {
-			all[i] = httpdest.Sender{Client: p.client, Destination: d}
+			all[i] = httpdest.Sender{Client: p.clients.Get(d.Endpoint()), Destination: d}
+			apps = append(apps, d.Endpoint())
 			continue
 		}
 		l := p.link(d.Broker)
@@ -42,13 +43,14 @@ func (p *Pool) Configure(destinations []*spec.Destination) []delivery.Sender {
 		used = append(used, l)
 	}
 	p.keepOnly(used)
+	p.clients.KeepOnly(apps)
 	return all
 }
 
 // Close releases every connection. No attempt may be in progress.
 func (p *Pool) Close() {
 	p.keepOnly(nil)
-	p.client.CloseIdleConnections()
+	p.clients.KeepOnly(nil)
 }
 
 func (p *Pool) link(b *spec.Broker) *link {

@@ -1,9 +1,10 @@
-// Package httpclient calls the user's own services.
+// Package httpclient calls the user's own services, and authenticates to them. Start at [Client].
 package httpclient
 
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,10 +20,13 @@ import (
 )
 
 // New returns a client that follows no redirect, because that would send a signed payment to any address.
-func New() *http.Client {
+func New() *http.Client { return newWithTLS(nil) }
+
+func newWithTLS(config *tls.Config) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
+			TLSClientConfig:     config,
 			ForceAttemptHTTP2:   true,
 			DisableCompression:  true,
 			MaxIdleConnsPerHost: 1024,
@@ -70,7 +74,7 @@ const maxAnswer = 64 << 10
 
 // Post posts a payload as JSON. If the endpoint has keys, the request is signed as Standard Webhooks under that id.
 // For a status other than 2xx, it returns both the answer and an error. No error holds the URL or a token.
-func Post(ctx context.Context, client *http.Client, e spec.Endpoint, id string, payload any) (Answer, error) {
+func (p *Pool) Post(ctx context.Context, e spec.Endpoint, id string, payload any) (Answer, error) {
 	body, err := json.Marshal(payload)
 	if err != nil {
 		return Answer{}, err
@@ -87,15 +91,15 @@ func Post(ctx context.Context, client *http.Client, e spec.Endpoint, id string, 
 		request.Header.Set("Webhook-Timestamp", timestamp)
 		request.Header.Set("Webhook-Signature", e.Keys.Sign(id, timestamp, body))
 	}
-	response, err := client.Do(request)
+	response, err := p.Get(e).Do(request)
 	if err != nil {
-		return Answer{}, WithoutURL(err)
+		return Answer{RetryAfter: TokenRetryAfter(err)}, err
 	}
 	defer response.Body.Close()
 	a := Answer{RetryAfter: RetryAfter(response.Header)}
 	a.Body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if response.StatusCode/100 != 2 {
-		text := withoutCredentials(string(a.Body), request.URL)
+		text := withoutCredentials(response.Excerpt(a.Body, 1024), request.URL)
 		err = fmt.Errorf("answered %d %s", response.StatusCode, strings.TrimSpace(text[:min(len(text), 160)]))
 	}
 	return a, err
@@ -113,7 +117,7 @@ func withoutCredentials(page string, u *url.URL) string {
 	for _, secret := range secrets {
 		// A shorter text would also match ordinary words.
 		if len(secret) >= 6 {
-			page = strings.ReplaceAll(page, secret, "[removed]")
+			page = strings.ReplaceAll(page, secret, removed)
 		}
 	}
 	return page
