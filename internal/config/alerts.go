@@ -23,19 +23,21 @@ func (l *Loader) readAlerts(v yamlread.Value, a spec.Alerts) spec.Alerts {
 	a.SlowAck = o.Get("slow_ack").Duration(a.SlowAck)
 	a.OldKeyAfter = o.Get("old_key_after").Duration(a.OldKeyAfter)
 	a.KeyExpiry = o.Get("key_expiry").Duration(a.KeyExpiry)
-	if hook := o.Get("webhook").Object("url", "secret", "secret_file", "insecure_unsigned"); hook.Present() {
+	if hook := o.Get("webhook").Object(endpointFields()...); hook.Present() {
 		a.Webhook = l.readEndpoint(hook, "the URL that is to get alerts")
 	}
-	if slack := o.Get("slack").Object("url"); slack.Present() {
-		a.Slack.URL = readSecureURL(slack.Require("url", "give the URL of an incoming webhook"), "")
+	if slack := o.Get("slack").Object("url", "url_file"); slack.Present() {
+		address := l.requireSecret(slack, "url", "give the URL of an incoming webhook")
+		a.Slack.URL = readSecureURL(address.Value, address.word())
 	}
-	if telegram := o.Get("telegram").Object("token", "chat_id", "api_url"); telegram.Present() {
-		token := telegram.Require("token", "give the bot's token, from BotFather")
-		word := strings.TrimPrefix(token.Word(""), "bot")
+	if telegram := o.Get("telegram").Object("token", "token_file", "chat_id", "api_url"); telegram.Present() {
+		token := l.requireSecret(telegram, "token", "give the bot's token, from BotFather")
+		word := strings.TrimPrefix(token.word(), "bot")
 		if !botToken.MatchString(word) {
 			token.Errorf("must be a bot's token, which is digits, a colon and letters")
 		}
-		base := readSecureURL(telegram.Get("api_url"), "https://api.telegram.org")
+		address := telegram.Get("api_url")
+		base := readSecureURL(address, address.Word("https://api.telegram.org"))
 		a.Telegram.URL = strings.TrimSuffix(base, "/") + "/bot" + url.PathEscape(word) + "/sendMessage"
 		a.TelegramChat = telegram.Require("chat_id", `give the chat's number, or a channel's "@name"`).Word("")
 	}
@@ -44,13 +46,11 @@ func (l *Loader) readAlerts(v yamlread.Value, a spec.Alerts) spec.Alerts {
 
 var botToken = regexp.MustCompile(`^\d+:[\w-]+$`)
 
-// readSecureURL reads a URL that holds a credential, or will be given one.
-func readSecureURL(v yamlread.Value, def string) string {
-	if !v.Present() {
-		return def
-	}
-	u := readHTTPURL(v, "the service's URL")
+// readSecureURL checks the text of v, a URL that holds a credential or will be given one.
+func readSecureURL(v yamlread.Value, text string) string {
+	u := spec.ParseHTTPURL(text)
 	if u == nil {
+		v.Errorf("must start with http:// or https://; give the service's URL")
 		return ""
 	}
 	if !isSecure(u) {

@@ -31,7 +31,7 @@ func (l *Loader) readBroker(o yamlread.Object, kind spec.BrokerKind, rest string
 		b.Servers, b.Login = readServers(v, hosts, "4222"), l.readNATSLogin(o, user)
 		checkSubject(v, topic)
 	} else {
-		b.Servers, b.Login = readServers(v, hosts, "9092"), readKafkaLogin(o, user)
+		b.Servers, b.Login = readServers(v, hosts, "9092"), l.readKafkaLogin(o, user)
 		checkTopic(v, topic)
 	}
 	if b.TLS == nil && sendsSecret(b.Login) && slices.ContainsFunc(b.Servers, isRemote) {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"net/url"
 	"regexp"
 
@@ -19,23 +18,23 @@ func sendsSecret(a spec.BrokerLogin) bool {
 }
 
 func (l *Loader) readNATSLogin(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
-	token, file := o.Get("token"), o.Get("credentials_file")
-	checkOneLogin(user, passwordSetting(o), token, file)
+	token, file := l.secret(o, "token"), o.Get("credentials_file")
+	checkOneLogin(user, passwordSetting(o), token.Value, file)
 	_, hasPassword := user.Password()
 	switch {
 	case user != nil && !hasPassword:
 		return spec.BrokerLogin{Token: keyring.NewSecret(user.Username())}
 	case token.Present():
-		return spec.BrokerLogin{Token: keyring.NewSecret(token.Text())}
+		return spec.BrokerLogin{Token: keyring.NewSecret(token.text())}
 	case file.Present():
 		return l.readCredentials(file)
 	}
-	return readPassword(o, user)
+	return l.readPassword(o, user)
 }
 
-func readKafkaLogin(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
+func (l *Loader) readKafkaLogin(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
 	checkOneLogin(user, passwordSetting(o))
-	login := readPassword(o, user)
+	login := l.readPassword(o, user)
 	if user != nil || passwordSetting(o).Present() {
 		// There is no default. Guessing plain would send the password itself to a broker that wants SCRAM.
 		sasl := o.Require("sasl", "name the broker's mechanism: plain, scram-sha-256 or scram-sha-512")
@@ -46,10 +45,12 @@ func readKafkaLogin(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
 	return login
 }
 
-// passwordSetting returns username if that is present, and otherwise password.
+// passwordSetting returns the first of username, password_file and password that is present, or else the last.
 func passwordSetting(o yamlread.Object) yamlread.Value {
-	if v := o.Get("username"); v.Present() {
-		return v
+	for _, name := range []string{"username", "password_file"} {
+		if v := o.Get(name); v.Present() {
+			return v
+		}
 	}
 	return o.Get("password")
 }
@@ -64,7 +65,7 @@ func checkOneLogin(user *url.Userinfo, settings ...yamlread.Value) {
 	}
 }
 
-func readPassword(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
+func (l *Loader) readPassword(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
 	if user != nil {
 		password, _ := user.Password()
 		if password == "" {
@@ -78,7 +79,7 @@ func readPassword(o yamlread.Object, user *url.Userinfo) spec.BrokerLogin {
 	}
 	return spec.BrokerLogin{
 		Username: o.Require("username", "password needs it").Word(""),
-		Password: keyring.NewSecret(o.Require("password", "username needs it").Text()),
+		Password: keyring.NewSecret(l.requireSecret(o, "password", "username needs it").text()),
 	}
 }
 
@@ -109,22 +110,9 @@ func (l *Loader) readBrokerTLS(v yamlread.Value) *tls.Config {
 	if !v.IsMap() && !v.Bool() {
 		return nil
 	}
-	c := &tls.Config{MinVersion: tls.VersionTLS12}
 	if !v.IsMap() {
-		return c
+		return &tls.Config{MinVersion: tls.VersionTLS12}
 	}
-	o := v.Object("ca_file", "cert_file", "key_file")
-	if ca := o.Get("ca_file"); ca.Present() {
-		c.RootCAs = x509.NewCertPool()
-		if !c.RootCAs.AppendCertsFromPEM([]byte(l.readFile(ca))) {
-			ca.Errorf("holds no PEM certificate")
-		}
-	}
-	if !o.Get("cert_file").Present() && !o.Get("key_file").Present() {
-		return c
-	}
-	if certificate := l.readKeyPair(v, o, "the broker will refuse it"); certificate != nil {
-		c.Certificates = []tls.Certificate{*certificate}
-	}
+	c, _ := l.readClientTLS(v, "the broker will refuse it")
 	return c
 }

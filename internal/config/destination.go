@@ -68,8 +68,13 @@ func (l *Loader) readTarget(o yamlread.Object, kind destinationKind, d *spec.Des
 		d.URL = d.Broker.URL()
 	case httpKind:
 		d.URL = spec.ParseHTTPURL(text).String()
+		d.Auth = l.readAuth(o, d.URL)
 	default:
 		v.Errorf("must start with http://, https://, nats:// or kafka://; give your app's or broker's URL")
+		// The url may only lack a variable, as in CI. Then the mistakes in these settings are still worth finding.
+		if o.Get("headers").Present() || o.Get("headers_file").Present() || o.Get("oauth2").Present() {
+			d.Auth = l.readAuth(o, "")
+		}
 	}
 }
 

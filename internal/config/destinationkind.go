@@ -38,8 +38,10 @@ func destinationFields() (fields []destinationField) {
 	add(nil, "secret", "secret_file", "insecure_unsigned", "types", "retry", "format", "on_stale", "paused", "timeout",
 		"rate_limit", "renamed_from")
 	add(pushed, "concurrency", "breaker")
-	add([]destinationKind{natsKind, kafkaKind}, "tls", "username", "password")
-	add([]destinationKind{natsKind}, "token", "credentials_file")
+	add(pushed, "tls")
+	add([]destinationKind{httpKind}, "headers", "headers_file", "oauth2")
+	add([]destinationKind{natsKind, kafkaKind}, "username", "password", "password_file")
+	add([]destinationKind{natsKind}, "token", "token_file", "credentials_file")
 	add([]destinationKind{kafkaKind}, "sasl")
 	return fields
 }

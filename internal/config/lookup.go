@@ -1,9 +1,6 @@
 package config
 
 import (
-	"cmp"
-	"strings"
-
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/scheme/lookup"
 	"github.com/postern/postern/internal/spec"
@@ -23,19 +20,11 @@ func (l *Loader) readLookup(source yamlread.Object, s *scheme.Scheme) *spec.Look
 		return nil
 	}
 	settings := spec.DefaultLookup(s.API)
-	settings.Key, settings.Secret = l.readCredential(o, "api_key"), l.readCredential(o, "api_secret")
+	settings.Key = keyring.NewSecret(l.secret(o, "api_key").word())
+	settings.Secret = keyring.NewSecret(l.secret(o, "api_secret").word())
 	settings.Timeout = o.Get("timeout").Duration(settings.Timeout)
 	if confirm := o.Get("confirm"); confirm.Present() {
 		settings.Confirm = confirm.Bool()
 	}
 	return settings
-}
-
-// readCredential reads a setting or its twin that names a file. No API key starts or ends with white space.
-func (l *Loader) readCredential(o yamlread.Object, name string) keyring.Secret {
-	inline, file := o.Get(name), o.Get(name+"_file")
-	if inline.Present() && file.Present() {
-		file.Errorf("cannot be used together with %s; keep one", name)
-	}
-	return keyring.NewSecret(cmp.Or(inline.Word(""), strings.TrimSpace(l.readFile(file))))
 }

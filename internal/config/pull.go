@@ -17,18 +17,13 @@ func (l *Loader) readPull(v yamlread.Value) *spec.Pull {
 		return pull
 	}
 	o := v.Object("token", "token_file")
-	tokens, read := o.Get("token_file"), func(item yamlread.Value) string { return strings.TrimSpace(l.readFile(item)) }
-	if !tokens.Present() {
-		tokens, read = o.Require("token", tokenAdvice), func(item yamlread.Value) string { return item.Word("") }
-	} else if o.Get("token").Present() {
-		tokens.Errorf("cannot be used together with token; keep one")
-	}
+	tokens := l.requireSecret(o, "token", tokenAdvice)
 	items := tokens.List()
 	if tokens.Present() && (len(items) == 0 || len(items) > 2) {
 		tokens.Errorf("must be one token, or a list of two while it is being rotated")
 	}
 	for _, item := range items {
-		token := read(item)
+		token := strings.TrimSpace(tokens.read(item))
 		switch {
 		case len(token) < 16:
 			item.Errorf("is short enough to guess; use 16 characters or more; %s", tokenAdvice)

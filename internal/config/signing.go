@@ -12,38 +12,34 @@ import (
 
 const signingAdvice = `make one with: echo "whsec_$(openssl rand -base64 32)"`
 
+func endpointFields() []string {
+	return append([]string{"url", "secret", "secret_file", "insecure_unsigned"}, authFields()...)
+}
+
 func (l *Loader) readEndpoint(o yamlread.Object, example string) (e spec.Endpoint) {
 	if u := readHTTPURL(o.Require("url", "give "+example), example); u != nil {
 		e.URL = u.String()
 	}
-	e.Keys = l.readSigningKeys(o, true)
+	e.Keys, e.Auth = l.readSigningKeys(o, true), l.readAuth(o, e.URL)
 	return e
 }
 
 // readSigningKeys reads the one or two secrets that sign the requests that Postern sends.
 func (l *Loader) readSigningKeys(o yamlread.Object, required bool) (keys signing.Keys) {
-	v, file := o.Get("secret"), o.Get("secret_file")
-	read := func(item yamlread.Value) string { return item.Word("") }
-	switch unsigned := o.Get("insecure_unsigned").Bool(); {
-	case v.Present() && file.Present():
-		file.Errorf("cannot be used together with secret; keep one")
-	case file.Present():
-		v, read = file, func(item yamlread.Value) string { return strings.TrimSpace(l.readFile(item)) }
-	case !v.Present():
+	v, unsigned := l.secret(o, "secret"), o.Get("insecure_unsigned").Bool()
+	if !v.Present() {
 		if required && !unsigned {
 			o.Require("secret", "your app needs it to check that a request comes from Postern; "+
 				signingAdvice+", or set insecure_unsigned: true")
 		}
 		return nil
 	}
-	items := v.List()
-	if v.Blank() {
-		items = []yamlread.Value{v}
-	} else if len(items) == 0 || len(items) > 2 {
+	items := v.items()
+	if len(items) == 0 || len(items) > 2 {
 		v.Errorf("must be one secret, or a list of two while it is being rotated")
 	}
 	for _, item := range items {
-		keys = append(keys, readSigningKey(item, read(item)))
+		keys = append(keys, readSigningKey(item.Value, item.word()))
 	}
 	return keys
 }

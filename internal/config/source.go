@@ -3,6 +3,7 @@ package config
 import (
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/model"
@@ -177,14 +178,15 @@ func (l *Loader) readReconcile(v yamlread.Value, def spec.Reconcile) spec.Reconc
 	if !v.Present() {
 		return def
 	}
-	o, on := readSwitch(v, "after", "url", "secret", "secret_file", "insecure_unsigned", "timeout")
+	o, on := readSwitch(v, append(endpointFields(), "after", "timeout")...)
 	if !on {
 		return spec.Reconcile{}
 	}
 	r := spec.DefaultReconcile()
 	r.After = o.Get("after").Duration(r.After)
 	r.Timeout = o.Get("timeout").Duration(r.Timeout)
-	if o.Get("url").Present() || o.Get("secret").Present() || o.Get("secret_file").Present() {
+	needsURL := func(name string) bool { return name != "insecure_unsigned" && o.Get(name).Present() }
+	if slices.ContainsFunc(endpointFields(), needsURL) {
 		r.Endpoint = l.readEndpoint(o, "the URL of your service that knows a payment's status")
 	}
 	return r

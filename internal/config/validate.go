@@ -45,9 +45,13 @@ func locate(v yamlread.Value, path spec.Path) yamlread.Value {
 		switch {
 		case !v.IsMap() && !isItem && v.Failed():
 			return v // It should have been a map, and that is reported already.
+		case step.Setting == "headers":
+			// The next step tells whether the header is in headers or in headers_file.
+		case parent == "headers":
+			v = locateHeader(v, step.Name)
 		case step.Setting == spec.KeyMaterial:
 			v, _ = keyMaterial(v)
-		case !isItem && field(v, step.Setting+"_file").Failed():
+		case !isItem && field(v, step.Setting+"_file").Present():
 			v = field(v, step.Setting+"_file")
 		case !isItem:
 			v = field(v, step.Setting)

@@ -96,6 +96,9 @@ type Entry struct {
 	Value
 }
 
+// Unnamed returns a member of v under a path that hides its name, which may be part of a secret.
+func (v Value) Unnamed(e Entry) Value { return v.child("?", e.node, e.line) }
+
 // Entries returns a map's members in the order written.
 func (v Value) Entries() []Entry {
 	if v.node == nil || isNull(v.node) {
@@ -161,7 +164,7 @@ func (v Value) Object(known ...string) Object {
 			continue
 		}
 		// A missing space or quote can turn part of a secret into a field name. Show only what is clearly a name.
-		anonymous := v.child("?", e.node, e.line)
+		anonymous := v.Unnamed(e)
 		before, _, glued := strings.Cut(e.Name, ":")
 		switch guess := Closest(e.Name, known); {
 		case glued && slices.Contains(known, before):

@@ -105,6 +105,22 @@ var (
 		{"cert_file", text, "The PEM certificate chain"},
 		{"key_file", text, "The PEM private key"},
 	}
+	clientTLS    = with(certificateSettings, setting{"ca_file", text, "The certificate authorities to trust instead of the system's"})
+	authSettings = []setting{
+		{"headers", byName(text), "Headers to add to each HTTP request, such as Authorization"},
+		{"headers_file", byName(text), "More headers, each with the file that holds its value"},
+		{"oauth2", object(
+			setting{"token_url!", text, "The token endpoint"},
+			setting{"client_id!", text, "Postern's id at the authorization server"},
+			setting{"client_secret", text, "Postern's secret there"},
+			setting{"client_secret_file", text, "A file that holds that secret"},
+			setting{"scopes", list(text), "The scopes to ask for"},
+			setting{"params", byName(text), "More fields of the request for a token, such as audience"},
+			setting{"tls", clientTLS, "TLS for token_url, if it differs from that of url"},
+		), "Send a bearer token, which Postern gets with the client credentials grant"},
+	}
+	endpointSettings = slices.Concat(signingSettings, authSettings,
+		[]setting{{"tls", clientTLS, "A private authority and a client certificate"}})
 )
 
 func with(base []setting, more ...setting) *shape { return object(slices.Concat(more, base)...) }
@@ -167,11 +183,15 @@ func alertsShape() *shape {
 		{"slow_ack", duration, "An acknowledgement is slow after this long; 1s by default"},
 		{"old_key_after", duration, "How long a key may go on signing after a rotation; 1h by default"},
 		{"key_expiry", duration, "How early to warn that a key expires; 7d by default"},
-		{"webhook", with(signingSettings, setting{"url!", text, "The URL that gets alerts"}),
+		{"webhook", with(endpointSettings, setting{"url!", text, "The URL that gets alerts"}),
 			"Send alerts as signed webhooks"},
-		{"slack", object(setting{"url!", text, "The URL of an incoming webhook"}), "Send alerts to Slack"},
+		{"slack", object(
+			setting{"url", text, "The URL of an incoming webhook"},
+			setting{"url_file", text, "A file that holds that URL"},
+		), "Send alerts to Slack"},
 		{"telegram", object(
-			setting{"token!", text, "The bot's token"},
+			setting{"token", text, "The bot's token"},
+			setting{"token_file", text, "A file that holds the token"},
 			setting{"chat_id!", text, "The chat's number, or a channel's @name"},
 			setting{"api_url", text, "A Bot API server of your own"},
 		), "Send alerts to Telegram"},
@@ -223,7 +243,7 @@ func sourceSettings() *shape {
 			setting{"window", duration, "The period over which replays are counted; 1m by default"},
 			setting{"cooldown", duration, "How long a quarantine lasts; 15m by default"},
 		), flag), "When a burst of replays holds delivery"},
-		{"reconcile", either(with(signingSettings,
+		{"reconcile", either(with(endpointSettings,
 			setting{"after", duration, "A payment with no final status is stuck after this long; 1d by default"},
 			setting{"url", text, "Your service, which knows a payment's true status"},
 			setting{"timeout", duration, "The time limit for one request"},
@@ -232,7 +252,7 @@ func sourceSettings() *shape {
 }
 
 func destinationShape() *shape {
-	s := with(signingSettings, []setting{
+	s := with(slices.Concat(signingSettings, authSettings), []setting{
 		{"name", text, "The destination's queue is kept under this name; app by default"},
 		{"url", text, "http://, https://, nats:// or kafka://"},
 		{"pull", object(
@@ -252,12 +272,12 @@ func destinationShape() *shape {
 		{"on_stale", choice("flag", "skip"), "What to do with an event that arrives after a later status"},
 		{"paused", flag, "Queue events, and do not send them from this node"},
 		{"renamed_from", text, "The destination's earlier name, whose queue it keeps"},
-		{"tls", either(with(certificateSettings,
-			setting{"ca_file", text, "The certificate authorities to trust instead of the system's"},
-		), flag), "TLS for a broker"},
+		{"tls", either(clientTLS, flag), "A private authority and a client certificate. For a broker, true turns TLS on"},
 		{"username", text, "The user name for a broker"},
 		{"password", text, "The password for a broker"},
+		{"password_file", text, "A file that holds the password"},
 		{"token", text, "The token for NATS"},
+		{"token_file", text, "A file that holds that token"},
 		{"credentials_file", text, "For NATS: a .creds file, or an NKey seed"},
 		{"sasl", choice("plain", "scram-sha-256", "scram-sha-512"), "The SASL mechanism for Kafka"},
 	}...)

@@ -1,0 +1,51 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/postern/postern/internal/yamlread"
+)
+
+// A secretSetting is a setting such as password, or its twin that names a file, such as password_file.
+type secretSetting struct {
+	// Value is the one of the two that is present. If neither is, it is the first.
+	yamlread.Value
+	read func(yamlread.Value) string
+}
+
+func (l *Loader) secret(o yamlread.Object, name string) secretSetting {
+	inline, file := o.Get(name), o.Get(name+"_file")
+	if !file.Present() {
+		return secretSetting{inline, yamlread.Value.Text}
+	}
+	if inline.Present() {
+		file.Errorf("cannot be used together with %s; keep one", name)
+	}
+	return secretSetting{file, l.readFile}
+}
+
+// requireSecret is like secret, but records an error with the given advice if neither setting is present.
+func (l *Loader) requireSecret(o yamlread.Object, name, advice string) secretSetting {
+	s := l.secret(o, name)
+	if !s.Present() {
+		o.Require(name, advice)
+	}
+	return s
+}
+
+// text returns the secret as it is written, or "" if it is absent.
+func (s secretSetting) text() string { return s.read(s.Value) }
+
+// word is like text, but trims white space.
+func (s secretSetting) word() string { return strings.TrimSpace(s.text()) }
+
+// items returns the members of a list of secrets. Any other value that is present is a list of one.
+func (s secretSetting) items() (items []secretSetting) {
+	if s.Blank() {
+		return []secretSetting{s}
+	}
+	for _, item := range s.List() {
+		items = append(items, secretSetting{item, s.read})
+	}
+	return items
+}
