@@ -75,7 +75,7 @@ func TestBrokerMistakes(t *testing.T) {
 		kafka + "tls: {ca_file: junk}":                         "no PEM certificate",
 		kafka + "tls: {cert_file: junk}":                       "key_file: is missing",
 		kafka + "tls: {cert_file: junk, key_file: junk}":       "not a PEM certificate and its key",
-		web + "tls: true":                                      "only to nats:// and kafka://",
+		web + "tls: true":                                      "https:// in the URL is enough",
 		web + "password: hunter2":                              "only to nats:// and kafka://",
 	} {
 		_, err := load(t, deliverTo(settings), "junk", "hunter2", "account", string(accountSeed))
