@@ -41,14 +41,15 @@ func readAdminAddress(o yamlread.Object) string {
 }
 
 func (l *Loader) readAdmin(o yamlread.Object) Admin {
-	a := Admin{Listen: readAdminAddress(o), token: o.Get("admin_token").Word("")}
+	token := l.secret(o, "admin_token")
+	a := Admin{Listen: readAdminAddress(o), token: token.word()}
 	if host, _, _ := net.SplitHostPort(a.Listen); !isLoopback(host) {
 		o.Get("admin_listen").Warnf("is reachable from other machines over plain HTTP; keep it to a private network")
 	}
 	if a.token == "" {
 		a.TokenFile = strings.TrimSuffix(l.file, filepath.Ext(l.file)) + ".token"
 	} else if len(a.token) < 16 {
-		o.Get("admin_token").Warnf("is short enough to guess; use 16 characters or more")
+		token.Warnf("is short enough to guess; use 16 characters or more")
 	}
 	return a
 }
@@ -60,14 +61,8 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []spec.S
 			entry.Errorf("a token's name must be %s; the audit log reserves admin and postern", name.Rule)
 		}
 		o := entry.Object("token", "token_file", "role", "order_scope")
-		value := o.Get("token_file")
-		secret := strings.TrimSpace(l.readFile(value))
-		if !value.Present() {
-			value = o.Require("token", `make one with "openssl rand -hex 32"`)
-			secret = value.Word("")
-		} else if o.Get("token").Present() {
-			value.Errorf("cannot be used together with token; keep one")
-		}
+		value := l.requireSecret(o, "token", `make one with "openssl rand -hex 32"`)
+		secret := value.word()
 		switch {
 		case len(secret) < 16:
 			value.Errorf("is short enough to guess; use 16 characters or more")

@@ -27,7 +27,7 @@ func (l *Loader) readAPIs(v yamlread.Value, c *Config) (apis []spec.API) {
 			entry.Errorf("an API's name must be %s", name.Rule)
 		}
 		o := entry.Object("listen", "tls", "upstream", "timeout", "audience", "window", "max_drift", "max_body",
-			"rfc9421", "clients", "retry_horizon", "nonces", "nonce_capacity", "wait_out_drift", "nonce_cache",
+			"rfc9421", "clients", "retry_horizon", "nonces", "nonces_file", "nonce_capacity", "wait_out_drift", "nonce_cache",
 			"insecure_allow_eviction")
 		api := l.readAPI(entry.Name, o)
 		if other, taken := addresses[api.Listen]; taken && api.Listen != "" && !strings.HasSuffix(api.Listen, ":0") {
@@ -80,7 +80,7 @@ func (l *Loader) readAPI(apiName string, o yamlread.Object) spec.API {
 		TLS:          l.readTLS(o.Get("tls")),
 		Upstream:     readHTTPURL(upstream, "your API's URL"),
 		Timeout:      o.Get("timeout").Duration(time.Minute),
-		Nonces:       readNonces(o),
+		Nonces:       l.readNonces(o),
 		RetryHorizon: o.Get("retry_horizon").Duration(spec.DefaultRetryHorizon),
 		Guard: antireplay.Config{
 			Audience: o.Get("audience").Word(apiName),
@@ -170,9 +170,12 @@ type noStore struct{}
 
 func (noStore) Claim(context.Context, antireplay.Nonce) error { return errors.ErrUnsupported }
 
-func readNonces(o yamlread.Object) (n spec.Nonces) {
-	v := o.Get("nonces")
-	switch kind := v.Word("store"); kind {
+func (l *Loader) readNonces(o yamlread.Object) (n spec.Nonces) {
+	v, kind := l.secret(o, "nonces"), "store"
+	if v.Present() {
+		kind = v.word()
+	}
+	switch kind {
 	case "store":
 	case "memory":
 		n.Memory = true

@@ -44,6 +44,7 @@ func topFields() []string {
 		"listen", "tls", "trusted_proxies", "admin_listen", "admin_token", "admin_tokens", "store", "role",
 		"retention", "identity_retention", "shutdown_timeout", "sources", "master_key", "skip_unusable_keys",
 		"replay_cache", "apis", "node_name", "alerts", "client_ip_header", "proxy_protocol",
+		"admin_token_file", "store_file", "master_key_file", "replay_cache_file",
 	}
 }
 
@@ -54,15 +55,15 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		Listen:      readAddress(o.Get("listen"), ":8080"),
 		TLS:         l.readTLS(o.Get("tls")),
 		Admin:       l.readAdmin(o),
-		Store:       l.readStore(o.Get("store")),
-		ReplayCache: readReplayCache(o.Get("replay_cache")),
+		Store:       l.readStore(o),
+		ReplayCache: readReplayCache(l.secret(o, "replay_cache")),
 	}
 	c.Role, c.Offline = readRole(o, c.Store), l.Offline
 	c.NodeName = readName(o.Get("node_name"))
 	c.Retention = o.Get("retention").Duration(c.Retention)
 	c.IdentityRetention = o.Get("identity_retention").Duration(0)
 	c.ShutdownTimeout = o.Get("shutdown_timeout").Duration(c.ShutdownTimeout)
-	c.MasterKeys = readMasterKeys(o.Get("master_key"))
+	c.MasterKeys = readMasterKeys(l.secret(o, "master_key"))
 	c.SkipUnusableKeys = o.Get("skip_unusable_keys").Bool()
 	c.Alerts = l.readAlerts(o.Get("alerts"), c.Alerts)
 	for _, proxy := range o.Get("trusted_proxies").List() {
@@ -99,13 +100,13 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 }
 
 // readMasterKeys reads one master key, or several while it is being replaced.
-func readMasterKeys(v yamlread.Value) (masters []keyring.Secret) {
-	items := v.List()
+func readMasterKeys(v secretSetting) (masters []keyring.Secret) {
+	items := v.items()
 	if v.Present() && len(items) == 0 {
-		items = []yamlread.Value{v}
+		items = []secretSetting{v}
 	}
 	for _, item := range items {
-		masters = append(masters, keyring.NewSecret(item.Word("")))
+		masters = append(masters, keyring.NewSecret(item.word()))
 	}
 	return masters
 }

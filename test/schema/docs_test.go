@@ -52,7 +52,10 @@ func TestConfigurationsInTheDocsLoad(t *testing.T) {
 	validate := validator(t)
 	key := testenv.Must(rsa.GenerateKey(rand.Reader, 2048))(t)
 	public := testenv.Must(x509.MarshalPKIXPublicKey(key.Public()))(t)
+	certFile, keyFile := testenv.NewCA(t).Issue("postern")
 	files := []string{
+		"client.pem", string(testenv.Must(os.ReadFile(certFile))(t)),
+		"client.key", string(testenv.Must(os.ReadFile(keyFile))(t)), "app.key", "a-key",
 		"processor.key", "a-secret", "on-call.token", rand.Text(),
 		"partner.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public})),
 		"ca.pem", string(testenv.Must(os.ReadFile(testenv.NewCA(t).File))(t)),
