@@ -23,8 +23,10 @@ type Config struct {
 	// SkipUnusableKeys starts without such keys, so callbacks signed with them are refused. Set it if the master key is
 	// lost, or if this process only delivers.
 	SkipUnusableKeys bool
-	// TrustedProxies are the peers whose X-Forwarded-For header is trusted.
+	// TrustedProxies are the peers that are believed when they name a request's sender. They do that in
+	// X-Forwarded-For, or in ClientIPHeader if that is set.
 	TrustedProxies []netip.Prefix
+	ClientIPHeader string
 	// Retention is how long completed events are kept, by default 30 days. Their dedupe keys are kept for ever.
 	Retention time.Duration
 	// ShutdownTimeout defaults to 10 seconds.
@@ -46,6 +48,9 @@ type Source struct {
 	Fields string
 	// AllowIPs is empty to allow any address.
 	AllowIPs []netip.Prefix
+	// ForwardTarget takes URLs such as /hooks/shop/4711?x=1, and passes "/4711?x=1" on in each event's header
+	// Postern-Unverified-Target. Nothing signs it, so do not trust it.
+	ForwardTarget bool
 	// Deliver is empty to leave delivery to other processes, or only to store.
 	Deliver []Destination
 

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"path"
 	"sync/atomic"
 	"time"
 
@@ -46,12 +45,12 @@ func New(ctx context.Context, c Config) (*Gateway, error) {
 	return &Gateway{engine: e}, nil
 }
 
-// ServeHTTP receives a callback for the source that the last part of the path names, as in /hooks/shop. Success is
-// answered only once the event is on disk.
+// ServeHTTP receives a callback for the source that the last part of the path names, as in /hooks/shop. The path of
+// a source with ForwardTarget may go on after its name. Success is answered only once the event is on disk.
 //
 // It needs the bytes that were signed, so mount it before any middleware that reads the body.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	g.engine.Ingress.ServeSource(w, r, path.Base(r.URL.Path))
+	g.engine.Ingress.ServeMounted(w, r)
 }
 
 // Run delivers, prunes and raises alerts until ctx ends. Attempts in progress then have the shutdown timeout before

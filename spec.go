@@ -33,7 +33,7 @@ func (c Config) spec(log *slog.Logger) (*spec.Gateway, error) {
 	g := spec.DefaultGateway()
 	g.Role = spec.Library
 	g.NodeName = fmt.Sprintf("%s/%d", host, os.Getpid())
-	g.TrustedProxies = c.TrustedProxies
+	g.TrustedProxies, g.ClientIPHeader = c.TrustedProxies, c.ClientIPHeader
 	g.MasterKeys = slices.Clone(c.MasterKeys)
 	g.SkipUnusableKeys = c.SkipUnusableKeys
 	g.Retention = cmp.Or(c.Retention, g.Retention)
@@ -70,6 +70,7 @@ func (s Source) spec() (source spec.Source, err error) {
 	source.MaxBody = cmp.Or(s.Verify.MaxBody, source.MaxBody)
 	source.Policy.Tolerance = s.Verify.Tolerance
 	source.Policy.PublicURL = s.Verify.PublicURL
+	source.Policy.ForwardTarget = s.ForwardTarget
 	source.Policy.Account = s.Verify.Account
 	if names := sch.CertificateNames(); names != nil && len(source.Keys) == 0 {
 		source.Policy.Certificates = certcache.New(names)
@@ -166,6 +167,7 @@ func (d Destination) spec() spec.Destination {
 func fieldPath(path spec.Path) string {
 	fields := map[string]string{
 		"sources": ".Sources", "master_key": ".MasterKeys", "trusted_proxies": ".TrustedProxies",
+		"client_ip_header": ".ClientIPHeader", "forward_target": ".ForwardTarget",
 		"retention": ".Retention", "shutdown_timeout": ".ShutdownTimeout", "renamed_from": ".RenamedFrom",
 		"keys": ".Verify.Keys", "id": ".ID", "group": ".Group", "not_after": ".NotAfter", "expect": ".Verify.Expect",
 		"tolerance": ".Verify.Tolerance", "public_url": ".Verify.PublicURL", "max_body": ".Verify.MaxBody",

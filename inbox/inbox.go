@@ -41,6 +41,7 @@ type Event struct {
 	Body        []byte
 	ContentType string
 	// Header holds the provider's headers that the preset forwards. Most of them are not signed.
+	// If the source forwards its target, that is in Postern-Unverified-Target.
 	Header http.Header
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/scheme"
 )
 
 func (a *app) filterFlags(command *cobra.Command) {
@@ -127,6 +128,9 @@ func (a *app) printEvent(e api.Event) error {
 		t.fact("object", fmt.Sprintf("%s, %s %d", e.Object, step, e.Sequence))
 	}
 	t.fact("status", e.Status)
+	if target := e.Header.Get(scheme.TargetHeader); target != "" {
+		t.fact("target", target+" (not signed)")
+	}
 	t.fact("trace", e.TraceID)
 	t.fact("duplicates", strconv.Itoa(e.Duplicates))
 	t.fact("replays", strconv.Itoa(e.Replays))

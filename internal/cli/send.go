@@ -131,7 +131,20 @@ func signFor(source *spec.Source, target string, r scheme.Request, keyID string)
 	}
 	r.Method, r.URL = http.MethodPost, httpx.ArrivedAt(u.Host, u.RequestURI())
 	r.GuessContentType()
-	return source.Verifier.Sign(r, keyID)
+	source.Verifier.PutTarget(&r, pathAfter(source, u))
+	r, err = source.Verifier.Sign(r, keyID)
+	r.Header.Del(scheme.TargetHeader)
+	return r, err
+}
+
+// pathAfter returns what follows the source's name in a URL's path.
+func pathAfter(source *spec.Source, u *url.URL) string {
+	for _, name := range []string{source.Name, source.RenamedFrom} {
+		if _, rest, ok := strings.Cut(u.EscapedPath(), "/hooks/"+name+"/"); ok {
+			return "/" + rest
+		}
+	}
+	return ""
 }
 
 func newRequest(ctx context.Context, target string, r scheme.Request) (*http.Request, error) {

@@ -116,6 +116,7 @@ func verifyCapture(
 		return verdict{}, err
 	}
 	request.At = at
+	source.Verifier.SetTarget(&request, pathAfter(source, captured.URL))
 	proof, err := source.Verifier.Verify(ctx, request)
 	if errors.Is(err, scheme.ErrTestNotice) {
 		const hint = "it is the provider's test notice, which is acknowledged and not stored"

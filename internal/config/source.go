@@ -19,7 +19,7 @@ func (l *Loader) readSources(v yamlread.Value) (sources []spec.Source) {
 			"provider", "scheme", "keys", "deliver", "tolerance", "tolerance_by_type", "max_body", "allow_ips",
 			"public_url", "account", "expect", "insecure_any_account", "renamed_from",
 			"retry_horizon", "rejections", "quarantine", "reconcile", "silent_after",
-			"allow_short", "test_payments", "require_order", "order_scope", "lookup",
+			"allow_short", "test_payments", "require_order", "order_scope", "lookup", "forward_target",
 		}, scheme.FieldNames()...)...)
 		sources = append(sources, l.readSource(entry.Name, o))
 	}
@@ -103,6 +103,7 @@ func readPolicy(o yamlread.Object, s *scheme.Scheme) scheme.Policy {
 		Tolerance:          o.Get("tolerance").Duration(0),
 		ToleranceByType:    map[string]time.Duration{},
 		PublicURL:          o.Get("public_url").Word(""),
+		ForwardTarget:      o.Get("forward_target").Bool(),
 		Account:            o.Get("account").Word(""),
 		InsecureAnyAccount: o.Get("insecure_any_account").Bool(),
 	}

@@ -46,17 +46,6 @@ type Handler struct {
 	routes    atomic.Pointer[routes]
 }
 
-type routes struct {
-	byName  map[string]*spec.Source
-	byPath  map[string]*route
-	proxies clientip.Finder
-}
-
-type route struct {
-	*spec.Source
-	reporter *telemetry.SourceReporter
-}
-
 // New returns a handler that has no sources yet.
 func New(store Store, saveHint HintSaver, t *telemetry.Telemetry, observer Observer) *Handler {
 	// The budget has room for the largest body, both as sent and inflated.
@@ -87,19 +76,19 @@ func (h *Handler) Sources() map[string]*spec.Source { return h.routes.Load().byN
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// An http.ServeMux would redirect unclean paths. Providers count a redirect as a failure, or follow it with a GET.
-	name, ok := strings.CutPrefix(r.URL.Path, "/hooks/")
-	if !ok {
-		name = ""
-	}
-	h.ServeSource(w, r, strings.TrimSuffix(name, "/"))
+	routes := h.routes.Load()
+	h.serve(w, r, routes.proxies.Sender(r), routes.underHooks(r))
 }
 
-// ServeSource serves a request to the source of that name.
-func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name string) {
+// ServeMounted serves a request under a prefix that a program has chosen.
+func (h *Handler) ServeMounted(w http.ResponseWriter, r *http.Request) {
 	routes := h.routes.Load()
-	client, s := routes.proxies.Sender(r), routes.byPath[name]
-	if s == nil {
-		h.telemetry.Unrouted(withoutParameters(r.URL.Path), client.String())
+	h.serve(w, r, routes.proxies.Sender(r), routes.anywhere(r))
+}
+
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, client netip.Addr, s match) {
+	if !s.routable() {
+		h.telemetry.Unrouted(scheme.WithoutParameters(r.URL.Path), client.String(), s.hint())
 		answerText(w, http.StatusNotFound, "no such source")
 		return
 	}
@@ -113,7 +102,7 @@ func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name strin
 	defer hold.Release()
 	var proof scheme.Proof
 	if err := h.receive(r, s, client, hold, &proof, &report); err != nil {
-		refuse(w, s, err, &report)
+		refuse(w, s.route, err, &report)
 	} else {
 		acknowledge(w, proof.Answer(), &report)
 	}
@@ -121,7 +110,7 @@ func (h *Handler) ServeSource(w http.ResponseWriter, r *http.Request, name strin
 }
 
 // receive returns nil only once the event is on disk, or if the request is a test notice. It fills in proof.
-func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.Hold, proof *scheme.Proof,
+func (h *Handler) receive(r *http.Request, s match, ip netip.Addr, hold *body.Hold, proof *scheme.Proof,
 	report *telemetry.Request,
 ) error {
 	if !s.allows(ip) {
@@ -135,7 +124,7 @@ func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.H
 	if err != nil {
 		return err
 	}
-	s.Scheme.Normalize(&request)
+	s.Verifier.SetTarget(&request, s.rest)
 	report.BodyBytes = len(request.Body)
 
 	// A sender that hangs up may never try again, so its request is still stored.
@@ -161,12 +150,15 @@ func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.H
 	}
 
 	if s.Scheme.OnlyHints() {
-		return h.receiveHint(ctx, s, request, proof, ip, report)
+		return h.receiveHint(ctx, s.route, request, proof, ip, report)
 	}
 
 	e := proof.Event()
 	report.BodyDigest, report.WebhookID = e.BodyDigest[:], cmp.Or(e.DeliveryID, e.ID)
 	report.Type, report.Object, report.Status = e.Type, e.Object, e.Status
+	if e.TargetTooLong {
+		report.Detail = "its path and query are over 4 KiB, so it is delivered without " + scheme.TargetHeader
+	}
 	arrival := Arrival(s.Source, &e, request.Body, proof.KeyID, report.ReceivedAt, report.TraceID)
 	receipt, err := h.store.Accept(ctx, arrival)
 	h.observer.Verified(Verified{
@@ -184,14 +176,6 @@ func (h *Handler) receive(r *http.Request, s *route, ip netip.Addr, hold *body.H
 		model.New: telemetry.Verified, model.Duplicate: telemetry.Duplicate, model.Replay: telemetry.Replay,
 	}[receipt.Result]
 	return err
-}
-
-// withoutParameters cuts off a query that a mistyped URL has made part of the path, because it may hold a token.
-func withoutParameters(path string) string {
-	if end := strings.IndexAny(path, "?&;="); end >= 0 {
-		return path[:end+1]
-	}
-	return path
 }
 
 func (s *route) allows(client netip.Addr) bool {

@@ -14,8 +14,7 @@ import (
 	"github.com/postern/postern/internal/spec"
 )
 
-// removed replaces a credential.
-const removed = "[removed]"
+const removed = scheme.Removed
 
 // scrub returns what is kept of a request, apart from its body. A header that the scheme does not read is kept too,
 // unless it looks like a credential, because the source may have the wrong scheme.
@@ -27,6 +26,9 @@ func scrub(r ingress.Rejected) model.Rejection {
 		if mayHoldCredential(name) && !verifier.Scheme().ReadsHeader(&r.Request, name) {
 			header[name] = []string{removed}
 		}
+	}
+	if path, query, ok := strings.Cut(header.Get(scheme.TargetHeader), "?"); ok && isUnsigned(r) {
+		header.Set(scheme.TargetHeader, path+"?"+withoutCredentials(query))
 	}
 	var wire bytes.Buffer
 	_ = header.Write(&wire) // A buffer cannot fail.
@@ -41,20 +43,29 @@ func scrub(r ingress.Rejected) model.Rejection {
 	}
 }
 
-// scrubQuery removes the values of the parameters that look like credentials from a GET that has no signature. Such a
-// request is meant for another source. A signed one keeps its query, so that it can be recovered.
+// isUnsigned reports whether a request has no signature, and so may be meant for another source. A signed one keeps
+// its query, so that it can be recovered.
+func isUnsigned(r ingress.Rejected) bool {
+	return slices.Contains([]scheme.Reason{scheme.MissingHeader, scheme.MalformedSignature, scheme.MalformedBody}, r.Reason)
+}
+
+// scrubQuery removes credentials from the body of a GET that has no signature.
 func scrubQuery(r ingress.Rejected, query []byte) []byte {
-	unsigned := []scheme.Reason{scheme.MissingHeader, scheme.MalformedSignature, scheme.MalformedBody}
-	if !r.Request.FromQuery() || !slices.Contains(unsigned, r.Reason) {
+	if !r.Request.FromQuery() || !isUnsigned(r) {
 		return query
 	}
-	parameters := strings.Split(string(query), "&")
+	return []byte(withoutCredentials(string(query)))
+}
+
+// withoutCredentials removes the values of the parameters that look like credentials.
+func withoutCredentials(query string) string {
+	parameters := strings.Split(query, "&")
 	for i, parameter := range parameters {
 		if name, _, _ := strings.Cut(parameter, "="); mayHoldCredential(name) {
 			parameters[i] = name + "=" + removed
 		}
 	}
-	return []byte(strings.Join(parameters, "&"))
+	return strings.Join(parameters, "&")
 }
 
 // removeTokens takes the static tokens of all sources out of requests that had them in a wrong place, or were sent to a

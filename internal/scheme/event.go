@@ -50,8 +50,10 @@ type Event struct {
 	HappenedAt time.Time
 
 	ContentType string
-	// Header holds the provider's headers that are forwarded to destinations.
+	// Header holds the provider's headers that are forwarded to destinations, and the [TargetHeader].
 	Header http.Header
+	// TargetTooLong is set if Header lacks the target only because of its length. A part of it could name another order.
+	TargetTooLong bool
 
 	origin origin
 }
@@ -92,14 +94,24 @@ func (p *Proof) Event() Event {
 	}
 
 	for _, name := range s.forward {
-		if value := name.first(r.Header); value != "" {
-			if e.Header == nil {
-				e.Header = http.Header{}
-			}
-			e.Header.Set(name.keys[0], value)
-		}
+		e.forward(name.keys[0], name.first(r.Header))
+	}
+	target := p.target()
+	e.TargetTooLong = len(target) > MaxTarget
+	if !e.TargetTooLong {
+		e.forward(TargetHeader, target)
 	}
 	return e
+}
+
+func (e *Event) forward(key, value string) {
+	if value == "" {
+		return
+	}
+	if e.Header == nil {
+		e.Header = http.Header{}
+	}
+	e.Header.Set(key, value)
 }
 
 func (p *Proof) fingerprint(bodyDigest [sha256.Size]byte) (sum [sha256.Size]byte) {

@@ -66,7 +66,7 @@ func (p *Policy) applyTo(r *Request) {
 	_, r.query, _ = strings.Cut(r.URL, "?")
 	r.account = p.Account
 	if p.PublicURL != "" {
-		r.URL = p.PublicURL
+		r.URL = p.publicURL(r)
 	}
 	if r.fromQuery {
 		// A GET is signed with its own query, and not with one that public_url may have.

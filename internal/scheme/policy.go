@@ -19,6 +19,8 @@ type Policy struct {
 	Expect          []Expectation
 	// PublicURL is the URL as registered with the provider.
 	PublicURL string
+	// ForwardTarget passes on what follows the source's name in a request's URL. See [TargetHeader].
+	ForwardTarget bool
 	// Account is the public name of the user's account, which a provider's signature or API needs.
 	Account string
 	// Certificates, if set, supplies the provider's keys while the source has none of its own.

@@ -106,7 +106,7 @@ func (t *tokenPlace) replace(r *Request) {
 		return
 	}
 	// The token may be here under a wrong name, or in a form that we cannot read.
-	r.URL, _, _ = strings.Cut(r.URL, "?")
+	r.URL = strings.TrimSuffix(WithoutParameters(r.URL), "?")
 	if t.fields != nil || r.fromQuery {
 		r.Body = nil
 	}

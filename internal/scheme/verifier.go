@@ -130,6 +130,9 @@ func (p *Proof) authenticate(ctx context.Context) error {
 		err = p.checkSignature(ctx)
 		r.secondSpelling = !hasReason(err, BadSignature)
 	}
+	if err == nil {
+		err = p.checkTarget()
+	}
 	if s.hint {
 		p.document = s.claimedDocument(r.Body, p.document)
 	}

@@ -21,6 +21,15 @@ func (c checker) payments(s *Source) {
 		c.warnf("this provider's signature lets digits move from another field into the amount; " +
 			"set require_order: true and register each order, or set lookup")
 	}
+	takesEvents := func(d Destination) bool { return !d.Payments }
+	switch target := c.at("forward_target"); {
+	case !s.Policy.ForwardTarget:
+	case s.Scheme.OnlyHints():
+		target.warnf("passes nothing on, because this source's events are the answers of its provider's API")
+	case len(s.Destinations) > 0 && !slices.ContainsFunc(s.Destinations, takesEvents):
+		target.warnf("reaches no destination, because payment messages carry nothing that is unsigned; " +
+			"add a destination for the provider's own events")
+	}
 	for i, d := range s.Destinations {
 		if !d.Payments {
 			continue

@@ -67,13 +67,17 @@ func (t *Telemetry) Flush() {
 	}
 }
 
-// Unrouted reports a request that matched no source.
-func (t *Telemetry) Unrouted(path, remoteAddr string) {
+// Unrouted reports a request that matched no source. The hint may be empty.
+func (t *Telemetry) Unrouted(path, remoteAddr, hint string) {
 	t.unrouted.Inc()
-	if t.sampler("", "unrouted").allow() {
-		t.Log.Warn("no such source", "path", shorten(path), "remote_addr", remoteAddr,
-			"http_status", http.StatusNotFound)
+	if !t.sampler("", "unrouted").allow() {
+		return
 	}
+	log := t.Log
+	if hint != "" {
+		log = log.With("detail", hint)
+	}
+	log.Warn("no such source", "path", shorten(path), "remote_addr", remoteAddr, "http_status", http.StatusNotFound)
 }
 
 // Reloaded reports the result of a reload.

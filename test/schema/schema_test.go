@@ -225,6 +225,7 @@ func sourceSettings() *shape {
 		{"tolerance", duration, "How far the signed time may be from now"},
 		{"tolerance_by_type", byName(duration), "Narrower windows, by pattern of event types"},
 		{"max_body", text, "The largest body, such as 256KiB"},
+		{"forward_target", flag, "Take a path after the source's name, and pass it on with the query as Postern-Unverified-Target"},
 		{"allow_ips", list(text), "Allowed addresses and ranges. The word published means the preset's list"},
 		{"public_url", text, "The URL as registered, for providers that sign it"},
 		{"account", text, "The public name of your account, if the provider's signature or API needs it"},

@@ -75,10 +75,10 @@ func (s *site) send(fields map[string]string) {
 	request := scheme.Request{Method: http.MethodPost, Header: http.Header{}, Body: body, At: time.Now()}
 	signed := testenv.Must(s.engine.Spec().Sources[0].Verifier.Sign(request, ""))(s.t)
 	for want, header := range map[int]http.Header{200: signed.Header, 401: testenv.Header("X-Note", fields["payment_status"])} {
-		r := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/", strings.NewReader(string(signed.Body)))
+		r := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/hooks/shop", strings.NewReader(string(signed.Body)))
 		r.Header = header
 		w := httptest.NewRecorder()
-		s.engine.Ingress.ServeSource(w, r, "shop")
+		s.engine.Ingress.ServeHTTP(w, r)
 		if w.Code != want {
 			s.t.Fatalf("the callback got %d, want %d", w.Code, want)
 		}

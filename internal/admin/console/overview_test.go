@@ -64,9 +64,9 @@ func TestARecoveredEventCountsWhenItArrived(t *testing.T) {
 		})
 		request := scheme.Request{Method: http.MethodPost, Header: http.Header{}, Body: []byte(`{"payment_id":"p1"}`), At: time.Now()}
 		signed := testenv.Must(rotated.Sources[0].Verifier.Sign(request, ""))(t)
-		r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(string(signed.Body)))
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/hooks/shop", strings.NewReader(string(signed.Body)))
 		r.Header = signed.Header
-		s.engine.Ingress.ServeSource(httptest.NewRecorder(), r, "shop")
+		s.engine.Ingress.ServeHTTP(httptest.NewRecorder(), r)
 		s.wantAccepted("24h", 0)
 
 		time.Sleep(2 * time.Hour)
