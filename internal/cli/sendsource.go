@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/delivery/httpdest"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
@@ -52,24 +51,26 @@ func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
 		return err
 	}
 
+	post := a.posterFor(c, source, to, o)
 	if to != nil {
+		to.URL = cmp.Or(o.url, to.URL)
 		requests := messageRequests(ctx, source, to, run, header)
 		if len(requests) == 0 {
 			return fmt.Errorf("the destination %s would get no message: "+
 				"the callbacks change no payment, or its types leave every message out", to.Name)
 		}
-		return a.play(c, run, requests, o.print)
+		return a.play(post, run, requests, o.print)
 	}
 	target := cmp.Or(o.url, sourceURL(c, c.Listen, source.Name))
 	requests := callbackRequests(ctx, source, target, run, header, o.key)
 	if run.Name != "" || o.print {
-		return a.play(c, run, requests, o.print)
+		return a.play(post, run, requests, o.print)
 	}
 	request, err := requests[0].sign()
 	if err != nil {
 		return err
 	}
-	return a.printAnswer(exchange(transportTo(request, c.Listen, c.TLS), request))
+	return a.printAnswer(post(request))
 }
 
 // invent returns the callbacks to send. Without a scenario, that is one file or sample, in a run that has no name.
@@ -100,7 +101,7 @@ func paymentDestination(source *spec.Source, o sendOptions) (*spec.Destination, 
 		return nil, usagef("--format must be raw or payment")
 	}
 	apps := slices.DeleteFunc(slices.Clone(source.Destinations), func(d spec.Destination) bool {
-		return !d.Payments || d.Broker != nil
+		return !d.Payments || d.Broker != nil || d.Pull != nil && o.url == ""
 	})
 	named := slices.IndexFunc(apps, func(d spec.Destination) bool {
 		return o.url != "" && d.URL == spec.ParseHTTPURL(o.url).String()
@@ -114,9 +115,7 @@ func paymentDestination(source *spec.Source, o sendOptions) (*spec.Destination, 
 		return nil, usagef("--format payment signs as a destination does, "+
 			"and %s has no HTTP destination with format: payment", source.Name)
 	}
-	to := apps[max(named, 0)]
-	to.URL = cmp.Or(o.url, to.URL)
-	return &to, nil
+	return &apps[max(named, 0)], nil
 }
 
 func callbackRequests(ctx context.Context, source *spec.Source, target string, run *scenario.Run, header http.Header,
@@ -182,7 +181,7 @@ type playedRequest struct {
 }
 
 // play sends the requests in order, or only prints them. Like a provider, it goes on after a refusal.
-func (a *app) play(c *config.Config, run *scenario.Run, requests []outgoing, onlyPrint bool) error {
+func (a *app) play(post poster, run *scenario.Run, requests []outgoing, onlyPrint bool) error {
 	refused := 0
 	for i, next := range requests {
 		request, err := next.sign()
@@ -202,7 +201,7 @@ func (a *app) play(c *config.Config, run *scenario.Run, requests []outgoing, onl
 			fmt.Fprintf(a.stdout, "Order %s, %s %s: %s\n",
 				safetext.Line(run.OrderID), run.Price.Text(), run.Price.Currency, run.Name)
 		}
-		got, err := exchange(transportTo(request, c.Listen, c.TLS), request)
+		got, err := post(request)
 		err = printResult(a, playedRequest{next.name, run.OrderID, got}, err, func(playedRequest) error {
 			return a.say("  %s: %s", next.name, safetext.Line(strings.TrimSpace(fmt.Sprint(got.Status, " ", got.Body))))
 		})
