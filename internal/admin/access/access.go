@@ -10,16 +10,12 @@ import (
 	"crypto/subtle"
 	"errors"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
+	"github.com/postern/postern/internal/guessing"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/keyring"
 )
@@ -52,18 +48,16 @@ var (
 
 // A Gate authenticates callers. It is safe for concurrent use.
 type Gate struct {
-	tokens func() []Token
-	sender func(*http.Request) netip.Addr
-	store  Store
-	log    *slog.Logger
-
-	mu       sync.Mutex
-	guessers map[netip.Prefix]*guesser
+	tokens  func() []Token
+	sender  func(*http.Request) netip.Addr
+	store   Store
+	log     *slog.Logger
+	guesses guessing.Limiter
 }
 
 // NewGate takes a function that returns the current tokens, and one that finds a request's true address.
 func NewGate(tokens func() []Token, sender func(*http.Request) netip.Addr, store Store, log *slog.Logger) *Gate {
-	return &Gate{tokens: tokens, sender: sender, store: store, log: log, guessers: map[netip.Prefix]*guesser{}}
+	return &Gate{tokens: tokens, sender: sender, store: store, log: log}
 }
 
 // Authenticate returns the holder of a token.
@@ -88,10 +82,16 @@ func (g *Gate) find(r *http.Request, secret string) (found Token, err error) {
 			found = token
 		}
 	}
-	if err := g.limitGuesses(g.sender(r), given, found.Name != ""); err != nil {
-		return Token{}, err
+	switch g.guesses.Check(g.sender(r), given, found.Name != "") {
+	case guessing.Right:
+		return found, nil
+	case guessing.TooMany:
+		return Token{}, ErrGuessing
+	case guessing.Wrong:
+		g.log.Warn("a wrong admin token was tried", "remote_addr", g.sender(r).String())
+	case guessing.WrongAgain:
 	}
-	return found, nil
+	return Token{}, ErrUnknown
 }
 
 // A Store keeps sessions, so that they are valid on every node and across restarts.
@@ -155,50 +155,4 @@ func (g *Gate) SignOut(r *http.Request, session string) error {
 		return g.store.SignOut(ctx, digest(token, session))
 	}
 	return nil
-}
-
-const (
-	// An address may try freeGuesses wrong tokens, and then one every guessEvery.
-	freeGuesses = 10
-	guessEvery  = 6 * time.Second
-	// Beyond maxGuessers addresses, the rest count as one.
-	maxGuessers = 1024
-)
-
-type guesser struct {
-	allowance *rate.Limiter
-	// tried holds the latest wrong tokens. Repeating one of them does not count as a guess, so a script with an old
-	// token locks nobody out.
-	tried [][sha256.Size]byte
-}
-
-// limitGuesses returns nil for a right token, unless the address has used up its guesses. If a right token passed even
-// then, the guessing could go on.
-func (g *Gate) limitGuesses(sender netip.Addr, given [sha256.Size]byte, right bool) error {
-	network, _ := sender.Prefix(min(sender.BitLen(), 64)) // The zero address is in the zero network.
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.guessers[network] == nil && len(g.guessers) >= maxGuessers {
-		idle := func(_ netip.Prefix, who *guesser) bool { return who.allowance.Tokens() >= freeGuesses }
-		maps.DeleteFunc(g.guessers, idle)
-		if len(g.guessers) >= maxGuessers {
-			network = netip.Prefix{}
-		}
-	}
-	who := g.guessers[network]
-	switch {
-	case who != nil && who.allowance.Tokens() < 1:
-		return ErrGuessing
-	case right:
-		return nil
-	case who == nil:
-		who = &guesser{allowance: rate.NewLimiter(rate.Every(guessEvery), freeGuesses)}
-		g.guessers[network] = who
-	}
-	if !slices.Contains(who.tried, given) {
-		who.tried = append(who.tried[max(0, len(who.tried)-freeGuesses+1):], given)
-		who.allowance.Allow()
-		g.log.Warn("a wrong admin token was tried", "remote_addr", sender.String())
-	}
-	return ErrUnknown
 }
