@@ -39,6 +39,8 @@ type LeaseRequest struct {
 	Latest bool
 	// Reports, unless it is nil, reads the money in an event. An event that brings more money is never stale.
 	Reports func(body []byte) []payment.Report
+	// Pull is nil unless the leases are for consumers that pull.
+	Pull *PullRequest
 }
 
 // A LeaseBatch is the answer to a LeaseRequest.
@@ -51,6 +53,7 @@ type LeaseBatch struct {
 	NextBytes int
 	// Held is set while a [Hold] covers the destination, or while its id belongs to another destination.
 	Held bool
+	PullResult
 }
 
 // A Lease is the right to make one delivery attempt, until the lease expires.
@@ -66,6 +69,8 @@ type Lease struct {
 	// OtherFormat is set for a raw event at a destination for payment messages, and for the reverse. It must be [Skipped].
 	OtherFormat bool
 	Token       FencingToken
+	// Receipt is set if a consumer pulls the delivery. It cannot be guessed.
+	Receipt string
 }
 
 // A FencingToken lets the store tell whether a lease is still the current one. Only the store reads it.
@@ -76,6 +81,8 @@ type FencingToken struct {
 	Reached  Stage
 	Version  int64
 	LeasedAt int64
+	// RanOut is set in a token that the store has made to end a lease that has run out.
+	RanOut bool
 }
 
 // A QueueRow is the store's name for one pending delivery.

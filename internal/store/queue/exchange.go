@@ -65,10 +65,7 @@ func (s *Store) commitExchange(
 	x, err := db.Write(ctx, s.parts.DB, db.SharedLock, func(t *db.Tx) *exchange {
 		x := &exchange{Tx: t, request: request, withoutPayloads: withoutPayloads, scan: lastScan}
 		x.keys = s.parts.Index.Begin(t)
-		rowOf := func(o model.Outcome) model.QueueRow { return o.Lease.Token.QueueRow }
-		for destination, outcomes := range byDestination(outcomes, rowOf) {
-			x.recordOutcomes(destination, outcomes)
-		}
+		s.endLeases(x, outcomes)
 		x.leaseDue()
 		return x
 	})
@@ -78,6 +75,23 @@ func (s *Store) commitExchange(
 		s.scans[request.Destination] = x.scan
 	}
 	return x, err
+}
+
+func (s *Store) endLeases(x *exchange, outcomes []model.Outcome) {
+	if x.request.Pull == nil {
+		rowOf := func(o model.Outcome) model.QueueRow { return o.Lease.Token.QueueRow }
+		for destination, outcomes := range byDestination(outcomes, rowOf) {
+			x.recordOutcomes(destination, x.lockCurrent(destination, outcomes))
+		}
+		return
+	}
+	if madeDue := x.recordPulled(outcomes); madeDue {
+		// The consumer that is waiting for it may be on another node.
+		s.parts.Signals.AfterCommit(x.Tx, x.request.Destination)
+	}
+	if x.request.Pull.EndExpired {
+		x.findNextExpiry()
+	}
 }
 
 // readPayloads reads the payloads of the leases one by one, outside any transaction.

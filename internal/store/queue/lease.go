@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"slices"
 	"time"
@@ -114,7 +115,11 @@ func (x *exchange) lockRows(index, conditionAndOrder string, limit int, args ...
 
 // reclaimExpired makes the rows whose leases have expired due again.
 func (x *exchange) reclaimExpired() {
-	const isExpired = `leased_at IS NOT NULL AND due_at <= $3`
+	isExpired := `leased_at IS NOT NULL AND due_at <= $3`
+	if x.request.Pull != nil {
+		// A consumer's lease that runs out is a failed attempt, which recordPulled records.
+		isExpired += ` AND lease_key = ''`
+	}
 	unfinished := model.Attempt{Error: "no result: the gateway stopped, or the lease ran out"}
 	var events []int64
 	for _, row := range x.lockRows("queue_leased", isExpired+` ORDER BY due_at`, db.SweepRows, x.Now) {
@@ -133,16 +138,23 @@ func (x *exchange) lease(rows []dueRow) {
 		return
 	}
 	leases, events := map[int64]*model.Lease{}, make([]int64, len(rows))
+	key := ""
+	if x.request.Pull != nil {
+		key = rand.Text()
+	}
 	for i, row := range rows {
 		row.Attempts++
 		l := &model.Lease{Failures: row.failures, Token: model.FencingToken{QueueRow: row.QueueRow, LeasedAt: x.Now}}
+		if key != "" {
+			l.Receipt = receiptOf(key, row.QueueRow)
+		}
 		x.batch.Leases = append(x.batch.Leases, l)
 		leases[row.Event], events[i] = l, row.Event
 	}
-	x.Exec(`UPDATE {queue} SET attempts = attempts + 1, leased_at = $1, due_at = $2
-		WHERE destination = $3 AND event`+x.In("$4"),
-		x.Now, x.Now+x.request.Duration.Milliseconds(), x.request.Destination, events)
-	x.readEvents(events, leases)
+	x.Exec(`UPDATE {queue} SET attempts = attempts + 1, leased_at = $1, due_at = $2, lease_key = $3
+		WHERE destination = $4 AND event`+x.In("$5"),
+		x.Now, x.Now+x.request.Duration.Milliseconds(), key, x.request.Destination, events)
+	x.events = x.readEvents(events, leases, !x.withoutPayloads)
 	if len(x.events) == len(rows) {
 		return
 	}
@@ -151,13 +163,13 @@ func (x *exchange) lease(rows []dueRow) {
 			x.addPlaceholder(row.QueueRow)
 		}
 	}
-	x.readEvents(events, leases)
+	x.events = x.readEvents(events, leases, !x.withoutPayloads)
 }
 
-// readEvents fills in all of each lease except for its payload.
-func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease) {
+// readEvents fills in all of each lease except for its payload, and returns the events by their row numbers.
+func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease, withPayloads bool) map[int64]record.Event {
 	joinPayload := `p.event = e.seq`
-	if x.withoutPayloads {
+	if !withPayloads {
 		joinPayload = `false`
 	}
 	query := x.Query(`
@@ -170,7 +182,7 @@ func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease) {
 		FROM {events} e LEFT JOIN {payloads} p ON `+joinPayload+`
 			LEFT JOIN {progress} g ON g.object = e.object AND g.destination = $1
 		WHERE e.seq`+x.In("$2"), x.request.Destination, events)
-	x.events = make(map[int64]record.Event, len(events))
+	read := make(map[int64]record.Event, len(events))
 	var e record.Event
 	var route model.Route
 	var seq, receivedAt, happenedAt, sentVersion, foundRank int64
@@ -195,8 +207,9 @@ func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease) {
 		default:
 			l.Stale, l.Token.Reached = stage.IsStale(reached) || model.IsStale(e.Rank, foundRank), reached.With(stage)
 		}
-		x.events[seq] = e
+		read[seq] = e
 	}
+	return read
 }
 
 // addPlaceholder stands in for a queued event whose row is missing. Its delivery can then become a dead letter, which

@@ -14,9 +14,8 @@ import (
 	"github.com/postern/postern/internal/store/holds"
 )
 
-// recordOutcomes ends the leases of one destination.
+// recordOutcomes ends the leases of one destination. They must have passed lockCurrent.
 func (x *exchange) recordOutcomes(destination model.DestinationID, outcomes []model.Outcome) {
-	outcomes = x.lockCurrent(destination, outcomes)
 	// The statements come first, so that the inserts below can be sent together.
 	for _, o := range outcomes {
 		token := o.Lease.Token
@@ -100,13 +99,14 @@ func readLeaseStates(c *db.Conn, destination model.DestinationID, events []int64
 	return states
 }
 
-// matches reports whether a token belongs to the row's current lease, and that lease has not expired.
+// matches reports whether a token belongs to the row's current lease, and agrees on whether that lease has run out.
 //
 // After a failover or a restore, the row's numbers may belong to another event or destination. So the event's identity
 // and the lease's start are compared too.
 func (s leaseState) matches(token model.FencingToken, now int64) bool {
 	sameLease := s.attempts == token.Attempts && s.leasedAt.Valid && s.leasedAt.Int64 == token.LeasedAt
-	return sameLease && bytes.Equal(s.identity, token.Identity) && s.dueAt.Int64 > now
+	ranOut := s.dueAt.Int64 <= now
+	return sameLease && bytes.Equal(s.identity, token.Identity) && ranOut == token.RanOut
 }
 
 // Handle calls a handler in a transaction that also records the delivery as handled, and commits both or neither. If

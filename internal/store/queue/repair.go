@@ -11,11 +11,11 @@ import (
 
 // This file gets deliveries moving again that would otherwise wait too long, or for ever.
 
-// ExpireLeases makes every lease expire at once. It is for a database that no other process is using, where any lease
-// was left by a crash.
+// ExpireLeases makes the gateway's own leases expire at once. It is for a database that no other process is using, where
+// they were left by a crash. A consumer that pulls may still be working, so its leases go on.
 func ExpireLeases(t *db.Tx) {
 	t.Exec(`UPDATE {queue}` + t.IndexedBy("queue_leased") + ` SET due_at = leased_at
-		WHERE leased_at IS NOT NULL AND due_at > leased_at`)
+		WHERE leased_at IS NOT NULL AND due_at > leased_at AND lease_key = ''`)
 }
 
 // resumeRows is small, because each row takes a round trip while all nodes wait.
