@@ -1,9 +1,11 @@
 // Package delivery leases deliveries from the store and makes the attempts. It decides when to retry, to give up, or to
 // wait. Each kind of destination is a [Sender] in a package below this one. Start at [Dispatcher.Run].
+// Consumers that fetch their events themselves are served by a [Puller].
 package delivery
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,7 +52,7 @@ type Result struct {
 	Response   string
 }
 
-// A Target is a destination together with its sender.
+// A Target is a destination together with its sender. A pull destination has no sender.
 type Target struct {
 	*spec.Destination
 	ID       model.DestinationID
@@ -75,13 +77,23 @@ const (
 
 // A Dispatcher runs a worker for each target. Workers share only the store and largeBytes, so none can starve another.
 type Dispatcher struct {
-	queue   Queue
-	observe Observer
-	targets chan []Target
+	queue          Queue
+	observe        Observer
+	configurations chan configuration
+	// pullers has every puller that was ever made. Only Configure uses it.
+	pullers map[model.DestinationID]*Puller
+	// pulled has the puller of each current target that has one.
+	pulled atomic.Pointer[map[model.Route]*Puller]
 	// large is the memory for bodies that exceed their destination's share.
 	large *semaphore.Weighted
 	// gates has the gate of each current target. It is nil until there are targets.
 	gates atomic.Pointer[map[model.Route]*gate]
+}
+
+// A configuration is what Configure passes to Run.
+type configuration struct {
+	pushed  map[model.DestinationID]*Target
+	pullers []*Puller
 }
 
 // An Observer is told whether each attempt succeeded.
@@ -89,12 +101,37 @@ type Observer func(route model.Route, delivered bool)
 
 // New returns a dispatcher that has no targets yet.
 func New(queue Queue, observe Observer) *Dispatcher {
-	large := semaphore.NewWeighted(largeBytes)
-	return &Dispatcher{queue: queue, observe: observe, targets: make(chan []Target, 1), large: large}
+	d := &Dispatcher{queue: queue, observe: observe, large: semaphore.NewWeighted(largeBytes)}
+	d.configurations, d.pullers = make(chan configuration, 1), map[model.DestinationID]*Puller{}
+	d.pulled.Store(&map[model.Route]*Puller{})
+	return d
 }
 
 // Configure replaces the targets. Attempts in progress finish with the old ones. Calls must not overlap.
-func (d *Dispatcher) Configure(targets []Target) { replace(d.targets, targets) }
+func (d *Dispatcher) Configure(targets []Target) {
+	pushed, pulled := map[model.DestinationID]*Target{}, map[model.DestinationID]*Target{}
+	byRoute := map[model.Route]*Puller{}
+	for _, t := range targets {
+		t.observe = d.observe
+		t.share = min(sharedBytes/len(targets), largestShare)
+		if t.Pull == nil {
+			pushed[t.ID] = &t
+			continue
+		}
+		if d.pullers[t.ID] == nil {
+			d.pullers[t.ID] = newPuller(d.queue, d.large, &t)
+		}
+		pulled[t.ID], byRoute[t.Route] = &t, d.pullers[t.ID]
+	}
+	for id, p := range d.pullers {
+		replace(p.updates, pulled[id])
+	}
+	d.pulled.Store(&byRoute)
+	replace(d.configurations, configuration{pushed, slices.Collect(maps.Values(d.pullers))})
+}
+
+// Puller returns the puller of a route, or nil if that is not a pull destination.
+func (d *Dispatcher) Puller(route model.Route) *Puller { return (*d.pulled.Load())[route] }
 
 // OpenBreakers returns the routes whose breakers hold back attempts, as text and sorted.
 func (d *Dispatcher) OpenBreakers() (routes []string) {
@@ -125,27 +162,30 @@ func replace[T any](latest chan T, value T) {
 func (d *Dispatcher) Run(stop, abort context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	workers := map[model.DestinationID]*worker{}
+	workers, started := map[model.DestinationID]*worker{}, map[*Puller]bool{}
 	for {
 		select {
 		case <-stop.Done():
 			return
-		case targets := <-d.targets:
-			next, gates := map[model.DestinationID]*Target{}, map[model.Route]*gate{}
-			for _, t := range targets {
-				t.observe = d.observe
-				t.share = min(sharedBytes/len(targets), largestShare)
-				next[t.ID] = &t
-				if workers[t.ID] == nil {
-					w := newWorker(d.queue, d.large, &t)
-					workers[t.ID] = w
+		case c := <-d.configurations:
+			gates := map[model.Route]*gate{}
+			for id, t := range c.pushed {
+				if workers[id] == nil {
+					w := newWorker(d.queue, d.large, t)
+					workers[id] = w
 					running.Go(func() { w.run(stop, abort) })
 				}
-				gates[t.Route] = &workers[t.ID].gate
+				gates[t.Route] = &workers[id].gate
 			}
 			d.gates.Store(&gates)
 			for id, w := range workers {
-				replace(w.updates, next[id])
+				replace(w.updates, c.pushed[id])
+			}
+			for _, p := range c.pullers {
+				if !started[p] {
+					started[p] = true
+					running.Go(func() { p.run(stop, abort) })
+				}
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sony/gobreaker/v2"
-	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/internal/model"
 )
@@ -15,7 +14,7 @@ import (
 // up no attempts.
 type gate struct {
 	target  *Target
-	limiter *rate.Limiter // nil for no limit
+	pace    pace
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
 	trials  int
 	// isOpen is set until the breaker closes again. Other goroutines read it.
@@ -29,13 +28,8 @@ var errNoEvidence = errors.New("no evidence")
 func (g *gate) configure(target *Target) {
 	old := g.target
 	g.target = target
-	if old == nil || old.Rate != target.Rate {
-		g.limiter = nil
-		if target.Rate > 0 {
-			// A burst of 50 ms lets several attempts share one commit at a high rate.
-			g.limiter = rate.NewLimiter(rate.Limit(target.Rate), max(int(target.Rate/20), 1))
-		}
-	}
+	// A burst lets several attempts share one commit at a high rate.
+	g.pace.set(target.Rate, 50*time.Millisecond)
 	if old != nil && old.URL == target.URL &&
 		old.BreakerFailures == target.BreakerFailures && old.BreakerCooldown == target.BreakerCooldown {
 		return
@@ -73,14 +67,7 @@ func (g *gate) admit(free, inFlight int) (room int, wait time.Duration) {
 	default:
 		return 0, max(min(g.target.BreakerCooldown/10, time.Second), time.Millisecond)
 	}
-	if g.limiter == nil {
-		return free, 0
-	}
-	tokens := g.limiter.Tokens()
-	if tokens < 1 {
-		return 0, time.Duration((1-tokens)/g.target.Rate*float64(time.Second)) + time.Microsecond
-	}
-	return min(free, int(tokens)), 0
+	return g.pace.admit(free)
 }
 
 // wantsLatest makes every second trial use the newest delivery, because the app may be refusing only the oldest ones.
@@ -90,9 +77,7 @@ func (g *gate) wantsLatest() bool {
 
 // enter counts an attempt, and returns the function that gives its result to the breaker.
 func (g *gate) enter(lease *model.Lease) (trial bool, record func(model.Outcome, Result)) {
-	if g.limiter != nil {
-		g.limiter.Reserve()
-	}
+	g.pace.count()
 	trial = g.breaker.State() != gobreaker.StateClosed
 	if trial {
 		g.trials++

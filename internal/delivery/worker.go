@@ -2,8 +2,6 @@ package delivery
 
 import (
 	"context"
-	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -60,9 +58,8 @@ func newWorker(queue Queue, large *semaphore.Weighted, target *Target) *worker {
 }
 
 func (w *worker) run(stop, abort context.Context) {
-	storeCtx, giveUp := context.WithCancel(context.WithoutCancel(abort))
+	storeCtx, giveUp := storeContext(abort)
 	defer giveUp()
-	defer context.AfterFunc(abort, func() { time.AfterFunc(lastWrite, giveUp) })()
 
 	wakeups, stopping := w.queue.Wakeups(w.target.ID), stop.Done()
 	timer := time.NewTimer(pollEvery)
@@ -89,7 +86,7 @@ func (w *worker) run(stop, abort context.Context) {
 		case f := <-w.finished:
 			w.finish(f)
 			w.collect()
-		case <-wakeups:
+		case <-unless(w.gone, wakeups):
 			w.lookAt = w.heldUntil
 		case target := <-w.updates:
 			w.update(target)
@@ -98,6 +95,25 @@ func (w *worker) run(stop, abort context.Context) {
 		case <-timer.C:
 		}
 	}
+}
+
+// storeContext returns a context that ends lastWrite after abort.
+func storeContext(abort context.Context) (context.Context, context.CancelFunc) {
+	ctx, giveUp := context.WithCancel(context.WithoutCancel(abort))
+	stopWatching := context.AfterFunc(abort, func() { time.AfterFunc(lastWrite, giveUp) })
+	return ctx, func() {
+		stopWatching()
+		giveUp()
+	}
+}
+
+// unless returns nil for a destination that is gone. It may have changed between url and pull, and its wake-ups then
+// belong to the other kind of worker.
+func unless(gone bool, wakeups <-chan struct{}) <-chan struct{} {
+	if gone {
+		return nil
+	}
+	return wakeups
 }
 
 // plan returns how many attempts may start, and how long to wait before the next exchange with the store.
@@ -204,70 +220,4 @@ func (w *worker) update(target *Target) {
 		w.target, w.lookAt = target, time.Time{}
 		w.gate.configure(target)
 	}
-}
-
-// maxRetryAfter keeps one wrong header from delaying a payment for ever.
-const maxRetryAfter = 24 * time.Hour
-
-// attempt makes one attempt and decides what follows. A trial is an attempt that tests whether an open breaker can
-// close. It uses up no retry.
-func attempt(abort context.Context, target *Target, lease *model.Lease, trial bool) (model.Outcome, Result) {
-	o := model.Outcome{Lease: lease, State: model.Delivered}
-	report := target.Reporter.Begin(lease)
-	if lease.Damage != "" {
-		o.State, o.Attempt.Error = model.Dead, "not sent: "+lease.Damage
-		report(abort, o, 0)
-		return o, Result{}
-	}
-	if lease.OtherFormat {
-		o.State, o.Attempt.Error = model.Skipped, "not sent: the destination now takes another format"
-		report(abort, o, 0)
-		return o, Result{}
-	}
-	if lease.Stale && target.SkipStale && lease.Payment == nil {
-		o.State, o.Attempt.Error = model.Skipped, "not sent: the destination already has a later status"
-		report(abort, o, 0)
-		return o, Result{}
-	}
-
-	ctx, cancel := context.WithTimeout(abort, target.Timeout)
-	defer cancel()
-	start := time.Now()
-	result := target.Sender.Send(ctx, lease)
-	took := time.Since(start)
-
-	o.Attempt = model.Attempt{DurationMS: took.Milliseconds(), HTTPStatus: result.HTTPStatus, Response: result.Response}
-	switch {
-	case result.Err == nil:
-	case abort.Err() != nil:
-		o.State, o.Attempt.Error = model.Pending, "cut short by shutdown"
-	case result.Unsent:
-		o.State, o.Attempt.Error, o.RetryIn = model.Pending, result.Err.Error(), backoff(storeRetry, 0)
-	case result.Gone:
-		// It uses up no retry, and is due as soon as the destination is resumed.
-		o.State, o.Disable, o.Attempt.Error = model.Pending, true, result.Err.Error()
-	case result.Final:
-		o.State, o.Failed, o.Attempt.Error = model.Dead, true, result.Err.Error()
-	default:
-		o.State, o.Failed, o.Attempt.Error = model.Dead, true, result.Err.Error()
-		if ctx.Err() != nil && result.HTTPStatus == 0 && !result.Preparing {
-			o.Attempt.Error = fmt.Sprintf("no answer within %s", target.Timeout)
-		}
-		if trial && !result.Refused {
-			o.State, o.Failed, o.RetryIn = model.Pending, false, backoff(target.BreakerCooldown, result.RetryAfter)
-		} else if lease.Failures < len(target.Retry) {
-			o.State, o.RetryIn = model.Pending, backoff(target.Retry[lease.Failures], result.RetryAfter)
-		}
-	}
-	report(abort, o, took)
-	if abort.Err() == nil && !result.Unsent {
-		target.observe(target.Route, result.Err == nil)
-	}
-	return o, result
-}
-
-// backoff lengthens a wait by up to a fifth at random, so that events that failed together are not retried together.
-func backoff(scheduled, asked time.Duration) time.Duration {
-	wait := max(scheduled, min(asked, maxRetryAfter))
-	return wait + rand.N(wait/5+1)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -32,6 +33,8 @@ type DestinationReporter struct {
 	byResult map[string]prometheus.Counter
 	duration prometheus.Observer
 	breaker  prometheus.Gauge
+	// waiting makes its series only when it is called, so that only pull destinations have one.
+	waiting func() prometheus.Gauge
 }
 
 // Destination returns the reporter for a route, and starts its series at zero.
@@ -42,6 +45,7 @@ func (t *Telemetry) Destination(route model.Route) *DestinationReporter {
 		byResult: map[string]prometheus.Counter{},
 		duration: t.attemptDuration.WithLabelValues(route.Source, route.Destination),
 		breaker:  t.breakerOpen.WithLabelValues(route.Source, route.Destination),
+		waiting:  sync.OnceValue(func() prometheus.Gauge { return t.pullWaiting.WithLabelValues(route.Source, route.Destination) }),
 	}
 	for _, result := range []string{attemptDelivered, attemptFailed, attemptDead, attemptSkipped, attemptInterrupted} {
 		d.byResult[result] = t.attempts.WithLabelValues(route.Source, route.Destination, result)
@@ -51,15 +55,20 @@ func (t *Telemetry) Destination(route model.Route) *DestinationReporter {
 
 // Begin gives a lease its traceparent, and returns the function that counts, logs and traces the attempt's result.
 func (d *DestinationReporter) Begin(l *model.Lease) func(ctx context.Context, o model.Outcome, took time.Duration) {
-	end := func(string, model.Attempt) {}
-	if d.tracer == nil {
-		l.Traceparent = fmt.Sprintf("00-%s-%016x-01", l.TraceID, rand.Uint64()|1)
-	} else {
-		l.Traceparent, end = d.tracer.Attempt(&l.Delivery)
-	}
+	end := d.startSpan(l)
 	return func(ctx context.Context, o model.Outcome, took time.Duration) {
 		end(d.report(ctx, o, took), o.Attempt)
 	}
+}
+
+// startSpan gives a lease its traceparent.
+func (d *DestinationReporter) startSpan(l *model.Lease) (end func(result string, a model.Attempt)) {
+	if d.tracer == nil {
+		l.Traceparent = fmt.Sprintf("00-%s-%016x-01", l.TraceID, rand.Uint64()|1)
+		return func(string, model.Attempt) {}
+	}
+	l.Traceparent, end = d.tracer.Attempt(&l.Delivery)
+	return end
 }
 
 func (d *DestinationReporter) report(ctx context.Context, o model.Outcome, took time.Duration) (result string) {

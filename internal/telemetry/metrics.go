@@ -19,8 +19,10 @@ type metrics struct {
 	apiRequests, apiAdmitted, apiRejections, apiUpstreamFailures        *prometheus.CounterVec
 	notifications, reconciliations, reloads, paymentChanges, lookups    *prometheus.CounterVec
 
+	pullRefusals *prometheus.CounterVec
+
 	ackDuration, attemptDuration, apiDuration *prometheus.HistogramVec
-	breakerOpen                               *prometheus.GaugeVec
+	breakerOpen, pullWaiting                  *prometheus.GaugeVec
 	unrouted                                  prometheus.Counter
 }
 
@@ -53,6 +55,10 @@ func newMetrics(r *prometheus.Registry) (m metrics) {
 	m.breakerOpen = promauto.With(r).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "postern_breaker_open", Help: "1 while a destination's circuit breaker holds back attempts.",
 	}, []string{"source", "destination"})
+	m.pullWaiting = promauto.With(r).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "postern_pull_waiting", Help: "Consumers that are waiting for an event on this node.",
+	}, []string{"source", "destination"})
+	m.pullRefusals = counter(r, "postern_pull_refusals_total", "Requests of consumers that were refused.", "reason")
 
 	m.apiRequests = counter(r, "postern_api_requests_total", "Requests to an API.", "api")
 	m.apiAdmitted = counter(r, "postern_api_admitted_total",
