@@ -17,9 +17,10 @@ import (
 
 // running is the configuration that is in use.
 type running struct {
-	spec    *spec.Gateway
-	guards  map[string]keys.Guard
-	since   time.Time
+	spec   *spec.Gateway
+	guards map[string]keys.Guard
+	since  time.Time
+	// senders has each destination that this node serves. A pull destination has nil.
 	senders map[model.Route]delivery.Sender
 	ids     map[model.Route]model.DestinationID
 }
@@ -40,6 +41,7 @@ func (e *Engine) OtherNodes(ctx context.Context) ([]model.Node, error) { return 
 func (e *Engine) Configure(ctx context.Context, g *spec.Gateway, guards map[string]keys.Guard) error {
 	e.configuring.Lock()
 	defer e.configuring.Unlock()
+	next := &running{spec: g, guards: guards, senders: map[model.Route]delivery.Sender{}}
 	var routes []model.Route
 	var destinations []*spec.Destination
 	for _, s := range g.Sources {
@@ -49,14 +51,18 @@ func (e *Engine) Configure(ctx context.Context, g *spec.Gateway, guards map[stri
 					return fmt.Errorf("source %q: HandleTx: %w", s.Name, err)
 				}
 			}
-			routes = append(routes, model.Route{Source: s.Name, Destination: d.Name})
-			destinations = append(destinations, &d)
+			route := model.Route{Source: s.Name, Destination: d.Name}
+			if d.Pull != nil {
+				// Consumers come to the public address, so a node that only receives serves them too.
+				next.senders[route] = nil
+			} else {
+				routes, destinations = append(routes, route), append(destinations, &d)
+			}
 		}
 	}
 	if err := e.checkRenames(ctx, g); err != nil {
 		return err
 	}
-	next := &running{spec: g, guards: guards, senders: map[model.Route]delivery.Sender{}}
 	strictKeys := g.Role != spec.Deliver && !g.SkipUnusableKeys
 	if err := e.register(ctx, next, strictKeys); err != nil {
 		return err

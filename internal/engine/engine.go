@@ -27,6 +27,7 @@ import (
 	"github.com/postern/postern/internal/lookups"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/nodes"
+	"github.com/postern/postern/internal/pull"
 	"github.com/postern/postern/internal/quarantine"
 	"github.com/postern/postern/internal/reconcile"
 	"github.com/postern/postern/internal/rejections"
@@ -220,6 +221,13 @@ func (e *Engine) Close() {
 	e.client.CloseIdleConnections()
 	e.services.KeepOnly(nil)
 	e.options.Telemetry.Flush()
+}
+
+// Public returns the handler for the public address: providers' callbacks, and consumers that pull.
+func (e *Engine) Public() http.Handler {
+	return pull.New(pull.Parts{
+		Spec: e.Spec, Puller: e.dispatcher.Puller, ClientIP: e.Ingress.ClientIP, Telemetry: e.options.Telemetry, Others: e.Ingress,
+	})
 }
 
 // Admin returns the handler for the admin address.

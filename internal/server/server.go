@@ -170,7 +170,7 @@ func (g *Server) Run(ctx context.Context) error {
 		return shut
 	}
 	if g.public != nil {
-		g.serve(g.public, g.Ingress)
+		g.serve(g.public, g.Public())
 	}
 	g.serve(g.admin, g.Admin(g.tokens))
 	g.serveAPIs(g.running.Load().apis)
