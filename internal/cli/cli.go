@@ -44,6 +44,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	configFile     string
+	server         serverOptions
 	json, csv      bool
 	meter          *meter
 }
@@ -83,6 +84,7 @@ func (a *app) root() *cobra.Command {
 		a.verifyCommand(), a.providersCommand(), a.eventsCommand(), a.destinationsCommand(), a.copyCommand(),
 		a.keysCommand(), a.rejectionsCommand(), a.sourcesCommand(), a.paymentsCommand(), a.ordersCommand(),
 		a.findCommand(), a.alertsCommand(), a.auditCommand(), a.statusCommand(), a.backupCommand())
+	a.explainLocalCommands(root)
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
 		if command.HasSubCommands() {

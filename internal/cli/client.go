@@ -20,7 +20,6 @@ import (
 
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/admin/client"
-	"github.com/postern/postern/internal/config"
 )
 
 // A remote is one run of a command that calls the admin API.
@@ -36,30 +35,36 @@ type remote struct {
 	zone *time.Location
 }
 
-// remote sets what a command does with the admin API, and adds --json.
+// remote sets what a command does with the admin API, and adds --json and --server.
 func (a *app) remote(command *cobra.Command, do func(remote) error) *cobra.Command {
+	a.serverFlags(command)
 	return run(a.jsonFlag(command), func(ctx context.Context, args []string) error {
-		settings, err := a.loader().LoadAdmin()
-		if err != nil {
-			return usage(err)
-		}
-		token, err := settings.Token()
+		admin, err := a.adminClient(command)
 		if err != nil {
 			return err
 		}
-		r := remote{app: a, ctx: ctx, arg: strings.Join(args, ""), query: url.Values{}}
-		r.client = client.Client{Address: config.Reachable(settings.Listen), Token: token}
-		if a.meter.on {
+		r := remote{app: a, ctx: ctx, client: admin, arg: strings.Join(args, ""), query: url.Values{}}
+		// Progress comes as interim answers, and some reverse proxies take the first of those for the final one.
+		if a.meter.on && admin.Server == nil {
 			r.client.Progress = func(percent int) { a.meter.show("%d%%", percent) }
 		}
 		command.Flags().Visit(func(flag *pflag.Flag) {
-			if !slices.Contains([]string{"config", "json", "body", "public", "csv"}, flag.Name) {
+			if !slices.Contains([]string{"config", "json", "body", "public", "csv", "server", "token-file", "ca-file"}, flag.Name) {
 				r.query.Set(strings.NewReplacer("-", "_", "search", "q").Replace(flag.Name), flag.Value.String())
 			}
 		})
 		defer a.meter.clear()
-		return do(r)
+		return explainToken(do(r))
 	})
+}
+
+// explainToken replaces advice that is meant for a program.
+func explainToken(err error) error {
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusUnauthorized {
+		cause, _, _ := strings.Cut(problem.Detail, ";")
+		return errors.New(cause + "; give one of this gateway's admin tokens in POSTERN_TOKEN, or with --token-file")
+	}
+	return err
 }
 
 // call makes one request, and prints the answer. In path, {id} stands for the command's argument.

@@ -136,5 +136,5 @@ func (a *app) command(args string) string {
 	if a.configFile != config.DefaultFile {
 		args += " -c " + safetext.ShellWord(a.configFile)
 	}
-	return program + " " + args
+	return program + " " + args + a.server.flags()
 }

@@ -66,7 +66,10 @@ func backUp(r remote, name string) (size int64, err error) {
 		return 0, err
 	}
 	defer response.Body.Close()
-	total := " of " + humanize.IBytes(uint64(response.ContentLength))
+	var total string
+	if response.ContentLength > 0 { // A proxy may drop the length.
+		total = " of " + humanize.IBytes(uint64(response.ContentLength))
+	}
 	size, err = io.Copy(&metered{Writer: part, meter: r.meter, suffix: total}, response.Body)
 	if err != nil {
 		return 0, fmt.Errorf("save the copy: %w", err)

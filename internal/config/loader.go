@@ -98,15 +98,15 @@ func (l *Loader) addExtraSources(c *Config) error {
 }
 
 // LoadAdmin reads only what is needed to call the admin API, so that an operator's shell needs none of the providers'
-// secrets. If POSTERN_TOKEN is set, it replaces the file's token.
-func (l *Loader) LoadAdmin() (Admin, error) {
+// secrets. A given token that is not empty replaces the file's token.
+func (l *Loader) LoadAdmin(given keyring.Secret) (Admin, error) {
 	doc, top, err := l.parse()
 	if err != nil {
 		return Admin{}, err
 	}
 	o := top.Object(topFields()...)
-	if own, _ := l.env("POSTERN_TOKEN"); strings.TrimSpace(own) != "" {
-		admin := Admin{Listen: readAdminAddress(o), token: strings.TrimSpace(own)}
+	if given.Reveal() != "" {
+		admin := Admin{Listen: readAdminAddress(o), token: given.Reveal()}
 		return admin, doc.Err()
 	}
 	admin := l.readAdmin(o)

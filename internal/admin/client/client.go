@@ -4,6 +4,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,7 +22,10 @@ import (
 type Client struct {
 	// Address is a host and port.
 	Address string
-	Token   keyring.Secret
+	// Server, unless it is nil, is a result of [ParseServer], and replaces Address. Roots is nil for the system's CAs.
+	Server *url.URL
+	Roots  *x509.CertPool
+	Token  keyring.Secret
 	// Progress, unless it is nil, is told how much of a long operation is done.
 	Progress func(percent int)
 	// Local, unless it is nil, serves the requests in this process. Address and Token are then not needed.
@@ -51,7 +55,7 @@ func (c Client) RegisterOrder(ctx context.Context, id string, params url.Values,
 
 func decode[T any](c Client, response *http.Response) (result T, err error) {
 	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
-		return result, fmt.Errorf("read the answer from %s: %w", c.Address, err)
+		return result, fmt.Errorf("read the answer from %s: %w", c.name(), err)
 	}
 	return result, nil
 }
@@ -68,24 +72,20 @@ func (c Client) Open(
 }
 
 func (c Client) open(ctx context.Context, method, path string, params url.Values, body []byte) (*http.Response, error) {
-	target := "http://" + c.Address + api.Prefix + path + "?" + params.Encode()
+	target := c.base() + api.Prefix + path + "?" + params.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	response, err := c.send(request)
 	if err != nil {
-		return nil, fmt.Errorf("no gateway answers on admin_listen %s; is it running? (%w)", c.Address, err)
+		return nil, c.unreachable(err)
 	}
-	if response.StatusCode == http.StatusOK {
+	if isFromAPI(response) {
 		return response, nil
 	}
 	defer response.Body.Close()
-	problem := new(api.Problem)
-	if err := json.NewDecoder(response.Body).Decode(problem); err != nil || problem.Detail == "" {
-		return nil, fmt.Errorf("%s answered %d, and not as Postern's admin API does", c.Address, response.StatusCode)
-	}
-	return nil, problem
+	return nil, c.failure(response)
 }
 
 func (c Client) send(r *http.Request) (*http.Response, error) {
@@ -99,8 +99,7 @@ func (c Client) send(r *http.Request) (*http.Response, error) {
 		r.Header.Set(api.ProgressHeader, "true")
 		r = r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{Got1xxResponse: c.interim}))
 	}
-	// A bare transport uses no proxy and follows no redirect, so the token goes nowhere else.
-	return (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
+	return c.transport().RoundTrip(r)
 }
 
 func (c Client) interim(_ int, header textproto.MIMEHeader) error {
