@@ -5,11 +5,13 @@ import (
 	"slices"
 )
 
-// lookup returns the finding at the first of a field's paths that has a value. The paths are alternative names for one
+func (p *Proof) lookup(f field) finding { return f.first(p.find) }
+
+// first returns the finding at the first of a field's paths that has a value. The paths are alternative names for one
 // value, so it does not matter which path matched.
-func (p *Proof) lookup(f field) (found finding) {
+func (f field) first(find func(path) finding) (found finding) {
 	for _, path := range f.paths {
-		candidate := p.find(path)
+		candidate := find(path)
 		if candidate.unreadable || candidate.usable() {
 			return candidate
 		}

@@ -31,7 +31,9 @@ func Base64Envelope(name string) *Recipe {
 	pack := func(event []byte) []byte {
 		return []byte(url.Values{name: {base64.StdEncoding.EncodeToString(event)}}.Encode())
 	}
-	return &Recipe{Unsigned: "every field beside " + name, Apply: apply, Embed: embedFlat, Pack: pack}
+	return &Recipe{
+		Unsigned: "every field beside " + name, Apply: apply, Embed: embedFlat, Pack: pack, Wrapping: Wrapping{Base64: name},
+	}
 }
 
 // JWTEnvelope returns the recipe for an event that is the claims of a JWT in the named field. The JWT must name HS256.
@@ -66,7 +68,7 @@ func JWTEnvelope(name string) *Recipe {
 	}
 	return &Recipe{
 		Description: "the header and the claims of the JWT in the field " + name,
-		Unsigned:    "every field beside " + name, Apply: apply, Embed: embed, Pack: pack,
+		Unsigned:    "every field beside " + name, Apply: apply, Embed: embed, Pack: pack, Wrapping: Wrapping{JWT: name},
 	}
 }
 

@@ -51,12 +51,15 @@ func ParseFlat(body []byte) (*Flat, error) {
 }
 
 // A Selection says which fields of a flat body are signed.
+//
+// Its JSON is part of the stored format; see [Wrapping].
 type Selection struct {
 	// Names are single fields. Those in Numbers are signed without the zeros that end a fraction.
-	Names, Numbers []string
+	Names   []string `json:"names,omitempty"`
+	Numbers []string `json:"numbers,omitempty"`
 	// Prefix, if it is not empty, selects each field that starts with it in any letter case.
-	Prefix string
-	All    bool
+	Prefix string `json:"prefix,omitempty"`
+	All    bool   `json:"all,omitempty"`
 }
 
 func (s Selection) hasPrefix(name string) bool {
@@ -67,7 +70,7 @@ func (s Selection) hasPrefix(name string) bool {
 func (s Selection) Recipe() *Recipe {
 	r := &Recipe{
 		Unsigned: "field order, escape style, and nested objects and lists",
-		Apply:    s.apply, Embed: embedFlat, Format: Form,
+		Apply:    s.apply, Embed: embedFlat, Format: Form, Wrapping: Wrapping{Selection: &s},
 	}
 	if !s.All {
 		r.Signed = slices.Clone(s.Names)

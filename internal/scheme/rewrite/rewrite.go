@@ -58,6 +58,8 @@ type Recipe struct {
 	Format string
 	// Signed lists the only fields that are signed. A name may end in "*". Nil means all.
 	Signed []string
+	// Wrapping is set if the signed fields cannot be read from the body as it stands.
+	Wrapping Wrapping
 }
 
 func recipes() map[string]Recipe {
@@ -86,7 +88,7 @@ func recipes() map[string]Recipe {
 		"php-serialize": {
 			Description: "the form's sorted fields in PHP's serialize format",
 			Unsigned:    "field order, percent-encoding style, and HTML entities in tx_urls",
-			Apply:       applySerialize, Embed: embedForm, Format: Form,
+			Apply:       applySerialize, Embed: embedForm, Format: Form, Wrapping: Wrapping{Recipe: "php-serialize"},
 		},
 		"adyen-fields": {
 			Description: "eight fields of each item, joined by colons",
