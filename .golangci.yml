@@ -148,6 +148,7 @@ linters:
             - github.com/postern/postern/internal/name
             - github.com/postern/postern/internal/pgurl
             - github.com/postern/postern/internal/progress
+            - github.com/postern/postern/internal/scheme$
             - github.com/postern/postern/internal/store
             - github.com/postern/postern/internal/wildcard
             - github.com/postern/postern/internal/payment

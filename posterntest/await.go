@@ -58,6 +58,7 @@ func (g *Gateway) await(id string) error {
 		if err != nil {
 			return err
 		}
+		event.Deliveries = slices.DeleteFunc(event.Deliveries, func(d model.DeliveryStatus) bool { return d.State == model.Filtered })
 		if slices.ContainsFunc(event.Deliveries, func(d model.DeliveryStatus) bool { return len(d.History) == 0 }) {
 			continue
 		}

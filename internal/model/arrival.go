@@ -69,6 +69,8 @@ type Receipt struct {
 	ID string
 	// Suspect is set for a duplicate that may be another event.
 	Suspect bool
+	// Filtered lists the destinations that have not taken a new event.
+	Filtered []Filtering
 }
 
 // Content is the signed content of an arrival. The store reads it only for duplicates.

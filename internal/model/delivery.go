@@ -20,11 +20,13 @@ const (
 	Skipped DeliveryState = "skipped"
 	// Dropped means that an operator discarded the delivery, or removed the destination.
 	Dropped DeliveryState = "dropped"
+	// Filtered means that the destination's types or where left the event out, so it was never queued.
+	Filtered DeliveryState = "filtered"
 )
 
 // DeliveryStates lists every DeliveryState.
 func DeliveryStates() []DeliveryState {
-	return []DeliveryState{Pending, Delivered, Dead, Skipped, Dropped}
+	return []DeliveryState{Pending, Delivered, Dead, Skipped, Dropped, Filtered}
 }
 
 // A LeaseRequest asks for leases on the due deliveries of one destination.
@@ -135,6 +137,8 @@ type RedeliverOptions struct {
 	Force bool
 	// OnlyMissed leaves out every delivery that has ever been queued.
 	OnlyMissed bool
+	// Unfiltered also queues what a destination's filters leave out. It is for one event and named destinations.
+	Unfiltered bool
 }
 
 // A RedeliverCount counts what a redelivery matched.
@@ -145,6 +149,9 @@ type RedeliverCount struct {
 	Messages int
 	// Handled counts the deliveries that were left alone, because a transactional handler has committed them.
 	Handled int
+	// Filtered counts the deliveries that were left alone, because the destination's filters leave the event out.
+	// Unfiltered counts those that were queued all the same.
+	Filtered, Unfiltered int
 	// A dry run also gives a digest of the set of deliveries, and the sorted names of their destinations.
 	Digest       string
 	Destinations []string

@@ -12,7 +12,8 @@ type EventFilter struct {
 	Source, Object string
 	// Type is a pattern, in which * stands for any text.
 	Type string
-	// If both are set, the delivery to Destination must be in State.
+	// If both are set, the delivery to Destination must be in State. Without a Destination or an ID, the state
+	// [Filtered] chooses only the events that no destination has taken.
 	Destination string
 	State       DeliveryState
 	// Text is our id, the provider's id, any id of the event's payment or order, or text in the payload or a variant.
@@ -100,6 +101,8 @@ type DeliveryStatus struct {
 	Destination string
 	State       DeliveryState
 	Attempts    int
+	// Reason is zero unless the state is [Filtered].
+	Reason FilterReason
 	// NextAttemptAt is zero during an attempt, and while the event waits for an earlier event of its payment.
 	NextAttemptAt time.Time
 	// History is filled in only in an [EventDetail].

@@ -151,6 +151,8 @@ type PaymentChange struct {
 	PaymentKey
 	Type, OrderID string
 	Review        payment.Review
+	// Filtered lists the destinations whose where has left the message out.
+	Filtered []Filtering
 }
 
 // A Word is a status that a reconciler or an operator gives to a payment.

@@ -45,6 +45,8 @@ type RegisteredDestination struct {
 	Types []string
 	// Payments is set if it takes payment messages. Types then applies to those.
 	Payments bool
+	// Where is an encoded scheme.FilterSpec, or empty to take every event.
+	Where string
 }
 
 // A HoldKind says why delivery is on hold. Each kind is lifted separately.

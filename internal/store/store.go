@@ -20,6 +20,7 @@ import (
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/events"
+	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/holds"
 	"github.com/postern/postern/internal/store/keystore"
 	"github.com/postern/postern/internal/store/ledger"
@@ -133,17 +134,17 @@ func assemble(d *db.DB, signals *wake.Signals, b backends) *Store {
 		Alerts: alertstore.New(d), Counters: counters.New(d), Audit: audit.New(d), Cluster: b.cluster,
 		db: d, index: b.index, files: b.files,
 	}
-	damaged := new(atomic.Bool)
+	damaged, checker := new(atomic.Bool), new(filters.Checker)
 	s.Queue = queue.New(queue.Parts{
 		DB: d, Index: b.index, Signals: signals, Damaged: damaged, CreditOf: ledger.CreditOf, PartialScans: b.partialScans,
 	})
-	s.Redelivery = redelivery.New(d, s.Query, s.Queue, signals)
+	s.Redelivery = redelivery.New(d, s.Query, s.Queue, signals, checker)
 	// Events come before nonces, because that is the order of their locks.
 	s.Events = events.New(events.Parts{
-		DB: d, Index: b.index, Routes: s.Routes, Queue: s.Queue, Damaged: damaged, Backend: b.events,
+		DB: d, Index: b.index, Routes: s.Routes, Queue: s.Queue, Filters: checker, Damaged: damaged, Backend: b.events,
 	})
 	s.Nonces = nonces.New(d, b.nonces)
-	s.Ledger = ledger.New(ledger.Parts{DB: d, Queue: s.Queue, NewRowIDs: s.Events.NewRowIDs})
+	s.Ledger = ledger.New(ledger.Parts{DB: d, Queue: s.Queue, Filters: checker, NewRowIDs: s.Events.NewRowIDs})
 	s.Stuck = stuck.New(d, s.Ledger)
 	return s
 }

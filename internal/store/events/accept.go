@@ -7,7 +7,6 @@ import (
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
-	"github.com/postern/postern/internal/store/queue"
 	"github.com/postern/postern/internal/store/record"
 	"github.com/postern/postern/internal/store/routes"
 )
@@ -18,7 +17,11 @@ type request struct {
 	keys    saltedKeys
 	receipt model.Receipt
 	// repairs is set if the arrival is a good copy of a damaged event.
-	repairs bool
+	repairs  bool
+	verdicts verdicts
+	// unchecked is set if the transaction has left the request out, because it has found a where that is new to this
+	// node. A request isRetry after that, and is not left out again.
+	unchecked, isRetry bool
 }
 
 // Accept stores an arrival, unless it is known, and queues its deliveries in the same commit. A nil error means that
@@ -29,7 +32,12 @@ func (s *Store) Accept(ctx context.Context, a model.Arrival) (model.Receipt, err
 	r := &request{arrival: cleaned(a)}
 	// Hashing here saves the one writer that work.
 	r.keys = keysOf(&r.arrival, s.parts.Routes.Salt(a.Source))
+	r.verdicts = s.checkAhead(&r.arrival)
 	err := s.requests.Do(ctx, r)
+	if err == nil && r.unchecked {
+		r.verdicts, r.isRetry = s.checkAhead(&r.arrival), true
+		err = s.requests.Do(ctx, r)
+	}
 	if err == nil && r.repairs {
 		err = s.repair(ctx, &r.arrival)
 	}
@@ -58,14 +66,20 @@ func (s *Store) acceptAll(dbTx *db.Tx, requests []*request) (culprit int) {
 		if t.Failed() {
 			return i
 		}
+		arrivals[i].verdicts = r.verdicts
 	}
 	t.backend.prefetch(t, arrivals)
 	if t.Failed() {
 		return db.NoCulprit
 	}
 	for i, a := range arrivals {
-		requests[i].receipt = t.accept(a)
-		requests[i].repairs = a.repairs
+		r := requests[i]
+		r.unchecked = !r.isRetry && !a.isChecked()
+		if r.unchecked {
+			continue
+		}
+		r.receipt = t.accept(a)
+		r.repairs = a.repairs
 		if t.Failed() {
 			return i
 		}
@@ -79,6 +93,7 @@ type arrival struct {
 	*model.Arrival
 	source                        *routes.SourceRow
 	identity, fingerprint, object lookup
+	verdicts                      verdicts
 
 	// These two are nil unless the source's event_id has changed; see former.go.
 	// doubtedAs is set if the arrival only may be a duplicate. It holds the identity under the current event_id.
@@ -106,6 +121,7 @@ func (t *tx) withKeys(in *model.Arrival) *arrival { return t.withKeysLike(in, sa
 func (t *tx) withKeysLike(in *model.Arrival, keys saltedKeys) *arrival {
 	if t.sources[in.Source] == nil {
 		t.sources[in.Source] = routes.Find(t.Tx, in.Source)
+		t.owner.rememberWheres(in.Source, t.sources[in.Source])
 	}
 	a := &arrival{Arrival: in, source: t.sources[in.Source]}
 	if keys.salt == nil || !bytes.Equal(keys.salt, a.source.Salt) {
@@ -148,7 +164,7 @@ func (t *tx) accept(a *arrival) model.Receipt {
 		receipt.Suspect = t.noteDuplicate(a)
 	case model.New:
 		t.backend.addFormerKeys(t, a)
-		t.store(a)
+		receipt.Filtered = t.store(a)
 	}
 	return receipt
 }
@@ -187,8 +203,8 @@ func (a *arrival) result() model.DedupeResult {
 	return model.New
 }
 
-// store writes a new event, and a delivery for each destination that takes its type.
-func (t *tx) store(a *arrival) {
+// store writes a new event, and a delivery for each destination that takes it. It returns why the others do not.
+func (t *tx) store(a *arrival) []model.Filtering {
 	t.TakeSpace(len(a.Body))
 	ids := t.backend.newRowIDs(t)
 	at := record.Position{Identity: a.identity.key, Seq: ids.event, Source: a.source.ID}
@@ -198,22 +214,17 @@ func (t *tx) store(a *arrival) {
 	}
 	record.InsertEvent(t.Tx, at, a.Arrival)
 	record.InsertPayload(t.Tx, at, a.Arrival)
-	for _, d := range a.source.Destinations {
-		if d.TakesEvent(a.Type) {
-			row := model.QueueRow{Destination: d.ID, Event: at.Seq, Object: at.Object}
-			t.deliveries = append(t.deliveries, queue.Addition{QueueRow: row, FirstOfPayment: at.Sequence == 1})
-		}
-	}
 	if !a.source.HasEvents {
 		a.source.HasEvents = true
 		t.newlyUsed = append(t.newlyUsed, a.source.ID)
 	}
+	return t.addDeliveries(a, at)
 }
 
 // finish writes what the job has gathered. The commit follows.
 func (t *tx) finish() {
 	t.saveObjects()
-	t.queue.Add(t.Tx, t.deliveries)
+	t.owner.parts.Queue.Add(t.Tx, t.deliveries)
 	if len(t.newlyUsed) > 0 {
 		t.backend.noteFirstEvents(t, t.newlyUsed)
 	}

@@ -6,21 +6,24 @@ import (
 	"context"
 	"crypto/sha256"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/queue"
 	"github.com/postern/postern/internal/store/routes"
 )
 
 // Parts are what the store of events needs.
 type Parts struct {
-	DB     *db.DB
-	Index  dedupe.Index
-	Routes *routes.Store
-	Queue  *queue.Store
+	DB      *db.DB
+	Index   dedupe.Index
+	Routes  *routes.Store
+	Queue   *queue.Store
+	Filters *filters.Checker
 	// Damaged is set while some event is damaged, so that a provider's resend may repair it.
 	Damaged *atomic.Bool
 	// Backend is the result of [SQLite] or [Postgres].
@@ -48,6 +51,8 @@ type rowIDs struct{ event, object int64 }
 type Store struct {
 	parts    Parts
 	requests *db.Group[*request]
+	// wheres holds the last result of wheresOf, by the name of the source.
+	wheres sync.Map
 }
 
 // New returns the store in a database.
@@ -91,7 +96,7 @@ type tx struct {
 	*db.Tx
 	backend Backend
 	keys    *dedupe.Keys
-	queue   *queue.Store
+	owner   *Store
 
 	sources map[string]*routes.SourceRow
 	// anyDamage is nil until it has been read.
@@ -105,7 +110,7 @@ type tx struct {
 
 func (s *Store) begin(t *db.Tx, keys *dedupe.Keys) *tx {
 	return &tx{
-		Tx: t, backend: s.parts.Backend(), keys: keys, queue: s.parts.Queue,
+		Tx: t, backend: s.parts.Backend(), keys: keys, owner: s,
 		sources: map[string]*routes.SourceRow{}, objects: map[int64]*object{},
 	}
 }

@@ -37,7 +37,11 @@ func (r *recovery) Admit(ctx context.Context, part []model.Recovered) (results [
 	if r.dryRunKeys != nil {
 		results, err = r.dryRun(ctx, part)
 	} else {
-		results, err = writeExclusive(ctx, r.store, func(t *tx) []model.DedupeResult { return r.admit(t, part) })
+		ahead := make([]verdicts, len(part))
+		for i := range part {
+			ahead[i] = r.store.checkAhead(&part[i].Arrival)
+		}
+		results, err = writeExclusive(ctx, r.store, func(t *tx) []model.DedupeResult { return r.admit(t, part, ahead) })
 	}
 	if err != nil {
 		return nil, db.Wrap("admit rejections", err)
@@ -58,11 +62,11 @@ func (r *recovery) totalsWith(results []model.DedupeResult) (admitted, known int
 	return admitted, known
 }
 
-func (r *recovery) admit(t *tx, part []model.Recovered) (results []model.DedupeResult) {
+func (r *recovery) admit(t *tx, part []model.Recovered, ahead []verdicts) (results []model.DedupeResult) {
 	var rejections []int64
-	for _, p := range part {
+	for i, p := range part {
 		a := t.withKeys(new(cleaned(p.Arrival)))
-		a.recovered = true
+		a.recovered, a.verdicts = true, ahead[i]
 		results = append(results, t.accept(a).Result)
 		if a.repairs {
 			t.repair(a.Arrival)

@@ -29,6 +29,8 @@ type SentMessage struct {
 	Credit  *inbox.Money `json:"credit,omitempty"`
 	// Destinations holds the names that they had at the time.
 	Destinations []string `json:"destinations"`
+	// Filtered names the destinations whose where has left the message out.
+	Filtered []string `json:"filtered,omitempty"`
 }
 
 // TransactionTerm returns the form in which a transaction hash is indexed.

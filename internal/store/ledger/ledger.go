@@ -11,14 +11,16 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/queue"
 	"github.com/postern/postern/internal/store/routes"
 )
 
 // Parts are what a ledger needs.
 type Parts struct {
-	DB    *db.DB
-	Queue *queue.Store
+	DB      *db.DB
+	Queue   *queue.Store
+	Filters *filters.Checker
 	// NewRowIDs returns count row numbers for events, and as many for objects, that have never been used.
 	NewRowIDs func(t *db.Tx, count int) (events, objects []int64)
 }
@@ -45,8 +47,10 @@ type tx struct {
 	orders   orderBook
 
 	messages []*message
-	terms    []term
-	hints    []namedHint
+	// addressed says who gets some of those messages, which are not in the queue yet.
+	addressed map[addressee]bool
+	terms     []term
+	hints     []namedHint
 	// folded counts the reports that have been added up.
 	folded int
 	// changes are for the log and the metrics.
@@ -82,6 +86,7 @@ func (s *Store) newTx(t *db.Tx, settings model.LedgerSources) *tx {
 	return &tx{
 		Tx: t, parts: s.parts, settings: settings,
 		sources: map[int64]*source{}, byKey: map[accountKey]*account{}, orders: newOrderBook(),
+		addressed: map[addressee]bool{},
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/queue"
 	"github.com/postern/postern/internal/store/record"
 	"github.com/postern/postern/internal/store/routes"
@@ -25,10 +26,23 @@ type message struct {
 	identity     dedupe.Key
 	traceID      string
 	destinations []routes.DestinationRow
+	// filtered holds the destinations that the message is made for, but whose where leaves it out.
+	filtered []filteredMessage
 }
 
-// tell makes the messages about a change. Nearly always, all destinations get the same one.
-func (t *tx) tell(a *account, c payment.Change, why cause) {
+type addressee struct {
+	account     *account
+	destination model.DestinationID
+}
+
+type filteredMessage struct {
+	model.Filtering
+	destination model.DestinationID
+}
+
+// tell makes the messages about a change. Nearly always, all destinations get the same one. It returns the
+// destinations whose where leaves their message out.
+func (t *tx) tell(a *account, c payment.Change, why cause) (left []model.Filtering) {
 	first := len(t.messages)
 	for _, d := range a.source.MessageDestinations() {
 		if notice, tell := a.Tell(listenerOf(d), c); tell {
@@ -36,6 +50,12 @@ func (t *tx) tell(a *account, c payment.Change, why cause) {
 		}
 	}
 	t.noteMessages(first)
+	for _, m := range t.messages[first:] {
+		for _, f := range m.filtered {
+			left = append(left, f.Filtering)
+		}
+	}
+	return left
 }
 
 // addMessage adds a destination to an equal message from index first on, or else makes a new message.
@@ -48,18 +68,44 @@ func (t *tx) addMessage(a *account, n payment.Notice, why cause, d routes.Destin
 		return m.Type == messageType && *cmp.Or(m.Data.OpeningCredit, new(inbox.Money)) == *cmp.Or(opening, new(inbox.Money))
 	})
 	if i >= 0 {
-		m := t.messages[first+i]
-		m.destinations = append(m.destinations, d)
+		t.address(t.messages[first+i], d)
 		return
 	}
 	if n.IsPaid() {
 		why.name = ""
 	}
-	m := &message{account: a, identity: messageIdentity(a, messageType, why.name), destinations: []routes.DestinationRow{d}}
+	m := &message{account: a, identity: messageIdentity(a, messageType, why.name)}
 	m.traceID = cmp.Or(why.traceID, hex.EncodeToString(m.identity[:]))
 	m.Type, m.Timestamp, m.Data = messageType, db.FromMillis(t.Now), a.Data(a.source.Name, a.provider)
 	m.Data.OpeningCredit = opening
+	t.address(m, d)
 	t.messages = append(t.messages, m)
+}
+
+// address adds a destination to a message, as one that takes it or as one that leaves it out.
+func (t *tx) address(m *message, d routes.DestinationRow) {
+	left := t.checkWhere(m, d)
+	if left == nil {
+		m.destinations = append(m.destinations, d)
+		t.addressed[addressee{m.account, d.ID}] = true
+		return
+	}
+	left.Destination = d.Name
+	m.filtered = append(m.filtered, filteredMessage{*left, d.ID})
+}
+
+func (t *tx) checkWhere(m *message, d routes.DestinationRow) *model.Filtering {
+	if d.Where == "" {
+		return nil
+	}
+	body, err := json.Marshal(m.PaymentMessage)
+	t.Fail(err)
+	if !t.addressed[addressee{m.account, d.ID}] {
+		return t.parts.Filters.CheckMessage(t.Conn, d, m.account.id, body)
+	}
+	left, err := t.parts.Filters.Check(d.Where, body, true)
+	t.Fail(err)
+	return left
 }
 
 // messageIdentity gives a message's webhook-id. It is part of the stored format. It leaves out the version and the
@@ -75,6 +121,9 @@ func (t *tx) noteMessages(first int) {
 		sent := SentMessage{Type: m.Type, Version: m.Data.Version, Review: m.Data.Review, Credit: m.Data.Credit}
 		for _, d := range m.destinations {
 			sent.Destinations = append(sent.Destinations, d.Name)
+		}
+		for _, f := range m.filtered {
+			sent.Filtered = append(sent.Filtered, f.Destination)
 		}
 		data, err := json.Marshal(sent)
 		t.Fail(err)
@@ -101,6 +150,9 @@ func (t *tx) insertMessages(rows []int64) (deliveries []queue.Addition) {
 		for _, d := range m.destinations {
 			row := model.QueueRow{Destination: d.ID, Event: at.Seq, Object: a.id}
 			deliveries = append(deliveries, queue.Addition{QueueRow: row, FirstOfPayment: !a.stored})
+		}
+		for _, f := range m.filtered {
+			filters.Record(t.Tx, model.QueueRow{Destination: f.destination, Event: at.Seq, Object: a.id}, f.Reason)
 		}
 	}
 	return deliveries

@@ -150,12 +150,13 @@ func (t *tx) update(a *account, facts payment.Facts, why cause) {
 	}
 	a.changed = true
 	t.orders.note(a)
+	var filtered []model.Filtering
 	if changed {
-		t.tell(a, change, why)
+		filtered = t.tell(a, change, why)
 	}
 	if changed && !why.history {
 		t.changes = append(t.changes, model.PaymentChange{
-			PaymentKey: a.key(), Type: a.Type(change), OrderID: a.OrderID, Review: a.Review,
+			PaymentKey: a.key(), Type: a.Type(change), OrderID: a.OrderID, Review: a.Review, Filtered: filtered,
 		})
 	}
 	if heldOrder && (!a.HoldsOrder() || a.orderKey() != formerOrder) {

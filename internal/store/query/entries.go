@@ -163,7 +163,9 @@ func (n entry) messageStep(events []model.EventSummary) model.TimelineEntry {
 	}
 	// One id may have several rows. The names of the destinations tell them apart, unless those have changed.
 	rows := slices.DeleteFunc(slices.Clone(events), func(e model.EventSummary) bool { return e.ID != n.event })
-	named := func(d model.DeliveryStatus) bool { return slices.Contains(sent.Destinations, d.Destination) }
+	named := func(d model.DeliveryStatus) bool {
+		return slices.Contains(sent.Destinations, d.Destination) || slices.Contains(sent.Filtered, d.Destination)
+	}
 	for _, row := range rows {
 		if slices.ContainsFunc(row.Deliveries, named) || len(rows) == 1 && row.Sequence == sent.Version {
 			step.Message.Deliveries = append(step.Message.Deliveries, row.Deliveries...)

@@ -193,6 +193,10 @@ func (f *eventSearch) where(q *db.Conn, part span) *db.Where {
 			WHERE d.source = e.source AND ` + w.Arg(db.Label(f.Destination)) + ` IN ('', d.name)
 			AND ` + record.DeliveryState + ` IS NOT NULL AND ` + w.Arg(f.State) + ` IN ('', ` + record.DeliveryState + `))`)
 	}
+	if f.State == model.Filtered && f.Destination == "" && f.ID == "" {
+		w.Add(`NOT EXISTS (SELECT 1 FROM ` + record.Deliveries + `
+			WHERE d.source = e.source AND ` + record.DeliveryState + ` <> 'filtered')`)
+	}
 	if f.Suspect {
 		w.Add(record.HasSuspect(q))
 	}
@@ -242,11 +246,13 @@ func withDeliveries(q *db.Conn, events []model.EventSummary) []model.EventSummar
 	var d model.DeliveryStatus
 	for range q.Query(`
 		SELECT e.seq, d.id, d.name, `+record.DeliveryState+`, coalesce(q.attempts, x.attempts),
-			CASE WHEN q.leased_at IS NULL THEN q.due_at END
+			CASE WHEN q.leased_at IS NULL THEN q.due_at END, coalesce(f.wanted, ''), coalesce(f.found, '')
 		FROM {events} e CROSS JOIN `+record.Deliveries+`
+			LEFT JOIN {filtered} f ON x.state = 'filtered' AND f.event = e.seq AND f.destination = d.id
 		WHERE e.seq`+q.In("$1")+` AND d.source = e.source AND `+record.DeliveryState+` IS NOT NULL ORDER BY d.name`,
 		slices.Sorted(maps.Keys(bySeq))).
-		Each(&seq, &d.DestinationID, &d.Destination, &d.State, &d.Attempts, db.Time(&d.NextAttemptAt)) {
+		Each(&seq, &d.DestinationID, &d.Destination, &d.State, &d.Attempts, db.Time(&d.NextAttemptAt),
+			&d.Reason.Wanted, &d.Reason.Found) {
 		addDelivery(bySeq[seq], d)
 	}
 	return events
@@ -259,7 +265,7 @@ func addDelivery(e *model.EventSummary, d model.DeliveryStatus) {
 
 // stateUnder returns the state that most needs attention, among those of the deliveries that a filter chooses.
 func stateUnder(f model.EventFilter, deliveries []model.DeliveryStatus) model.DeliveryState {
-	urgency := []model.DeliveryState{model.Dropped, model.Skipped, model.Delivered, model.Pending, model.Dead}
+	urgency := []model.DeliveryState{model.Filtered, model.Dropped, model.Skipped, model.Delivered, model.Pending, model.Dead}
 	state := model.DeliveryState("stored")
 	for _, d := range deliveries {
 		isChosen := f.Destination == "" || f.Destination == d.Destination

@@ -14,7 +14,7 @@ const (
 	Deliveries = `{destinations} d
 		LEFT JOIN {queue} q ON q.destination = d.id AND q.event = e.seq
 		LEFT JOIN {outcomes} x ON x.event = e.seq AND x.destination = d.id`
-	// DeliveryState is the state of such a delivery. It is NULL if the event was never queued for the destination.
+	// DeliveryState is the state of such a delivery. It is NULL if the store has no record of the delivery.
 	DeliveryState = `CASE WHEN q.event IS NOT NULL THEN 'pending' ELSE x.state END`
 	// IsIncomplete holds if the event has a pending delivery or a dead letter.
 	IsIncomplete = `EXISTS (SELECT 1 FROM ` + Deliveries + `

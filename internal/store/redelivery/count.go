@@ -25,8 +25,9 @@ func (s deliverySet) has(row model.QueueRow) bool {
 func (s *Store) count(ctx context.Context, c choice) (total model.RedeliverCount, found deliverySet, err error) {
 	found, sum := deliverySet{}, sha256.New()
 	read := func(q *db.Conn, events []int64) {
-		var chosen []delivery
+		var chosen []candidate
 		chosen, total = c.among(q, events, total)
+		c.note(chosen)
 		for _, d := range chosen {
 			fmt.Fprintln(sum, d.Event, d.Destination)
 			if !slices.Contains(total.Destinations, d.destination) {
@@ -39,6 +40,9 @@ func (s *Store) count(ctx context.Context, c choice) (total model.RedeliverCount
 	}
 	err = s.query.Visit(ctx, c.events(), query.Visitor{Read: read, WriteRows: redeliverRows})
 	slices.Sort(total.Destinations)
+	for _, events := range found {
+		slices.Sort(events)
+	}
 	total.Digest = model.Digest(sum.Sum(nil))
 	return total, found, err
 }

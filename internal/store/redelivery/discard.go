@@ -51,7 +51,7 @@ func (s *Store) Discard(ctx context.Context, e model.EventSummary, options model
 	})
 }
 
-// A listedDelivery is one that has been queued at some time.
+// A listedDelivery is one that the store has a record of.
 type listedDelivery struct {
 	delivery
 	// isDue is false if it waits for another event of its payment. isGone is set if its last answer was 410.
@@ -88,6 +88,8 @@ func whyNoDeadLetter(e model.EventSummary, deliveries []listedDelivery, options 
 		return why + "; it has already been discarded"
 	case has(model.Delivered):
 		return why + "; it has been delivered"
+	case has(model.Filtered):
+		return why + "; it is filtered, so it was never queued"
 	}
 	return why
 }

@@ -4,15 +4,13 @@ package redelivery
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/audit"
 	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/query"
 	"github.com/postern/postern/internal/store/queue"
-	"github.com/postern/postern/internal/store/record"
-	"github.com/postern/postern/internal/store/routes"
 	"github.com/postern/postern/internal/store/wake"
 )
 
@@ -22,11 +20,12 @@ type Store struct {
 	query   *query.Store
 	queue   *queue.Store
 	signals *wake.Signals
+	checker *filters.Checker
 }
 
 // New returns the store in a database.
-func New(d *db.DB, query *query.Store, queue *queue.Store, signals *wake.Signals) *Store {
-	return &Store{d, query, queue, signals}
+func New(d *db.DB, query *query.Store, queue *queue.Store, signals *wake.Signals, checker *filters.Checker) *Store {
+	return &Store{d, query, queue, signals, checker}
 }
 
 // redeliverRows is small, because each event takes round trips while all nodes wait.
@@ -34,7 +33,8 @@ const redeliverRows = 25
 
 // Redeliver queues the filter's events again, oldest first, with all their retries. The filter's Destination and State
 // also choose among each event's deliveries. A destination that was added after an event arrived gets the event too, if
-// it takes that type.
+// it takes the event. So does one that had left the event out, and takes it now. What a destination's where leaves out
+// today is not queued, unless options.Unfiltered is set.
 //
 // It commits in parts. After an error, the deliveries that it has counted are queued.
 //
@@ -46,9 +46,9 @@ func (s *Store) Redeliver(
 	if err := s.query.CheckFilter(ctx, f); err != nil {
 		return total, err
 	}
-	c := choice{filter: f, options: options}
+	c := s.newChoice(f, options)
 	if options.DryRun || options.IfMatch != "" {
-		counted, found, err := s.count(ctx, c)
+		counted, found, err := s.count(ctx, s.newChoice(f, options))
 		if err != nil || options.DryRun {
 			return counted, db.Wrap("count deliveries", err)
 		}
@@ -59,15 +59,7 @@ func (s *Store) Redeliver(
 	}
 	entry := audit.NewEntry(ctx, "events.redeliver", options.Subject).Of(f.Source)
 	err = s.query.Visit(ctx, c.events(), query.Visitor{WriteRows: redeliverRows, Write: func(events []int64) error {
-		before := total
-		after, err := db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) model.RedeliverCount {
-			chosen, after := c.among(t.Conn, events, before)
-			s.requeue(t, chosen)
-			if len(chosen) > 0 {
-				entry.Write(t, fmt.Sprintf("queued %d deliveries of %d events", after.Deliveries, after.Events))
-			}
-			return after
-		})
+		after, err := s.redeliverPart(ctx, c, events, total, entry)
 		if err == nil {
 			total = after
 		}
@@ -76,78 +68,48 @@ func (s *Store) Redeliver(
 	return total, db.Wrap("redeliver", err)
 }
 
-// A choice says which deliveries to queue again.
-type choice struct {
-	filter  model.EventFilter
-	options model.RedeliverOptions
-	// only, unless it is nil, holds the deliveries that were confirmed.
-	only deliverySet
-}
-
-// events returns the filter for the events that may have a chosen delivery.
-func (c choice) events() model.EventFilter {
-	f := c.filter
-	if f.State == "" {
-		// The destination may never have had the event.
-		f.Destination = ""
+// redeliverPart queues the chosen deliveries of some events in one commit, and adds them to a count.
+func (s *Store) redeliverPart(
+	ctx context.Context, c choice, events []int64, before model.RedeliverCount, entry audit.Entry,
+) (model.RedeliverCount, error) {
+	type part struct {
+		chosen []candidate
+		count  model.RedeliverCount
 	}
-	return f
-}
-
-// A delivery has an empty state if it has never been queued.
-type delivery struct {
-	model.QueueRow
-	destination string
-	state       model.DeliveryState
-}
-
-// among returns the chosen deliveries of some events, and adds them to a count.
-func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([]delivery, model.RedeliverCount) {
-	var chosen []delivery
-	var d delivery
-	var eventType string
-	var types []byte
-	var handled, isMessage, takesMessages bool
-	for range q.Query(`
-		SELECT e.seq, coalesce(e.object, 0), e.type, d.id, d.name, d.types, coalesce(`+record.DeliveryState+`, ''),
-			coalesce(x.attempts, 0), EXISTS (SELECT 1 FROM {handled} WHERE event = e.seq AND destination = d.id),
-			e.is_message, d.messages_since <> 0
-		FROM {events} e CROSS JOIN `+record.Deliveries+`
-		WHERE e.seq`+q.In("$1")+` AND e.erased_at = 0 AND d.source = e.source AND d.removed = 0 ORDER BY e.seq, d.id`, events).
-		Each(&d.Event, &d.Object, &eventType, &d.Destination, &d.destination, &types, &d.state, &d.Attempts, &handled,
-			&isMessage, &takesMessages) {
-		switch {
-		case c.filter.Destination != "" && c.filter.Destination != d.destination:
-		case !isAmong(c.options.Destinations, d.destination):
-		case c.filter.State != "" && c.filter.State != d.state:
-		case isMessage != takesMessages:
-		case isMessage && d.state == "":
-			// The destination was not meant to get it, perhaps because it has credited the payment in another way.
-		case d.state == "" && !routes.ParseTypes(q, types).Match(eventType):
-		case d.state != "" && c.options.OnlyMissed:
-		case d.state == model.Delivered && handled && !c.options.Force:
-			count.Handled++
-		case c.only != nil && !c.only.has(d.QueueRow):
-		default:
-			if len(chosen) == 0 || chosen[len(chosen)-1].Event != d.Event {
-				count.Events++
-				if isMessage {
-					count.Messages++
-				}
-			}
-			count.Deliveries++
-			chosen = append(chosen, d)
+	choose := func(q *db.Conn) (p part) {
+		p.chosen, p.count = c.among(q, events, before)
+		return p
+	}
+	// All nodes wait during the transaction, so the payloads are read and checked before it.
+	c.verdicts = map[verdictKey]bool{}
+	p, err := db.Read(ctx, s.db, choose)
+	if err != nil || len(p.chosen) == 0 {
+		return p.count, err
+	}
+	p, err = db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) part {
+		p := choose(t.Conn)
+		s.requeue(t, p.chosen)
+		if len(p.chosen) > 0 {
+			entry.Write(t, describe(p.count))
 		}
+		return p
+	})
+	if err == nil {
+		c.note(p.chosen)
 	}
-	return chosen, count
+	return p.count, err
 }
 
-// isAmong takes an empty list for all destinations.
-func isAmong(destinations []string, name string) bool {
-	return len(destinations) == 0 || slices.Contains(destinations, name)
+// describe returns the detail of the audit record.
+func describe(n model.RedeliverCount) string {
+	detail := fmt.Sprintf("queued %d deliveries of %d events", n.Deliveries, n.Events)
+	if n.Unfiltered > 0 {
+		detail += fmt.Sprintf(", %d of them although the destination's filter leaves the event out", n.Unfiltered)
+	}
+	return detail
 }
 
-func (s *Store) requeue(t *db.Tx, deliveries []delivery) {
+func (s *Store) requeue(t *db.Tx, deliveries []candidate) {
 	var additions []queue.Addition
 	for _, d := range deliveries {
 		if d.state == model.Pending {
@@ -162,6 +124,9 @@ func (s *Store) requeue(t *db.Tx, deliveries []delivery) {
 		t.Exec(`DELETE FROM {outcomes} WHERE event = $1 AND destination = $2`, d.Event, d.Destination)
 		if d.state == model.Delivered {
 			t.Exec(`DELETE FROM {handled} WHERE event = $1 AND destination = $2`, d.Event, d.Destination)
+		}
+		if d.state == model.Filtered {
+			filters.Forget(t, d.QueueRow)
 		}
 		additions = append(additions, queue.Addition{QueueRow: d.QueueRow})
 	}

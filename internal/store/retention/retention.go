@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/store/audit"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/record"
 	"github.com/postern/postern/internal/store/routes"
 )
@@ -127,7 +128,9 @@ func deleteEvents(t *db.Tx, events []int64) {
 	// An event's id still leads to its payment.
 	t.Exec(`DELETE FROM {terms} WHERE term`+t.In("$1")+` AND ref`+t.In("$2")+` AND (kind = $3 OR kind = $4 AND payment = 0)`,
 		terms, deleted, record.TermMessage, record.TermEventID)
-	for _, table := range []string{"{attempts}", "{outcomes}", "{handled}", "{variants}", "{duplicates}", "{payloads}"} {
+	for _, table := range []string{
+		"{attempts}", "{outcomes}", "{filtered}", "{handled}", "{variants}", "{duplicates}", "{payloads}",
+	} {
 		t.Exec(`DELETE FROM `+table+` WHERE event`+t.In("$1"), deleted)
 	}
 }
@@ -160,6 +163,7 @@ func (s *Store) Erase(ctx context.Context, e model.EventSummary, reason string) 
 			t.Overwrite(`UPDATE {payloads} SET header = '', body = $1 WHERE event = $2`, []byte{}, e.Cursor)
 			t.Overwrite(`DELETE FROM {variants} WHERE event = $1`, e.Cursor)
 			t.Overwrite(`UPDATE {attempts} SET response = '' WHERE event = $1`, e.Cursor)
+			filters.Erase(t, e.Cursor)
 			entry.Write(t, reason)
 			return true
 		}

@@ -10,7 +10,7 @@ import (
 // its types, so that a node of an earlier version queues no raw event for it either.
 const noEventTypes = `["\u0000"]`
 
-// saveDestination records what a destination takes: raw events or payment messages, and of which types.
+// saveDestination records what a destination takes: raw events or payment messages, of which types, and its where.
 func (r *registration) saveDestination(source int64, sourceName string, d model.RegisteredDestination) model.DestinationID {
 	var id, since, missedUntil int64
 	r.Query(`SELECT id, messages_since, missed_until FROM {destinations} WHERE source = $1 AND name = $2 AND removed = 0`,
@@ -35,11 +35,12 @@ func (r *registration) saveDestination(source int64, sourceName string, d model.
 		since, missedUntil = r.Now, lastUnread()
 	}
 	return model.DestinationID(r.Query(`
-		INSERT INTO {destinations} (source, name, types, message_types, messages_since, missed_until)
-		VALUES ($1, $2, $3, $4, $5, $6)
+		INSERT INTO {destinations} (source, name, types, message_types, messages_since, missed_until, conditions)
+		VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (source, name) DO UPDATE SET types = excluded.types, message_types = excluded.message_types,
-			messages_since = excluded.messages_since, missed_until = excluded.missed_until, removed = 0
-		RETURNING id`, source, d.Name, types, messageTypes, since, missedUntil).Int())
+			messages_since = excluded.messages_since, missed_until = excluded.missed_until,
+			conditions = excluded.conditions, removed = 0
+		RETURNING id`, source, d.Name, types, messageTypes, since, missedUntil, d.Where).Int())
 }
 
 func (r *registration) hasWaitingDeliveries(destination int64) (waiting bool) {

@@ -30,16 +30,13 @@ type DestinationRow struct {
 	ID    model.DestinationID
 	Name  string
 	Types Types
+	// Where is as in [model.RegisteredDestination]. Package filters applies it.
+	Where string
 	// MessagesSince is when it began to take payment messages, or 0 if it takes raw events.
 	MessagesSince int64
 	MessageTypes  Types
 	// MissedUntil, unless it is 0, is the last event that was stored before that time and may still be unread.
 	MissedUntil int64
-}
-
-// TakesEvent reports whether the destination gets raw events of that type.
-func (d DestinationRow) TakesEvent(eventType string) bool {
-	return d.MessagesSince == 0 && d.Types.Match(eventType)
 }
 
 // MessageDestinations returns the destinations that take payment messages.
@@ -82,10 +79,11 @@ func Find(t *db.Tx, name string) *SourceRow {
 	var types, messageTypes []byte
 	for range t.Query(`
 		SELECT s.id, s.name, s.salt, s.used, coalesce(d.id, 0), coalesce(d.name, ''), d.types,
-			coalesce(d.messages_since, 0), d.message_types, coalesce(d.missed_until, 0)
+			coalesce(d.messages_since, 0), d.message_types, coalesce(d.missed_until, 0), coalesce(d.conditions, '')
 		FROM {sources} s LEFT JOIN {destinations} d ON d.source = s.id AND d.removed = 0
 		WHERE s.id = `+SourceID("$1"), name).
-		Each(&s.ID, &s.Name, &s.Salt, &s.HasEvents, &d.ID, &d.Name, &types, &d.MessagesSince, &messageTypes, &d.MissedUntil) {
+		Each(&s.ID, &s.Name, &s.Salt, &s.HasEvents, &d.ID, &d.Name, &types, &d.MessagesSince, &messageTypes,
+			&d.MissedUntil, &d.Where) {
 		if d.ID != 0 {
 			d.Types, d.MessageTypes = ParseTypes(t.Conn, types), ParseTypes(t.Conn, messageTypes)
 			s.Destinations = append(s.Destinations, d)
