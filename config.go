@@ -107,6 +107,9 @@ type Destination struct {
 
 	// Types holds patterns such as "charge.*". Nil takes every event.
 	Types []string
+	// Where maps signed fields, such as "livemode", to patterns. Each field must hold one of its patterns. With Payments,
+	// the fields are those of the message, such as "data.order_id". Nil takes every event.
+	Where map[string][]string
 	// SkipStale leaves out an event that the function would get as Stale.
 	SkipStale bool
 	// Retry holds the waits between attempts. Nil spans three days, and an empty slice means no retries.

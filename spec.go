@@ -158,6 +158,7 @@ func (d Destination) spec() spec.Destination {
 	to.Name, to.RenamedFrom = d.Name, d.RenamedFrom
 	to.Handle, to.HandleTx = d.Handle, d.HandleTx
 	to.Payments, to.Types, to.SkipStale = d.Payments, d.Types, d.SkipStale
+	to.Where = d.Where
 	to.Timeout = cmp.Or(d.Timeout, to.Timeout)
 	to.Concurrency = cmp.Or(d.Concurrency, to.Concurrency)
 	return to
@@ -174,7 +175,7 @@ func fieldPath(path spec.Path) string {
 		"account":  ".Verify.Account",
 		"event_id": ".Fields: event_id", "allow_ips": ".AllowIPs", "quarantine": ".QuarantineReplays",
 		"reconcile": ".Reconcile", "after": "After", "deliver": ".Deliver", "name": ".Name", "types": ".Types",
-		"retry": ".Retry", "timeout": ".Timeout", "concurrency": ".Concurrency",
+		"where": ".Where", "retry": ".Retry", "timeout": ".Timeout", "concurrency": ".Concurrency",
 		"format": ".Payments", "on_stale": ".SkipStale", "order_scope": ".OrderScope", "require_order": ".RequireOrder",
 		"lookup": ".Lookup", "api_key": ".APIKey", "api_secret": ".APISecret", "url": ".URL", "rate": ".Interval",
 		"confirm": ".InsecureSkipConfirm",

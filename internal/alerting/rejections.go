@@ -81,7 +81,8 @@ func (r *round) checkUnexpectedValues(ctx context.Context, name string, t traffi
 		f.severity = critical
 	}
 	f.nextStep = r.findCause(name) + " If they are meant for another URL, change that at the provider. " +
-		"If expect is wrong, correct it." + r.recovery(name)
+		"If expect is wrong, correct it. If the provider cannot stop sending them, as with Stripe Connect's test events, " +
+		"use where on the destination instead of expect." + r.recovery(name)
 	return r.reportUnlessRecovered(ctx, f, r.gateway.Alerts.Window, 1)
 }
 

@@ -41,6 +41,7 @@ func (l *Loader) readDestination(o yamlread.Object, kind destinationKind) spec.D
 	if types := o.Get("types"); types.Present() {
 		d.Types = append([]string{}, types.Words()...)
 	}
+	d.Where = readWhere(o.Get("where"))
 	if retry := o.Get("retry"); retry.Present() {
 		if retry.Blank() {
 			retry.Errorf("has no value; write [] for no retries, or remove it for the default")

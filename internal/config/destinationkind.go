@@ -35,7 +35,7 @@ func destinationFields() (fields []destinationField) {
 	add(nil, "name")
 	add(pushed, "url")
 	add([]destinationKind{pullKind}, "pull")
-	add(nil, "secret", "secret_file", "insecure_unsigned", "types", "retry", "format", "on_stale", "paused", "timeout",
+	add(nil, "secret", "secret_file", "insecure_unsigned", "types", "where", "retry", "format", "on_stale", "paused", "timeout",
 		"rate_limit", "renamed_from")
 	add(pushed, "concurrency", "breaker")
 	add(pushed, "tls")

@@ -55,7 +55,7 @@ func locate(v yamlread.Value, path spec.Path) yamlread.Value {
 			v = field(v, step.Setting+"_file")
 		case !isItem:
 			v = field(v, step.Setting)
-		case parent == "sources", parent == "apis", parent == "clients", parent == "tolerance_by_type":
+		case parent == "sources", parent == "apis", parent == "clients", parent == "tolerance_by_type", parent == "where":
 			v = field(v, step.Name)
 		case step.Index < len(v.List()):
 			v = v.List()[step.Index]

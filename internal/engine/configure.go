@@ -77,6 +77,11 @@ func (e *Engine) Configure(ctx context.Context, g *spec.Gateway, guards map[stri
 	e.services.KeepOnly(g.Endpoints())
 	for _, s := range g.Sources {
 		e.Meter.Track(s.Name)
+		for _, d := range s.Destinations {
+			if d.Types != nil || d.Where != nil {
+				e.options.Telemetry.WatchFilter(model.Route{Source: s.Name, Destination: d.Name})
+			}
+		}
 	}
 	_ = e.nodes.Report(ctx) // It is tried again, and a failing store is reported elsewhere.
 	e.warnOfUnconfigured(ctx)
@@ -108,8 +113,12 @@ func (e *Engine) register(ctx context.Context, next *running, strictKeys bool) e
 		source := model.RegisteredSource{Name: s.Name, RenamedFrom: s.RenamedFrom}
 		source.ByBinary = next.spec.Role != spec.Library && next.spec.Role != spec.Deliver
 		for _, d := range s.Destinations {
+			where, err := d.EncodeWhere(s.Scheme)
+			if err != nil {
+				return fmt.Errorf("source %q: %w", s.Name, err)
+			}
 			destination := model.RegisteredDestination{
-				Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types, Payments: d.Payments,
+				Name: d.Name, RenamedFrom: d.RenamedFrom, Types: d.Types, Where: where, Payments: d.Payments,
 			}
 			source.Destinations = append(source.Destinations, destination)
 		}

@@ -171,7 +171,7 @@ func (h *Handler) receive(r *http.Request, s match, ip netip.Addr, hold *body.Ho
 			Source: s.Source, Request: request, Rejection: errRearranged, Sender: ip, TraceID: report.TraceID, KeyID: proof.KeyID,
 		})
 	}
-	report.ID, report.Suspect = receipt.ID, receipt.Suspect
+	report.ID, report.Suspect, report.Filtered = receipt.ID, receipt.Suspect, receipt.Filtered
 	report.Result = [...]telemetry.Result{
 		model.New: telemetry.Verified, model.Duplicate: telemetry.Duplicate, model.Replay: telemetry.Replay,
 	}[receipt.Result]

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/postern/postern/internal/model"
@@ -95,6 +96,7 @@ func (a *Asker) storeAnswer(ctx context.Context, s *spec.Source, q model.Questio
 	if err != nil {
 		return false, err
 	}
+	a.parts.Telemetry.Filtered(ctx, s.Name, receipt.Filtered, slog.String("id", receipt.ID))
 	a.parts.WakeLedger(s.Name)
 	return receipt.Result == model.New, nil
 }

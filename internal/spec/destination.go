@@ -34,7 +34,10 @@ type Destination struct {
 	Payments bool
 
 	// Types holds patterns of event types. It is nil to take every event.
-	Types     []string
+	Types []string
+	// Where maps fields to patterns, of which each field must hold one. It is nil to take every event.
+	Where map[string][]string
+
 	SkipStale bool
 	Paused    bool
 

@@ -234,6 +234,7 @@ func (c checker) destination(d *Destination, s *scheme.Scheme) {
 			types.item(i, "").refuseInFilef("holds a comma, so it would match nothing; write a list: [a, b]")
 		}
 	}
+	c.at("where").where(d, s)
 	for i, wait := range d.Retry {
 		c.at("retry").item(i, "").positive(wait)
 	}

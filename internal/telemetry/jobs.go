@@ -86,5 +86,6 @@ func (t *Telemetry) PaymentsChanged(ctx context.Context, changes []model.Payment
 			level, attrs = slog.LevelWarn, append(attrs, slog.String("review", string(c.Review)))
 		}
 		t.Log.LogAttrs(ctx, level, PaymentMessage, attrs...)
+		t.Filtered(ctx, c.Source, c.Filtered, slog.String("type", c.Type), slog.String("payment_id", shorten(c.ID)))
 	}
 }

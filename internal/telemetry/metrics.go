@@ -18,6 +18,7 @@ type metrics struct {
 	rejections, rejectionsDropped, unavailable, suspects, attempts      *prometheus.CounterVec
 	apiRequests, apiAdmitted, apiRejections, apiUpstreamFailures        *prometheus.CounterVec
 	notifications, reconciliations, reloads, paymentChanges, lookups    *prometheus.CounterVec
+	filtered                                                            *prometheus.CounterVec
 
 	pullRefusals *prometheus.CounterVec
 
@@ -48,6 +49,8 @@ func newMetrics(r *prometheus.Registry) (m metrics) {
 	m.unrouted = counter(r, "postern_unrouted_requests_total",
 		"Requests for a path that no source has.").WithLabelValues()
 
+	m.filtered = counter(r, "postern_filtered_total",
+		"New events and payment messages that a destination's types or where left out.", "source", "destination", "cause")
 	m.attempts = counter(r, "postern_delivery_attempts_total",
 		"Attempts at delivery.", "source", "destination", "result")
 	m.attemptDuration = histogram(r, "postern_delivery_duration_seconds",

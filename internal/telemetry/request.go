@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/scheme"
 )
 
@@ -50,10 +51,13 @@ type Request struct {
 	BodyBytes  int
 	// Suspect marks a duplicate that may really be another event.
 	Suspect bool
+	// Filtered lists the destinations that have left a new event out.
+	Filtered []model.Filtering
 }
 
 // A SourceReporter reports the requests of one source. It looks up its metric series once, in advance.
 type SourceReporter struct {
+	telemetry      *Telemetry
 	log            *slog.Logger
 	tracer         Tracer
 	provider, name string
@@ -69,8 +73,9 @@ type SourceReporter struct {
 // Source returns the reporter for a source, and starts its series at zero.
 func (t *Telemetry) Source(provider, name string, keyIDs []string) *SourceReporter {
 	s := &SourceReporter{
-		log:    t.Log.With("provider", provider, "source", name),
-		tracer: t.Tracer, provider: provider, name: name,
+		telemetry: t,
+		log:       t.Log.With("provider", provider, "source", name),
+		tracer:    t.Tracer, provider: provider, name: name,
 		total:    t.requests.WithLabelValues(provider, name),
 		errors:   t.unavailable.WithLabelValues(provider, name),
 		suspects: t.suspects.WithLabelValues(provider, name),
@@ -111,6 +116,13 @@ func (t *Telemetry) Source(provider, name string, keyIDs []string) *SourceReport
 
 // Report counts a request and logs it.
 func (s *SourceReporter) Report(ctx context.Context, r *Request) {
+	s.report(ctx, r)
+	if len(r.Filtered) > 0 {
+		s.telemetry.Filtered(ctx, s.name, r.Filtered, slog.String("id", r.ID), slog.String("trace_id", r.TraceID))
+	}
+}
+
+func (s *SourceReporter) report(ctx context.Context, r *Request) {
 	s.total.Inc()
 	level, kind := slog.LevelInfo, string(r.Result)
 	switch r.Result {

@@ -265,6 +265,7 @@ func destinationShape() *shape {
 			setting{"token_file", list(text), "A file that holds the token"},
 		), "Let consumers fetch the events. Use it instead of url"},
 		{"types", list(text), "Patterns of event types, in which * stands for any text"},
+		{"where", byName(list(text)), "Signed fields, or fields of the payment message, and the patterns of which each must hold one"},
 		{"format", choice("raw", "cloudevents", "payment"), "raw by default"},
 		{"retry", list(duration), "The waits between attempts; [] for none"},
 		{"timeout", duration, "The time limit for one attempt; 15s by default, and 30s with pull"},
