@@ -83,7 +83,7 @@ func allParams() map[string]param {
 		"type":          is(text, "A pattern of event types, in which * stands for any text"),
 		"object_id":     is(text, "The provider's id for the payment"),
 		"event_id":      is(text, "The provider's id for the event"),
-		"state":         is(oneOf(model.DeliveryStates()...), "The state of a delivery"),
+		"state":         is(oneOf(model.DeliveryStates()...), "The state of a delivery. Without a destination, filtered means by all"),
 		"state:payment": is(oneOf(model.PaymentOpen, model.PaymentStuck, model.PaymentFinal), "The payment's state"),
 		"status":        is(text, "The payment's status"),
 		"kind":          is(text, "The kind of object, such as payout"),

@@ -46,9 +46,10 @@ func (s *Server) redeliverOne(ctx context.Context, q query) (api.Redelivery, err
 	return s.redeliverToAll(ctx, q, filter)
 }
 
-// redeliverToAll queues one event for all the destinations that are named, or for none of them.
+// redeliverToAll queues one event for all the destinations that are named, or for none of them. Whoever names both the
+// event and the destination means it, so the destination's filter does not apply then.
 func (s *Server) redeliverToAll(ctx context.Context, q query, f model.EventFilter) (api.Redelivery, error) {
-	options := model.RedeliverOptions{DryRun: true, Destinations: q.destinations()}
+	options := model.RedeliverOptions{DryRun: true, Destinations: q.destinations(), Unfiltered: q.Has("destination")}
 	result, err := s.redeliver(ctx, q, f, options)
 	missing := slices.DeleteFunc(q.destinations(), func(name string) bool { return slices.Contains(result.Destinations, name) })
 	switch {
@@ -62,6 +63,9 @@ func (s *Server) redeliverToAll(ctx context.Context, q query, f model.EventFilte
 	case result.Handled > 0:
 		return result, model.Refusal("a transactional handler has committed it, and would repeat its effect, " +
 			"such as a credit; force the redelivery if that is what you want")
+	case result.Filtered > 0:
+		return result, model.Refusal("nothing was queued, because the types or where of its destinations leave it out; " +
+			"to deliver it anyway, name the destination: postern events redeliver " + f.ID + " --destination NAME")
 	case result.Deliveries > 0:
 		return result, model.Refusal(fmt.Sprintf("nothing was queued, because no destination %q takes this event", missing[0]))
 	}
@@ -91,7 +95,7 @@ func (s *Server) redeliver(ctx context.Context, q query, f model.EventFilter, ho
 	}
 	return api.Redelivery{
 		ID: f.ID, Events: n.Events, Deliveries: n.Deliveries, Handled: n.Handled, DryRun: how.DryRun,
-		Messages: n.Messages, Digest: n.Digest, Destinations: n.Destinations,
+		Messages: n.Messages, Digest: n.Digest, Destinations: n.Destinations, Filtered: n.Filtered, Unfiltered: n.Unfiltered,
 	}, err
 }
 

@@ -64,6 +64,7 @@ func (s *Server) promoteSuspects(ctx context.Context, q query, f model.EventFilt
 			result.Events += one.Events
 			result.Known += one.Known
 			result.Deliveries += one.Deliveries
+			result.Filtered += one.Filtered
 		}
 	}
 	return result, nil
@@ -92,7 +93,15 @@ func (s *Server) promote(ctx context.Context, id string, variant int) (api.Redel
 	}
 	s.parts.Log.Info("variant made an event of its own", "from", id, "variant", variant, "id", promoted.ID)
 	event, err := s.store.Query.Event(ctx, promoted.ID)
-	return api.Redelivery{ID: promoted.ID, Events: 1, Deliveries: len(event.Deliveries)}, err
+	result := api.Redelivery{ID: promoted.ID, Events: 1}
+	for _, d := range event.Deliveries {
+		if d.State == model.Filtered {
+			result.Filtered++
+		} else {
+			result.Deliveries++
+		}
+	}
+	return result, err
 }
 
 func (s *Server) reread(source string, body []byte) model.Reading {

@@ -193,6 +193,9 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 	v := map[string]string{}
 	for _, attr := range attrs {
 		v[attr.Key] = attr.Value.Resolve().String()
+		if reason, ok := attr.Value.Any().(telemetry.Reason); ok {
+			v[attr.Key] = reason.String() // A developer may see what the log leaves out.
+		}
 	}
 	if v["source"] == demoSource {
 		return nil
@@ -222,6 +225,8 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 			labelled("HTTP ", "http_status"), v["duration_ms"] + " ms", labelled("stale: ", "stale"),
 			v["error"], labelled("next in ", "retry_in"),
 		}
+	case telemetry.FilteredMessage:
+		words = []string{v["source"], "-x " + v["destination"] + " filtered", v["id"], v["type"], v["payment_id"], v["reason"]}
 	case telemetry.PaymentMessage:
 		words = []string{v["source"], "== " + v["type"], v["review"], v["payment_id"], labelled("order ", "order_id")}
 	case telemetry.LookupMessage:

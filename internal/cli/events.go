@@ -27,7 +27,7 @@ func (a *app) filterFlags(command *cobra.Command) {
 	flags.String("object-id", "", "only events about this payment")
 	flags.String("event-id", "", "only events that the provider gave this id")
 	flags.String("destination", "", "only deliveries to this destination")
-	flags.String("state", "", "only deliveries that are pending, delivered, dead, skipped or dropped")
+	flags.String("state", "", "only deliveries that are pending, delivered, dead, skipped, dropped or filtered")
 	timeFlags(command, "events")
 	complete(command, "state", func() (states []string) {
 		for _, state := range model.DeliveryStates() {
@@ -140,6 +140,9 @@ func (a *app) printEvent(e api.Event) error {
 	}
 	for _, d := range e.Deliveries {
 		fmt.Fprintf(t, "\nto %s: %s", d.Destination, d.State)
+		if d.Reason != "" {
+			fmt.Fprintf(t, ", because %s", safetext.Line(d.Reason))
+		}
 		if !d.NextAttemptAt.IsZero() {
 			fmt.Fprintf(t, ", due %s", when(d.NextAttemptAt))
 		}
@@ -155,6 +158,10 @@ func (a *app) printEvent(e api.Event) error {
 	}
 	if err := t.Flush(); err != nil {
 		return err
+	}
+	if e.State == model.Filtered && e.ErasedAt.IsZero() {
+		anyway := fmt.Sprintf("events redeliver %s --destination %s", e.ID, e.Deliveries[0].Destination)
+		fmt.Fprintf(a.stdout, "\nTo deliver it anyway:\n  %s\n", a.command(anyway))
 	}
 	contentType := safetext.Line(cmp.Or(e.ContentType, "no content type"))
 	fmt.Fprintf(a.stdout, "\nbody: %d bytes, %s\n%s\n", e.BodyBytes, contentType, safetext.Block(string(e.Body)))
@@ -206,8 +213,10 @@ func exportEvents(r remote) error {
 
 func (a *app) eventsRedeliverCommand() *cobra.Command {
 	command := newCommand("redeliver [ID]", "Deliver one event again, or all that match a filter",
-		"Queue events again. Each keeps its webhook-id, and its retries start from the beginning.",
-		"events redeliver msg_0123", "events redeliver --state dead --source shop --dry-run")
+		"Queue events again. Each keeps its webhook-id, and its retries start from the beginning.\n"+
+			"What a destination's where leaves out today is not queued, unless you name both the event and the destination.",
+		"events redeliver msg_0123", "events redeliver --state dead --source shop --dry-run",
+		"events redeliver --state filtered --source shop --destination app")
 	command.Args = nonEmpty(cobra.MaximumNArgs(1))
 	a.filterFlags(command)
 	command.Flags().Bool("all", false, "redeliver every stored event")
@@ -247,6 +256,16 @@ func (a *app) printRedelivery(r api.Redelivery) error {
 	case r.Handled > 0:
 		text += "\nLeft alone " + count(r.Handled, "delivery") +
 			" that a transactional handler has committed; --force would repeat the effect."
+	}
+	if r.Filtered > 0 {
+		text += "\nLeft out " + count(r.Filtered, "delivery") + " that a destination's types or where does not take. " +
+			"To deliver one anyway, give its id and --destination."
+	}
+	if r.Unfiltered > 0 {
+		text += "\nThe destination's filter leaves this event out, and was passed over because you named both."
+	}
+	if r.Events > 1 && r.ID != "" {
+		text += "\nThis includes the later messages of its payment, so that the app gets today's credit."
 	}
 	if r.Messages > 0 && r.ID == "" {
 		text += "\nThis includes " + count(r.Messages, "payment message") + "."

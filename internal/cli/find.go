@@ -57,6 +57,9 @@ func (a *app) printMatches(found api.Matches) error {
 
 // deliveryStates returns an event's state, and that of each delivery if they differ.
 func deliveryStates(e api.EventSummary) string {
+	if reasons := e.FilterReasons(); e.State == model.Filtered && reasons != nil {
+		return fmt.Sprintf("%s (%s)", e.State, strings.Join(reasons, "; "))
+	}
 	if !e.StatesDiffer() {
 		return string(e.State)
 	}
@@ -70,6 +73,9 @@ func deliveryStates(e api.EventSummary) string {
 // searchNotes says what a search for a text has left out.
 func searchNotes(r remote, last api.Page, found int) []string {
 	notes := last.NotSearched.Sentences()
+	if found == 0 && !r.json && r.query.Get("state") == string(model.Filtered) && !r.query.Has("destination") {
+		notes = append(notes, "This lists the events that no destination took. For those that one destination left out, add --destination.")
+	}
 	if found > 0 || !r.query.Has("q") || r.json {
 		return notes
 	}

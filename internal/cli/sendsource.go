@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scenario"
+	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/wildcard"
 )
@@ -54,10 +55,14 @@ func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
 	post := a.posterFor(c, source, to, o)
 	if to != nil {
 		to.URL = cmp.Or(o.url, to.URL)
-		requests := messageRequests(ctx, source, to, run, header)
+		messages, err := messagesFor(source, to, run)
+		if err != nil {
+			return err
+		}
+		requests := messageRequests(ctx, source, to, messages, header)
 		if len(requests) == 0 {
 			return fmt.Errorf("the destination %s would get no message: "+
-				"the callbacks change no payment, or its types leave every message out", to.Name)
+				"the callbacks change no payment, or its types or where leave every message out", to.Name)
 		}
 		return a.play(post, run, requests, o.print)
 	}
@@ -139,14 +144,33 @@ func callbackRequests(ctx context.Context, source *spec.Source, target string, r
 	return requests
 }
 
-func messageRequests(ctx context.Context, source *spec.Source, to *spec.Destination, run *scenario.Run,
+// messagesFor returns the messages of a run that a gateway would send to a destination. A run has one payment.
+func messagesFor(source *spec.Source, to *spec.Destination, run *scenario.Run) (taken []scenario.Message, err error) {
+	where, err := to.EncodeWhere(source.Scheme)
+	if err != nil {
+		return nil, err
+	}
+	filter, err := scheme.ParseFilter(cmp.Or(where, scheme.FilterSpec{}.Encode()))
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range scenario.Messages(source, run.Callbacks, time.Now()) {
+		body, err := json.Marshal(m.PaymentMessage)
+		if err != nil {
+			return nil, err
+		}
+		takes := func(pattern string) bool { return wildcard.Match(pattern, m.Type) }
+		if (to.Types == nil || slices.ContainsFunc(to.Types, takes)) && filter.Check(body, taken != nil) == nil {
+			taken = append(taken, m)
+		}
+	}
+	return taken, nil
+}
+
+func messageRequests(ctx context.Context, source *spec.Source, to *spec.Destination, messages []scenario.Message,
 	header http.Header,
 ) (requests []outgoing) {
-	for _, m := range scenario.Messages(source, run.Callbacks, time.Now()) {
-		takes := func(pattern string) bool { return wildcard.Match(pattern, m.Type) }
-		if to.Types != nil && !slices.ContainsFunc(to.Types, takes) {
-			continue
-		}
+	for _, m := range messages {
 		requests = append(requests, outgoing{m.Type, func() (*http.Request, error) {
 			body, err := json.Marshal(m.PaymentMessage)
 			if err != nil {

@@ -67,6 +67,8 @@ type Delivery struct {
 	Attempts      int                 `json:"attempts"`
 	NextAttemptAt time.Time           `json:"next_attempt_at,omitzero"`
 	History       []Attempt           `json:"history,omitempty"`
+	// Reason says what the destination wanted and what the event had, if the state is filtered.
+	Reason string `json:"reason,omitempty"`
 }
 
 // An Attempt is one try at a delivery.
@@ -102,6 +104,10 @@ type Redelivery struct {
 	Deliveries int    `json:"deliveries"`
 	Handled    int    `json:"handled,omitempty"`
 	DryRun     bool   `json:"dry_run,omitempty"`
+	// Filtered counts the deliveries that were left alone, because the destination's types or where leave the event out.
+	Filtered int `json:"filtered,omitempty"`
+	// Unfiltered counts those that were queued all the same, because the request named the event and the destination.
+	Unfiltered int `json:"unfiltered,omitempty"`
 	// Messages counts those of the events that are payment messages. A list with the same filter may leave them out.
 	Messages int `json:"messages,omitempty"`
 	// Suspects is set if the events were made from suspect duplicates. A dry run then counts no deliveries.

@@ -39,3 +39,13 @@ func (n NotSearched) Sentences() (sentences []string) {
 func (e EventSummary) StatesDiffer() bool {
 	return slices.ContainsFunc(e.Deliveries, func(d Delivery) bool { return d.State != e.Deliveries[0].State })
 }
+
+// FilterReasons says why each destination that has left the event out has done so.
+func (e EventSummary) FilterReasons() (reasons []string) {
+	for _, d := range e.Deliveries {
+		if d.Reason != "" {
+			reasons = append(reasons, d.Destination+": "+d.Reason)
+		}
+	}
+	return reasons
+}

@@ -17,6 +17,8 @@ import (
 type eventActions struct {
 	// Targets are the destinations that a redelivery can go to. One that has never had the event has no state.
 	Targets []api.Delivery
+	// Overrides names the destinations whose filters leave the event out, and that it can be sent to all the same.
+	Overrides []string
 	// Dead and Pending name the destinations whose deliveries are in that state.
 	Dead, Pending []string
 	// SuspectsDigest stands for the suspect duplicates that were counted.
@@ -53,7 +55,32 @@ func getEventWithActions(req *request) (e api.Event, a eventActions, err error) 
 	for _, name := range counted.Destinations {
 		a.Targets = append(a.Targets, api.Delivery{Destination: name, State: states[name]})
 	}
+	if err == nil {
+		a.Overrides, err = overridesOf(req, e, counted.Destinations)
+	}
 	return e, a, err
+}
+
+// overridesOf returns the destinations that would get an event only if they were named.
+func overridesOf(req *request, e api.Event, targets []string) (names []string, err error) {
+	for _, d := range e.Deliveries {
+		if slices.Contains(targets, d.Destination) {
+			continue
+		}
+		counted, err := countRedelivery(req, e.ID, url.Values{"destination": {d.Destination}})
+		if err != nil {
+			return nil, err
+		}
+		if counted.Unfiltered > 0 {
+			names = append(names, d.Destination)
+		}
+	}
+	return names, nil
+}
+
+// IsOverride reports whether a destination is among the Overrides.
+func (a eventActions) IsOverride(destination string) bool {
+	return slices.Contains(a.Overrides, destination)
 }
 
 // countRedelivery returns an empty count if the API would refuse the redelivery.
@@ -94,10 +121,15 @@ func redeliverEvent(req *request) (string, error) {
 	if params.Has("destination") && !slices.ContainsFunc(req.r.Form["destination"], wasNotDead) {
 		params.Set("state", string(model.Dead))
 	}
+	if req.r.FormValue("was") == string(model.Filtered) {
+		params.Set("state", string(model.Filtered))
+	}
 	r, err := post[api.Redelivery](req, "events/"+req.segment("id")+"/redeliver", params)
 	switch {
 	case isRefusal(err, model.CountChanged):
 		return "", errOtherSuspects
+	case isConflict(err) && params.Get("state") == string(model.Filtered):
+		return "", warning("nothing was changed, because it has since been delivered or erased")
 	case isConflict(err) && params.Has("state"):
 		return "", warning("nothing was changed, because a dead letter that you chose has since been redelivered or discarded")
 	}

@@ -103,6 +103,8 @@ func explainDelivery(e api.Event, d api.Delivery, condition string) string {
 		return "Not sent: the destination already had a later status, and skips stale events."
 	case d.State == model.Dropped:
 		return "An operator discarded it, or removed the destination."
+	case d.State == model.Filtered:
+		return "Not sent: " + d.Reason + "."
 	case condition == "paused" || condition == "quarantined":
 		return "It waits because delivery is " + condition + "."
 	case condition == "failing" && !d.NextAttemptAt.IsZero():

@@ -53,12 +53,17 @@ func describeRedelivery(r api.Redelivery, err error) (string, error) {
 		return "", warning("nothing was changed, because that variant is already the event " + r.ID)
 	case r.Known > 0 && r.Events == 0:
 		return "", warning("nothing was queued, because Postern already has " + cmp.Or(r.ID, "those events"))
+	case r.Events == 0 && r.Filtered > 0:
+		return "", warning("nothing was queued, because the destinations' filters leave those events out")
 	case r.Events == 0:
 		return "", warning("nothing was changed, because no event matches")
 	}
 	done := fmt.Sprintf("Queued %s of %s.", plural(r.Deliveries, "delivery", "deliveries"), plural(r.Events, "event", "events"))
 	if r.Known > 0 {
 		done += " Left out " + plural(r.Known, "event", "events") + " that Postern already has."
+	}
+	if r.Filtered > 0 {
+		done += " Left out " + plural(r.Filtered, "delivery", "deliveries") + " that a destination's filter does not take."
 	}
 	return done, nil
 }
