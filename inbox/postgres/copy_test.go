@@ -27,7 +27,7 @@ func livedIn(t *testing.T) *store.Store {
 	s := testenv.Must(store.Of(testenv.Must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "inbox.db")))(t)))(t)
 	t.Cleanup(func() { testenv.Check(t, s.Close()) })
 	app := register(t, s)
-	for n := range copiedEvents {
+	for n := range copiedEvents - 1 {
 		a := event(n)
 		a.Body = append(make([]byte, n*20_000), a.Body[:n]...)
 		testenv.Must(s.Events.Accept(t.Context(), a))(t)
@@ -35,6 +35,10 @@ func livedIn(t *testing.T) *store.Store {
 	variant := event(100)
 	variant.Identity = event(0).Identity
 	testenv.Must(s.Events.Accept(t.Context(), variant))(t)
+	picky := model.RegisteredDestination{Name: "picky", Where: `{"terms":[{"field":"desk","values":["otc"]}]}`}
+	testenv.Must(s.Routes.Configure(t.Context(),
+		model.Registration{Sources: []model.RegisteredSource{{Name: "shop", Destinations: []model.RegisteredDestination{picky}}}}))(t)
+	testenv.Must(s.Events.Accept(t.Context(), event(101)))(t)
 	testenv.Check(t, s.Nonces.Claim(t.Context(), usedNonce))
 	testenv.Must(s.Rejections.KeepRejections(t.Context(), "shop", []model.Rejection{{Body: []byte{0xff}}, {}}))(t)
 	testenv.Must(s.Alerts.Fire(t.Context(), model.Alert{Name: "dead_letters"}))(t)
@@ -66,6 +70,8 @@ func wantSame(t *testing.T, from, to *store.Store) {
 	for n, want := range map[int]model.DedupeResult{3: model.Replay, 200: model.New} {
 		if got := testenv.Must(to.Events.Accept(t.Context(), event(n)))(t); got.Result != want {
 			t.Errorf("event %d has result %d, want %d", n, got.Result, want)
+		} else if want == model.New && len(got.Filtered) != 1 {
+			t.Errorf("the copy has lost a where: %+v", got)
 		}
 	}
 	testenv.Must(to.Holds.Hold(t.Context(), model.Route{Source: "shop"}, model.Paused, 0, ""))(t)
