@@ -23,8 +23,8 @@ statuses:
   final: [succeeded, canceled, failed, paid, void, complete, expired]
 notes:
   - >-
-    Each endpoint has its own secret, in test mode and in live mode. To accept only live events, set
-    expect: {livemode: true}.
+    Each endpoint has its own secret, in test mode and in live mode. A live Connect endpoint also gets test events. To keep
+    them from your app, set where: {livemode: true} on the destination. With expect they would get 401, and be retried.
   - Stripe retries for three days. You can resend an event by hand for 30 days.
   - >-
     A payment is a payment intent. Its charges, refunds, disputes and Checkout session all count towards it. Invoices
