@@ -25,12 +25,18 @@ type (
 		Schemas         map[string]*schema           `json:"schemas"`
 	}
 	operation struct {
-		ID          string             `json:"operationId"`
-		Summary     string             `json:"summary"`
-		Description string             `json:"description,omitempty"`
-		Parameters  []parameter        `json:"parameters,omitempty"`
-		RequestBody *message           `json:"requestBody,omitempty"`
-		Responses   map[string]message `json:"responses"`
+		ID          string                `json:"operationId"`
+		Summary     string                `json:"summary"`
+		Description string                `json:"description,omitempty"`
+		Servers     []server              `json:"servers,omitempty"`
+		Security    []map[string][]string `json:"security,omitempty"`
+		Parameters  []parameter           `json:"parameters,omitempty"`
+		RequestBody *message              `json:"requestBody,omitempty"`
+		Responses   map[string]message    `json:"responses"`
+	}
+	server struct {
+		URL         string `json:"url"`
+		Description string `json:"description"`
 	}
 	parameter struct {
 		Name        string  `json:"name"`
@@ -51,14 +57,17 @@ func TestOpenAPIIsCurrent(t *testing.T) {
 		OpenAPI: "3.1.0",
 		Info: map[string]string{
 			"title": "Postern admin API", "version": "1",
-			"description": "Served on admin_listen. An unknown or empty parameter is an error. " +
+			"description": "Served on admin_listen, except for the operations under /pull/. An unknown or empty parameter is an error. " +
 				"Answers may gain fields.",
 		},
 		Security: []map[string][]string{{"token": {}}},
 		Paths:    map[string]map[string]operation{},
 		Components: components{
-			SecuritySchemes: map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}},
-			Schemas:         map[string]*schema{},
+			SecuritySchemes: map[string]map[string]string{
+				"token":     {"type": "http", "scheme": "bearer"},
+				"pullToken": {"type": "http", "scheme": "bearer", "description": "The pull.token of the destination in the path"},
+			},
+			Schemas: map[string]*schema{},
 		},
 	}
 	for _, r := range new(Server).routes() {
@@ -71,6 +80,7 @@ func TestOpenAPIIsCurrent(t *testing.T) {
 			t.Errorf("%s is only half paged", r.pattern)
 		}
 	}
+	d.describePulling(t)
 	testenv.Generated(t, "openapi.json", string(testenv.Must(json.MarshalIndent(d, "", " "))(t))+"\n")
 }
 

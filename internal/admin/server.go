@@ -73,6 +73,9 @@ func (s *Server) Handler(console http.Handler) http.Handler {
 	mux.HandleFunc("GET /readyz", s.ready)
 	mux.Handle("GET /metrics", s.parts.Metrics)
 	mux.HandleFunc("/api/", s.serveBearer)
+	mux.HandleFunc(api.PullPrefix, func(w http.ResponseWriter, _ *http.Request) {
+		s.writeProblem(w, &api.Problem{Status: http.StatusNotFound, Detail: "this is the admin address; consumers pull from the public one"})
+	})
 	mux.Handle("/", console)
 	return mux
 }

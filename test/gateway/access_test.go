@@ -37,11 +37,14 @@ func (r *rig) visit(pass *http.Cookie, method, path string, headers ...string) t
 	return r.adminDo(method, path, form(append(headers, "Cookie", pass.Name+"="+pass.Value)...), "")
 }
 
-// operations returns each method and path of the OpenAPI document, as a gateway serves it.
+// operations returns each method and path of the admin API in the OpenAPI document, as a gateway serves it.
 func (r *rig) operations() (all [][2]string) {
 	for path, methods := range ask[struct {
 		Paths map[string]map[string]json.RawMessage
 	}](r, "GET openapi.json").Paths {
+		if strings.HasPrefix(path, api.PullPrefix) {
+			continue
+		}
 		for method := range methods {
 			all = append(all, [2]string{strings.ToUpper(method), strings.NewReplacer("{id}", "1", "{source}", "shop",
 				"{name}", "app").Replace(path)})

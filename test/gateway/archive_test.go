@@ -172,11 +172,13 @@ func TestVacuumCompletesAnErasure(t *testing.T) {
 
 func testAnswersFitOpenAPI(t *testing.T, store string) {
 	app := apptest.New(t, nil)
-	r := start(t, store+tokens+source("provider: generic", keys, "event_id: id", "object_id: id", "status: status", to(app, "")))
+	r := start(t, store+tokens+source("provider: generic", keys, "event_id: id", "object_id: id", "status: status", to(app, ""))+
+		"  pulled: {provider: generic, "+keys+", "+pulledWith("")+"}\n")
 	r.accepts(`{"id":"1","status":"new"}`)
 	r.refuses(generic("wrong", now(0), "{}"), "{}", "bad_signature")
 	r.settled(model.Delivered, 1)
 	ask[api.Holding](r, "POST sources/shop/quarantine")
+	r.acceptsSoon("pulled", "{}")
 
 	type content struct {
 		Content map[string]struct{ Schema jsonschema.Schema }
@@ -190,6 +192,12 @@ func testAnswersFitOpenAPI(t *testing.T, store string) {
 		for method, operation := range methods {
 			answer := r.adminDo(strings.ToUpper(method), strings.NewReplacer("{id}", "1", "{source}",
 				"shop").Replace(path), bearer(operatorToken), "")
+			if name, isPull := strings.CutPrefix(path, "/pull/{source}/{name}/"); isPull {
+				body := map[string]string{"ack": `{"receipts":["a"]}`, "nack": `{"receipts":[]}`}[name]
+				if answer = r.do(http.MethodPost, "/pull/pulled/batch/"+name, bearer(pullToken), body); answer.Status != http.StatusOK {
+					t.Errorf("%s answers %d", path, answer.Status)
+				}
+			}
 			response, listed := operation.Responses[fmt.Sprint(answer.Status)]
 			if !listed {
 				response = operation.Responses["default"]
