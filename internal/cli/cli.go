@@ -80,7 +80,7 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().StringVarP(&a.configFile, "config", "c", config.DefaultFile, "configuration `FILE`")
-	root.AddCommand(a.devCommand(), a.serveCommand(), a.initCommand(), a.checkCommand(), a.sendCommand(),
+	root.AddCommand(a.devCommand(), a.serveCommand(), a.listenCommand(), a.initCommand(), a.checkCommand(), a.sendCommand(),
 		a.verifyCommand(), a.providersCommand(), a.eventsCommand(), a.destinationsCommand(), a.copyCommand(),
 		a.keysCommand(), a.rejectionsCommand(), a.sourcesCommand(), a.paymentsCommand(), a.ordersCommand(),
 		a.findCommand(), a.alertsCommand(), a.auditCommand(), a.statusCommand(), a.backupCommand())

@@ -41,7 +41,7 @@ func (a *app) devCommand() *cobra.Command {
 }
 
 func (a *app) dev(ctx context.Context, demo bool) error {
-	out := telemetry.NewOutput(a.stdout, func(n int) []byte { return fmt.Appendf(nil, "(%d lines left out)\n", n) })
+	out := telemetry.NewOutput(a.stdout, leftOutLines)
 	defer out.Flush(flushWait)
 	loader := a.loader()
 	rejected := make(chan ingress.Rejected, 1)
@@ -123,6 +123,11 @@ func (a *app) printWelcome(out io.Writer, g *server.Server) {
 			handling = "a made-up shop, shown only in the console"
 		}
 		t.row("  "+s.Name, sourceURL(c, g.Addr(), s.Name), s.Provider()+", "+handling)
+		for _, d := range s.Destinations {
+			if d.Pull != nil {
+				t.row("  "+s.Name+"/"+d.Name, origin(g.Addr(), c.TLS)+"/pull/"+s.Name+"/"+d.Name, "for consumers, and for postern listen")
+			}
+		}
 	}
 	for _, api := range c.APIs {
 		t.row("  "+api.Name, origin(g.APIAddr(api.Name), api.TLS), "signed requests, passed to "+api.Upstream.String())
@@ -169,6 +174,8 @@ func explainRejections(ctx context.Context, out io.Writer, g *server.Server, rej
 		}
 	}
 }
+
+func leftOutLines(n int) []byte { return fmt.Appendf(nil, "(%d lines left out)\n", n) }
 
 // readableLog shows the gateway's log to a person, in one short line for each record.
 type readableLog struct {

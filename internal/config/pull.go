@@ -27,8 +27,8 @@ func (l *Loader) readPull(v yamlread.Value) *spec.Pull {
 		switch {
 		case len(token) < 16:
 			item.Errorf("is short enough to guess; use 16 characters or more; %s", tokenAdvice)
-		case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-			item.Errorf("holds a space, or a character that is not plain ASCII; give the token alone, without a word such as Bearer")
+		case !spec.IsPullToken(token):
+			item.Errorf("%s", spec.PullTokenRule)
 		}
 		pull.Tokens = append(pull.Tokens, keyring.NewSecret(token))
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/model"
@@ -14,6 +15,14 @@ import (
 type Pull struct {
 	// Tokens holds one token, or two while it is being rotated.
 	Tokens []keyring.Secret
+}
+
+// PullTokenRule explains a token that IsPullToken refuses.
+const PullTokenRule = "holds a space, or a character that is not plain ASCII; give the token alone, without a word such as Bearer"
+
+// IsPullToken reports whether a token can travel in a header unchanged.
+func IsPullToken(token string) bool {
+	return !strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // Opens reports whether a token is one of the destination's.

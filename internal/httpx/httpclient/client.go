@@ -32,7 +32,7 @@ func For(e spec.Endpoint) *Client {
 		config = e.Auth.TLS.Clone()
 	}
 	config.GetClientCertificate = c.certificate
-	c.http = newWithTLS(config)
+	c.http = NewWithTLS(config)
 	if e.Auth.Transport != nil {
 		c.http.Transport = e.Auth.Transport
 	}

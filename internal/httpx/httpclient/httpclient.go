@@ -20,9 +20,10 @@ import (
 )
 
 // New returns a client that follows no redirect, because that would send a signed payment to any address.
-func New() *http.Client { return newWithTLS(nil) }
+func New() *http.Client { return NewWithTLS(nil) }
 
-func newWithTLS(config *tls.Config) *http.Client {
+// NewWithTLS is New with other settings for TLS.
+func NewWithTLS(config *tls.Config) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,

@@ -76,7 +76,7 @@ func newTokenSource(o *spec.OAuth2) *tokenSource {
 			TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret.Reveal(),
 			Scopes: o.Scopes, EndpointParams: params,
 		},
-		http: newWithTLS(o.TLS.Clone()),
+		http: NewWithTLS(o.TLS.Clone()),
 		tls:  tlsState{setting: "oauth2.tls", presents: o.TLS != nil && len(o.TLS.Certificates) > 0},
 	}
 }
