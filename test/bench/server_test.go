@@ -174,11 +174,15 @@ func (r rig) gateway() *gateway {
 
 // serve delivers to a sink. Without one, the destination is paused.
 func (g *gateway) serve(to *sink) *gateway {
-	b, url := g.rig.b, "http://127.0.0.1:1"
-	if to != nil {
-		url = to.url
+	if to == nil {
+		return g.serveWith(`url: "http://127.0.0.1:1", paused: true`)
 	}
-	testenv.Check(b, os.WriteFile(filepath.Join(g.dir, "postern.yaml"), fmt.Appendf(nil, `
+	return g.serveWith("url: " + strconv.Quote(to.url))
+}
+
+// serveWith takes the settings of the destination.
+func (g *gateway) serveWith(destination string) *gateway {
+	testenv.Check(g.rig.b, os.WriteFile(filepath.Join(g.dir, "postern.yaml"), fmt.Appendf(nil, `
 listen: %s
 admin_listen: %s
 store: %s
@@ -187,9 +191,9 @@ sources:
   stripe:
     provider: stripe
     keys: {id: v1, secret: %s}
-    deliver: {url: %q, secret: %q, paused: %t}
+    deliver: {%s, secret: %q}
   %s
-`, g.address, cmp.Or(g.admin, "127.0.0.1:0"), g.store, g.settings, secret, url, apptest.Secret, to == nil, g.sources), 0o600))
+`, g.address, cmp.Or(g.admin, "127.0.0.1:0"), g.store, g.settings, secret, destination, apptest.Secret, g.sources), 0o600))
 	g.start(nil, g.binary, "serve")
 	return g
 }
@@ -219,13 +223,17 @@ func newSink(b *testing.B) *sink {
 			w.WriteHeader(http.StatusConflict)
 			return
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.arrivals = append(s.arrivals, now)
+		s.note(now)
 	}))
 	b.Cleanup(app.Close)
 	s.url = app.URL
 	return s
+}
+
+func (s *sink) note(arrival time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.arrivals = append(s.arrivals, arrival)
 }
 
 func (s *sink) times() []time.Time {
