@@ -103,10 +103,13 @@ func (r *round) checkBacklog(ctx context.Context, b model.Backlog) error {
 	}
 	limits, failures := r.gateway.Alerts, r.recent.Streaks[b.String()].Failures
 	if time.Since(b.Oldest) > limits.BacklogAge {
+		advice := "If the app is only slow, raise concurrency or rate_limit."
+		if d := r.gateway.Destination(b.Route); d != nil && d.Pull != nil {
+			advice = "Consumers pull this destination, so check that one is running. If it is only slow, raise its max, or run more."
+		}
 		f := routeFinding(b.Route, spec.BacklogGrowing,
 			fmt.Sprintf("Deliveries that wait for %s: %d, the oldest since %s.", b.Route, b.Pending, utc(b.Oldest)),
-			"See why they wait with: postern events list ROUTE --state pending. "+
-				"If the app is only slow, raise concurrency or rate_limit.")
+			"See why they wait with: postern events list ROUTE --state pending. "+advice)
 		r.adviseOnHolds(&f, b.Route)
 		// A redelivery or a recovery queues old events, and a working app soon takes those.
 		f.delay = min(limits.BacklogAge, time.Minute)
