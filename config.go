@@ -92,7 +92,8 @@ type Lookup struct {
 	Timeout time.Duration
 }
 
-// A Destination is a function that gets a source's events. The events of one payment come one at a time, in order.
+// A Destination is a function or an HTTP app that gets a source's events. The events of one payment come one at a time,
+// in order.
 type Destination struct {
 	// Name defaults to "handler" for a source's only destination. Its queue is kept under it, so change it only with
 	// RenamedFrom. Processes that use one name share that queue, and each event goes to one of them.
@@ -100,9 +101,10 @@ type Destination struct {
 	// Set one of these.
 	Handle   inbox.Handler
 	HandleTx inbox.TxHandler
+	HTTP     *HTTPApp
 
-	// Payments makes the function get a message for each change of a payment, in the delivery's Payment field, instead
-	// of the provider's events. It cannot be changed while deliveries are pending.
+	// Payments makes the destination get a message for each change of a payment, instead of the provider's events.
+	// A function finds it in the delivery's Payment field. It cannot be changed while deliveries are pending.
 	Payments bool
 
 	// Types holds patterns such as "charge.*". Nil takes every event.
@@ -110,7 +112,7 @@ type Destination struct {
 	// Where maps signed fields, such as "livemode", to patterns. Each field must hold one of its patterns. With Payments,
 	// the fields are those of the message, such as "data.order_id". Nil takes every event.
 	Where map[string][]string
-	// SkipStale leaves out an event that the function would get as Stale.
+	// SkipStale leaves out an event that the destination would get as Stale.
 	SkipStale bool
 	// Retry holds the waits between attempts. Nil spans three days, and an empty slice means no retries.
 	Retry []time.Duration

@@ -1,5 +1,5 @@
 // Package postern is the gateway inside a Go service. It verifies a provider's callback, stores it once, acknowledges
-// it, and gives it to your function, with retries.
+// it, and gives it to your function or posts it to an [HTTPApp], with retries.
 //
 // Open a store with package inbox/sqlite or inbox/postgres, pass it to [New], mount the [Gateway] and call
 // [Gateway.Run]. A destination's HandleTx writes in the store's own transaction, and so takes effect exactly once; its

@@ -295,7 +295,7 @@ func TestNewRefusesBadConfigurations(t *testing.T) {
 		"not a valid prefix": func(_ *postern.Config, s *postern.Source, _ *postern.Destination) {
 			s.AllowIPs = []netip.Prefix{{}}
 		},
-		"one of Handle and HandleTx": func(_ *postern.Config, _ *postern.Source, d *postern.Destination) {
+		"one of Handle, HandleTx and HTTP": func(_ *postern.Config, _ *postern.Source, d *postern.Destination) {
 			d.HandleTx = nil
 		},
 		"Types: is empty": func(_ *postern.Config, _ *postern.Source, d *postern.Destination) {

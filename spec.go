@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -69,6 +70,7 @@ func (s Source) spec() (source spec.Source, err error) {
 	source.AllowIPs = s.AllowIPs
 	source.MaxBody = cmp.Or(s.Verify.MaxBody, source.MaxBody)
 	source.Policy.Tolerance = s.Verify.Tolerance
+	source.Policy.ToleranceByType = maps.Clone(s.Verify.ToleranceByType)
 	source.Policy.PublicURL = s.Verify.PublicURL
 	source.Policy.ForwardTarget = s.ForwardTarget
 	source.Policy.Account = s.Verify.Account
@@ -105,10 +107,11 @@ func (s Source) spec() (source spec.Source, err error) {
 		if len(s.Deliver) == 1 {
 			d.Name = cmp.Or(d.Name, defaultName)
 		}
-		if (d.Handle == nil) == (d.HandleTx == nil) {
-			return source, fmt.Errorf("destination %q: set one of Handle and HandleTx", d.Name)
+		to, err := d.spec()
+		if err != nil {
+			return source, fmt.Errorf("destination %q: %w", d.Name, err)
 		}
-		source.Destinations = append(source.Destinations, d.spec())
+		source.Destinations = append(source.Destinations, to)
 	}
 	return source, nil
 }
@@ -147,7 +150,7 @@ func (l *Lookup) spec(sch *scheme.Scheme) (to *spec.Lookup, err error) {
 	return to, nil
 }
 
-func (d Destination) spec() spec.Destination {
+func (d Destination) spec() (spec.Destination, error) {
 	to := spec.DefaultDestination()
 	if d.HandleTx != nil {
 		to.Concurrency = txConcurrency
@@ -161,7 +164,14 @@ func (d Destination) spec() spec.Destination {
 	to.Where = d.Where
 	to.Timeout = cmp.Or(d.Timeout, to.Timeout)
 	to.Concurrency = cmp.Or(d.Concurrency, to.Concurrency)
-	return to
+	switch {
+	case d.HTTP != nil && d.Handle == nil && d.HandleTx == nil:
+		err := d.HTTP.apply(&to)
+		return to, err
+	case d.HTTP != nil || (d.Handle == nil) == (d.HandleTx == nil):
+		return to, errors.New("set one of Handle, HandleTx and HTTP")
+	}
+	return to, nil
 }
 
 // fieldPath writes a path with the library's field names, as in Sources["shop"].Verify.Keys["v1"].Group.
@@ -178,7 +188,8 @@ func fieldPath(path spec.Path) string {
 		"where": ".Where", "retry": ".Retry", "timeout": ".Timeout", "concurrency": ".Concurrency",
 		"format": ".Payments", "on_stale": ".SkipStale", "order_scope": ".OrderScope", "require_order": ".RequireOrder",
 		"lookup": ".Lookup", "api_key": ".APIKey", "api_secret": ".APISecret", "url": ".URL", "rate": ".Interval",
-		"confirm": ".InsecureSkipConfirm",
+		"confirm": ".InsecureSkipConfirm", "tolerance_by_type": ".Verify.ToleranceByType",
+		"headers": ".HTTP.Headers", "secret": ".HTTP.Secrets",
 	}
 	var text strings.Builder
 	for _, step := range path {

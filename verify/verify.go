@@ -29,6 +29,8 @@ type Config struct {
 
 	// Tolerance replaces the scheme's time window: how far a signed timestamp may be before or after now.
 	Tolerance time.Duration
+	// ToleranceByType sets a narrower window for the event types that match a pattern, such as "payout.*".
+	ToleranceByType map[string]time.Duration
 	// PublicURL is the URL that you registered with the provider. Only providers that sign the URL need it.
 	PublicURL string
 	// Account is the public name of your account, if the provider's signature or API needs one, such as dLocal's login.

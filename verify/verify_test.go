@@ -31,6 +31,7 @@ func TestNewFailsClosed(t *testing.T) {
 		"exactly one of a secret":    {Provider: "stripe", Keys: keys("")},
 		"a Stripe API key":           {Provider: "stripe", Keys: keys("sk_live_x")},
 		"signs a time":               {Provider: "github", Keys: keys("x"), Tolerance: time.Minute},
+		"ToleranceByType needs":      {Provider: "github", Keys: keys("x"), ToleranceByType: map[string]time.Duration{"*": 1}},
 		"has no value":               {Provider: "stripe", Keys: keys("x"), Expect: map[string][]string{"mode": nil}},
 		"pin yours":                  {Provider: "cobo", Keys: []keyring.Key{{PublicKey: strings.Repeat("ab", 32)}}},
 		"do not prove a payment":     {Provider: "opennode", Keys: keys("x")},

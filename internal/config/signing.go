@@ -1,16 +1,11 @@
 package config
 
 import (
-	"encoding/base64"
-	"strings"
-
 	"github.com/postern/postern/internal/signing"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
-
-const signingAdvice = `make one with: echo "whsec_$(openssl rand -base64 32)"`
 
 func endpointFields() []string {
 	return append([]string{"url", "secret", "secret_file", "insecure_unsigned"}, authFields()...)
@@ -30,7 +25,7 @@ func (l *Loader) readSigningKeys(o yamlread.Object, required bool) (keys signing
 	if !v.Present() {
 		if required && !unsigned {
 			o.Require("secret", "your app needs it to check that a request comes from Postern; "+
-				signingAdvice+", or set insecure_unsigned: true")
+				signing.Advice+", or set insecure_unsigned: true")
 		}
 		return nil
 	}
@@ -45,16 +40,11 @@ func (l *Loader) readSigningKeys(o yamlread.Object, required bool) (keys signing
 }
 
 func readSigningKey(v yamlread.Value, text string) keyring.Secret {
-	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(text, "whsec_"), "="))
-	switch {
-	case strings.HasPrefix(text, "v1,"):
-		v.Errorf(`starts with "v1,", which belongs to signatures; keep only the part from whsec_ on`)
-	case strings.ContainsAny(text, `"'`):
-		v.Errorf("still has its quotes; remove them")
-	case err != nil || len(key) == 0:
-		v.Errorf("must be whsec_ followed by base64; %s", signingAdvice)
-	case len(key) < 24:
-		v.Warnf("holds fewer than the 24 bytes that Standard Webhooks asks for; %s", signingAdvice)
+	key, err := signing.ParseKey(text)
+	if err != nil {
+		v.Errorf("%v", err)
+	} else if warning := signing.Warning(key); warning != "" {
+		v.Warnf("%s", warning)
 	}
-	return keyring.NewSecret(string(key))
+	return key
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/postern/postern/internal/alerting"
 	"github.com/postern/postern/internal/delivery"
 	"github.com/postern/postern/internal/delivery/funcdest"
+	"github.com/postern/postern/internal/delivery/httpdest"
 	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/ingress"
 	"github.com/postern/postern/internal/job"
@@ -76,19 +77,25 @@ type Options struct {
 	Rejected func(ingress.Rejected)
 }
 
-// ForLibrary returns an engine whose destinations are Go functions.
+// ForLibrary returns an engine whose destinations are Go functions and HTTP apps.
 func ForLibrary(opened inbox.Store, log *slog.Logger) (*Engine, error) {
 	s, err := store.Of(opened)
 	if err != nil {
 		return nil, err
 	}
+	var e *Engine
 	senders := func(destinations []*spec.Destination) (all []delivery.Sender) {
 		for _, d := range destinations {
-			all = append(all, funcdest.Sender{Destination: d, Store: s.Queue, Log: log})
+			if d.URL != "" {
+				all = append(all, httpdest.Sender{Destination: d, Client: e.services.Get(d.Endpoint())})
+			} else {
+				all = append(all, funcdest.Sender{Destination: d, Store: s.Queue, Log: log})
+			}
 		}
 		return all
 	}
-	return New(s, Options{Telemetry: telemetry.New(log), Accept: s.Events, Senders: senders}), nil
+	e = New(s, Options{Telemetry: telemetry.New(log), Accept: s.Events, Senders: senders})
+	return e, nil
 }
 
 // New returns an engine that has no configuration yet. Call Configure before anything else.

@@ -1,9 +1,11 @@
 package scheme
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/postern/postern/keyring"
@@ -16,6 +18,7 @@ type Settings struct {
 	Keys     []keyring.Key
 
 	Tolerance          time.Duration
+	ToleranceByType    map[string]time.Duration
 	PublicURL          string
 	Account            string
 	Expect             map[string][]string
@@ -45,11 +48,14 @@ func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
 	if c.Tolerance < 0 || c.Tolerance > 0 && !s.HasTimestamp() {
 		return nil, errors.New("the Tolerance must be positive, and needs a scheme that signs a time")
 	}
+	if err := c.checkToleranceByType(s); err != nil {
+		return nil, err
+	}
 	if c.MaxBody < 0 || c.MaxBody > MaxBodyLimit {
 		return nil, fmt.Errorf("the MaxBody must be from 1 to %d", MaxBodyLimit)
 	}
 	policy := Policy{
-		Tolerance: c.Tolerance, PublicURL: c.PublicURL, Account: c.Account,
+		Tolerance: c.Tolerance, ToleranceByType: maps.Clone(c.ToleranceByType), PublicURL: c.PublicURL, Account: c.Account,
 		InsecureAnyAccount: c.InsecureAnyAccount, WritesResponses: decides,
 	}
 	for field, values := range c.Expect {
@@ -60,4 +66,17 @@ func (c Settings) Verifier(s *Scheme, decides bool) (*Verifier, error) {
 		policy.Expect = append(policy.Expect, pin)
 	}
 	return NewVerifier(s, c.Keys, policy)
+}
+
+func (c Settings) checkToleranceByType(s *Scheme) error {
+	widest := cmp.Or(c.Tolerance, s.Window())
+	for pattern, window := range c.ToleranceByType {
+		switch {
+		case !s.HasTimestamp() || !s.HasEventType():
+			return errors.New("the ToleranceByType needs a scheme that signs a time, and whose events have a type")
+		case window <= 0 || widest != 0 && window > widest:
+			return fmt.Errorf("the ToleranceByType[%q] must be positive, and narrower than the window for all types", pattern)
+		}
+	}
+	return nil
 }

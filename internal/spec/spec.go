@@ -84,11 +84,14 @@ func (g *Gateway) Destination(route model.Route) *Destination {
 	return nil
 }
 
-// Endpoints returns the services that the gateway posts to, besides its destinations. Some may have no URL.
+// Endpoints returns the services that the gateway posts to. Some may have no HTTP URL.
 func (g *Gateway) Endpoints() []Endpoint {
 	all := []Endpoint{g.Alerts.Webhook, g.Alerts.Slack, g.Alerts.Telegram}
 	for _, s := range g.Sources {
 		all = append(all, s.Reconcile.Endpoint)
+		for _, d := range s.Destinations {
+			all = append(all, d.Endpoint())
+		}
 	}
 	return all
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/scheme"
+	"github.com/postern/postern/internal/signing"
 	"github.com/postern/postern/internal/yamlread"
 	"github.com/postern/postern/keyring"
 )
@@ -177,6 +178,7 @@ func (c checker) policy(p *scheme.Policy, s *scheme.Scheme) {
 	}
 	widest := cmp.Or(p.Tolerance, s.Window())
 	for pattern, window := range p.ToleranceByType {
+		byType.item(0, pattern).positive(window)
 		if widest != 0 && window > widest {
 			byType.item(0, pattern).refusef("must be narrower than tolerance, which is %s", widest)
 		}
@@ -221,6 +223,12 @@ func (c checker) sourceOptions(s *Source) {
 
 func (c checker) destination(d *Destination, s *scheme.Scheme) {
 	c.auth(d.Auth, d.URL, s)
+	for i, key := range d.SigningKeys {
+		// The file's keys get this warning as they are read.
+		if warning := signing.Warning(key); warning != "" && c.role == Library {
+			c.at("secret").item(i, "").warnf("%s", warning)
+		}
+	}
 	types := c.at("types")
 	switch {
 	case d.Types == nil:
