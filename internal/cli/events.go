@@ -61,8 +61,8 @@ func (a *app) eventsCommand() *cobra.Command {
 		}
 		return a.say("The payload of %s is erased. Backups and your app still have it.", e.ID)
 	})
-	return group("events", "List, show and redeliver the events of a running gateway",
-		list, a.eventsShowCommand(), a.eventsRedeliverCommand(), export, a.eventsDiscardCommand(), erase)
+	return group("events", "List, show, redeliver and export a gateway's events, or replay an export",
+		list, a.eventsShowCommand(), a.eventsRedeliverCommand(), export, a.eventsReplayCommand(), a.eventsDiscardCommand(), erase)
 }
 
 const (

@@ -5,14 +5,20 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/delivery/httpdest"
 	"github.com/postern/postern/internal/httpx/httpclient"
+	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
+	"github.com/postern/postern/internal/wildcard"
 )
 
-// This file gives send the headers, certificates and token of the destination that it sends to.
+// This file lets send and replay act as a destination does: with its filters, signature, headers, certificates and token.
 
 // A poster sends one request, and returns the answer.
 type poster func(*http.Request) (answer, error)
@@ -66,4 +72,56 @@ func postToApp(client *httpclient.Client, request *http.Request) (answer, error)
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, longestAnswer))
 	return answer{response.StatusCode, response.Excerpt(body, longestAnswer)}, err
+}
+
+// deliveryRequest returns the signed request of an event's first attempt.
+func deliveryRequest(ctx context.Context, to *spec.Destination, event inbox.Event) (*http.Request, error) {
+	lease := model.Lease{Delivery: inbox.Delivery{Event: event, Attempt: 1}}
+	request, err := httpdest.Sender{Destination: to}.Request(ctx, &lease)
+	if err != nil {
+		return nil, err
+	}
+	// The gateway's HTTP client does this for a delivery.
+	if user := request.URL.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	return request, nil
+}
+
+// An appFilter applies a destination's types and where, as a gateway would. The zero value takes everything.
+type appFilter struct {
+	types []string
+	where *scheme.Filter
+	// heardOf holds the payments that the destination has had a message about. It is nil for the provider's events.
+	heardOf map[string]bool
+}
+
+func newAppFilter(s *scheme.Scheme, to *spec.Destination) (appFilter, error) {
+	f := appFilter{types: to.Types}
+	if to.Payments {
+		f.heardOf = map[string]bool{}
+	}
+	where, err := to.EncodeWhere(s)
+	if err == nil && where != "" {
+		f.where, err = scheme.ParseFilter(where)
+	}
+	return f, err
+}
+
+// leavesOut says why the destination would not get an event, or returns "". Call it for each event in turn.
+func (f appFilter) leavesOut(eventType, payment string, body []byte) string {
+	matches := func(pattern string) bool { return wildcard.Match(pattern, eventType) }
+	if f.types != nil && !slices.ContainsFunc(f.types, matches) {
+		return "the destination's types leave it out"
+	}
+	if f.where != nil {
+		if mismatch := f.where.Check(body, f.heardOf[payment]); mismatch != nil {
+			return "the destination's where wanted " + mismatch.Wanted + ", and " + mismatch.Found
+		}
+	}
+	if f.heardOf != nil {
+		f.heardOf[payment] = true
+	}
+	return ""
 }

@@ -14,13 +14,9 @@ import (
 	"time"
 
 	"github.com/postern/postern/inbox"
-	"github.com/postern/postern/internal/delivery/httpdest"
-	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scenario"
-	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
-	"github.com/postern/postern/internal/wildcard"
 )
 
 // This file sends for a source: a file, a sample or a scenario, as the provider's callbacks or as payment messages.
@@ -144,13 +140,9 @@ func callbackRequests(ctx context.Context, source *spec.Source, target string, r
 	return requests
 }
 
-// messagesFor returns the messages of a run that a gateway would send to a destination. A run has one payment.
+// messagesFor returns the messages of a run that a gateway would send to a destination.
 func messagesFor(source *spec.Source, to *spec.Destination, run *scenario.Run) (taken []scenario.Message, err error) {
-	where, err := to.EncodeWhere(source.Scheme)
-	if err != nil {
-		return nil, err
-	}
-	filter, err := scheme.ParseFilter(cmp.Or(where, scheme.FilterSpec{}.Encode()))
+	filter, err := newAppFilter(source.Scheme, to)
 	if err != nil {
 		return nil, err
 	}
@@ -159,8 +151,7 @@ func messagesFor(source *spec.Source, to *spec.Destination, run *scenario.Run) (
 		if err != nil {
 			return nil, err
 		}
-		takes := func(pattern string) bool { return wildcard.Match(pattern, m.Type) }
-		if (to.Types == nil || slices.ContainsFunc(to.Types, takes)) && filter.Check(body, taken != nil) == nil {
+		if filter.leavesOut(m.Type, m.Data.PaymentID, body) == "" {
 			taken = append(taken, m)
 		}
 	}
@@ -180,15 +171,9 @@ func messageRequests(ctx context.Context, source *spec.Source, to *spec.Destinat
 				ID: m.ID, Source: source.Name, Type: m.Type, Object: m.Data.PaymentID, Status: m.Data.Status,
 				Sequence: m.Data.Version, Body: body, ContentType: "application/json",
 			}
-			lease := model.Lease{Delivery: inbox.Delivery{Event: event, Attempt: 1}}
-			request, err := httpdest.Sender{Destination: to}.Request(ctx, &lease)
+			request, err := deliveryRequest(ctx, to, event)
 			if err != nil {
 				return nil, err
-			}
-			// The gateway's HTTP client does this for a delivery.
-			if user := request.URL.User; user != nil {
-				password, _ := user.Password()
-				request.SetBasicAuth(user.Username(), password)
 			}
 			maps.Copy(request.Header, header)
 			return request, nil
