@@ -146,18 +146,15 @@ func TestReplay(t *testing.T) {
 		production.Await("payment.paid", "events list --messages")
 		export := production.Run(0, "", "events export --messages")
 		messages := strings.Count(export, `"is_message":true`)
-		original := paid.Await(messages)
 
 		app := apptest.New(t, nil)
 		s := site.New(t)
 		s.Settings = fmt.Sprintf("deliver: {url: %q, secret: %q, format: payment}", app.URL, apptest.Secret)
 		s.Configure(nil, "")
 		s.Run(0, export, "events replay - --url "+app.URL)
-		same := func(a, b apptest.Received) bool { return a.ID() == b.ID() && a.Body == b.Body }
-		for _, want := range original {
-			if !slices.ContainsFunc(app.Received(), func(got apptest.Received) bool { return same(got, want) }) {
-				t.Errorf("the app did not get %v", want)
-			}
+		for _, got := range app.Received() {
+			same := func(original apptest.Received) bool { return original.ID() == got.ID() && original.Body == got.Body }
+			testenv.Eventually(t, "the same message from production", func() bool { return slices.ContainsFunc(paid.Received(), same) })
 		}
 		if got := len(app.Received()); got != messages {
 			t.Errorf("the app got %d requests, want %d", got, messages)
@@ -165,4 +162,40 @@ func TestReplay(t *testing.T) {
 		testenv.Contains(t, s.Run(0, export, "events replay - --dry-run"), "a gateway writes its own")
 		testenv.Contains(t, s.Run(1, "\n"+lines[3], "events replay - --destination app"), "which an export has with --messages")
 	})
+}
+
+// These providers name an event or its type outside the body, so the export does not have all that was signed.
+func TestReplayedEventsKeepTheirIdentity(t *testing.T) {
+	t.Parallel()
+	providers := []string{"standard-webhooks", "generic", "shopify", "blockonomics", "square"}
+	start := func(secret string) *site.Site {
+		s := site.New(t)
+		text := fmt.Sprintf("listen: %s\nadmin_listen: %s\nsources:\n", s.Listen, s.Admin)
+		for _, name := range providers {
+			text += fmt.Sprintf("  %s: {provider: %[1]s, keys: {id: v1, secret: %s}, forward_target: true, "+
+				"public_url: 'https://%s/%[1]s'}\n", name, secret, s.Listen)
+		}
+		s.Write("postern.yaml", text)
+		s.Start("serve")
+		return s
+	}
+	production, laptop := start(apptest.Secret), start("whsec_bG9jYWwtbG9jYWwtbG9jYWwtbG9jYWw=")
+	for _, name := range providers {
+		production.Run(0, "", fmt.Sprintf("send --source %s --url http://%s/hooks/%[1]s/4711?x=1", name, production.Listen))
+	}
+	exported := func(s *site.Site) (events []string) {
+		for line := range strings.Lines(s.Run(0, "", "events export")) {
+			var e api.Event
+			testenv.Check(t, json.Unmarshal([]byte(line), &e))
+			testenv.Contains(t, e.Header.Get("Postern-Unverified-Target"), "/4711?x=1")
+			events = append(events, fmt.Sprintln(e.Source, e.EventID, e.Type, e.Object, e.Header, *e.Text))
+		}
+		return events
+	}
+	for range 2 {
+		laptop.Run(0, production.Run(0, "", "events export"), "events replay -")
+	}
+	if got, want := exported(laptop), exported(production); !slices.Equal(got, want) || len(got) != len(providers) {
+		t.Errorf("the laptop has\n%s\nwant\n%s", got, want)
+	}
 }
