@@ -231,6 +231,9 @@ func (a *app) eventsRedeliverCommand() *cobra.Command {
 		case r.query.Has("variant") && (r.arg == "" || len(r.query) > 1):
 			return usagef("--variant needs an event's id, and takes no filter, --dry-run or --force")
 		case r.arg == "":
+			if asksForUntaken(r) {
+				fmt.Fprintln(a.stderr, untakenNote)
+			}
 			return call(r, http.MethodPost, "events/redeliver", a.printRedelivery)
 		}
 		return call(r, http.MethodPost, "events/{id}/redeliver", a.printRedelivery)
@@ -264,10 +267,8 @@ func (a *app) printRedelivery(r api.Redelivery) error {
 	if r.Unfiltered > 0 {
 		text += "\nThe destination's filter leaves this event out, and was passed over because you named both."
 	}
-	if r.Events > 1 && r.ID != "" {
-		text += "\nThis includes the later messages of its payment, so that the app gets today's credit."
-	}
-	if r.Messages > 0 && r.ID == "" {
+	// One filtered message takes the later ones of its payment with it.
+	if r.Messages > 1 || r.Messages > 0 && r.ID == "" {
 		text += "\nThis includes " + count(r.Messages, "payment message") + "."
 	}
 	defer a.offerDigest(r.Events, r.Digest)

@@ -70,11 +70,17 @@ func deliveryStates(e api.EventSummary) string {
 	return fmt.Sprintf("%s (%s)", e.State, strings.Join(states, ", "))
 }
 
+const untakenNote = "This chooses the events that no destination took. For all that one destination left out, add --destination."
+
+func asksForUntaken(r remote) bool {
+	return r.query.Get("state") == string(model.Filtered) && !r.query.Has("destination")
+}
+
 // searchNotes says what a search for a text has left out.
 func searchNotes(r remote, last api.Page, found int) []string {
 	notes := last.NotSearched.Sentences()
-	if found == 0 && !r.json && r.query.Get("state") == string(model.Filtered) && !r.query.Has("destination") {
-		notes = append(notes, "This lists the events that no destination took. For those that one destination left out, add --destination.")
+	if found == 0 && !r.json && asksForUntaken(r) {
+		notes = append(notes, untakenNote)
 	}
 	if found > 0 || !r.query.Has("q") || r.json {
 		return notes

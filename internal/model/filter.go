@@ -15,8 +15,6 @@ const (
 type Filtering struct {
 	Destination string
 	Cause       FilterCause
-	// Field is the field of where that did not match. It is empty for [ByTypes].
-	Field string
 	// Reason is zero if the store has not recorded the delivery as [Filtered].
 	Reason FilterReason
 }

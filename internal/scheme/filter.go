@@ -126,7 +126,6 @@ func ParseFilter(text string) (*Filter, error) {
 
 // A Mismatch says why a body has not passed a filter. Its texts are short, and in the past tense, because they are kept.
 type Mismatch struct {
-	Field string
 	// Wanted is such as `livemode to be "true"`, and Found such as `it was "false"`. Only Found quotes the body.
 	Wanted, Found string
 	// Unreadable is set if the field may have matched, had it been readable.
@@ -146,9 +145,9 @@ func (f *Filter) Check(body []byte, waive bool) *Mismatch {
 		case waive && t.Waivable:
 		case at.unreadable:
 			const why = "it could not be read: it was repeated or malformed, or it was an object or a list"
-			doubt = &Mismatch{Field: t.Field, Wanted: t.wanted(), Found: why, Unreadable: true}
+			doubt = &Mismatch{Wanted: t.wanted(), Found: why, Unreadable: true}
 		case !t.allows(at.values, f.fields[i].optional):
-			return &Mismatch{Field: t.Field, Wanted: t.wanted(), Found: describeFound(at.values)}
+			return &Mismatch{Wanted: t.wanted(), Found: describeFound(at.values)}
 		}
 	}
 	return doubt

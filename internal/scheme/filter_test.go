@@ -86,7 +86,7 @@ func TestStoredFilters(t *testing.T) {
 		if m := f.Check([]byte(body), true); m != nil {
 			t.Errorf("%s: got %+v, although b is waived", rest, m)
 		}
-		if m := f.Check([]byte(body), false); m == nil || m.Field != "b" {
+		if m := f.Check([]byte(body), false); m == nil || m.Wanted != `b to be "2"` {
 			t.Errorf("%s: got %+v, want b to be absent", rest, m)
 		}
 	}

@@ -54,7 +54,7 @@ func (c *Checker) Check(where string, body []byte, follows bool) (*model.Filteri
 		return nil, nil
 	}
 	reason := model.FilterReason{Wanted: "where wanted " + m.Wanted, Found: m.Found}
-	left := &model.Filtering{Cause: model.ByWhere, Field: m.Field, Reason: reason}
+	left := &model.Filtering{Cause: model.ByWhere, Reason: reason}
 	if m.Unreadable {
 		left.Cause = model.ByUnreadable
 	}
