@@ -62,8 +62,8 @@ func testFilteredEvents(t *testing.T, b backend) {
 		return b.setting() + source("provider: stripe", keys, to(app, filter))
 	}
 	r := start(t, settings(`[otc, "retail-*"]`))
-	test, missed, other := deskEvent("test", "a.1", false, "otc"), deskEvent("missed", "a.1", true, "vip"), deskEvent("b", "b.1", true, "otc")
-	taken := deskEvent("taken", "a.1", true, "retail-7")
+	test, missed := deskEvent("test", "a.1", false, "otc"), deskEvent("missed", "a.1", true, "vip")
+	other, taken := deskEvent("b", "b.1", true, "otc"), deskEvent("taken", "a.1", true, "retail-7")
 	for _, body := range []string{test, missed, other, taken} {
 		r.acceptsStripe(body)
 	}
@@ -112,7 +112,8 @@ func testFilteredByOneOfTwo(t *testing.T, b backend) {
 	r.accepts(body)
 	r.accepts(twice)
 	r.hasGot(archive, body, twice)
-	if r.event("e").State != model.Delivered || len(r.events("state=filtered")) != 0 || len(r.events("state=filtered&destination=app")) != 2 {
+	if r.event("e").State != model.Delivered || len(r.events("state=filtered")) != 0 ||
+		len(r.events("state=filtered&destination=app")) != 2 {
 		t.Errorf("want them filtered for app alone: %+v", r.events(""))
 	}
 	if line := r.log.Lines("filtered")[1]; line["level"] != "WARN" || line["cause"] != "unreadable" {
