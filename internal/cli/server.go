@@ -23,7 +23,7 @@ import (
 
 const (
 	serverVariable = "POSTERN_SERVER"
-	tokenVariable  = "POSTERN_TOKEN" //nolint:gosec // It is a variable's name.
+	tokenVariable  = "POSTERN_TOKEN"
 )
 
 // serverOptions hold the flags, without the variables that may stand in for them.
@@ -113,7 +113,7 @@ func (a *app) givenToken() (keyring.Secret, error) {
 
 // readSecretFile leaves the file's name out of its errors, because that may be the secret itself, given by mistake.
 func readSecretFile(file, what string) (string, error) {
-	raw, err := os.ReadFile(file)
+	raw, err := os.ReadFile(file) //nolint:gosec // The user names their own file.
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return "", fmt.Errorf("cannot read %s: %w", what, pathErr.Err)
 	}
@@ -142,7 +142,7 @@ func trustedRoots(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	raw, err := os.ReadFile(file)
+	raw, err := os.ReadFile(file) //nolint:gosec // The user names their own file.
 	if err != nil {
 		return nil, usagef("read the CA's certificate: %w", err)
 	}

@@ -86,7 +86,8 @@ func isFromAPI(response *http.Response) bool {
 func (c Client) failure(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // What has arrived is enough to explain.
 	problem := new(api.Problem)
-	if json.Unmarshal(body, problem) == nil && problem.Detail != "" && problem.Status == response.StatusCode {
+	// Other servers' errors may have a detail too, but seldom the status.
+	if json.Unmarshal(body, problem) == nil && problem.Detail != "" && (c.Local != nil || problem.Status == response.StatusCode) {
 		return problem
 	}
 	status, text := response.StatusCode, strings.ToLower(string(body))

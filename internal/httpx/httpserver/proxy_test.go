@@ -36,6 +36,7 @@ func serveProxied(t *testing.T) (send func(parts ...string) net.Conn) {
 		Allow:   func(netip.Addr) error { return nil },
 		Refused: func(netip.Addr, error) {},
 	})
+	//nolint:gosec // No browser reads it.
 	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RemoteAddr) })
 	ended := make(chan error)
 	go func() { ended <- server.Run(t.Context(), context.Background(), echo, slog.New(slog.DiscardHandler)) }()
