@@ -25,7 +25,7 @@ func summaryOf(e model.EventSummary) api.EventSummary {
 func deliveryOf(d model.DeliveryStatus) api.Delivery {
 	return api.Delivery{
 		Destination: d.Destination, State: d.State, Attempts: d.Attempts, NextAttemptAt: d.NextAttemptAt, Reason: d.Reason.String(),
-		History: each(d.History, func(a model.Attempt) api.Attempt { return api.Attempt(a) }),
+		History: each(d.History, func(a model.Attempt) api.Attempt { return api.Attempt(a) }), LeasedUntil: d.LeasedUntil,
 	}
 }
 

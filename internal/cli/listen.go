@@ -66,8 +66,8 @@ func (a *app) newListener(address string, o listenOptions) (*listen.Listener, er
 	if app == nil {
 		return nil, usagef("--forward must be your app's URL, such as http://127.0.0.1:3000/hooks")
 	}
-	if o.timeout <= 0 || o.timeout > time.Hour {
-		return nil, usagef("--timeout must be positive, and at most 1h")
+	if o.timeout <= 0 || o.timeout > spec.LongestLease/2 {
+		return nil, usagef("--timeout must be positive, and at most 30m")
 	}
 	token, err := pullToken(o.tokenFile)
 	if err != nil {

@@ -105,6 +105,8 @@ type DeliveryStatus struct {
 	Reason FilterReason
 	// NextAttemptAt is zero during an attempt, and while the event waits for an earlier event of its payment.
 	NextAttemptAt time.Time
+	// LeasedUntil is zero unless a consumer that pulls has the event.
+	LeasedUntil time.Time
 	// History is filled in only in an [EventDetail].
 	History       []Attempt
 	DestinationID DestinationID

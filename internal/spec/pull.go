@@ -36,11 +36,11 @@ func (p *Pull) Opens(token keyring.Secret) bool {
 	return matches > 0
 }
 
-// The default and the limits for the length of a consumer's lease.
+// The default and the limits for the length of a consumer's lease. If a consumer dies, its payments wait that long.
 const (
 	DefaultLease  = 30 * time.Second
 	ShortestLease = 100 * time.Millisecond
-	LongestLease  = 12 * time.Hour
+	LongestLease  = time.Hour
 )
 
 // HasPull reports whether any destination is pulled.

@@ -248,7 +248,7 @@ func (c checker) destination(d *Destination, s *scheme.Scheme) {
 	}
 	c.at("timeout").positive(d.Timeout)
 	if d.Pull != nil && (d.Timeout < ShortestLease || d.Timeout > LongestLease) {
-		c.at("timeout").refusef("is the length of a lease, and must be from 100ms to 12h")
+		c.at("timeout").refusef("is the length of a lease, and must be from 100ms to 1h")
 	}
 	c.at("concurrency").between(d.Concurrency, 1, MaxConcurrency)
 }

@@ -63,6 +63,8 @@ func testPullRetries(t *testing.T, b backend) {
 	r.accepts(payment("A", "waiting"))
 	r.accepts(payment("A", "finished"))
 	first := r.leases("for=1h", 1)
+	page := r.visit(r.signIn(r.Token().Reveal()), http.MethodGet, "/events/"+first[0].Headers["webhook-id"])
+	testenv.Contains(t, page.Body, "A consumer has it")
 	r.pull("nack", `{"receipts":`+receiptsOf(first)+`,"error":"the\u0000 ledger is locked"}`).Want(t, http.StatusOK, `{"expired":[]}`+"\n")
 	second := r.leases("wait=1m&for=100ms", 1)
 	third := r.leases("wait=1m&for=100ms", 1)

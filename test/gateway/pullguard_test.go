@@ -81,7 +81,7 @@ func TestPullRefusesBadRequests(t *testing.T) {
 		{"lease?max=1&max=2", "", "given twice"},
 		{"lease?wait=20", "", "with its unit"},
 		{"lease?wait=2m", "", "to 1m"},
-		{"lease?for=0s", "", "from 100ms to 12h"},
+		{"lease?for=0s", "", "from 100ms to 1h"},
 		{"lease?limit=5", "", "they are max, wait and for"},
 		{"lease", `{"max": 5}`, "options go in the query string"},
 		{"ack", "", "the body is empty"},

@@ -67,6 +67,8 @@ type Delivery struct {
 	Attempts      int                 `json:"attempts"`
 	NextAttemptAt time.Time           `json:"next_attempt_at,omitzero"`
 	History       []Attempt           `json:"history,omitempty"`
+	// LeasedUntil is set while a consumer that pulls has the event.
+	LeasedUntil time.Time `json:"leased_until,omitzero"`
 	// Reason says what the destination wanted and what the event had, if the state is filtered.
 	Reason string `json:"reason,omitempty"`
 }

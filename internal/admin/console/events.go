@@ -105,6 +105,8 @@ func explainDelivery(e api.Event, d api.Delivery, condition string) string {
 		return "An operator discarded it, or removed the destination."
 	case d.State == model.Filtered:
 		return "Not sent: " + d.Reason + "."
+	case !d.LeasedUntil.IsZero():
+		return "A consumer has it, and has not answered yet. Its lease ends " + ago(d.LeasedUntil) + "."
 	case condition == "paused" || condition == "quarantined":
 		return "It waits because delivery is " + condition + "."
 	case condition == "failing" && !d.NextAttemptAt.IsZero():

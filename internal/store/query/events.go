@@ -246,13 +246,14 @@ func withDeliveries(q *db.Conn, events []model.EventSummary) []model.EventSummar
 	var d model.DeliveryStatus
 	for range q.Query(`
 		SELECT e.seq, d.id, d.name, `+record.DeliveryState+`, coalesce(q.attempts, x.attempts),
-			CASE WHEN q.leased_at IS NULL THEN q.due_at END, coalesce(f.wanted, ''), coalesce(f.found, '')
+			CASE WHEN q.leased_at IS NULL THEN q.due_at END, CASE WHEN q.leased_at IS NOT NULL AND q.lease_key <> '' THEN q.due_at END,
+			coalesce(f.wanted, ''), coalesce(f.found, '')
 		FROM {events} e CROSS JOIN `+record.Deliveries+`
 			LEFT JOIN {filtered} f ON x.state = 'filtered' AND f.event = e.seq AND f.destination = d.id
 		WHERE e.seq`+q.In("$1")+` AND d.source = e.source AND `+record.DeliveryState+` IS NOT NULL ORDER BY d.name`,
 		slices.Sorted(maps.Keys(bySeq))).
 		Each(&seq, &d.DestinationID, &d.Destination, &d.State, &d.Attempts, db.Time(&d.NextAttemptAt),
-			&d.Reason.Wanted, &d.Reason.Found) {
+			db.Time(&d.LeasedUntil), &d.Reason.Wanted, &d.Reason.Found) {
 		addDelivery(bySeq[seq], d)
 	}
 	return events
