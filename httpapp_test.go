@@ -39,6 +39,7 @@ func TestHTTPAppGetsSignedEventsThroughItsTransport(t *testing.T) {
 			w.Header().Set("Location", "/elsewhere")
 			w.WriteHeader(http.StatusTemporaryRedirect)
 		}
+		//nolint:gosec // The test needs an app that repeats its credentials.
 		fmt.Fprint(w, "got ", r.Header.Get("Authorization"), " and ", r.Header.Get("X-Key"))
 	}))
 	app.TLS = ca.Server(tls.RequireAndVerifyClientCert)

@@ -176,7 +176,7 @@ func (d Destination) spec() (spec.Destination, error) {
 
 // fieldPath writes a path with the library's field names, as in Sources["shop"].Verify.Keys["v1"].Group.
 func fieldPath(path spec.Path) string {
-	fields := map[string]string{
+	fields := map[string]string{ //nolint:gosec // These are the names of settings.
 		"sources": ".Sources", "master_key": ".MasterKeys", "trusted_proxies": ".TrustedProxies",
 		"client_ip_header": ".ClientIPHeader", "forward_target": ".ForwardTarget",
 		"retention": ".Retention", "shutdown_timeout": ".ShutdownTimeout", "renamed_from": ".RenamedFrom",

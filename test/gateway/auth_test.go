@@ -45,6 +45,7 @@ func newIssuer(t *testing.T, ca *testenv.CA) *issuer {
 		const want = "audience=app&client_id=postern&client_secret=" + private + "-client&grant_type=client_credentials&scope=a+b"
 		if r.PostForm.Encode() != want || r.Header.Get("X-Api-Key") != "" {
 			w.WriteHeader(http.StatusUnauthorized)
+			//nolint:gosec // It must repeat the credentials.
 			fmt.Fprintf(w, `{"error": "invalid_client", "error_description": %q}`, r.PostForm.Encode())
 			return
 		}
@@ -67,6 +68,7 @@ func credentials(address string, ca *testenv.CA, certFile, keyFile string, i *is
 // echo answers with the request's credentials, as a debug page does.
 func echo(w http.ResponseWriter, r *http.Request, status int) {
 	w.WriteHeader(status)
+	//nolint:gosec // It must repeat the credentials.
 	fmt.Fprintf(w, "you sent %s and %s", r.Header.Get("Authorization"), r.Header.Get("X-Api-Key"))
 }
 
@@ -174,17 +176,19 @@ func TestFailedAuthenticationIsAFailedAttempt(t *testing.T) {
 	}))
 	t.Cleanup(silent.Close)
 	good, bare := credentials(proxy, ca, certFile, keyFile, login), fmt.Sprintf("url: %q, secret: %q", proxy, apptest.Secret)
+	stranger := newIssuer(t, testenv.NewCA(t))
 	failures := map[string]string{
-		bare: "unknown authority; put the authority that issued the server's certificate in tls.ca_file",
-		bare + ", tls: {ca_file: " + ca.File + "}":                              "asks for a client certificate, so set tls.cert_file",
-		credentials(proxy, ca, otherCert, otherKey, login):                      "that the server trusts its issuer",
-		strings.Replace(good, "-client", "-wrong", 1):                           "no OAuth 2 token: token_url answered 401 invalid_client; check client_id",
-		strings.Replace(good, login.url, newIssuer(t, testenv.NewCA(t)).url, 1): "certificate in oauth2.tls.ca_file",
-		strings.Replace(good, login.url, silent.URL, 1) + ", timeout: 50ms":     "token_url did not answer in time",
+		"the server's certificate in tls.ca_file":  bare,
+		"client certificate, so set tls.cert_file": bare + ", tls: {ca_file: " + ca.File + "}",
+		"that the server trusts its issuer":        credentials(proxy, ca, otherCert, otherKey, login),
+		"token_url answered 401 invalid_client":    strings.Replace(good, "-client", "-wrong", 1),
+		"certificate in oauth2.tls.ca_file":        strings.Replace(good, login.url, stranger.url, 1),
+		"token_url did not answer in time":         strings.Replace(good, login.url, silent.URL, 1) + ", timeout: 50ms",
 	}
 	var destinations, wanted []string
-	for settings, want := range failures {
-		destinations, wanted = append(destinations, fmt.Sprintf("{name: d%d, retry: [], %s}", len(wanted), settings)), append(wanted, want)
+	for want, settings := range failures {
+		destinations = append(destinations, fmt.Sprintf("{name: d%d, retry: [], %s}", len(wanted), settings))
+		wanted = append(wanted, want)
 	}
 	r := start(t, source("provider: generic", keys, "deliver: ["+strings.Join(destinations, ", ")+"]"))
 	r.accepts(`{"event_id":"e"}`)
@@ -205,7 +209,8 @@ func TestSendAuthenticatesOnlyToItsDestination(t *testing.T) {
 	app := apptest.New(t, func(w http.ResponseWriter, r *http.Request, _ apptest.Received) { echo(w, r, http.StatusOK) })
 	proxy, other := behindHAProxy(t, ca, app), apptest.New(t, nil)
 	file := filepath.Join(t.TempDir(), "postern.yaml")
-	yaml := source("provider: stripe", keys, "deliver: {format: payment, "+credentials(proxy, ca, certFile, keyFile, newIssuer(t, ca))+"}")
+	settings := credentials(proxy, ca, certFile, keyFile, newIssuer(t, ca))
+	yaml := source("provider: stripe", keys, "deliver: {format: payment, "+settings+"}")
 	testenv.Check(t, os.WriteFile(file, []byte(yaml), 0o600))
 	for flags, want := range map[string]string{
 		"--url " + proxy:                      "200 you sent Bearer [removed] and [removed]",

@@ -72,7 +72,7 @@ func TestRepeatedCredentialsAreRemoved(t *testing.T) {
 func TestPasswordOfTheURLIsRemoved(t *testing.T) {
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
-		fmt.Fprint(w, r.Header.Get("Authorization"), ", ", password)
+		fmt.Fprint(w, r.Header.Get("Authorization"), ", ", password) //nolint:gosec // The test needs an app that repeats them.
 	})
 	got := testenv.Must(excerpt(t, spec.Endpoint{URL: strings.Replace(address, "//", "//shop:hunter2@", 1)}))(t)
 	if want := "Basic [removed], [removed]"; got != want {
@@ -123,10 +123,12 @@ func TestPoolKeepsAConnectionUntilTheSettingsChange(t *testing.T) {
 	var opened, closed atomic.Int32
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
+		switch state {
+		case http.StateNew:
 			opened.Add(1)
-		} else if state == http.StateClosed {
+		case http.StateClosed:
 			closed.Add(1)
+		default:
 		}
 	}
 	server.Start()
