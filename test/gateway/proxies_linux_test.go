@@ -73,7 +73,8 @@ func TestBehindHAProxy(t *testing.T) {
 			guesses := 0
 			testenv.Eventually(t, "the limit", func() bool {
 				guesses++
-				return from("127.0.0.10", pause, testenv.Header("Authorization", fmt.Sprint("Bearer ", guesses))) == http.StatusTooManyRequests
+				guess := testenv.Header("Authorization", fmt.Sprint("Bearer ", guesses))
+				return from("127.0.0.10", pause, guess) == http.StatusTooManyRequests
 			})
 			if got := from("127.0.0.11", pause, testenv.Header("Authorization", "Bearer "+r.Token().Reveal())); got != http.StatusOK {
 				t.Fatalf("another sender behind the same proxy got %d", got)
