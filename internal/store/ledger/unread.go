@@ -144,15 +144,11 @@ func fetchBatch(q *db.Conn, source *model.LedgerSource, r model.ReadRequest, wit
 }
 
 func fetchEvents(q *db.Conn, r model.ReadRequest, state int64, withBodies bool) (batch []unread, bodies [][]byte) {
-	joinPayload := `false`
-	if withBodies {
-		joinPayload = `p.event = e.seq`
-	}
 	u, size := unread{state: state}, 0
 	var e record.Event
 	for range q.Query(`
 		SELECT `+record.Columns+`, `+objectColumns+`, e.seq, e.received_at
-		FROM {events} e`+q.IndexedBy("events_unread")+` LEFT JOIN {payloads} p ON `+joinPayload+`
+		FROM {events} e`+q.IndexedBy("events_unread")+record.JoinPayloads(withBodies)+`
 			LEFT JOIN {objects} o ON o.id = e.object
 		WHERE e.unread > 0 AND e.source = `+routes.SourceID("$1")+` AND e.unread BETWEEN $2 AND $2 AND e.seq > $3
 		ORDER BY e.unread, e.seq LIMIT CAST($4 AS bigint)`, r.Source, state, r.After, batchEvents).

@@ -168,10 +168,6 @@ func (x *exchange) lease(rows []dueRow) {
 
 // readEvents fills in all of each lease except for its payload, and returns the events by their row numbers.
 func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease, withPayloads bool) map[int64]record.Event {
-	joinPayload := `p.event = e.seq`
-	if !withPayloads {
-		joinPayload = `false`
-	}
 	query := x.Query(`
 		SELECT `+record.Columns+`, e.seq, e.received_at,
 			coalesce((SELECT s.name FROM {destinations} d JOIN {sources} s ON s.id = d.source WHERE d.id = $1), ''),
@@ -179,7 +175,7 @@ func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease, wit
 			e.is_message, (SELECT messages_since <> 0 FROM {destinations} WHERE id = $1), e.happened_at,
 			coalesce(g.rank, 0), coalesce(g.happened_at, 0), coalesce(g.version, 0),
 			coalesce((SELECT rank FROM {progress} WHERE object = e.object AND destination = 0 AND happened_at >= e.happened_at), 0)
-		FROM {events} e LEFT JOIN {payloads} p ON `+joinPayload+`
+		FROM {events} e`+record.JoinPayloads(withPayloads)+`
 			LEFT JOIN {progress} g ON g.object = e.object AND g.destination = $1
 		WHERE e.seq`+x.In("$2"), x.request.Destination, events)
 	read := make(map[int64]record.Event, len(events))

@@ -73,6 +73,15 @@ const Columns = `e.digest, e.body_digest, e.source, e.erased_at, e.sequence, e.r
 	coalesce((SELECT name FROM {objects} WHERE id = e.object), ''), e.key_id, e.trace_id,
 	coalesce(p.content_type, ''), p.body, p.event IS NOT NULL, coalesce(p.header, ''), coalesce(p.checksum, 0)`
 
+// JoinPayloads joins the payloads that [Columns] needs to "events e". If they are not wanted, none is read.
+func JoinPayloads(wanted bool) string {
+	if wanted {
+		return ` LEFT JOIN {payloads} p ON p.event = e.seq`
+	}
+	// For a join "ON false", SQLite would read the whole table once for each event.
+	return ` LEFT JOIN (SELECT * FROM {payloads} LIMIT 0) p ON p.event = e.seq`
+}
+
 // Fields returns the variables for [Columns].
 func (e *Event) Fields() []any {
 	return []any{
