@@ -74,7 +74,8 @@ func (s *Server) Handler(console http.Handler) http.Handler {
 	mux.Handle("GET /metrics", s.parts.Metrics)
 	mux.HandleFunc("/api/", s.serveBearer)
 	mux.HandleFunc(api.PullPrefix, func(w http.ResponseWriter, _ *http.Request) {
-		s.writeProblem(w, &api.Problem{Status: http.StatusNotFound, Detail: "this is the admin address; consumers pull from the public one"})
+		const detail = "this is the admin address; consumers pull from the public one"
+		s.writeProblem(w, &api.Problem{Status: http.StatusNotFound, Detail: detail})
 	})
 	mux.Handle("/", console)
 	return mux

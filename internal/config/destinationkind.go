@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -81,13 +83,9 @@ func (kind destinationKind) object(destination yamlread.Value) yamlread.Object {
 }
 
 func joinKinds(kinds []destinationKind) string {
-	text := string(kinds[0])
-	for i, kind := range kinds[1:] {
-		if i == len(kinds)-2 {
-			text += " and " + string(kind)
-		} else {
-			text += ", " + string(kind)
-		}
+	names := make([]string, len(kinds))
+	for i, kind := range kinds {
+		names[i] = string(kind)
 	}
-	return text
+	return english.WordSeries(names, "and")
 }

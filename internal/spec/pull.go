@@ -18,6 +18,8 @@ type Pull struct {
 }
 
 // PullTokenRule explains a token that IsPullToken refuses.
+//
+//nolint:gosec // It is a message.
 const PullTokenRule = "holds a space, or a character that is not plain ASCII; give the token alone, without a word such as Bearer"
 
 // IsPullToken reports whether a token can travel in a header unchanged.

@@ -89,15 +89,15 @@ func (r *rig) isTooLate(messages ...pulled) {
 	r.pull("ack", `{"receipts":`+receipts+`}`).Want(r.t, http.StatusOK, `{"expired":`+receipts+"}\n")
 }
 
-// waits starts a long lease request, and returns once the gateway has that many consumers waiting.
-func (r *rig) waits(ctx context.Context, waiting int) <-chan testenv.Answer {
+// waits starts a long lease request, and returns once it is waiting at the gateway.
+func (r *rig) waits(ctx context.Context) <-chan testenv.Answer {
 	r.t.Helper()
 	answers := make(chan testenv.Answer, 1)
 	go func() {
 		answer, _ := r.tryPull(ctx, "lease?wait=1m&for=1h", "") // After an error, its status is 0.
 		answers <- answer
 	}()
-	r.awaitWaiting(waiting)
+	r.awaitWaiting(1)
 	return answers
 }
 

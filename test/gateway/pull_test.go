@@ -47,7 +47,7 @@ func testPullOrder(t *testing.T, b backend) {
 	r.settles("ack", r.leases("max=100", 1)...)
 
 	// A's second event waits for the ack of its first.
-	answer := r.waits(t.Context(), 1)
+	answer := r.waits(t.Context())
 	r.settles("ack", first...)
 	second := messagesOf(t, <-answer)
 	if h := second[0].Headers; h["Postern-Sequence"] != "2" || h["Postern-Stale"] != "true" || h["traceparent"] == "" {
@@ -121,7 +121,7 @@ func testPullPauses(t *testing.T, b backend) {
 	r.accepts("2")
 	r.pull("lease", "").Want(t, http.StatusOK, held)
 	r.settles("ack", before...)
-	answer := r.waits(t.Context(), 1)
+	answer := r.waits(t.Context())
 	ask[struct{}](r, "POST sources/shop/resume")
 	r.settles("ack", messagesOf(t, <-answer)...)
 	r.settled(model.Delivered, 2)
@@ -135,7 +135,7 @@ func testLeaseOutlivesARestart(t *testing.T, b backend) {
 	r := startPulled(t, b, "retry: []")
 	r.accepts("1")
 	messages := r.leases("for=1h", 1)
-	answer := r.waits(t.Context(), 1)
+	answer := r.waits(t.Context())
 	r.stop()
 	if got := messagesOf(t, <-answer); len(got) != 0 {
 		t.Errorf("the waiting consumer got %d messages", len(got))
@@ -207,7 +207,7 @@ func TestPullingAcrossNodes(t *testing.T) {
 		source("provider: generic", keys, "object_id: invoice", pulledWith("retry: [10ms]"))
 	nodes := []*rig{start(t, yaml+"role: receive"), start(t, yaml)}
 
-	answer := nodes[0].waits(t.Context(), 1)
+	answer := nodes[0].waits(t.Context())
 	nodes[1].accepts("first")
 	nodes[1].settles("ack", messagesOf(t, <-answer)...)
 
@@ -289,7 +289,7 @@ func TestDestinationChangesBetweenURLAndPull(t *testing.T) {
 	r.pull("lease", "").Want(t, http.StatusNotFound, "no such source")
 
 	testenv.Check(t, r.reload(source("provider: generic", keys, pulledWith(""))))
-	answer := r.waits(t.Context(), 1)
+	answer := r.waits(t.Context())
 	r.accepts("2")
 	r.settles("ack", messagesOf(t, <-answer)...)
 	r.accepts("3")

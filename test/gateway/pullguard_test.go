@@ -36,7 +36,8 @@ func TestPullTokenOpensOneDestination(t *testing.T) {
 	r.leases("", 1)
 
 	guesses := 0
-	for ; guesses < 100 && status("/pull/shop/batch/lease", bearer(fmt.Sprint("guess", guesses))) == http.StatusUnauthorized; guesses++ {
+	for guesses < 100 && status("/pull/shop/batch/lease", bearer(fmt.Sprint("guess", guesses))) == http.StatusUnauthorized {
+		guesses++
 	}
 	if guesses == 100 {
 		t.Error("guessing is not slowed")
@@ -55,12 +56,12 @@ func TestPullTokenRotates(t *testing.T) {
 		return source("provider: generic", keys, strings.Replace(pulledWith(more), pullToken, tokens, 1))
 	}
 	r := start(t, with(pullToken, ""))
-	answer := r.waits(t.Context(), 1)
+	answer := r.waits(t.Context())
 	testenv.Check(t, r.reload(with("["+next+", "+pullToken+"]", "")))
 	r.accepts("1")
 	messages := messagesOf(t, <-answer)
 
-	answer = r.waits(t.Context(), 1)
+	answer = r.waits(t.Context())
 	testenv.Check(t, r.reload(strings.Replace(with(next, "renamed_from: batch"), "name: batch", "name: worker", 1)))
 	r.accepts("2")
 	if got := messagesOf(t, <-answer); len(got) != 0 || r.pull("lease", "").Status != http.StatusUnauthorized {
@@ -114,7 +115,7 @@ func TestWaitingConsumersAreBounded(t *testing.T) {
 	working := r.leases("for=1h", 1)
 	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
-	first := r.waits(ctx, 1)
+	first := r.waits(ctx)
 	for range seats - 1 {
 		go func() { _, _ = r.tryPull(ctx, "lease?wait=1m&for=1h", "") }()
 	}
