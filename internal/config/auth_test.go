@@ -30,31 +30,30 @@ func services(settings string) []string {
 func TestAuthMistakes(t *testing.T) {
 	const app = "url: 'https://app', "
 	mistakes := map[string]string{
-		app + "headers: {X-Key: hunter2, x-key: hunter2}":                        "x-key: is given twice",
-		app + "headers: {X-Key: hunter2}, headers_file: {X-Key: key}":            "headers_file.X-Key: is given twice",
-		app + "headers: {X-Key:hunter2}":                                         "a header has no value",
-		app + "headers: {X-Key: a,hunter2}":                                      "quote a value that holds a comma",
-		app + "headers: {'Bearer hunter2': a}":                                   "a header's name must be",
-		app + "headers: ['X-Key: hunter2']":                                      "must give headers by name",
-		app + "headers_file: key":                                                "must give headers by name",
-		app + "headers_file: {X-Key: hunter2}":                                   "cannot read the file",
-		app + `headers: {X-Key: "hunter2\r\nHost: a"}`:                           "one line of printable ASCII",
-		app + "headers: {X-Key: “hunter2”}":                                      "curly quote",
-		app + "headers: {X-Key: ''}":                                             "is empty",
-		app + "headers: {Idempotency-Key: hunter2}":                              "a repeat of the first",
-		app + "headers: {authorization: hunter2}, oauth2: {" + oauth2Login + "}": "together with oauth2",
-		"url: 'https://a:hunter2@app', headers: {Authorization: hunter2}":        "together with a user and password",
-		"url: 'https://a:hunter2@app', oauth2: {" + oauth2Login + "}":            "together with a user and password",
-		"url: 'http://app', tls: {}":                                             "tls: has no effect on an http:// URL",
-		"headers: {X-Key: hunter2}":                                              "url: is missing",
-		app + "tls: {ca_file: key}":                                              "holds no PEM certificate",
-		app + "tls: {cert_file: key}":                                            "key_file: is missing",
-		app + "oauth2: {}":                                                       "client_secret: is missing",
-		app + "oauth2: {" + oauth2Login + ", client_secret_file: key}":           "keep one",
-		app + "oauth2: {" + oauth2Login + ", scopes: 'a,b'}":                     "write several scopes as [a, b]",
-		app + "oauth2: {" + oauth2Login + ", params: {client_secret: hunter2}}":  "is set by Postern",
-		app + "oauth2: {token_url: 'https://a:hunter2@login'}":                   "must hold no user or password",
-		app + "oauth2: {token_url: 'http://login', tls: {}}":                     "make token_url https://",
+		app + "headers: {X-Key: hunter2, x-key: hunter2}":                       "x-key: is given twice",
+		app + "headers: {X-Key: hunter2}, headers_file: {X-Key: key}":           "headers_file.X-Key: is given twice",
+		app + "headers: {X-Key:hunter2}":                                        "a header has no value",
+		app + "headers: {X-Key: a,hunter2}":                                     "quote a value that holds a comma",
+		app + "headers: {'Bearer hunter2': a}":                                  "a header's name must be",
+		app + "headers: ['X-Key: hunter2']":                                     "must give headers by name",
+		app + "headers_file: key":                                               "must give headers by name",
+		app + "headers_file: {X-Key: hunter2}":                                  "cannot read the file",
+		app + `headers: {X-Key: "hunter2\r\nHost: a"}`:                          "one line of printable ASCII",
+		app + "headers: {X-Key: “hunter2”}":                                     "curly quote",
+		app + "headers: {X-Key: ''}":                                            "is empty",
+		app + "headers: {Idempotency-Key: hunter2}":                             "a repeat of the first",
+		"url: 'https://a:hunter2@app', headers: {Authorization: hunter2}":       "together with a user and password",
+		"url: 'https://a:hunter2@app', oauth2: {" + oauth2Login + "}":           "together with a user and password",
+		"url: 'http://app', tls: {}":                                            "tls: has no effect on an http:// URL",
+		"headers: {X-Key: hunter2}":                                             "url: is missing",
+		app + "tls: {ca_file: key}":                                             "holds no PEM certificate",
+		app + "tls: {cert_file: key}":                                           "key_file: is missing",
+		app + "oauth2: {}":                                                      "client_secret: is missing",
+		app + "oauth2: {" + oauth2Login + ", client_secret_file: key}":          "keep one",
+		app + "oauth2: {" + oauth2Login + ", scopes: 'a,b'}":                    "write several scopes as [a, b]",
+		app + "oauth2: {" + oauth2Login + ", params: {client_secret: hunter2}}": "is set by Postern",
+		app + "oauth2: {token_url: 'https://a:hunter2@login'}":                  "must hold no user or password",
+		app + "oauth2: {token_url: 'http://login', tls: {}}":                    "make token_url https://",
 	}
 	for name := range strings.FieldsSeq("webhook-id WEBHOOK_SIGNATURE svix-id postern-stale Traceparent content-TYPE " +
 		"Content-Length Host Connection TE Transfer-Encoding Upgrade Proxy-Authorization User-Agent Accept-Encoding") {
@@ -67,6 +66,12 @@ func TestAuthMistakes(t *testing.T) {
 				t.Errorf("%s\ngot %v, want %q on line 5 and no secret", text, err, want)
 			}
 		}
+	}
+}
+
+func TestAuthorizationBesideOAuth2GetsAWarning(t *testing.T) {
+	for _, text := range services("url: 'https://app', headers: {authorization: a}, oauth2: {" + oauth2Login + "}") {
+		testenv.Contains(t, testenv.Must(load(t, text))(t).Warnings.Error(), "headers.authorization: is not sent")
 	}
 }
 

@@ -95,14 +95,14 @@ func (c checker) auth(a Auth, rawURL string, s *scheme.Scheme) {
 			header.refusef("is a header that Postern forwards from the provider, and cannot be replaced; remove it")
 		case key == "idempotency-key" || key == "x-idempotency-key":
 			header.refusef("would make every request look like a repeat of the first; let your app use webhook-id")
-		case key == "authorization" && a.OAuth2 != nil:
-			header.refusef("cannot be used together with oauth2, which sets this header; keep one")
 		case key == "authorization" && u.User != nil:
 			header.refusef("cannot be used together with a user and password in url, which set this header; keep one")
 		case strings.TrimSpace(value) == "":
 			header.refusef("is empty; give it a value")
 		case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }):
 			header.refusef("must be one line of printable ASCII; look for a line break, a tab or a curly quote")
+		case key == "authorization" && a.OAuth2 != nil:
+			header.warnf("is not sent, because the token of oauth2 takes its place; keep one")
 		}
 		seen[key] = true
 	}

@@ -75,7 +75,8 @@ func (c *Client) Do(request *http.Request) (Response, error) {
 		own = own.Clone()
 	}
 	for _, h := range c.auth.Headers {
-		if request.Header.Get(h.Name) == "" {
+		isForToken := c.tokens != nil && http.CanonicalHeaderKey(h.Name) == "Authorization"
+		if request.Header.Get(h.Name) == "" && !isForToken {
 			request.Header.Set(h.Name, h.Value.Reveal())
 		}
 	}

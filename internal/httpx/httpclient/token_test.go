@@ -132,3 +132,20 @@ func TestTokenFailuresQuoteNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestTokenTakesThePlaceOfAFixedAuthorization(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Path == "/token" {
+			fmt.Fprint(w, `{"access_token": "fresh"}`)
+			return
+		}
+		fmt.Fprint(w, r.Header.Values("Authorization"))
+	}))
+	defer server.Close()
+	fixed := []spec.Header{{Name: "authorization", Value: keyring.NewSecret("Bearer fixed")}}
+	e := spec.Endpoint{URL: server.URL, Auth: spec.Auth{Headers: fixed, OAuth2: settings(server.URL + "/token")}}
+	if got := testenv.Must(new(Pool).Post(t.Context(), e, "", nil))(t).Body; string(got) != "[Bearer fresh]" {
+		t.Errorf("the service got %s", got)
+	}
+}
