@@ -87,6 +87,11 @@ func (a *app) playerFor(c *config.Config, source *spec.Source, o replayOptions, 
 	}
 	p := appPlayer(*to, o.url, filter, a.posterFor(c, source, to, sendOptions{url: o.url}))
 	p.about += " to " + to.Name
+	// A production app often runs on the same machine as its gateway.
+	hasServer := func(d spec.Destination) bool { return spec.ParseHTTPURL(d.URL) != nil && sameServer(o.url, d.URL) }
+	if o.url == "" || slices.ContainsFunc(source.Destinations, hasServer) {
+		p.risk = cmp.Or(p.risk, productionRisk(c, source))
+	}
 	return p, nil
 }
 

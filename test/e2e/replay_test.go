@@ -139,6 +139,14 @@ func TestReplay(t *testing.T) {
 		testenv.Contains(t, s.Run(2, "", replay+" --url https://pay.invalid/hooks/stripe"), "the gateway is at pay.invalid")
 		testenv.Contains(t, s.Run(2, "", replay+" --url="), "--url is empty")
 		testenv.Contains(t, s.Run(2, strings.ReplaceAll(export, `"stripe"`, `"shop"`), "events replay -"), `no source "shop"`)
+
+		// A production app often runs on the same machine as its gateway.
+		beside := apptest.New(t, nil)
+		s.Configure(beside, "trusted_proxies: 127.0.0.1")
+		for _, flags := range []string{" --destination app", " --url " + beside.URL, " --url " + beside.URL + "/other"} {
+			testenv.Contains(t, s.Run(2, "", replay+flags), "may be production: the gateway has tls or trusted_proxies")
+		}
+		s.Run(0, "", replay+" --url "+apptest.New(t, nil).URL)
 	})
 
 	t.Run("payment messages", func(t *testing.T) {
