@@ -19,7 +19,7 @@ func authFields() []string { return []string{"headers", "headers_file", "tls", "
 
 func (l *Loader) readAuth(o yamlread.Object, address string) (a spec.Auth) {
 	a.Headers = slices.Concat(
-		readHeaders(o.Get("headers"), `{Authorization: "Bearer ${APP_TOKEN}"}`, yamlread.Value.Text),
+		readHeaders(o.Get("headers"), `{Authorization: "Bearer ${APP_TOKEN}"}`, readHeaderValue),
 		readHeaders(o.Get("headers_file"), "{X-Api-Key: app.key}, where app.key holds the value", l.readFile),
 	)
 	var authorities string
@@ -54,6 +54,17 @@ func readHeaders(v yamlread.Value, example string, read func(yamlread.Value) str
 		}
 	}
 	return headers
+}
+
+// schemeAndBareVariable matches a value such as "Bearer $TOKEN", as it is written for curl.
+var schemeAndBareVariable = regexp.MustCompile(`^\w+ \$[A-Z_][A-Z0-9_]*$`)
+
+func readHeaderValue(v yamlread.Value) string {
+	value := v.Text()
+	if schemeAndBareVariable.MatchString(value) {
+		v.Errorf(`ends in what looks like a variable without its braces; write it as in "Bearer ${NAME}"`)
+	}
+	return value
 }
 
 // locateHeader returns the place of a header among the settings of a service.

@@ -40,6 +40,7 @@ func TestAuthMistakes(t *testing.T) {
 		app + "headers_file: {X-Key: hunter2}":                                  "cannot read the file",
 		app + `headers: {X-Key: "hunter2\r\nHost: a"}`:                          "one line of printable ASCII",
 		app + "headers: {X-Key: “hunter2”}":                                     "curly quote",
+		app + "headers: {Authorization: Bearer $TOKEN}":                         "without its braces",
 		app + "headers: {X-Key: ''}":                                            "is empty",
 		app + "headers: {Idempotency-Key: hunter2}":                             "a repeat of the first",
 		"url: 'https://a:hunter2@app', headers: {Authorization: hunter2}":       "together with a user and password",
