@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/safetext"
@@ -33,7 +34,13 @@ func (a *app) eventsReplayCommand() *cobra.Command {
 	a.sourceFlag(command, &o.source, "use this source's keys and destinations (default: the one with the event's source's name)")
 	flags := command.Flags()
 	flags.StringVar(&o.destination, "destination", "", "play at the app, as the destination of this `NAME`")
-	flags.StringVar(&o.url, "url", "", "play at the app at this `URL`, or at a gateway if it ends in /hooks/SOURCE")
+	flags.StringVar(&o.url, "url", "", "play at the app or gateway at this `URL`; --forward means the same")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "forward" { // It is what dev, init and listen call the app's URL.
+			return "url"
+		}
+		return pflag.NormalizedName(name)
+	})
 	flags.StringVar(&o.secretFile, "secret-file", "",
 		"sign for --url with the whsec_ secret in this `FILE`, and need no configuration file")
 	flags.BoolVar(&o.asProvider, "as-provider", false, "sign as the provider, whatever --url is")
@@ -73,6 +80,10 @@ type player struct {
 // replay sends nothing unless the whole file can be read, and each of its sources has a place to go.
 func (a *app) replay(ctx context.Context, o replayOptions, file string) error {
 	raw, err := a.readInput(file)
+	if err != nil && strings.HasPrefix(file, "msg_") {
+		return usagef("replay takes a file from \"postern events export\"; to deliver a stored event again, "+
+			"run: postern events redeliver %s", safetext.ShellWord(file))
+	}
 	if err != nil {
 		return err
 	}
@@ -161,7 +172,7 @@ func (a *app) playAll(ctx context.Context, players map[string]*player, events []
 	return nil
 }
 
-// play returns an error only if the receiver does not answer.
+// play returns an error only if the receiver does not answer, or is a gateway that has no such URL.
 func (p *player) play(ctx context.Context, e *api.Event, dryRun bool) (replayed, error) {
 	result := replayed{ID: e.ID, Source: e.Source, Type: e.Type}
 	switch {
@@ -184,5 +195,9 @@ func (p *player) play(ctx context.Context, e *api.Event, dryRun bool) (replayed,
 	}
 	got, err := p.post(request)
 	result.Status, result.Body = got.Status, got.Body
+	if got.Status == http.StatusNotFound && got.Body == "no such source" {
+		err = fmt.Errorf("%s is a gateway, and has no source at that path; "+
+			"name its configuration with -c, or give --url with /hooks/SOURCE at the end", request.URL.Host)
+	}
 	return result, err
 }

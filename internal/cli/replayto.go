@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -34,15 +37,21 @@ func (a *app) playersFor(o replayOptions, sources []string, events []api.Event) 
 		}
 		return players, err
 	}
-	if o.source != "" && len(sources) > 1 {
-		return nil, usagef("--source needs the events of one source, and the file has those of %s; "+
-			"export each with its own --source", strings.Join(sources, ", "))
+	if _, err := os.Stat(a.configFile); o.url != "" && errors.Is(err, fs.ErrNotExist) {
+		return nil, usagef("there is no key to sign with, because %s does not exist.\n"+
+			"For an app, put its whsec_ secret in a file, and add --secret-file FILE.\n"+
+			"For a gateway, name its configuration with -c FILE", a.configFile)
 	}
 	loader := a.loader()
 	loader.Offline = true
 	c, err := a.loadWith(loader)
 	if err != nil {
 		return nil, err
+	}
+	o = o.atGateway(c)
+	if o.source != "" && len(sources) > 1 {
+		return nil, usagef("the source %s can take the events of only one source, and the file has those of %s; "+
+			"name no source, or export each with its own --source", o.source, strings.Join(sources, ", "))
 	}
 	for _, name := range sources {
 		source := c.Source(cmp.Or(o.source, name))
@@ -58,13 +67,29 @@ func (a *app) playersFor(o replayOptions, sources []string, events []api.Event) 
 	return players, nil
 }
 
+// atGateway returns the options that are meant if the URL is that of the configuration's own gateway. Its path may name
+// a source, and otherwise each event goes to its own.
+func (o replayOptions) atGateway(c *config.Config) replayOptions {
+	u := spec.ParseHTTPURL(o.url)
+	_, port, _ := net.SplitHostPort(c.Listen)
+	if u == nil || o.destination != "" || port == "" || u.Port() != port || !isLocalHost(u.Hostname()) {
+		return o
+	}
+	path := strings.TrimSuffix(u.Path, "/")
+	if name, ok := strings.CutPrefix(path, "/hooks/"); ok && c.Source(name) != nil {
+		o.source = cmp.Or(o.source, name)
+	} else if path == "" || path == "/hooks" {
+		o.url = ""
+	}
+	return o
+}
+
 func (a *app) playerFor(c *config.Config, source *spec.Source, o replayOptions, onlyMessages bool) (*player, error) {
 	var names []string
 	for _, d := range source.Destinations {
 		names = append(names, d.Name)
 	}
-	fits := func(d spec.Destination) bool { return d.Broker == nil && d.Payments == onlyMessages }
-	to, first := destinationAt(source, o.url), slices.IndexFunc(source.Destinations, fits)
+	to, first := destinationAt(source, o.url), firstApp(source, onlyMessages)
 	switch named := slices.Index(names, o.destination); {
 	case named >= 0:
 		to = &source.Destinations[named]
@@ -72,11 +97,11 @@ func (a *app) playerFor(c *config.Config, source *spec.Source, o replayOptions, 
 		return nil, usagef("%s has no destination %q; it has: %s", source.Name, o.destination, cmp.Or(strings.Join(names, ", "), "none"))
 	case o.asProvider, o.url == "", to == nil && strings.HasSuffix(strings.TrimSuffix(o.url, "/"), "/hooks/"+source.Name):
 		return a.gatewayPlayer(c, source, o)
-	case to == nil && first < 0:
+	case to == nil && first == nil:
 		return nil, usagef("%s has no destination whose secret could sign for --url; "+
 			"add one, or use --secret-file or --as-provider", source.Name)
 	case to == nil:
-		to = new(source.Destinations[first])
+		to = first
 	}
 	if o.url == "" && (to.Broker != nil || to.URL == "") {
 		return nil, usagef("the destination %s is not an HTTP app; give your app's address with --url", to.Name)
@@ -93,6 +118,19 @@ func (a *app) playerFor(c *config.Config, source *spec.Source, o replayOptions, 
 		p.risk = cmp.Or(p.risk, productionRisk(c, source))
 	}
 	return p, nil
+}
+
+// firstApp returns the first destination that is not a broker, or nil. It prefers one that takes that kind of event.
+func firstApp(source *spec.Source, payments bool) (first *spec.Destination) {
+	for _, d := range source.Destinations {
+		if d.Broker == nil && d.Payments == payments {
+			return &d
+		}
+		if d.Broker == nil && first == nil {
+			first = &d
+		}
+	}
+	return first
 }
 
 func playerWithSecret(o replayOptions, payments bool) (*player, error) {

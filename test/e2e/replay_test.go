@@ -86,6 +86,30 @@ func TestReplay(t *testing.T) {
 		testenv.Contains(t, s.Run(0, export, "events replay - --destination app"), "where wanted id", "1 accepted, 0 failed, 3 skipped")
 	})
 
+	t.Run("as people type it", func(t *testing.T) {
+		app := apptest.New(t, nil)
+		s := site.New(t)
+		s.Write("export.jsonl", export)
+		s.Write("secret", apptest.Secret)
+		const replay = "events replay export.jsonl"
+		testenv.Contains(t, s.Run(2, "", replay+" --url "+app.URL), "--secret-file FILE", "-c FILE")
+		testenv.Contains(t, s.Run(2, "", "events replay "+oldest.ID), "postern events redeliver "+oldest.ID)
+		s.Run(0, "", replay+" --secret-file secret --forward "+app.URL)
+		if got := bodiesOf(app.Received()); !slices.Equal(got, bodies) {
+			t.Errorf("the app got %q", got)
+		}
+
+		s.Configure(nil, "")
+		s.Start("serve")
+		gateway := "http://" + s.Listen
+		testenv.Contains(t, s.Run(0, "", replay+" --url "+gateway), "200 ok", "3 accepted")
+		testenv.Contains(t, s.Run(0, "", replay+" --forward "+gateway+"/hooks/"), "200 duplicate", "3 accepted")
+		renamed := strings.ReplaceAll(lines[2], `"stripe"`, `"shop"`)
+		testenv.Contains(t, s.Run(0, renamed, "events replay - --url "+gateway+"/hooks/stripe"), "200 duplicate")
+		testenv.Contains(t, s.Run(2, renamed+lines[3], "events replay - --url "+gateway+"/hooks/stripe"), "only one source")
+		testenv.Contains(t, s.Run(1, "", replay+" --secret-file secret --url "+gateway), "is a gateway", "after 0 of 4")
+	})
+
 	t.Run("as people save it", func(t *testing.T) {
 		s := site.New(t)
 		s.Write("secret", apptest.Secret+"\n")
@@ -167,6 +191,7 @@ func TestReplay(t *testing.T) {
 		if got := len(app.Received()); got != messages {
 			t.Errorf("the app got %d requests, want %d", got, messages)
 		}
+		testenv.Contains(t, s.Run(0, export, "events replay - --dry-run --url "+app.URL+"/other"), fmt.Sprint(messages, " would be played"))
 		testenv.Contains(t, s.Run(0, export, "events replay - --dry-run"), "a gateway writes its own")
 		testenv.Contains(t, s.Run(1, "\n"+lines[3], "events replay - --destination app"), "which an export has with --messages")
 	})
