@@ -25,6 +25,7 @@ func TestPulling(t *testing.T) {
 		"restart":      testLeaseOutlivesARestart,
 		"payments":     testPulledPayments,
 		"damage":       testPullWithholdsDamage,
+		"erasure":      testNackIsErased,
 		"large bodies": testPullLargeBodies,
 	})
 }
@@ -185,6 +186,23 @@ func testPullWithholdsDamage(t *testing.T, b backend) {
 	}
 	r.settled(model.Dead, 1)
 	r.settled(model.Skipped, 1)
+}
+
+func testNackIsErased(t *testing.T, b backend) {
+	r := startPulled(t, b, "retry: [1ms, 1ms]")
+	r.accepts(`{"event_id":"e","email":"ann@home.example"}`)
+	for _, why := range []string{`"error":"no account for ann@home.example"`, `"error":"answered 500","http_status":500`} {
+		r.pull("nack", `{"receipts":`+receiptsOf(r.leases("wait=1m&for=1h", 1))+`,`+why+`}`)
+	}
+	r.settles("ack", r.leases("wait=1m&for=1h", 1)...)
+	ask[struct{}](r, "POST events/e/erase")
+	var errors []string
+	for _, attempt := range r.event("e").Deliveries[0].History {
+		errors = append(errors, attempt.Error)
+	}
+	if got := strings.Join(errors, "|"); got != "the error was erased with the payload|answered 500|" {
+		t.Errorf("after the erasure, the attempts' errors are %s", got)
+	}
 }
 
 func testPullLargeBodies(t *testing.T, b backend) {

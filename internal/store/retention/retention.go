@@ -162,7 +162,11 @@ func (s *Store) Erase(ctx context.Context, e model.EventSummary, reason string) 
 			t.Exec(`UPDATE {events} SET erased_at = $1 WHERE seq = $2`, t.Now, e.Cursor)
 			t.Overwrite(`UPDATE {payloads} SET header = '', body = $1 WHERE event = $2`, []byte{}, e.Cursor)
 			t.Overwrite(`DELETE FROM {variants} WHERE event = $1`, e.Cursor)
-			t.Overwrite(`UPDATE {attempts} SET response = '' WHERE event = $1`, e.Cursor)
+			// The error of a consumer or a handler is its own text, and may quote the payload.
+			t.Overwrite(`
+				UPDATE {attempts} SET response = '', error = CASE WHEN error IN ('', 'answered ' || http_status) THEN error
+					ELSE 'the error was erased with the payload' END
+				WHERE event = $1`, e.Cursor)
 			filters.Erase(t, e.Cursor)
 			entry.Write(t, reason)
 			return true
