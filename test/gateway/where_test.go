@@ -25,6 +25,7 @@ func TestWhere(t *testing.T) {
 		"retention":      testFilteredIsErasedAndPruned,
 		"messages":       testWhereFollowsAPayment,
 		"later messages": testFilteredMessageBringsItsRefund,
+		"erased refund":  testFilteredMessageWhoseRefundIsErased,
 	})
 }
 
@@ -252,4 +253,17 @@ func testFilteredMessageBringsItsRefund(t *testing.T, b backend) {
 	x.redelivers("redeliver?state=filtered&if_match="+counted.Digest, 3, 0)
 	x.hears("b payment.paid 20.00", "b payment.refunded 0.00", "c payment.paid 20.00")
 	x.settled(model.Filtered, 0)
+}
+
+func testFilteredMessageWhoseRefundIsErased(t *testing.T, b backend) {
+	app := apptest.New(t, nil)
+	x := &till{rig: start(t, whereTill(b, app, `{data.order_id: typo}`)), app: app}
+	x.accepts(callback("a", "1", "paid"))
+	x.accepts(callback("a", "1", "refunded"))
+	x.hears()
+	ask[api.Event](x.rig, "POST events/"+x.events("type=payment.refunded")[0].ID+"/erase")
+
+	testenv.Check(t, x.reload(whereTill(b, app, `{data.order_id: "*"}`)))
+	x.redelivers("redeliver?state=filtered", 1, 0)
+	x.hears("a payment.paid 0.00")
 }

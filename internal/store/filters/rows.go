@@ -29,3 +29,17 @@ func LaterMessages(q *db.Conn, row model.QueueRow) []int64 {
 	return q.Query(`SELECT event FROM {filtered}`+q.IndexedBy("filtered_payment")+`
 		WHERE payment <> 0 AND payment = $1 AND destination = $2 AND event > $3`, row.Object, row.Destination, row.Event).Ints()
 }
+
+// MarkOvertaken is for a filtered payment message that has been queued. If a later message of its payment stays behind,
+// for example because it is erased, it makes the queued one stale. The app then gets today's credit with it.
+func MarkOvertaken(t *db.Tx, row model.QueueRow) {
+	later := LaterMessages(t.Conn, row)
+	if len(later) == 0 {
+		return
+	}
+	version := t.Query(`SELECT coalesce(max(sequence), 0) FROM {events} WHERE seq`+t.In("$1"), later).Int()
+	t.Exec(`
+		INSERT INTO {progress} AS g (object, destination, rank, version) VALUES ($1, $2, 0, $3)
+		ON CONFLICT (object, destination) DO UPDATE SET version = excluded.version WHERE g.version < excluded.version`,
+		row.Object, row.Destination, version)
+}

@@ -130,5 +130,10 @@ func (s *Store) requeue(t *db.Tx, deliveries []candidate) {
 		}
 		additions = append(additions, queue.Addition{QueueRow: d.QueueRow})
 	}
+	for _, d := range deliveries {
+		if d.state == model.Filtered && d.isMessage {
+			filters.MarkOvertaken(t, d.QueueRow)
+		}
+	}
 	s.queue.Add(t, additions)
 }
