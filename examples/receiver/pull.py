@@ -1,5 +1,5 @@
 # A consumer that pulls. It needs POSTERN_PULL_URL (…/pull/SOURCE/NAME), POSTERN_PULL_TOKEN and APP_SECRET.
-import base64, hmac, json, os, time, urllib.error, urllib.request
+import base64, hmac, http.client, json, os, sys, time, urllib.error, urllib.request
 
 key = base64.b64decode(os.environ["APP_SECRET"].removeprefix("whsec_"))
 lease = "lease?max=10&wait=20s&for=" + os.environ.get("LEASE", "30s")
@@ -19,9 +19,10 @@ def call(operation, body):
                 return json.load(answer)
         except urllib.error.HTTPError as refusal:
             if refusal.code < 500 and refusal.code != 429:
-                raise
-        except OSError:
-            pass  # The gateway is restarting, or the network is down.
+                sys.exit(f"{refusal}: {refusal.read().decode()}")
+            print("trying again after", refusal, file=sys.stderr)
+        except (OSError, http.client.HTTPException) as error:
+            print("trying again after", repr(error), file=sys.stderr)  # The gateway is restarting, or the network is down.
         time.sleep(1)
 
 

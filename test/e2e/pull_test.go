@@ -39,16 +39,36 @@ func launch(t *testing.T, command *exec.Cmd) {
 	t.Cleanup(func() { _ = command.Wait() }) // The test's context has ended it.
 }
 
+func pythonConsumer(t *testing.T, address string) *exec.Cmd {
+	t.Helper()
+	script := testenv.Must(filepath.Abs("../../examples/receiver/pull.py"))(t)
+	command := exec.CommandContext(t.Context(), testenv.Program(t, "python3"), script) //nolint:gosec // Our own example.
+	command.Env = append(os.Environ(), "POSTERN_PULL_URL="+address, "POSTERN_PULL_TOKEN="+pullToken,
+		"APP_SECRET="+apptest.Secret, "LEASE=3s")
+	return command
+}
+
+func TestPythonConsumerSaysWhatGoesWrong(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int32
+	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1) == 1 {
+			w.Header().Set("Content-Length", "100") // The answer is cut short.
+			return
+		}
+		http.Error(w, `{"detail":"the token is missing or wrong"}`, http.StatusUnauthorized)
+	}))
+	defer gateway.Close()
+	output, err := pythonConsumer(t, gateway.URL).CombinedOutput()
+	if err == nil {
+		t.Error("the consumer's exit status is 0")
+	}
+	testenv.Contains(t, string(output), "trying again", "the token is missing or wrong")
+}
+
 func TestPythonConsumerKilledMidLease(t *testing.T) {
 	t.Parallel()
 	s, address := startPulled(t)
-	consumer := func() *exec.Cmd {
-		script := testenv.Must(filepath.Abs("../../examples/receiver/pull.py"))(t)
-		command := exec.CommandContext(t.Context(), testenv.Program(t, "python3"), script) //nolint:gosec // Our own example.
-		command.Env = append(os.Environ(), "POSTERN_PULL_URL="+address, "POSTERN_PULL_TOKEN="+pullToken,
-			"APP_SECRET="+apptest.Secret, "LEASE=3s")
-		return command
-	}
 	// The consumer prints each body. The first is more than a pipe holds, so it stalls there with a whole batch leased.
 	const events = 12
 	bodies := []string{strings.Replace(site.Event(0), "xxx", strings.Repeat("x", 200<<10), 1)}
@@ -58,13 +78,13 @@ func TestPythonConsumerKilledMidLease(t *testing.T) {
 	for _, body := range bodies {
 		s.Post(body).Want(t, http.StatusOK, "ok")
 	}
-	doomed := consumer()
+	doomed := pythonConsumer(t, address)
 	printed := testenv.Must(doomed.StdoutPipe())(t)
 	launch(t, doomed)
 	stalledID := strings.TrimSpace(testenv.Must(bufio.NewReader(printed).ReadString(' '))(t))
 	testenv.Check(t, doomed.Process.Kill())
 
-	output, successor := new(testenv.Log), consumer()
+	output, successor := new(testenv.Log), pythonConsumer(t, address)
 	successor.Stdout, successor.Stderr = output, output
 	launch(t, successor)
 	s.AwaitDrained()
