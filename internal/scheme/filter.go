@@ -174,8 +174,14 @@ func (t Term) allows(values []value, optional bool) bool {
 
 func (v value) matches(pattern string) bool {
 	if v.kind == 't' || v.kind == 'f' {
-		// YAML also writes True and TRUE.
+		// These are the spellings that the other settings of the file take.
 		pattern = strings.ToLower(pattern)
+		switch pattern {
+		case "yes", "on":
+			pattern = "true"
+		case "no", "off":
+			pattern = "false"
+		}
 	}
 	return wildcard.Match(pattern, v.text)
 }

@@ -29,6 +29,10 @@ func TestFilter(t *testing.T) {
 	for name, c := range map[string]struct{ preset, field, values, body, found string }{
 		"boolean":             {"stripe", "livemode", "true", `{"livemode":true}`, passes},
 		"as YAML spells it":   {"stripe", "livemode", "True", `{"livemode":true}`, passes},
+		"yes is true":         {"stripe", "livemode", "yes", `{"livemode":true}`, passes},
+		"off is false":        {"stripe", "livemode", "Off", `{"livemode":false}`, passes},
+		"no is not true":      {"stripe", "livemode", "no", `{"livemode":true}`, `it was "true"`},
+		"Norway is not false": {"stripe", "country", "NO", `{"country":"false"}`, `it was "false"`},
 		"other boolean":       {"stripe", "livemode", "true", `{"livemode":false}`, `it was "false"`},
 		"pattern":             {"stripe", "a.desk", "otc retail-*", `{"a":{"desk":"retail-7"}}`, passes},
 		"case counts":         {"stripe", "desk", "otc", `{"desk":"OTC"}`, `it was "OTC"`},
