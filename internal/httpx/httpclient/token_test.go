@@ -138,14 +138,12 @@ func TestTokenTakesThePlaceOfAFixedAuthorization(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		if r.URL.Path == "/token" {
 			fmt.Fprint(w, `{"access_token": "fresh"}`)
-			return
+		} else if got := r.Header.Values("Authorization"); len(got) != 1 || got[0] != "Bearer fresh" {
+			http.Error(w, "another token", http.StatusUnauthorized)
 		}
-		fmt.Fprint(w, r.Header.Values("Authorization"))
 	}))
 	defer server.Close()
 	fixed := []spec.Header{{Name: "authorization", Value: keyring.NewSecret("Bearer fixed")}}
 	e := spec.Endpoint{URL: server.URL, Auth: spec.Auth{Headers: fixed, OAuth2: settings(server.URL + "/token")}}
-	if got := testenv.Must(new(Pool).Post(t.Context(), e, "", nil))(t).Body; string(got) != "[Bearer fresh]" {
-		t.Errorf("the service got %s", got)
-	}
+	testenv.Must(new(Pool).Post(t.Context(), e, "", nil))(t)
 }
