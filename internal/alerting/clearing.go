@@ -34,6 +34,7 @@ func clearing(name string, limits spec.Alerts) string {
 		spec.BacklogGrowing:      byItself + "when no event older than " + span(limits.BacklogAge) + " waits.",
 		spec.DeadLetters:         notByItself + "you have redelivered or discarded each of them.",
 		spec.DeliveriesOrphaned:  notByItself + "you configure the destination again, or remove it.",
+		spec.EventsFiltered:      byItself + "when a destination takes an event of the source.",
 
 		spec.EventDamaged:     notByItself + "each of them is repaired or discarded.",
 		spec.StoreLostCommits: byItself + span(lossReportedFor) + " after the loss was found.",

@@ -34,6 +34,7 @@ type Alerts interface {
 type Query interface {
 	Backlogs(ctx context.Context) ([]model.Backlog, error)
 	OpenSuspects(ctx context.Context) ([]model.Suspects, error)
+	FilteredRun(ctx context.Context, source string) (model.FilteredRun, error)
 	Damages(ctx context.Context) ([]model.Damage, error)
 	LastFailure(ctx context.Context, route model.Route, state model.DeliveryState) (model.FailedDelivery, error)
 }
@@ -140,6 +141,7 @@ func NewEvaluator(parts Parts) *Evaluator {
 	add((*round).checkDeliveries, spec.DestinationFailing, spec.BacklogGrowing, spec.DeadLetters,
 		spec.DeliveriesOrphaned)
 	add((*round).checkSuspects, spec.SuspectDuplicates)
+	add((*round).checkFilters, spec.EventsFiltered)
 	add((*round).checkDamage, spec.EventDamaged)
 	add((*round).checkLosses, spec.StoreLostCommits)
 	add((*round).checkPayments, spec.PaymentStuck)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,32 @@ func (r *round) checkSuspects(ctx context.Context) error {
 		r.report(f)
 	}
 	return err
+}
+
+// filteredInARow events that no destination takes suggest a mistake in a where. They are acknowledged, and later pruned, so
+// nothing else would tell the operator.
+const filteredInARow = 10
+
+func (r *round) checkFilters(ctx context.Context) error {
+	for _, s := range r.gateway.Sources {
+		if !slices.ContainsFunc(s.Destinations, func(d spec.Destination) bool { return d.Where != nil }) {
+			continue
+		}
+		run, err := r.Query.FilteredRun(ctx, s.Name)
+		if err != nil {
+			return err
+		}
+		if run.Events < filteredInARow {
+			continue
+		}
+		f := sourceFinding(s.Name, spec.EventsFiltered,
+			fmt.Sprintf("No destination of %s has taken any of its last %d events, because of where.", s.Name, run.Events),
+			"See the reason with: postern events show "+run.Latest+". If where is wrong, correct it, and run: "+
+				"postern events redeliver SOURCE --state filtered. Filtered events are pruned after "+span(r.gateway.Retention)+".")
+		f.about.Event = run.Latest
+		r.report(f)
+	}
+	return nil
 }
 
 func (r *round) checkDamage(ctx context.Context) error {

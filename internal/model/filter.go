@@ -32,3 +32,10 @@ func (r FilterReason) String() string {
 	}
 	return r.Wanted + ", but " + r.Found
 }
+
+// A FilteredRun is a series of events that a where has left out, and that no destination has taken.
+type FilteredRun struct {
+	Events int
+	// Latest is the id of the last of them.
+	Latest string
+}

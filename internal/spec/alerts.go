@@ -80,6 +80,7 @@ const (
 	PaymentsBehind       = "payments_behind"
 	LookupsFailing       = "lookups_failing"
 	LookupsBehind        = "lookups_behind"
+	EventsFiltered       = "events_filtered"
 )
 
 // AlertNames lists every alert.
@@ -88,7 +89,7 @@ func AlertNames() []string {
 		SignatureFailures, ReplayBurst, SourceQuarantined, SourceSilent, SlowAcknowledgements, ClockSkew, OldKeyInUse,
 		ExpiredKeyInUse, KeyExpiring, KeyUnusable, DestinationFailing, BacklogGrowing, DeadLetters,
 		DeliveriesOrphaned, PaymentStuck, UnexpectedValues, DestinationDisabled, SuspectDuplicates, EventDamaged,
-		StoreLostCommits, PaymentReview, PaymentConflict, PaymentsBehind, LookupsFailing, LookupsBehind,
+		StoreLostCommits, PaymentReview, PaymentConflict, PaymentsBehind, LookupsFailing, LookupsBehind, EventsFiltered,
 	}
 }
 

@@ -25,6 +25,7 @@ func TestWhere(t *testing.T) {
 		"retention":      testFilteredIsErasedAndPruned,
 		"messages":       testWhereFollowsAPayment,
 		"later messages": testFilteredMessageBringsItsRefund,
+		"alert":          testFilterThatTakesNothingAlerts,
 		"erased refund":  testFilteredMessageWhoseRefundIsErased,
 	})
 }
@@ -54,6 +55,22 @@ func (r *rig) reasons(id string) string { return strings.Join(r.event(id).Filter
 
 func deskEvent(id, eventType string, live bool, desk string) string {
 	return fmt.Sprintf(`{"id":%q,"type":%q,"livemode":%t,"data":{"object":{"id":"x","metadata":{"desk":%q}}}}`, id, eventType, live, desk)
+}
+
+func testFilterThatTakesNothingAlerts(t *testing.T, b backend) {
+	app := apptest.New(t, nil)
+	r := start(t, b.setting()+source("provider: stripe", keys, to(app, "where: {livemode: true}")))
+	for n := range 20 {
+		r.acceptsStripe(deskEvent(fmt.Sprint(n), "a.1", n == 9, "otc"))
+	}
+	// The nine before the one that was taken do not count.
+	alert := r.fires("events_filtered")
+	testenv.Contains(t, alert.Summary+alert.NextStep, "its last 10 events", "events show "+r.event("19").ID, "--source shop --state filtered")
+	testenv.Contains(t, r.visit(r.signIn(r.Token().Reveal()), http.MethodGet, fmt.Sprint("/alerts/", alert.ID)).Body, r.event("10").ID)
+
+	testenv.Check(t, r.reload(b.setting()+source("provider: stripe", keys, to(app, `where: {livemode: "*"}`))))
+	r.redelivers("redeliver?source=shop&state=filtered", 19, 0)
+	r.resolves("events_filtered")
 }
 
 func testFilteredEvents(t *testing.T, b backend) {

@@ -59,6 +59,8 @@ func panelsOf(a api.Alert) []panel {
 		return []panel{(*page).addDelivery, (*page).addExample}
 	case spec.SuspectDuplicates:
 		return []panel{(*page).addExample, (*page).addSuspects}
+	case spec.EventsFiltered:
+		return []panel{(*page).addExample, (*page).addFiltered}
 	case spec.EventDamaged:
 		return []panel{(*page).addExample, (*page).addDeadLetters}
 	case spec.StoreLostCommits:

@@ -174,6 +174,10 @@ func (p *alertPage) addSuspects(req *request) error {
 	return p.addEvents(req, "Events with suspect duplicates", "suspects", "true")
 }
 
+func (p *alertPage) addFiltered(req *request) error {
+	return p.addEvents(req, "Events that no destination took", "state", "filtered")
+}
+
 func (p *alertPage) addDeadLetters(req *request) error {
 	return p.addEvents(req, "Dead letters, damaged or not", "state", "dead")
 }
