@@ -32,7 +32,9 @@ func (s *Server) UseProxyProtocol(policy ProxyPolicy) { s.listener.proxies = &po
 type proxiedConn struct {
 	net.Conn
 	policy *ProxyPolicy
-	// reader is nil until the first Read. That Read also sets the other fields.
+	// The first Read sets started and the other fields.
+	started bool
+	// reader holds what was read beyond the header. It is nil once that has been passed on.
 	reader *bufio.Reader
 	err    error
 	// hasHeader may be set without sender: a proxy says LOCAL or UNKNOWN for its own checks, and for senders that have
@@ -45,15 +47,19 @@ type proxiedConn struct {
 const maxLine = 107
 
 func (c *proxiedConn) Read(p []byte) (int, error) {
-	if c.reader == nil {
-		// The buffer is small, so that later reads go past it.
-		c.reader = bufio.NewReaderSize(c.Conn, maxLine)
+	if !c.started {
+		// The buffer is as large as that of net/http, so that a request without a header takes no extra system call.
+		c.started, c.reader = true, bufio.NewReader(c.Conn)
 		c.err = c.start()
 	}
-	if c.err != nil {
+	switch {
+	case c.err != nil:
 		return 0, c.err
+	case c.reader != nil && c.reader.Buffered() > 0:
+		return c.reader.Read(p)
 	}
-	return c.reader.Read(p)
+	c.reader = nil
+	return c.Conn.Read(p)
 }
 
 func (c *proxiedConn) start() (err error) {
