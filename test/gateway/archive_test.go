@@ -207,12 +207,14 @@ func testAnswersFitOpenAPI(t *testing.T, store string) {
 				t.Errorf("%s %s answers %d as %s", method, path, answer.Status, answer.Header.Get("Content-Type"))
 			}
 			if schema := document.Components.Schemas[filepath.Base(media.Schema.Ref)]; schema != nil {
-				var value any // JSON of any shape.
-				testenv.Check(t, json.Unmarshal([]byte(answer.Body), &value))
-				if err := testenv.Must(schema.Resolve(nil))(t).Validate(value); err != nil {
-					t.Errorf("%s %s: %v", method, path, err)
+				// An export has a value on each line.
+				for values := json.NewDecoder(strings.NewReader(answer.Body)); values.More(); checked++ {
+					var value any // JSON of any shape.
+					testenv.Check(t, values.Decode(&value))
+					if err := testenv.Must(schema.Resolve(nil))(t).Validate(value); err != nil {
+						t.Errorf("%s %s: %v", method, path, err)
+					}
 				}
-				checked++
 			}
 		}
 	}
