@@ -65,7 +65,8 @@ func testFilterThatTakesNothingAlerts(t *testing.T, b backend) {
 	}
 	// The nine before the one that was taken do not count.
 	alert := r.fires("events_filtered")
-	testenv.Contains(t, alert.Summary+alert.NextStep, "its last 10 events", "events show "+r.event("19").ID, "--source shop --state filtered")
+	testenv.Contains(t, alert.Summary, "its last 10 events")
+	testenv.Contains(t, alert.NextStep, "events show "+r.event("19").ID, "--source shop --state filtered")
 	testenv.Contains(t, r.visit(r.signIn(r.Token().Reveal()), http.MethodGet, fmt.Sprint("/alerts/", alert.ID)).Body, r.event("10").ID)
 
 	testenv.Check(t, r.reload(b.setting()+source("provider: stripe", keys, to(app, `where: {livemode: "*"}`))))
