@@ -146,6 +146,9 @@ func (a *app) printEvent(e api.Event) error {
 		if !d.NextAttemptAt.IsZero() {
 			fmt.Fprintf(t, ", due %s", when(d.NextAttemptAt))
 		}
+		if !d.LeasedUntil.IsZero() {
+			fmt.Fprintf(t, ", leased by a consumer until %s", when(d.LeasedUntil))
+		}
 		fmt.Fprintln(t)
 		for _, try := range d.History {
 			success := "accepted"

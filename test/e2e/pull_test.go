@@ -154,3 +154,13 @@ func TestListenExplainsMistakes(t *testing.T) {
 	testenv.Contains(t, laptop.Run(1, "", "listen http://"+s.Admin+"/pull/stripe/app"+forward), "consumers pull from the public one")
 	testenv.Contains(t, laptop.Run(1, "", "listen "+strings.Replace(address, "http", "https", 1)+forward), "HTTP response")
 }
+
+func TestEventsShowSaysWhenALeaseEnds(t *testing.T) {
+	t.Parallel()
+	s, address := startPulled(t)
+	s.Post(site.Event(1)).Want(t, http.StatusOK, "ok")
+	testenv.Contains(t, s.Run(0, "", "events show evt_1"), "to app: pending, due ")
+	testenv.Must(testenv.Do(t.Context(), s.Transport, http.MethodPost, address+"/lease?for=1h",
+		testenv.Header("Authorization", "Bearer "+pullToken), nil))(t)
+	testenv.Contains(t, s.Run(0, "", "events show evt_1"), "to app: pending, leased by a consumer until ")
+}
