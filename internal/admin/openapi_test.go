@@ -97,6 +97,9 @@ func (d document) describe(t *testing.T, r route) operation {
 	case r.needsOperator():
 		op.Description = "Needs an operator's token."
 	}
+	if r.isForSupport() {
+		op.Description = strings.TrimSpace(op.Description + " The role support may do this too, and gets fewer fields.")
+	}
 	if r.options&takesOrder != 0 {
 		op.RequestBody = new(d.message(t, "What the app expects", "application/json", reflect.TypeFor[api.NewOrder]()))
 		op.RequestBody.Required = true

@@ -260,21 +260,29 @@ type handler struct {
 	// result is the type of the answer, or of each of its lines.
 	result reflect.Type
 	run    func(context.Context, query, http.ResponseWriter) error
+	// isFiltered is set if the handler leaves out what the role support may not see.
+	isFiltered bool
 }
 
 // returns makes a handler that answers with a function's result as JSON.
 func returns[T any](run func(context.Context, query) (T, error)) handler {
-	return streams[T]("application/json", func(ctx context.Context, q query, w http.ResponseWriter) error {
+	h := streams[T]("application/json", func(ctx context.Context, q query, w http.ResponseWriter) error {
 		result, err := run(ctx, q)
-		if err == nil {
-			_ = writeLine(w, result) // It fails only if the client is gone.
+		if err != nil {
+			return err
 		}
-		return err
+		if q.caller.Support {
+			result = forSupport(result)
+		}
+		_ = writeLine(w, result) // It fails only if the client is gone.
+		return nil
 	})
+	h.isFiltered = true
+	return h
 }
 
 func streams[T any](mediaType string, run func(context.Context, query, http.ResponseWriter) error) handler {
-	return handler{mediaType, reflect.TypeFor[T](), run}
+	return handler{mediaType: mediaType, result: reflect.TypeFor[T](), run: run}
 }
 
 // writeLine writes JSON that is safe to show on a terminal.
@@ -312,6 +320,9 @@ func (s *Server) serve(route route) http.HandlerFunc {
 			setHeaders(w, route.mediaType)
 			err = route.run(withProgress(w, r), q, w)
 		}
+		if err != nil && q.caller.Support {
+			err = s.errorForSupport(err)
+		}
 		if err != nil {
 			s.writeProblem(w, err)
 		}
@@ -323,6 +334,11 @@ func readRequest(r *http.Request, route route, params []param) (query, error) {
 	caller, _ := r.Context().Value(callerKey{}).(access.Caller)
 	if caller.App && route.options&forApps == 0 {
 		return query{}, access.ErrApp
+	}
+	if caller.Support {
+		if err := checkSupport(r, route, params); err != nil {
+			return query{}, err
+		}
 	}
 	if route.needsOperator() && !caller.Operator && !caller.App {
 		detail := fmt.Sprintf("the token %q is read-only, and this needs an operator's token", caller.Name)

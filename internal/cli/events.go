@@ -97,6 +97,8 @@ func (a *app) eventsShowCommand() *cobra.Command {
 		switch {
 		case !*bodyOnly:
 			return a.printEvent(e)
+		case e.Withheld:
+			return errors.New("the role support cannot read a payload; leave out --body to see the event's deliveries")
 		case !e.ErasedAt.IsZero():
 			return errors.New("its payload has been erased")
 		case e.Damage != "":
@@ -119,6 +121,8 @@ func (a *app) printEvent(e api.Event) error {
 	if e.IsMessage {
 		step = "version"
 		t.fact("created", when(e.ReceivedAt)+", as a payment message")
+	} else if e.Withheld {
+		t.fact("received", when(e.ReceivedAt))
 	} else {
 		t.fact("received", when(e.ReceivedAt)+", signed with key "+e.KeyID)
 	}
@@ -161,6 +165,9 @@ func (a *app) printEvent(e api.Event) error {
 	}
 	if err := t.Flush(); err != nil {
 		return err
+	}
+	if e.Withheld {
+		return a.say("\nThe role support does not see the payload, its headers or your app's answers.")
 	}
 	if e.State == model.Filtered && e.ErasedAt.IsZero() {
 		anyway := fmt.Sprintf("events redeliver %s --destination %s", e.ID, e.Deliveries[0].Destination)

@@ -28,12 +28,12 @@ type Admin struct {
 }
 
 // A Token lets its holder read through the admin API. An operator's token also allows changes. An app's token allows
-// only registering and reading the orders of its OrderScope.
+// only registering and reading the orders of its OrderScope. Support reads no payloads.
 type Token struct {
-	Name          string
-	Secret        keyring.Secret
-	Operator, App bool
-	OrderScope    string
+	Name                   string
+	Secret                 keyring.Secret
+	Operator, App, Support bool
+	OrderScope             string
 }
 
 func readAdminAddress(o yamlread.Object) string {
@@ -70,7 +70,7 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []spec.S
 			value.Errorf("is the same as %s; the audit log needs a separate token for each name", owners[secret])
 		}
 		owners[secret] = entry.Name
-		role, scope := o.Get("role").OneOf("read-only", "operator", "app"), o.Get("order_scope")
+		role, scope := o.Get("role").OneOf("read-only", "operator", "app", "support"), o.Get("order_scope")
 		if scope.Present() && role != "app" {
 			scope.Errorf("needs role: app; other tokens can read the orders of every scope")
 		}
@@ -80,7 +80,7 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []spec.S
 		}
 		tokens = append(tokens, Token{
 			Name: entry.Name, Secret: keyring.NewSecret(secret),
-			Operator: role == "operator", App: role == "app", OrderScope: scope.Word(""),
+			Operator: role == "operator", App: role == "app", Support: role == "support", OrderScope: scope.Word(""),
 		})
 	}
 	return tokens

@@ -21,12 +21,12 @@ const (
 // generated matches the token that a node makes for itself. It has 128 random bits, so its tag need not be slow.
 var generated = regexp.MustCompile(`^[A-Z2-7]{26}$`)
 
-// A Token is an admin token. Without Operator or App, it is read-only.
+// A Token is an admin token. Without Operator, App or Support, it is read-only.
 type Token struct {
-	Name          string
-	Secret        keyring.Secret
-	Operator, App bool
-	OrderScope    string
+	Name                   string
+	Secret                 keyring.Secret
+	Operator, App, Support bool
+	OrderScope             string
 }
 
 // A taggedToken has the tag that shows, after a restart, whether its secret has changed.
@@ -68,6 +68,8 @@ func describeTokens(tokens, earlier map[string]taggedToken) (state model.FileSta
 		switch {
 		case t.Operator:
 			about = "role operator"
+		case t.Support:
+			about = "role support"
 		case t.App && t.OrderScope != "":
 			about = "role app, order_scope " + t.OrderScope
 		case t.App:

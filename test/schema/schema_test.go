@@ -138,7 +138,8 @@ func configurationShape() *shape {
 		{"admin_tokens", byName(object(
 			setting{"token", text, "At least 16 characters"},
 			setting{"token_file", text, "A file that holds the token"},
-			setting{"role", choice("read-only", "operator", "app"), "read-only by default. An app can only register and read orders"},
+			setting{"role", choice("read-only", "operator", "support", "app"),
+				"read-only by default. Support sees no payloads. An app can only register and read orders"},
 			setting{"order_scope", text, "The scope of an app's orders, as on its sources"},
 		)), "More tokens, by their holder's name"},
 		{"store", text, "A SQLite file, or a postgres:// URL; postern.db by default"},

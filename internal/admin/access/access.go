@@ -24,19 +24,19 @@ import (
 const DefaultName = "admin"
 
 // A Token lets its holder read. An operator's token also allows changes. An app's token allows only registering and
-// reading the orders of its OrderScope.
+// reading the orders of its OrderScope. Support reads only orders, payments and deliveries, without their payloads.
 type Token struct {
-	Name          string
-	Secret        keyring.Secret
-	Operator, App bool
-	OrderScope    string
+	Name                   string
+	Secret                 keyring.Secret
+	Operator, App, Support bool
+	OrderScope             string
 }
 
 // A Caller is the authenticated sender of a request.
 type Caller struct {
 	model.Actor
-	Operator, App bool
-	OrderScope    string
+	Operator, App, Support bool
+	OrderScope             string
 }
 
 // Errors that Authenticate, SignIn and Resume return.
@@ -67,7 +67,10 @@ func (g *Gate) Authenticate(r *http.Request, secret string) (Caller, error) {
 }
 
 func (g *Gate) caller(r *http.Request, token Token) Caller {
-	return Caller{model.Actor{Name: token.Name, Address: g.sender(r).String()}, token.Operator, token.App, token.OrderScope}
+	return Caller{
+		Actor:    model.Actor{Name: token.Name, Address: g.sender(r).String()},
+		Operator: token.Operator, App: token.App, Support: token.Support, OrderScope: token.OrderScope,
+	}
 }
 
 func (g *Gate) find(r *http.Request, secret string) (found Token, err error) {

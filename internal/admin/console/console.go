@@ -25,11 +25,9 @@ type console struct {
 	submissions Submissions
 }
 
-// New returns the console, which expects to be at the root of its address.
-func New(server Server, gate *access.Gate, submissions Submissions) http.Handler {
-	c := &console{server, gate, submissions}
-	mux := http.NewServeMux()
-	for pattern, serve := range map[string]handler{
+// routes returns the pages and forms that need a session.
+func routes() map[string]handler {
+	return map[string]handler{
 		"GET /{$}":     page("overview", "Overview", overview),
 		"GET /takings": page("takings", "Takings", showTakings),
 		"GET /search":  page("search", "Search", findExact),
@@ -73,8 +71,15 @@ func New(server Server, gate *access.Gate, submissions Submissions) http.Handler
 		"GET /alerts":                   page("alerts", "Alerts", listAlerts),
 		"GET /alerts/{id}":              page("alert", "Alert", showAlert),
 		"GET /audit":                    page("audit", "Audit log", listAudit),
-	} {
-		mux.Handle(pattern, c.signedIn(serve))
+	}
+}
+
+// New returns the console, which expects to be at the root of its address.
+func New(server Server, gate *access.Gate, submissions Submissions) http.Handler {
+	c := &console{server, gate, submissions}
+	mux := http.NewServeMux()
+	for pattern, serve := range routes() {
+		mux.Handle(pattern, c.signedIn(guardForSupport(pattern, serve)))
 	}
 	mux.HandleFunc("/", c.noSuchPage)
 	mux.HandleFunc("GET /sign-in", c.askToSignIn)

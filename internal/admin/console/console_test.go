@@ -57,6 +57,8 @@ func newSiteOn(t *testing.T, store inbox.Store) *site {
 		return []access.Token{
 			{Name: "alice", Secret: keyring.NewSecret("operator-token"), Operator: true},
 			{Name: "bob", Secret: keyring.NewSecret("reader-token")},
+			{Name: "carol", Secret: keyring.NewSecret("support-token"), Support: true},
+			{Name: "shop", Secret: keyring.NewSecret("app-token"), App: true},
 		}
 	})
 	return &site{t, e, admin, map[string]*http.Cookie{}}

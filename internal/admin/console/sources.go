@@ -81,15 +81,27 @@ func endHold(req *request, path string, isQuarantine bool) (string, error) {
 	return done, nil
 }
 
-// sourceNames returns the choices of a list's filter. It reads the list of keys, which is cheaper than the list of
-// sources, because that counts the backlogs.
-func sourceNames(req *request) (names []string, err error) {
+// configuredSources reads the list of keys, which is cheaper than the list of sources, because that counts the backlogs.
+func configuredSources(req *request) (names []string, err error) {
+	if req.caller.Support { // It may not list the keys.
+		list, err := get[api.Sources](req, "sources", nil)
+		for _, source := range list.Sources {
+			names = append(names, source.Name)
+		}
+		return names, err
+	}
 	keys, err := get[api.Keys](req, "keys", nil)
 	for _, holder := range keys.Holders {
 		if holder.Source != "" {
 			names = append(names, holder.Source)
 		}
 	}
+	return names, err
+}
+
+// sourceNames returns the choices of a list's filter.
+func sourceNames(req *request) ([]string, error) {
+	names, err := configuredSources(req)
 	// A source that only the store has can be listed too, and the form must show that it is chosen.
 	if chosen := req.params("source").Get("source"); chosen != "" && !slices.Contains(names, chosen) {
 		names = append(names, chosen)
