@@ -89,6 +89,7 @@ func plantMarkers(t *testing.T, b backend) (r *rig, markers []string) {
 	variant := strings.Replace(body, "private-body", "private-variant", 1)
 	r.post(generic(secret, now(0), variant), variant).Want(t, http.StatusOK, "duplicate")
 	r.refuses(generic("wrong", now(0), "{}", "X-Note", "private-rejected"), "{}", "bad_signature")
+	testenv.Eventually(t, "the rejection", func() bool { return len(ask[api.Rejections](r, "GET rejections").Rejections) > 0 })
 	r.pull("nack", `{"receipts": ["`+r.leases("wait=20s", 1)[0].Receipt+`"], "error": "private-nack"}`)
 	ask[api.Asked](r, "POST payments/pay1/ask")
 	ask[api.Payment](r, "POST payments/pay1/accept?reason=private-acceptance")
@@ -118,6 +119,7 @@ func (r *rig) readAPI(token string) (all string) {
 	for _, e := range r.events("messages=true") {
 		ids = append(ids, e.ID)
 	}
+	ids = append(ids, strconv.FormatInt(ask[api.Rejections](r, "GET rejections").Rejections[0].ID, 10))
 	paths := []string{"events?messages=true", "search?q=ord1", "search?q=pay1", "reports/payments?since=1d"}
 	for _, op := range r.operations() {
 		path, takesID := strings.CutSuffix(strings.TrimPrefix(op[1], api.Prefix), "/1")
