@@ -29,7 +29,7 @@ type Result int
 
 // The results of Check.
 const (
-	// TooMany refuses even a right token. If that passed, the guessing could go on.
+	// TooMany is the result even for a right token. If that passed at once, the guessing could go on.
 	TooMany Result = iota
 	Wrong
 	// WrongAgain is for a token that the address has tried lately. It does not count as a guess, so a script with an old

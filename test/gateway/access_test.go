@@ -166,12 +166,12 @@ func TestGuessingIsLimited(t *testing.T) {
 	testenv.Eventually(t, "the limit", func() bool {
 		guesses++
 		return from("192.0.2.2", fmt.Sprint("guess ", guesses)) == http.StatusTooManyRequests &&
-			from("192.0.2.2", readerToken) == http.StatusTooManyRequests &&
+			from("192.0.2.2", readerToken) == http.StatusOK &&
 			r.adminDo(http.MethodPost, "/sign-in", form("X-Forwarded-For", "192.0.2.2"),
-				"token="+readerToken).Status == http.StatusTooManyRequests
+				"token="+readerToken).Status == http.StatusSeeOther
 	})
-	if guesses < 11 || guesses > 30 || from("192.0.2.1", readerToken) != http.StatusOK {
-		t.Errorf("the limit came at guess %d; another address gets %d", guesses, from("192.0.2.1", readerToken))
+	if other := from("192.0.2.1", "a guess"); guesses < 11 || guesses > 30 || other != http.StatusUnauthorized {
+		t.Errorf("the limit came at guess %d; another address gets %d", guesses, other)
 	}
 }
 

@@ -7,13 +7,14 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/internal/guessing"
 	"github.com/postern/postern/internal/model"
@@ -42,7 +43,7 @@ type Caller struct {
 // Errors that Authenticate, SignIn and Resume return.
 var (
 	ErrUnknown  = errors.New("the admin token is missing or wrong")
-	ErrGuessing = errors.New("too many wrong tokens have come from this address; try again in a few seconds")
+	ErrGuessing = errors.New("too many wrong tokens have come from this address; check yours, and try again in a few seconds")
 	ErrApp      = errors.New("an app's token can only register and read orders")
 )
 
@@ -53,11 +54,12 @@ type Gate struct {
 	store   Store
 	log     *slog.Logger
 	guesses guessing.Limiter
+	turns   *rate.Limiter
 }
 
 // NewGate takes a function that returns the current tokens, and one that finds a request's true address.
 func NewGate(tokens func() []Token, sender func(*http.Request) netip.Addr, store Store, log *slog.Logger) *Gate {
-	return &Gate{tokens: tokens, sender: sender, store: store, log: log}
+	return &Gate{tokens: tokens, sender: sender, store: store, log: log, turns: rate.NewLimiter(turnsPerSecond, 1)}
 }
 
 // Authenticate returns the holder of a token.
@@ -71,30 +73,6 @@ func (g *Gate) caller(r *http.Request, token Token) Caller {
 		Actor:    model.Actor{Name: token.Name, Address: g.sender(r).String()},
 		Operator: token.Operator, App: token.App, Support: token.Support, OrderScope: token.OrderScope,
 	}
-}
-
-func (g *Gate) find(r *http.Request, secret string) (found Token, err error) {
-	if secret == "" {
-		return found, ErrUnknown
-	}
-	// Digests are compared, so that timing does not reveal even a token's length.
-	given := sha256.Sum256([]byte(secret))
-	for _, token := range g.tokens() {
-		want := sha256.Sum256([]byte(token.Secret.Reveal()))
-		if subtle.ConstantTimeCompare(given[:], want[:]) == 1 {
-			found = token
-		}
-	}
-	switch g.guesses.Check(g.sender(r), given, found.Name != "") {
-	case guessing.Right:
-		return found, nil
-	case guessing.TooMany:
-		return Token{}, ErrGuessing
-	case guessing.Wrong:
-		g.log.Warn("a wrong admin token was tried", "remote_addr", g.sender(r).String())
-	case guessing.WrongAgain:
-	}
-	return Token{}, ErrUnknown
 }
 
 // A Store keeps sessions, so that they are valid on every node and across restarts.

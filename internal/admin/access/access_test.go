@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -60,10 +62,48 @@ func TestGuessingIsLimitedPerNetwork(t *testing.T) {
 		for i := range 10 {
 			wantAuthenticate(t, gate, fmt.Sprint("2001:db8::", i), fmt.Sprint("guess", i), access.ErrUnknown)
 		}
-		wantAuthenticate(t, gate, "2001:db8::ff", "operator-token", access.ErrGuessing)
-		wantAuthenticate(t, gate, "2001:db8:0:1::1", "operator-token", nil)
-		time.Sleep(7 * time.Second)
+		wantAuthenticate(t, gate, "2001:db8::ff", "one more", access.ErrGuessing)
 		wantAuthenticate(t, gate, "2001:db8::ff", "operator-token", nil)
+		wantAuthenticate(t, gate, "2001:db8:0:1::1", "one more", access.ErrUnknown)
+		time.Sleep(7 * time.Second)
+		wantAuthenticate(t, gate, "2001:db8::ff", "one more", access.ErrUnknown)
+	})
+}
+
+func TestAFloodOfGuessesLearnsLittleAndLocksNoLongTokenOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate, tokens := newGate(nil)
+		const long = "a-token-that-nobody-can-guess"
+		tokens[1].Secret = keyring.NewSecret(long)
+		for i := range 10 {
+			wantAuthenticate(t, gate, "192.0.2.1", fmt.Sprint("guess", i), access.ErrUnknown)
+		}
+		// Every one of these guesses is right, so those that pass are all that a guesser can have checked.
+		var checked atomic.Int64
+		var flood sync.WaitGroup
+		start := time.Now()
+		for range 1000 {
+			flood.Go(func() {
+				if _, err := gate.Authenticate(from(t, "192.0.2.1"), "operator-token"); err == nil {
+					checked.Add(1)
+				}
+			})
+		}
+		synctest.Wait()
+		wantAuthenticate(t, gate, "192.0.2.1", long, nil)
+		wantAuthenticate(t, gate, "192.0.2.2", "operator-token", nil)
+		if waited := time.Since(start); waited > 0 {
+			t.Errorf("a long token, or another address, has waited %s", waited)
+		}
+		time.Sleep(time.Second)
+		synctest.Wait()
+		if n := checked.Load(); n < 20 || n > 21 {
+			t.Errorf("%d guesses were checked in a second", n)
+		}
+		flood.Wait()
+		if n := checked.Load(); n > 101 {
+			t.Errorf("%d guesses could wait", n)
+		}
 	})
 }
 
