@@ -1,6 +1,6 @@
 LINT := go tool -modfile=$(CURDIR)/tools/go.mod golangci-lint
 
-.PHONY: build dist check-dist test lint docs fuzz torture bench
+.PHONY: build dist check-dist test test-versions test-helm lint docs fuzz torture bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o postern ./cmd/postern
@@ -21,6 +21,11 @@ test:
 	tools/install-test-programs
 	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go test $(RACE) -timeout 12m ./...
 	POSTERN_TEST_STRICT=1 CGO_ENABLED=1 go -C test test $(RACE) -count 1 -parallel 4 -timeout 18m ./...
+
+# These two take their programs from the PATH, or install them with micromamba. See tools/find-program.
+test-versions:
+	tools/install-test-programs
+	tools/test-versions
 
 lint:
 	@files=$$(gofmt -l .); test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }

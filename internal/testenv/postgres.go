@@ -86,6 +86,13 @@ func (p *Postgres) start(under []string) {
 		p.process.Path, p.process.Args = under[0], append(under, p.process.Args...)
 	}
 	startServer(p.t, p.process, p.adminURL())
+	logServer(p.t, "PostgreSQL "+p.version())
+}
+
+func (p *Postgres) version() string {
+	conn := Must(pgconn.Connect(p.t.Context(), p.adminURL()))(p.t)
+	defer func() { Check(p.t, conn.Close(p.t.Context())) }()
+	return conn.ParameterStatus("server_version")
 }
 
 // Crash ends the server without a checkpoint, so that it must recover.
@@ -239,9 +246,13 @@ func serverDir(t testing.TB) string {
 
 func serverCommand(t testing.TB, dir, name string, args ...string) *exec.Cmd {
 	t.Helper()
-	// Debian keeps these off the path.
+	// Debian keeps these off the path. The last place that has the program wins.
 	places, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name)
-	for _, place := range append(places, "/usr/sbin/"+name) {
+	places = append(places, "/usr/sbin/"+name)
+	if chosen := os.Getenv("POSTERN_TEST_POSTGRES_BIN"); chosen != "" {
+		places = append(places, filepath.Join(chosen, name))
+	}
+	for _, place := range places {
 		if _, err := os.Stat(place); err == nil {
 			name = place
 		}

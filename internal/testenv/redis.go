@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -66,10 +67,24 @@ func (r *Redis) Port() string { return strings.TrimPrefix(r.Address, "127.0.0.1:
 // Start starts a server that has been killed.
 func (r *Redis) Start() {
 	r.t.Helper()
-	//nolint:gosec // The test's own arguments.
-	r.process = exec.CommandContext(r.t.Context(), Program(r.t, "redis-server"), r.args...)
+	program := Program(r.t, cmp.Or(os.Getenv("POSTERN_TEST_REDIS"), "redis-server"))
+	r.process = exec.CommandContext(r.t.Context(), program, r.args...) //nolint:gosec // The test's own arguments.
 	Check(r.t, r.process.Start())
 	Eventually(r.t, "redis-server", func() bool { return r.Do("PING") == "+PONG" })
+	logServer(r.t, r.version())
+}
+
+func (r *Redis) version() string {
+	field := func(name string) string {
+		_, rest, _ := strings.Cut(r.Do("INFO server"), name+":")
+		value, _, _ := strings.Cut(rest, "\r")
+		return value
+	}
+	// Valkey gives a redis_version too.
+	if version := field("valkey_version"); version != "" {
+		return "Valkey " + version
+	}
+	return "Redis " + field("redis_version")
 }
 
 // CopyOnce makes the server a replica until it has the master's data, and then promotes it.

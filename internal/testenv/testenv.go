@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 )
@@ -24,6 +25,12 @@ func Program(t testing.TB, name string) string {
 		Skip(t, name+` is not installed; "make test" installs it`)
 	}
 	return path
+}
+
+// logServer says which server a test has started. tools/test-versions reads these lines.
+func logServer(t testing.TB, version string) {
+	test, _, _ := strings.Cut(t.Name(), "/")
+	t.Log(test, "started", version)
 }
 
 // Skip skips a test, and says so on the terminal: without -v, go test shows nothing that a passing package prints.
