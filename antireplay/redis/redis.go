@@ -38,7 +38,8 @@ type Config struct {
 
 // A Store is an [antireplay.Store].
 type Store struct {
-	options       valkey.ClientOption
+	// place is the URL without its login.
+	place         string
 	allowEviction bool
 	cache         *cache
 
@@ -52,25 +53,39 @@ type Store struct {
 	// waiting is not nil while drain is running.
 	waiting []*claim
 
-	mu     sync.Mutex
+	mu      sync.Mutex
+	options valkey.ClientOption
+	// next is nil unless a new login has yet to be accepted.
+	next   *valkey.ClientOption
 	client valkey.Client
 	closed bool
 }
 
 // New returns a store that connects when it is first used.
 func New(c Config) (*Store, error) {
-	options, err := redisurl.Parse(c.URL, timeout)
+	options, err := parse(c.URL)
 	if err != nil {
-		return nil, fmt.Errorf("redis: the address %w", err)
+		return nil, err
 	}
 	if c.CacheSize < 0 {
 		return nil, errors.New("redis: the cache size must not be negative")
+	}
+	return &Store{
+		place: redisurl.WithoutLogin(c.URL), options: options,
+		allowEviction: c.InsecureAllowEviction, cache: newCache(c.CacheSize),
+	}, nil
+}
+
+func parse(url string) (valkey.ClientOption, error) {
+	options, err := redisurl.Parse(url, timeout)
+	if err != nil {
+		return options, fmt.Errorf("redis: the address %w", err)
 	}
 	// Use one pipelined connection, so that a batch's writes and its INFO go to the same server.
 	options.ForceSingleClient = true
 	options.BlockingPipeline = math.MaxInt
 	options.ClientName = ""
-	return &Store{options: options, allowEviction: c.InsecureAllowEviction, cache: newCache(c.CacheSize)}, nil
+	return options, nil
 }
 
 func (s *Store) connect() (valkey.Client, error) {
@@ -78,6 +93,9 @@ func (s *Store) connect() (valkey.Client, error) {
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, valkey.ErrClosing
+	}
+	if s.next != nil {
+		_ = s.adoptNext() // ChangeLogin has reported the first refusal.
 	}
 	if s.client == nil {
 		client, err := redisurl.Connect(s.options)

@@ -27,6 +27,13 @@ groups:
         annotations:
           summary: Postern rejected a changed configuration, and still runs with the old configuration.
           next_step: Run "postern check" on that node. With this file, the node would fail to restart.
+      - alert: PosternRestartNeeded
+        expr: postern_config_restart_needed > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The setting {{ $labels.setting }} has changed, and Postern still runs with its old value."
+          next_step: Restart that node, or undo the change.
       - alert: PosternAlertsUndelivered
         expr: >-
           sum by (channel) (increase(postern_alert_notices_total{result!="sent"}[15m])) > 3

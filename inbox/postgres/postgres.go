@@ -17,7 +17,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/model"
@@ -54,14 +53,15 @@ func Open(ctx context.Context, url string) (inbox.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{readers: newPool(config, maxReaders), handlers: newPool(config, maxHandlers)}
+	login, mode := new(logins), config.DefaultQueryExecMode
+	login.current.Store(config)
+	e := &engine{readers: login.newPool(mode, maxReaders), handlers: login.newPool(mode, maxHandlers)}
 	settings := db.Config{Reader: e.readers, Writers: maxWriters, Timeout: transactionTime, HandlerTime: handlerTime}
-	own := config.Copy()
 	if err = await(ctx, e.readers); err == nil {
 		err = migrate(ctx, e.readers)
 	}
 	if err == nil {
-		own.DefaultQueryExecMode, err = fastestMode(ctx, e.readers)
+		mode, err = fastestMode(ctx, e.readers)
 	}
 	if err == nil {
 		err = checkSearchPath(ctx, &settings)
@@ -69,16 +69,10 @@ func Open(ctx context.Context, url string) (inbox.Store, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the PostgreSQL store: %w", err), e.Close())
 	}
-	e.writers, e.workers = newPool(own, maxWriters), newPool(own, maxWorkers)
-	return store.NewPostgres(db.New(e, settings), &server{config: config, db: e.readers, node: rand.Text()}), nil
-}
-
-func newPool(config *pgx.ConnConfig, size int) *sql.DB {
-	pool := stdlib.OpenDB(*config)
-	pool.SetMaxOpenConns(size)
-	pool.SetMaxIdleConns(size)
-	pool.SetConnMaxIdleTime(5 * time.Minute)
-	return pool
+	e.writers, e.workers = login.newPool(mode, maxWriters), login.newPool(mode, maxWorkers)
+	opened := store.NewPostgres(db.New(e, settings), &server{logins: login, db: e.readers, node: rand.Text()})
+	opened.ChangeLogin = login.change
+	return opened, nil
 }
 
 // fastestMode chooses prepared statements, unless a pooler would lose them.

@@ -19,7 +19,7 @@ import (
 
 // A server is a [cluster.Server].
 type server struct {
-	config *pgx.ConnConfig
+	logins *logins
 	db     *sql.DB
 	// node is the first word of each of our notifications. The ids of destinations follow it.
 	node string
@@ -98,7 +98,7 @@ func (s *server) Notify(ctx context.Context, ids []model.DestinationID) error {
 const quietTime = 10 * time.Second
 
 func (s *server) Listen(ctx context.Context, started func(), queued func(model.DestinationID)) error {
-	config := s.config.Copy()
+	config := s.logins.forConnection(ctx).Copy()
 	config.OnNotification = func(_ *pgconn.PgConn, n *pgconn.Notification) {
 		sender, ids, _ := strings.Cut(n.Payload, " ")
 		for text := range strings.FieldsSeq(ids) {

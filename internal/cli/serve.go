@@ -85,12 +85,13 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out server.Outpu
 	} else if err != nil {
 		return err
 	}
+	loader.WatchToken(c.Admin)
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	defer stop()
 	// Opening a store that was stopped under load leaves much garbage.
 	beside.Go(debug.FreeOSMemory)
-	beside.Go(func() { watch(ctx, g, loader, hangups) })
+	beside.Go(func() { watch(ctx, g, loader, hangups, out.Log) })
 	beside.Go(func() {
 		started(ctx, g, func() {
 			select {
@@ -102,8 +103,12 @@ func (a *app) serve(ctx context.Context, loader *config.Loader, out server.Outpu
 	return g.Run(ctx)
 }
 
-// watch polls, because file notifications miss the symlink swaps by which Kubernetes updates a mounted secret.
-func watch(ctx context.Context, g *server.Server, loader *config.Loader, hangups <-chan os.Signal) {
+// watch reloads the gateway on a signal, and when one of the configuration's files has changed.
+func watch(ctx context.Context, g *server.Server, loader *config.Loader, hangups <-chan os.Signal, log *slog.Logger) {
+	loader.Unfinished = func(path string) {
+		log.Warn("a file looks half-written, so the reload waits for the rest; end the file with a newline to avoid this",
+			"file", path, "wait", (config.UnfinishedPolls * watchEvery).String())
+	}
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
 	var retry <-chan time.Time
@@ -123,6 +128,7 @@ func watch(ctx context.Context, g *server.Server, loader *config.Loader, hangups
 		if err := g.Reload(ctx, loader.Load); err != nil && !isFinal(err) {
 			retry = time.After(reloadRetry)
 		}
+		loader.WatchToken(g.Config().Admin)
 	}
 }
 

@@ -1,12 +1,9 @@
 package config
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -33,15 +30,11 @@ type Loader struct {
 
 	file string
 	env  func(string) (string, bool)
-	// loaded is the state of the files that the last Load read. polled is their state at the last call of Changed.
-	loaded, polled fileStates
+	watcher
 	// keySets and certificates outlive a load, so that a reload keeps their caches.
 	keySets      map[string]*keyring.KeySet
 	certificates map[string]*certcache.Cache
 }
-
-// fileStates maps a path to the digest of its contents.
-type fileStates map[string][sha256.Size]byte
 
 // NewLoader returns a loader that looks up ${NAME} with env.
 func NewLoader(file string, env func(string) (string, bool)) *Loader {
@@ -114,7 +107,7 @@ func (l *Loader) LoadAdmin(given keyring.Secret) (Admin, error) {
 }
 
 func (l *Loader) parse() (*yamlread.Document, yamlread.Value, error) {
-	l.loaded = fileStates{}
+	l.beginLoad()
 	text, err := l.read(l.file)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf(`%s does not exist; write one with "postern init", or name yours with -c`, l.file)
@@ -123,28 +116,6 @@ func (l *Loader) parse() (*yamlread.Document, yamlread.Value, error) {
 		return nil, yamlread.Value{}, err
 	}
 	return yamlread.Parse(l.file, text, l.env)
-}
-
-// Changed reports whether a file that the last Load read has changed, and has stayed the same since the previous call.
-// Without that wait, a half-written file could be loaded as a smaller configuration.
-func (l *Loader) Changed() bool {
-	now := fileStates{}
-	for path := range l.loaded {
-		text, _ := os.ReadFile(path) // An unreadable file counts as empty.
-		now[path] = sha256.Sum256(text)
-	}
-	settled := maps.Equal(now, l.polled)
-	l.polled = now
-	return settled && !maps.Equal(now, l.loaded)
-}
-
-func (l *Loader) read(path string) ([]byte, error) {
-	text, err := os.ReadFile(path)
-	// A pipe can be read only once, so only ordinary files are watched.
-	if info, statErr := os.Stat(path); statErr != nil || info.Mode().IsRegular() {
-		l.loaded[path] = sha256.Sum256(text)
-	}
-	return text, err
 }
 
 func (l *Loader) path(name string) string {

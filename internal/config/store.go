@@ -15,6 +15,9 @@ func (l *Loader) readStore(o yamlread.Object) string {
 	store := cmp.Or(v.word(), "postern.db")
 	switch {
 	case pgurl.Is(store):
+		for _, path := range pgurl.Files(store) {
+			l.watch(path)
+		}
 		if _, err := pgurl.Parse(store); err != nil {
 			v.Errorf("%v", err)
 		}

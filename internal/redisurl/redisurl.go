@@ -53,6 +53,20 @@ func Parse(rawURL string, dialTimeout time.Duration) (valkey.ClientOption, error
 	return options, nil
 }
 
+// WithoutLogin returns a valid URL without its users and passwords. It is the same for URLs that lead to the same keys
+// in the same way.
+func WithoutLogin(rawURL string) string {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return ""
+	}
+	query := u.Query()
+	query.Del("sentinel_username")
+	query.Del("sentinel_password")
+	u.User, u.RawQuery = nil, query.Encode()
+	return u.String()
+}
+
 // hasBrokenPassword detects a password that was split in two by a character that is not percent-encoded. Part of that
 // password could be parsed as the host, and errors show the host.
 func hasBrokenPassword(u *url.URL) bool {

@@ -38,9 +38,11 @@ type Store interface {
 // A Cache is in front of a store. It is bypassed until Run has connected it.
 type Cache struct {
 	store    Store
-	options  valkey.ClientOption
 	reporter *telemetry.Cache
 
+	options atomic.Pointer[valkey.ClientOption]
+	// moved tells Run that the options have changed.
+	moved    chan struct{}
 	link     atomic.Pointer[link]
 	lifetime atomic.Int64
 	lookups  chan struct{}
@@ -59,11 +61,26 @@ type entry struct{ key, id string }
 func New(url string, store Store, reporter *telemetry.Cache) (*Cache, error) {
 	options, err := redisurl.Parse(url, serverWait)
 	c := &Cache{
-		store: store, options: options, reporter: reporter,
+		store: store, reporter: reporter, moved: make(chan struct{}, 1),
 		lookups: make(chan struct{}, maxLookups), unsaved: make(chan entry, maxUnsaved),
 	}
+	c.options.Store(&options)
 	c.Retain(0)
 	return c, err
+}
+
+// Move makes the cache connect again, at another URL or with another password.
+func (c *Cache) Move(url string) error {
+	options, err := redisurl.Parse(url, serverWait)
+	if err != nil {
+		return err
+	}
+	c.options.Store(&options)
+	select {
+	case c.moved <- struct{}{}:
+	default:
+	}
+	return nil
 }
 
 // Retain shortens the life of entries to suit a store that prunes dedupe keys after that time. 0 means never.
@@ -122,15 +139,16 @@ func (c *Cache) lookUp(ctx context.Context, l *link, key string) (id string, see
 // Run keeps a connection and saves entries, until ctx ends.
 func (c *Cache) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		if err := c.serve(ctx); ctx.Err() == nil {
+		if err := c.serve(ctx); err != nil && ctx.Err() == nil {
 			c.reporter.Failed(err)
+			job.Sleep(ctx, time.Second)
 		}
-		job.Sleep(ctx, time.Second)
 	}
 }
 
+// serve returns nil after Move.
 func (c *Cache) serve(ctx context.Context) error {
-	client, err := redisurl.Connect(c.options)
+	client, err := redisurl.Connect(*c.options.Load())
 	if err != nil {
 		return err
 	}
@@ -143,6 +161,8 @@ func (c *Cache) serve(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		case <-c.moved:
+			return nil
 		case first := <-c.unsaved:
 			if err := c.save(ctx, client, first); err != nil {
 				return err

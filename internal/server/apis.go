@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -24,6 +25,8 @@ type apiSet struct {
 	guards    map[string]keys.Guard
 	listeners map[string]*listener
 	stores    map[storeKey]nonceStore
+	// newLogins has the stores that were taken over from the set before under another URL, each with that URL.
+	newLogins map[*redis.Store]string
 	// scopes has every key that any set has had, because a removed key may be configured again.
 	scopes map[signedName]*scope
 }
@@ -51,9 +54,10 @@ func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (g *Server) prepareAPIs(ctx context.Context, c *config.Config, old *apiSet) (*apiSet, error) {
 	next := &apiSet{
 		apis: map[string]*api{}, guards: map[string]keys.Guard{}, listeners: map[string]*listener{},
-		stores: map[storeKey]nonceStore{}, scopes: map[signedName]*scope{},
+		stores: map[storeKey]nonceStore{}, scopes: map[signedName]*scope{}, newLogins: map[*redis.Store]string{},
 	}
 	maps.Copy(next.scopes, old.scopes)
+	next.takeOverStores(old, c.ServedAPIs())
 	clientIP := clientip.New(c.TrustedProxies, c.ClientIPHeader).Sender
 	for _, settings := range c.ServedAPIs() {
 		a := &api{API: &settings}
@@ -108,8 +112,9 @@ func (s *apiSet) release(kept *apiSet) {
 	for _, a := range s.apis {
 		a.proxy.Close()
 	}
-	for n, store := range s.stores {
-		if server, ok := store.Store.(*redis.Store); ok && kept.stores[n] != store {
+	keptStores := slices.Collect(maps.Values(kept.stores))
+	for _, store := range s.stores {
+		if server, ok := store.Store.(*redis.Store); ok && !slices.Contains(keptStores, store) {
 			_ = server.Close() // It cannot fail.
 		}
 	}

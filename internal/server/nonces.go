@@ -6,12 +6,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/antireplay/redis"
 	"github.com/postern/postern/internal/job"
+	"github.com/postern/postern/internal/redisurl"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/keyring"
 )
@@ -35,6 +37,31 @@ type nonceStore struct {
 	place string
 }
 
+func (n storeKey) withoutLogin() storeKey {
+	n.RedisURL = redisurl.WithoutLogin(n.RedisURL)
+	return n
+}
+
+// takeOverStores keeps each Redis store whose URL has only got another login. A new store would fail until the server
+// has the new password too.
+func (s *apiSet) takeOverStores(old *apiSet, apis []spec.API) {
+	unused := maps.Clone(old.stores)
+	for _, a := range apis {
+		delete(unused, storeKeyOf(&a))
+	}
+	for _, a := range apis {
+		key := storeKeyOf(&a)
+		for oldKey, store := range unused {
+			server, isRedis := store.Store.(*redis.Store)
+			isNew := s.stores[key].Store == nil && old.stores[key].Store == nil
+			if isRedis && isNew && oldKey.withoutLogin() == key.withoutLogin() {
+				s.stores[key], s.newLogins[server] = store, key.RedisURL
+				delete(unused, oldKey)
+			}
+		}
+	}
+}
+
 func (g *Server) nonceStore(ctx context.Context, n storeKey, old, next *apiSet) (store nonceStore, err error) {
 	store = cmp.Or(next.stores[n], old.stores[n])
 	switch {
@@ -55,7 +82,7 @@ func (g *Server) nonceStore(ctx context.Context, n storeKey, old, next *apiSet) 
 		if err := server.Check(ctx); errors.Is(err, redis.ErrMayEvict) {
 			return store, errors.Join(fmt.Errorf("%w, or set insecure_allow_eviction: true", err), server.Close())
 		}
-		store = nonceStore{server, n.RedisURL}
+		store = nonceStore{server, redisurl.WithoutLogin(n.RedisURL)}
 	default:
 		store.Store = g.store.Nonces
 	}

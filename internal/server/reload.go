@@ -8,10 +8,12 @@ import (
 	"os"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/pgurl"
+	"github.com/postern/postern/internal/telemetry"
 )
 
-// Reload applies a new configuration, whole or not at all, and logs the result. No request is dropped. The store, the
-// replay cache, the role and the public and admin addresses change only at a restart.
+// Reload applies a new configuration, whole or not at all, and logs the result. No request is dropped. The store's place,
+// the role and the public and admin addresses change only at a restart.
 func (g *Server) Reload(ctx context.Context, load func() (*config.Config, error)) error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
@@ -23,6 +25,7 @@ func (g *Server) Reload(ctx context.Context, load func() (*config.Config, error)
 		err = g.keepFixed(c)
 	}
 	if err == nil {
+		g.changeStoreLogin(ctx, c)
 		err = g.apply(ctx, c)
 	}
 	g.telemetry.Reloaded(err)
@@ -38,18 +41,25 @@ func (g *Server) keepFixed(c *config.Config) error {
 	if (c.TLS == nil) != (old.TLS == nil) {
 		return errTLSChange
 	}
+	var waiting []telemetry.Sample
 	keep := func(name string, next *string, current string) {
 		if *next != current {
 			// The value is not logged, because it may hold a password.
-			g.telemetry.Log.Warn("this setting changes only at a restart", "setting", name)
+			g.telemetry.Log.Error("this setting changes only at a restart", "setting", name)
+			waiting = append(waiting, telemetry.Sample{Value: 1, Labels: []string{name}})
 			*next = current
 		}
 	}
 	keep("listen", &c.Listen, old.Listen)
 	keep("admin_listen", &c.Admin.Listen, old.Admin.Listen)
-	keep("store", &c.Store, old.Store)
+	if !pgurl.SameDatabase(c.Store, old.Store) {
+		keep("store", &c.Store, old.Store)
+	}
 	keep("role", (*string)(&c.Role), string(old.Role))
-	keep("replay_cache", &c.ReplayCache, old.ReplayCache)
+	if c.ReplayCache == "" || old.ReplayCache == "" {
+		keep("replay_cache", &c.ReplayCache, old.ReplayCache)
+	}
+	g.telemetry.Gauges.RestartNeeded.Replace(waiting)
 	return nil
 }
 
@@ -68,12 +78,16 @@ func (g *Server) apply(ctx context.Context, c *config.Config) error {
 		apis.release(oldAPIs)
 		return err
 	}
+	before := g.Config()
 	g.running.Store(&running{Config: c, token: token, apis: apis})
 	apis.activate()
 	g.serveAPIs(apis)
 	oldAPIs.release(apis)
 	if g.cache != nil {
 		g.cache.Retain(c.IdentityRetention)
+	}
+	if before != nil {
+		g.changeRedisLogins(before, c, apis)
 	}
 	g.auditFile(ctx, c)
 	for _, warning := range c.Warnings {

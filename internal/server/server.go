@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -44,6 +45,8 @@ type Server struct {
 	public, admin *httpserver.Server
 
 	reloading sync.Mutex
+	// storeLogin is the digest of the URL that the store was last given.
+	storeLogin [sha256.Size]byte
 	// serve is set by Run. It serves a listener until the returned function is called.
 	serve    func(*httpserver.Server, http.Handler) context.CancelFunc
 	running  atomic.Pointer[running]
@@ -80,11 +83,12 @@ func OpenStore(ctx context.Context, name string) (*store.Store, error) {
 
 // Open opens the store and binds the listeners. Nothing is served until Run, which also closes them.
 func Open(ctx context.Context, c *config.Config, out Outputs) (*Server, error) {
+	storeLogin := pgurl.Digest(c.Store)
 	s, err := OpenStore(ctx, c.Store)
 	if err != nil {
 		return nil, err
 	}
-	g := &Server{store: s, telemetry: telemetry.New(out.Log), senders: senders.New()}
+	g := &Server{store: s, telemetry: telemetry.New(out.Log), senders: senders.New(), storeLogin: storeLogin}
 	g.telemetry.Tracer = out.Tracer
 	g.running.Store(&running{apis: new(apiSet)})
 	options := engine.Options{Telemetry: g.telemetry, Accept: s.Events, Senders: g.senders.Configure}

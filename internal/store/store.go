@@ -54,6 +54,9 @@ type Store struct {
 	Audit      *audit.Store
 	Nonces     *nonces.Store
 	Cluster    cluster.Cluster
+	// ChangeLogin is nil for SQLite. It takes a URL of the same database, and returns why the server does not accept
+	// that URL's login now. New connections go on trying the login, and use the old one until it is accepted.
+	ChangeLogin func(ctx context.Context, url string) error
 
 	db    *db.DB
 	index dedupe.Index
