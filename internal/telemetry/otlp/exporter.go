@@ -51,33 +51,43 @@ func (e environment) url(p endpoint) (*url.URL, error) {
 	return u, nil
 }
 
-func (e environment) exporter(ctx context.Context) (sdk.SpanExporter, error) {
+// exporter takes its headers from the variables, if headers is nil.
+func (e environment) exporter(ctx context.Context, headers map[string]string) (sdk.SpanExporter, error) {
 	switch e.oneOf(exporterVariables("PROTOCOL"), "http/protobuf", "http/json", "grpc") {
 	case "grpc":
-		return e.grpcExporter(ctx)
+		return e.grpcExporter(ctx, headers)
 	case "http/json":
-		return e.httpExporter(ctx, otlptracehttp.EncodingJSON)
+		return e.httpExporter(ctx, headers, otlptracehttp.EncodingJSON)
 	default:
-		return e.httpExporter(ctx, otlptracehttp.EncodingProtobuf)
+		return e.httpExporter(ctx, headers, otlptracehttp.EncodingProtobuf)
 	}
 }
 
-func (e environment) grpcExporter(ctx context.Context) (sdk.SpanExporter, error) {
+func (e environment) grpcExporter(ctx context.Context, headers map[string]string) (sdk.SpanExporter, error) {
+	var options []otlptracegrpc.Option
+	if headers != nil {
+		options = append(options, otlptracegrpc.WithHeaders(headers))
+	}
 	p := readEndpoint()
 	if p.address == "" || p.hasScheme("dns", "unix", "unix-abstract") {
-		return otlptracegrpc.New(ctx)
+		return otlptracegrpc.New(ctx, options...)
 	}
 	u, err := e.url(p)
 	if err != nil {
 		return nil, err
 	}
-	return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL(u.String()))
+	return otlptracegrpc.New(ctx, append(options, otlptracegrpc.WithEndpointURL(u.String()))...)
 }
 
-func (e environment) httpExporter(ctx context.Context, encoding otlptracehttp.Encoding) (sdk.SpanExporter, error) {
+func (e environment) httpExporter(ctx context.Context, headers map[string]string,
+	encoding otlptracehttp.Encoding) (sdk.SpanExporter, error) {
+	options := []otlptracehttp.Option{otlptracehttp.WithEncoding(encoding)}
+	if headers != nil {
+		options = append(options, otlptracehttp.WithHeaders(headers))
+	}
 	p := readEndpoint()
 	if p.address == "" {
-		return otlptracehttp.New(ctx, otlptracehttp.WithEncoding(encoding))
+		return otlptracehttp.New(ctx, options...)
 	}
 	u, err := e.url(p)
 	if err != nil {
@@ -87,5 +97,5 @@ func (e environment) httpExporter(ctx context.Context, encoding otlptracehttp.En
 	if p.variable == "OTEL_EXPORTER_OTLP_ENDPOINT" {
 		u = u.JoinPath("v1/traces")
 	}
-	return otlptracehttp.New(ctx, otlptracehttp.WithEncoding(encoding), otlptracehttp.WithEndpointURL(u.String()))
+	return otlptracehttp.New(ctx, append(options, otlptracehttp.WithEndpointURL(u.String()))...)
 }

@@ -30,7 +30,7 @@ func FromEnvironment(ctx context.Context, version string, log *slog.Logger) *Tra
 	otel.SetLogger(funcr.New(warn, funcr.Options{Verbosity: sdkWarnings}))
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { warn("", err.Error()) }))
 
-	exporter, err := env.exporter(ctx)
+	exporter, err := env.renewingExporter(ctx)
 	if err != nil {
 		log.Warn("no traces will be exported", "error", err)
 		return nil
