@@ -46,17 +46,18 @@ type Parts struct {
 	Telemetry *telemetry.Telemetry
 	Spec      func() *spec.Gateway
 	// Nodes returns the running nodes, this one first.
-	Nodes          func(context.Context) ([]model.Node, error)
-	Keys           func(context.Context) ([]keys.Key, error)
-	Now            func(context.Context) (time.Time, error)
-	Holds          func(context.Context) ([]model.Hold, error)
-	RecentCounts   func(ctx context.Context, window time.Duration) (model.RecentCounts, error)
-	RejectionBytes func(ctx context.Context, source string) (int, error)
-	Rejections     func(ctx context.Context, f model.RejectionFilter, cursor int64, limit int) ([]model.Rejection, error)
-	StuckPayments  func(ctx context.Context, source string, limit int) (count int, oldest []model.Payment, err error)
-	Attention      func(ctx context.Context, source string, limit int) (model.LedgerAttention, error)
-	LookupHealth   func(ctx context.Context, source string) (model.LookupHealth, error)
-	LastLoss       func(ctx context.Context, after time.Time) (loss model.Loss, found bool, err error)
+	Nodes           func(context.Context) ([]model.Node, error)
+	Keys            func(context.Context) ([]keys.Key, error)
+	Now             func(context.Context) (time.Time, error)
+	Holds           func(context.Context) ([]model.Hold, error)
+	RecentCounts    func(ctx context.Context, window time.Duration) (model.RecentCounts, error)
+	RejectionBytes  func(ctx context.Context, source string) (int, error)
+	Rejections      func(ctx context.Context, f model.RejectionFilter, cursor int64, limit int) ([]model.Rejection, error)
+	StuckPayments   func(ctx context.Context, source string, limit int) (count int, oldest []model.Payment, err error)
+	Attention       func(ctx context.Context, source string, limit int) (model.LedgerAttention, error)
+	LookupHealth    func(ctx context.Context, source string) (model.LookupHealth, error)
+	LastReplacement func(source string) (last keys.Replacement, found bool)
+	LastLoss        func(ctx context.Context, after time.Time) (loss model.Loss, found bool, err error)
 }
 
 // An alert is critical if payments may be getting refused, or kept from the app, right now.

@@ -46,7 +46,7 @@ func (r *round) checkSignatures(ctx context.Context, name string, t traffic.Traf
 	inStreak := streak.Failures >= int64(few) && r.recent.Now.Sub(streak.FailedAt) < streakLife
 	many := badSignatures(t) >= int64(limits.SignatureFailures)
 	if !many && !inStreak {
-		return nil
+		return r.checkReplacedSecret(ctx, name, t)
 	}
 	f := sourceFinding(name, spec.SignatureFailures,
 		fmt.Sprintf("%s refused %d requests for their signature in the last %s, and accepted %d.",

@@ -127,6 +127,7 @@ func New(s *store.Store, o Options) *Engine {
 		Now: s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
 		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments,
 		Attention: s.Ledger.Attention, LookupHealth: s.Ledger.LookupHealth, Rejections: s.Rejections.Rejections,
+		LastReplacement: e.keys.LastReplacement,
 	})
 	return e
 }

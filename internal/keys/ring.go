@@ -84,6 +84,7 @@ func (r *Ring) Configure(g *spec.Gateway, guards map[string]Guard, strict bool,
 	if err := register(c); err != nil {
 		return err
 	}
+	r.noteReplacements(r.current.Load().setup, s)
 	r.use(c)
 	return nil
 }

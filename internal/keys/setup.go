@@ -40,6 +40,8 @@ type setup struct {
 	consumers []consumer
 	// owners has the store's name for each configured holder.
 	owners map[Holder]model.KeyOwner
+	// replaced has the latest replacement of each source that has had one, also in an earlier setup.
+	replaced map[string]Replacement
 }
 
 func newSetup(g *spec.Gateway, guards map[string]Guard) (*setup, error) {
