@@ -32,7 +32,7 @@ func (l *Loader) readAuth(o yamlread.Object, address string) (a spec.Auth) {
 	}
 	authorizes := func(h spec.Header) bool { return strings.EqualFold(h.Name, "Authorization") }
 	if u := spec.ParseHTTPURL(address); u != nil && !isSecure(u) && (a.OAuth2 != nil || slices.ContainsFunc(a.Headers, authorizes)) {
-		o.Get("url").Warnf("the Authorization header would cross the network unencrypted; use https://")
+		urlSetting(o).Warnf("the Authorization header would cross the network unencrypted; use https://")
 	}
 	return a
 }
@@ -118,9 +118,10 @@ func tokenTLS(service *tls.Config, authorities string) *tls.Config {
 var scopeName = regexp.MustCompile(`^[!#-+\--\[\]-~]+$`)
 
 func (l *Loader) readOAuth2(v yamlread.Value) *spec.OAuth2 {
-	o := v.Object("token_url", "client_id", "client_secret", "client_secret_file", "scopes", "params", "tls")
+	o := v.Object("token_url", "client_id", "client_id_file", "client_secret", "client_secret_file", "scopes",
+		"params", "params_file", "tls")
 	settings := &spec.OAuth2{
-		ClientID:     o.Require("client_id", "give the id that the authorization server has for Postern").Word(""),
+		ClientID:     l.requireSecret(o, "client_id", "give the id that the authorization server has for Postern").word(),
 		ClientSecret: keyring.NewSecret(l.requireSecret(o, "client_secret", "give it, or client_secret_file").word()),
 		Params:       map[string]string{},
 	}
@@ -147,11 +148,19 @@ func (l *Loader) readOAuth2(v yamlread.Value) *spec.OAuth2 {
 			settings.Scopes = append(settings.Scopes, scope)
 		}
 	}
-	for _, param := range o.Get("params").Entries() {
+	readParams(o.Get("params"), yamlread.Value.Text, settings.Params)
+	readParams(o.Get("params_file"), l.readFile, settings.Params)
+	return settings
+}
+
+func readParams(v yamlread.Value, read func(yamlread.Value) string, params map[string]string) {
+	for _, param := range v.Entries() {
 		if slices.Contains([]string{"grant_type", "client_id", "client_secret", "scope"}, param.Name) {
 			param.Errorf("is set by Postern, from client_id, client_secret and scopes; remove it")
 		}
-		settings.Params[param.Name] = param.Word("")
+		if _, twice := params[param.Name]; twice {
+			param.Errorf("is in params too; keep one")
+		}
+		params[param.Name] = secretSetting{param.Value, read}.word()
 	}
-	return settings
 }

@@ -15,7 +15,7 @@ import (
 
 // readBroker parses the part of a URL after "://". It does not use url.Parse, which cannot read a list of hosts.
 func (l *Loader) readBroker(o yamlread.Object, kind spec.BrokerKind, rest string) *spec.Broker {
-	v := o.Get("url")
+	v := urlSetting(o)
 	var user *url.Userinfo
 	// The last @ ends the credentials. Otherwise part of a password with a slash in it could be read as a host or a
 	// topic, and shown in an error.

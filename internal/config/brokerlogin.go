@@ -39,15 +39,15 @@ func (l *Loader) readKafkaLogin(o yamlread.Object, user *url.Userinfo) spec.Brok
 		// There is no default. Guessing plain would send the password itself to a broker that wants SCRAM.
 		sasl := o.Require("sasl", "name the broker's mechanism: plain, scram-sha-256 or scram-sha-512")
 		login.SASL = spec.SASL(sasl.OneOf(string(spec.Plain), string(spec.ScramSHA256), string(spec.ScramSHA512)))
-	} else if sasl := o.Get("sasl"); sasl.Present() && !o.Get("url").Failed() {
+	} else if sasl := o.Get("sasl"); sasl.Present() && !urlSetting(o).Failed() {
 		sasl.Errorf("needs username and password")
 	}
 	return login
 }
 
-// passwordSetting returns the first of username, password_file and password that is present, or else the last.
+// passwordSetting returns the first of username, password and their files that is present, or else the last.
 func passwordSetting(o yamlread.Object) yamlread.Value {
-	for _, name := range []string{"username", "password_file"} {
+	for _, name := range []string{"username", "username_file", "password_file"} {
 		if v := o.Get(name); v.Present() {
 			return v
 		}
@@ -69,7 +69,7 @@ func (l *Loader) readPassword(o yamlread.Object, user *url.Userinfo) spec.Broker
 	if user != nil {
 		password, _ := user.Password()
 		if password == "" {
-			o.Get("url").Errorf("has a user without a password; write user:password@, " +
+			urlSetting(o).Errorf("has a user without a password; write user:password@, " +
 				"or use the settings username and password")
 		}
 		return spec.BrokerLogin{Username: user.Username(), Password: keyring.NewSecret(password)}
@@ -78,7 +78,7 @@ func (l *Loader) readPassword(o yamlread.Object, user *url.Userinfo) spec.Broker
 		return spec.BrokerLogin{}
 	}
 	return spec.BrokerLogin{
-		Username: o.Require("username", "password needs it").Word(""),
+		Username: l.requireSecret(o, "username", "password needs it").word(),
 		Password: keyring.NewSecret(l.requireSecret(o, "password", "username needs it").text()),
 	}
 }

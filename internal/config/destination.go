@@ -11,7 +11,7 @@ import (
 func (l *Loader) readDestinations(v yamlread.Value) (destinations []spec.Destination) {
 	items := v.List()
 	for _, item := range items {
-		kind := kindOf(item)
+		kind := l.kindOf(item)
 		o := kind.object(item)
 		if len(items) > 1 {
 			o.Require("name", "each of several destinations needs one, as its queue is kept under it")
@@ -27,7 +27,7 @@ func (l *Loader) readDestination(o yamlread.Object, kind destinationKind) spec.D
 	d.RenamedFrom = o.Get("renamed_from").Word("")
 	l.readTarget(o, kind, &d)
 	// A URL that could not be read may be a broker's, which needs no secret.
-	d.SigningKeys = l.readSigningKeys(o, d.Broker == nil && d.Pull == nil && !o.Get("url").Unchecked())
+	d.SigningKeys = l.readSigningKeys(o, d.Broker == nil && d.Pull == nil && !urlSetting(o).Unchecked())
 	format := o.Get("format").OneOf("raw", "cloudevents", "payment")
 	d.CloudEvents, d.Payments = format == "cloudevents", format == "payment"
 	d.SkipStale = o.Get("on_stale").OneOf("flag", "skip") == "skip"
@@ -60,8 +60,8 @@ func (l *Loader) readTarget(o yamlread.Object, kind destinationKind, d *spec.Des
 		d.Pull, d.Timeout = l.readPull(o.Get("pull")), spec.DefaultLease
 		return
 	}
-	v := o.Require("url", "give your app's, such as http://127.0.0.1:3000/hooks, or set pull instead")
-	text := v.Word("")
+	v := l.requireSecret(o, "url", "give your app's, such as http://127.0.0.1:3000/hooks, or set pull instead")
+	text := v.word()
 	switch kind {
 	case natsKind, kafkaKind:
 		prefix, rest, _ := strings.Cut(text, "://")

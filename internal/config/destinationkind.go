@@ -35,28 +35,32 @@ func destinationFields() (fields []destinationField) {
 	}
 	pushed := []destinationKind{httpKind, natsKind, kafkaKind}
 	add(nil, "name")
-	add(pushed, "url")
+	add(pushed, "url", "url_file")
 	add([]destinationKind{pullKind}, "pull")
 	add(nil, "secret", "secret_file", "insecure_unsigned", "types", "where", "retry", "format", "on_stale", "paused", "timeout",
 		"rate_limit", "renamed_from")
 	add(pushed, "concurrency", "breaker")
 	add(pushed, "tls")
 	add([]destinationKind{httpKind}, "headers", "headers_file", "oauth2")
-	add([]destinationKind{natsKind, kafkaKind}, "username", "password", "password_file")
+	add([]destinationKind{natsKind, kafkaKind}, "username", "username_file", "password", "password_file")
 	add([]destinationKind{natsKind}, "token", "token_file", "credentials_file")
 	add([]destinationKind{kafkaKind}, "sasl")
 	return fields
 }
 
-func kindOf(destination yamlread.Value) destinationKind {
-	address := field(destination, "url")
+func (l *Loader) kindOf(destination yamlread.Value) destinationKind {
+	// The fields are not known yet, so this cannot use Loader.secret.
+	address := secretSetting{field(destination, "url"), yamlread.Value.Text}
+	if file := field(destination, "url_file"); file.Present() {
+		address = secretSetting{file, l.readFile}
+	}
 	if pull := field(destination, "pull"); pull.Present() {
 		if address.Present() {
 			address.Errorf("cannot be used together with pull; keep one, or make them two destinations")
 		}
 		return pullKind
 	}
-	text := address.Word("")
+	text := address.word()
 	prefix, _, _ := strings.Cut(text, "://")
 	switch kind := spec.BrokerKind(strings.ToLower(prefix)); {
 	case kind == spec.NATS:

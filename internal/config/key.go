@@ -27,7 +27,7 @@ func keyItems(v yamlread.Value) []yamlread.Value {
 }
 
 func keyKinds() []string {
-	return []string{"secret", "secret_file", "public_key", "public_key_file", "jwks_url"}
+	return []string{"secret", "secret_file", "public_key", "public_key_file", "jwks_url", "jwks_url_file"}
 }
 
 func keyFields() []string {
@@ -60,19 +60,19 @@ func (l *Loader) readKey(o yamlread.Object) keyring.Key {
 		k.PublicKey = material.JSONOrText()
 	case "public_key_file":
 		k.PublicKey = l.readFile(material)
-	case "jwks_url":
-		k.Set = l.readKeySet(material)
+	case "jwks_url", "jwks_url_file":
+		k.Set = l.readKeySet(l.secret(o, "jwks_url"))
 	default:
 		// After another error in the key, a missing setting is probably only misspelt.
 		if !o.Failed() || slices.ContainsFunc(keyKinds(), func(kind string) bool { return o.Get(kind).Present() }) {
-			o.Errorf("needs exactly one of secret, secret_file, public_key, public_key_file and jwks_url")
+			o.Errorf("needs exactly one of secret, secret_file, public_key, public_key_file, jwks_url and jwks_url_file")
 		}
 	}
 	return k
 }
 
-func (l *Loader) readKeySet(v yamlread.Value) *keyring.KeySet {
-	u := readHTTPURL(v, "the URL of the provider's JWKS")
+func (l *Loader) readKeySet(v secretSetting) *keyring.KeySet {
+	u := v.httpURL("the URL of the provider's JWKS")
 	if u == nil {
 		return nil
 	}

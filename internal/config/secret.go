@@ -33,6 +33,14 @@ func (l *Loader) requireSecret(o yamlread.Object, name, advice string) secretSet
 	return s
 }
 
+// urlSetting returns the one of url and url_file that is present, or else url. It is for messages about the URL.
+func urlSetting(o yamlread.Object) yamlread.Value {
+	if file := o.Get("url_file"); file.Present() {
+		return file
+	}
+	return o.Get("url")
+}
+
 // text returns the secret as it is written, or "" if it is absent.
 func (s secretSetting) text() string { return s.read(s.Value) }
 

@@ -8,11 +8,11 @@ import (
 )
 
 func endpointFields() []string {
-	return append([]string{"url", "secret", "secret_file", "insecure_unsigned"}, authFields()...)
+	return append([]string{"url", "url_file", "secret", "secret_file", "insecure_unsigned"}, authFields()...)
 }
 
 func (l *Loader) readEndpoint(o yamlread.Object, example string) (e spec.Endpoint) {
-	if u := readHTTPURL(o.Require("url", "give "+example), example); u != nil {
+	if u := l.requireSecret(o, "url", "give "+example).httpURL(example); u != nil {
 		e.URL = u.String()
 	}
 	e.Keys, e.Auth = l.readSigningKeys(o, true), l.readAuth(o, e.URL)

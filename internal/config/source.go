@@ -195,9 +195,14 @@ func (l *Loader) readReconcile(v yamlread.Value, def spec.Reconcile) spec.Reconc
 
 // readHTTPURL returns nil after recording an error.
 func readHTTPURL(v yamlread.Value, example string) *url.URL {
-	u := spec.ParseHTTPURL(v.Word(""))
+	return secretSetting{v, yamlread.Value.Text}.httpURL(example)
+}
+
+// httpURL is readHTTPURL for a URL that may hold a credential.
+func (s secretSetting) httpURL(example string) *url.URL {
+	u := spec.ParseHTTPURL(s.word())
 	if u == nil {
-		v.Errorf("must start with http:// or https://; give %s", example)
+		s.Errorf("must start with http:// or https://; give %s", example)
 	}
 	return u
 }

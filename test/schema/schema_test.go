@@ -44,6 +44,12 @@ func object(settings ...setting) *shape {
 	return s
 }
 
+// requireTwin makes an object need a setting or the file that holds it.
+func requireTwin(name string, s *shape) *shape {
+	s.OneOf = []*shape{{Required: []string{name}}, {Required: []string{name + "_file"}}}
+	return s
+}
+
 func either(shapes ...*shape) *shape { return &shape{AnyOf: shapes} }
 func byName(s *shape) *shape         { return &shape{Type: "object", AdditionalProperties: s} }
 func named(name string) *shape       { return &shape{Ref: "#/$defs/" + name} }
@@ -79,6 +85,7 @@ var (
 		{"public_key", new(shape), "PEM, a certificate, base64 of DER or PEM, hex, whpk_… or a JWKS"},
 		{"public_key_file", text, "A file that holds the public key"},
 		{"jwks_url", text, "An HTTPS URL of a JWKS"},
+		{"jwks_url_file", text, "A file that holds that URL"},
 	}
 	fieldSettings = []setting{
 		{"event_id", list(text), "Fields that stay the same across retries and differ between events"},
@@ -109,18 +116,21 @@ var (
 	authSettings = []setting{
 		{"headers", byName(text), "Headers to add to each HTTP request, such as Authorization"},
 		{"headers_file", byName(text), "More headers, each with the file that holds its value"},
-		{"oauth2", object(
+		{"oauth2", requireTwin("client_id", object(
 			setting{"token_url!", text, "The token endpoint"},
-			setting{"client_id!", text, "Postern's id at the authorization server"},
+			setting{"client_id", text, "Postern's id at the authorization server"},
+			setting{"client_id_file", text, "A file that holds that id"},
 			setting{"client_secret", text, "Postern's secret there"},
 			setting{"client_secret_file", text, "A file that holds that secret"},
 			setting{"scopes", list(text), "The scopes to ask for"},
 			setting{"params", byName(text), "More fields of the request for a token, such as audience"},
+			setting{"params_file", byName(text), "More fields, each with the file that holds its value"},
 			setting{"tls", clientTLS, "TLS for token_url, if it differs from that of url"},
-		), "Send a bearer token, which Postern gets with the client credentials grant"},
+		)), "Send a bearer token, which Postern gets with the client credentials grant"},
 	}
 	endpointSettings = slices.Concat(signingSettings, authSettings,
-		[]setting{{"tls", clientTLS, "A private authority and a client certificate"}})
+		[]setting{{"tls", clientTLS, "A private authority and a client certificate"}, urlFile})
+	urlFile = setting{"url_file", text, "A file that holds the URL"}
 )
 
 func with(base []setting, more ...setting) *shape { return object(slices.Concat(more, base)...) }
@@ -188,7 +198,7 @@ func alertsShape() *shape {
 		{"slow_ack", duration, "An acknowledgement is slow after this long; 1s by default"},
 		{"old_key_after", duration, "How long a key may go on signing after a rotation; 1h by default"},
 		{"key_expiry", duration, "How early to warn that a key expires; 7d by default"},
-		{"webhook", with(endpointSettings, setting{"url!", text, "The URL that gets alerts"}),
+		{"webhook", requireTwin("url", with(endpointSettings, setting{"url", text, "The URL that gets alerts"})),
 			"Send alerts as signed webhooks"},
 		{"slack", object(
 			setting{"url", text, "The URL of an incoming webhook"},
@@ -261,6 +271,7 @@ func destinationShape() *shape {
 	s := with(slices.Concat(signingSettings, authSettings), []setting{
 		{"name", text, "The destination's queue is kept under this name; app by default"},
 		{"url", text, "http://, https://, nats:// or kafka://"},
+		urlFile,
 		{"pull", object(
 			setting{"token", list(text), "The consumers' token, or two while it is being rotated"},
 			setting{"token_file", list(text), "A file that holds the token"},
@@ -281,6 +292,7 @@ func destinationShape() *shape {
 		{"renamed_from", text, "The destination's earlier name, whose queue it keeps"},
 		{"tls", either(clientTLS, flag), "A private authority and a client certificate. For a broker, true turns TLS on"},
 		{"username", text, "The user name for a broker"},
+		{"username_file", text, "A file that holds the user name"},
 		{"password", text, "The password for a broker"},
 		{"password_file", text, "A file that holds the password"},
 		{"token", text, "The token for NATS"},
@@ -288,7 +300,7 @@ func destinationShape() *shape {
 		{"credentials_file", text, "For NATS: a .creds file, or an NKey seed"},
 		{"sasl", choice("plain", "scram-sha-256", "scram-sha-512"), "The SASL mechanism for Kafka"},
 	}...)
-	s.OneOf = []*shape{{Required: []string{"url"}}, {Required: []string{"pull"}}}
+	s.OneOf = []*shape{{Required: []string{"url"}}, {Required: []string{"url_file"}}, {Required: []string{"pull"}}}
 	return s
 }
 
