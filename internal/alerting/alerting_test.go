@@ -36,7 +36,8 @@ func newNode(t *testing.T, s *store.Store, id string) *node {
 	n := &node{t: t, store: s, gateway: fixture.Gateway(t), nodes: []model.Node{{ID: id, Verifies: true}}}
 	reports, _ := fixture.Telemetry()
 	n.Evaluator = alerting.NewEvaluator(alerting.Parts{
-		Alerts: s.Alerts, Query: s.Query, Telemetry: reports, Spec: func() *spec.Gateway { return n.gateway },
+		LastReplacement: func(string) (keys.Replacement, bool) { return keys.Replacement{}, false },
+		Alerts:          s.Alerts, Query: s.Query, Telemetry: reports, Spec: func() *spec.Gateway { return n.gateway },
 		Nodes: func(context.Context) ([]model.Node, error) { return n.nodes, nil },
 		Keys:  func(context.Context) ([]keys.Key, error) { return n.keys, nil },
 		Now:   s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,

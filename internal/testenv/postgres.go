@@ -59,6 +59,15 @@ func (p *Postgres) Standby() *Postgres {
 	return s.create("pg_basebackup", "-d", p.adminURL(), "-R", "-c", "fast")
 }
 
+// RequirePasswords restarts the server, which then asks every user but postgres for a password.
+func (p *Postgres) RequirePasswords() {
+	p.t.Helper()
+	const rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+	Check(p.t, os.WriteFile(filepath.Join(p.dir, "pg_hba.conf"), []byte(rules), 0o600))
+	p.Crash()
+	p.Start()
+}
+
 // Promote makes a standby a primary.
 func (p *Postgres) Promote() { Exec(p.t, p.adminURL(), `SELECT pg_promote()`) }
 
