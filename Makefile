@@ -27,6 +27,10 @@ test-versions:
 	tools/install-test-programs
 	tools/test-versions
 
+test-helm:
+	tools/install-test-programs
+	tools/test-helm
+
 lint:
 	@files=$$(gofmt -l .); test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
 	go vet ./...
