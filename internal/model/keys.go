@@ -67,13 +67,15 @@ type KeySnapshot struct {
 	// Unrecovered counts the kept rejections that name each key as their ExpiredKey.
 	Unrecovered map[KeyRef]int64
 	// Sources has the name of every source.
-	Sources map[KeyOwner]string
+	Sources  map[KeyOwner]string
+	DataKeys []DataKey
 }
 
 // A KeyChange holds the rows to add or replace, and the detail of the change's audit record.
 type KeyChange struct {
-	Rows   []KeyRow
-	Detail string
+	Rows     []KeyRow
+	DataKeys []DataKey
+	Detail   string
 }
 
 // A KeyCheck checks a configuration's keys against the stored keys. Its methods are called inside the transaction that

@@ -18,6 +18,8 @@ type Node struct {
 	Verifies bool `json:"verifies"`
 	// MasterKeys are the fingerprints of the node's master keys.
 	MasterKeys []string `json:"master_keys,omitempty"`
+	// Payloads says how the node writes them. It is empty for a node from before encryption, which cannot decrypt.
+	Payloads PayloadForm `json:"payloads,omitempty"`
 	// KeyRevision is the revision of the stored keys that the node uses.
 	KeyRevision int64 `json:"key_revision"`
 	// Channels names the alert channels in the node's configuration.
@@ -25,6 +27,18 @@ type Node struct {
 	// OpenBreakers lists the destinations at which the node's breaker is open, as SOURCE/DESTINATION.
 	OpenBreakers []string `json:"open_breakers,omitempty"`
 }
+
+// A PayloadForm says how a node writes payloads.
+type PayloadForm string
+
+// The values of PayloadForm.
+const (
+	PlainPayloads     PayloadForm = "plain"
+	EncryptedPayloads PayloadForm = "encrypted"
+)
+
+// WritesPlainText reports whether the node does not encrypt payloads.
+func (n Node) WritesPlainText() bool { return n.Payloads != EncryptedPayloads }
 
 // A SourceOffset says how far a node's clock is ahead of a source's signed timestamps.
 type SourceOffset struct {

@@ -28,6 +28,8 @@ type Registration struct {
 	Sources []RegisteredSource
 	// Keys may be nil.
 	Keys KeyCheck
+	// Encryption is nil to keep the gateway's earlier settings.
+	Encryption *Encryption
 }
 
 // A RegisteredSource holds the names of a source and of its destinations.

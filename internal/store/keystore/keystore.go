@@ -38,6 +38,7 @@ func readSnapshot(q *db.Conn) model.KeySnapshot {
 	snapshot := model.KeySnapshot{
 		Uses: map[model.KeyRef]model.KeyUse{}, Unrecovered: map[model.KeyRef]int64{}, Sources: map[model.KeyOwner]string{},
 	}
+	snapshot.DataKeys = DataKeys(q)
 	var k model.KeyRow
 	var revision int64
 	for range q.Query(`SELECT `+keyColumns+` FROM {keys} ORDER BY owner, id, fingerprint`).Each(
@@ -84,6 +85,12 @@ func (s *Store) ChangeKeys(
 		}
 		change, err := decide(snapshot)
 		t.Fail(err)
+		for _, k := range change.DataKeys {
+			SaveDataKey(t, k)
+		}
+		if len(change.Rows)+len(change.DataKeys) > 0 {
+			entry.Write(t, change.Detail)
+		}
 		if len(change.Rows) == 0 {
 			return snapshot.Revision
 		}
@@ -100,7 +107,6 @@ func (s *Store) ChangeKeys(
 				db.Millis(k.EndLimit))
 			AddUse(t, k.KeyRef, model.KeyUse{})
 		}
-		entry.Write(t, change.Detail)
 		return revision
 	})
 }
