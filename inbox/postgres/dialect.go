@@ -10,9 +10,6 @@ func (dialect) Args(_ string, args []any) []any { return args }
 func (dialect) In(param string) string          { return ` = ANY (` + param + `)` }
 func (dialect) IndexedBy(string) string         { return `` }
 func (dialect) Locking(clause string) string    { return ` ` + clause }
-func (dialect) Contains(column, param string) string {
-	return `position(` + param + ` IN ` + column + `) > 0`
-}
 
 func (dialect) Matches(pattern string) (operator, argument string) {
 	return `LIKE`, strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`).Replace(pattern)

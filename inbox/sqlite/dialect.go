@@ -13,9 +13,6 @@ func (dialect) TablePrefix() string           { return "postern_" }
 func (dialect) In(param string) string        { return ` IN (SELECT value FROM json_each(` + param + `))` }
 func (dialect) IndexedBy(index string) string { return ` INDEXED BY postern_` + index }
 func (dialect) Locking(string) string         { return `` }
-func (dialect) Contains(column, param string) string {
-	return `instr(` + column + `, ` + param + `) > 0`
-}
 
 func (dialect) Matches(pattern string) (operator, argument string) {
 	return `GLOB`, strings.NewReplacer("[", "[[]", "?", "[?]").Replace(pattern)

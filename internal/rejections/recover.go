@@ -182,6 +182,9 @@ func (r *run) examine(ctx context.Context, id int64) (event *model.Recovered, er
 		r.refused = append(r.refused, id)
 		r.outcome.Refused++
 		r.outcome.Reasons[refusal.Reason]++
+	case errors.Is(err, model.UndecryptableRejection):
+		r.outcome.Refused++
+		r.outcome.Reasons["undecryptable"]++
 	case err == nil:
 		r.genuine = append(r.genuine, id)
 		return event, nil

@@ -19,6 +19,7 @@ import (
 	"github.com/postern/postern/internal/store/counters"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/encryption"
 	"github.com/postern/postern/internal/store/events"
 	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/holds"
@@ -48,6 +49,7 @@ type Store struct {
 	Stuck      *stuck.Store
 	Ledger     *ledger.Store
 	Keys       *keystore.Store
+	Encryption *encryption.Store
 	Rejections *rejectstore.Store
 	Alerts     *alertstore.Store
 	Counters   *counters.Store
@@ -131,11 +133,13 @@ type backends struct {
 }
 
 func assemble(d *db.DB, signals *wake.Signals, b backends) *Store {
+	dataKeys := encryption.New(d)
+	b.routes.Encryption = dataKeys.Register
 	s := &Store{
 		Routes: routes.New(d, b.routes), Holds: holds.New(d, signals), Query: query.New(d, b.index),
 		Retention: retention.New(d, b.index), Keys: keystore.New(d), Rejections: rejectstore.New(d),
 		Alerts: alertstore.New(d), Counters: counters.New(d), Audit: audit.New(d), Cluster: b.cluster,
-		db: d, index: b.index, files: b.files,
+		Encryption: dataKeys, db: d, index: b.index, files: b.files,
 	}
 	damaged, checker := new(atomic.Bool), new(filters.Checker)
 	s.Queue = queue.New(queue.Parts{

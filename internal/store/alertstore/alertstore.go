@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 )
 
@@ -22,9 +23,18 @@ func New(d *db.DB) *Store { return &Store{d} }
 const columns = `id, uid, name, subject, source, severity, summary, next_step, keeper, fired_at, resolved_at,
 	about, clears, clears_at, CASE resolved_at WHEN 0 THEN 'firing' ELSE 'resolved' END`
 
-func scan(query db.Query) []model.Alert {
+func summaryCell(a model.Alert) codec.Cell {
+	return codec.AlertSummary.At().With(a.Name + " " + a.Subject)
+}
+
+func storedSummary(t *db.Tx, a model.Alert) string {
+	return t.EncodeText(summaryCell(a), db.Detail(a.Summary))
+}
+
+func scan(q *db.Conn, query db.Query) []model.Alert {
 	var a model.Alert
-	return db.All(query, &a, &a.Cursor, &a.ID, &a.Name, &a.Subject, &a.Source, &a.Severity, &a.Summary, &a.NextStep,
+	summary := q.Text(&a.Summary, func() codec.Cell { return summaryCell(a) })
+	return db.All(query, &a, &a.Cursor, &a.ID, &a.Name, &a.Subject, &a.Source, &a.Severity, summary, &a.NextStep,
 		&a.OwnerNode, db.Time(&a.FiredAt), db.Time(&a.ResolvedAt), targetScanner{&a.About}, &a.Clears,
 		db.Time(&a.ClearsAt), &a.State)
 }
@@ -52,7 +62,7 @@ func (s *Store) Alerts(ctx context.Context, resolvedToo bool, cursor int64, limi
 		where = `id < $1`
 	}
 	alerts, err := db.Read(ctx, s.db, func(q *db.Conn) []model.Alert {
-		return scan(q.Query(`SELECT `+columns+` FROM {alerts} WHERE `+where+` ORDER BY id DESC LIMIT $2`,
+		return scan(q, q.Query(`SELECT `+columns+` FROM {alerts} WHERE `+where+` ORDER BY id DESC LIMIT $2`,
 			db.Below(cursor), limit))
 	})
 	return alerts, db.Wrap("list alerts", err)
@@ -61,7 +71,7 @@ func (s *Store) Alerts(ctx context.Context, resolvedToo bool, cursor int64, limi
 // Alert returns one alert, firing or resolved.
 func (s *Store) Alert(ctx context.Context, id string) (model.Alert, error) {
 	return db.Read(ctx, s.db, func(q *db.Conn) model.Alert {
-		found := scan(q.Query(`SELECT `+columns+` FROM {alerts} WHERE uid = $1`, db.Label(id)))
+		found := scan(q, q.Query(`SELECT `+columns+` FROM {alerts} WHERE uid = $1`, db.Label(id)))
 		if len(found) == 0 {
 			q.Fail(fmt.Errorf("alert %w; a resolved alert is kept for 30 days", model.ErrNotFound))
 			return model.Alert{}
@@ -73,11 +83,11 @@ func (s *Store) Alert(ctx context.Context, id string) (model.Alert, error) {
 // Fire raises an alert, and returns it unless it was already firing.
 func (s *Store) Fire(ctx context.Context, a model.Alert) ([]model.Alert, error) {
 	return db.Write(ctx, s.db, db.SharedLock, func(t *db.Tx) []model.Alert {
-		return scan(t.Query(`
+		return scan(t.Conn, t.Query(`
 			INSERT INTO {alerts} (uid, name, subject, source, severity, summary, next_step, keeper, fired_at, resolved_at,
 				about, clears, clears_at)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10, $11, $12) ON CONFLICT DO NOTHING RETURNING `+columns,
-			"alert_"+rand.Text(), a.Name, a.Subject, a.Source, a.Severity, db.Detail(a.Summary), db.Detail(a.NextStep),
+			"alert_"+rand.Text(), a.Name, a.Subject, a.Source, a.Severity, storedSummary(t, a), db.Detail(a.NextStep),
 			a.OwnerNode, t.Now, targetJSON(a), a.Clears, db.Millis(a.ClearsAt)))
 	})
 }
@@ -88,7 +98,7 @@ func (s *Store) UpdateAlert(ctx context.Context, a model.Alert) error {
 		t.Exec(`
 			UPDATE {alerts} SET summary = $1, next_step = $2, keeper = $3, about = $6, clears = $7, clears_at = $8
 			WHERE name = $4 AND subject = $5 AND resolved_at = 0`,
-			db.Detail(a.Summary), db.Detail(a.NextStep), a.OwnerNode, a.Name, a.Subject,
+			storedSummary(t, a), db.Detail(a.NextStep), a.OwnerNode, a.Name, a.Subject,
 			targetJSON(a), a.Clears, db.Millis(a.ClearsAt))
 	})
 }
@@ -98,11 +108,11 @@ func (s *Store) UpdateAlert(ctx context.Context, a model.Alert) error {
 func (s *Store) ChangeSeverity(ctx context.Context, a model.Alert) ([]model.Alert, error) {
 	// The lock is exclusive, so that no other node can lease a notification with the old severity meanwhile.
 	return db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) []model.Alert {
-		changed := scan(t.Query(`
+		changed := scan(t.Conn, t.Query(`
 			UPDATE {alerts} SET severity = $1, summary = $2, next_step = $3, keeper = $4, fired_at = $5,
 				about = $8, clears = $9, clears_at = $10
 			WHERE name = $6 AND subject = $7 AND resolved_at = 0 AND severity <> $1 RETURNING `+columns,
-			a.Severity, db.Detail(a.Summary), db.Detail(a.NextStep), a.OwnerNode, t.Now, a.Name, a.Subject,
+			a.Severity, storedSummary(t, a), db.Detail(a.NextStep), a.OwnerNode, t.Now, a.Name, a.Subject,
 			targetJSON(a), a.Clears, db.Millis(a.ClearsAt)))
 		if len(changed) > 0 {
 			// Counting an attempt ends the lease of a notification that is being sent with the old severity.
@@ -117,7 +127,7 @@ func (s *Store) ChangeSeverity(ctx context.Context, a model.Alert) ([]model.Aler
 // Resolve ends an alert. It returns the alert, unless another node has meanwhile ended it or become its owner.
 func (s *Store) Resolve(ctx context.Context, a model.Alert) ([]model.Alert, error) {
 	return db.Write(ctx, s.db, db.SharedLock, func(t *db.Tx) []model.Alert {
-		return scan(t.Query(`
+		return scan(t.Conn, t.Query(`
 			UPDATE {alerts} SET resolved_at = $1 WHERE id = $2 AND keeper = $3 AND resolved_at = 0 RETURNING `+columns,
 			t.Now, a.Cursor, a.OwnerNode))
 	})

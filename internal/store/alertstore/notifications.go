@@ -47,7 +47,7 @@ func (s *Store) NextNotification(ctx context.Context, channel string, lease time
 			UPDATE {notices} SET attempts = attempts + 1, due_at = $1
 			WHERE alert = $2 AND channel = $3 AND told = $4 AND due_at <= $5 RETURNING attempts`,
 			t.Now+lease.Milliseconds(), id, channel, stage, t.Now).One(&n.Attempt)
-		alerts := scan(t.Query(`SELECT `+columns+` FROM {alerts} WHERE id = $1`, id))
+		alerts := scan(t.Conn, t.Query(`SELECT `+columns+` FROM {alerts} WHERE id = $1`, id))
 		if !leased || len(alerts) == 0 {
 			return nil
 		}

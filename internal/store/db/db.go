@@ -27,6 +27,7 @@ type DB struct {
 	tables  *strings.Replacer
 	writer  *writer
 	onBegin func(*Tx)
+	keys    Keys
 
 	// process is this process's key in the table of registrations. See registration.go for the rest.
 	process       int64

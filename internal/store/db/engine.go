@@ -36,8 +36,6 @@ type Dialect interface {
 	IndexedBy(index string) string
 	// Locking ends a query with a clause such as "FOR UPDATE". It is empty where there is only one writer.
 	Locking(clause string) string
-	// Contains is the condition that a column of bytes contains an argument of type []byte.
-	Contains(column, param string) string
 	// Matches returns an operator and its argument, for a pattern in which * stands for any text.
 	Matches(pattern string) (operator, argument string)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/record"
 )
@@ -156,8 +157,11 @@ func (t *tx) keepVariant(a *arrival, seq int64, suspect bool, differs []string) 
 	t.Fail(err)
 	differsText, err := json.Marshal(differs)
 	t.Fail(err)
-	t.Insert("variants").Int("event", seq).Int("number", last+1).Blob("body", a.Body).Blob("body_digest", a.BodyDigest[:]).
-		Text("facts", string(factsText)).Text("state", state).Text("differs", string(differsText)).
+	number := last + 1
+	t.Insert("variants").Int("event", seq).Int("number", number).Blob("body_digest", a.BodyDigest[:]).Text("state", state).
+		Blob("body", t.Encode(codec.VariantBody.At(seq, number), a.Body)).
+		Text("facts", t.EncodeText(codec.VariantFacts.At(seq, number), string(factsText))).
+		Text("differs", t.EncodeText(codec.VariantDiffers.At(seq, number), string(differsText))).
 		Blob("own_digest", ownKey).Int("unread", record.UnreadNew).
 		Int("checksum", record.Checksum(a.BodyDigest[:], string(factsText)))
 	return suspect
@@ -165,5 +169,6 @@ func (t *tx) keepVariant(a *arrival, seq int64, suspect bool, differs []string) 
 
 func (t *tx) variantBody(seq, number int64) (body []byte) {
 	t.Query(`SELECT body FROM {variants} WHERE event = $1 AND number = $2`, seq, number).One(&body)
+	body, _ = t.Decode(codec.VariantBody.At(seq, number), body)
 	return body
 }

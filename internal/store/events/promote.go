@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/audit"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/record"
@@ -91,6 +92,8 @@ func (t *tx) readVariant(event lookup, number int, reread model.Rereader) (v var
 		t.Fail(fmt.Errorf("variant %d of that event: %w", number, model.ErrNotFound))
 		return v
 	}
+	factsText, _ = t.Decode(codec.VariantFacts.At(event.ref, int64(number)), factsText)
+	body, _ = t.Decode(codec.VariantBody.At(event.ref, int64(number)), body)
 	facts := record.VariantFacts{KnownAs: slices.Clone(event.key[:])}
 	err := json.Unmarshal(factsText, &facts)
 	in, knownAs := facts.Arrival(), dedupe.FromBytes(facts.KnownAs)

@@ -2,6 +2,7 @@ package filters
 
 import (
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 )
 
@@ -10,7 +11,8 @@ func Record(t *db.Tx, row model.QueueRow, reason model.FilterReason) {
 	t.Insert("outcomes").Int("event", row.Event).Int("destination", int64(row.Destination)).
 		Text("state", string(model.Filtered)).Int("attempts", 0).Int("damaged", 0)
 	t.Insert("filtered").Int("event", row.Event).Int("destination", int64(row.Destination)).Int("payment", row.Object).
-		Text("wanted", db.Detail(reason.Wanted)).Text("found", db.Detail(reason.Found))
+		Text("wanted", db.Detail(reason.Wanted)).
+		Text("found", t.EncodeText(codec.FilterFound.At(row.Event, int64(row.Destination)), db.Detail(reason.Found)))
 }
 
 // Forget removes the reason of a delivery that is being queued. It leaves no trace, because the payload may be erased

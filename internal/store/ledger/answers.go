@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/routes"
 )
@@ -227,7 +228,8 @@ func (t *tx) noteLookup(a *account, reply model.Reply, answer payment.Report) {
 	var sum int64
 	t.Query(`SELECT data, checksum FROM {entries} WHERE payment = $1 AND number = $2 AND kind = $3`, a.id, a.entries, EntryLookup).
 		One(&text, &sum)
-	last, whole := DecodeLookup(text, sum)
+	cell := codec.LookupNote.At(a.id, a.entries)
+	last, whole := DecodeLookup(t.DecodeText(cell, text), sum)
 	repeats := last.Repeats
 	last.Repeats, last.LastAt = 0, time.Time{}
 	if !whole || last != note {
@@ -236,7 +238,8 @@ func (t *tx) noteLookup(a *account, reply model.Reply, answer payment.Report) {
 	}
 	note.Repeats, note.LastAt = repeats+1, db.FromMillis(t.Now)
 	text = encode(note)
-	t.Exec(`UPDATE {entries} SET data = $1, checksum = $2 WHERE payment = $3 AND number = $4`, text, checksum(text), a.id, a.entries)
+	t.Exec(`UPDATE {entries} SET data = $1, checksum = $2 WHERE payment = $3 AND number = $4`,
+		t.EncodeText(cell, text), checksum(text), a.id, a.entries)
 }
 
 // NumberAnswer records the state that an answer gives a payment, where answers are events. It returns how often the

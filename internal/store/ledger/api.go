@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/routes"
 )
@@ -39,6 +40,7 @@ func readAPI(q *db.Conn, source int64, locking string) (row apiRow, found bool) 
 		FROM {provider_apis} WHERE source = $1`+locking, source).
 		One(&row.nextAt, &row.unknownAt, &row.pausedUntil, &row.probeAt, &row.failingSince, &row.failedAt, &row.failures,
 			&row.denied, &row.error, &row.foundAt, &row.ordersUntil)
+	row.error = q.DecodeText(codec.APIError.At(source), row.error)
 	return row, found
 }
 
@@ -56,7 +58,8 @@ func (row *apiRow) save(t *db.Tx) {
 		UPDATE {provider_apis} SET next_at = $2, unknown_at = $3, paused_until = $4, probe_at = $5, failing_since = $6,
 			failed_at = $7, failures = $8, denied = $9, error = $10, orders_until = $11, found_at = $12 WHERE source = $1`,
 		row.source, row.nextAt, row.unknownAt, row.pausedUntil, row.probeAt, row.failingSince,
-		row.failedAt, row.failures, db.Bit(row.denied), db.Detail(row.error), row.ordersUntil, row.foundAt)
+		row.failedAt, row.failures, db.Bit(row.denied), t.EncodeText(codec.APIError.At(row.source), db.Detail(row.error)),
+		row.ordersUntil, row.foundAt)
 }
 
 // followClock forgets the times that lie too far ahead, because the clock was set back or the rate was raised.

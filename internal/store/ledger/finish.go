@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 )
 
@@ -109,8 +110,12 @@ const (
 
 func (t *tx) save(a *account) {
 	for _, e := range a.added {
+		data := e.data
+		if e.kind == EntryLookup {
+			data = t.EncodeText(codec.LookupNote.At(a.id, e.number), data)
+		}
 		t.Insert("entries").Int("payment", a.id).Int("number", e.number).Int("at", e.at).Text("kind", e.kind).
-			Text("event", e.event).Text("actor", db.Label(e.actor)).Text("data", e.data).Int("checksum", checksum(e.data))
+			Text("event", e.event).Text("actor", db.Label(e.actor)).Text("data", data).Int("checksum", checksum(e.data))
 	}
 	if a.damaged {
 		t.Exec(`UPDATE {payments} SET listed = $1, entries = $2, conflict = $3, due_at = 0, ask_at = 0 WHERE id = $4`,

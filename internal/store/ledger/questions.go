@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/store/audit"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 )
 
@@ -229,11 +230,11 @@ func (s *Store) LookupSince(ctx context.Context, key model.PaymentKey, since tim
 	note, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) *model.LookupNote {
 		var at time.Time
 		var text string
-		var sum int64
-		q.Query(`SELECT e.at, e.data, e.checksum FROM {payments} p JOIN {entries} e ON e.payment = p.id
+		var id, number, sum int64
+		q.Query(`SELECT p.id, e.number, e.at, e.data, e.checksum FROM {payments} p JOIN {entries} e ON e.payment = p.id
 			WHERE p.name = $1 AND p.source = $2 AND p.kind = $3 AND e.kind = $4 ORDER BY e.number DESC LIMIT 1`,
-			key.ID, sourceID(q, key.Source), string(key.Kind), EntryLookup).One(db.Time(&at), &text, &sum)
-		note, whole := DecodeLookup(text, sum)
+			key.ID, sourceID(q, key.Source), string(key.Kind), EntryLookup).One(&id, &number, db.Time(&at), &text, &sum)
+		note, whole := DecodeLookup(q.DecodeText(codec.LookupNote.At(id, number), text), sum)
 		if !whole || at.Before(since) && note.LastAt.Before(since) {
 			return nil
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/record"
 	"github.com/postern/postern/internal/store/routes"
@@ -152,7 +153,7 @@ func fetchEvents(q *db.Conn, r model.ReadRequest, state int64, withBodies bool) 
 			LEFT JOIN {objects} o ON o.id = e.object
 		WHERE e.unread > 0 AND e.source = `+routes.SourceID("$1")+` AND e.unread BETWEEN $2 AND $2 AND e.seq > $3
 		ORDER BY e.unread, e.seq LIMIT CAST($4 AS bigint)`, r.Source, state, r.After, batchEvents).
-		Each(slices.Concat(e.Fields(), u.object.fields(), []any{&u.seq, &u.receivedAt})...) {
+		Each(slices.Concat(e.Fields(q), u.object.fields(), []any{&u.seq, &u.receivedAt})...) {
 		u.identity, u.eventID, u.traceID = e.Identity, e.EventID, e.TraceID
 		if withBodies {
 			_, damage := e.Check()
@@ -180,6 +181,8 @@ func fetchVariants(q *db.Conn, source string, withBodies bool) (batch []unread, 
 			AND e.source = `+routes.SourceID("$1")+` ORDER BY v.event, v.number LIMIT $2`, source, batchEvents).
 		Each(&u.seq, &u.variant, &u.state, &u.identity, &factsText, &body, &digest) {
 		var facts record.VariantFacts
+		factsText, _ = q.Decode(codec.VariantFacts.At(u.seq, u.variant), factsText)
+		body, _ = q.Decode(codec.VariantBody.At(u.seq, u.variant), body)
 		sum := sha256.Sum256(body)
 		if json.Unmarshal(factsText, &facts) != nil || !bytes.Equal(digest, sum[:]) {
 			body = nil

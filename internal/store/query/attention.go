@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/record"
@@ -67,8 +68,10 @@ func (s *Store) OpenSuspects(ctx context.Context) ([]model.Suspects, error) {
 		for i := range all {
 			var identity, differs []byte
 			var names []string
-			for range q.Query(`SELECT e.digest, v.differs`+from+` AND e.source = `+routes.SourceID("$1")+`
-				ORDER BY v.event DESC LIMIT $2`, all[i].Source, suspectSamples).Each(&identity, &differs) {
+			var seq, number int64
+			for range q.Query(`SELECT e.digest, v.event, v.number, v.differs`+from+` AND e.source = `+routes.SourceID("$1")+`
+				ORDER BY v.event DESC LIMIT $2`, all[i].Source, suspectSamples).Each(&identity, &seq, &number, &differs) {
+				differs, _ = q.Decode(codec.VariantDiffers.At(seq, number), differs)
 				all[i].Example = dedupe.FormatID(identity)
 				names = append(names, fieldNames(differs)...)
 			}

@@ -2,12 +2,14 @@ package query
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/record"
@@ -82,11 +84,15 @@ func withHistory(q *db.Conn, d model.EventDetail) model.EventDetail {
 	d.Repeats = db.All(duplicates, &r, db.Time(&r.ReceivedAt), &r.KeyID, &r.TraceID)
 	for i, delivery := range d.Deliveries {
 		var a model.Attempt
+		text := func(into *string, column *codec.Column) sql.Scanner {
+			return q.Text(into, func() codec.Cell { return column.At(d.Cursor, int64(delivery.DestinationID), int64(a.Number)) })
+		}
 		attempts := db.All(q.Query(`
 			SELECT number, started_at, duration, http_status, error, response FROM {attempts}
 			WHERE event = $1 AND destination = $2 ORDER BY number DESC LIMIT $3`,
 			d.Cursor, delivery.DestinationID, maxAttemptsShown),
-			&a, &a.Number, db.Time(&a.StartedAt), &a.DurationMS, &a.HTTPStatus, &a.Error, &a.Response)
+			&a, &a.Number, db.Time(&a.StartedAt), &a.DurationMS, &a.HTTPStatus,
+			text(&a.Error, codec.AttemptError), text(&a.Response, codec.AttemptResponse))
 		slices.Reverse(attempts)
 		d.Deliveries[i].History = attempts
 	}
@@ -103,6 +109,9 @@ func readVariants(q *db.Conn, seq int64) (variants []model.Variant, more int) {
 			seq, numbers[0]).One(&v.Number, &factsText, &v.State, &differs, &v.Body) {
 			continue
 		}
+		v.Body, _ = q.Decode(codec.VariantBody.At(seq, numbers[0]), v.Body)
+		factsText, _ = q.Decode(codec.VariantFacts.At(seq, numbers[0]), factsText)
+		differs, _ = q.Decode(codec.VariantDiffers.At(seq, numbers[0]), differs)
 		// A variant whose facts are damaged is shown without its time.
 		var facts record.VariantFacts
 		_ = json.Unmarshal(factsText, &facts)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/ledger"
@@ -21,15 +22,20 @@ const maxEntries = 2 * maxTimelineEvents
 type entry struct {
 	at                       time.Time
 	kind, event, actor, data string
-	checksum                 int64
+	number, checksum         int64
 }
 
 // readEntries returns a payment's entries, oldest first.
 func readEntries(q *db.Conn, payment int64) []entry {
 	var n entry
-	entries := db.All(q.Query(`SELECT at, kind, event, actor, data, checksum FROM {entries}
+	entries := db.All(q.Query(`SELECT number, at, kind, event, actor, data, checksum FROM {entries}
 		WHERE payment = $1 ORDER BY number DESC LIMIT $2`, payment, maxEntries),
-		&n, db.Time(&n.at), &n.kind, &n.event, &n.actor, &n.data, &n.checksum)
+		&n, &n.number, db.Time(&n.at), &n.kind, &n.event, &n.actor, &n.data, &n.checksum)
+	for i, n := range entries {
+		if n.kind == ledger.EntryLookup {
+			entries[i].data = q.DecodeText(codec.LookupNote.At(payment, n.number), n.data)
+		}
+	}
 	slices.Reverse(entries)
 	return entries
 }

@@ -11,8 +11,10 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/progress"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
+	"github.com/postern/postern/internal/store/mention"
 	"github.com/postern/postern/internal/store/record"
 )
 
@@ -101,6 +103,7 @@ type eventSearch struct {
 	model.EventFilter
 	// exact holds the events whose payment or order has the filter's Text as an id.
 	exact map[int64]model.Match
+	text  mention.Text
 }
 
 func newEventSearch(f model.EventFilter) *eventSearch {
@@ -109,7 +112,7 @@ func newEventSearch(f model.EventFilter) *eventSearch {
 		f.ID, f.Text = f.Text, ""
 	}
 	f.Messages = f.Payment == 0 && (f.Messages || f.ID != "" || f.Destination != "" || f.State != "" || f.Type != "")
-	return &eventSearch{EventFilter: f}
+	return &eventSearch{EventFilter: f, text: mention.Of(f.Text)}
 }
 
 // start returns the events that the search could match.
@@ -200,15 +203,28 @@ func (f *eventSearch) where(q *db.Conn, part span) *db.Where {
 	if f.Suspect {
 		w.Add(record.HasSuspect(q))
 	}
-	if f.Text != "" {
-		exact := slices.AppendSeq([]int64{}, maps.Keys(f.exact))
-		mentions := w.Mentions(q, "body", f.Text)
-		w.Add(`(e.event_id = ` + w.Arg(db.Label(f.Text)) + ` OR e.seq` + q.In(w.Arg(exact)) + `
-			OR EXISTS (SELECT 1 FROM {payloads} WHERE event = e.seq AND ` + mentions + `)
-			OR EXISTS (SELECT 1 FROM {variants} WHERE event = e.seq AND ` + mentions + `))`)
-	}
 	part.restrict(q, w, `e.seq`)
+	if f.Text != "" {
+		found := slices.AppendSeq(f.mentioning(q, w), maps.Keys(f.exact))
+		w.Add(`(e.event_id = ` + w.Arg(db.Label(f.Text)) + ` OR e.seq` + q.In(w.Arg(found)) + `)`)
+	}
 	return w
+}
+
+// mentioning returns the events that meet the conditions, and whose body or variant has the filter's Text.
+func (f *eventSearch) mentioning(q *db.Conn, w *db.Where) []int64 {
+	found := []int64{}
+	var seq, number int64
+	var stored []byte
+	for column, numberColumn := range map[*codec.Column]string{codec.PayloadBody: `0`, codec.VariantBody: `b.number`} {
+		from := ` FROM {events} e JOIN {` + column.Table + `} b ON b.event = e.seq`
+		for range q.Query(`SELECT b.event, `+numberColumn+`, b.body`+from+w.String(), w.Args...).Each(&seq, &number, &stored) {
+			if body, _ := q.Decode(column.At(seq, number), stored); f.text.In(body) {
+				found = append(found, seq)
+			}
+		}
+	}
+	return found
 }
 
 func readSummaries(q *db.Conn, w *db.Where, limit int) (events []model.EventSummary) {
@@ -244,6 +260,7 @@ func withDeliveries(q *db.Conn, events []model.EventSummary) []model.EventSummar
 	}
 	var seq int64
 	var d model.DeliveryStatus
+	foundCell := func() codec.Cell { return codec.FilterFound.At(seq, int64(d.DestinationID)) }
 	for range q.Query(`
 		SELECT e.seq, d.id, d.name, `+record.DeliveryState+`, coalesce(q.attempts, x.attempts),
 			CASE WHEN q.leased_at IS NULL THEN q.due_at END, CASE WHEN q.leased_at IS NOT NULL AND q.lease_key <> '' THEN q.due_at END,
@@ -253,7 +270,7 @@ func withDeliveries(q *db.Conn, events []model.EventSummary) []model.EventSummar
 		WHERE e.seq`+q.In("$1")+` AND d.source = e.source AND `+record.DeliveryState+` IS NOT NULL ORDER BY d.name`,
 		slices.Sorted(maps.Keys(bySeq))).
 		Each(&seq, &d.DestinationID, &d.Destination, &d.State, &d.Attempts, db.Time(&d.NextAttemptAt),
-			db.Time(&d.LeasedUntil), &d.Reason.Wanted, &d.Reason.Found) {
+			db.Time(&d.LeasedUntil), &d.Reason.Wanted, q.Text(&d.Reason.Found, foundCell)) {
 		addDelivery(bySeq[seq], d)
 	}
 	return events

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 )
 
@@ -29,10 +30,12 @@ func (s *Store) objectTimeline(ctx context.Context, p model.Payment) ([]model.Ti
 	}
 	findings, err := db.Read(ctx, s.db, func(q *db.Conn) []model.TimelineEntry {
 		var f model.TimelineEntry
+		var number int64
+		errorCell := func() codec.Cell { return codec.FindingError.At(p.Cursor, number) }
 		return db.All(q.Query(`
-			SELECT at, CASE actor WHEN '' THEN 'reconciliation' ELSE 'operator' END, actor, status, error
+			SELECT at, CASE actor WHEN '' THEN 'reconciliation' ELSE 'operator' END, actor, status, number, error
 			FROM {findings} WHERE object = $1 ORDER BY number`, p.Cursor),
-			&f, db.Time(&f.At), &f.Kind, &f.Actor, &f.Status, &f.Error)
+			&f, db.Time(&f.At), &f.Kind, &f.Actor, &f.Status, &number, q.Text(&f.Error, errorCell))
 	})
 	if err != nil {
 		return nil, db.Wrap("read findings", err)

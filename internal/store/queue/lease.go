@@ -184,7 +184,7 @@ func (x *exchange) readEvents(events []int64, leases map[int64]*model.Lease, wit
 	var seq, receivedAt, happenedAt, sentVersion, foundRank int64
 	var isMessage, takesMessages bool
 	var reached model.Stage
-	for range query.Each(append(e.Fields(), &seq, &receivedAt, &route.Source, &route.Destination,
+	for range query.Each(append(e.Fields(x.Conn), &seq, &receivedAt, &route.Source, &route.Destination,
 		&isMessage, &takesMessages, &happenedAt, &reached.Rank, &reached.At, &sentVersion, &foundRank)...) {
 		l := leases[seq]
 		l.Event = inbox.Event{

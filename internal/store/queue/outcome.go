@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/holds"
@@ -55,9 +56,11 @@ const setProgress = `ON CONFLICT (object, destination) DO UPDATE SET rank = excl
 	happened_at = excluded.happened_at, version = excluded.version`
 
 func insertAttempt(t *db.Tx, row model.QueueRow, startedAt int64, a model.Attempt) {
-	t.Insert("attempts").Int("event", row.Event).Int("destination", int64(row.Destination)).Int("number", row.Attempts).
+	event, destination, number := row.Event, int64(row.Destination), row.Attempts
+	t.Insert("attempts").Int("event", event).Int("destination", destination).Int("number", number).
 		Int("started_at", startedAt).Int("duration", a.DurationMS).Int("http_status", int64(a.HTTPStatus)).
-		Text("error", db.Label(a.Error)).Text("response", db.Clean(a.Response, model.MaxResponse))
+		Text("error", t.EncodeText(codec.AttemptError.At(event, destination, number), db.Label(a.Error))).
+		Text("response", t.EncodeText(codec.AttemptResponse.At(event, destination, number), db.Clean(a.Response, model.MaxResponse)))
 }
 
 // lockCurrent locks the outcomes' payments and queue rows, and returns the outcomes whose leases are still current.

@@ -4,6 +4,7 @@ package record
 import (
 	"bytes"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/binary"
 	"encoding/json"
 	"hash/crc32"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 )
@@ -50,8 +52,9 @@ func InsertPayload(t *db.Tx, at Position, a *model.Arrival) {
 		t.Fail(err)
 		e.header = string(header)
 	}
-	t.Insert("payloads").Int("event", at.Seq).Text("content_type", a.ContentType).Text("header", e.header).
-		Blob("body", a.Body).Int("checksum", e.computeChecksum())
+	t.Insert("payloads").Int("event", at.Seq).Text("content_type", a.ContentType).
+		Text("header", t.EncodeText(codec.PayloadHeader.At(at.Seq), e.header)).
+		Blob("body", t.Encode(codec.PayloadBody.At(at.Seq), a.Body)).Int("checksum", e.computeChecksum())
 }
 
 // An Event is an event as it was read from the store. It must not be trusted before [Event.Check].
@@ -62,8 +65,8 @@ type Event struct {
 	ContentType                                   string
 	Body                                          []byte
 
-	hasPayload bool
-	header     string
+	hasPayload, undecryptable bool
+	header                    string
 	// checksum is 0 for a row that an older format stored.
 	checksum int64
 }
@@ -71,7 +74,7 @@ type Event struct {
 // Columns are the columns of "events e LEFT JOIN payloads p" that [Event.Fields] scans.
 const Columns = `e.digest, e.body_digest, e.source, e.erased_at, e.sequence, e.rank, e.event_id, e.type, e.status,
 	coalesce((SELECT name FROM {objects} WHERE id = e.object), ''), e.key_id, e.trace_id,
-	coalesce(p.content_type, ''), p.body, p.event IS NOT NULL, coalesce(p.header, ''), coalesce(p.checksum, 0)`
+	coalesce(p.content_type, ''), p.body, p.event IS NOT NULL, coalesce(p.header, ''), coalesce(p.checksum, 0), e.seq`
 
 // JoinPayloads joins the payloads that [Columns] needs to "events e". If they are not wanted, none is read.
 func JoinPayloads(wanted bool) string {
@@ -82,18 +85,27 @@ func JoinPayloads(wanted bool) string {
 	return ` LEFT JOIN (SELECT * FROM {payloads} LIMIT 0) p ON p.event = e.seq`
 }
 
-// Fields returns the variables for [Columns].
-func (e *Event) Fields() []any {
+// Fields returns the variables for [Columns]. Scanning the last of them decodes the payload.
+func (e *Event) Fields(q *db.Conn) []any {
+	decode := func(value any) error {
+		var seq sql.NullInt64
+		err := seq.Scan(value)
+		body, wholeBody := q.Decode(codec.PayloadBody.At(seq.Int64), e.Body)
+		header, wholeHeader := q.Decode(codec.PayloadHeader.At(seq.Int64), []byte(e.header))
+		e.Body, e.header, e.undecryptable = body, string(header), !wholeBody || !wholeHeader
+		return err
+	}
 	return []any{
 		&e.Identity, &e.BodyDigest, &e.Source, &e.ErasedAt, &e.Sequence, &e.Rank, &e.EventID, &e.Type, &e.Status,
 		&e.Object, &e.KeyID, &e.TraceID, &e.ContentType, &e.Body, &e.hasPayload, &e.header, &e.checksum,
+		db.ScanFunc(decode),
 	}
 }
 
 // Read returns the event with that row number. If there is none, it returns the zero Event.
 func Read(q *db.Conn, seq int64) (e Event, found bool) {
 	found = q.Query(`SELECT `+Columns+` FROM {events} e LEFT JOIN {payloads} p ON p.event = e.seq WHERE e.seq = $1`, seq).
-		One(e.Fields()...)
+		One(e.Fields(q)...)
 	return e, found
 }
 
@@ -125,6 +137,8 @@ func (e *Event) Check() (header http.Header, damage string) {
 		return header, "the event's record is missing from the store"
 	case !e.hasPayload:
 		return nil, PayloadMissing
+	case e.undecryptable:
+		return header, "the stored payload cannot be decrypted"
 	case !e.Readable():
 		return header, "the stored payload does not match its digest"
 	case err != nil:

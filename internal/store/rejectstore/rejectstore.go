@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/mention"
 	"github.com/postern/postern/internal/store/routes"
 )
 
@@ -42,9 +44,16 @@ func insert(t *db.Tx, sourceName string, rejections []model.Rejection) {
 		t.TakeSpace(r.Bytes)
 		t.Insert("rejections").Int("source", source.ID).Int("received_at", r.ReceivedAt.UnixMilli()).
 			Int("bytes", int64(r.Bytes)).Text("sender", r.Sender).Text("reason", r.Reason).Text("trace_id", r.TraceID).
-			Text("detail", db.Detail(r.Detail)).Text("url", db.Clean(r.URL, len(r.URL))).Blob("header", r.Header).
-			Blob("body", r.Body).Int("body_bytes", int64(r.BodyBytes)).Text("expired_key", db.Label(r.ExpiredKey))
+			Text("detail", t.EncodeText(cell(codec.RejectionDetail, &r), db.Detail(r.Detail))).
+			Text("url", t.EncodeText(cell(codec.RejectionURL, &r), db.Clean(r.URL, len(r.URL)))).
+			Blob("header", t.Encode(cell(codec.RejectionHeader, &r), r.Header)).
+			Blob("body", t.Encode(cell(codec.RejectionBody, &r), r.Body)).
+			Int("body_bytes", int64(r.BodyBytes)).Text("expired_key", db.Label(r.ExpiredKey))
 	}
+}
+
+func cell(column *codec.Column, r *model.Rejection) codec.Cell {
+	return column.At(r.ReceivedAt.UnixMilli()).With(r.TraceID + " " + r.Sender)
 }
 
 // DropRejections deletes rejections by their ids.
@@ -93,16 +102,32 @@ func where(q *db.Conn, f model.RejectionFilter) *db.Where {
 	w.Label(`r.sender`, f.Sender)
 	w.Period(`r.received_at`, f.Since, f.Until)
 	if f.Text != "" {
-		w.Add(w.Mentions(q, "body", f.Text))
+		found := mentioning(q, w, mention.Of(f.Text))
+		w.Add(`r.id` + q.In(w.Arg(found)))
 	}
 	return w
 }
 
-const columns = `r.id, (SELECT name FROM {sources} WHERE id = r.source), r.received_at, r.sender, r.reason, r.detail,
-	r.trace_id, r.url, r.body_bytes`
+// mentioning returns the rejections that meet the conditions, and whose body has a text.
+func mentioning(q *db.Conn, w *db.Where, text mention.Text) []int64 {
+	found := []int64{}
+	var r model.Rejection
+	for range q.Query(`SELECT id, received_at, trace_id, sender, body FROM {rejections} r`+w.String(), w.Args...).
+		Each(&r.ID, db.Time(&r.ReceivedAt), &r.TraceID, &r.Sender, &r.Body) {
+		if body, _ := q.Decode(cell(codec.RejectionBody, &r), r.Body); text.In(body) {
+			found = append(found, r.ID)
+		}
+	}
+	return found
+}
 
-func fields(r *model.Rejection) []any {
-	return []any{&r.ID, &r.Source, db.Time(&r.ReceivedAt), &r.Sender, &r.Reason, &r.Detail, &r.TraceID, &r.URL, &r.BodyBytes}
+const columns = `r.id, (SELECT name FROM {sources} WHERE id = r.source), r.received_at, r.sender, r.reason, r.trace_id,
+	r.detail, r.url, r.body_bytes`
+
+func fields(q *db.Conn, r *model.Rejection) []any {
+	detail := q.Text(&r.Detail, func() codec.Cell { return cell(codec.RejectionDetail, r) })
+	url := q.Text(&r.URL, func() codec.Cell { return cell(codec.RejectionURL, r) })
+	return []any{&r.ID, &r.Source, db.Time(&r.ReceivedAt), &r.Sender, &r.Reason, &r.TraceID, detail, url, &r.BodyBytes}
 }
 
 // Rejections returns up to limit rejections after a cursor, newest first. Cursor 0 starts the list.
@@ -112,7 +137,7 @@ func (s *Store) Rejections(ctx context.Context, f model.RejectionFilter, cursor 
 		w.Add(`r.id < ` + w.Arg(db.Below(cursor)))
 		query := `SELECT ` + columns + ` FROM {rejections} r` + w.String() + ` ORDER BY r.id DESC LIMIT ` + w.Arg(limit)
 		var r model.Rejection
-		return db.All(q.Query(query, w.Args...), &r, fields(&r)...)
+		return db.All(q.Query(query, w.Args...), &r, fields(q, &r)...)
 	})
 	return list, db.Wrap("list rejections", err)
 }
@@ -129,8 +154,13 @@ func (s *Store) RejectionIDs(ctx context.Context, f model.RejectionFilter) ([]in
 func (s *Store) Rejection(ctx context.Context, id int64) (model.Rejection, error) {
 	return db.Read(ctx, s.db, func(q *db.Conn) (r model.Rejection) {
 		query := q.Query(`SELECT `+columns+`, r.header, r.body FROM {rejections} r WHERE r.id = $1`, id)
-		if !query.One(append(fields(&r), &r.Header, &r.Body)...) {
+		if !query.One(append(fields(q, &r), &r.Header, &r.Body)...) {
 			q.Fail(fmt.Errorf("rejection %d %w; it may have been recovered, evicted or have expired", id, model.ErrNotFound))
+		}
+		header, wholeHeader := q.Decode(cell(codec.RejectionHeader, &r), r.Header)
+		body, wholeBody := q.Decode(cell(codec.RejectionBody, &r), r.Body)
+		if r.Header, r.Body = header, body; !wholeHeader || !wholeBody || r.URL == db.Undecryptable {
+			q.Fail(model.UndecryptableRejection)
 		}
 		return r
 	})

@@ -20,6 +20,8 @@ import (
 type Options struct {
 	// BeforeUse runs at the start of each registration, and may refuse it.
 	BeforeUse func(*db.Tx)
+	// Encryption runs next, with the registration's Gateway and Encryption. It may refuse the registration too.
+	Encryption func(t *db.Tx, gateway string, settings *model.Encryption)
 	// Salts holds the salts that KeepSalts was last given, by the name of the source. They are kept outside the
 	// database, so that events keep their ids if the database is lost. Both may be nil.
 	Salts     map[string][]byte
@@ -67,6 +69,9 @@ func (s *Store) Configure(ctx context.Context, c model.Registration) (map[model.
 	}
 	return ids, err
 }
+
+// Refresh registers the earlier configurations again.
+func (s *Store) Refresh(ctx context.Context) error { return s.registerAgain(ctx, s.db.Generation()) }
 
 // Renewals counts the times that the store has lost this process's registration. Destinations may have other ids after
 // each loss, so call Configure again.
@@ -119,6 +124,7 @@ func (s *Store) register(ctx context.Context, c model.Registration) (map[model.R
 	if err := s.db.Register(ctx, func(t *db.Tx) {
 		r = &registration{Tx: t, knownSalts: knownSalts, salts: map[string][]byte{}}
 		s.options.BeforeUse(t)
+		s.options.Encryption(t, c.Gateway, c.Encryption)
 		if t.RegistrationLost() {
 			for _, sources := range earlier {
 				r.addSources(sources)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/audit"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/query"
 	"github.com/postern/postern/internal/store/routes"
@@ -116,7 +117,8 @@ const maxFindings = 50
 func (p paymentRow) addFinding(t *db.Tx, actor string, r model.ReconcileResult) {
 	number := t.Query(`SELECT coalesce(max(number), 0) + 1 FROM {findings} WHERE object = $1`, p.id).Int()
 	t.Insert("findings").Int("object", p.id).Int("number", number).Int("at", t.Now).
-		Text("actor", db.Label(actor)).Text("status", db.Label(r.Status)).Text("error", db.Label(r.Error))
+		Text("actor", db.Label(actor)).Text("status", db.Label(r.Status)).
+		Text("error", t.EncodeText(codec.FindingError.At(p.id, number), db.Label(r.Error)))
 	t.Exec(`DELETE FROM {findings} WHERE object = $1 AND number <= $2`, p.id, number-maxFindings)
 }
 

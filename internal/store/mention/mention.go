@@ -1,6 +1,8 @@
-package db
+// Package mention finds a text in a body. The search runs here and not in SQL, because bodies may be encrypted.
+package mention
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,38 +11,32 @@ import (
 	"unicode/utf8"
 )
 
-// Mentions returns the condition that a column of bytes contains a text: as it is, as a JSON string has it, or
-// form-encoded. It adds its arguments to w.
-func (w *Where) Mentions(q *Conn, column, text string) string {
-	contains := func(part string) string { return q.Contains(column, w.Arg([]byte(part))) }
+// A Text is something that is searched for.
+type Text struct {
+	// word is in all of the spellings. Each spelling costs a pass over the body, and this spares most bodies those.
+	word      []byte
+	spellings [][]byte
+}
+
+// Of prepares the search for a text.
+func Of(text string) Text {
+	var t Text
 	escaped := jsonSpellings(text)
-	encoded := formSpellings(text, escaped)
-	condition := contains(text)
-	if len(escaped)+len(encoded) == 0 {
-		return condition
+	for _, spelling := range slices.Concat([]string{text}, escaped, formSpellings(text, escaped)) {
+		t.spellings = append(t.spellings, []byte(spelling))
 	}
-	// Each spelling costs a pass over the body. A cheap test before them spares most bodies all those passes.
-	for _, group := range []struct {
-		mark      string
-		spellings []string
-	}{{`\`, escaped}, {"%", encoded}} {
-		var marked []string
-		for _, spelling := range group.spellings {
-			if strings.Contains(spelling, group.mark) {
-				marked = append(marked, contains(spelling))
-			} else {
-				condition += ` OR ` + contains(spelling)
-			}
-		}
-		if marked != nil {
-			condition += ` OR ` + contains(group.mark) + ` AND (` + strings.Join(marked, ` OR `) + `)`
+	for _, word := range neverEscaped.FindAllString(text, -1) {
+		if len(word) > len(t.word) {
+			t.word = []byte(word)
 		}
 	}
-	if words := neverEscaped.FindAllString(text, -1); words != nil {
-		longest := slices.MaxFunc(words, func(a, b string) int { return len(a) - len(b) })
-		return `(` + contains(longest) + ` AND (` + condition + `))`
-	}
-	return `(` + condition + `)`
+	return t
+}
+
+// In reports whether a body contains the text: as it is, as a JSON string has it, or form-encoded.
+func (t Text) In(body []byte) bool {
+	return bytes.Contains(body, t.word) &&
+		slices.ContainsFunc(t.spellings, func(spelling []byte) bool { return bytes.Contains(body, spelling) })
 }
 
 var neverEscaped = regexp.MustCompile(`[A-Za-z0-9_.-]+`)
