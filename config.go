@@ -23,6 +23,11 @@ type Config struct {
 	// SkipUnusableKeys starts without such keys, so callbacks signed with them are refused. Set it if the master key is
 	// lost, or if this process only delivers.
 	SkipUnusableKeys bool
+	// EncryptPayloads encrypts bodies, headers and handlers' errors in the store, and converts the ones that it already
+	// has. It needs MasterKeys. From then on, [New] fails unless they can decrypt the store.
+	EncryptPayloads bool
+	// LostMasterKeys gives up the payloads under those keys. The error of [New] names the fingerprint to put here.
+	LostMasterKeys []string
 	// TrustedProxies are the peers that are believed when they name a request's sender. They do that in
 	// X-Forwarded-For, or in ClientIPHeader if that is set.
 	TrustedProxies []netip.Prefix

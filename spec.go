@@ -37,6 +37,7 @@ func (c Config) spec(log *slog.Logger) (*spec.Gateway, error) {
 	g.TrustedProxies, g.ClientIPHeader = c.TrustedProxies, c.ClientIPHeader
 	g.MasterKeys = slices.Clone(c.MasterKeys)
 	g.SkipUnusableKeys = c.SkipUnusableKeys
+	g.EncryptPayloads, g.LostMasterKeys = c.EncryptPayloads, slices.Clone(c.LostMasterKeys)
 	g.Retention = cmp.Or(c.Retention, g.Retention)
 	g.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, g.ShutdownTimeout)
 	for _, s := range c.Sources {
@@ -178,6 +179,7 @@ func (d Destination) spec() (spec.Destination, error) {
 func fieldPath(path spec.Path) string {
 	fields := map[string]string{ //nolint:gosec // These are the names of settings.
 		"sources": ".Sources", "master_key": ".MasterKeys", "trusted_proxies": ".TrustedProxies",
+		"encrypt_payloads": ".EncryptPayloads", "lost_master_keys": ".LostMasterKeys",
 		"client_ip_header": ".ClientIPHeader", "forward_target": ".ForwardTarget",
 		"retention": ".Retention", "shutdown_timeout": ".ShutdownTimeout", "renamed_from": ".RenamedFrom",
 		"keys": ".Verify.Keys", "id": ".ID", "group": ".Group", "not_after": ".NotAfter", "expect": ".Verify.Expect",

@@ -201,6 +201,7 @@ type Store struct {
 	Alerts     alerts
 	Audit      func(ctx context.Context, f model.AuditFilter, cursor int64, limit int) ([]model.AuditRecord, error)
 	Backup     func(ctx context.Context) (*os.File, error)
+	Conversion func(ctx context.Context) (model.Conversion, error)
 	// Shared is set for PostgreSQL.
 	Shared bool
 }

@@ -28,6 +28,14 @@ func (s *Server) showStatus(ctx context.Context, q query) (api.Status, error) {
 	if s.store.Shared {
 		status.Store = "postgres"
 	}
+	if slices.ContainsFunc(nodes, func(n model.Node) bool { return !n.WritesPlainText() }) {
+		conversion, err := s.store.Conversion(ctx)
+		if err != nil {
+			return status, err
+		}
+		conversion.Done = conversion.Done && !slices.ContainsFunc(nodes, model.Node.WritesPlainText)
+		status.Encryption = &conversion
+	}
 	slices.SortFunc(status.Nodes, func(a, b model.Node) int { return cmp.Compare(a.Name, b.Name) })
 	list, err := s.listSources(ctx, q)
 	if err != nil {

@@ -118,13 +118,12 @@ func (a *app) printEvent(e api.Event) error {
 	t.fact("id", e.ID)
 	t.fact("source", e.Source)
 	step := "event"
-	switch {
-	case e.IsMessage:
+	if e.IsMessage {
 		step = "version"
 		t.fact("created", when(e.ReceivedAt)+", as a payment message")
-	case e.Withheld:
+	} else if e.Withheld {
 		t.fact("received", when(e.ReceivedAt))
-	default:
+	} else {
 		t.fact("received", when(e.ReceivedAt)+", signed with key "+e.KeyID)
 	}
 	t.fact("event id", e.EventID)

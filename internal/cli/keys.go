@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/admin/client"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/safetext"
 )
 
@@ -42,9 +44,15 @@ func (a *app) keysCommand() *cobra.Command {
 	undo.Flags().Bool("force", false, "retire the new key even if the sender uses it")
 
 	reseal := newCommand("reseal", "Encrypt every stored key under the first master_key",
-		"To replace the master key: set master_key to [NEW, OLD] on every node, run this, and then remove OLD.")
+		"To replace the master key: set master_key to [NEW, OLD] on every node, run this, and then remove OLD.\n"+
+			"This also covers encrypted payloads, and rewrites none of them.")
 	calling(a, reseal, http.MethodPost, "keys/reseal", func(result api.Result) error {
 		a.printWarnings(result)
+		if slices.Contains(result.Details, model.ResealedPayloads) {
+			return a.say("Encrypted %s and %s again. Only the first master_key is needed now.\n"+
+				"Keep the old master key for as long as you keep earlier backups.",
+				count(len(result.Keys), "stored key"), model.ResealedPayloads)
+		}
 		return a.say("Encrypted %s again. Only the first master_key is needed now.", count(len(result.Keys), "key"))
 	})
 	return group("keys", "Rotate the keys of sources and API clients",

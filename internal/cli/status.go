@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/safetext"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -38,6 +39,9 @@ func (a *app) printStatus(s api.Status) error {
 		fmt.Fprintln(a.stdout)
 		err = a.printSources(s.Sources)
 	}
+	if s.Encryption != nil {
+		fmt.Fprintln(t, "\n"+safetext.Line(encryptionOf(s)))
+	}
 	if len(s.Alerts) == 0 {
 		fmt.Fprintln(t, "\nNo alerts are firing.")
 	}
@@ -48,4 +52,20 @@ func (a *app) printStatus(s api.Status) error {
 	fmt.Fprintln(t)
 	printChannels(t, s.Channels)
 	return cmp.Or(err, t.Flush())
+}
+
+func encryptionOf(s api.Status) string {
+	var plain []string
+	for _, n := range s.Nodes {
+		if n.WritesPlainText() {
+			plain = append(plain, n.Name)
+		}
+	}
+	switch {
+	case plain != nil:
+		return "Not all payloads are encrypted. Set encrypt_payloads on these nodes too: " + strings.Join(plain, ", ")
+	case s.Encryption.Done:
+		return "All payloads are encrypted."
+	}
+	return fmt.Sprintf("New payloads are encrypted. The older ones are being converted: %d%% done.", s.Encryption.Percent)
 }

@@ -45,6 +45,7 @@ func topFields() []string {
 		"retention", "identity_retention", "shutdown_timeout", "sources", "master_key", "skip_unusable_keys",
 		"replay_cache", "apis", "node_name", "alerts", "client_ip_header", "proxy_protocol",
 		"admin_token_file", "store_file", "master_key_file", "replay_cache_file",
+		"encrypt_payloads", "lost_master_keys",
 	}
 }
 
@@ -65,6 +66,10 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 	c.ShutdownTimeout = o.Get("shutdown_timeout").Duration(c.ShutdownTimeout)
 	c.MasterKeys = readMasterKeys(l.secret(o, "master_key"))
 	c.SkipUnusableKeys = o.Get("skip_unusable_keys").Bool()
+	c.EncryptPayloads = o.Get("encrypt_payloads").Bool()
+	for _, fingerprint := range o.Get("lost_master_keys").List() {
+		c.LostMasterKeys = append(c.LostMasterKeys, fingerprint.Word(""))
+	}
 	c.Alerts = l.readAlerts(o.Get("alerts"), c.Alerts)
 	for _, proxy := range o.Get("trusted_proxies").List() {
 		c.TrustedProxies = append(c.TrustedProxies, proxy.Network())

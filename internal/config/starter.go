@@ -60,7 +60,9 @@ func (st Starter) Text() (string, error) {
 listen: %s
 admin_listen: %s
 store: postern.db
-master_key: %s # Encrypts the keys that "postern keys add" stores.
+# Keep a copy of the master key. Without it, the store and its backups cannot be read.
+master_key: %s
+encrypt_payloads: true
 
 sources:
   %s: # %[6]s /hooks/%[4]s

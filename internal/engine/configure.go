@@ -108,7 +108,14 @@ func (e *Engine) checkRenames(ctx context.Context, g *spec.Gateway) error {
 // register checks a configuration against the store and records it, in one commit, and sets next.ids. The sources
 // receive only after that commit, so the store knows every destination of every event.
 func (e *Engine) register(ctx context.Context, next *running, strictKeys bool) error {
+	peers, err := e.nodes.Others(ctx)
+	if err != nil {
+		return err
+	}
 	registration := model.Registration{Gateway: e.id}
+	if registration.Encryption, err = keys.Encryption(next.spec, peers); err != nil {
+		return err
+	}
 	for _, s := range next.spec.Sources {
 		source := model.RegisteredSource{Name: s.Name, RenamedFrom: s.RenamedFrom}
 		source.ByBinary = next.spec.Role != spec.Library && next.spec.Role != spec.Deliver

@@ -175,6 +175,7 @@ func (e *Engine) Run(stop, abort context.Context) {
 	parts.Go(func() { e.repeat(stop, "recording traffic", e.flushCounts) })
 	parts.Go(func() { e.repeat(stop, "evaluating alerts", e.evaluator.Round) })
 	parts.Go(func() { e.repeat(stop, "reconciling payments", e.reconciler.Round) })
+	parts.Go(func() { e.repeat(stop, "encrypting the stored payloads", e.convertPayloads) })
 	parts.Go(func() { job.EverySecond(stop, func() { e.notifier.Round(stop) }) })
 	parts.Wait()
 	e.reconciler.Wait()
@@ -246,7 +247,7 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 		Store: admin.Store{
 			Query: s.Query, Events: s.Events, Holds: s.Holds, Redelivery: s.Redelivery, Rejections: s.Rejections,
 			Erase: e.erase, Alerts: s.Alerts, Audit: s.Audit.Audit,
-			Backup: s.Backup, Shared: s.Cluster.Shared(),
+			Backup: s.Backup, Conversion: s.Encryption.Progress, Shared: s.Cluster.Shared(),
 		},
 		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Ledger: e.Ledger, Lookups: e.lookups,
 		Rejections: e.Rejections, Sources: e.Ingress.Sources, Spec: e.Spec, FlushCounts: e.flushCounts,

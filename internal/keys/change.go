@@ -188,9 +188,13 @@ func (v *view) find(h Holder, id string) (found *entry, err error) {
 	return found, nil
 }
 
-// Reseal encrypts every stored key under the first master key.
+// Reseal encrypts every stored key and data key under the first master key. It rewrites no payload.
 func (r *Ring) Reseal(ctx context.Context) (Result, error) {
 	master, err := r.sharedMaster(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	peers, err := r.peers(ctx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -207,6 +211,13 @@ func (r *Ring) Reseal(ctx context.Context) (Result, error) {
 				return refusef("nothing was changed, because of key %q of %s: %v", e.ID, e.holder, err)
 			}
 			c.note(e, "%s of %s", e.ID, e.holder)
+		}
+		dataKeys, err := vault{v.setup.masters, v.setup.gateway.LostMasterKeys, peers}.reseal(c.snapshot.DataKeys)
+		if err != nil {
+			return refusef("nothing was changed, because %v", err)
+		}
+		if c.dataKeys = dataKeys; dataKeys != nil {
+			c.details = append(c.details, model.ResealedPayloads)
 		}
 		return nil
 	})

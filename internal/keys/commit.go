@@ -15,6 +15,7 @@ type change struct {
 	now               time.Time
 	snapshot          model.KeySnapshot
 	rows              []model.KeyRow
+	dataKeys          []model.DataKey
 	details, warnings []string
 }
 
@@ -45,7 +46,7 @@ func (r *Ring) change(ctx context.Context, action, subject string, decide func(*
 		if err := decide(v, c); err != nil {
 			return model.KeyChange{}, err
 		}
-		return model.KeyChange{Rows: c.rows, Detail: strings.Join(c.details, "; ")}, nil
+		return model.KeyChange{Rows: c.rows, DataKeys: c.dataKeys, Detail: strings.Join(c.details, "; ")}, nil
 	}
 	revision, err := r.store.ChangeKeys(ctx, action, subject, apply)
 	if err != nil {

@@ -45,14 +45,11 @@ type setup struct {
 }
 
 func newSetup(g *spec.Gateway, guards map[string]Guard) (*setup, error) {
-	s := &setup{gateway: *g, owners: map[Holder]model.KeyOwner{}}
-	for _, secret := range g.MasterKeys {
-		master, err := newMasterKey(secret)
-		if err != nil {
-			return nil, err
-		}
-		s.masters = append(s.masters, master)
+	masters, err := masterKeysOf(g)
+	if err != nil {
+		return nil, err
 	}
+	s := &setup{gateway: *g, masters: masters, owners: map[Holder]model.KeyOwner{}}
 	s.gateway.Sources = slices.Clone(g.Sources)
 	for i := range s.gateway.Sources {
 		s.consumers = append(s.consumers, sourceConsumer(&s.gateway.Sources[i]))

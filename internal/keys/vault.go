@@ -16,10 +16,21 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// A masterKey encrypts the stored keys.
+// A masterKey encrypts the stored keys, and the data keys.
 type masterKey struct {
 	fingerprint string
 	aead        cipher.AEAD
+}
+
+func masterKeysOf(g *spec.Gateway) (masters []masterKey, err error) {
+	for _, secret := range g.MasterKeys {
+		master, err := newMasterKey(secret)
+		if err != nil {
+			return nil, err
+		}
+		masters = append(masters, master)
+	}
+	return masters, nil
 }
 
 func newMasterKey(secret keyring.Secret) (masterKey, error) {

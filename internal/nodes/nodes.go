@@ -78,6 +78,10 @@ func (r *Reporter) self() model.Node {
 	n := model.Node{ID: r.id, Name: g.NodeName, StartedAt: r.startedAt.UTC()}
 	n.ClockOffsetMS = time.Duration(r.storeOffset.Load()).Milliseconds()
 	n.MasterKeys, n.KeyRevision = r.parts.Keys()
+	n.Payloads = model.PlainPayloads
+	if g.EncryptPayloads {
+		n.Payloads = model.EncryptedPayloads
+	}
 	n.OpenBreakers = r.parts.OpenBreakers()
 	n.Channels = g.Alerts.Channels()
 	n.Verifies = g.Role == spec.All || g.Role == spec.Receive || r.receives.Load()

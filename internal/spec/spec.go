@@ -35,6 +35,10 @@ type Gateway struct {
 	MasterKeys []keyring.Secret
 	// SkipUnusableKeys lets the node start although it cannot use a stored key.
 	SkipUnusableKeys bool
+	// EncryptPayloads encrypts new payloads under the master key, and converts the old ones.
+	EncryptPayloads bool
+	// LostMasterKeys are fingerprints. The node starts although it cannot decrypt the payloads under those keys.
+	LostMasterKeys []string
 	// Offline is set if the sources' lookups have been left out. Such a gateway must not run.
 	Offline bool
 

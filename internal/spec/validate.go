@@ -26,11 +26,7 @@ func Validate(g *Gateway) (problems []Problem) {
 		c.at("identity_retention").refusef("must be at least retention: a dedupe key is kept longer than its payload")
 	}
 	c.proxies(g)
-	for i, secret := range g.MasterKeys {
-		if _, err := DecodeMasterKey(secret); err != nil {
-			c.at("master_key").item(i, "").refusef("%v", err)
-		}
-	}
+	c.masterKeys(g)
 	c.at("alerts").alerts(&g.Alerts)
 
 	hasMaster := len(g.MasterKeys) > 0

@@ -163,6 +163,8 @@ func configurationShape() *shape {
 		{"master_key", list(text), "32 bytes in base64, which encrypt the keys that are added at run time"},
 		{"master_key_file", list(text), "A file that holds the master key, or a list of such files"},
 		{"skip_unusable_keys", flag, "Run without the stored keys that this node cannot use"},
+		{"encrypt_payloads", flag, "Encrypt bodies, headers and apps' answers in the store, under the master key"},
+		{"lost_master_keys", list(text), "Start although the payloads under the master keys with these fingerprints cannot be read"},
 		{"node_name", text, "Names this node in status and alerts"},
 		{"alerts", alertsShape(), "Thresholds and channels"},
 		{"sources", byName(sourceShape()), "The sources, by name. Each is served at POST /hooks/NAME"},

@@ -15,6 +15,8 @@ type Status struct {
 	Sources  []Source     `json:"sources"`
 	Alerts   []Alert      `json:"alerts"`
 	Channels []Channel    `json:"channels"`
+	// Encryption is absent if no running node encrypts payloads.
+	Encryption *model.Conversion `json:"encryption,omitempty"`
 }
 
 // Sources lists the sources that the answering node has. After them come any others that still have pending deliveries,
