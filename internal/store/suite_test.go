@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"crypto/sha256"
+	"slices"
 	"testing"
 	"time"
 
@@ -66,20 +67,31 @@ func TestConformance(t *testing.T) {
 			"the health of alert channels":    testChannelHealth,
 			"the failure that an alert shows": testLastFailure,
 			"stuck payments":                  testStuckPayments,
+			"conversion to encrypted rows":    testConversion,
 			"timelines":                       testTimelines,
 		} {
-			t.Run(name, func(t *testing.T) {
+			run := func(t *testing.T, encrypts bool) {
 				t.Parallel()
 				newDatabase(t).withStoppedClock(t, func(t *testing.T, db database, clock testenv.Clock) {
-					f := &fixture{T: t, db: db, clock: clock}
+					f := &fixture{T: t, db: db, clock: clock, encrypts: encrypts}
 					f.store = f.open()
 					defer func() { testenv.Check(t, f.store.Close()) }()
 					f.register(shopWithApp())
 					test(f)
 				})
-			})
+			}
+			t.Run(name, func(t *testing.T) { run(t, false) })
+			if slices.Contains(alsoEncrypted, name) {
+				t.Run(name+", encrypted", func(t *testing.T) { run(t, true) })
+			}
 		}
 	})
+}
+
+// alsoEncrypted are the tests that, between them, write and read what encrypt_payloads covers.
+var alsoEncrypted = []string{
+	"any content", "variants", "search", "search for escaped text", "recovery", "alerts and notifications",
+	"the failure that an alert shows", "stuck payments", "timelines",
 }
 
 func shopWithApp() model.RegisteredSource {
@@ -93,11 +105,17 @@ type fixture struct {
 	clock  testenv.Clock
 	store  *store.Store
 	routes map[model.Route]model.DestinationID
+	// encrypts is set if the store is to encrypt payloads.
+	encrypts bool
 }
 
 func (f *fixture) register(sources ...model.RegisteredSource) {
 	f.Helper()
-	f.routes = testenv.Must(f.store.Routes.Configure(f.Context(), model.Registration{Sources: sources}))(f)
+	f.routes = testenv.Must(f.store.Routes.Configure(f.Context(), f.registration(sources...)))(f)
+}
+
+func (f *fixture) registration(sources ...model.RegisteredSource) model.Registration {
+	return model.Registration{Sources: sources, Encryption: &model.Encryption{On: f.encrypts, Vault: openVault{}}}
 }
 
 func (f *fixture) restart() {
@@ -108,7 +126,11 @@ func (f *fixture) restart() {
 
 func (f *fixture) open() *store.Store {
 	f.Helper()
-	return f.db.open(f.T)
+	opened := f.db.open(f.T)
+	if f.encrypts {
+		testenv.Must(opened.Routes.Configure(f.Context(), f.registration()))(f)
+	}
+	return opened
 }
 
 // crash restarts the store, and waits for its leases where they outlive it.

@@ -39,13 +39,28 @@ func (b backend) setting() string { return "store: " + b.location + "\n" }
 // exec runs a statement, in which tables' names start with @.
 func (b backend) exec(statement string, args ...any) {
 	b.t.Helper()
+	b.use(statement, func(db *sql.DB, statement string) {
+		testenv.Must(db.ExecContext(b.t.Context(), statement, args...))(b.t)
+	})
+}
+
+// query reads one value.
+func (b backend) query(query string, into any) {
+	b.t.Helper()
+	b.use(query, func(db *sql.DB, query string) {
+		testenv.Check(b.t, db.QueryRowContext(b.t.Context(), query).Scan(into))
+	})
+}
+
+func (b backend) use(statement string, run func(db *sql.DB, statement string)) {
+	b.t.Helper()
 	driver, prefix, location := "pgx", "postern.", b.location
 	if b.server == nil {
 		driver, prefix, location = "sqlite3", "postern_", "file:"+b.location+"?_pragma=busy_timeout(60000)"
 	}
 	db := testenv.Must(sql.Open(driver, location))(b.t)
 	defer func() { testenv.Check(b.t, db.Close()) }()
-	testenv.Must(db.ExecContext(b.t.Context(), strings.ReplaceAll(statement, "@", prefix), args...))(b.t)
+	run(db, strings.ReplaceAll(statement, "@", prefix))
 }
 
 // backUp copies a store that no gateway is using.
