@@ -28,6 +28,10 @@ func (r *round) checkReplacedSecret(ctx context.Context, name string, t traffic.
 		if age < period {
 			filter.Since = r.recent.Now.Add(-age - earlySwitch)
 		}
+		// A recovery leaves the forgeries behind, and the operator has seen them.
+		if recoveredAt := traffic.LastRecovery(r.recent, name); recoveredAt.After(replaced.At) && recoveredAt.After(filter.Since) {
+			filter.Since = recoveredAt
+		}
 		refused = false
 		for _, reason := range []scheme.Reason{scheme.BadSignature, scheme.UnknownKey} {
 			filter.Reason = string(reason)
