@@ -32,8 +32,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The setting {{ $labels.setting }} has changed, and Postern still runs with its old value."
-          next_step: Restart that node, or undo the change.
+          summary: A setting has changed, and Postern still runs with its old value.
+          next_step: Find the setting in the log. Restart that node, or undo the change.
       - alert: PosternAlertsUndelivered
         expr: >-
           sum by (channel) (increase(postern_alert_notices_total{result!="sent"}[15m])) > 3

@@ -24,7 +24,7 @@ tests:
       - {series: 'postern_unavailable_total{source="shop"}', values: 0x10 0+50x9}
       - {series: 'postern_config_reloads_total{instance="a", result="failed"}', values: 0x14 1x5}
       - {series: 'postern_config_reloads_total{instance="a", result="ok"}', values: 0x20}
-      - {series: 'postern_config_restart_needed{instance="a", setting="store"}', values: 1x20}
+      - {series: 'postern_config_restart_needed{instance="a"}', values: 1x20}
       - {series: 'postern_alert_notices_total{channel="slack", result="failed"}', values: 0+1x20}
       - {series: 'postern_alert_notices_total{channel="slack", result="sent"}', values: 4x20}
       - {series: 'postern_alerts_firing{instance="a", alert="dead_letters", severity="critical", source="shop"}', values: 1x20}
@@ -36,7 +36,7 @@ tests:
           - {value: 1, labels: 'ALERTS{alertname="PosternDown", alertstate="firing", severity="critical", job="postern", instance="b"}'}
           - {value: 1, labels: 'ALERTS{alertname="PosternCannotCommit", alertstate="firing", severity="critical", source="shop"}'}
           - {value: 1, labels: 'ALERTS{alertname="PosternReloadFailed", alertstate="firing", severity="warning", instance="a", result="failed"}'}
-          - {value: 1, labels: 'ALERTS{alertname="PosternRestartNeeded", alertstate="firing", severity="warning", instance="a", setting="store"}'}
+          - {value: 1, labels: 'ALERTS{alertname="PosternRestartNeeded", alertstate="firing", severity="warning", instance="a"}'}
           - {value: 1, labels: 'ALERTS{alertname="PosternAlertsUndelivered", alertstate="firing", severity="warning", channel="slack"}'}
           - {value: 1, labels: 'ALERTS{alertname="PosternAlert", alertstate="firing", severity="critical", alert="dead_letters", source="shop"}'}
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/pgurl"
-	"github.com/postern/postern/internal/telemetry"
 )
 
 // Reload applies a new configuration, whole or not at all, and logs the result. No request is dropped. The store's place,
@@ -41,12 +40,12 @@ func (g *Server) keepFixed(c *config.Config) error {
 	if (c.TLS == nil) != (old.TLS == nil) {
 		return errTLSChange
 	}
-	var waiting []telemetry.Sample
+	waiting := 0
 	keep := func(name string, next *string, current string) {
 		if *next != current {
 			// The value is not logged, because it may hold a password.
 			g.telemetry.Log.Error("this setting changes only at a restart", "setting", name)
-			waiting = append(waiting, telemetry.Sample{Value: 1, Labels: []string{name}})
+			waiting++
 			*next = current
 		}
 	}
@@ -59,7 +58,7 @@ func (g *Server) keepFixed(c *config.Config) error {
 	if c.ReplayCache == "" || old.ReplayCache == "" {
 		keep("replay_cache", &c.ReplayCache, old.ReplayCache)
 	}
-	g.telemetry.Gauges.RestartNeeded.Replace(waiting)
+	g.telemetry.RestartNeeded.Set(float64(waiting))
 	return nil
 }
 

@@ -25,6 +25,9 @@ type metrics struct {
 	ackDuration, attemptDuration, apiDuration *prometheus.HistogramVec
 	breakerOpen, pullWaiting                  *prometheus.GaugeVec
 	unrouted                                  prometheus.Counter
+
+	// RestartNeeded counts the changed settings that wait for a restart.
+	RestartNeeded prometheus.Gauge
 }
 
 func newMetrics(r *prometheus.Registry) (m metrics) {
@@ -82,6 +85,9 @@ func newMetrics(r *prometheus.Registry) (m metrics) {
 	m.reloads = counter(r, "postern_config_reloads_total", "Reloads of the configuration.", "result")
 	m.reloads.WithLabelValues("ok")
 	m.reloads.WithLabelValues("failed")
+	m.RestartNeeded = promauto.With(r).NewGauge(prometheus.GaugeOpts{
+		Name: "postern_config_restart_needed", Help: "Changed settings that wait for a restart.",
+	})
 	return m
 }
 
@@ -97,7 +103,7 @@ func histogram(r *prometheus.Registry, name, help string, labels ...string) *pro
 // Gauges are the metrics that background jobs compute.
 type Gauges struct {
 	Alerts, Held, Stuck, KeyExpiry, RejectionBytes, ClockOffset, SourceOffset *Gauge
-	InReview, Conflicts, Unread, Unconfirmed, Hints, RestartNeeded            *Gauge
+	InReview, Conflicts, Unread, Unconfirmed, Hints                           *Gauge
 }
 
 func newGauges(r *prometheus.Registry) Gauges {
@@ -116,9 +122,8 @@ func newGauges(r *prometheus.Registry) Gauges {
 		Conflicts: gauge("postern_payment_conflicts", "Payments whose reports contradict each other.", "source"),
 		Unread: gauge("postern_payments_behind_seconds",
 			"How long the oldest new event has waited to be read into its payment.", "source"),
-		Unconfirmed:   gauge("postern_payments_awaiting_lookup", "Paid payments that wait for the provider's API to answer.", "source"),
-		RestartNeeded: gauge("postern_config_restart_needed", "1 for each changed setting that waits for a restart.", "setting"),
-		Hints:         gauge("postern_hints_waiting", "Hints that wait for their first answer from the provider's API.", "source"),
+		Unconfirmed: gauge("postern_payments_awaiting_lookup", "Paid payments that wait for the provider's API to answer.", "source"),
+		Hints:       gauge("postern_hints_waiting", "Hints that wait for their first answer from the provider's API.", "source"),
 		KeyExpiry: gauge("postern_key_expiry_timestamp_seconds",
 			"When an active key ends.", "source", "api", "client", "key_id"),
 		RejectionBytes: gauge("postern_rejections_kept_bytes",

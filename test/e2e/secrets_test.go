@@ -187,7 +187,7 @@ func TestDatabasePasswordChanges(t *testing.T) {
 		renameIntoPlace(s, "store", strings.Replace(url("one:hunter5"), "/test1", "/other", 1))
 	})
 	reconnects()
-	testenv.Contains(t, s.Get("/metrics").Body, `postern_config_restart_needed{setting="store"} 1`)
+	testenv.Contains(t, s.Get("/metrics").Body, "postern_config_restart_needed 1")
 }
 
 func TestRedisPasswordChanges(t *testing.T) {
