@@ -32,6 +32,9 @@ type Config struct {
 	// X-Forwarded-For, or in ClientIPHeader if that is set.
 	TrustedProxies []netip.Prefix
 	ClientIPHeader string
+	// AdminTrustedProxies and AdminClientIPHeader do the same for [Gateway.Admin], to which the two above do not apply.
+	AdminTrustedProxies []netip.Prefix
+	AdminClientIPHeader string
 	// Retention is how long completed events are kept, by default 30 days. Their dedupe keys are kept for ever.
 	Retention time.Duration
 	// ShutdownTimeout defaults to 10 seconds.

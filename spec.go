@@ -35,6 +35,7 @@ func (c Config) spec(log *slog.Logger) (*spec.Gateway, error) {
 	g.Role = spec.Library
 	g.NodeName = fmt.Sprintf("%s/%d", host, os.Getpid())
 	g.TrustedProxies, g.ClientIPHeader = c.TrustedProxies, c.ClientIPHeader
+	g.AdminProxies = spec.Proxies{Trusted: c.AdminTrustedProxies, Header: c.AdminClientIPHeader}
 	g.MasterKeys = slices.Clone(c.MasterKeys)
 	g.SkipUnusableKeys = c.SkipUnusableKeys
 	g.EncryptPayloads, g.LostMasterKeys = c.EncryptPayloads, slices.Clone(c.LostMasterKeys)
@@ -180,6 +181,7 @@ func fieldPath(path spec.Path) string {
 	fields := map[string]string{ //nolint:gosec // These are the names of settings.
 		"sources": ".Sources", "master_key": ".MasterKeys", "trusted_proxies": ".TrustedProxies",
 		"encrypt_payloads": ".EncryptPayloads", "lost_master_keys": ".LostMasterKeys",
+		"admin_trusted_proxies": ".AdminTrustedProxies", "admin_client_ip_header": ".AdminClientIPHeader",
 		"client_ip_header": ".ClientIPHeader", "forward_target": ".ForwardTarget",
 		"retention": ".Retention", "shutdown_timeout": ".ShutdownTimeout", "renamed_from": ".RenamedFrom",
 		"keys": ".Verify.Keys", "id": ".ID", "group": ".Group", "not_after": ".NotAfter", "expect": ".Verify.Expect",

@@ -4,12 +4,14 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"testing"
 
 	"github.com/postern/postern"
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/keyring"
 )
 
 func TestHandlerGetsTheTargetUnderAnyPrefix(t *testing.T) {
@@ -51,5 +53,23 @@ func TestClientIPHeader(t *testing.T) {
 		if got := call(g, r).Status; got != want {
 			t.Errorf("with %s, the answer is %d", header, got)
 		}
+	}
+}
+
+func TestAdminHasItsOwnProxies(t *testing.T) {
+	proxies, token := []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}, keyring.NewSecret("a-token")
+	for want, c := range map[string]postern.Config{
+		"192.0.2.1":   {TrustedProxies: proxies, ClientIPHeader: "X-Real-IP"},
+		"203.0.113.7": {AdminTrustedProxies: proxies, AdminClientIPHeader: "X-Real-IP"},
+	} {
+		c.Store, c.Sources, c.Log = openStore(t), []postern.Source{shop()}, slog.New(slog.DiscardHandler)
+		admin := testenv.Must(postern.New(t.Context(), c))(t).Admin(token)
+		ask := func(method, path string) string {
+			r := httptest.NewRequestWithContext(t.Context(), method, "/api/v1/"+path, nil)
+			r.Header = testenv.Header("Authorization", "Bearer "+token.Reveal(), "X-Real-IP", "203.0.113.7")
+			return call(admin, r).Body
+		}
+		ask(http.MethodPost, "sources/shop/pause")
+		testenv.Contains(t, ask(http.MethodGet, "audit"), `"address":"`+want+`"`)
 	}
 }

@@ -343,6 +343,9 @@ func readRequest(r *http.Request, route route, params []param) (query, error) {
 	}
 	if route.needsOperator() && !caller.Operator && !caller.App {
 		detail := fmt.Sprintf("the token %q is read-only, and this needs an operator's token", caller.Name)
+		if caller.IsPerson() {
+			detail = "your role is read-only, and this needs the role operator"
+		}
 		return query{}, &api.Problem{Status: http.StatusForbidden, Detail: detail}
 	}
 	q, err := readQuery(r, params)

@@ -136,8 +136,8 @@ func (a *app) printWelcome(out io.Writer, g *server.Server) {
 	if c.Admin.TokenFile != "" {
 		token = "the token in " + c.Admin.TokenFile
 	}
-	t.row("  console", "http://"+config.Reachable(g.AdminAddr())+"/", "sign in with "+token)
-	t.row("  metrics", "http://"+config.Reachable(g.AdminAddr())+"/metrics")
+	t.row("  console", c.Admin.URL(g.AdminAddr())+"/", "sign in with "+token)
+	t.row("  metrics", c.Admin.URL(g.AdminAddr())+"/metrics")
 	t.row("  secrets", a.configFile)
 	fmt.Fprint(t, "\nTry, in another terminal:\n\n")
 	if len(c.Sources) > 0 && c.Sources[0].Verifier.Scheme().TakesSecret() && len(c.Sources[0].Verifier.KeyIDs()) > 0 {

@@ -60,7 +60,7 @@ func (a *app) adminClient(command *cobra.Command) (c client.Client, err error) {
 	case c.Server == nil && a.server.caFile != "":
 		return c, usagef("--ca-file goes with --server")
 	case c.Server == nil:
-		return a.configuredClient(c.Token)
+		return a.configuredClient(c.Token, true)
 	}
 
 	local := isLocalHost(c.Server.Hostname())
@@ -69,7 +69,7 @@ func (a *app) adminClient(command *cobra.Command) (c client.Client, err error) {
 		if _, err := os.Stat(a.configFile); !command.Flags().Changed("config") && (err != nil || !local) {
 			return c, usagef("%s needs an admin token; set POSTERN_TOKEN, or name its file with --token-file", c.Server)
 		}
-		configured, err := a.configuredClient(c.Token)
+		configured, err := a.configuredClient(c.Token, false)
 		if err != nil {
 			return c, err
 		}
@@ -125,7 +125,8 @@ func readSecretFile(file, what string) (string, error) {
 }
 
 // configuredClient returns the client for the file's admin_listen. A given token replaces the file's.
-func (a *app) configuredClient(given keyring.Secret) (client.Client, error) {
+// Without forAddress, only the client's token is wanted.
+func (a *app) configuredClient(given keyring.Secret, forAddress bool) (client.Client, error) {
 	settings, err := a.loader().LoadAdmin(given)
 	if _, statErr := os.Stat(a.configFile); err != nil && errors.Is(statErr, fs.ErrNotExist) {
 		err = fmt.Errorf("%w\nTo call a gateway without that file, use --server URL", err)
@@ -133,8 +134,12 @@ func (a *app) configuredClient(given keyring.Secret) (client.Client, error) {
 	if err != nil {
 		return client.Client{}, usage(err)
 	}
-	token, err := settings.Token()
-	return client.Client{Address: config.Reachable(settings.Listen), Token: token}, err
+	c := client.Client{Address: config.Reachable(settings.Listen)}
+	c.Token, err = settings.Token()
+	if err == nil && forAddress {
+		c.Pinned, err = settings.Certificate()
+	}
+	return c, err
 }
 
 // trustedRoots returns the system's authorities and those in a file. Without a file it returns nil, for the system's.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,9 @@ import (
 // Admin holds the admin address and its tokens.
 type Admin struct {
 	Listen string
+	// TLS is nil for plain HTTP. LoadAdmin leaves it nil too, so commands call Certificate.
+	TLS      *tls.Certificate
+	certFile string
 	// TokenFile is set if the configuration gives no token.
 	TokenFile string
 	token     string
@@ -36,15 +40,12 @@ type Token struct {
 	OrderScope             string
 }
 
-func readAdminAddress(o yamlread.Object) string {
-	return readAddress(o.Get("admin_listen"), "127.0.0.1:8081")
-}
-
 func (l *Loader) readAdmin(o yamlread.Object) Admin {
 	token := l.secret(o, "admin_token")
-	a := Admin{Listen: readAdminAddress(o), token: token.word()}
-	if host, _, _ := net.SplitHostPort(a.Listen); !isLoopback(host) {
-		o.Get("admin_listen").Warnf("is reachable from other machines over plain HTTP; keep it to a private network")
+	a := l.readAdminListener(o)
+	a.token = token.word()
+	if host, _, _ := net.SplitHostPort(a.Listen); !isLoopback(host) && a.certFile == "" {
+		o.Get("admin_listen").Warnf("is reachable from other machines over plain HTTP; keep it to a private network, or set admin_tls")
 	}
 	if a.token == "" {
 		a.TokenFile = strings.TrimSuffix(l.file, filepath.Ext(l.file)) + ".token"

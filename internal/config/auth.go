@@ -117,6 +117,19 @@ func tokenTLS(service *tls.Config, authorities string) *tls.Config {
 // scopeName is the scope-token of RFC 6749, without the comma.
 var scopeName = regexp.MustCompile(`^[!#-+\--\[\]-~]+$`)
 
+func readScopes(v yamlread.Value) (scopes []string) {
+	for _, item := range v.List() {
+		// Providers' manuals show scopes as one text, with spaces between them.
+		for scope := range strings.FieldsSeq(item.Word("")) {
+			if !scopeName.MatchString(scope) {
+				item.Errorf("must be plain ASCII with no comma or quote; write several scopes as [a, b]")
+			}
+			scopes = append(scopes, scope)
+		}
+	}
+	return scopes
+}
+
 func (l *Loader) readOAuth2(v yamlread.Value) *spec.OAuth2 {
 	o := v.Object("token_url", "client_id", "client_id_file", "client_secret", "client_secret_file", "scopes",
 		"params", "params_file", "tls")
@@ -139,15 +152,7 @@ func (l *Loader) readOAuth2(v yamlread.Value) *spec.OAuth2 {
 			address.Warnf("the client's secret would cross the network unencrypted; use https://")
 		}
 	}
-	for _, item := range o.Get("scopes").List() {
-		// Providers' manuals show scopes as one text, with spaces between them.
-		for scope := range strings.FieldsSeq(item.Word("")) {
-			if !scopeName.MatchString(scope) {
-				item.Errorf("must be plain ASCII with no comma or quote; write several scopes as [a, b]")
-			}
-			settings.Scopes = append(settings.Scopes, scope)
-		}
-	}
+	settings.Scopes = readScopes(o.Get("scopes"))
 	readParams(o.Get("params"), yamlread.Value.Text, settings.Params)
 	readParams(o.Get("params_file"), l.readFile, settings.Params)
 	return settings

@@ -44,6 +44,7 @@ func topFields() []string {
 		"listen", "tls", "trusted_proxies", "admin_listen", "admin_token", "admin_tokens", "store", "role",
 		"retention", "identity_retention", "shutdown_timeout", "sources", "master_key", "skip_unusable_keys",
 		"replay_cache", "apis", "node_name", "alerts", "client_ip_header", "proxy_protocol",
+		"admin_tls", "admin_trusted_proxies", "admin_client_ip_header", "admin_proxy_protocol", "oidc",
 		"admin_token_file", "store_file", "master_key_file", "replay_cache_file",
 		"encrypt_payloads", "lost_master_keys",
 	}
@@ -75,6 +76,8 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 		c.TrustedProxies = append(c.TrustedProxies, proxy.Network())
 	}
 	c.ClientIPHeader, c.ProxyProtocol = o.Get("client_ip_header").Word(""), o.Get("proxy_protocol").Bool()
+	c.Admin.TLS, c.AdminProxies = l.readAdminTLS(o.Get("admin_tls")), readAdminProxies(o)
+	c.OIDC = l.readOIDC(o.Get("oidc"), c.Admin.TLS != nil)
 	c.Sources = l.readSources(o.Get("sources"))
 	c.KeySets = maps.Clone(l.keySets)
 	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token, c.Sources)

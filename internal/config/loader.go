@@ -99,7 +99,8 @@ func (l *Loader) LoadAdmin(given keyring.Secret) (Admin, error) {
 	}
 	o := top.Object(topFields()...)
 	if given.Reveal() != "" {
-		admin := Admin{Listen: readAdminAddress(o), token: given.Reveal()}
+		admin := l.readAdminListener(o)
+		admin.token = given.Reveal()
 		return admin, doc.Err()
 	}
 	admin := l.readAdmin(o)

@@ -242,7 +242,9 @@ func (e *Engine) Public() http.Handler {
 // Admin returns the handler for the admin address.
 func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 	s := e.store
-	gate := access.NewGate(tokens, e.Ingress.ClientIP, s.Audit, e.log)
+	gate := access.NewGate(access.Parts{
+		Tokens: tokens, OIDC: func() *spec.OIDC { return e.Spec().OIDC }, Sender: e.adminSender(), Store: s.Audit, Log: e.log,
+	})
 	api := admin.New(admin.Parts{
 		Store: admin.Store{
 			Query: s.Query, Events: s.Events, Holds: s.Holds, Redelivery: s.Redelivery, Rejections: s.Rejections,

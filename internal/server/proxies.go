@@ -1,26 +1,33 @@
 package server
 
 import (
-	"errors"
+	"fmt"
 	"net/netip"
 
 	"github.com/postern/postern/internal/httpx/clientip"
 	"github.com/postern/postern/internal/httpx/httpserver"
+	"github.com/postern/postern/internal/spec"
 )
 
-// proxyPolicy is for all listeners. It follows reloads, so each new connection is judged by the settings of its time.
-func (g *Server) proxyPolicy() httpserver.ProxyPolicy {
-	return httpserver.ProxyPolicy{Allow: g.allowProxyHeader, Refused: g.telemetry.ProxyHeaderRefused}
+// proxyPolicy follows reloads, so each new connection is judged by the settings of its time.
+func (g *Server) proxyPolicy(listener *httpserver.Server) httpserver.ProxyPolicy {
+	allow := func(peer netip.Addr) error {
+		if listener == g.admin {
+			return allowProxyHeader("admin_", g.Config().AdminProxies, peer)
+		}
+		return allowProxyHeader("", g.Config().PublicProxies(), peer)
+	}
+	return httpserver.ProxyPolicy{Allow: allow, Refused: g.telemetry.ProxyHeaderRefused}
 }
 
-func (g *Server) allowProxyHeader(peer netip.Addr) error {
-	c := g.Config()
+// allowProxyHeader names the settings with their prefix.
+func allowProxyHeader(prefix string, proxies spec.Proxies, peer netip.Addr) error {
 	switch {
-	case !c.ProxyProtocol:
-		return errors.New("proxy_protocol is off; if this peer is your proxy, " +
-			"set proxy_protocol: true and list the peer in trusted_proxies")
-	case !clientip.Trusts(c.TrustedProxies, peer):
-		return errors.New("this peer is not in trusted_proxies; if it is your proxy, add it")
+	case !proxies.Protocol:
+		return fmt.Errorf("%[1]sproxy_protocol is off; if this peer is your proxy, "+
+			"set %[1]sproxy_protocol: true and list the peer in %[1]strusted_proxies", prefix)
+	case !clientip.Trusts(proxies.Trusted, peer):
+		return fmt.Errorf("this peer is not in %strusted_proxies; if it is your proxy, add it", prefix)
 	}
 	return nil
 }

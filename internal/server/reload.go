@@ -31,7 +31,10 @@ func (g *Server) Reload(ctx context.Context, load func() (*config.Config, error)
 	return err
 }
 
-var errTLSChange = errors.New("turning tls on or off needs a restart")
+var (
+	errTLSChange      = errors.New("turning tls on or off needs a restart")
+	errAdminTLSChange = errors.New("turning admin_tls on or off needs a restart")
+)
 
 // keepFixed resets the settings that need a restart, so that the rest of a change still applies. A new key should not
 // have to wait because an address changed with it.
@@ -39,6 +42,9 @@ func (g *Server) keepFixed(c *config.Config) error {
 	old := g.Config()
 	if (c.TLS == nil) != (old.TLS == nil) {
 		return errTLSChange
+	}
+	if (c.Admin.TLS == nil) != (old.Admin.TLS == nil) {
+		return errAdminTLSChange
 	}
 	waiting := 0
 	keep := func(name string, next *string, current string) {

@@ -127,7 +127,11 @@ func (g *Server) listen(ctx context.Context, c *config.Config) (err error) {
 			return fmt.Errorf("%w; free the address, or change listen", err)
 		}
 	}
-	g.admin, err = httpserver.Listen(ctx, c.Admin.Listen, nil)
+	var adminCertificate func() *tls.Certificate
+	if c.Admin.TLS != nil {
+		adminCertificate = func() *tls.Certificate { return g.running.Load().Admin.TLS }
+	}
+	g.admin, err = httpserver.Listen(ctx, c.Admin.Listen, adminCertificate)
 	if err != nil {
 		return fmt.Errorf("%w; free the address, or change admin_listen", err)
 	}
@@ -168,7 +172,7 @@ func (g *Server) Run(ctx context.Context) error {
 	})
 	g.reloading.Lock()
 	g.serve = func(server *httpserver.Server, handler http.Handler) context.CancelFunc {
-		server.UseProxyProtocol(g.proxyPolicy())
+		server.UseProxyProtocol(g.proxyPolicy(server))
 		stopThis, shut := context.WithCancel(stop)
 		group.Go(func() error { return server.Run(stopThis, abort, handler, log) })
 		return shut

@@ -30,6 +30,10 @@ type Gateway struct {
 	ClientIPHeader string
 	// ProxyProtocol lets those proxies name a connection's sender in a PROXY header.
 	ProxyProtocol bool
+	// AdminProxies is for the admin address, to which the three settings above do not apply.
+	AdminProxies Proxies
+	// OIDC is nil if only tokens open the console.
+	OIDC *OIDC
 
 	// The first master key encrypts the stored keys, and each of them decrypts.
 	MasterKeys []keyring.Secret

@@ -151,7 +151,7 @@ func TestSignInEnds(t *testing.T) {
 
 func TestGuessingIsLimited(t *testing.T) {
 	t.Parallel()
-	r := start(t, tokens+"trusted_proxies: 127.0.0.1\n"+source("provider: generic", keys))
+	r := start(t, tokens+"admin_trusted_proxies: 127.0.0.1\n"+source("provider: generic", keys))
 	from := func(address, token string) int {
 		return r.adminDo(http.MethodGet, "/api/v1/audit", testenv.Header("Authorization", "Bearer "+token,
 			"X-Forwarded-For", address), "").Status

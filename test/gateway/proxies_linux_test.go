@@ -17,7 +17,10 @@ import (
 
 // On Linux, all of 127.0.0.0/8 is loopback. So these tests' senders have addresses of their own.
 
-const behindProxy = "trusted_proxies: 127.0.0.1\nproxy_protocol: true\n"
+const (
+	behindProxy      = "trusted_proxies: 127.0.0.1\nproxy_protocol: true\n"
+	adminBehindProxy = "admin_trusted_proxies: 127.0.0.1\nadmin_proxy_protocol: true\n"
+)
 
 func dialerAt(address string) *net.Dialer {
 	return &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(address)}}
@@ -42,7 +45,7 @@ func TestBehindHAProxy(t *testing.T) {
 			t.Parallel()
 			ca := testenv.NewCA(t)
 			certFile, keyFile := ca.Issue("127.0.0.1")
-			r := start(t, behindProxy+fmt.Sprintf("tls: {cert_file: %q, key_file: %q}\n", certFile, keyFile)+
+			r := start(t, behindProxy+adminBehindProxy+fmt.Sprintf("tls: {cert_file: %q, key_file: %q}\n", certFile, keyFile)+
 				apiAt(mirror(t))+source("provider: generic", keys, "allow_ips: 127.0.0.7"))
 			front := func(address string) string {
 				return haproxytest.Start(t, haproxytest.Proxy{Mode: "tcp", Server: address + " " + version})
@@ -136,5 +139,32 @@ func TestWhoMayNameTheSender(t *testing.T) {
 			send().Want(t, http.StatusServiceUnavailable, "the PROXY header is not accepted\n")
 			testenv.Contains(t, fmt.Sprint(r.log.Lines("refused a connection with a PROXY protocol header")), test.refusal, test.peer)
 		})
+	}
+}
+
+func TestTheAdminAddressHasItsOwnProxies(t *testing.T) {
+	t.Parallel()
+	shop := source("provider: generic", keys)
+	r := start(t, tokens+behindProxy+shop)
+	wantSender := func(want string) {
+		t.Helper()
+		r.signIn(operatorToken, "X-Forwarded-For", "192.0.2.1", "X-Real-Ip", "192.0.2.2")
+		if got := ask[api.Audit](r, "GET audit").Records[0].Address; got != want {
+			t.Errorf("the sender is %s, want %s", got, want)
+		}
+	}
+	wantSender("127.0.0.1")
+	testenv.Contains(t, r.log.String(), "list the peer in admin_trusted_proxies")
+	front := haproxytest.Start(t, haproxytest.Proxy{Mode: "tcp", Server: r.AdminAddr() + " send-proxy"})
+	_, _ = testenv.Do(t.Context(), r.transport, http.MethodGet, "http://"+front+"/healthz", nil, nil) // The log has the result.
+	testenv.Eventually(t, "the refusal", func() bool { return strings.Contains(r.log.String(), "admin_proxy_protocol is off") })
+
+	testenv.Check(t, r.reload(tokens+behindProxy+"client_ip_header: X-Real-IP\nadmin_trusted_proxies: 127.0.0.1\n"+shop))
+	wantSender("192.0.2.1")
+	testenv.Check(t, r.reload(tokens+"admin_client_ip_header: X-Real-IP\nadmin_trusted_proxies: 127.0.0.1\n"+shop))
+	wantSender("192.0.2.2")
+	line := r.refuses(generic("wrong", now(0), "{}", "X-Forwarded-For", "192.0.2.1", "X-Real-Ip", "192.0.2.2"), "{}", "bad_signature")
+	if line["remote_addr"] != "127.0.0.1" {
+		t.Errorf("on the public address, the sender is %s", line["remote_addr"])
 	}
 }

@@ -57,6 +57,8 @@ func TestConfigurationsInTheDocsLoad(t *testing.T) {
 		"client.pem", string(testenv.Must(os.ReadFile(certFile))(t)),
 		"client.key", string(testenv.Must(os.ReadFile(keyFile))(t)), "app.key", "a-key",
 		"processor.key", "a-secret", "on-call.token", rand.Text(),
+		"admin.crt", string(testenv.Must(os.ReadFile(certFile))(t)),
+		"admin.key", string(testenv.Must(os.ReadFile(keyFile))(t)), "oidc.secret", "a-secret",
 		"partner.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public})),
 		"ca.pem", string(testenv.Must(os.ReadFile(testenv.NewCA(t).File))(t)),
 		"postern.creds", string(testenv.Must(testenv.Must(nkeys.CreateUser())(t).Seed())(t)),

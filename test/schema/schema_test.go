@@ -143,6 +143,11 @@ func configurationShape() *shape {
 		{"client_ip_header", text, "The header in which trusted proxies name the sender; X-Forwarded-For by default"},
 		{"proxy_protocol", flag, "Take the PROXY protocol, v1 or v2, from trusted proxies"},
 		{"admin_listen", text, "The console, the admin API and metrics; 127.0.0.1:8081 by default"},
+		{"admin_tls", object(certificateSettings...), "Serve the admin address over HTTPS"},
+		{"admin_trusted_proxies", list(text), "Your proxies in front of the admin address, to which trusted_proxies does not apply"},
+		{"admin_client_ip_header", text, "The header in which those proxies name the sender; X-Forwarded-For by default"},
+		{"admin_proxy_protocol", flag, "Take the PROXY protocol, v1 or v2, from those proxies"},
+		{"oidc", oidcShape(), "Let people sign in to the console with OpenID Connect"},
 		{"admin_token", text, "An operator's token. Without it, one is generated and saved in postern.token"},
 		{"admin_token_file", text, "A file that holds that token"},
 		{"admin_tokens", byName(object(
@@ -186,6 +191,25 @@ func configurationShape() *shape {
 			setting{"encoding", choice("text", "base64"), "How the secret is written"}),
 	}
 	return s
+}
+
+func oidcShape() *shape {
+	return object([]setting{
+		{"issuer!", text, "The issuer's URL, exactly as it names itself"},
+		{"client_id!", text, "Postern's id at the issuer"},
+		{"client_secret", text, "Postern's secret there"},
+		{"client_secret_file", text, "A file that holds that secret"},
+		{"redirect_url!", text, "The console's address, with the path /sign-in/oidc"},
+		{"roles!", object(
+			setting{"operator", list(text), "Groups that can read and change everything"},
+			setting{"read-only", list(text), "Groups that can read everything"},
+			setting{"support", list(text), "Groups that can read orders, payments and deliveries, without payloads"},
+		), "The groups of each role. The strongest of a person's roles counts"},
+		{"groups_claim", text, "The claim that lists a person's groups; groups by default"},
+		{"scopes", list(text), "By default openid, profile and email, and groups if the issuer offers it"},
+		{"session_lifetime", duration, "How long a person stays signed in; 12h by default, and at most"},
+		{"tls", clientTLS, "A private authority and a client certificate, for the issuer"},
+	}...)
 }
 
 func alertsShape() *shape {

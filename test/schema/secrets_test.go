@@ -16,15 +16,16 @@ var mayBeSecret = regexp.MustCompile(`secret|token|pass|key|credential|auth|logi
 
 // notSecret gives the reason why a setting with such a name needs no file.
 var notSecret = map[string]string{
-	"client_ip_header": "it names a header",
-	"keys":             "its only text is the word stored",
-	"api_url":          "the token is apart from it",
-	"token_url":        "a login in it is refused",
-	"public_url":       "it is public",
-	"redirect_url":     "it is public",
-	"lookup.url":       "a login or query in it is refused",
-	"lookup.oauth2":    "it is a path; the login is api_key and api_secret",
-	"lookup.headers":   "it holds templates, which take the secrets from api_key and api_secret",
+	"client_ip_header":       "it names a header",
+	"admin_client_ip_header": "it names a header",
+	"keys":                   "its only text is the word stored",
+	"api_url":                "the token is apart from it",
+	"token_url":              "a login in it is refused",
+	"public_url":             "it is public",
+	"redirect_url":           "it is public",
+	"lookup.url":             "a login or query in it is refused",
+	"lookup.oauth2":          "it is a path; the login is api_key and api_secret",
+	"lookup.headers":         "it holds templates, which take the secrets from api_key and api_secret",
 }
 
 // textSettings returns each setting that takes text, as parent.name, with the names of its parent's settings. It leaves

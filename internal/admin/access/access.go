@@ -1,4 +1,5 @@
-// Package access authenticates admin requests, by a token or by a console session. It limits the guessing of tokens.
+// Package access authenticates admin requests, by a token or by a console session. A session starts with a token, or
+// with OpenID Connect. The package also limits the guessing of tokens.
 package access
 
 import (
@@ -12,12 +13,14 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/internal/guessing"
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/keyring"
 )
 
@@ -47,19 +50,28 @@ var (
 	ErrApp      = errors.New("an app's token can only register and read orders")
 )
 
-// A Gate authenticates callers. It is safe for concurrent use.
-type Gate struct {
-	tokens  func() []Token
-	sender  func(*http.Request) netip.Addr
-	store   Store
-	log     *slog.Logger
-	guesses guessing.Limiter
-	turns   *rate.Limiter
+// Parts are what a gate needs. The functions follow each reload.
+type Parts struct {
+	Tokens func() []Token
+	// OIDC returns nil if people cannot sign in at an issuer.
+	OIDC func() *spec.OIDC
+	// Sender finds a request's true address.
+	Sender func(*http.Request) netip.Addr
+	Store  Store
+	Log    *slog.Logger
 }
 
-// NewGate takes a function that returns the current tokens, and one that finds a request's true address.
-func NewGate(tokens func() []Token, sender func(*http.Request) netip.Addr, store Store, log *slog.Logger) *Gate {
-	return &Gate{tokens: tokens, sender: sender, store: store, log: log, turns: rate.NewLimiter(turnsPerSecond, 1)}
+// A Gate authenticates callers. It is safe for concurrent use.
+type Gate struct {
+	parts   Parts
+	guesses guessing.Limiter
+	turns   *rate.Limiter
+	issuer  atomic.Pointer[issuer]
+}
+
+// NewGate returns a gate. It asks the issuer nothing until someone signs in.
+func NewGate(parts Parts) *Gate {
+	return &Gate{parts: parts, turns: rate.NewLimiter(turnsPerSecond, 1)}
 }
 
 // Authenticate returns the holder of a token.
@@ -70,19 +82,19 @@ func (g *Gate) Authenticate(r *http.Request, secret string) (Caller, error) {
 
 func (g *Gate) caller(r *http.Request, token Token) Caller {
 	return Caller{
-		Actor:    model.Actor{Name: token.Name, Address: g.sender(r).String()},
+		Actor:    model.Actor{Name: token.Name, Address: g.parts.Sender(r).String()},
 		Operator: token.Operator, App: token.App, Support: token.Support, OrderScope: token.OrderScope,
 	}
 }
 
 // A Store keeps sessions, so that they are valid on every node and across restarts.
 type Store interface {
-	SignIn(ctx context.Context, digest []byte, life time.Duration) error
+	SignIn(ctx context.Context, digest []byte, life time.Duration, detail string) error
 	SignedIn(ctx context.Context, digest []byte) (bool, error)
 	SignOut(ctx context.Context, digest []byte) error
 }
 
-// SessionLife is how long a session lasts.
+// SessionLife is how long a token's session lasts. No session lasts longer.
 const SessionLife = 12 * time.Hour
 
 // digest ties a session to its token. Changing the token ends its sessions. Someone who can read or write the store
@@ -104,12 +116,16 @@ func (g *Gate) SignIn(r *http.Request, secret string) (session string, err error
 	}
 	session = token.Name + ":" + rand.Text()
 	ctx := model.ActingAs(r.Context(), g.caller(r, token).Actor)
-	return session, g.store.SignIn(ctx, digest(token, session), SessionLife)
+	return session, g.parts.Store.SignIn(ctx, digest(token, session), SessionLife, "")
 }
 
-func (g *Gate) tokenOf(session string) (Token, bool) {
+// tokenOf returns the token that a session claims to have, and whether that token has a role in the console.
+func (g *Gate) tokenOf(session string) (token Token, hasRole bool) {
+	if strings.HasPrefix(session, personMark) {
+		return g.personOf(session)
+	}
 	name, _, _ := strings.Cut(session, ":")
-	for _, token := range g.tokens() {
+	for _, token := range g.parts.Tokens() {
 		if token.Name == name && token.Secret.Reveal() != "" && !token.App {
 			return token, true
 		}
@@ -117,13 +133,13 @@ func (g *Gate) tokenOf(session string) (Token, bool) {
 	return Token{}, false
 }
 
-// Resume returns the holder of a session, with the rights that its token has now.
+// Resume returns the holder of a session, with the rights that its token or its groups have now.
 func (g *Gate) Resume(r *http.Request, session string) (Caller, error) {
 	token, ok := g.tokenOf(session)
 	if !ok {
 		return Caller{}, ErrUnknown
 	}
-	if valid, err := g.store.SignedIn(r.Context(), digest(token, session)); err != nil || !valid {
+	if valid, err := g.parts.Store.SignedIn(r.Context(), digest(token, session)); err != nil || !valid {
 		return Caller{}, cmp.Or(err, ErrUnknown)
 	}
 	return g.caller(r, token), nil
@@ -131,9 +147,10 @@ func (g *Gate) Resume(r *http.Request, session string) (Caller, error) {
 
 // SignOut ends a session.
 func (g *Gate) SignOut(r *http.Request, session string) error {
-	if token, ok := g.tokenOf(session); ok {
+	// A person who has lost their role may get it back, and the session must not come back with it.
+	if token, _ := g.tokenOf(session); token.Name != "" {
 		ctx := model.ActingAs(r.Context(), g.caller(r, token).Actor)
-		return g.store.SignOut(ctx, digest(token, session))
+		return g.parts.Store.SignOut(ctx, digest(token, session))
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin/access"
+	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/internal/testenv/fixture"
 	"github.com/postern/postern/keyring"
@@ -27,7 +28,10 @@ func newGate(store access.Store) (*access.Gate, []access.Token) {
 		{Name: "unset", Operator: true},
 	}
 	sender := func(r *http.Request) netip.Addr { return netip.MustParseAddr(r.RemoteAddr) }
-	return access.NewGate(func() []access.Token { return tokens }, sender, store, slog.New(slog.DiscardHandler)), tokens
+	return access.NewGate(access.Parts{
+		Tokens: func() []access.Token { return tokens }, OIDC: func() *spec.OIDC { return nil },
+		Sender: sender, Store: store, Log: slog.New(slog.DiscardHandler),
+	}), tokens
 }
 
 func from(t *testing.T, address string) *http.Request {

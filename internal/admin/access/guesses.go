@@ -27,14 +27,14 @@ func (g *Gate) find(r *http.Request, secret string) (found Token, err error) {
 	}
 	// Digests are compared, so that timing does not reveal even a token's length.
 	given := sha256.Sum256([]byte(secret))
-	for _, token := range g.tokens() {
+	for _, token := range g.parts.Tokens() {
 		want := sha256.Sum256([]byte(token.Secret.Reveal()))
 		if subtle.ConstantTimeCompare(given[:], want[:]) == 1 {
 			found = token
 		}
 	}
 	isRight := found.Name != ""
-	switch g.guesses.Check(g.sender(r), given, isRight) {
+	switch g.guesses.Check(g.parts.Sender(r), given, isRight) {
 	case guessing.Right:
 		return found, nil
 	case guessing.TooMany:
@@ -45,7 +45,7 @@ func (g *Gate) find(r *http.Request, secret string) (found Token, err error) {
 		}
 		return Token{}, ErrGuessing
 	case guessing.Wrong:
-		g.log.Warn("a wrong admin token was tried", "remote_addr", g.sender(r).String())
+		g.parts.Log.Warn("a wrong admin token was tried", "remote_addr", g.parts.Sender(r).String())
 	case guessing.WrongAgain:
 	}
 	return Token{}, ErrUnknown

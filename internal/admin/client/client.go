@@ -22,6 +22,8 @@ import (
 type Client struct {
 	// Address is a host and port.
 	Address string
+	// Pinned, unless it is nil, is the one certificate that Address may show. It need not name Address, nor have a known CA.
+	Pinned *x509.Certificate
 	// Server, unless it is nil, is a result of [ParseServer], and replaces Address. Roots is nil for the system's CAs.
 	Server *url.URL
 	Roots  *x509.CertPool

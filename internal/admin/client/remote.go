@@ -40,6 +40,9 @@ func (c Client) base() string {
 	if c.Server != nil {
 		return c.Server.String()
 	}
+	if c.Pinned != nil {
+		return "https://" + c.Address
+	}
 	return "http://" + c.Address
 }
 
@@ -57,12 +60,29 @@ func (c Client) transport() *http.Transport {
 	if c.Server != nil && c.Server.Scheme == "https" {
 		t.Proxy = http.ProxyFromEnvironment
 	}
+	if c.Pinned != nil {
+		t.TLSClientConfig.InsecureSkipVerify, t.TLSClientConfig.VerifyConnection = true, c.checkPinned
+	}
 	return t
+}
+
+var errOtherCertificate = errors.New("it shows another certificate than admin_tls.cert_file has, so the token was not sent; " +
+	"if the file has just changed, try again, and see the gateway's log for a failed reload")
+
+func (c Client) checkPinned(state tls.ConnectionState) error {
+	if !state.PeerCertificates[0].Equal(c.Pinned) {
+		return errOtherCertificate
+	}
+	return nil
 }
 
 // unreachable explains a request that got no answer.
 func (c Client) unreachable(err error) error {
 	switch {
+	case errors.Is(err, errOtherCertificate):
+		return fmt.Errorf("admin_listen %s answers, but %w", c.Address, errOtherCertificate)
+	case c.Server == nil && errors.As(err, new(tls.RecordHeaderError)):
+		return fmt.Errorf("admin_listen %s does not speak HTTPS; turning admin_tls on needs a restart", c.Address)
 	case c.Server == nil:
 		return fmt.Errorf("no gateway answers on admin_listen %s; is it running? (%w)", c.Address, err)
 	case errors.As(err, new(x509.UnknownAuthorityError)):
@@ -71,7 +91,7 @@ func (c Client) unreachable(err error) error {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return fmt.Errorf("the certificate of %s is not valid for this call (%w)", c.Server, err)
 	case errors.As(err, new(tls.RecordHeaderError)):
-		return fmt.Errorf("%s does not speak HTTPS; use http://, or the address of the HTTPS proxy in front of it", c.Server.Host)
+		return fmt.Errorf("%s does not speak HTTPS; use http://, or set admin_tls, or use an HTTPS proxy", c.Server.Host)
 	}
 	return fmt.Errorf("no gateway answers at %s; check the URL, and that the gateway is running (%w)", c.Server, err)
 }
@@ -96,6 +116,8 @@ func (c Client) failure(response *http.Response) error {
 	case text == "no such source":
 		return fmt.Errorf("%s is a gateway's public address, which only takes callbacks; "+
 			"use its admin address (admin_listen, on port 8081 by default)", c.name())
+	case c.Server == nil && status == http.StatusBadRequest && strings.Contains(text, "https"):
+		hint = "; it speaks HTTPS, but the configuration has no admin_tls"
 	case c.Server == nil:
 	case status/100 == 3 && err == nil:
 		hint = fmt.Sprintf("; it redirects to %s://%s%s, and the token is not sent there; check the URL and its path",

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/admin/api"
+	"github.com/postern/postern/internal/spec"
 )
 
 //go:embed pages static
@@ -83,6 +84,7 @@ func New(server Server, gate *access.Gate, submissions Submissions) http.Handler
 	}
 	mux.HandleFunc("/", c.noSuchPage)
 	mux.HandleFunc("GET /sign-in", c.askToSignIn)
+	mux.HandleFunc("GET "+spec.OIDCPath, c.signInAtIssuer)
 	mux.HandleFunc("POST /sign-in", c.signIn)
 	mux.HandleFunc("POST /sign-out", c.signOut)
 	mux.Handle("GET /static/{name}", http.FileServerFS(files))

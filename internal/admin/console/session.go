@@ -16,8 +16,12 @@ import (
 func cookie(r *http.Request, name, value string, life time.Duration) *http.Cookie {
 	// A browser shares cookies among a host's ports, and so among its gateways.
 	_, port, _ := net.SplitHostPort(r.Host)
+	return hostCookie(r, "postern_"+name+port, value, life)
+}
+
+func hostCookie(r *http.Request, name, value string, life time.Duration) *http.Cookie {
 	c := &http.Cookie{
-		Name: "postern_" + name + port, Value: value, Path: "/", MaxAge: int(life.Seconds()),
+		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteLaxMode,
 	}
 	// A browser drops a secure cookie over plain HTTP. Anyone can send this header, but it only tightens the cookie.
@@ -43,7 +47,7 @@ func localPath(given string) string {
 	return given
 }
 
-// goTo is the console's only redirect. It never leads to another site.
+// goTo redirects within the console. It never leads to another site.
 func goTo(w http.ResponseWriter, path string) {
 	w.Header().Set("Location", localPath(path))
 	w.WriteHeader(http.StatusSeeOther)
@@ -51,9 +55,13 @@ func goTo(w http.ResponseWriter, path string) {
 
 var signInTemplate, problemTemplate = parsePage("signin"), parsePage("problem")
 
-func showSignIn(w http.ResponseWriter, status int, next, message string) {
-	type form struct{ Next, Error string }
-	render(w, status, signInTemplate, frame[form]{Title: "Sign in", Page: form{localPath(next), sentence(message)}})
+func (c *console) showSignIn(w http.ResponseWriter, status int, next, message string) {
+	type form struct {
+		Next, Error string
+		HasIssuer   bool
+	}
+	content := form{localPath(next), sentence(message), c.gate.HasIssuer()}
+	render(w, status, signInTemplate, frame[form]{Title: "Sign in", Page: content})
 }
 
 func (c *console) askToSignIn(w http.ResponseWriter, r *http.Request) {
@@ -66,7 +74,7 @@ func (c *console) askToSignIn(w http.ResponseWriter, r *http.Request) {
 	if readNotice(r).Text == signInHadEnded {
 		message = "Your sign-in has ended, so nothing was changed. Sign in, and then try again."
 	}
-	showSignIn(w, http.StatusOK, next, message)
+	c.showSignIn(w, http.StatusOK, next, message)
 }
 
 const signInHadEnded = "Your sign-in had ended, so nothing was changed. If you still want the change, make it again."
@@ -91,7 +99,7 @@ const sessionCookie = "pass"
 func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 	session, err := c.gate.SignIn(r, strings.TrimSpace(r.PostFormValue("token")))
 	if err != nil {
-		showSignIn(w, c.server.ProblemOf(err).Status, r.PostFormValue("next"), err.Error())
+		c.showSignIn(w, c.server.ProblemOf(err).Status, r.PostFormValue("next"), err.Error())
 		return
 	}
 	http.SetCookie(w, cookie(r, sessionCookie, session, access.SessionLife))

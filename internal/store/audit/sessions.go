@@ -8,11 +8,11 @@ import (
 )
 
 // SignIn starts a console session for the actor of ctx. The digest names the session.
-func (s *Store) SignIn(ctx context.Context, digest []byte, life time.Duration) error {
+func (s *Store) SignIn(ctx context.Context, digest []byte, life time.Duration, detail string) error {
 	entry := NewEntry(ctx, "console.sign_in", "")
 	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
 		t.Insert("sign_ins").Blob("digest", digest).Int("expires_at", t.Now+life.Milliseconds())
-		entry.Write(t, "")
+		entry.Write(t, detail)
 	})
 }
 
