@@ -31,6 +31,11 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T, s *site.Site, more ...chromedp.ExecAllocatorOption) *browser {
+	return newBrowserWith(t, s, "http://"+s.Admin, more...)
+}
+
+// newBrowserWith lets the browser ask one other origin.
+func newBrowserWith(t *testing.T, s *site.Site, other string, more ...chromedp.ExecAllocatorOption) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.WindowSize(1280, 900),
 		chromedp.Flag("no-sandbox", os.Getuid() == 0), chromedp.Flag("no-proxy-server", true),
@@ -55,7 +60,8 @@ func newBrowser(t *testing.T, s *site.Site, more ...chromedp.ExecAllocatorOption
 				faults = append(faults, e.Entry.Text)
 			}
 		case *network.EventRequestWillBeSent:
-			if url := e.Request.URL; strings.HasPrefix(url, "http") && !strings.HasPrefix(url, b.origin+"/") {
+			url := e.Request.URL
+			if strings.HasPrefix(url, "http") && !strings.HasPrefix(url, b.origin+"/") && !strings.HasPrefix(url, other+"/") {
 				faults = append(faults, "it asked for "+url)
 			}
 		}
