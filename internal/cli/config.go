@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/scenario"
 	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/verify/presets"
@@ -34,11 +37,18 @@ func formats() []string { return []string{"raw", "payment"} }
 // writeStarter returns fs.ErrExist if there is a configuration already.
 func (a *app) writeStarter(starter config.Starter) error {
 	starter.Source = cmp.Or(starter.Source, strings.ToLower(starter.Provider))
+	store := filepath.Join(filepath.Dir(a.configFile), config.StarterStore)
+	_, err := os.Stat(store)
+	starter.HasStore = err == nil
 	text, err := starter.Text()
 	if err != nil {
 		return usage(err)
 	}
-	return config.WriteNew(a.configFile, text)
+	if err = config.WriteNew(a.configFile, text); err == nil && starter.HasStore {
+		fmt.Fprintf(a.stderr, "warning: the store %s exists, and the new file uses it. If it is encrypted, put its master key "+
+			"in the new file. To start with no events, change the setting store.\n", safetext.Line(store))
+	}
+	return err
 }
 
 func (a *app) initCommand() *cobra.Command {

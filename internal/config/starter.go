@@ -15,8 +15,13 @@ import (
 	"github.com/postern/postern/internal/spec"
 )
 
+// StarterStore is the store of a new configuration.
+const StarterStore = "postern.db"
+
 // A Starter holds the choices for the first configuration file, which "postern init" writes.
 type Starter struct {
+	// HasStore is set if [StarterStore] exists. Encrypting it under a new key would lock out the file that it belongs to.
+	HasStore bool
 	Provider string
 	Source   string
 	// Forward is the app's URL, or empty to store events only.
@@ -54,21 +59,25 @@ func (st Starter) Text() (string, error) {
 
 	master := make([]byte, 32)
 	_, _ = rand.Read(master) // It never fails.
+	encrypt := "encrypt_payloads: true"
+	if st.HasStore {
+		encrypt = "# encrypt_payloads: true # This is off, because " + StarterStore + " was there before this file."
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, `# This file holds secrets. Before you commit it, replace each with ${NAME},
 # which is read from the environment. Changes apply while the gateway runs.
 listen: %s
 admin_listen: %s
-store: postern.db
+store: `+StarterStore+`
 # Keep a copy of the master key. Without it, the store and its backups cannot be read.
 master_key: %s
-encrypt_payloads: true
+%[7]s
 
 sources:
-  %s: # %[6]s /hooks/%[4]s
+  %[4]s: # %[6]s /hooks/%[4]s
     provider: %[5]s
 `, scalar(st.Listen), scalar(st.AdminListen), base64.StdEncoding.EncodeToString(master), st.Source, s.Name,
-		s.HTTPMethods()[0])
+		s.HTTPMethods()[0], encrypt)
 	switch {
 	case !s.NeedsKeys():
 	case s.TakesSecret():
