@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 )
 
@@ -18,7 +19,7 @@ func (s *Store) ClaimSubmission(ctx context.Context, digest []byte, life time.Du
 // FinishSubmission stores the result of a form that has been claimed.
 func (s *Store) FinishSubmission(ctx context.Context, digest []byte, result string) error {
 	return s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {
-		t.Exec(`UPDATE {submissions} SET result = $2 WHERE digest = $1`, digest, result)
+		t.Exec(`UPDATE {submissions} SET result = $2 WHERE digest = $1`, digest, t.EncodeText(resultCell(digest), result))
 	})
 }
 
@@ -26,6 +27,8 @@ func (s *Store) FinishSubmission(ctx context.Context, digest []byte, result stri
 func (s *Store) SubmissionResult(ctx context.Context, digest []byte) (string, error) {
 	return db.Read(ctx, s.db, func(q *db.Conn) (result string) {
 		q.Query(`SELECT result FROM {submissions} WHERE digest = $1`, digest).One(&result)
-		return result
+		return q.DecodeText(resultCell(digest), result)
 	})
 }
+
+func resultCell(digest []byte) codec.Cell { return codec.SubmissionResult.At().With(string(digest)) }

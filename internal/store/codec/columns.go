@@ -40,6 +40,8 @@ var (
 	APIError   = &Column{Table: "provider_apis", Name: "error", IsText: true, BoundInts: []string{"source"}}
 	// An alert quotes the last error of an app or an API.
 	AlertSummary = &Column{Table: "alerts", Name: "summary", IsText: true, BoundText: "name || ' ' || subject"}
+	// So does the result of a form. Old ones are cleared, and not converted.
+	SubmissionResult = &Column{Table: "submissions", Name: "result", IsText: true, BoundText: "digest"}
 )
 
 // text and bytes return another column of the same row.

@@ -49,6 +49,8 @@ func plan(t *db.Tx) {
 		last := t.Query(`SELECT coalesce(max(` + table.keys[0] + `), 0) FROM {` + table.name() + `}`).Int()
 		task{table.name(), first, first, last}.insert(t)
 	}
+	// A form that is sent again is still not carried out again.
+	t.Overwrite(`UPDATE {submissions} SET result = ''`)
 	task{name: wipeTask, last: 1}.insert(t)
 }
 
