@@ -3,6 +3,7 @@ listen: :8080
 admin_listen: :8081 # compose.yaml publishes this port only on the host's loopback address.
 admin_token: ${ADMIN_TOKEN}
 master_key: ${MASTER_KEY}
+encrypt_payloads: true
 store: ${DATABASE_URL}
 
 sources:
