@@ -33,7 +33,7 @@ type cell struct {
 // readTables asks SQLite for the tables, so that a table that is added later cannot be left behind.
 func readTables(q *db.Conn) (tables []*table) {
 	// These belong to the file itself, or to the app.
-	skipped := []string{"migrations", "journal", "probe", "registrations", "copying", "once"}
+	skipped := []string{"migrations", "journal", "probe", "registrations", "copying", "once", "origin"}
 	var name string
 	for range q.Query(`
 		SELECT substr(name, length('postern_') + 1) FROM sqlite_schema
