@@ -24,8 +24,7 @@ type engine struct {
 	writers, workers, readers, handlers *sql.DB
 }
 
-func (*engine) CheckFiles() error                        { return nil }
-func (*engine) EmptyLog(context.Context, db.Pause) error { return nil }
+func (*engine) CheckFiles() error { return nil }
 
 func (*engine) Now(c *db.Conn) time.Time { return db.FromMillis(c.Query(`SELECT postern.now()`).Int()) }
 

@@ -19,6 +19,7 @@ type disk struct {
 	path string
 	*reserve
 	db, wal, shm watchedFile
+	written      writtenPages
 
 	// anchor is a connection that lasts as long as the store. It keeps SQLite from
 	// deleting the WAL, and still reaches the files when their names are gone.
@@ -35,14 +36,14 @@ type disk struct {
 	rescue string
 }
 
-// A watchedFile is one of the store's three files, held open for reading.
+// A watchedFile is one of the store's three files, held open. Only a wipe writes through it.
 type watchedFile struct {
 	*os.File
 	opened fs.FileInfo
 }
 
 func (f *watchedFile) open(path string) (err error) {
-	if f.File, err = os.Open(path); err == nil {
+	if f.File, err = os.OpenFile(path, os.O_RDWR, 0); err == nil {
 		f.opened, err = f.Stat()
 	}
 	return err
@@ -81,6 +82,7 @@ func (d *disk) watch() (err error) {
 func (d *disk) checkpoint() {
 	d.anchorMu.Lock()
 	defer d.anchorMu.Unlock()
+	d.noteWritten()
 	_ = d.anchor.BusyTimeout(readerWait)
 	_, _, _ = d.anchor.WALCheckpoint("main", sqlite3.CHECKPOINT_TRUNCATE) // Commits try again.
 }
@@ -173,7 +175,7 @@ func (d *disk) save() string {
 	defer d.anchorMu.Unlock()
 	file, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
-		if err = errors.Join(file.Close(), d.anchor.Backup("main", uri(target, "synchronous(full)"))); err != nil {
+		if err = errors.Join(file.Close(), d.copyTo(target)); err != nil {
 			err = errors.Join(err, os.Remove(target))
 		}
 	}
@@ -182,6 +184,18 @@ func (d *disk) save() string {
 	}
 	return fmt.Sprintf("its events are saved in %s, so stop Postern, delete the store's -wal and -shm files, "+
 		"move that file to %s, and start it again", target, d.path)
+}
+
+// copyTo makes a copy that lacks nothing, so it changes the schema version by which a backup is recognised.
+func (d *disk) copyTo(target string) error {
+	if err := d.anchor.Backup("main", uri(target, "synchronous(full)")); err != nil {
+		return err
+	}
+	conn, err := sqlite3.Open(uri(target, "synchronous(full)"))
+	if err != nil {
+		return err
+	}
+	return errors.Join(conn.Exec(`CREATE VIEW postern_rescued AS SELECT 1; DROP VIEW postern_rescued`), conn.Close())
 }
 
 // Close must be called after every other connection to the database has been closed.

@@ -196,12 +196,3 @@ func (a appConn) Release() {
 	a.appHasConn.Store(false)
 	a.resume()
 }
-
-func (e *engine) EmptyLog(ctx context.Context, pause db.Pause) error {
-	borrowed, err := e.Borrow(ctx, pause)
-	if err != nil {
-		return err
-	}
-	defer borrowed.Release()
-	return emptyWAL(ctx, e.conn)
-}

@@ -31,6 +31,7 @@ import (
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/restores"
 )
 
 //go:embed migrations/*.sql
@@ -91,12 +92,13 @@ func open(ctx context.Context, path string) (_ *store.Store, err error) {
 	if err := e.openPools(ctx); err != nil {
 		return nil, err
 	}
-	salts := readSalts(path)
-	keepSalts(path, salts)
+	kept := readLockFile(path)
+	kept.keepSalts(kept.Salts)
 	return store.NewSQLite(ctx, store.SQLite{
 		DB:    db.New(e, db.Config{Reader: e.reader, Writers: 1, HandlerTime: handlerTime}),
 		Files: storeFiles{newCopier(path), e.files},
-		Loss:  loss, Salts: salts, KeepSalts: func(salts map[string][]byte) { keepSalts(path, salts) },
+		Loss:  loss, Salts: kept.Salts, KeepSalts: kept.keepSalts,
+		Restores: &restores.SQLite{Earlier: kept.Progress, Keep: kept.keepProgress},
 	})
 }
 
@@ -137,7 +139,7 @@ func (e *engine) openPools(ctx context.Context) (err error) {
 	if e.writer, err = driver.Open(uri(files.path, "synchronous(full)", "fullfsync(on)",
 		"cache_size(-8192)", "temp_store(memory)", fmt.Sprintf("journal_size_limit(%d)", walSizeLimit)),
 		func(conn *sqlite3.Conn) error {
-			boundWAL(conn, files.reserve)
+			boundWAL(conn, files)
 			conn.CommitHook(func() bool { return !e.appHasConn.Load() })
 			return check(conn)
 		}); err != nil {
@@ -208,6 +210,9 @@ func migrate(ctx context.Context, writer *sql.DB) error {
 		return err
 	}
 	if err := db.CheckFormat(stored, known); err != nil {
+		return err
+	}
+	if err := restores.MarkBackup(ctx, writer); err != nil {
 		return err
 	}
 	_, err = provider.Up(ctx)

@@ -1,14 +1,9 @@
 package sqlite
 
 import (
-	"context"
-	"database/sql"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
-	"github.com/ncruces/go-sqlite3/driver"
 )
 
 const (
@@ -25,12 +20,12 @@ const (
 
 // boundWAL replaces SQLite's automatic checkpoint, which never waits: readers
 // that overlap one another would let the WAL grow without end.
-func boundWAL(conn *sqlite3.Conn, reserve *reserve) {
+func boundWAL(conn *sqlite3.Conn, files *disk) {
 	// triedAt is the size at which a checkpoint last failed to restart the WAL.
 	triedAt := 0
 	conn.WALHook(func(conn *sqlite3.Conn, schema string, pages int) error {
 		limit, mode := checkpointPages, sqlite3.CHECKPOINT_RESTART
-		if bytes := reserve.walLimit(); bytes > 0 {
+		if bytes := files.walLimit(); bytes > 0 {
 			limit, mode = int(bytes/pageBytes), sqlite3.CHECKPOINT_TRUNCATE
 		}
 		if pages < triedAt {
@@ -41,29 +36,13 @@ func boundWAL(conn *sqlite3.Conn, reserve *reserve) {
 		if pages < limit || pages < triedAt+limit/2 {
 			return nil
 		}
+		files.noteWritten()
 		// The commit is already on disk, so a failed checkpoint must not fail it.
 		_ = conn.BusyTimeout(readerWait)
 		if _, _, err := conn.WALCheckpoint(schema, mode); err != nil {
 			triedAt = pages
 		}
 		_ = conn.BusyTimeout(busyTimeout)
-		return nil
-	})
-}
-
-// emptyWAL waits for readers no longer than a commit's checkpoint would.
-func emptyWAL(ctx context.Context, conn *sql.Conn) error {
-	return conn.Raw(func(raw any) error {
-		c, ok := raw.(driver.Conn)
-		if !ok {
-			return fmt.Errorf("the connection is a %T", raw)
-		}
-		defer c.Raw().SetInterrupt(c.Raw().SetInterrupt(ctx))
-		_ = c.Raw().BusyTimeout(readerWait)
-		defer func() { _ = c.Raw().BusyTimeout(busyTimeout) }()
-		if _, _, err := c.Raw().WALCheckpoint("main", sqlite3.CHECKPOINT_TRUNCATE); !errors.Is(err, sqlite3.BUSY) {
-			return err
-		}
 		return nil
 	})
 }

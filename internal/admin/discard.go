@@ -71,29 +71,6 @@ func (s *Server) discardDeliveries(ctx context.Context, q query, e model.EventSu
 	return result
 }
 
-func (s *Server) eraseEvent(ctx context.Context, q query) (api.Event, error) {
-	if q.Has("reason") && isBlank(q.Get("reason")) {
-		return api.Event{}, badParam("reason", "reason must say why the payload is erased")
-	}
-	event, err := s.findEvent(ctx, q.path("id"))
-	if err != nil {
-		return api.Event{}, err
-	}
-	rows, err := s.rowsOf(ctx, event.EventSummary)
-	changed := false
-	for _, row := range rows {
-		switch err := s.store.Erase(ctx, row, q.Get("reason")); {
-		case err == nil:
-			changed = true
-		case !errors.Is(err, model.AlreadyErased):
-			return api.Event{}, err
-		}
-	}
-	after, err := s.eventAfter(ctx, event.ID, err)
-	after.Unchanged = !changed
-	return after, err
-}
-
 // isBlank reports whether a text has nothing that can be seen.
 func isBlank(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return unicode.IsGraphic(r) && !unicode.IsSpace(r) })

@@ -104,6 +104,10 @@ func (d document) describe(t *testing.T, r route) operation {
 		op.RequestBody = new(d.message(t, "What the app expects", "application/json", reflect.TypeFor[api.NewOrder]()))
 		op.RequestBody.Required = true
 	}
+	if r.options&takesLog != 0 {
+		op.RequestBody = new(d.message(t, "Records from before the restore", "application/json", reflect.TypeFor[api.SavedLog]()))
+		op.RequestBody.Required = true
+	}
 	if r.options&takesKey != 0 {
 		op.RequestBody = new(d.message(t, "Set exactly one field", "application/json", reflect.TypeFor[api.NewKey]()))
 		op.RequestBody.Required = true

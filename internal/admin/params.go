@@ -116,6 +116,11 @@ func allParams() map[string]param {
 		"if_match:payment":   is(text, "The payment's digest. If the payment has changed since, the answer is 409"),
 		"announce":           is(flag, "Also send payment.paid to destinations that were added after the payment was paid"),
 
+		"payment":           is(text, "The payment's payment_id, or the object_id of its events"),
+		"ref:erase":         is(row, "The payment's ref, which needs no search"),
+		"order":             is(text, "The app's id for the order"),
+		"order_scope:erase": is(text, "The order's scope, or - for the shared one. It is needed if several scopes have the id"),
+
 		"replayed_since": is(past, "Only events that have been replayed since this time"),
 
 		"since:sync":   is(past, "The start of the provider's list. For a later page, send the since of the first answer"),
@@ -173,10 +178,11 @@ func paramsOf(r route) []param {
 // A query is a request whose parameters have been checked. Its methods return zero for a parameter that is absent.
 type query struct {
 	url.Values
-	path   func(name string) string
-	caller access.Caller
-	key    api.NewKey
-	order  map[string]string
+	path     func(name string) string
+	caller   access.Caller
+	key      api.NewKey
+	order    map[string]string
+	savedLog api.SavedLog
 }
 
 // readQuery rejects unknown and empty parameters. Otherwise a misspelt filter or an unset shell variable would match

@@ -35,6 +35,8 @@ const (
 	forApps
 	// takesOrder marks a request whose body is an [api.NewOrder].
 	takesOrder
+	// takesLog marks a request whose body is an [api.SavedLog].
+	takesLog
 )
 
 func (r route) needsOperator() bool {
@@ -71,8 +73,11 @@ func (s *Server) routes() []route {
 		{"POST events/{id}/discard", "discardEvent", returns(s.discardEvent), 0,
 			"destination:list pending variant:discard suspects:discard if_match:count reason:why",
 			"Discard an event's dead letters, its pending deliveries or its suspect duplicates"},
-		{"POST events/{id}/erase", "eraseEvent", returns(s.eraseEvent), 0, "reason:why",
-			"Erase a completed event's payload, and keep its dedupe key"},
+		{"POST events/{id}/erase", "eraseEvent", returns(s.eraseEvent), upToDate, "reason:why dry_run if_match:count",
+			"Erase a completed event's payload, with its variants, copies and refused requests, and keep its dedupe key"},
+		{"POST events/erase", "eraseEvents", returns(s.eraseSet), upToDate | readsMoney,
+			"payment source kind ref:erase order order_scope:erase reason:why dry_run if_match:count",
+			"Erase the payloads of a payment or an order, with their variants, copies and refused requests"},
 
 		{"GET destinations", "listDestinations", returns(s.listDestinations), 0, "",
 			"List each destination's backlog and dead letters"},
@@ -139,6 +144,10 @@ func (s *Server) routes() []route {
 		{"GET alerts/{id}", "getAlert", returns(s.showAlert), 0, "", "Show one alert, firing or resolved"},
 		{"GET audit", "listAudit", returns(s.listAudit), 0,
 			"actor action q:audit source since:audit until:audit" + paging + " within", "List the audit log, newest first"},
+		{"POST audit/repeat", "repeatAudit", returns(s.repeatLog), upToDate | takesLog, "dry_run if_match:count",
+			"After a restore, repeat the retirements and erasures in a saved audit log"},
+		{"POST audit/dismiss-restore", "dismissRestore", returns(s.dismissRestore), 0, "reason:why!",
+			"End the alert store_restored, and repeat nothing"},
 		{"GET backup", "getBackup", streams[[]byte]("application/vnd.sqlite3", s.backUp), privileged, "",
 			"Download a consistent copy of a SQLite store"},
 		{"GET openapi.json", "getOpenAPI", streams[[]byte]("application/vnd.oai.openapi+json", serveOpenAPI), 0, "",

@@ -197,7 +197,9 @@ type Store struct {
 	Holds      holds
 	Redelivery redelivery
 	Rejections rejectionLists
-	Erase      func(ctx context.Context, e model.EventSummary, reason string) error
+	Erase      func(context.Context, model.ErasureRequest) (model.Erasure, error)
+	Wipe       func(context.Context) (left string, err error)
+	Restores   restores
 	Alerts     alerts
 	Audit      func(ctx context.Context, f model.AuditFilter, cursor int64, limit int) ([]model.AuditRecord, error)
 	Backup     func(ctx context.Context) (*os.File, error)
@@ -355,6 +357,10 @@ func readRequest(r *http.Request, route route, params []param) (query, error) {
 	q.caller = caller
 	if route.options&takesOrder != 0 {
 		q.order, err = readOrderFields(r.Body)
+		return q, err
+	}
+	if route.options&takesLog != 0 {
+		q.savedLog, err = readSavedLog(r.Body)
 		return q, err
 	}
 	if route.options&takesKey != 0 {

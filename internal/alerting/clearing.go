@@ -38,6 +38,7 @@ func clearing(name string, limits spec.Alerts) string {
 
 		spec.EventDamaged:     notByItself + "each of them is repaired or discarded.",
 		spec.StoreLostCommits: byItself + span(lossReportedFor) + " after the loss was found.",
+		spec.StoreRestored:    notByItself + "you have repeated the retirements and erasures, or dismissed it.",
 		spec.PaymentStuck:     byItself + "only if a final status arrives. Otherwise it ends when you settle the payment.",
 		spec.PaymentReview: byItself + "only if the reason for the review goes away. " +
 			"Otherwise it ends when you accept the payment, or settle it as not paid.",

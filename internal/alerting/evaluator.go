@@ -57,6 +57,7 @@ type Parts struct {
 	Attention       func(ctx context.Context, source string, limit int) (model.LedgerAttention, error)
 	LookupHealth    func(ctx context.Context, source string) (model.LookupHealth, error)
 	LastReplacement func(source string) (last keys.Replacement, found bool)
+	OpenRestore     func(context.Context) (r model.Restore, found bool, err error)
 	LastLoss        func(ctx context.Context, after time.Time) (loss model.Loss, found bool, err error)
 }
 
@@ -68,7 +69,7 @@ func severitiesOf(name string) []string {
 	switch name {
 	case spec.SignatureFailures, spec.ExpiredKeyInUse, spec.KeyUnusable, spec.SourceQuarantined,
 		spec.DestinationFailing, spec.DeadLetters, spec.DestinationDisabled, spec.SuspectDuplicates, spec.EventDamaged,
-		spec.LookupsFailing:
+		spec.LookupsFailing, spec.StoreRestored:
 		return []string{critical}
 	case spec.StoreLostCommits:
 		return []string{critical, warning}
@@ -145,6 +146,7 @@ func NewEvaluator(parts Parts) *Evaluator {
 	add((*round).checkFilters, spec.EventsFiltered)
 	add((*round).checkDamage, spec.EventDamaged)
 	add((*round).checkLosses, spec.StoreLostCommits)
+	add((*round).checkRestores, spec.StoreRestored)
 	add((*round).checkPayments, spec.PaymentStuck)
 	add((*round).checkLedger, spec.PaymentReview, spec.PaymentConflict, spec.PaymentsBehind)
 	add((*round).checkLookups, spec.LookupsFailing, spec.LookupsBehind)

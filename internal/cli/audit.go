@@ -19,5 +19,6 @@ func (a *app) auditCommand() *cobra.Command {
 	flags.String("search", "", "only changes with this `TEXT` in their subject or detail")
 	a.sourceFlag(list, new(string), "only changes to this `SOURCE`")
 	timeFlags(list, "changes")
-	return group("audit", "Show who changed what", list)
+	return group("audit", "Show who changed what, or repeat changes after a restore",
+		list, a.auditRepeatCommand(), a.auditDismissCommand())
 }

@@ -52,17 +52,9 @@ func (a *app) eventsCommand() *cobra.Command {
 		command.Flags().Bool("messages", false, "also payment messages; --destination, --state and --type include them too")
 	}
 
-	erase := newCommand("erase ID", "Erase a completed event's payload, and keep its dedupe key",
-		"Erase the payload, its variants and your app's answers. The event stays listed. Repeats are still recognised.")
-	erase.Flags().String("reason", "", reasonHelp)
-	calling(a, erase, http.MethodPost, "events/{id}/erase", func(e api.Event) error {
-		if e.Unchanged {
-			return a.say("Nothing was changed, because the payload of %s was already erased at %s.", e.ID, when(e.ErasedAt))
-		}
-		return a.say("The payload of %s is erased. Backups and your app still have it.", e.ID)
-	})
 	return group("events", "List, show, redeliver and export a gateway's events, or replay an export",
-		list, a.eventsShowCommand(), a.eventsRedeliverCommand(), export, a.eventsReplayCommand(), a.eventsDiscardCommand(), erase)
+		list, a.eventsShowCommand(), a.eventsRedeliverCommand(), export, a.eventsReplayCommand(), a.eventsDiscardCommand(),
+		a.eventsEraseCommand())
 }
 
 const (

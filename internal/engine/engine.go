@@ -108,13 +108,13 @@ func New(s *store.Store, o Options) *Engine {
 		Store: s.Ledger, Now: s.Now, Accept: s.Events.Accept, WakeLedger: e.Ledger.Wake, Spec: e.Spec, HTTP: e.client, Telemetry: t,
 	})
 	e.Ingress = ingress.New(o.Accept, e.lookups.SaveHint, t, observer{e})
-	e.Rejections = rejections.New(s.Rejections, s.Events, e.lookups.SaveHint, e.Ingress.Sources, t)
+	e.Rejections = rejections.New(rejectionStore{s.Rejections, e}, s.Events, e.lookups.SaveHint, e.Ingress.Sources, t)
 	e.nodes = nodes.New(nodes.Parts{
 		Cluster: s.Cluster, Now: s.Now, Spec: e.Spec, Gauges: t.Gauges,
 		Keys:         func() ([]string, int64) { return e.keys.Masters(), e.keys.Revision() },
 		OpenBreakers: func() []string { return e.dispatcher.OpenBreakers() },
 	})
-	e.keys = keys.New(s.Keys, e.nodes.Others, e.Ingress.Configure, t.Log)
+	e.keys = keys.New(keyStore{s.Keys, s.Restores}, e.nodes.Others, e.Ingress.Configure, t.Log)
 	e.Meter = traffic.NewMeter(traffic.Parts{
 		Counters: s.Counters, Events: s.Events, Now: s.Now, KeyOwner: e.keys.Owner, Spec: e.Spec,
 	})
@@ -126,7 +126,8 @@ func New(s *store.Store, o Options) *Engine {
 		Alerts: s.Alerts, Query: s.Query, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
 		Now: s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
 		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments,
-		Attention: s.Ledger.Attention, LookupHealth: s.Ledger.LookupHealth, Rejections: s.Rejections.Rejections,
+		OpenRestore: s.Restores.OpenRestore,
+		Attention:   s.Ledger.Attention, LookupHealth: s.Ledger.LookupHealth, Rejections: s.Rejections.Rejections,
 		LastReplacement: e.keys.LastReplacement,
 	})
 	return e
@@ -169,6 +170,7 @@ func (e *Engine) Run(stop, abort context.Context) {
 	parts.Go(func() { e.Ledger.Run(stop) })
 	parts.Go(func() { e.lookups.Run(stop) })
 	parts.Go(func() { e.runMaintenance(stop) })
+	parts.Go(func() { e.runWipes(stop) })
 	parts.Go(func() { e.runHeartbeats(stop) })
 	parts.Go(func() { e.runStoreChecks(stop) })
 	parts.Go(func() { e.repeat(stop, "refreshing keys and reporting this node", e.refreshAndReport) })
@@ -248,7 +250,7 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 	api := admin.New(admin.Parts{
 		Store: admin.Store{
 			Query: s.Query, Events: s.Events, Holds: s.Holds, Redelivery: s.Redelivery, Rejections: s.Rejections,
-			Erase: e.erase, Alerts: s.Alerts, Audit: s.Audit.Audit,
+			Erase: e.erase, Wipe: s.Retention.Wipe, Restores: s.Restores, Alerts: s.Alerts, Audit: s.Audit.Audit,
 			Backup: s.Backup, Conversion: s.Encryption.Progress, Shared: s.Cluster.Shared(),
 		},
 		Keys: e.keys, Meter: e.Meter, Nodes: e.nodes, Ledger: e.Ledger, Lookups: e.lookups,
@@ -256,14 +258,6 @@ func (e *Engine) Admin(tokens func() []access.Token) http.Handler {
 		Ready: e.ready, Gate: gate, Metrics: e.options.Telemetry.Handler(), Log: e.log,
 	})
 	return api.Handler(console.New(api, gate, s.Audit))
-}
-
-// erase first reads what the payload says about payments.
-func (e *Engine) erase(ctx context.Context, event model.EventSummary, reason string) error {
-	if err := e.Ledger.CatchUp(ctx); err != nil {
-		return err
-	}
-	return e.store.Retention.Erase(ctx, event, reason)
 }
 
 func (e *Engine) ready(ctx context.Context) error {

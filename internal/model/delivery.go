@@ -168,6 +168,3 @@ type DiscardOptions struct {
 	Pending bool
 	Reason  string
 }
-
-// AlreadyErased is the result of an erasure that has found nothing left to erase.
-const AlreadyErased = Refusal("nothing was changed, because the payload was already erased")

@@ -75,6 +75,7 @@ const (
 	SuspectDuplicates    = "suspect_duplicates"
 	EventDamaged         = "event_damaged"
 	StoreLostCommits     = "store_lost_commits"
+	StoreRestored        = "store_restored"
 	PaymentReview        = "payment_review"
 	PaymentConflict      = "payment_conflict"
 	PaymentsBehind       = "payments_behind"
@@ -90,6 +91,7 @@ func AlertNames() []string {
 		ExpiredKeyInUse, KeyExpiring, KeyUnusable, DestinationFailing, BacklogGrowing, DeadLetters,
 		DeliveriesOrphaned, PaymentStuck, UnexpectedValues, DestinationDisabled, SuspectDuplicates, EventDamaged,
 		StoreLostCommits, PaymentReview, PaymentConflict, PaymentsBehind, LookupsFailing, LookupsBehind, EventsFiltered,
+		StoreRestored,
 	}
 }
 

@@ -36,13 +36,14 @@ func (s *Store) Recheck(ctx context.Context) error {
 	if outdated, _ := s.Encryption.IsOutdated(ctx); outdated {
 		_ = s.Routes.Refresh(ctx) // The next call tries again.
 	}
+	_ = s.Restores.Check(ctx) // The next call tries again.
 	_ = s.index.Maintain(ctx) // The next call tries again, and the caller's other checks must not wait for that.
 	return nil
 }
 
 // ConvertPayloads is [encryption.Store.ConvertSome].
 func (s *Store) ConvertPayloads(ctx context.Context) (done bool, err error) {
-	return s.Encryption.ConvertSome(ctx, s.db.EmptyLog)
+	return s.Encryption.ConvertSome(ctx, s.Retention.WipeNow)
 }
 
 // PruneHistory deletes old counts, alerts and sessions, and the nodes that are long gone.

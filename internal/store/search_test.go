@@ -58,7 +58,7 @@ func testSearchGaps(f *fixture) {
 	f.finish(model.Delivered, f.lease("app", "old", "erased")...)
 	equal(f, "gaps at first", gaps(model.EventFilter{Text: "x"}), model.SearchGaps{})
 
-	testenv.Check(f, f.store.Retention.Erase(f.Context(), f.event(id).EventSummary, "asked to"))
+	testenv.Must(f.store.Retention.Erase(f.Context(), model.ErasureRequest{Events: []model.EventSummary{f.event(id).EventSummary}}))(f)
 	testenv.Must(f.store.Retention.PruneEvents(f.Context(), receivedAt))(f)
 	equal(f, "gaps", gaps(model.EventFilter{Text: "x"}), model.SearchGaps{Erased: 1, PrunedBefore: receivedAt})
 	equal(f, "gaps of a later period", gaps(model.EventFilter{Since: receivedAt.Add(time.Second)}), model.SearchGaps{})

@@ -30,6 +30,7 @@ import (
 	"github.com/postern/postern/internal/store/queue"
 	"github.com/postern/postern/internal/store/redelivery"
 	"github.com/postern/postern/internal/store/rejectstore"
+	"github.com/postern/postern/internal/store/restores"
 	"github.com/postern/postern/internal/store/retention"
 	"github.com/postern/postern/internal/store/routes"
 	"github.com/postern/postern/internal/store/stuck"
@@ -46,6 +47,7 @@ type Store struct {
 	Redelivery *redelivery.Store
 	Query      *query.Store
 	Retention  *retention.Store
+	Restores   *restores.Store
 	Stuck      *stuck.Store
 	Ledger     *ledger.Store
 	Keys       *keystore.Store
@@ -83,6 +85,7 @@ type SQLite struct {
 	// Salts and KeepSalts are as in [routes.Options].
 	Salts     map[string][]byte
 	KeepSalts func(map[string][]byte)
+	Restores  *restores.SQLite
 }
 
 // NewSQLite returns the store in a SQLite database.
@@ -90,7 +93,8 @@ func NewSQLite(ctx context.Context, s SQLite) (*Store, error) {
 	index := dedupe.NewSQLite(s.DB)
 	store := assemble(s.DB, new(wake.Signals), backends{
 		index: index, events: events.SQLite(index), nonces: nonces.SQLite(), cluster: cluster.Single(), files: s.Files,
-		routes: routes.Options{BeforeUse: transfer.ForgetCopy, Salts: s.Salts, KeepSalts: s.KeepSalts},
+		routes:   routes.Options{BeforeUse: transfer.ForgetCopy, Salts: s.Salts, KeepSalts: s.KeepSalts},
+		restores: s.Restores,
 	})
 	// This must not return before the commit has ended, because the caller closes the files after an error.
 	if err := s.DB.Do(context.WithoutCancel(ctx), db.ExclusiveLock, func(t *db.Tx) {
@@ -100,6 +104,7 @@ func NewSQLite(ctx context.Context, s SQLite) (*Store, error) {
 		if s.Loss != "" {
 			audit.NoteLoss(t, s.Loss)
 		}
+		s.Restores.Start(t, s.Loss != "")
 		// The leases and registrations are those of the file's earlier users.
 		queue.ExpireLeases(t)
 		ledger.ExpireQuestions(t)
@@ -108,6 +113,7 @@ func NewSQLite(ctx context.Context, s SQLite) (*Store, error) {
 	}); err != nil {
 		return nil, db.Wrap("take back leases", err)
 	}
+	_ = store.Restores.Check(ctx) // Recheck tries again.
 	return store, nil
 }
 
@@ -118,6 +124,7 @@ func NewPostgres(d *db.DB, server cluster.Server) *Store {
 	return assemble(d, signals, backends{
 		index: dedupe.NewPostgres(d, monitor.Epoch), events: events.Postgres(), nonces: nonces.Postgres(),
 		cluster: cluster.Postgres(monitor), routes: routes.Options{BeforeUse: transfer.RefuseUnfinished}, partialScans: true,
+		restores: restores.Postgres(),
 	})
 }
 
@@ -129,6 +136,7 @@ type backends struct {
 	cluster      cluster.Cluster
 	routes       routes.Options
 	files        Files
+	restores     restores.Backend
 	partialScans bool
 }
 
@@ -139,7 +147,7 @@ func assemble(d *db.DB, signals *wake.Signals, b backends) *Store {
 		Routes: routes.New(d, b.routes), Holds: holds.New(d, signals), Query: query.New(d, b.index),
 		Retention: retention.New(d, b.index), Keys: keystore.New(d), Rejections: rejectstore.New(d),
 		Alerts: alertstore.New(d), Counters: counters.New(d), Audit: audit.New(d), Cluster: b.cluster,
-		Encryption: dataKeys, db: d, index: b.index, files: b.files,
+		Encryption: dataKeys, Restores: restores.New(d, b.restores), db: d, index: b.index, files: b.files,
 	}
 	damaged, checker := new(atomic.Bool), new(filters.Checker)
 	s.Queue = queue.New(queue.Parts{
@@ -181,6 +189,8 @@ func (s *Store) Backup(ctx context.Context) (*os.File, error) {
 	if s.files == nil {
 		return nil, model.Refusal("this store is PostgreSQL; back it up with: pg_dump --schema postern")
 	}
+	// The copy has the free pages too. A backup is worth more than a wipe that has to wait.
+	_, _ = s.Retention.Wipe(ctx)
 	entry := audit.NewEntry(ctx, "backup", "")
 	if err := s.db.Do(ctx, db.SharedLock, func(t *db.Tx) { entry.Write(t, "") }); err != nil {
 		return nil, db.Wrap("back up", err)

@@ -55,6 +55,8 @@ type Event struct {
 	Text         *string     `json:"body,omitempty"`
 	// Unchanged is set in the answer to an erasure that has found nothing left to erase.
 	Unchanged bool `json:"unchanged,omitempty"`
+	// Erasure is set in the answer to an erasure.
+	Erasure *Erasure `json:"erasure,omitempty"`
 	// Withheld is set for the role support, which gets no body, headers, variants or answers.
 	Withheld bool `json:"withheld,omitempty"`
 }

@@ -147,7 +147,8 @@ type Record struct {
 // AuditTopics returns the first words of all actions.
 func AuditTopics() []string {
 	return []string{
-		"backup", "console", "destinations", "events", "keys", "orders", "payments", "rejections", "sources", "tokens",
+		"backup", "console", "destinations", "events", "keys", "orders", "payments", "rejections", "restore", "sources",
+		"tokens",
 	}
 }
 

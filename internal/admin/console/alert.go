@@ -23,6 +23,8 @@ type alertPage struct {
 	Payment  *paymentPage
 	Payments *paymentsPanel
 	Status   *api.Status
+	// Restore is set while a restore waits to be dealt with.
+	Restore bool
 	// Faults says why panels are missing.
 	Faults []string
 }
@@ -65,6 +67,8 @@ func panelsOf(a api.Alert) []panel {
 		return []panel{(*page).addExample, (*page).addDeadLetters}
 	case spec.StoreLostCommits:
 		return []panel{(*page).addEventsBefore}
+	case spec.StoreRestored:
+		return []panel{(*page).addRestore, (*page).addKeys}
 	case spec.PaymentsBehind:
 		return []panel{(*page).addLatestEvents, (*page).addNodes}
 	case spec.PaymentStuck:

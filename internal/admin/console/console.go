@@ -43,6 +43,8 @@ func routes() map[string]handler {
 		"POST /events/{id}/discard":   action(discardEvent),
 		"POST /events/{id}/dismiss":   action(discardSuspects),
 		"POST /events/{id}/erase":     action(eraseEvent),
+		"GET /erase":                  page("erase", "Erase", previewErasure),
+		"POST /erase":                 action(eraseCounted),
 
 		"GET /payments":               page("payments", "Payments", search[api.Payments]("payments", paymentFilters()...)),
 		"GET /payments/{ref}":         page("payment", "Payment", showPayment),
@@ -72,6 +74,7 @@ func routes() map[string]handler {
 		"GET /alerts":                   page("alerts", "Alerts", listAlerts),
 		"GET /alerts/{id}":              page("alert", "Alert", showAlert),
 		"GET /audit":                    page("audit", "Audit log", listAudit),
+		"POST /audit/dismiss-restore":   action(dismissRestore),
 	}
 }
 

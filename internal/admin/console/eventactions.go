@@ -158,15 +158,3 @@ func discardSuspects(req *request) (string, error) {
 	}
 	return fmt.Sprintf("Done. Suspect duplicates that are left: %d.", e.Suspects), err
 }
-
-func eraseEvent(req *request) (string, error) {
-	params := req.params("reason")
-	if !params.Has("reason") {
-		return "", &api.Problem{Status: http.StatusBadRequest, Param: "reason", Detail: "reason must say why the payload is erased"}
-	}
-	e, err := post[api.Event](req, "events/"+req.segment("id")+"/erase", params)
-	if e.Unchanged {
-		return "", warning("nothing was changed, because the payload was already erased " + ago(e.ErasedAt))
-	}
-	return "The payload was erased.", err
-}

@@ -22,7 +22,7 @@ var weakestRole = map[string]string{
 	"/rejections/{id}": reader, "/keys": reader, "/keys/rotation": reader, "/alerts": reader, "/alerts/{id}": reader,
 	"/audit": reader,
 
-	"/events/redeliver": operator, "/rejections/recover": operator,
+	"/events/redeliver": operator, "/rejections/recover": operator, "/erase": operator,
 }
 
 func TestEveryPageAgainstEveryRole(t *testing.T) {
@@ -40,7 +40,7 @@ func TestEveryPageAgainstEveryRole(t *testing.T) {
 		"{$}", "", "{id}", "1", "{source}", "shop", "{name}", "app", "{verb}", "pause")
 	queries := map[string]string{
 		"/search": "?q=p1", "/orders": "?id=o1", "/keys/rotation": "?source=shop", "/rejections/recover": "?source=shop",
-		"/events/redeliver": "?source=shop&count=1",
+		"/events/redeliver": "?source=shop&count=1", "/erase": "?order=o1",
 	}
 	form := url.Values{"back": {"/sources"}, "source": {"shop"}, "id": {"v1"}, "reason": {"a test"}, "status": {"finished"}}
 	records := func() int { return len(regexp.MustCompile(`<tr`).FindAllString(as[operator].page("/audit"), -1)) }

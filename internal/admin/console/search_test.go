@@ -54,7 +54,7 @@ func TestAddressesKeepTheirText(t *testing.T) {
 		}
 		for _, match := range found {
 			q := testenv.Must(url.Parse(html.UnescapeString(match[1])))(t).Query()
-			if q.Get("q") != id && q.Get("id") != id && q.Get("order_id") != id {
+			if q.Get("q") != id && q.Get("id") != id && q.Get("order_id") != id && q.Get("payment") != id {
 				t.Errorf("%s has the address %s", path, match[1])
 			}
 		}

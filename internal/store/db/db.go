@@ -73,8 +73,10 @@ func (d *DB) IsDamage(err error) bool { return d.engine.IsDamage(err) }
 // CheckFiles returns an error if the database's files have been deleted or replaced. It is cheap.
 func (d *DB) CheckFiles() error { return d.engine.CheckFiles() }
 
-// EmptyLog removes old copies of erased rows from the write-ahead log, where the database allows that.
-func (d *DB) EmptyLog(ctx context.Context) error { return d.engine.EmptyLog(ctx, d.writer.pause) }
+// Wipe removes the bytes of deleted rows from the database's files, as [Engine] describes.
+func (d *DB) Wipe(ctx context.Context) (left string, err error) {
+	return d.engine.Wipe(ctx, d.writer.pause)
+}
 
 // Read runs queries outside a transaction, so each query may see later commits than the one before it.
 func Read[T any](ctx context.Context, d *DB, read func(*Conn) T) (T, error) {

@@ -18,8 +18,10 @@ type Engine interface {
 	Now(c *Conn) time.Time
 	// CheckFiles returns an error if commits go to files that the next start would not open.
 	CheckFiles() error
-	// EmptyLog empties the write-ahead log if it can.
-	EmptyLog(ctx context.Context, pause Pause) error
+	// Wipe removes the bytes of the rows that were deleted or changed before the call from the database's files. It holds
+	// up commits only for moments. After an error, a later call may succeed. Otherwise left is empty, or tells the
+	// operator what Wipe cannot remove. Calls must not overlap.
+	Wipe(ctx context.Context, pause Pause) (left string, err error)
 	// IsDamage reports whether an error means that stored bytes cannot be read.
 	IsDamage(err error) bool
 	Close() error

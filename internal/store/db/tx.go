@@ -136,7 +136,7 @@ func (t *Tx) LockRows(table, key string, ids []int64) {
 }
 
 // Overwrite is Exec for rows that hold a payload. SQLite would otherwise leave the old bytes in the pages that it
-// frees. Copies that it left behind when it moved a row are removed only by VACUUM.
+// frees. Copies that it left behind when it moved a row are removed only by [DB.Wipe].
 func (t *Tx) Overwrite(statement string, args ...any) int64 {
 	t.Fail(t.engineTx.SecureDelete(t.ctx, true))
 	changed := t.Exec(statement, args...)

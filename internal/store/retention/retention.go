@@ -5,23 +5,26 @@ import (
 	"context"
 	"time"
 
-	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/store/audit"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
-	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/record"
+	"github.com/postern/postern/internal/store/rejectstore"
 	"github.com/postern/postern/internal/store/routes"
 )
 
 // A Store prunes and erases.
 type Store struct {
-	db    *db.DB
-	index dedupe.Index
+	db         *db.DB
+	index      dedupe.Index
+	rejections *rejectstore.Store
+	// wiping is held during a wipe.
+	wiping chan struct{}
 }
 
 // New returns the store in a database.
-func New(d *db.DB, index dedupe.Index) *Store { return &Store{d, index} }
+func New(d *db.DB, index dedupe.Index) *Store {
+	return &Store{db: d, index: index, rejections: rejectstore.New(d), wiping: make(chan struct{}, 1)}
+}
 
 // A chunk is what one step of pruning has read.
 type chunk struct {
@@ -133,52 +136,4 @@ func deleteEvents(t *db.Tx, events []int64) {
 	} {
 		t.Exec(`DELETE FROM `+table+` WHERE event`+t.In("$1"), deleted)
 	}
-}
-
-// Erase removes a completed event's payload, its variants, and the answers of its destinations. The event stays listed
-// and recognised, and it cannot be delivered again. It returns [model.AlreadyErased] if nothing was left to remove.
-func (s *Store) Erase(ctx context.Context, e model.EventSummary, reason string) error {
-	entry := audit.NewEntry(ctx, "events.erase", e.ID).Of(e.Source)
-	changed, err := db.Write(ctx, s.db, db.ExclusiveLock, func(t *db.Tx) bool {
-		record.CheckListed(t, e)
-		var erased, hasVariants, incomplete, pending, hasSuspect, unread bool
-		t.Query(`
-			SELECT e.erased_at <> 0, EXISTS (SELECT 1 FROM {variants} WHERE event = e.seq), `+record.IsIncomplete+`,
-				EXISTS (SELECT 1 FROM `+record.Deliveries+` WHERE d.source = e.source AND q.event IS NOT NULL),
-				`+record.HasSuspect(t.Conn)+`, `+awaitsReading()+` FROM {events} e WHERE e.seq = $1`, e.Cursor).
-			One(&erased, &hasVariants, &incomplete, &pending, &hasSuspect, &unread)
-		const orDiscard = "deliver or discard it first. To discard it, run: postern events discard "
-		switch {
-		case hasSuspect:
-			t.Refuse("it has a suspect duplicate, which may be another event; "+orDiscard+"%s --suspects", e.ID)
-		case unread && !erased:
-			t.Refuse("it has not been read into its payment yet; try again in a moment")
-		case pending && !erased:
-			t.Refuse("it has a pending delivery, which needs the payload; "+orDiscard+"%s --pending", e.ID)
-		case incomplete && !erased:
-			t.Refuse("it has a dead letter, which needs the payload; "+orDiscard+"%s", e.ID)
-		case !erased || hasVariants: // Variants may have been kept since it was erased.
-			keepStatuses(t, []int64{e.Cursor})
-			t.Exec(`UPDATE {events} SET erased_at = $1 WHERE seq = $2`, t.Now, e.Cursor)
-			t.Overwrite(`UPDATE {payloads} SET header = '', body = $1 WHERE event = $2`, []byte{}, e.Cursor)
-			t.Overwrite(`DELETE FROM {variants} WHERE event = $1`, e.Cursor)
-			// The error of a consumer or a handler is its own text, and may quote the payload.
-			t.Overwrite(`
-				UPDATE {attempts} SET response = '', error = CASE WHEN error IN ('', 'answered ' || http_status) THEN error
-					ELSE 'the error was erased with the payload' END
-				WHERE event = $1`, e.Cursor)
-			filters.Erase(t, e.Cursor)
-			entry.Write(t, reason)
-			return true
-		}
-		return false
-	})
-	if err == nil {
-		// The write-ahead log still has the old pages. A long read may keep them there for a while.
-		err = s.db.EmptyLog(ctx)
-	}
-	if err == nil && !changed {
-		return model.AlreadyErased
-	}
-	return err
 }
