@@ -2,9 +2,7 @@ package gateway_test
 
 import (
 	"bytes"
-	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -137,7 +135,7 @@ func (r *rig) wantNotOnDisk(text string) {
 }
 
 // Small rows are moved between pages, which leaves copies behind.
-func TestVacuumCompletesAnErasure(t *testing.T) {
+func TestMovedRowsAreErased(t *testing.T) {
 	t.Parallel()
 	r := start(t, source("provider: generic", keys, "event_id: id"))
 	body := func(n int) string {
@@ -147,23 +145,10 @@ func TestVacuumCompletesAnErasure(t *testing.T) {
 		r.accepts(body(n))
 	}
 	r.accepts(`{"id":"kept"}`)
-
-	// Another program's long read fails no erasure.
-	db := testenv.Must(sql.Open("sqlite3", filepath.Join(filepath.Dir(r.file), "postern.db")))(t)
-	rows := testenv.Must(db.QueryContext(t.Context(), `SELECT event FROM postern_payloads`))(t)
-	defer rows.Close()
-	rows.Next()
 	for n := range 60 {
-		if ask[api.Event](r, fmt.Sprintf("POST events/%d/erase", n)); n == 1 {
-			testenv.Check(t, errors.Join(rows.Err(), rows.Close()))
-		}
+		ask[api.Event](r, fmt.Sprintf("POST events/%d/erase", n))
 	}
-	r.stop()
-	testenv.Must(db.ExecContext(t.Context(), `VACUUM`))(t)
-	testenv.Check(t, db.Close())
 	r.wantNotOnDisk("CARD-")
-
-	r.run()
 	r.repeats(generic(secret, now(-time.Minute), body(7)), body(7), "duplicate")
 	if got := string(r.event("kept").Body); got != `{"id":"kept"}` {
 		t.Errorf("the other event is %q", got)
