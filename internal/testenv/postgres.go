@@ -262,7 +262,7 @@ func serverCommand(t testing.TB, dir, name string, args ...string) *exec.Cmd {
 		places = append(places, filepath.Join(chosen, name))
 	}
 	for _, place := range places {
-		if _, err := os.Stat(place); err == nil {
+		if _, err := os.Stat(place); err == nil { //nolint:gosec // The developer chooses the directory.
 			name = place
 		}
 	}

@@ -25,7 +25,7 @@ func renameIntoPlace(s *site.Site, name, text string) {
 
 // swapData writes files as the kubelet does: each is a link through ..data, which is swapped.
 func swapData(s *site.Site, files map[string]string) {
-	dir := filepath.Base(testenv.Must(os.MkdirTemp(s.Dir, ".."))(s.T)) //nolint:usetesting // It must be beside the links.
+	dir := filepath.Base(testenv.Must(os.MkdirTemp(s.Dir, ".."))(s.T))
 	for name, text := range files {
 		s.Write(filepath.Join(dir, name), text)
 		if err := os.Symlink("..data/"+name, filepath.Join(s.Dir, name)); !os.IsExist(err) {

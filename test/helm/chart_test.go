@@ -191,7 +191,8 @@ func (c client) install(name string, values ...string) workload {
 	pod := fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "postern-"}, "spec": %s}`, spec)
 	c.run(*kubectl, pod, "create", "--filename=-")
 	weaker := strings.Replace(pod, `"allowPrivilegeEscalation": false`, `"allowPrivilegeEscalation": true`, 1)
-	if _, stderr, err := c.try(*kubectl, weaker, "create", "--filename=-"); err == nil || !strings.Contains(stderr, "violates PodSecurity") {
+	_, stderr, err := c.try(*kubectl, weaker, "create", "--filename=-")
+	if err == nil || !strings.Contains(stderr, "violates PodSecurity") {
 		c.t.Errorf("the namespace does not enforce the standard, since a weaker pod got %v: %s", err, stderr)
 	}
 	return get[workload](c, name)
