@@ -59,6 +59,7 @@ func TestConfigurationsInTheDocsLoad(t *testing.T) {
 		"processor.key", "a-secret", "on-call.token", rand.Text(),
 		"admin.crt", string(testenv.Must(os.ReadFile(certFile))(t)),
 		"admin.key", string(testenv.Must(os.ReadFile(keyFile))(t)), "oidc.secret", "a-secret",
+		"master.key", "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=",
 		"partner.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public})),
 		"ca.pem", string(testenv.Must(os.ReadFile(testenv.NewCA(t).File))(t)),
 		"postern.creds", string(testenv.Must(testenv.Must(nkeys.CreateUser())(t).Seed())(t)),

@@ -19,6 +19,7 @@ var notSecret = map[string]string{
 	"client_ip_header":       "it names a header",
 	"admin_client_ip_header": "it names a header",
 	"keys":                   "its only text is the word stored",
+	"lost_master_keys":       "it holds fingerprints",
 	"api_url":                "the token is apart from it",
 	"token_url":              "a login in it is refused",
 	"public_url":             "it is public",
