@@ -41,6 +41,7 @@ func TestReleasedStoresOpen(t *testing.T) {
 				t.Parallel()
 				testUpgrade(t, released, "postern.db")
 				testOldPayments(t, released, "postern.db")
+				testOldBackup(t, released)
 			})
 			t.Run("PostgreSQL", func(t *testing.T) {
 				t.Parallel()
