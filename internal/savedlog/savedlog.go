@@ -65,12 +65,13 @@ func readValue(decoder *json.Decoder) (records []api.Record, nextCursor string, 
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, "", errors.New("is cut off")
 	case err != nil:
+		return nil, "", fmt.Errorf("is not an audit record (%w)", err)
 	case isRecord(value.Record):
 		return []api.Record{value.Record}, "", nil
 	case value.Records != nil && !slices.ContainsFunc(value.Records, func(r api.Record) bool { return !isRecord(r) }):
 		return value.Records, value.NextCursor, nil
 	}
-	return nil, "", errors.New("is not an audit record")
+	return nil, "", errors.New(`is not an audit record, which has "at" and "action"`)
 }
 
 // A Key tells records apart. The id is not enough, because a restored store uses its ids again.

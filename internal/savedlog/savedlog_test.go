@@ -26,9 +26,9 @@ func TestRead(t *testing.T) {
 		"only a first page":  {`{"records":[` + three + `],"next_cursor":"3"}`, "[3] [the last page has a next_cursor"},
 		"cut off":            {three + "\n" + two[:30], "[3] [line 2 is cut off]"},
 		"a page is cut off":  {`{"records":[` + three + "," + two[:30], "[3] [line 1 is cut off"},
-		"cut off, then more": {two[:30] + three + "\n" + one, "[1 3] [line 1 is not an audit record]"},
-		"a message in it":    {three + "\nThere are more; raise --limit, or set it to 0 for all.\n", "[3] [line 2 is not an audit record]"},
-		"events":             {`{"id":"msg_1","source":"shop"}`, "[] [line 1 is not an audit record]"},
+		"cut off, then more": {two[:30] + three + "\n" + one, "[1 3] [line 1 is not an audit record"},
+		"a message in it":    {three + "\nThere are more; raise --limit, or set it to 0 for all.\n", "[3] [line 2 is not an audit record"},
+		"events":             {`{"id":"msg_1","source":"shop"}`, "[] [line 1 is not an audit record"},
 	} {
 		records, damage := savedlog.Read(c.text)
 		var ids []int64
