@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,12 @@ func (s *Server) paymentToErase(ctx context.Context, f model.PaymentFilter) (*mo
 	if errors.Is(err, model.ErrNotFound) && f.Ref == 0 {
 		return &model.Payment{Source: f.Source, Name: f.Name, Kind: f.Kind}, nil
 	}
-	return &p, err
+	if err != nil || p.Money != nil {
+		return &p, err
+	}
+	// The other events of a charge's payment name the same customer.
+	whole, err := s.store.Query.PartOf(ctx, p)
+	return cmp.Or(whole, &p), err
 }
 
 // orderToErase needs no scope if only one has the order. Otherwise the same id may be another customer's.
