@@ -41,7 +41,7 @@ func newNode(t *testing.T, s *store.Store, id string) *node {
 		Nodes: func(context.Context) ([]model.Node, error) { return n.nodes, nil },
 		Keys:  func(context.Context) ([]keys.Key, error) { return n.keys, nil },
 		Now:   s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
-		OpenRestore:    s.Restores.OpenRestore,
+		OpenRestore: s.Restores.OpenRestore, ReturnedPayloads: s.Retention.ReturnedPayloads,
 		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments, Attention: s.Ledger.Attention,
 		LookupHealth: s.Ledger.LookupHealth, Rejections: s.Rejections.Rejections,
 	})

@@ -46,5 +46,7 @@ func clearing(name string, limits spec.Alerts) string {
 		spec.PaymentsBehind:  byItself + "when the waiting events have been read.",
 		spec.LookupsFailing:  byItself + "with the next answer of the provider's API.",
 		spec.LookupsBehind:   byItself + "when the lookups have caught up.",
+
+		spec.ErasedPayloadReturned: notByItself + "each of them is erased or pruned.",
 	}[name]
 }

@@ -59,6 +59,8 @@ type Parts struct {
 	LastReplacement func(source string) (last keys.Replacement, found bool)
 	OpenRestore     func(context.Context) (r model.Restore, found bool, err error)
 	LastLoss        func(ctx context.Context, after time.Time) (loss model.Loss, found bool, err error)
+
+	ReturnedPayloads func(context.Context) (events []model.EventSummary, complete bool, err error)
 }
 
 // An alert is critical if payments may be getting refused, or kept from the app, right now.
@@ -147,6 +149,7 @@ func NewEvaluator(parts Parts) *Evaluator {
 	add((*round).checkDamage, spec.EventDamaged)
 	add((*round).checkLosses, spec.StoreLostCommits)
 	add((*round).checkRestores, spec.StoreRestored)
+	add((*round).checkErasures, spec.ErasedPayloadReturned)
 	add((*round).checkPayments, spec.PaymentStuck)
 	add((*round).checkLedger, spec.PaymentReview, spec.PaymentConflict, spec.PaymentsBehind)
 	add((*round).checkLookups, spec.LookupsFailing, spec.LookupsBehind)

@@ -126,8 +126,8 @@ func New(s *store.Store, o Options) *Engine {
 		Alerts: s.Alerts, Query: s.Query, Telemetry: t, Spec: e.Spec, Nodes: e.nodes.All, Keys: e.keys.List,
 		Now: s.Now, Holds: s.Holds.Holds, RecentCounts: s.Counters.RecentCounts, LastLoss: s.Audit.LastLoss,
 		RejectionBytes: s.Rejections.RejectionBytes, StuckPayments: s.Stuck.StuckPayments,
-		OpenRestore: s.Restores.OpenRestore,
-		Attention:   s.Ledger.Attention, LookupHealth: s.Ledger.LookupHealth, Rejections: s.Rejections.Rejections,
+		OpenRestore: s.Restores.OpenRestore, ReturnedPayloads: s.Retention.ReturnedPayloads,
+		Attention: s.Ledger.Attention, LookupHealth: s.Ledger.LookupHealth, Rejections: s.Rejections.Rejections,
 		LastReplacement: e.keys.LastReplacement,
 	})
 	return e

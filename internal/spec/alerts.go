@@ -82,6 +82,8 @@ const (
 	LookupsFailing       = "lookups_failing"
 	LookupsBehind        = "lookups_behind"
 	EventsFiltered       = "events_filtered"
+
+	ErasedPayloadReturned = "erased_payload_returned"
 )
 
 // AlertNames lists every alert.
@@ -91,7 +93,7 @@ func AlertNames() []string {
 		ExpiredKeyInUse, KeyExpiring, KeyUnusable, DestinationFailing, BacklogGrowing, DeadLetters,
 		DeliveriesOrphaned, PaymentStuck, UnexpectedValues, DestinationDisabled, SuspectDuplicates, EventDamaged,
 		StoreLostCommits, PaymentReview, PaymentConflict, PaymentsBehind, LookupsFailing, LookupsBehind, EventsFiltered,
-		StoreRestored,
+		StoreRestored, ErasedPayloadReturned,
 	}
 }
 

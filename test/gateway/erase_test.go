@@ -29,6 +29,8 @@ func TestErasure(t *testing.T) {
 	onEachStore(t, map[string]func(*testing.T, backend){
 		"an order":       testOrderIsErased,
 		"copies":         testCopiesAreErased,
+		"parts":          testPartsOfAPaymentAreErased,
+		"lookups":        testLookupErrorIsErased,
 		"still needed":   testNeededEventStopsAnErasure,
 		"refused resend": testRefusedResendIsNotKept,
 		"only refused":   testRefusedPaymentIsErased,
@@ -147,6 +149,49 @@ func testCopiesAreErased(t *testing.T, b backend) {
 		t.Errorf("the erasure is %+v", erased)
 	}
 	b.wantGone(r, *erased, ann)
+
+	// The mirror has never had this one, so it is a new event there.
+	r.do(http.MethodPost, "/hooks/mirror", generic(secret, now(0), body), body).Want(t, http.StatusOK, "ok")
+	returned := r.fires("erased_payload_returned").About.Event
+	b.wantGone(r, *ask[api.Event](r, "POST events/"+returned+"/erase").Erasure, ann)
+	testenv.Eventually(t, "the alert to end", func() bool { return len(ask[api.Alerts](r, "GET alerts").Alerts) == 0 })
+}
+
+func testPartsOfAPaymentAreErased(t *testing.T, b backend) {
+	r := start(t, b.setting()+twoShops)
+	r.payByCard("A")
+	r.pay("shop", "pi_1", "B", "paid", "")
+	testenv.Contains(t, fails(r, "POST events/erase?payment=pi_1"), "several payments")
+	if erased := ask[api.Erasure](r, "POST events/erase?payment=ch_1"); erased.Events != 2 || len(r.event("pi_1-paid").Body) == 0 {
+		t.Errorf("the erasure of a charge is %+v", erased)
+	}
+	r.pay("other", "p2", "B", "paid", "")
+	testenv.Contains(t, fails(r, "POST events/erase?order=B"), "several scopes")
+	if erased := ask[api.Erasure](r, "POST events/erase?order=B&order_scope=-"); erased.Events != 1 || len(r.event("p2-paid").Body) == 0 {
+		t.Errorf("the erasure in the shared scope is %+v", erased)
+	}
+}
+
+func testLookupErrorIsErased(t *testing.T, b backend) {
+	provider := openBank(t)
+	provider.fails(func(w http.ResponseWriter, _ *http.Request) bool {
+		http.Error(w, ann+" is blocked", http.StatusBadRequest)
+		return true
+	})
+	x := openTill(t, b, provider.lookup(""))
+	x.accepts(callback("a", "1", "paid"))
+	timeline := func() string {
+		return x.adminDo(http.MethodGet, "/api/v1/payments/a", bearer(x.Token().Reveal()), "").Body
+	}
+	testenv.Eventually(t, "the failed lookup", func() bool { return strings.Contains(timeline(), ann) })
+	provider.has("a", "1", "paid")
+	provider.fails(nil)
+	x.hears("a payment.paid 20.00")
+
+	b.wantGone(x.rig, ask[api.Erasure](x.rig, "POST events/erase?payment=a"), ann)
+	if shown := timeline(); strings.Contains(shown, ann) || strings.Contains(shown, "damaged") || x.orderOutcome("1") != "paid" {
+		t.Errorf("the payment is %s", shown)
+	}
 }
 
 func testNeededEventStopsAnErasure(t *testing.T, b backend) {

@@ -67,6 +67,8 @@ func panelsOf(a api.Alert) []panel {
 		return []panel{(*page).addExample, (*page).addDeadLetters}
 	case spec.StoreLostCommits:
 		return []panel{(*page).addEventsBefore}
+	case spec.ErasedPayloadReturned:
+		return []panel{(*page).addExample}
 	case spec.StoreRestored:
 		return []panel{(*page).addRestore, (*page).addKeys}
 	case spec.PaymentsBehind:

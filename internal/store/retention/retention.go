@@ -18,7 +18,8 @@ type Store struct {
 	index      dedupe.Index
 	rejections *rejectstore.Store
 	// wiping is held during a wipe.
-	wiping chan struct{}
+	wiping  chan struct{}
+	returns returnSearch
 }
 
 // New returns the store in a database.
