@@ -19,9 +19,10 @@ const (
 	longestRead = 2 * time.Second
 )
 
-// tablesWithText can hold a payload, or a text that quotes one.
+// tablesWithText can hold a payload, a text that quotes one, or the key to one.
 var tablesWithText = []string{
 	"payloads", "variants", "rejections", "attempts", "filtered", "alerts", "findings", "entries", "provider_apis",
+	"submissions", "data_keys",
 }
 
 func (e *engine) Wipe(ctx context.Context, _ db.Pause) (left string, err error) {

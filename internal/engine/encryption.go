@@ -21,7 +21,7 @@ func (e *Engine) convertPayloads(ctx context.Context) error {
 		e.log.Info("encrypting the payloads that were stored in plain text", "hint", `"postern status" shows the progress`)
 		for {
 			start := time.Now()
-			done, err := e.store.ConvertPayloads(ctx)
+			done, err := e.store.Encryption.ConvertSome(ctx, e.wipePlainText)
 			if done {
 				e.log.Info("all stored payloads are encrypted", "hint", "earlier backups still hold them in plain text")
 			}
@@ -34,6 +34,18 @@ func (e *Engine) convertPayloads(ctx context.Context) error {
 			}
 		}
 	})
+}
+
+func (e *Engine) wipePlainText(ctx context.Context) error {
+	left, err := e.store.Retention.WipeNow(ctx)
+	if left != "" {
+		e.log.Warn("the database's files still hold old plain text, in space that is not in use", "hint", left)
+	}
+	if err != nil {
+		// Each try slows down commits, and the cause is usually a long read.
+		job.Sleep(ctx, wipeEvery)
+	}
+	return err
 }
 
 func (e *Engine) shouldConvert(ctx context.Context) (bool, error) {

@@ -54,7 +54,7 @@ func (v vault) NewKey(existing []model.DataKey) (model.DataKey, error) {
 		return model.DataKey{}, refusef("these nodes lack the master key %s, and could not read the payloads that it "+
 			"encrypts: %s; add it to their master_key first", v.masters[0].fingerprint, strings.Join(lacking, ", "))
 	}
-	k := model.DataKey{ID: 1 + mathrand.Int64N(math.MaxInt64), Number: 1} //nolint:gosec // The id is no secret.
+	k := model.DataKey{ID: 1 + mathrand.Int64N(math.MaxInt64), Number: 1}
 	for _, other := range existing {
 		k.Number = max(k.Number, other.Number+1)
 	}

@@ -41,11 +41,6 @@ func (s *Store) Recheck(ctx context.Context) error {
 	return nil
 }
 
-// ConvertPayloads is [encryption.Store.ConvertSome].
-func (s *Store) ConvertPayloads(ctx context.Context) (done bool, err error) {
-	return s.Encryption.ConvertSome(ctx, s.Retention.WipeNow)
-}
-
 // PruneHistory deletes old counts, alerts and sessions, and the nodes that are long gone.
 func (s *Store) PruneHistory(ctx context.Context) error {
 	err := s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {

@@ -50,7 +50,7 @@ func plan(t *db.Tx) {
 		task{table.name(), first, first, last}.insert(t)
 	}
 	// A form that is sent again is still not carried out again.
-	t.Overwrite(`UPDATE {submissions} SET result = ''`)
+	t.Exec(`UPDATE {submissions} SET result = ''`)
 	task{name: wipeTask, last: 1}.insert(t)
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/keystore"
+	"github.com/postern/postern/internal/store/retention"
 )
 
 // A Store holds the data keys of one process. It is the [db.Keys] of its database.
@@ -127,6 +128,10 @@ func (s *Store) Register(t *db.Tx, gateway string, settings *model.Encryption) {
 		k := next.open(row)
 		if k.err != nil && !errors.Is(k.err, codec.ErrDamaged) && settings != nil {
 			t.Refuse("%v", k.err)
+		}
+		if slices.ContainsFunc(last.rows, func(old model.DataKey) bool { return old.ID == row.ID && old.Master != row.Master }) {
+			// After a reseal, the files may still hold the key under the old master key.
+			retention.OweWipe(t)
 		}
 		if next.keys[row.ID] = k; k.key != nil && next.isOn() {
 			next.writing = k.key

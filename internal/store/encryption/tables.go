@@ -70,7 +70,7 @@ func (b table) convert(t *db.Tx, after, until int64) (reached int64) {
 			w.Add(key + ` = ` + w.Arg(r.keys[i]))
 		}
 		t.TakeSpace(0)
-		t.Overwrite(`UPDATE {`+b.name()+`} SET `+strings.Join(changes, ", ")+w.String(), w.Args...)
+		t.Exec(`UPDATE {`+b.name()+`} SET `+strings.Join(changes, ", ")+w.String(), w.Args...)
 	}
 	return reached
 }

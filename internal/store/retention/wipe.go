@@ -31,13 +31,12 @@ func (s *Store) Wipe(ctx context.Context) (left string, err error) {
 }
 
 // WipeNow is Wipe for a caller that itself remembers that a wipe is owed.
-func (s *Store) WipeNow(ctx context.Context) error {
+func (s *Store) WipeNow(ctx context.Context) (left string, err error) {
 	if err := s.lockWipes(ctx); err != nil {
-		return err
+		return "", err
 	}
 	defer s.unlockWipes()
-	_, err := s.db.Wipe(ctx)
-	return err
+	return s.db.Wipe(ctx)
 }
 
 func (s *Store) lockWipes(ctx context.Context) error {
