@@ -131,6 +131,7 @@ linters:
             - "!$test"
           allow:
             - github.com/postern/postern/internal/model
+            - github.com/postern/postern/internal/store/codec
           deny:
             - {pkg: github.com/postern/postern, desc: db is below the parts of the store}
         store:

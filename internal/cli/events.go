@@ -110,12 +110,13 @@ func (a *app) printEvent(e api.Event) error {
 	t.fact("id", e.ID)
 	t.fact("source", e.Source)
 	step := "event"
-	if e.IsMessage {
+	switch {
+	case e.IsMessage:
 		step = "version"
 		t.fact("created", when(e.ReceivedAt)+", as a payment message")
-	} else if e.Withheld {
+	case e.Withheld:
 		t.fact("received", when(e.ReceivedAt))
-	} else {
+	default:
 		t.fact("received", when(e.ReceivedAt)+", signed with key "+e.KeyID)
 	}
 	t.fact("event id", e.EventID)

@@ -14,7 +14,8 @@ func (frame[T]) Made() string { return utc(time.Now()) + " UTC" }
 // Pace returns the time between two refreshes of the page. It is 0 for a page that does not refresh.
 func (f frame[T]) Pace() time.Duration {
 	query := f.Here.Query()
-	if isProblem := f.Section == ""; isProblem || f.Caller.Support && f.Here.Path == "/" || query.Get("cursor") != "" || query.Has("examine") {
+	isProblem, isSupportHome := f.Section == "", f.Caller.Support && f.Here.Path == "/"
+	if isProblem || isSupportHome || query.Get("cursor") != "" || query.Has("examine") {
 		return 0
 	}
 	switch f.Here.Path {
