@@ -173,9 +173,10 @@ func testPartsOfAPaymentAreErased(t *testing.T, b backend) {
 }
 
 func testLookupErrorIsErased(t *testing.T, b backend) {
+	const name = "Ann Customer" // A lookup's error leaves out long words, such as an address.
 	provider := openBank(t)
 	provider.fails(func(w http.ResponseWriter, _ *http.Request) bool {
-		http.Error(w, ann+" is blocked", http.StatusBadRequest)
+		http.Error(w, name+" is blocked", http.StatusBadRequest)
 		return true
 	})
 	x := openTill(t, b, provider.lookup(""))
@@ -183,13 +184,13 @@ func testLookupErrorIsErased(t *testing.T, b backend) {
 	timeline := func() string {
 		return x.adminDo(http.MethodGet, "/api/v1/payments/a", bearer(x.Token().Reveal()), "").Body
 	}
-	testenv.Eventually(t, "the failed lookup", func() bool { return strings.Contains(timeline(), ann) })
+	testenv.Eventually(t, "the failed lookup", func() bool { return strings.Contains(timeline(), name) })
 	provider.has("a", "1", "paid")
 	provider.fails(nil)
 	x.hears("a payment.paid 20.00")
 
-	b.wantGone(x.rig, ask[api.Erasure](x.rig, "POST events/erase?payment=a"), ann)
-	if shown := timeline(); strings.Contains(shown, ann) || strings.Contains(shown, "damaged") || x.orderOutcome("1") != "paid" {
+	b.wantGone(x.rig, ask[api.Erasure](x.rig, "POST events/erase?payment=a"), name)
+	if shown := timeline(); strings.Contains(shown, name) || strings.Contains(shown, "damaged") || x.orderOutcome("1") != "paid" {
 		t.Errorf("the payment is %s", shown)
 	}
 }
@@ -258,6 +259,30 @@ func testWipeFollowsALongRead(t *testing.T, b backend) {
 	}
 	r.run()
 	testenv.Eventually(t, "the wipe", func() bool { return !b.holds(r, ann) })
+}
+
+// The gateway's user is no superuser.
+func TestLargeTableIsOnlyVacuumed(t *testing.T) {
+	t.Parallel()
+	server := testenv.NewPostgres(t)
+	testenv.Exec(t, server.Database(t), `CREATE USER plain`)
+	b := backend{t: t, location: server.Database(t, "OWNER", "plain"), server: server}
+	r := start(t, "store: "+strings.Replace(b.location, "//postgres", "//plain", 1)+"\n"+source("provider: generic", keys))
+	r.accepts(paidBy(ann, "e1", "p1", "1"))
+	b.exec(`INSERT INTO @payloads (event, content_type, header, body)
+		SELECT -n, '', '', convert_to(repeat('x', 1500), 'UTF8') FROM generate_series(1, 12000) n`)
+	testenv.Eventually(t, "an erasure that no transaction holds up", func() bool {
+		return strings.HasSuffix(ask[api.Event](r, "POST events/e1/erase").Erasure.Remains, "VACUUM FULL postern.payloads")
+	})
+	b.exec(`VACUUM FULL @payloads`)
+	if b.holds(r, ann) {
+		t.Error("the advice has not removed the bytes")
+	}
+	var timeline string
+	testenv.Eventually(t, "the timeline to be noted", func() bool {
+		b.query(`SELECT timeline FROM @origin`, &timeline)
+		return timeline != ""
+	})
 }
 
 func TestConsoleErasesAfterTheCount(t *testing.T) {
