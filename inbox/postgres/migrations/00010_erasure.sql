@@ -41,17 +41,25 @@ INSERT INTO postern.origin
 
 -- ANALYZE would copy values of these columns into pg_statistic, where no erasure reaches
 -- them. Setting a column to the type that it has drops its statistics, and rewrites nothing.
-ALTER TABLE postern.payloads ALTER body TYPE bytea, ALTER body SET STATISTICS 0,
-    ALTER header TYPE text, ALTER header SET STATISTICS 0;
-ALTER TABLE postern.variants ALTER body TYPE bytea, ALTER body SET STATISTICS 0,
-    ALTER facts TYPE text, ALTER facts SET STATISTICS 0;
-ALTER TABLE postern.rejections ALTER body TYPE bytea, ALTER body SET STATISTICS 0,
-    ALTER header TYPE bytea, ALTER header SET STATISTICS 0, ALTER url TYPE text, ALTER url SET STATISTICS 0,
-    ALTER detail TYPE text, ALTER detail SET STATISTICS 0;
-ALTER TABLE postern.attempts ALTER response TYPE text, ALTER response SET STATISTICS 0,
-    ALTER error TYPE text, ALTER error SET STATISTICS 0;
-ALTER TABLE postern.filtered ALTER found TYPE text, ALTER found SET STATISTICS 0;
-ALTER TABLE postern.alerts ALTER summary TYPE text, ALTER summary SET STATISTICS 0;
-ALTER TABLE postern.findings ALTER error TYPE text, ALTER error SET STATISTICS 0;
-ALTER TABLE postern.entries ALTER data TYPE text, ALTER data SET STATISTICS 0;
-ALTER TABLE postern.provider_apis ALTER error TYPE text, ALTER error SET STATISTICS 0;
+-- +goose StatementBegin
+DO $$
+DECLARE
+    c record;
+BEGIN
+    FOR c IN SELECT attrelid::regclass AS relation, attname, atttypid::regtype AS type FROM pg_attribute
+        JOIN (VALUES ('payloads', 'body'), ('payloads', 'header'), ('variants', 'body'), ('variants', 'facts'),
+            ('rejections', 'body'), ('rejections', 'header'), ('rejections', 'url'), ('rejections', 'detail'),
+            ('attempts', 'response'), ('attempts', 'error'), ('filtered', 'found'), ('alerts', 'summary'),
+            ('findings', 'error'), ('entries', 'data'), ('provider_apis', 'error')) AS named (relname, name)
+        ON attrelid = ('postern.' || relname)::regclass AND attname = name
+    LOOP
+        BEGIN
+            EXECUTE format('ALTER TABLE %s ALTER %I TYPE %s', c.relation, c.attname, c.type);
+        EXCEPTION WHEN feature_not_supported THEN
+            -- A user's own view has the column. That must not keep the store from opening.
+            NULL;
+        END;
+        EXECUTE format('ALTER TABLE %s ALTER %I SET STATISTICS 0', c.relation, c.attname);
+    END LOOP;
+END $$;
+-- +goose StatementEnd
