@@ -13,8 +13,8 @@ import (
 
 	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/progress"
-	"github.com/postern/postern/internal/sqlitefile"
 	"github.com/postern/postern/internal/store/db"
+	"github.com/postern/postern/internal/store/sqlitefile"
 )
 
 // This file overwrites the unused bytes of the database file with zeros. SQLite's secure_delete misses the copies that a
@@ -109,7 +109,7 @@ func (w *wipe) inspect(number uint32) error {
 func (w *wipe) addFreePages() {
 	for number, use := range w.uses {
 		if use == sqlitefile.Free && !w.isZero[number] {
-			w.waiting[uint32(number)] = true //nolint:gosec // It is a page's number.
+			w.waiting[uint32(number)] = true
 		}
 	}
 }

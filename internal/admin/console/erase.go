@@ -6,7 +6,6 @@ import (
 	"net/url"
 
 	"github.com/postern/postern/internal/admin/api"
-	"github.com/postern/postern/internal/model"
 )
 
 // An erasePage shows the count of an erasure, and asks for its reason.
@@ -65,7 +64,7 @@ func eraseCounted(req *request) (string, error) {
 	}
 	p, err := callErase(req, params)
 	switch {
-	case isRefusal(err, model.CountChanged):
+	case isCountChanged(err):
 		if now, err := previewErasure(req); err == nil && now.IsEmpty() {
 			return "", errAlreadyErased
 		}

@@ -126,7 +126,7 @@ func redeliverEvent(req *request) (string, error) {
 	}
 	r, err := post[api.Redelivery](req, "events/"+req.segment("id")+"/redeliver", params)
 	switch {
-	case isRefusal(err, model.CountChanged):
+	case isCountChanged(err):
 		return "", errOtherSuspects
 	case isConflict(err) && params.Get("state") == string(model.Filtered):
 		return "", warning("nothing was changed, because it has since been delivered or erased")
@@ -153,7 +153,7 @@ func discardEvent(req *request) (string, error) {
 
 func discardSuspects(req *request) (string, error) {
 	e, err := post[api.Event](req, "events/"+req.segment("id")+"/discard", req.params("variant", "suspects", "if_match"))
-	if isRefusal(err, model.CountChanged) {
+	if isCountChanged(err) {
 		return "", errOtherSuspects
 	}
 	return fmt.Sprintf("Done. Suspect duplicates that are left: %d.", e.Suspects), err

@@ -39,7 +39,7 @@ func previewRedelivery(req *request) (p redeliverPage, err error) {
 
 func redeliver(req *request) (string, error) {
 	r, err := post[api.Redelivery](req, "events/redeliver", req.params(append(eventFilters(), "if_match")...))
-	if isRefusal(err, model.CountChanged) {
+	if isCountChanged(err) {
 		return "", errors.New("nothing was queued, because other events match now. Check the new count below, and confirm it")
 	}
 	return describeRedelivery(r, err)
@@ -68,8 +68,8 @@ func describeRedelivery(r api.Redelivery, err error) (string, error) {
 	return done, nil
 }
 
-// isRefusal reports whether the API has answered with that refusal.
-func isRefusal(err error, refusal model.Refusal) bool {
+// isCountChanged reports whether the API has refused a change because its count is out of date.
+func isCountChanged(err error) bool {
 	p, ok := errors.AsType[*api.Problem](err)
-	return ok && p.Detail == string(refusal)
+	return ok && p.Detail == string(model.CountChanged)
 }

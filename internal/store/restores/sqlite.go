@@ -53,6 +53,7 @@ func (s *SQLite) Start(t *db.Tx, lostFiles bool) {
 	t.Exec(`UPDATE postern_origin SET starts = $1`, s.current.Starts)
 }
 
+//nolint:unparam // It is a [Backend].
 func (s *SQLite) check(_ context.Context, _ *db.DB, lastRecord int64) error {
 	s.current.LastRecord = lastRecord
 	if s.current != s.kept {
