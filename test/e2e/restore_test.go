@@ -148,3 +148,25 @@ func testRestore(s *site.Site, r restorable) {
 	s.Start("serve")
 	testenv.Contains(t, s.Run(0, "", "audit dismiss-restore --reason nothing"), "Nothing was changed")
 }
+
+func TestCopyIsNoRestoreButItsDumpIs(t *testing.T) {
+	t.Parallel()
+	s, server := site.New(t), testenv.NewPostgres(t)
+	first, second := server.Database(t), server.Database(t)
+	// An erasure looks for a restore before it returns.
+	restoresAfterErasing := func(store string) string {
+		s.Configure(nil, "admin_token: the-token-of-the-operator\nstore: "+store)
+		s.Start("serve")
+		defer s.Stop(syscall.SIGTERM)
+		s.Post(site.Event(1))
+		s.Run(0, "", "events erase evt_1")
+		return s.Run(0, "", "audit list --json --action restore")
+	}
+	restoresAfterErasing("postern.db")
+	s.Run(0, "", "copy postern.db "+first)
+	if records := restoresAfterErasing(first); records != "" {
+		t.Errorf("the copy was taken for a restore: %s", records)
+	}
+	server.Restore(second, server.Dump(first))
+	testenv.Contains(t, restoresAfterErasing(second), "from a dump")
+}

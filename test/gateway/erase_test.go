@@ -85,7 +85,7 @@ func testOrderIsErased(t *testing.T, b backend) {
 	// The app names the customer in each answer, also to a payment message.
 	app := apptest.New(t, func(w http.ResponseWriter, _ *http.Request, got apptest.Received) {
 		customer := bob
-		if strings.Contains(string(got.Body), `"order_id":"1"`) {
+		if strings.Contains(got.Body, `"order_id":"1"`) {
 			customer = ann
 		}
 		_, _ = io.WriteString(w, "thanks, "+customer)
