@@ -46,13 +46,14 @@ func (v vault) NewKey(existing []model.DataKey) (model.DataKey, error) {
 			lacking = append(lacking, n.Name)
 		}
 	}
+	crashed := fmt.Sprintf("A node that has crashed counts as running for %s", model.NodeTTL)
 	switch {
 	case old != nil:
 		return model.DataKey{}, refusef("these nodes run an older Postern, and could not read encrypted payloads: %s; "+
-			"upgrade them before you set encrypt_payloads", strings.Join(old, ", "))
+			"upgrade them before you set encrypt_payloads. %s", strings.Join(old, ", "), crashed)
 	case lacking != nil:
 		return model.DataKey{}, refusef("these nodes lack the master key %s, and could not read the payloads that it "+
-			"encrypts: %s; add it to their master_key first", v.masters[0].fingerprint, strings.Join(lacking, ", "))
+			"encrypts: %s; add it to their master_key first. %s", v.masters[0].fingerprint, strings.Join(lacking, ", "), crashed)
 	}
 	k := model.DataKey{ID: 1 + mathrand.Int64N(math.MaxInt64), Number: 1}
 	for _, other := range existing {

@@ -13,7 +13,10 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
-const encrypting = "master_key: YSBtYXN0ZXIga2V5IG9mIDMyIGJ5dGVzLCB0ZXN0cyE=\nencrypt_payloads: true"
+const (
+	masterKey  = "master_key: YSBtYXN0ZXIga2V5IG9mIDMyIGJ5dGVzLCB0ZXN0cyE=\n"
+	encrypting = masterKey + "encrypt_payloads: true"
+)
 
 func BenchmarkEncryption(b *testing.B) {
 	onEachStore(b, func(b *testing.B, r rig) {
@@ -33,8 +36,9 @@ func BenchmarkEncryption(b *testing.B) {
 func BenchmarkConversion(b *testing.B) {
 	onEachStore(b, func(b *testing.B, r rig) {
 		const events = 200_000
-		g := r.gateway().serve(nil)
-		g.run(load{connections: 64, events: events})
+		g := r.gateway()
+		g.settings = masterKey
+		g.serve(nil).run(load{connections: 64, events: events})
 		lone := load{connections: 1, lasts: time.Second}
 		before := g.run(lone).answers[http.StatusOK]
 		g.kill()
