@@ -66,6 +66,7 @@ type Gate struct {
 	parts   Parts
 	guesses guessing.Limiter
 	turns   *rate.Limiter
+	waiting atomic.Int64
 	issuer  atomic.Pointer[issuer]
 }
 

@@ -1,12 +1,14 @@
 package access_test
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -74,38 +76,62 @@ func TestGuessingIsLimitedPerNetwork(t *testing.T) {
 	})
 }
 
-func TestAFloodOfGuessesLearnsLittleAndLocksNoLongTokenOut(t *testing.T) {
+// flood uses up an address's guesses, and then sends it a right token many times at once. Those that pass are all that
+// a guesser can have checked.
+func flood(t *testing.T, gate *access.Gate, token string, requests int) (passed *atomic.Int64, wait func()) {
+	for i := range 10 {
+		wantAuthenticate(t, gate, "192.0.2.1", fmt.Sprint("guess", i), access.ErrUnknown)
+	}
+	passed = new(atomic.Int64)
+	var all sync.WaitGroup
+	for range requests {
+		all.Go(func() {
+			if _, err := gate.Authenticate(from(t, "192.0.2.1"), token); err == nil {
+				passed.Add(1)
+			}
+		})
+	}
+	synctest.Wait()
+	return passed, all.Wait
+}
+
+func TestATokenWrittenByHandIsGuessedSlowlyAndNotLockedOut(t *testing.T) {
+	for _, token := range []string{
+		"hunter2", "my-very-secret-admin-token-2026", "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
+		strings.Repeat("a", 64), strings.Repeat("0123456789abcdef", 4),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			gate, tokens := newGate(nil)
+			tokens[1].Secret = keyring.NewSecret(token)
+			passed, wait := flood(t, gate, token, 1000)
+			time.Sleep(time.Second)
+			synctest.Wait()
+			if n := passed.Load(); n < 20 || n > 21 {
+				t.Errorf("%s: %d guesses were checked in a second", token, n)
+			}
+			wait()
+			if n := passed.Load(); n != 1000 {
+				t.Errorf("%s: only %d of 1000 right tokens have passed", token, n)
+			}
+		})
+	}
+}
+
+func TestAFloodIsBoundedAndDelaysNoGeneratedToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		gate, tokens := newGate(nil)
-		const long = "a-token-that-nobody-can-guess"
-		tokens[1].Secret = keyring.NewSecret(long)
-		for i := range 10 {
-			wantAuthenticate(t, gate, "192.0.2.1", fmt.Sprint("guess", i), access.ErrUnknown)
-		}
-		// Every one of these guesses is right, so those that pass are all that a guesser can have checked.
-		var checked atomic.Int64
-		var flood sync.WaitGroup
 		start := time.Now()
-		for range 1000 {
-			flood.Go(func() {
-				if _, err := gate.Authenticate(from(t, "192.0.2.1"), "operator-token"); err == nil {
-					checked.Add(1)
-				}
-			})
+		passed, wait := flood(t, gate, "operator-token", 1500)
+		for _, generated := range []string{"Q3ZK7WD2MXH5RBT6YAJ4NCLPVE", fmt.Sprintf("%x", sha256.Sum256(nil))} {
+			tokens[1].Secret = keyring.NewSecret(generated)
+			wantAuthenticate(t, gate, "192.0.2.1", generated, nil)
 		}
-		synctest.Wait()
-		wantAuthenticate(t, gate, "192.0.2.1", long, nil)
 		wantAuthenticate(t, gate, "192.0.2.2", "operator-token", nil)
 		if waited := time.Since(start); waited > 0 {
-			t.Errorf("a long token, or another address, has waited %s", waited)
+			t.Errorf("a generated token, or another address, has waited %s", waited)
 		}
-		time.Sleep(time.Second)
-		synctest.Wait()
-		if n := checked.Load(); n < 20 || n > 21 {
-			t.Errorf("%d guesses were checked in a second", n)
-		}
-		flood.Wait()
-		if n := checked.Load(); n > 101 {
+		wait()
+		if n := passed.Load(); n > 1025 { // The first one does not wait.
 			t.Errorf("%d guesses could wait", n)
 		}
 	})
