@@ -43,7 +43,7 @@ type Token struct {
 func (l *Loader) readAdmin(o yamlread.Object) Admin {
 	token := l.secret(o, "admin_token")
 	a := l.readAdminListener(o)
-	a.token = token.word()
+	a.token = token.token()
 	if host, _, _ := net.SplitHostPort(a.Listen); !isLoopback(host) && a.certFile == "" {
 		o.Get("admin_listen").Warnf("is reachable from other machines over plain HTTP; keep it to a private network, or set admin_tls")
 	}
@@ -55,15 +55,15 @@ func (l *Loader) readAdmin(o yamlread.Object) Admin {
 	return a
 }
 
-func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []spec.Source) (tokens []Token) {
-	owners := map[string]string{main: "admin_token"}
+func (l *Loader) readNamedTokens(v yamlread.Value, main Admin, sources []spec.Source) (tokens []Token) {
+	owners := map[string]string{main.token: "admin_token"}
 	for _, entry := range v.Entries() {
 		if !name.Valid(entry.Name) || entry.Name == "admin" || entry.Name == "postern" {
 			entry.Errorf("a token's name must be %s; the audit log reserves admin and postern", name.Rule)
 		}
 		o := entry.Object("token", "token_file", "role", "order_scope")
 		value := l.requireSecret(o, "token", `make one with "openssl rand -hex 32"`)
-		secret := value.word()
+		secret := value.token()
 		switch {
 		case len(secret) < 16:
 			value.Errorf("is short enough to guess; use 16 characters or more")
@@ -75,6 +75,10 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []spec.S
 		if scope.Present() && role != "app" {
 			scope.Errorf("needs role: app; other tokens can read the orders of every scope")
 		}
+		// Otherwise that token would become an operator's as soon as its entry is removed.
+		if file := o.Get("token_file"); (role == "app" || role == "support") && file.Present() && l.isTokenFile(file, main) {
+			file.Errorf("is also the file of the admin token, which is named after the configuration; choose another name")
+		}
 		inScope := func(s spec.Source) bool { return s.OrderScope == scope.Word("") }
 		if role == "app" && !slices.ContainsFunc(sources, inScope) {
 			entry.Warnf("no source has this token's order_scope, so no payment will be checked against its orders")
@@ -85,6 +89,12 @@ func (l *Loader) readNamedTokens(v yamlread.Value, main string, sources []spec.S
 		})
 	}
 	return tokens
+}
+
+func (l *Loader) isTokenFile(v yamlread.Value, a Admin) bool {
+	named, err := os.Stat(l.path(v.Word("")))
+	own, ownErr := os.Stat(a.TokenFile)
+	return err == nil && ownErr == nil && os.SameFile(named, own)
 }
 
 // Token returns the token that the configuration or its token file holds.

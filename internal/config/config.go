@@ -80,7 +80,7 @@ func (l *Loader) readConfig(top yamlread.Value) *Config {
 	c.OIDC = l.readOIDC(o.Get("oidc"), c.Admin.TLS != nil)
 	c.Sources = l.readSources(o.Get("sources"))
 	c.KeySets = maps.Clone(l.keySets)
-	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin.token, c.Sources)
+	c.Admin.Named = l.readNamedTokens(o.Get("admin_tokens"), c.Admin, c.Sources)
 	checkPullTokens(c, top)
 	if len(c.Sources) == 0 && !o.Get("listen").Present() {
 		c.Listen = ""
@@ -114,7 +114,11 @@ func readMasterKeys(v secretSetting) (masters []keyring.Secret) {
 		items = []secretSetting{v}
 	}
 	for _, item := range items {
-		masters = append(masters, keyring.NewSecret(item.word()))
+		key := item.word()
+		if strings.Contains(strings.TrimRight(key, "="), "=") {
+			item.Errorf("holds more than one key; give a list, with one key or one file in each item")
+		}
+		masters = append(masters, keyring.NewSecret(key))
 	}
 	return masters
 }

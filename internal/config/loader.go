@@ -139,8 +139,11 @@ func (l *Loader) readFile(v yamlread.Value) string {
 		return ""
 	}
 	text := FileText(raw)
-	if strings.TrimSpace(text) == "" {
+	switch strings.TrimSpace(text) {
+	case "":
 		v.Errorf("the file is empty")
+	case "<no value>": // Anyone could sign callbacks, or sign in, with this as the secret.
+		v.Errorf(`the file says "<no value>", as a template does for a missing key; check the template that writes it`)
 	}
 	return text
 }

@@ -22,7 +22,7 @@ func (l *Loader) readOIDC(v yamlread.Value, hasAdminTLS bool) *spec.OIDC {
 	settings := &spec.OIDC{
 		Issuer:       readIssuer(o.Require("issuer", "give "+issuerExample)),
 		ClientID:     o.Require("client_id", "give the id that the issuer has for Postern").Word(""),
-		ClientSecret: keyring.NewSecret(l.requireSecret(o, "client_secret", "give it, or client_secret_file").word()),
+		ClientSecret: keyring.NewSecret(l.requireSecret(o, "client_secret", "give it, or client_secret_file").line()),
 		RedirectURL:  readRedirectURL(o.Require("redirect_url", "give "+redirectExample), hasAdminTLS),
 		Roles:        readGroupRoles(o.Require("roles", "give "+rolesExample)),
 		Scopes:       readScopes(o.Get("scopes")),

@@ -47,6 +47,29 @@ func (s secretSetting) text() string { return s.read(s.Value) }
 // word is like text, but trims white space.
 func (s secretSetting) word() string { return strings.TrimSpace(s.text()) }
 
+// severalLines is the problem of a token or a key that has a comment, or a second secret, beside it.
+const severalLines = "has several lines; it must hold one secret, and nothing else"
+
+func hasSeveralLines(secret string) bool { return strings.ContainsAny(secret, "\r\n") }
+
+// line is like word, for a secret that cannot work with a line break in it.
+func (s secretSetting) line() string {
+	secret := s.word()
+	if hasSeveralLines(secret) {
+		s.Errorf(severalLines)
+	}
+	return secret
+}
+
+// token is like line, but only warns, because released versions start with such a token.
+func (s secretSetting) token() string {
+	secret := s.word()
+	if hasSeveralLines(secret) {
+		s.Warnf(severalLines + ". No request can send this token")
+	}
+	return secret
+}
+
 // items returns the members of a list of secrets. Any other value that is present is a list of one.
 func (s secretSetting) items() (items []secretSetting) {
 	if s.Blank() {
