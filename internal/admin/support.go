@@ -155,6 +155,11 @@ func reword(value reflect.Value) {
 		if strings.HasPrefix(shown.EventID, "sha256:") {
 			shown.EventID = ""
 		}
+	case *api.Alert:
+		shown.Subject = "the gateway"
+		if shown.Source != "" {
+			shown.Subject = "source " + shown.Source
+		}
 	case *api.Delivery:
 		if shown.Reason != "" {
 			shown.Reason = "the destination's filter leaves it out"

@@ -50,6 +50,8 @@ func TestSupportSeesNothingThatIsNotListed(t *testing.T) {
 	if strings.Contains(shown, "hidden") || !strings.Contains(shown, "node-1") || !strings.Contains(shown, "key_expiry") {
 		t.Errorf("support sees %s", shown)
 	}
+	testenv.Contains(t, shown, `"subject":"the gateway"`)
+	testenv.Contains(t, forSupport(api.Alert{Source: "shop", Subject: "hidden"}).Subject, "source shop")
 	if status.Nodes[0].MasterKeys == nil {
 		t.Error("the original was changed, and it may be shared")
 	}
