@@ -50,7 +50,9 @@ type repetition struct {
 	api.Repetition
 	// saved and own are the records of the saved log and of the store. lost are those that only the saved log has.
 	saved, own, lost []api.Record
-	hasErasures      bool
+	// renamed has the present name of each source, by its former names.
+	renamed     map[string]string
+	hasErasures bool
 }
 
 func (s *Server) repeatLog(ctx context.Context, q query) (api.Repetition, error) {
@@ -72,6 +74,9 @@ func (s *Server) repeat(ctx context.Context, log api.SavedLog, dryRun bool) (api
 	restore, isOpen, err := s.store.Restores.OpenRestore(ctx)
 	if err == nil {
 		err = r.compareLogs(ctx)
+	}
+	if err == nil {
+		r.renamed, err = s.renamedSources(ctx)
 	}
 	// The keys come first, because a leaked one lets forged payments in.
 	for _, repeat := range []func(context.Context) error{r.repeatKeys, r.repeatEvents, r.repeatSets} {
@@ -157,7 +162,7 @@ func (r *repetition) repeatKeys(ctx context.Context) error {
 	for _, record := range r.lost {
 		isLost[savedlog.KeyOf(record)] = true
 	}
-	histories, unreadable := savedlog.KeyHistories(savedlog.Sorted(slices.Concat(r.own, r.lost)))
+	histories, unreadable := savedlog.KeyHistories(savedlog.Sorted(slices.Concat(r.own, r.lost)), r.renamed)
 	for _, record := range unreadable {
 		if isLost[savedlog.KeyOf(record)] {
 			r.add(record.At, record.Action+" of "+record.Subject, api.StepFailed, "its record cannot be read: "+record.Detail)
@@ -172,11 +177,29 @@ func (r *repetition) repeatKeys(ctx context.Context) error {
 		if h.Added && !h.Retired && !isHere && (h.End.IsZero() || h.End.After(time.Now())) {
 			r.add(h.At, "add "+keyName(h), api.StepByHand, "the log has no secrets; store it again with: postern keys add "+h.Flags())
 		}
-		if h.Decided {
+		if twin, found := r.twinOf(h, present); found {
+			r.add(h.At, "retire "+keyName(h), api.StepFailed, fmt.Sprintf("that source is not configured, but %s has the same key. "+
+				"If it is the same source, run: postern keys retire --id %s %s --force. "+
+				"If it is not, run: postern audit dismiss-restore --reason TEXT", twin.Holder, twin.ID, twin.Flags()))
+		} else if h.Decided {
 			err = r.repeatKey(ctx, h)
 		}
 	}
 	return err
+}
+
+// twinOf finds a key that was retired for a source which is gone, and that another source has. That source may be the
+// same under an earlier name, or one that needs the key. Only the operator knows.
+func (r *repetition) twinOf(h *savedlog.KeyHistory, present []keys.Key) (keys.Key, bool) {
+	if _, isConfigured := r.parts.Sources()[h.Source]; isConfigured || h.Source == "" || !h.Retired || h.Fingerprint == "jwks" {
+		return keys.Key{}, false
+	}
+	for _, k := range present {
+		if k.Source != "" && k.ID == h.ID && k.Fingerprint == h.Fingerprint && k.State != keys.Retired {
+			return k, true
+		}
+	}
+	return keys.Key{}, false
 }
 
 func keyName(h *savedlog.KeyHistory) string {
@@ -310,26 +333,25 @@ func (r *repetition) requestOf(ctx context.Context, record api.Record) (request 
 	case record.Action == "orders.erase" && label == "scope":
 		request.Order = &model.OrderKey{ID: record.Subject, Scope: value}
 	case record.Action == "payments.erase" && label == "kind" && id != "":
-		if source, err = r.presentName(ctx, source); err == nil {
-			request.Payment, err = r.paymentToErase(ctx, model.PaymentFilter{Source: source, Name: id, Kind: value})
-		}
+		filter := model.PaymentFilter{Source: cmp.Or(r.renamed[source], source), Name: id, Kind: value}
+		request.Payment, err = r.paymentToErase(ctx, filter)
 	default:
 		err = model.Refusal("its record cannot be read: " + record.Detail)
 	}
 	return request, err
 }
 
-// presentName follows a source that has been renamed.
-func (s *Server) presentName(ctx context.Context, source string) (string, error) {
-	var renamed string
+// renamedSources returns the present name of each source, by its former names.
+func (s *Server) renamedSources(ctx context.Context) (map[string]string, error) {
+	renamed := map[string]string{}
 	for name := range s.parts.Sources() {
-		former, err := s.store.Query.FormerNames(ctx, name)
-		if err != nil || name == source {
-			return source, err
+		formerNames, err := s.store.Query.FormerNames(ctx, name)
+		if err != nil {
+			return nil, err
 		}
-		if slices.Contains(former, source) {
-			renamed = name
+		for _, former := range formerNames {
+			renamed[former] = name
 		}
 	}
-	return cmp.Or(renamed, source), nil
+	return renamed, nil
 }

@@ -52,7 +52,6 @@ func (r *Ring) Repeat(ctx context.Context, d Decision, dryRun bool) (found Repet
 		return found, nil, err
 	}
 	v, planned := r.current.Load().setup.view(snapshot), &change{now: time.Now(), snapshot: snapshot}
-	d.Holder = v.presentHolder(d)
 	if err := decide(v, planned); dryRun || len(planned.rows) == 0 {
 		return found, warnings, err
 	}
@@ -62,19 +61,6 @@ func (r *Ring) Repeat(ctx context.Context, d Decision, dryRun bool) (found Repet
 	}
 	result, err := r.change(ctx, action, d.String(), decide)
 	return found, result.Warnings, err
-}
-
-// presentHolder follows a source that has been renamed.
-func (v *view) presentHolder(d Decision) Holder {
-	if _, known := v.entries[d.Holder]; known || d.Source == "" || d.Fingerprint == "jwks" {
-		return d.Holder
-	}
-	for _, e := range v.all() {
-		if e.holder.Source != "" && e.ID == d.ID && e.fingerprint == d.Fingerprint {
-			return e.holder
-		}
-	}
-	return d.Holder
 }
 
 func (v *view) repeat(d Decision, c *change) Repetition {

@@ -1,6 +1,7 @@
 package savedlog
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,16 +28,22 @@ type KeyHistory struct {
 }
 
 // KeyHistories follows each key through records that are sorted. It also returns the records that it cannot read.
-func KeyHistories(records []api.Record) (all []*KeyHistory, unreadable []api.Record) {
+// Renamed has the present name of each source, by its former names.
+func KeyHistories(records []api.Record, renamed map[string]string) (all []*KeyHistory, unreadable []api.Record) {
 	for _, r := range records {
 		verb, isKeys := strings.CutPrefix(r.Action, "keys.")
 		if !isKeys || !slices.Contains([]string{"add", "rotate", "extend", "end", "retire", "undo"}, verb) {
 			continue
 		}
 		names := holderText.FindStringSubmatch(r.Subject)
+		if names == nil {
+			unreadable = append(unreadable, r)
+			continue
+		}
+		holder := keys.Holder{Source: cmp.Or(renamed[names[1]], names[1]), Client: names[2], API: names[3]}
 		isRead := false
 		for part := range strings.SplitSeq(r.Detail, "; ") {
-			if names != nil && readPart(&all, keys.Holder{Source: names[1], Client: names[2], API: names[3]}, r, part) {
+			if readPart(&all, holder, r, part) {
 				isRead = true
 			}
 		}

@@ -56,7 +56,7 @@ func TestKeyHistories(t *testing.T) {
 	} {
 		records = append(records, api.Record{ID: int64(i), Action: "keys." + r[0], Subject: r[1], Detail: r[2]})
 	}
-	histories, unreadable := savedlog.KeyHistories(records)
+	histories, unreadable := savedlog.KeyHistories(records, nil)
 	var got []string
 	for _, h := range histories {
 		got = append(got, fmt.Sprint(h.Holder, "|", h.ID, "|", h.Fingerprint, "|", h.Retired, "|", h.End.Format(time.DateOnly)))
