@@ -35,6 +35,7 @@ func TestErasure(t *testing.T) {
 		"refused resend": testRefusedResendIsNotKept,
 		"only refused":   testRefusedPaymentIsErased,
 		"long read":      testWipeFollowsALongRead,
+		"field names":    testFieldNamesInAnAlertAreErased,
 	})
 }
 
@@ -299,4 +300,15 @@ func TestConsoleErasesAfterTheCount(t *testing.T) {
 	if e := r.event("e1"); e.ErasedAt.IsZero() || e.State == model.Pending {
 		t.Errorf("the event is %+v", e)
 	}
+}
+
+func testFieldNamesInAnAlertAreErased(t *testing.T, b backend) {
+	r := start(t, b.setting()+source("provider: generic", keys))
+	r.accepts(`{"event_id":"e1","shares":{}}`)
+	other := `{"event_id":"e1","shares":{"annsmith":1}}`
+	r.post(generic(secret, now(time.Second), other), other).Want(t, http.StatusOK, "duplicate")
+	testenv.Contains(t, r.fires("suspect_duplicates").Summary, "annsmith")
+	ask[struct{}](r, "POST events/"+r.event("e1").ID+"/discard?suspects=true")
+	r.resolves("suspect_duplicates")
+	b.wantGone(r, ask[api.Erasure](r, "POST events/"+r.event("e1").ID+"/erase"), "annsmith")
 }

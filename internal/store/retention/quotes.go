@@ -103,14 +103,17 @@ func (found failures) erase(t *db.Tx) {
 	}
 }
 
-// lastError is what an alert says before it quotes an error.
-const lastError = " The last error: "
+// An alert says one of these before it quotes an error, or the names of a payload's fields.
+const (
+	lastError  = " The last error: "
+	fieldNames = " They differ from the first event in: "
+)
 
-// eraseInAlerts removes the errors that alerts quote of some events and lookups.
+// eraseInAlerts removes what alerts quote of some events and lookups.
 func eraseInAlerts(t *db.Tx, events []int64, lookups []ledger.FailedLookup) {
-	ids := map[string]bool{}
+	ids, sources := map[string]bool{}, map[string]bool{}
 	for _, e := range readEvents(t.Conn, events) {
-		ids[e.id] = true
+		ids[e.id], sources[e.sourceName] = true, true
 	}
 	for _, a := range alertstore.All(t.Conn) {
 		before, quoted, _ := strings.Cut(a.Summary, lastError)
@@ -118,6 +121,11 @@ func eraseInAlerts(t *db.Tx, events []int64, lookups []ledger.FailedLookup) {
 		isQuoted := func(l ledger.FailedLookup) bool { return strings.HasPrefix(l.Error, quoted) }
 		if quoted != "" && quoted != erasedError && (ids[a.About.Event] || slices.ContainsFunc(lookups, isQuoted)) {
 			a.Summary = before + lastError + erasedError
+			alertstore.ReplaceSummary(t, a)
+		}
+		// The names may come from any event of the source. An alert that still fires gets those of the others back.
+		if before, _, found := strings.Cut(a.Summary, fieldNames); found && (sources[a.Source] || ids[a.About.Event]) {
+			a.Summary = before
 			alertstore.ReplaceSummary(t, a)
 		}
 	}
