@@ -53,6 +53,9 @@ func (a *app) keysCommand() *cobra.Command {
 				"Keep the old master key for as long as you keep earlier backups.",
 				count(len(result.Keys), "stored key"), model.ResealedPayloads)
 		}
+		if len(result.Details) == 0 {
+			return a.say("Encrypted 0 keys again.")
+		}
 		return a.say("Encrypted %s again. Only the first master_key is needed now.", count(len(result.Keys), "key"))
 	})
 	return group("keys", "Rotate the keys of sources and API clients",

@@ -35,7 +35,7 @@ func (a *app) backupCommand() *cobra.Command {
 	return a.remote(command, func(r remote) error {
 		size, err := backUp(r, r.arg)
 		return printResult(a, saved{r.arg, size}, err, func(saved) error {
-			return a.say("Saved %s to %s. Its stored keys need today's master_key.",
+			return a.say("Saved %s to %s. Its stored keys and encrypted payloads need today's master_key.",
 				humanize.IBytes(uint64(size)), r.arg)
 		})
 	})

@@ -219,6 +219,12 @@ func (r *Ring) Reseal(ctx context.Context) (Result, error) {
 		if c.dataKeys = dataKeys; dataKeys != nil {
 			c.details = append(c.details, model.ResealedPayloads)
 		}
+		if len(c.details) == 0 {
+			// The operator may take the reseal for done, and throw away the only key that opens the store.
+			c.warnf("nothing was changed, because the store already uses the master key %s, which is this node's first. "+
+				"If you have just changed master_key, the node has not loaded that change. "+
+				"Keep the old key, look for a failed reload in the log, and run this again", master.fingerprint)
+		}
 		return nil
 	})
 }

@@ -199,8 +199,8 @@ func testMasterKeyOfPayloads(t *testing.T, b backend) {
 	if got := ask[api.Result](r, "POST keys/reseal").Details; len(got) != 1 || b.storedBodies() != before {
 		t.Errorf("resealing did %q, and must not rewrite a payload", got)
 	}
-	if got := ask[api.Result](r, "POST keys/reseal").Details; len(got) != 0 {
-		t.Errorf("resealing again did %q", got)
+	if got := ask[api.Result](r, "POST keys/reseal"); len(got.Details) != 0 || len(got.Warnings) != 1 {
+		t.Errorf("resealing again must only warn, and did %+v", got)
 	}
 	testenv.Check(t, r.reload(encrypted("b")+shop))
 	r.accepts("after")
