@@ -177,7 +177,8 @@ func testLookupErrorIsErased(t *testing.T, b backend) {
 	const name = "Ann Customer" // A lookup's error leaves out long words, such as an address.
 	provider := openBank(t)
 	provider.fails(func(w http.ResponseWriter, _ *http.Request) bool {
-		http.Error(w, name+" is blocked", http.StatusBadRequest)
+		// An alert changes this text, because of its right-to-left mark.
+		http.Error(w, name+" \u202e is blocked", http.StatusBadRequest)
 		return true
 	})
 	x := openTill(t, b, provider.lookup(""))
@@ -186,9 +187,11 @@ func testLookupErrorIsErased(t *testing.T, b backend) {
 		return x.adminDo(http.MethodGet, "/api/v1/payments/a", bearer(x.Token().Reveal()), "").Body
 	}
 	testenv.Eventually(t, "the failed lookup", func() bool { return strings.Contains(timeline(), name) })
+	testenv.Contains(t, x.fires("lookups_failing").Summary, name)
 	provider.has("a", "1", "paid")
 	provider.fails(nil)
 	x.hears("a payment.paid 20.00")
+	testenv.Eventually(t, "the alert's end", func() bool { return len(ask[api.Alerts](x.rig, "GET alerts").Alerts) == 0 })
 
 	b.wantGone(x.rig, ask[api.Erasure](x.rig, "POST events/erase?payment=a"), name)
 	if shown := timeline(); strings.Contains(shown, name) || strings.Contains(shown, "damaged") || x.orderOutcome("1") != "paid" {

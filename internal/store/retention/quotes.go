@@ -117,9 +117,9 @@ func eraseInAlerts(t *db.Tx, events []int64, lookups []ledger.FailedLookup) {
 	}
 	for _, a := range alertstore.All(t.Conn) {
 		before, quoted, _ := strings.Cut(a.Summary, lastError)
-		// The end of a long summary is cut off.
-		isQuoted := func(l ledger.FailedLookup) bool { return strings.HasPrefix(l.Error, quoted) }
-		if quoted != "" && quoted != erasedError && (ids[a.About.Event] || slices.ContainsFunc(lookups, isQuoted)) {
+		// An alert about lookups names no event, and may have changed the error's text. If it still fires, it gets the next.
+		mayQuoteLookup := a.About.Event == "" && len(lookups) > 0
+		if quoted != "" && quoted != erasedError && (ids[a.About.Event] || mayQuoteLookup) {
 			a.Summary = before + lastError + erasedError
 			alertstore.ReplaceSummary(t, a)
 		}
