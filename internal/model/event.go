@@ -135,6 +135,10 @@ func (d EventDetail) Remedy() string {
 	if d.Damage == PayloadUnreadable {
 		return "A resend cannot repair that. Restore a backup, or correct your books by hand and discard the event."
 	}
+	if d.IsMessage {
+		return "A resend cannot repair a payment message. If a master key was lost and turns up, add it, and redeliver. " +
+			`Otherwise book the payment by hand, as "postern payments show" has it, and discard the message.`
+	}
 	return "The provider's resend repairs it."
 }
 

@@ -25,6 +25,8 @@ func TestEncryption(t *testing.T) {
 		"an old store is converted": testOldStoreIsConverted,
 		"the master key":            testMasterKeyOfPayloads,
 		"a lost master key":         testLostMasterKey,
+		"an unread event":           testUnreadEventCountsOnceItsKeyTurnsUp,
+		"a lost message":            testMessageUnderALostKey,
 		"damaged rows":              testUndecryptableRows,
 	})
 }
@@ -228,9 +230,7 @@ func testLostMasterKey(t *testing.T, b backend) {
 	r.accepts(charge("old"))
 	r.post(generic("wrong", now(0), "refused"), "refused")
 	r.stop()
-	advice := regexp.MustCompile(`lost_master_keys: \[.*\]`).FindString(r.cannotStart(encrypted("b") + shop))
-	r.write(encrypted("b") + advice + "\n" + shop)
-	r.run()
+	r.loseMasterKey(shop)
 	r.accepts(charge("new"))
 	ask[api.Holding](r, "POST sources/shop/resume")
 	r.settled(model.Delivered, 1)

@@ -62,7 +62,9 @@ type Event struct {
 }
 
 // Remedy tells an operator how to repair the event, if it is damaged.
-func (e Event) Remedy() string { return model.EventDetail{Damage: e.Damage}.Remedy() }
+func (e Event) Remedy() string {
+	return model.EventDetail{EventSummary: model.EventSummary{IsMessage: e.IsMessage}, Damage: e.Damage}.Remedy()
+}
 
 // A Delivery is the state of an event's delivery to one destination.
 type Delivery struct {

@@ -65,6 +65,17 @@ type candidate struct {
 	handled, isMessage, takesMessages bool
 	// follows is set if it is chosen because an earlier message of its payment is.
 	follows bool
+	// isDamaged is set for a dead letter of a damaged event. It is whole again if its lost master key has turned up.
+	isDamaged, isWholeAgain bool
+}
+
+// standsForMessages reports whether the delivery is a dead letter that only says: the event's payment could not be read.
+func (d candidate) standsForMessages() bool { return d.isDamaged && d.takesMessages && !d.isMessage }
+
+func isWhole(q *db.Conn, event int64) bool {
+	e, _ := record.Read(q, event)
+	_, damage := e.Check()
+	return e.Readable() && damage == ""
 }
 
 // readCandidates pairs each event with each destination of its source.
@@ -75,11 +86,12 @@ func readCandidates(q *db.Conn, events []int64) (all []candidate) {
 		SELECT e.seq, e.digest, coalesce(e.object, 0), e.type, d.id, d.name,
 			CASE e.is_message WHEN 1 THEN d.message_types ELSE d.types END, d.conditions,
 			coalesce(`+record.DeliveryState+`, ''), coalesce(x.attempts, 0),
-			EXISTS (SELECT 1 FROM {handled} WHERE event = e.seq AND destination = d.id), e.is_message, d.messages_since <> 0
+			EXISTS (SELECT 1 FROM {handled} WHERE event = e.seq AND destination = d.id), e.is_message, d.messages_since <> 0,
+			coalesce(x.damaged = 1 AND x.state = 'dead', false)
 		FROM {events} e CROSS JOIN `+record.Deliveries+`
 		WHERE e.seq`+q.In("$1")+` AND e.erased_at = 0 AND d.source = e.source AND d.removed = 0 ORDER BY e.seq, d.id`, events).
 		Each(&d.Event, &d.identity, &d.Object, &d.eventType, &d.Destination, &d.destination, &types, &d.where, &d.state,
-			&d.Attempts, &d.handled, &d.isMessage, &d.takesMessages) {
+			&d.Attempts, &d.handled, &d.isMessage, &d.takesMessages, &d.isDamaged) {
 		d.types = routes.ParseTypes(q, types)
 		all = append(all, d)
 	}
@@ -95,7 +107,11 @@ func (c choice) among(q *db.Conn, events []int64, count model.RedeliverCount) ([
 		if !c.asksFor(d) || c.followers[d.key()] || followers[d.key()] {
 			continue
 		}
-		isTaken := c.isTaken(q, d)
+		d.isWholeAgain = d.isDamaged && isWhole(q, d.Event)
+		if d.standsForMessages() && !d.isWholeAgain {
+			continue
+		}
+		isTaken := d.standsForMessages() || c.isTaken(q, d)
 		switch {
 		case !isTaken && !c.options.Unfiltered:
 			count.Filtered++
@@ -138,7 +154,7 @@ func (c choice) asksFor(d candidate) bool {
 	case c.filter.Destination != "" && c.filter.Destination != d.destination:
 	case !isAmong(c.options.Destinations, d.destination):
 	case c.filter.State != "" && c.filter.State != d.state:
-	case d.isMessage != d.takesMessages:
+	case d.isMessage != d.takesMessages && !d.standsForMessages():
 	case d.isMessage && d.state == "":
 		// The destination was not meant to get it, perhaps because it has credited the payment in another way.
 	case d.state == "" && !d.types.Match(d.eventType):

@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/store/filters"
 	"github.com/postern/postern/internal/store/query"
 	"github.com/postern/postern/internal/store/queue"
+	"github.com/postern/postern/internal/store/record"
 	"github.com/postern/postern/internal/store/wake"
 )
 
@@ -122,6 +123,13 @@ func (s *Store) requeue(t *db.Tx, deliveries []candidate) {
 			continue
 		}
 		t.Exec(`DELETE FROM {outcomes} WHERE event = $1 AND destination = $2`, d.Event, d.Destination)
+		if d.isWholeAgain && !d.isMessage {
+			// The ledger may have passed over the event. Reading it twice does no harm.
+			t.Exec(`UPDATE {events} SET unread = $1 WHERE seq = $2 AND unread = 0`, record.UnreadNew, d.Event)
+		}
+		if d.standsForMessages() {
+			continue // The destination gets what follows from that reading, and never the event itself.
+		}
 		if d.state == model.Delivered {
 			t.Exec(`DELETE FROM {handled} WHERE event = $1 AND destination = $2`, d.Event, d.Destination)
 		}
