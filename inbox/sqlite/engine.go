@@ -4,11 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/driver"
 
 	"github.com/postern/postern/internal/store/db"
 )
@@ -22,6 +24,8 @@ type engine struct {
 	// appHasConn turns commits into rollbacks while an app has the writer's connection. SQLite would otherwise go on
 	// outside the transaction, once the app or an error has ended it.
 	appHasConn atomic.Bool
+	// appHasHadConn is set once an app has borrowed the connection. See [engine.keepPlans].
+	appHasHadConn bool
 
 	// conn is the writer's one connection, or nil. Its transactions are begun and ended by statements, so that the
 	// prepared statements outlast them.
@@ -47,11 +51,34 @@ func (e *engine) Close() error {
 }
 
 func (e *engine) connect(ctx context.Context) (err error) {
-	if e.conn == nil {
-		e.conn, err = e.writer.Conn(ctx)
-		e.statements, e.inserts = map[string]*sql.Stmt{}, map[insertKey]*sqlite3.Stmt{}
+	if e.conn != nil {
+		return nil
 	}
-	return err
+	if e.conn, err = e.writer.Conn(ctx); err != nil {
+		return err
+	}
+	e.statements, e.inserts = map[string]*sql.Stmt{}, map[insertKey]*sqlite3.Stmt{}
+	return e.keepPlans()
+}
+
+// keepPlans stops SQLite from planning a prepared statement again whenever its arguments change. An app's statements may
+// need such plans, as for LIKE with a parameter. So once an app has had the connection, SQLite's default holds.
+func (e *engine) keepPlans() error {
+	return e.withDriver(func(conn *sqlite3.Conn) error {
+		_, err := conn.Config(sqlite3.DBCONFIG_ENABLE_QPSG, !e.appHasHadConn)
+		return err
+	})
+}
+
+// withDriver lends out the writer's connection without database/sql around it.
+func (e *engine) withDriver(use func(*sqlite3.Conn) error) error {
+	return e.conn.Raw(func(raw any) error {
+		conn, ok := raw.(driver.Conn)
+		if !ok {
+			return fmt.Errorf("the connection is a %T", raw)
+		}
+		return use(conn.Raw())
+	})
 }
 
 // disconnect gives the connection back to the pool, which replaces it if it is broken.
@@ -168,7 +195,11 @@ func (e *engine) Borrow(ctx context.Context, pause db.Pause) (db.AppConn, error)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.connect(context.WithoutCancel(ctx)); err != nil {
+	e.appHasHadConn = true
+	if err = e.connect(context.WithoutCancel(ctx)); err == nil {
+		err = e.keepPlans()
+	}
+	if err != nil {
 		resume()
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
-	"github.com/ncruces/go-sqlite3/driver"
 
 	"github.com/postern/postern/internal/store/db"
 )
@@ -21,16 +20,12 @@ type insertKey struct {
 
 // Insert inserts rows in a few fixed numbers at a time, so that few statements are prepared.
 func (t *transaction) Insert(_ context.Context, tables []*db.Rows) error {
-	return t.conn.Raw(func(raw any) error {
-		conn, ok := raw.(driver.Conn)
-		if !ok {
-			return errors.New("the connection is not one of the SQLite driver")
-		}
+	return t.withDriver(func(conn *sqlite3.Conn) error {
 		for _, rows := range tables {
 			key, done := insertKey{table: rows.Table, columns: rows.ColumnNames(), onConflict: rows.OnConflict}, 0
 			for _, key.count = range []int{16, 4, 1} {
 				for ; rows.Count-done >= key.count; done += key.count {
-					if err := t.insert(conn.Raw(), key, rows.Columns, done); err != nil {
+					if err := t.insert(conn, key, rows.Columns, done); err != nil {
 						return err
 					}
 				}

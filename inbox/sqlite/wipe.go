@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
-	"github.com/ncruces/go-sqlite3/driver"
 
 	"github.com/postern/postern/internal/job"
 	"github.com/postern/postern/internal/progress"
@@ -137,13 +136,7 @@ func (w *wipe) tryStep(ctx context.Context) error {
 	if err := errors.Join(w.files.Check(), w.connect(context.WithoutCancel(ctx))); err != nil {
 		return err
 	}
-	return w.conn.Raw(func(raw any) error {
-		conn, ok := raw.(driver.Conn)
-		if !ok {
-			return fmt.Errorf("the connection is a %T", raw)
-		}
-		return w.whileStill(conn.Raw(), w.overwrite)
-	})
+	return w.withDriver(func(conn *sqlite3.Conn) error { return w.whileStill(conn, w.overwrite) })
 }
 
 // whileStill calls work while the database file has every commit, and no program can make another.
