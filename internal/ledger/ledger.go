@@ -22,6 +22,7 @@ type Store interface {
 	Accept(context.Context, model.LedgerSources, model.PaymentKey, model.Acceptance) ([]model.PaymentChange, error)
 	TakeOver(ctx context.Context, source string) error
 	Load() float64
+	IsDraining() bool
 }
 
 // A Settler records an operator's word on a payment or another object.

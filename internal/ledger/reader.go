@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/job"
@@ -89,7 +90,16 @@ func (l *Ledger) rest(ctx context.Context) {
 	}
 }
 
-func (l *Ledger) isBusy() bool { return l.store.Load() >= busyLoad }
+// isBusy lets a backlog of deliveries go first too, unless an app waits for payment messages.
+func (l *Ledger) isBusy() bool {
+	return l.store.Load() >= busyLoad || l.store.IsDraining() && !sendsMessages(l.spec())
+}
+
+func sendsMessages(g *spec.Gateway) bool {
+	return slices.ContainsFunc(g.Sources, func(s spec.Source) bool {
+		return slices.ContainsFunc(s.Destinations, func(d spec.Destination) bool { return d.Payments })
+	})
+}
 
 // CatchUp reads the events that wait to be read, for a short time at most, so that a question is answered with them. It
 // leaves a backlog to [Ledger.Run].

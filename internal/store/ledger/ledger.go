@@ -34,6 +34,9 @@ func New(parts Parts) *Store { return &Store{parts} }
 // Load is how many writes have lately shared one commit, such as those of providers' requests.
 func (s *Store) Load() float64 { return s.parts.DB.Load() }
 
+// IsDraining is [queue.Store.IsDraining].
+func (s *Store) IsDraining() bool { return s.parts.Queue.IsDraining() }
+
 // A tx is one change of the ledger.
 type tx struct {
 	*db.Tx

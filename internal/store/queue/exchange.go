@@ -3,6 +3,7 @@ package queue
 import (
 	"bytes"
 	"context"
+	"time"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/store/db"
@@ -69,12 +70,18 @@ func (s *Store) commitExchange(
 		x.leaseDue()
 		return x
 	})
-	if err == nil && s.parts.PartialScans {
-		s.mu.Lock()
-		defer s.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.parts.PartialScans {
 		s.scans[request.Destination] = x.scan
 	}
-	return x, err
+	if len(x.batch.Leases) >= drainingFrom {
+		s.drainedAt = time.Now()
+	}
+	return x, nil
 }
 
 func (s *Store) endLeases(x *exchange, outcomes []model.Outcome) {

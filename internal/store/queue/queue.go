@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/model"
@@ -36,6 +37,21 @@ type Store struct {
 
 	mu    sync.Mutex
 	scans map[model.DestinationID]scan
+	// drainedAt is when an exchange last leased drainingFrom events or more.
+	drainedAt time.Time
+}
+
+const (
+	drainingFrom = 8
+	// drainingFor is longer than a pause between two exchanges of a backlog.
+	drainingFor = 100 * time.Millisecond
+)
+
+// IsDraining reports whether this node is sending a backlog to an app that takes it as fast as it comes.
+func (s *Store) IsDraining() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.drainedAt) < drainingFor
 }
 
 // New returns the queue in a database.
