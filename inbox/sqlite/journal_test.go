@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ncruces/go-sqlite3"
 	"github.com/pressly/goose/v3"
 
 	"github.com/postern/postern/internal/model"
@@ -107,4 +108,50 @@ func TestFormatTwo(t *testing.T) {
 	if filed, _ := countMarks(t, path); filed != 3*events {
 		t.Errorf("%d marks are filed, want %d", filed, 3*events)
 	}
+}
+
+// The filter must know every key: those in the table, those in the journal, and those that come while it is loaded.
+func TestTheFilterHidesNoKey(t *testing.T) {
+	const step = 1500
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	store, _ := open(t, path)
+	acceptAll(t, store, 0, step, model.New)
+	testenv.Check(t, store.Retention.PruneDedupeKeys(t.Context(), time.Time{}))
+	acceptAll(t, store, step, 2*step, model.New)
+	testenv.Check(t, store.Close())
+	db := testenv.Must(sql.Open("sqlite3", path))(t)
+	// These are damaged keys, which are too short.
+	testenv.Must(db.ExecContext(t.Context(), `
+		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)
+		INSERT INTO postern_marks SELECT unhex('0000' || hex(randomblob(9))), 1, 0, 0 FROM n`))(t)
+	testenv.Check(t, db.Close())
+
+	store, _ = open(t, path)
+	defer func() { testenv.Check(t, store.Close()) }()
+	var all sync.WaitGroup
+	all.Go(func() { acceptAll(t, store, 2*step, 3*step, model.New) })
+	all.Go(func() { testenv.Check(t, store.Retention.PruneDedupeKeys(t.Context(), time.Time{})) })
+	testenv.Check(t, store.WarmIndex(t.Context()))
+	all.Wait()
+	acceptAll(t, store, 3*step, 4*step, model.New)
+	acceptAll(t, store, 0, 4*step, model.Replay)
+}
+
+// A file that is copied into the open store brings keys that the filter has never seen.
+func TestTheFilterEndsWithARestoreIntoTheOpenFile(t *testing.T) {
+	const events = 20
+	path, later := filepath.Join(t.TempDir(), "inbox.db"), filepath.Join(t.TempDir(), "later.db")
+	store, _ := open(t, path)
+	defer func() { testenv.Check(t, store.Close()) }()
+	testenv.Check(t, store.WarmIndex(t.Context()))
+	conn := testenv.Must(sqlite3.Open(path))(t)
+	defer func() { testenv.Check(t, conn.Close()) }()
+	testenv.Check(t, conn.Backup("main", later))
+
+	other, _ := open(t, later)
+	acceptAll(t, other, 0, events, model.New)
+	testenv.Check(t, other.Retention.PruneDedupeKeys(t.Context(), time.Time{}))
+	testenv.Check(t, other.Close())
+	testenv.Check(t, conn.Restore("main", later))
+	acceptAll(t, store, 0, events, model.Replay)
 }

@@ -178,6 +178,7 @@ func (e *Engine) Run(stop, abort context.Context) {
 	parts.Go(func() { e.repeat(stop, "evaluating alerts", e.evaluator.Round) })
 	parts.Go(func() { e.repeat(stop, "reconciling payments", e.reconciler.Round) })
 	parts.Go(func() { e.repeat(stop, "encrypting the stored payloads", e.convertPayloads) })
+	parts.Go(func() { e.repeat(stop, "preparing the duplicate check", e.store.WarmIndex) })
 	parts.Go(func() { job.EverySecond(stop, func() { e.notifier.Round(stop) }) })
 	parts.Wait()
 	e.reconciler.Wait()

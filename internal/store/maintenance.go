@@ -41,6 +41,9 @@ func (s *Store) Recheck(ctx context.Context) error {
 	return nil
 }
 
+// WarmIndex is [dedupe.Index.Warm].
+func (s *Store) WarmIndex(ctx context.Context) error { return s.index.Warm(ctx) }
+
 // PruneHistory deletes old counts, alerts and sessions, and the nodes that are long gone.
 func (s *Store) PruneHistory(ctx context.Context) error {
 	err := s.db.Do(ctx, db.SharedLock, func(t *db.Tx) {

@@ -36,6 +36,8 @@ type Index interface {
 	Epoch() (epoch string, valid bool)
 	// Maintain does the index's background work. Call it about once a second.
 	Maintain(ctx context.Context) error
+	// Warm prepares for finding keys fast. It may take seconds. Call it about once a second, and never twice at a time.
+	Warm(ctx context.Context) error
 	// Flush returns once every key that is committed now is in the table.
 	Flush(ctx context.Context) error
 }

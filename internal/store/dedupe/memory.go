@@ -19,6 +19,8 @@ type memory struct {
 	// flushed counts the shards that have ever been flushed.
 	flushed int64
 	epoch   string
+	// filter, unless it is nil, knows the keys of the table too.
+	filter *filter
 }
 
 // A packedEntry holds the kind in the lowest byte of the time, so that it fits in 32 bytes.
@@ -43,6 +45,39 @@ func (m *memory) get(key Key) (Entry, bool) {
 		}
 	}
 	return Entry{}, false
+}
+
+// mayBeKnown returns those of the keys that the filter cannot rule out.
+func (m *memory) mayBeKnown(keys []Key) []Key {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.DeleteFunc(slices.Clone(keys), m.filter.lacks)
+}
+
+// usableFilter returns the filter and how many shards it knows, or nil and 0 if a new one is needed.
+func (m *memory) usableFilter() (f *filter, loaded int64) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if m.filter == nil || m.filter.room < 0 {
+		return nil, 0
+	}
+	return m.filter, m.filter.loaded
+}
+
+func (m *memory) useFilter(f *filter) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.filter = f
+}
+
+// addToFilter takes the keys that a filter lacks to know all shards below loaded. The filter may no longer be in use.
+func (m *memory) addToFilter(f *filter, keys []Key, loaded int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, key := range keys {
+		f.add(key)
+	}
+	f.loaded = loaded
 }
 
 func (m *memory) copyOf(shard int64) []packedEntry {
@@ -81,6 +116,9 @@ func (m *memory) apply(flushed, seenAt int64, entries []byte) {
 		}
 		*shard = append(*shard, packedEntry{key, int64(ref), seenAt<<8 | int64(kind)})
 		m.keys++
+		if m.filter != nil {
+			m.filter.add(key)
+		}
 	}
 }
 
@@ -89,5 +127,5 @@ func (m *memory) reset() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	clear(m.shards[:])
-	m.keys, m.flushed, m.epoch = 0, 0, rand.Text()
+	m.keys, m.flushed, m.epoch, m.filter = 0, 0, rand.Text(), nil
 }

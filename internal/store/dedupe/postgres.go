@@ -71,6 +71,9 @@ func (*Postgres) Find(q *db.Conn, key Key) Entry { return findInTable(q, key) }
 // Epoch returns the server's epoch.
 func (p *Postgres) Epoch() (string, bool) { return p.epoch() }
 
+// Warm has nothing to do.
+func (*Postgres) Warm(context.Context) error { return nil }
+
 // Flush has nothing to do.
 func (*Postgres) Flush(context.Context) error { return nil }
 

@@ -27,7 +27,7 @@ const (
 // Keys are random, so writing each into the table at once would rewrite one page for every key, and an event has three.
 // Instead, a commit appends its keys to a journal, in the same transaction as its events, and keeps them in memory.
 // They are flushed to the table later, one shard after another, so that many keys share a page. This is sound only
-// because there is one writer.
+// because there is one writer. For the same reason, a filter in memory can spare most new keys the search in the table.
 type SQLite struct {
 	db        *db.DB
 	unflushed *memory
@@ -66,13 +66,15 @@ func (s *SQLite) Find(q *db.Conn, key Key) Entry {
 // FindAll returns the committed Refs of many keys, in a few queries.
 func (s *SQLite) FindAll(t *db.Tx, keys []Key) map[Key]int64 {
 	refs := make(map[Key]int64, len(keys))
-	args := make([]any, 0, len(keys))
-	for i, key := range keys {
-		e, inMemory := s.unflushed.get(key)
-		refs[key] = e.Ref
-		if !inMemory {
-			refs[key] = Unknown
-			args = append(args, keys[i][:])
+	for _, key := range keys {
+		refs[key] = Unknown
+	}
+	var args []any
+	for _, key := range s.unflushed.mayBeKnown(keys) {
+		if e, inMemory := s.unflushed.get(key); inMemory {
+			refs[key] = e.Ref
+		} else {
+			args = append(args, key[:])
 		}
 	}
 	// Few sizes, so that few statements are prepared. CROSS fixes the order of the join.
