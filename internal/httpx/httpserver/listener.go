@@ -5,6 +5,9 @@ import (
 	"crypto/tls"
 	"net"
 	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // A listener at its limit evicts the connection that has gone longest without a request. If it refused the new one,
@@ -20,12 +23,30 @@ type listener struct {
 	evictable list.List
 	// leaving counts the open connections that have been evicted.
 	open, leaving int
+	evictions     *rate.Limiter
 }
 
+func newListener(bound net.Listener) *listener {
+	return &listener{Listener: bound, evictions: rate.NewLimiter(evictionRate, evictionBurst)}
+}
+
+// Accept leaves new connections in the kernel's queue while evictions come too fast. Otherwise senders that come back at
+// once would evict each connection before its request has been read.
 func (l *listener) Accept() (net.Conn, error) {
-	raw, err := l.Listener.Accept()
+	c, hasEvicted, err := l.admit()
 	if err != nil {
 		return nil, err
+	}
+	if hasEvicted {
+		time.Sleep(l.evictions.Reserve().Delay())
+	}
+	return c, nil
+}
+
+func (l *listener) admit() (_ *conn, hasEvicted bool, _ error) {
+	raw, err := l.Listener.Accept()
+	if err != nil {
+		return nil, false, err
 	}
 	c := &conn{Conn: raw, raw: raw, listener: l}
 	if l.proxies != nil {
@@ -41,7 +62,8 @@ func (l *listener) Accept() (net.Conn, error) {
 	defer l.mu.Unlock()
 	c.place = l.evictable.PushBack(c)
 	l.open++
-	if l.open-l.leaving > maxConnections {
+	hasEvicted = l.open-l.leaving > maxConnections
+	if hasEvicted {
 		oldest := l.evictable.Remove(l.evictable.Front()).(*conn)
 		oldest.evict()
 		l.leaving++
@@ -49,7 +71,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			_ = oldest.raw.Close() // Its goroutine notices and cleans up.
 		}
 	}
-	return c, nil
+	return c, hasEvicted, nil
 }
 
 // touch makes a connection the last to be evicted.

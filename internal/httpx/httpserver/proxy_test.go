@@ -31,7 +31,7 @@ func (pipes) Addr() net.Addr { return new(net.TCPAddr) }
 // serveProxied returns the function that opens a connection and writes the parts to it.
 func serveProxied(t *testing.T) (send func(parts ...string) net.Conn) {
 	incoming := make(pipes)
-	server := &Server{listener: &listener{Listener: incoming}}
+	server := &Server{listener: newListener(incoming)}
 	server.UseProxyProtocol(ProxyPolicy{
 		Allow:   func(netip.Addr) error { return nil },
 		Refused: func(netip.Addr, error) {},

@@ -16,6 +16,8 @@ const (
 	// Up to maxEvicted more connections may be open after their eviction. Each has evictionGrace to get its 503.
 	maxEvicted    = 2048
 	evictionGrace = 100 * time.Millisecond
+	// At most evictionRate connections are evicted in a second, after the first evictionBurst.
+	evictionRate, evictionBurst = 2000, 256
 
 	// net/http allows 4 KiB beyond maxHeaderBytes.
 	maxHeaderBytes = 16 << 10
@@ -39,7 +41,7 @@ func Listen(ctx context.Context, address string, certificate func() *tls.Certifi
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{Listener: bound}
+	l := newListener(bound)
 	if certificate != nil {
 		l.tls = &tls.Config{
 			MinVersion:     tls.VersionTLS12,

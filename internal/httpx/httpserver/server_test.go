@@ -9,7 +9,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/postern/postern/internal/testenv"
 )
@@ -86,4 +89,23 @@ func TestHandlerKnowsOfTLS(t *testing.T) {
 		})
 	testenv.Must(testenv.Do(t.Context(), model.Client().Transport, http.MethodGet, "https://"+server.Addr(), nil,
 		nil))(t).Want(t, http.StatusOK, "secure")
+}
+
+func TestAFloodLeavesANewConnectionTimeForItsRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		send := serveProxied(t)
+		flood := func() {
+			for range maxConnections {
+				send()
+			}
+		}
+		flood()
+		provider := send()
+		var flooder sync.WaitGroup
+		flooder.Go(flood)
+		defer flooder.Wait()
+		time.Sleep(time.Second / 2)
+		testenv.Must(io.WriteString(provider, "PROXY TCP4 192.0.2.1 192.0.2.2 7 443\r\nGET / HTTP/1.1\r\nHost: a\r\n\r\n"))(t)
+		answerOn(t, provider).Want(t, http.StatusOK, "192.0.2.1:7")
+	})
 }
