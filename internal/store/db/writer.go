@@ -140,6 +140,11 @@ func (w *writer) take() ([]*job, *pauseRequest) {
 		w.pauses = slices.Delete(w.pauses, 0, 1)
 		return nil, request
 	}
+	if w.running > 1 && len(w.waiting) < overlapFrom {
+		// These few can wait for the commit that is under way, and for more to join them.
+		w.running--
+		return nil, nil
+	}
 	batch := slices.Clone(w.waiting[:min(len(w.waiting), maxBatch)])
 	slices.SortStableFunc(batch, func(a, b *job) int { return cmp.Compare(a.task.order(), b.task.order()) })
 	w.waiting = slices.Delete(w.waiting, 0, len(batch))
