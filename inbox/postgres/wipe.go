@@ -86,7 +86,7 @@ func (e *engine) rewrite(ctx context.Context, table string) error {
 	}
 	_, err = t.ExecContext(ctx, `SET LOCAL lock_timeout = '250ms'; CLUSTER postern.`+table+` USING `+table+`_pkey`)
 	if err == nil {
-		err = t.Commit(ctx, false)
+		err = t.Commit(ctx, nil, false)
 	}
 	if err != nil {
 		t.Rollback(ctx, true)

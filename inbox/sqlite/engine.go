@@ -174,7 +174,10 @@ func (t *transaction) SecureDelete(ctx context.Context, on bool) error {
 }
 
 // Commit needs no barrier, because every earlier commit has been synced.
-func (t *transaction) Commit(ctx context.Context, _ bool) error {
+func (t *transaction) Commit(ctx context.Context, last []*db.Rows, _ bool) error {
+	if err := t.Insert(ctx, last); err != nil {
+		return err
+	}
 	_, err := t.ExecContext(ctx, `COMMIT`)
 	return err
 }

@@ -82,13 +82,14 @@ type Transaction interface {
 	FreeSpace() (int64, error)
 	// SecureDelete turns on or off the overwriting of deleted bytes, where the database can do that.
 	SecureDelete(ctx context.Context, on bool) error
-	// Commit returns nil only if the commit is durable. With barrier, all that the transaction has read is durable too.
-	Commit(ctx context.Context, barrier bool) error
+	// Commit inserts the last rows, and returns nil only if the commit is durable. With barrier, all that the transaction
+	// has read is durable too.
+	Commit(ctx context.Context, last []*Rows, barrier bool) error
 	// Rollback is told whether the database failed, as the connection may then be of no more use.
 	Rollback(ctx context.Context, failed bool)
 }
 
-// ErrConflict is what Insert returns if another node has inserted a row of [Tx.InsertNew] first.
+// ErrConflict is what Insert and Commit return if another node has inserted a row of [Tx.InsertNew] first.
 var ErrConflict = errors.New("another node stored a digest first")
 
 // Pause stops the writer between two commits, until resume is called.

@@ -54,7 +54,7 @@ func (t *Tx) Upsert(table, onConflict string) *Rows {
 // InsertNew starts a row that the transaction has found to be absent. The table's unique index has the last word: it
 // makes us wait for any node that is inserting the same row. If that node commits, our transaction starts again.
 func (t *Tx) InsertNew(table string) *Rows {
-	rows := t.Upsert(table, `ON CONFLICT DO NOTHING`)
+	rows := t.Insert(table)
 	rows.MustBeNew = true
 	return rows
 }
@@ -124,13 +124,17 @@ func (r *Rows) check() error {
 	return nil
 }
 
-func (t *Tx) insertPending() {
+func (t *Tx) takePending() []*Rows {
 	pending := t.pending
 	t.pending = nil
 	for _, rows := range pending {
 		t.Fail(rows.check())
 	}
-	if len(pending) > 0 && !t.Failed() {
+	return pending
+}
+
+func (t *Tx) insertPending() {
+	if pending := t.takePending(); len(pending) > 0 && !t.Failed() {
 		t.Fail(t.engineTx.Insert(t.ctx, pending))
 	}
 }

@@ -101,9 +101,8 @@ func (t *Tx) run(jobs []*job) (culprit int) {
 	for _, hook := range slices.Concat(t.beforeCommit, t.lastBeforeCommit) {
 		hook()
 	}
-	t.flush()
-	if !t.Failed() {
-		t.Fail(Wrap("commit", t.engineTx.Commit(t.ctx, t.barrier)))
+	if last := t.takePending(); !t.Failed() {
+		t.Fail(Wrap("commit", t.engineTx.Commit(t.ctx, last, t.barrier)))
 	}
 	return NoCulprit
 }
