@@ -55,6 +55,7 @@ func TestConformance(t *testing.T) {
 			"forgetting timed fingerprints":   testForgettingFingerprints,
 			"holds":                           testHolds,
 			"confirmed redelivery":            testConfirmedRedelivery,
+			"counts agree with redeliveries":  testCountsAgreeWithRedeliveries,
 			"holds keep apart":                testHoldsKeepApart,
 			"quarantine":                      testQuarantine,
 			"audit":                           testAudit,

@@ -3,6 +3,9 @@ package db
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/postern/postern/internal/model"
@@ -40,6 +43,16 @@ func (c *Conn) Failed() bool { return c.err != nil }
 
 // Clock reads the store's clock.
 func (c *Conn) Clock() time.Time { return c.db.engine.Now(c) }
+
+// Both runs two reads at once. It must not be used in a transaction.
+func (c *Conn) Both(first, second func(*Conn)) {
+	other := c.db.connOn(c.ctx, c.db.Reader)
+	var reading sync.WaitGroup
+	reading.Go(func() { second(other) })
+	first(c)
+	reading.Wait()
+	c.Fail(other.err)
+}
 
 // Exec runs a statement, and returns the number of rows that it changed.
 func (c *Conn) Exec(statement string, args ...any) int64 {
@@ -120,4 +133,22 @@ func (q Query) Int() (n int64) {
 func (q Query) Ints() []int64 {
 	var n int64
 	return All(q, &n, &n)
+}
+
+// Joined is the SQL that joins the integers of all rows into one text, for [Query.JoinedInts].
+func Joined(expression string) string {
+	return `coalesce(string_agg(CAST(` + expression + ` AS text), ' '), '')`
+}
+
+// JoinedInts returns the integers of a query for [Joined], in no order. It is several times as fast as Ints.
+func (q Query) JoinedInts() []int64 {
+	var text string
+	q.One(&text)
+	ints := make([]int64, 0, strings.Count(text, " ")+1)
+	for word := range strings.FieldsSeq(text) {
+		n, err := strconv.ParseInt(word, 10, 64)
+		q.conn.Fail(err)
+		ints = append(ints, n)
+	}
+	return ints
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
-	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
@@ -41,49 +40,6 @@ func (s *Store) SearchEvents(
 		found.Items[i].State = stateUnder(f, e.Deliveries)
 	}
 	return found, db.Wrap("list events", err)
-}
-
-// A Visitor takes the row numbers of the events that match a filter, oldest first.
-type Visitor struct {
-	// Read, unless it is nil, is called instead of Write. It is slowed down with the search while writes are waiting.
-	Read func(q *db.Conn, events []int64)
-	// Write gets at most WriteRows events at a time.
-	Write     func(events []int64) error
-	WriteRows int
-}
-
-// Visit calls a visitor for all events and payment messages that match, and reports its progress.
-func (s *Store) Visit(ctx context.Context, f model.EventFilter, v Visitor) error {
-	f.Messages = true
-	x := newEventSearch(f)
-	all, err := db.Read(ctx, s.db, func(q *db.Conn) span { return x.start(q, s.index) })
-	stride := all.stride(x.stride())
-	for low := all.low; err == nil && low <= all.high; low += stride {
-		part := span{low, min(low+stride-1, all.high), all.only}
-		endTurn, ok := s.takeTurn(ctx, low == all.low)
-		if !ok {
-			return ctx.Err()
-		}
-		var events []int64
-		events, err = db.Read(ctx, s.db, func(q *db.Conn) []int64 {
-			w := x.where(q, part)
-			events := q.Query(`SELECT e.seq FROM {events} e`+w.String()+` ORDER BY e.seq`, w.Args...).Ints()
-			if v.Read == nil {
-				return events
-			}
-			v.Read(q, events)
-			return nil
-		})
-		endTurn()
-		for chunk := range slices.Chunk(events, v.WriteRows) {
-			if err := v.Write(chunk); err != nil {
-				return err
-			}
-			progress.Report(ctx, chunk[len(chunk)-1]-all.low, all.high-all.low+1)
-		}
-		progress.Report(ctx, part.high-all.low, all.high-all.low+1)
-	}
-	return err
 }
 
 // CheckFilter refuses a filter whose source the store has never had. Use it for work in which a misspelt name would

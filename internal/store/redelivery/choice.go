@@ -80,6 +80,9 @@ func isWhole(q *db.Conn, event int64) bool {
 
 // readCandidates pairs each event with each destination of its source.
 func readCandidates(q *db.Conn, events []int64) (all []candidate) {
+	if len(events) == 0 {
+		return nil
+	}
 	var d candidate
 	var types []byte
 	for range q.Query(`
@@ -151,8 +154,7 @@ func (c choice) note(chosen []candidate) {
 // asksFor reports whether the operator's request covers a delivery.
 func (c choice) asksFor(d candidate) bool {
 	switch {
-	case c.filter.Destination != "" && c.filter.Destination != d.destination:
-	case !isAmong(c.options.Destinations, d.destination):
+	case !c.asksForDestination(d.destination):
 	case c.filter.State != "" && c.filter.State != d.state:
 	case d.isMessage != d.takesMessages && !d.standsForMessages():
 	case d.isMessage && d.state == "":
@@ -163,6 +165,10 @@ func (c choice) asksFor(d candidate) bool {
 		return true
 	}
 	return false
+}
+
+func (c choice) asksForDestination(name string) bool {
+	return (c.filter.Destination == "" || c.filter.Destination == name) && isAmong(c.options.Destinations, name)
 }
 
 // isTaken reports whether the destination's filters of today let a delivery be queued.

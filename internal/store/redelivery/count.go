@@ -2,8 +2,8 @@ package redelivery
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/postern/postern/internal/model"
@@ -19,30 +19,44 @@ func (s deliverySet) has(row model.QueueRow) bool {
 	return found
 }
 
+// A tally adds up the chosen deliveries, in any order.
+type tally struct {
+	model.RedeliverCount
+	// sum adds a hash of each delivery. It leaves out the deliveries' states. Otherwise a count could never be confirmed
+	// while a queue is moving.
+	sum uint64
+	// found is nil for a dry run.
+	found deliverySet
+}
+
+func (t *tally) add(event int64, destination model.DestinationID, name string) {
+	t.sum += rand.NewPCG(uint64(event), uint64(destination)).Uint64() //nolint:gosec // It only has to notice a change.
+	if !slices.Contains(t.Destinations, name) {
+		t.Destinations = append(t.Destinations, name)
+	}
+	if t.found != nil {
+		t.found[destination] = append(t.found[destination], event)
+	}
+}
+
 // count changes nothing. It collects the set only for a redelivery that is going to use it.
-//
-// The digest leaves out the deliveries' states. Otherwise a count could never be confirmed while a queue is moving.
-func (s *Store) count(ctx context.Context, c choice) (total model.RedeliverCount, found deliverySet, err error) {
-	found, sum := deliverySet{}, sha256.New()
-	read := func(q *db.Conn, events []int64) {
+func (s *Store) count(ctx context.Context, c choice) (model.RedeliverCount, deliverySet, error) {
+	var t tally
+	if !c.options.DryRun {
+		t.found = deliverySet{}
+	}
+	err := s.query.Visit(ctx, c.events(), query.Visitor{Read: func(q *db.Conn, part query.Part) {
 		var chosen []candidate
-		chosen, total = c.among(q, events, total)
+		chosen, t.RedeliverCount = c.among(q, c.countPlain(q, part, &t), t.RedeliverCount)
 		c.note(chosen)
 		for _, d := range chosen {
-			fmt.Fprintln(sum, d.Event, d.Destination)
-			if !slices.Contains(total.Destinations, d.destination) {
-				total.Destinations = append(total.Destinations, d.destination)
-			}
-			if !c.options.DryRun {
-				found[d.Destination] = append(found[d.Destination], d.Event)
-			}
+			t.add(d.Event, d.Destination, d.destination)
 		}
-	}
-	err = s.query.Visit(ctx, c.events(), query.Visitor{Read: read, WriteRows: redeliverRows})
-	slices.Sort(total.Destinations)
-	for _, events := range found {
+	}})
+	slices.Sort(t.Destinations)
+	for _, events := range t.found {
 		slices.Sort(events)
 	}
-	total.Digest = model.Digest(sum.Sum(nil))
-	return total, found, err
+	t.Digest = model.Digest(fmt.Append(nil, t.Deliveries, t.sum))
+	return t.RedeliverCount, t.found, err
 }
