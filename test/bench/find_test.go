@@ -67,6 +67,13 @@ func BenchmarkFind(b *testing.B) {
 		}
 		b.Log(text)
 		b.Logf("the report on all of them took %s", g.timeGet("reports/payments?since=7d", `"outcome":"paid"`).Round(time.Millisecond))
+		for _, filter := range []string{"all=true", "source=stripe", "state=pending", "state=dead"} {
+			var times []time.Duration
+			for range *turns {
+				times = append(times, g.timeCall(http.MethodPost, "events/redeliver?dry_run=true&"+filter, `"deliveries":`))
+			}
+			b.Logf("the count before a redelivery with %s took %s", filter, median(times).Round(time.Millisecond))
+		}
 	})
 }
 
@@ -81,27 +88,14 @@ func (g *gateway) sendProbe(n int) {
 		"http://"+g.address+"/hooks/shop", header, strings.NewReader(body)))(b).Want(b, http.StatusOK, "ok")
 }
 
-// awaitLedger returns when no event is left to read, however long that takes.
-func (g *gateway) awaitLedger() {
-	b, db, table := g.rig.b, g.open(), "postern_events"
-	if g.postgres != nil {
-		table = "postern.events"
-	}
-	unread := func() (n int64) {
-		testenv.Check(b, db.QueryRowContext(b.Context(), `SELECT count(*) FROM `+table+` WHERE unread > 0`).Scan(&n))
-		return n
-	}
-	for left := unread(); left > 0; left = unread() {
-		// Counting many events takes time from the ledger.
-		time.Sleep(min(time.Duration(left)*20*time.Microsecond, 5*time.Second))
-		testenv.Eventually(b, "the ledger", func() bool { return unread() < left })
-	}
+func (g *gateway) timeGet(path, want string) time.Duration {
+	return g.timeCall(http.MethodGet, path, want)
 }
 
-// timeGet measures one request to the admin API, on a new connection as a command would make it.
-func (g *gateway) timeGet(path, want string) time.Duration {
+// timeCall measures one request to the admin API, on a new connection as a command would make it.
+func (g *gateway) timeCall(method, path, want string) time.Duration {
 	b, start := g.rig.b, time.Now()
-	answer := testenv.Must(testenv.Do(b.Context(), &http.Transport{DisableKeepAlives: true}, http.MethodGet,
+	answer := testenv.Must(testenv.Do(b.Context(), &http.Transport{DisableKeepAlives: true}, method,
 		"http://"+g.admin+"/api/v1/"+path, testenv.Header("Authorization", "Bearer "+adminToken), nil))(b)
 	took := time.Since(start)
 	testenv.Contains(b, answer.Body, want)

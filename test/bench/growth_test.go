@@ -85,12 +85,18 @@ func BenchmarkGrowth(b *testing.B) {
 
 		var starts []time.Duration
 		var atRest []int
-		compare(b, work{"Empty", r.onEmptyStore(saturating, false)}, work{"Grown", func() sample {
-			defer syscall.Sync()
-			defer g.serve(nil).kill()
-			starts, atRest = append(starts, g.startUp), append(atRest, g.memory("VmRSS"))
-			return g.measure(saturating, nil)
-		}})
+		after := func(wait time.Duration) func() sample {
+			return func() sample {
+				defer syscall.Sync()
+				defer g.serve(nil).kill()
+				starts, atRest = append(starts, g.startUp), append(atRest, g.memory("VmRSS"))
+				time.Sleep(wait)
+				return g.measure(saturating, nil)
+			}
+		}
+		// SQLite's filter of dedupe keys is loaded in the first seconds.
+		compare(b, work{"Empty", r.onEmptyStore(saturating, false)}, work{"Grown", after(10 * time.Second)},
+			work{"Grown, just started", after(0)})
 		b.Logf("after SIGKILL it starts in %s, with %d MiB", median(starts).Round(time.Millisecond), median(atRest))
 
 		to := newSink(b)

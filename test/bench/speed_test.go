@@ -31,6 +31,11 @@ type sample struct {
 	rate float64
 	p99  time.Duration
 	peak int
+	// catchUp is the time from the end of the work until all events were read into payments, if that was awaited.
+	// withReading is the rate with that time counted.
+	catchUp     time.Duration
+	withReading float64
+	events      int
 }
 
 // measure counts answers, or deliveries if there is a sink.
@@ -40,7 +45,8 @@ func (s *server) measure(l load, to *sink) sample {
 	if to != nil {
 		rate = to.rate(o)
 	}
-	return sample{rate, quantile(o.answers[l.wants()], 0.99), s.memory("VmHWM")}
+	answers := o.answers[l.wants()]
+	return sample{rate: rate, p99: quantile(answers, 0.99), peak: s.memory("VmHWM"), events: len(answers)}
 }
 
 type work struct {
@@ -58,17 +64,22 @@ func compare(b *testing.B, works ...work) {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\n\ta second\tshare of the first\tp99\thighest peak")
+	fmt.Fprintln(table, "\n\ta second\tshare of the first\tp99\thighest peak\tall read after\tshare with reading")
 	for i, w := range works {
-		var rates, shares []float64
-		var p99s []time.Duration
+		var rates, shares, withReading []float64
+		var p99s, catchUps []time.Duration
 		peak := 0
 		for turn, s := range samples[i] {
 			rates, shares, p99s, peak = append(rates, s.rate), append(shares,
 				s.rate/samples[0][turn].rate), append(p99s, s.p99), max(peak, s.peak)
+			catchUps, withReading = append(catchUps, s.catchUp), append(withReading, s.withReading/samples[0][turn].rate)
 		}
-		fmt.Fprintf(table, "%s\t%.0f\t%.3f (%.3f to %.3f)\t%s\t%d MiB\n",
+		fmt.Fprintf(table, "%s\t%.0f\t%.3f (%.3f to %.3f)\t%s\t%d MiB",
 			w.name, median(rates), median(shares), slices.Min(shares), slices.Max(shares), median(p99s).Round(100*time.Microsecond), peak)
+		if median(catchUps) > 0 {
+			fmt.Fprintf(table, "\t%s\t%.3f", median(catchUps).Round(100*time.Millisecond), median(withReading))
+		}
+		fmt.Fprintln(table)
 	}
 	testenv.Check(b, table.Flush())
 	b.Log(&text)
@@ -76,6 +87,22 @@ func compare(b *testing.B, works ...work) {
 
 // onEmptyStore is a turn of a gateway that has just been installed.
 func (r rig) onEmptyStore(l load, delivers bool) func() sample {
+	return r.turn(delivers, func(g *gateway, to *sink) sample { return g.measure(l, to) })
+}
+
+// untilAllRead is onEmptyStore, and then waits for the work that was put off.
+func (r rig) untilAllRead(delivers bool) func() sample {
+	return r.turn(delivers, func(g *gateway, to *sink) sample {
+		s := g.measure(saturating, to)
+		start := time.Now()
+		g.awaitLedger()
+		s.catchUp, s.peak = time.Since(start), g.memory("VmHWM")
+		s.withReading = 1 / (1/s.rate + s.catchUp.Seconds()/float64(s.events))
+		return s
+	})
+}
+
+func (r rig) turn(delivers bool, measure func(*gateway, *sink) sample) func() sample {
 	return func() sample {
 		var to *sink
 		if delivers {
@@ -83,7 +110,7 @@ func (r rig) onEmptyStore(l load, delivers bool) func() sample {
 		}
 		g := r.gateway().serve(to)
 		defer g.discard()
-		return g.measure(l, to)
+		return measure(g, to)
 	}
 }
 
@@ -98,10 +125,10 @@ func BenchmarkSpeed(b *testing.B) {
 			return s.start([]string{baselineVariable + "=" + s.address}, testenv.Must(os.Executable())(b)).measure(saturating, nil)
 		}},
 		{"Forgeries refused", sqlite.onEmptyStore(forged, false)},
-		{"SQLite, acknowledged", sqlite.onEmptyStore(saturating, false)},
-		{"SQLite, delivered too", sqlite.onEmptyStore(saturating, true)},
-		{"PostgreSQL, acknowledged", postgres.onEmptyStore(saturating, false)},
-		{"PostgreSQL, delivered too", postgres.onEmptyStore(saturating, true)},
+		{"SQLite, acknowledged", sqlite.untilAllRead(false)},
+		{"SQLite, delivered too", sqlite.untilAllRead(true)},
+		{"PostgreSQL, acknowledged", postgres.untilAllRead(false)},
+		{"PostgreSQL, delivered too", postgres.untilAllRead(true)},
 	}
 	if *peer != "" {
 		works = append(works, work{"The peer, delivered too", func() sample {
@@ -173,27 +200,5 @@ func BenchmarkAtRest(b *testing.B) {
 		paused := g.serve(nil).run(lone).answers[http.StatusOK]
 		b.Logf("a lone sender is answered, while delivering: %s; paused: %s; one sync: %s", spread(delivering),
 			spread(paused), spread(syncTimes(b)))
-	})
-}
-
-// More senders come than there is room for, and then the database stops too.
-func BenchmarkOverload(b *testing.B) {
-	onEachStore(b, func(b *testing.B, r rig) {
-		g := r.gateway().serve(nil)
-		flood := func(what string, connections int) {
-			o := load{connections: connections, lasts: 10 * time.Second}.run(b.Context(), g.address)
-			text := fmt.Sprintf("%d connections%s, peak %d MiB:", connections, what, g.memory("VmHWM"))
-			for _, status := range []int{http.StatusOK, http.StatusServiceUnavailable, 0} {
-				answers := o.answers[status]
-				text += fmt.Sprintf("\n%8d got %3d, %s", len(answers), status, spread(answers))
-			}
-			b.Log(text)
-		}
-		flood("", 2000)
-		if flood("", 5000); r.postgres != nil {
-			r.postgres.Freeze()
-			defer r.postgres.Thaw()
-			flood(" and a frozen database", 5000)
-		}
 	})
 }
