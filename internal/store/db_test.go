@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -152,4 +154,28 @@ func testDeferredInsertsBlameTheirJob(f *fixture) {
 	testenv.Check(f, errors.Join(errs[:3]...))
 	testenv.Contains(f, fmt.Sprint(errs[3]), "no_table")
 	f.wantRows(1, 2, 3)
+}
+
+// Postern's own transactions have settings that an app's statements must not get, through a pooler or otherwise.
+func testSettingsStayOurs(f *fixture) {
+	f.add(arrival("a", ""), arrival("b", ""), arrival("c", ""))
+	if !f.db.shared {
+		// SQLite can use this index only if it plans the query with its argument.
+		var plan string
+		testenv.Check(f, f.store.Transact(f.Context(), func(ctx context.Context, tx *sql.Tx) error {
+			testenv.Must(tx.ExecContext(ctx, `CREATE TABLE app (n); CREATE INDEX app_ones ON app (n) WHERE n = 1`))(f)
+			return tx.QueryRowContext(ctx, `EXPLAIN QUERY PLAN SELECT n FROM app WHERE n = ?`, 1).Scan(new(int), new(int), new(int), &plan)
+		}))
+		testenv.Contains(f, plan, "app_ones")
+		return
+	}
+	const query = `SELECT current_setting('statement_timeout')`
+	for range 6 {
+		var ours, theirs string
+		testenv.Check(f, f.store.DB().Do(f.Context(), db.SharedLock, func(t *db.Tx) { t.Query(query).One(&ours) }))
+		testenv.Check(f, f.store.Transact(f.Context(), func(ctx context.Context, tx *sql.Tx) error {
+			return tx.QueryRowContext(ctx, `SELECT current_setting('enable_seqscan')`).Scan(&theirs)
+		}))
+		equal(f, "our time limit, and the app's enable_seqscan", []string{ours, theirs}, []string{"10s", "on"})
+	}
 }

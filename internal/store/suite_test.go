@@ -24,6 +24,7 @@ func TestConformance(t *testing.T) {
 			"reads return their error":        testReadsReturnTheirError,
 			"inserts blame their own job":     testDeferredInsertsBlameTheirJob,
 			"groups blame one item":           testGroupsBlameOneItem,
+			"settings stay ours":              testSettingsStayOurs,
 			"repeats":                         testRepeats,
 			"racing repeats":                  testRacingRepeats,
 			"sources are apart":               testSourcesAreApart,
