@@ -46,13 +46,26 @@ func routeFinding(route model.Route, alert, summary, nextStep string) finding {
 	}
 }
 
+// lastFailure leaves out the text of a nack, which may quote the payload, because an alert goes to the log and to
+// channels. A destination that this node does not have may be one that is pulled.
+func (r *round) lastFailure(ctx context.Context, route model.Route, state model.DeliveryState) (model.FailedDelivery, error) {
+	failure, err := r.Query.LastFailure(ctx, route, state)
+	d := r.gateway.Destination(route)
+	if (d == nil || d.Pull != nil) && !failure.Damaged && failure.Error != model.LeaseRanOut {
+		failure.Error = ""
+	}
+	return failure, err
+}
+
 // showFailure adds a failed delivery to a finding, as its evidence. It does nothing if there is none.
 func (f *finding) showFailure(failure model.FailedDelivery) {
 	if failure.Event == "" {
 		return
 	}
 	f.about.Event = failure.Event
-	f.summary += " The last error: " + failure.Error
+	if failure.Error != "" {
+		f.summary += " The last error: " + failure.Error
+	}
 	f.nextStep = "See one of them with: postern events show " + failure.Event + ". " + f.nextStep
 }
 
@@ -73,7 +86,7 @@ func (r *round) checkDeadLetters(ctx context.Context, b model.Backlog) error {
 	if b.Dead == 0 {
 		return nil
 	}
-	failure, err := r.Query.LastFailure(ctx, b.Route, model.Dead)
+	failure, err := r.lastFailure(ctx, b.Route, model.Dead)
 	f := routeFinding(b.Route, spec.DeadLetters,
 		fmt.Sprintf("Deliveries to %s that have used up their retries, or are damaged: %d.", b.Route, b.Dead),
 		"List them with: postern events list ROUTE --state dead. "+
@@ -125,7 +138,7 @@ func (r *round) checkBacklog(ctx context.Context, b model.Backlog) error {
 	r.adviseOnHolds(&f, b.Route)
 	// One success between failures does not show that the destination works again.
 	f.unsure = !failing
-	failure, err := r.Query.LastFailure(ctx, b.Route, model.Pending)
+	failure, err := r.lastFailure(ctx, b.Route, model.Pending)
 	f.showFailure(failure)
 	r.report(f)
 	return err

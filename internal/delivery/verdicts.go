@@ -31,7 +31,7 @@ func (v verdicts) decide(lease *model.Lease) model.Outcome {
 	o := model.Outcome{Lease: lease, State: model.Delivered}
 	call := v.byReceipt[lease.Receipt]
 	if call == nil {
-		o.Attempt.Error = "the lease ran out before the consumer sent an ack or a nack"
+		o.Attempt.Error = model.LeaseRanOut
 		v.target.fail(&o, 0)
 		return o
 	}
@@ -43,13 +43,32 @@ func (v verdicts) decide(lease *model.Lease) model.Outcome {
 	return o
 }
 
+// A batchKey names one ack or nack, or else the leases that were given together and have run out. Either counts as one
+// attempt towards the destination's health, or a single failure of a consumer would look like many in a row.
+type batchKey struct {
+	call     *verdictCall
+	leasedAt int64
+}
+
 // finish reports the outcomes that were committed, and answers each call.
 func (v verdicts) finish(ctx context.Context, ended []model.Outcome, err error) {
 	inTime := make(map[string]*verdictCall, len(ended))
+	observed := map[batchKey]bool{}
 	for _, o := range ended {
-		inTime[o.Lease.Receipt] = v.byReceipt[o.Lease.Receipt]
+		call := v.byReceipt[o.Lease.Receipt]
+		inTime[o.Lease.Receipt] = call
+		key := batchKey{call: call}
+		if call == nil {
+			key.leasedAt = o.Lease.Token.LeasedAt
+		} else if call.Err != nil {
+			// The consumer's text may quote the payload. The store can encrypt and erase it, and the log cannot.
+			o.Attempt.Error = "the consumer sent a nack"
+		}
 		v.target.Reporter.Report(ctx, o)
-		v.target.observe(v.target.Route, !o.Failed)
+		if !observed[key] {
+			observed[key] = true
+			v.target.observe(v.target.Route, !o.Failed)
+		}
 	}
 	for _, call := range v.calls {
 		for _, receipt := range call.Receipts {

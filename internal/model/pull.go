@@ -2,6 +2,9 @@ package model
 
 import "time"
 
+// LeaseRanOut is the error of an attempt about which the consumer has said nothing.
+const LeaseRanOut = "the lease ran out before the consumer sent an ack or a nack"
+
 // A PullRequest is the part of a [LeaseRequest] that is for consumers. Their leases get receipts, with which any node can
 // end them. Such a lease outlives the node that gave it.
 type PullRequest struct {

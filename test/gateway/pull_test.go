@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
@@ -26,6 +29,7 @@ func TestPulling(t *testing.T) {
 		"payments":     testPulledPayments,
 		"damage":       testPullWithholdsDamage,
 		"erasure":      testNackIsErased,
+		"failed batch": testFailedBatchCountsOnce,
 		"large bodies": testPullLargeBodies,
 	})
 }
@@ -202,6 +206,36 @@ func testNackIsErased(t *testing.T, b backend) {
 	}
 	if got := strings.Join(errors, "|"); got != "the error was erased with the payload|answered 500|" {
 		t.Errorf("after the erasure, the attempts' errors are %s", got)
+	}
+}
+
+func testFailedBatchCountsOnce(t *testing.T, b backend) {
+	r := start(t, b.setting()+"alerts: {delivery_failures: 3}\n"+source("provider: generic", keys, pulledWith("retry: [1ms, 1ms, 1h]")))
+	const size = 4
+	for i := range size {
+		r.accepts(fmt.Sprintf(`{"event_id":"e%d"}`, i))
+	}
+	leaseAll := func(length string) []pulled {
+		testenv.Eventually(t, "that all are due", func() bool {
+			return !slices.ContainsFunc(r.events(""), func(e api.EventSummary) bool {
+				return !e.Deliveries[0].LeasedUntil.IsZero() || time.Since(e.Deliveries[0].NextAttemptAt) < 20*time.Millisecond
+			})
+		})
+		return r.leases("for="+length, size)
+	}
+	nack := func() {
+		r.pull("nack", `{"receipts":`+receiptsOf(leaseAll("1h"))+`,"error":"no account for ann@home.example"}`)
+	}
+	nack()
+	leaseAll("100ms")
+	testenv.Eventually(t, "the end of the leases", func() bool { return strings.Count(r.log.String(), "the lease ran out") >= size })
+	nack()
+
+	testenv.Contains(t, r.fires("destination_failing").Summary, "The last 3 attempts")
+	testenv.Contains(t, r.event("e0").Deliveries[0].History[0].Error, "ann@home.example")
+	testenv.Eventually(t, "the alert's log line", func() bool { return strings.Contains(r.log.String(), "destination_failing") })
+	if strings.Contains(r.log.String(), "ann@home.example") {
+		t.Errorf("the log has a nack's text: %s", r.log)
 	}
 }
 
