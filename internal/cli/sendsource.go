@@ -51,6 +51,11 @@ func (a *app) send(ctx context.Context, o sendOptions, args []string) error {
 	post := a.posterFor(c, source, to, o)
 	if to != nil {
 		to.URL = cmp.Or(o.url, to.URL)
+		if u := spec.ParseHTTPURL(to.URL); o.print && u != nil && u.User != nil {
+			fmt.Fprintln(a.stderr, "The login in the URL is left out.")
+			u.User = nil
+			to.URL = u.String()
+		}
 		messages, err := messagesFor(source, to, run)
 		if err != nil {
 			return err

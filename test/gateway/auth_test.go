@@ -227,3 +227,16 @@ func TestSendAuthenticatesOnlyToItsDestination(t *testing.T) {
 		t.Errorf("another server got %s", got)
 	}
 }
+
+func TestSendPrintsNoLoginOfAURL(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "postern.yaml")
+	yaml := source("provider: stripe", keys, `deliver: {format: payment, insecure_unsigned: true, url: "http://shop:hunter2@127.0.0.1:1/"}`)
+	testenv.Check(t, os.WriteFile(file, []byte(yaml), 0o600))
+	var out strings.Builder
+	status := cli.Main([]string{"send", "-c", file, "--scenario", "paid", "--format", "payment", "--print"}, nil, &out, &out)
+	testenv.Contains(t, out.String(), "payment.paid", "The login in the URL is left out")
+	if status != 0 || strings.Contains(out.String(), "Basic") || strings.Contains(out.String(), "hunter2") {
+		t.Errorf("got status %d and\n%s", status, &out)
+	}
+}

@@ -48,6 +48,7 @@ func TestRepeatedCredentialsAreRemoved(t *testing.T) {
 	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("shop:pw1"))
 	asJSON := string(testenv.Must(json.Marshal(key))(t))
 	padding := strings.Repeat(".", 508)
+	inBase64 := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	for _, c := range []struct{ name, value, answer, want string }{
 		{"as it is", key, "got " + key + "!", "got [removed]!"},
 		{"without its scheme", "Bearer " + key, "Bearer? " + key, "Bearer? [removed]"},
@@ -60,6 +61,12 @@ func TestRepeatedCredentialsAreRemoved(t *testing.T) {
 		{"across the excerpt's end", key, padding + key, padding + "[rem"},
 		{"a decoded password", basic, basic + " is shop:pw1", "Basic [removed] is shop:[removed]"},
 		{"a short value", "eu", "eu: the queue is full", "[removed]: the queue is full"},
+		{"in base64", key, "got " + inBase64(key) + "!", "got [removed]!"},
+		{"in a Basic header", key, "Basic " + inBase64("x:"+key), "Basic [removed]"},
+		{"in base64 after a path", key, "/a/" + base64.RawURLEncoding.EncodeToString([]byte("xyz:"+key+"~~~")), "[removed]"},
+		{"in base64 in a URL", key, "?k=" + url.QueryEscape(inBase64(key+"???")), "?k=[removed]"},
+		{"a short value in base64", "pw1", inBase64("shop:pw1"), "[removed]"},
+		{"other base64", "1", inBase64("\xff1\x00 is no credential"), inBase64("\xff1\x00 is no credential")},
 		{"nothing to remove", key, `{"error": "a\/b &amp; %41"}`, `{"error": "a\/b &amp; %41"}`},
 	} {
 		address := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, c.answer) })

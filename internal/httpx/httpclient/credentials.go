@@ -59,7 +59,7 @@ func (c credentials) with(values ...string) credentials {
 	return slices.Compact(c)
 }
 
-// remove returns text without the credentials, also where JSON, HTML or a URL has escaped them.
+// remove returns text without the credentials, also where JSON, HTML or a URL has escaped them, or base64 holds them.
 func (c credentials) remove(text string) string {
 	if len(c) == 0 {
 		return text
@@ -71,7 +71,38 @@ func (c credentials) remove(text string) string {
 	return c.mask(text)
 }
 
-func (c credentials) mask(text string) string {
+func (c credentials) mask(text string) string { return c.maskPlain(c.maskBase64(text, removed)) }
+
+// RemoveBase64 replaces with a mark each run of base64 that holds one of the secrets, or a piece of one.
+func RemoveBase64(text, mark string, secrets ...string) string {
+	return credentials(secrets).maskBase64(text, mark)
+}
+
+var base64Run = regexp.MustCompile(`[A-Za-z0-9+/_-]{8,}={0,2}`)
+
+func (c credentials) maskBase64(text, mark string) string {
+	return base64Run.ReplaceAllStringFunc(text, func(run string) string {
+		digits := strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(run)
+		// The run may begin with other characters, such as those of a path.
+		for start := range 4 {
+			decoded, _ := base64.RawStdEncoding.DecodeString(digits[start:]) // A last digit may be left over.
+			if c.isIn(string(decoded)) {
+				return mark
+			}
+		}
+		return run
+	})
+}
+
+// isIn looks for a short credential only in what is text, because random bytes often hold one by chance.
+func (c credentials) isIn(decoded string) bool {
+	if strings.ContainsFunc(decoded, func(r rune) bool { return r < ' ' || r > '~' }) {
+		c = slices.DeleteFunc(slices.Clone(c), func(secret string) bool { return len(secret) < pieceBytes })
+	}
+	return c.maskPlain(decoded) != decoded
+}
+
+func (c credentials) maskPlain(text string) string {
 	hidden := make([]bool, len(text))
 	for _, secret := range c {
 		size := min(len(secret), pieceBytes)
