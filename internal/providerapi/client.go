@@ -5,6 +5,7 @@ package providerapi
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -151,13 +152,28 @@ func (c *Client) Check(ctx context.Context) error {
 		return nil
 	case failure.Verdict != lookup.NotFound:
 		return err
-	case failure.Status == http.StatusForbidden && c.API.List != nil && account == c.Access.Account:
-		// This API gives the same answer to a key that lacks the permission. Its list tells the two apart.
-		if _, err := c.List(ctx, nil, time.Now(), lookup.Position{}); IsFailure(err, lookup.Denied) {
-			return err
-		}
+	case failure.Status == http.StatusNotFound && failure.isPage:
+		return notTheAPI(&r.Call)
+	case c.API.List == nil || account != c.Access.Account:
+		return nil
+	case failure.Status != http.StatusNotFound && failure.Status != http.StatusForbidden:
+		return nil
+	}
+	// A wrong URL gives the same answer, or a key that lacks the permission. A list always exists, so it tells them apart.
+	_, err = c.List(ctx, nil, time.Now(), lookup.Position{})
+	listing, ok := errors.AsType[*Failure](err)
+	switch {
+	case ok && listing.Status == http.StatusNotFound:
+		return notTheAPI(&c.API.List.Call)
+	case ok && listing.Verdict == lookup.Denied && failure.Status == http.StatusForbidden:
+		return err
 	}
 	return nil
+}
+
+func notTheAPI(call *lookup.Call) *Failure {
+	text := fmt.Sprintf("%s: answered 404, and not as the provider's API does; check lookup.url", call)
+	return &Failure{Verdict: lookup.Unusable, Status: http.StatusNotFound, text: text}
 }
 
 // An exchange holds what the requests about one object have in common.
@@ -236,6 +252,7 @@ func (x *exchange) send(ctx context.Context, call *lookup.Call) ([]byte, error) 
 	}
 	failure := x.failure(call, verdict, x.explain(verdict, response.StatusCode, body))
 	failure.Status, failure.RetryAfter = response.StatusCode, httpclient.RetryAfter(response.Header)
+	failure.isPage = len(body) > 0 && !json.Valid(body)
 	return nil, failure
 }
 

@@ -349,3 +349,21 @@ func TestNextPageGivesOnlyItsParameters(t *testing.T) {
 		t.Errorf("the list is %q, want two payments", listed)
 	}
 }
+
+func TestKeyInBase64IsNotQuoted(t *testing.T) {
+	t.Parallel()
+	const key = "short-key"
+	echo := base64.StdEncoding.EncodeToString([]byte("u:" + key))
+	c := presetAt(t, "nowpayments", answering(http.StatusBadRequest, `{"got":"Basic `+echo+`"}`))
+	c.Access.Key = keyring.NewSecret(key)
+	_, err := askPayment(t, c, "42")
+	wantFailure(t, err, lookup.Unusable, `"Basic [secret]"`)
+}
+
+func TestCheckFindsAWrongURL(t *testing.T) {
+	t.Parallel()
+	page := presetAt(t, "nowpayments", answering(http.StatusNotFound, "<html>Not Found</html>"))
+	wantFailure(t, page.Check(t.Context()), lookup.Unusable, "check lookup.url")
+	otherAPI := presetAt(t, "stripe", answering(http.StatusNotFound, `{"message":"no such route"}`))
+	wantFailure(t, otherAPI.Check(t.Context()), lookup.Unusable, "check lookup.url")
+}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/httpx/httpclient"
 	"github.com/postern/postern/internal/scheme/lookup"
 )
 
@@ -22,6 +23,8 @@ type Failure struct {
 	// RetryAfter is the wait that the API asks for, or 0.
 	RetryAfter time.Duration
 	text       string
+	// isPage is set if the answer has a body that is not JSON, as a web server's own error page does.
+	isPage bool
 }
 
 func (f *Failure) Error() string { return f.text }
@@ -78,7 +81,8 @@ func (x *exchange) excerpt(body []byte) string {
 // redact removes the credentials from a text, because an error may repeat the request.
 func (x *exchange) redact(text string) string {
 	var forms []string
-	for _, secret := range []string{x.access.Key.Reveal(), x.access.Secret.Reveal(), x.bearer, x.login} {
+	secrets := []string{x.access.Key.Reveal(), x.access.Secret.Reveal(), x.bearer, x.login}
+	for _, secret := range secrets {
 		if secret != "" {
 			inBase64, inJSON := base64.RawStdEncoding.EncodeToString([]byte(secret)), strings.ReplaceAll(secret, "/", `\/`)
 			forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), inBase64, inJSON)
@@ -89,5 +93,5 @@ func (x *exchange) redact(text string) string {
 	for _, form := range forms {
 		text = strings.ReplaceAll(text, form, "[secret]")
 	}
-	return text
+	return httpclient.RemoveBase64(text, "[secret]", secrets...)
 }
