@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -51,6 +52,10 @@ func testSearchGaps(f *fixture) {
 	gaps := func(filter model.EventFilter) model.SearchGaps {
 		return testenv.Must(f.store.Query.SearchGaps(f.Context(), filter))(f)
 	}
+	if f.db.shared {
+		// A commit that fails uses up row numbers, and so does a failover.
+		testenv.Check(f, f.store.DB().Do(f.Context(), db.SharedLock, func(t *db.Tx) { t.Exec(`SELECT nextval('postern.event_ids')`) }))
+	}
 	f.add(arrival("old", ""))
 	f.clock.Sleep(time.Hour)
 	id := f.accept(arrival("erased", ""), model.New)
@@ -62,6 +67,9 @@ func testSearchGaps(f *fixture) {
 	testenv.Must(f.store.Retention.PruneEvents(f.Context(), receivedAt))(f)
 	equal(f, "gaps", gaps(model.EventFilter{Text: "x"}), model.SearchGaps{Erased: 1, PrunedBefore: receivedAt})
 	equal(f, "gaps of a later period", gaps(model.EventFilter{Since: receivedAt.Add(time.Second)}), model.SearchGaps{})
+
+	testenv.Check(f, f.store.Retention.PruneDedupeKeys(f.Context(), receivedAt))
+	equal(f, "gaps once the event is forgotten", gaps(model.EventFilter{}), model.SearchGaps{Erased: 1, PrunedBefore: receivedAt})
 }
 
 func testStateUnderFilter(f *fixture) {

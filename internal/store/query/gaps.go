@@ -17,9 +17,10 @@ func (s *Store) SearchGaps(ctx context.Context, f model.EventFilter) (model.Sear
 		w.Add(`e.erased_at <> 0`)
 		gaps.Erased = q.Query(`SELECT count(*) FROM {events} e`+q.IndexedBy("events_erased")+w.String(), w.Args...).Int()
 
-		// A pruned event leaves no row once its dedupe key is forgotten. Then the first rows are missing.
-		lastPruned := max(q.Query(`SELECT coalesce(max(event), 0) FROM {pruned}`).Int(), all.low-1)
-		if lastPruned > 0 {
+		// Missing row numbers prove nothing, because PostgreSQL skips some. Once the dedupe keys of pruned events are
+		// forgotten, only the row 0 is left of them.
+		var lastPruned int64
+		if q.Query(`SELECT event FROM {pruned} ORDER BY event DESC LIMIT 1`).One(&lastPruned) {
 			gaps.PrunedBefore = time.Now()
 			q.Query(`SELECT received_at FROM {events} WHERE seq > $1 ORDER BY seq LIMIT 1`, lastPruned).
 				One(db.Time(&gaps.PrunedBefore))

@@ -55,6 +55,8 @@ func sweep(t *db.Tx, after []byte, before int64) (last []byte) {
 	}
 	if events := forgotten[dedupe.Identity]; len(events) > 0 {
 		t.Exec(`DELETE FROM {pruned} WHERE event`+t.In("$1"), events)
+		// No event has the number 0. This row lets a search still say that events have been pruned.
+		t.Upsert("pruned", `ON CONFLICT DO NOTHING`).Int("event", 0).Int("body_check", 0)
 	}
 	if objects := forgotten[dedupe.Object]; len(objects) > 0 {
 		for _, table := range []string{"{progress}", "{stuck}", "{findings}"} {
