@@ -35,9 +35,6 @@ func (s *Server) listKeys(ctx context.Context, q query) (api.Keys, error) {
 	}
 	list, err := ring.List(ctx)
 	list = slices.DeleteFunc(list, func(k keys.Key) bool { return unwanted(k.Holder) })
-	if err == nil && len(list) == 0 && q.Has("source") {
-		err = s.checkSource(q.Get("source"))
-	}
 	holders := each(slices.DeleteFunc(ring.Holders(), unwanted), holderOf)
 	result := api.Keys{Keys: each(list, keyOf), Holders: holders, CanAdd: len(ring.Masters()) > 0}
 	for _, h := range holders {

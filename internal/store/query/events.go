@@ -139,7 +139,12 @@ func (f *eventSearch) where(q *db.Conn, part span) *db.Where {
 	if f.Source != "" {
 		w.Add(`e.source = (SELECT id FROM {sources} WHERE name = ` + w.Arg(db.Label(f.Source)) + `)`)
 	}
-	w.Label(`e.event_id`, f.EventID)
+	if f.EventID != "" {
+		// Only the index knows the id of an item in a batch.
+		id := w.Arg(db.Label(f.EventID))
+		w.Add(`(e.event_id = ` + id + ` OR e.seq IN (
+			SELECT ref FROM {terms} WHERE term = ` + w.Arg(db.Label(f.EventID)) + ` AND kind = ` + w.Arg(record.TermEventID) + `))`)
+	}
 	w.Label(`(SELECT name FROM {objects} WHERE id = e.object)`, f.Object)
 	w.Period(`e.received_at`, f.Since, f.Until)
 	w.Period(`e.replayed_at`, f.ReplayedSince, time.Time{})
