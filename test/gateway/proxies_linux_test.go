@@ -107,6 +107,7 @@ func TestWhoMayNameTheSender(t *testing.T) {
 		"an HTTP proxy too": {behindProxy, proxy, "", claims, "198.51.100.1", ""},
 		"UNKNOWN":           {behindProxy, proxy, "PROXY UNKNOWN\r\n", claims, proxy, ""},
 		"LOCAL":             {behindProxy, proxy, v2 + "\x20\x11\x00\x0c" + strings.Repeat("\x07", 12), claims, proxy, ""},
+		"UNSPEC":            {behindProxy, proxy, v2 + "\x21\x00\x00\x03abc", claims, proxy, ""},
 		"a direct sender":   {behindProxy, stranger, "", claims, stranger, ""},
 		"an untrusted peer": {behindProxy, stranger, v1, "", "", "not in trusted_proxies"},
 		"turned off":        {"trusted_proxies: 127.0.0.1\n", proxy, v2 + "\x20\x00\x00\x00", "", "", "set proxy_protocol: true"},

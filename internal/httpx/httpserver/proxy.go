@@ -3,6 +3,7 @@ package httpserver
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -37,8 +38,8 @@ type proxiedConn struct {
 	// reader holds what was read beyond the header. It is nil once that has been passed on.
 	reader *bufio.Reader
 	err    error
-	// hasHeader may be set without sender: a proxy says LOCAL or UNKNOWN for its own checks, and for senders that have
-	// no IP address.
+	// hasHeader may be set without sender: a proxy says LOCAL, UNKNOWN or UNSPEC for its own checks, and for senders that
+	// have no IP address.
 	hasHeader bool
 	sender    string
 }
@@ -109,6 +110,9 @@ func (c *proxiedConn) readHeader() error {
 			break
 		}
 	}
+	if skipped, err := c.skipUnspecified(); skipped || err != nil {
+		return err
+	}
 	header, err := proxyproto.Read(c.reader)
 	if err != nil {
 		return fmt.Errorf("the header cannot be read: %w", err)
@@ -117,6 +121,25 @@ func (c *proxiedConn) readHeader() error {
 		c.sender = source.String()
 	}
 	return nil
+}
+
+// skipUnspecified passes over a header of version 2 that says PROXY and UNSPEC. That is version 1's UNKNOWN, but the
+// library refuses it.
+func (c *proxiedConn) skipUnspecified() (skipped bool, err error) {
+	if first, _ := c.reader.Peek(1); first[0] != proxyproto.SIGV2[0] {
+		return false, nil
+	}
+	// The signature is followed by the command, the family and the length of the rest.
+	const fixedBytes = 16
+	start, err := c.reader.Peek(fixedBytes)
+	if err == nil && start[12] == byte(proxyproto.PROXY) && start[13] == byte(proxyproto.UNSPEC) {
+		skipped = true
+		_, err = c.reader.Discard(fixedBytes + int(binary.BigEndian.Uint16(start[14:])))
+	}
+	if err != nil {
+		return false, fmt.Errorf("the header is incomplete: %w", err)
+	}
+	return skipped, nil
 }
 
 // withSender gives a request the address that the header names. It may change r.
