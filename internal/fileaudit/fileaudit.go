@@ -1,5 +1,5 @@
-// Package fileaudit writes audit records for the keys and admin tokens that are added, changed or removed in the
-// configuration file. Start at [Recorder].
+// Package fileaudit writes audit records for the keys, admin tokens and people's roles that are added, changed or removed
+// in the configuration file. Start at [Recorder].
 //
 // The store remembers each node's last file, and a node is compared with its own. So nodes whose files differ cause no
 // records by restarting. The store also remembers the last change to each item, so a change that is rolled out to
@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/spec"
 )
 
 // A Store remembers the files.
@@ -30,6 +31,8 @@ type File struct {
 	Tokens []Token
 	// OwnToken names the token, if any, that each node makes for itself.
 	OwnToken string
+	// OIDC is nil if nobody signs in with OpenID Connect.
+	OIDC *spec.OIDC
 }
 
 // A Recorder records the changes to one node's file. It is safe for concurrent use.
@@ -91,6 +94,11 @@ func (r *Recorder) flush(ctx context.Context) error {
 		if err := r.store.ChangeFileStates(ctx, c.kind, nodes, c.decide); err != nil {
 			return err
 		}
+	}
+
+	c.kind, c.file = "oidc", describeOIDC(f.OIDC)
+	if err := r.store.ChangeFileStates(ctx, c.kind, nodes, c.decide); err != nil {
+		return err
 	}
 
 	salt, err := r.store.FileSalt(ctx)

@@ -16,9 +16,9 @@ func (g *Server) newFileAudit() *fileaudit.Recorder {
 	return fileaudit.New(g.store.Audit, g.OtherNodes, g.telemetry.Log)
 }
 
-// auditFile records how the keys and tokens of the running configuration differ from those before it.
+// auditFile records how the keys, tokens and roles of the running configuration differ from those before it.
 func (g *Server) auditFile(ctx context.Context, c *config.Config) {
-	file := fileaudit.File{Node: c.NodeName}
+	file := fileaudit.File{Node: c.NodeName, OIDC: c.OIDC}
 	for _, token := range g.tokens() {
 		file.Tokens = append(file.Tokens, fileaudit.Token(token))
 	}

@@ -131,3 +131,18 @@ func TestFileChangeIsAuditedOnceInACluster(t *testing.T) {
 	testenv.Check(t, two.reload(file("two", aliceToken)))
 	testenv.Contains(t, two.audited("", "tokens.file_add")[0].Detail, "node one")
 }
+
+func TestChangesOfRolesAreAudited(t *testing.T) {
+	t.Parallel()
+	file := func(roles string) string {
+		return `oidc: {issuer: "https://127.0.0.1:1", client_id: postern, client_secret: the-client-secret,
+  redirect_url: "http://127.0.0.1/sign-in/oidc", roles: {` + roles + "}}\n" + source("provider: generic", keys)
+	}
+	r := start(t, file("operator: [oncall], support: [helpdesk]"))
+	r.audited("")
+	testenv.Check(t, r.reload(file("operator: [helpdesk], read-only: [sales]")))
+	r.stop()
+	r.run()
+	testenv.Contains(t, fmt.Sprint(r.audited("action=oidc", "oidc.file_change", "oidc.file_remove", "oidc.file_add")),
+		"it had role support; it now has role operator", "removed group oncall", "added group sales (role read-only)")
+}

@@ -147,8 +147,8 @@ type Record struct {
 // AuditTopics returns the first words of all actions.
 func AuditTopics() []string {
 	return []string{
-		"backup", "console", "destinations", "events", "keys", "orders", "payments", "rejections", "restore", "sources",
-		"tokens",
+		"backup", "console", "destinations", "events", "keys", "oidc", "orders", "payments", "rejections", "restore",
+		"sources", "tokens",
 	}
 }
 
