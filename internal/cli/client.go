@@ -39,17 +39,21 @@ type remote struct {
 func (a *app) remote(command *cobra.Command, do func(remote) error) *cobra.Command {
 	a.serverFlags(command)
 	return run(a.jsonFlag(command), func(ctx context.Context, args []string) error {
+		if command.Flags().Changed("timeout") && a.server.timeout <= 0 {
+			return usagef("--timeout must be more than zero, such as 5m")
+		}
 		admin, err := a.adminClient(command)
 		if err != nil {
 			return err
 		}
+		admin.Timeout = a.server.timeout
 		r := remote{app: a, ctx: ctx, client: admin, arg: strings.Join(args, ""), query: url.Values{}}
 		// Progress comes as interim answers, and some reverse proxies take the first of those for the final one.
 		if a.meter.on && admin.Server == nil {
 			r.client.Progress = func(percent int) { a.meter.show("%d%%", percent) }
 		}
 		command.Flags().Visit(func(flag *pflag.Flag) {
-			if !slices.Contains([]string{"config", "json", "body", "public", "csv", "server", "token-file", "ca-file"}, flag.Name) {
+			if !slices.Contains([]string{"config", "json", "body", "public", "csv", "server", "token-file", "ca-file", "timeout"}, flag.Name) {
 				r.query.Set(strings.NewReplacer("-", "_", "search", "q").Replace(flag.Name), flag.Value.String())
 			}
 		})

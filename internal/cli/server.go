@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +28,10 @@ const (
 )
 
 // serverOptions hold the flags, without the variables that may stand in for them.
-type serverOptions struct{ url, tokenFile, caFile string }
+type serverOptions struct {
+	url, tokenFile, caFile string
+	timeout                time.Duration
+}
 
 func (a *app) serverFlags(command *cobra.Command) {
 	flags := command.Flags()
@@ -36,6 +40,8 @@ func (a *app) serverFlags(command *cobra.Command) {
 	flags.StringVar(&a.server.tokenFile, "token-file", "",
 		"read the admin token from this `FILE` (or set POSTERN_TOKEN or POSTERN_TOKEN_FILE)")
 	flags.StringVar(&a.server.caFile, "ca-file", "", "also trust the CA in this PEM `FILE` (or set POSTERN_CA_FILE)")
+	flags.DurationVar(&a.server.timeout, "timeout", 0,
+		"give up if the gateway is silent for this `DURATION` (default with --server: 1m, or 1h for changes and exports)")
 }
 
 // flags repeats the given flags, for a command that is suggested to the user.

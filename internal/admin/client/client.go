@@ -13,6 +13,7 @@ import (
 	"net/textproto"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/postern/postern/internal/admin/api"
 	"github.com/postern/postern/keyring"
@@ -28,6 +29,8 @@ type Client struct {
 	Server *url.URL
 	Roots  *x509.CertPool
 	Token  keyring.Secret
+	// Timeout is how long Server may stay silent. Zero means a limit that suits the request. Address has no limit by default.
+	Timeout time.Duration
 	// Progress, unless it is nil, is told how much of a long operation is done.
 	Progress func(percent int)
 	// Local, unless it is nil, serves the requests in this process. Address and Token are then not needed.
@@ -101,7 +104,7 @@ func (c Client) send(r *http.Request) (*http.Response, error) {
 		r.Header.Set(api.ProgressHeader, "true")
 		r = r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{Got1xxResponse: c.interim}))
 	}
-	return c.transport().RoundTrip(r)
+	return c.transport(c.patience(r)).RoundTrip(r)
 }
 
 func (c Client) interim(_ int, header textproto.MIMEHeader) error {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"mime"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -52,9 +51,9 @@ func (c Client) name() string { return strings.TrimPrefix(c.base(), "http://") }
 const connectTimeout = 15 * time.Second
 
 // transport follows no redirect, so the token goes nowhere else. It uses a proxy only as a tunnel for TLS.
-func (c Client) transport() *http.Transport {
+func (c Client) transport(patience time.Duration) *http.Transport {
 	t := &http.Transport{
-		DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DisableKeepAlives: true, DialContext: dialWith(patience),
 		TLSClientConfig: &tls.Config{RootCAs: c.Roots}, TLSHandshakeTimeout: connectTimeout,
 	}
 	if c.Server != nil && c.Server.Scheme == "https" {
@@ -78,6 +77,9 @@ func (c Client) checkPinned(state tls.ConnectionState) error {
 
 // unreachable explains a request that got no answer.
 func (c Client) unreachable(err error) error {
+	if silent, ok := errors.AsType[silence](err); ok {
+		return fmt.Errorf("%s: %w", c.name(), silent)
+	}
 	switch {
 	case errors.Is(err, errOtherCertificate):
 		return fmt.Errorf("admin_listen %s answers, but %w", c.Address, errOtherCertificate)
