@@ -137,7 +137,8 @@ func (d EventDetail) Remedy() string {
 	}
 	if d.IsMessage {
 		return "A resend cannot repair a payment message. If a master key was lost and turns up, add it, and redeliver. " +
-			`Otherwise book the payment by hand, as "postern payments show" has it, and discard the message.`
+			`Otherwise take the credit from "postern payments show", and book the difference by hand. ` +
+			"Save that credit as your app's last value for the payment, or its next message is booked twice. Then discard this one."
 	}
 	return "The provider's resend repairs it."
 }
