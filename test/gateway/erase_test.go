@@ -205,7 +205,10 @@ func testNeededEventStopsAnErasure(t *testing.T, b backend) {
 	r.accepts(paidBy(ann, "e1", "p1", "1"))
 	testenv.Contains(t, fails(r, "POST events/erase?payment=p1"), "nothing was erased", "pending delivery")
 	r.pull("nack", `{"receipts":`+receiptsOf(r.leases("", 1))+`,"error":"no account for `+ann+`"}`)
-	testenv.Contains(t, r.fires("dead_letters").Summary, ann)
+	if summary := r.fires("dead_letters").Summary; strings.Contains(summary, ann) {
+		t.Errorf("the alert quotes the nack: %s", summary)
+	}
+	testenv.Contains(t, r.event("e1").Deliveries[0].History[0].Error, ann)
 	if kept := ask[api.Erasure](r, "POST events/erase?payment=p1&dry_run=true").Kept; len(kept) != 1 || len(r.event("e1").Body) == 0 {
 		t.Errorf("the events that are still needed are %+v", kept)
 	}
