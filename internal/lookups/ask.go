@@ -108,8 +108,9 @@ func (a *Asker) pace(s *spec.Source) providerapi.Pace {
 			return Paused(slot.Wait)
 		}
 		job.Sleep(ctx, slot.Wait)
-		if left := time.Until(time.UnixMilli(a.queueOf(s.Name).pausedUntil.Load())); left > 0 {
-			return Paused(min(left, usualPause))
+		// A longer pause was noted before the clock was set back.
+		if left := time.Until(time.UnixMilli(a.queueOf(s.Name).pausedUntil.Load())); left > 0 && left <= usualPause {
+			return Paused(left)
 		}
 		return ctx.Err()
 	}

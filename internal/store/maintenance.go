@@ -8,6 +8,7 @@ import (
 	"github.com/postern/postern/internal/store/audit"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/holds"
+	"github.com/postern/postern/internal/store/ledger"
 )
 
 // Ready returns nil unless commits are failing or stalled.
@@ -87,6 +88,9 @@ func (s *Store) FollowClock(ctx context.Context, w *ClockWatch) (moved int64, er
 				holds.CorrectClock(t)
 				alertstore.CorrectClock(t)
 				s.Cluster.CorrectClock(t)
+				if !w.takenAt.IsZero() {
+					ledger.CorrectClock(t)
+				}
 			})
 		}
 	}

@@ -28,6 +28,7 @@ func TestLookups(t *testing.T) {
 		"a raise of old credit":   testRaiseOfOldCredit,
 		"one id at two providers": testOneIDAtTwoProviders,
 		"a clock set back":        testLookupAfterClockStep,
+		"a small step back":       testLookupAfterSmallStep,
 		"an overtaken answer":     testOvertakenAnswer,
 	})
 }
@@ -336,4 +337,20 @@ func wantRate(t *testing.T, requests []bankRequest, began time.Time, interval ti
 			t.Fatalf("request %d came after %s, and the rate limit allows it after %s", i+1, r.at.Sub(began), earliest)
 		}
 	}
+}
+
+// The API has asked for a short pause while the store's clock was 20 minutes ahead.
+func testLookupAfterSmallStep(t *testing.T, b backend) {
+	provider := openBank(t)
+	x := openTill(t, b, provider.lookup(""))
+	provider.has("a", "1", "paid")
+	x.accepts(callback("a", "1", "paid"))
+	x.hears("a payment.paid 20.00")
+	x.stop()
+	ahead := time.Now().Add(20 * time.Minute).UnixMilli()
+	b.exec(`UPDATE @provider_apis SET failures = 1, failed_at = $1, failing_since = $2, paused_until = $3`, ahead, ahead, ahead+1000)
+	x.run()
+	provider.has("b", "2", "paid")
+	x.accepts(callback("b", "2", "paid"))
+	x.hears("b payment.paid 20.00")
 }

@@ -29,6 +29,8 @@ const (
 	longestPause = time.Hour
 	// longestProbeWait is how soon the end of an outage is noticed.
 	longestProbeWait = 15 * time.Second
+	// commitLag is how far another node's commit may be ahead of the time that a transaction has read.
+	commitLag = 5 * time.Second
 	// longestQueue bounds how far ahead the rate limit is booked, as a number of requests.
 	longestQueue = 256
 )
@@ -68,6 +70,10 @@ func (row *apiRow) followClock(now int64, interval time.Duration) {
 		if *at > now+limit.Milliseconds() {
 			*at = now
 		}
+	}
+	if row.failedAt > now+commitLag.Milliseconds() {
+		// Nobody knows how much of a pause is left. If the API still wants one, it will say so.
+		row.failedAt, row.failingSince, row.pausedUntil = now, min(row.failingSince, now), 0
 	}
 	forget(&row.nextAt, longestQueue*interval)
 	forget(&row.unknownAt, longestQueue*interval+longestProbeWait)
@@ -144,6 +150,7 @@ func (s *Store) Reserve(ctx context.Context, source string, interval time.Durati
 func (s *Store) PauseRequests(ctx context.Context, source string, pause time.Duration) error {
 	return db.Wrap("pause the requests to the provider", s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
 		row := lockAPI(t, routes.Find(t, source).ID)
+		row.failedAt = t.Now
 		row.pause(t.Now, pause)
 		row.save(t)
 	}))

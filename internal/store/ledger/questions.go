@@ -41,7 +41,7 @@ func (a *account) nextAsking(now int64) asking {
 	}
 	switch q := a.Inquiry; {
 	case next.at == 0:
-	case q.FailingSince != 0:
+	case q.FailingSince != 0 && q.FailingSince <= now: // Otherwise the clock has been set back.
 		next.at = max(next.at, q.RetryAt)
 	case urgent && a.asking.rank == rankUrgent && a.asking.at != 0:
 		next.at = min(next.at, a.asking.at) // It keeps its place in the queue.

@@ -68,6 +68,14 @@ func followClock(t *db.Tx, source int64) {
 	t.Exec(`UPDATE {hints} SET due_at = $3 WHERE source = $1 AND name IN (SELECT name FROM`+hintsTooLate+`)`, source, latest, t.Now)
 }
 
+// CorrectClock is for a clock that has been seen to go back, by however little. It makes the urgent lookups due, because an
+// announcement waits for each. Asking too early is harmless.
+func CorrectClock(t *db.Tx) {
+	for _, source := range t.Query(`SELECT source FROM {provider_apis} ORDER BY source`).Ints() {
+		t.Exec(`UPDATE {payments} SET ask_at = $2 WHERE id IN (SELECT id FROM`+paymentsTooLate+`)`, source, t.Now)
+	}
+}
+
 // overdueOrders are some registered orders that have neither a payment nor a hint.
 type overdueOrders struct {
 	paymentIDs []string
