@@ -43,7 +43,7 @@ func weigh(reports []Report) (w weighing) {
 		switch {
 		case r.level() == Paid.Rank():
 			deciding, w.answer, w.reverses, w.confirmation = i, r.filledFrom(w.answer), false, Confirmed
-			wasPaid = wasPaid || r.Outcome == Paid
+			wasPaid = wasPaid || r.showsPaid()
 			continue
 		case reverses:
 			deciding, w.answer, w.reverses = i, r.filledFrom(w.answer), true
@@ -73,7 +73,7 @@ func weigh(reports []Report) (w weighing) {
 		switch {
 		case i == deciding:
 			w.reports = append(w.reports, w.answer)
-		case r.Answer != nil && r.Outcome == Paid:
+		case r.Answer != nil && r.showsPaid():
 			// All that remains of an earlier answer is that the payment was once paid.
 			w.reports = append(w.reports, Report{Via: ViaLookup, Outcome: Paid})
 		case r.Answer != nil:

@@ -143,10 +143,10 @@ func (f *Facts) foldOutcome(reports []Report, reversed bool) {
 	var paidAt, failedAt int64
 	bouncedAt := lastBounce(reports)
 	for _, r := range reports {
-		f.Closed = f.Closed || r.Closes
+		f.Closed, f.WasPaid = f.Closed || r.Closes, f.WasPaid || r.showsPaid()
 		switch {
 		case r.Outcome == Paid:
-			f.WasPaid, paidAt = true, max(paidAt, r.At)
+			paidAt = max(paidAt, r.At)
 		case r.isFailure():
 			failedAt = max(failedAt, r.At)
 		case r.Outcome == Disputed, r.Outcome == Refunded && r.At > 0 && r.At <= bouncedAt:

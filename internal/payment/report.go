@@ -176,6 +176,12 @@ func (r Report) level() int { return min(r.Outcome.Rank(), Paid.Rank()) }
 // isFailure reports whether the report would take back an earlier success.
 func (r Report) isFailure() bool { return r.Outcome == Failed || r.Retryable }
 
+// showsPaid reports whether the report says that the payment is or was paid. An answer describes the whole payment, so a
+// dispute of money that was received says so too, although the paid callback may never come.
+func (r Report) showsPaid() bool {
+	return r.Outcome == Paid || r.Outcome == Disputed && r.Answer != nil && r.Received.IsPositive()
+}
+
 // isAftermath reports whether the report is about a refund or a dispute.
 func (r Report) isAftermath() bool {
 	return r.Refunded.IsPositive() || len(r.Refunds) > 0 || r.Dispute != nil || r.Outcome.Rank() > Paid.Rank()
