@@ -97,7 +97,7 @@ func lookupIn(e model.TimelineEntry) *api.Lookup {
 func (s *Server) syncPayments(ctx context.Context, q query) (api.SyncPage, error) {
 	r := lookups.SyncRequest{
 		Source: q.Get("source"), Since: q.time("since").Truncate(time.Second).UTC(), Page: q.Get("page"),
-		DryRun: q.flag("dry_run"), Announce: q.flag("announce"),
+		DryRun: q.flag("dry_run"), Announce: q.flag("announce"), Restate: q.flag("restate"),
 	}
 	if r.Since.After(time.Now()) {
 		return api.SyncPage{}, badRequest("since is in the future; give the time at which the outage began, or an age such as 2d")

@@ -105,7 +105,7 @@ func (s *Server) routes() []route {
 		{"POST payments/{id}/ask", "askProvider", returns(s.askProvider), readsMoney, "source kind ref",
 			"Ask the provider's API about a payment now, and wait some seconds for the answer"},
 		{"POST payments/sync", "syncPayments", returns(s.syncPayments), readsMoney,
-			"source! since:sync! tz page dry_run:sync announce",
+			"source! since:sync! tz page dry_run:sync announce restate",
 			"Add and update the payments on one page of the provider's list. After a 503 with Retry-After, ask for it again"},
 		{"GET orders/{id}", "getOrder", returns(s.showOrder), readsMoney | forApps, "order_scope timeline",
 			"Show an order's outcome and its payments"},

@@ -90,7 +90,7 @@ func (r *round) checkLosses(ctx context.Context) error {
 		summary: fmt.Sprintf("At %s the store was found to lack commits, so acknowledged events may be missing. %s",
 			utc(loss.NoticedAt), loss.Cause),
 		nextStep: "Ask each provider to send again the events from before that time. " +
-			"Those that are still stored are recognised.",
+			"Those that are still stored are recognised. For a source with a lookup, run postern payments sync with --restate.",
 		clearsAt: loss.NoticedAt.Add(lossReportedFor),
 	}
 	if now.Sub(loss.NoticedAt) > lossCriticalFor {

@@ -26,6 +26,7 @@ func (a *app) paymentsSyncCommand() *cobra.Command {
 	flags.String("tz", "", "the time `ZONE` of a date, such as Europe/Berlin (default: this machine's)")
 	dryRun := flags.Bool("dry-run", false, "only say what would change")
 	flags.Bool("announce", false, "also tell destinations that were added after a payment was paid; your app may then credit it twice")
+	flags.Bool("restate", false, "also send each listed payment's credit again as payment.updated; use it after a restore or a failover")
 	return a.remote(command, func(r remote) error {
 		useLocalZone(&r)
 		s := &syncing{remote: r, totals: syncTotals{DryRun: *dryRun}}

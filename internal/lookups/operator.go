@@ -59,8 +59,8 @@ type SyncRequest struct {
 	Source string
 	Since  time.Time
 	// Page is empty for the first page, and otherwise the Next of the page before.
-	Page             string
-	DryRun, Announce bool
+	Page                      string
+	DryRun, Announce, Restate bool
 }
 
 // A SyncReply describes one page.
@@ -101,7 +101,8 @@ func (a *Asker) Sync(ctx context.Context, r SyncRequest) (reply SyncReply, err e
 		return reply, a.syncError(ctx, s, err)
 	}
 	reply.SyncResult, err = a.parts.Store.Sync(ctx, settings, model.SyncPage{
-		Source: s.Name, Since: r.Since, ListedAt: listedAt, Findings: page.Findings, DryRun: r.DryRun, Announce: r.Announce,
+		Source: s.Name, Since: r.Since, ListedAt: listedAt, Findings: page.Findings,
+		DryRun: r.DryRun, Announce: r.Announce, Restate: r.Restate,
 	})
 	if errors.Is(err, model.StillReading) {
 		return reply, &TryLater{Reason: err.Error(), Wait: 5 * time.Second}

@@ -105,6 +105,8 @@ type SyncPage struct {
 	Findings        []payment.Finding
 	// DryRun changes nothing. Announce is as in [Acceptance].
 	DryRun, Announce bool
+	// Restate sends each payment's credit again, under a new id.
+	Restate bool
 }
 
 // A SyncResult says what a [SyncPage] has brought, or would bring.

@@ -49,6 +49,10 @@ type Record struct {
 	WaitUntil  int64  `json:"wait_until,omitempty"`
 	BeforeWait *State `json:"before_wait,omitempty"`
 
+	// RestatedAt is when the store last learnt that apps may know more of the payment than it does, in Unix
+	// milliseconds. See [Record.Restate].
+	RestatedAt int64 `json:"restated_at,omitempty"`
+
 	Inquiry Inquiry `json:"inquiry,omitzero"`
 
 	// Listeners holds what each destination knows, by a name that the caller of [Record.Tell] chooses.
@@ -120,6 +124,13 @@ func (c Change) IsPaid() bool { return c.Name == string(Paid) }
 
 // Type returns the type of the message about a change, such as "payment.paid".
 func (r *Record) Type(c Change) string { return string(r.Kind) + "." + c.Name }
+
+// Restate makes a change that only repeats the payment's state. An app skips a message whose id it has seen, so after a
+// loss in the store it may hold a credit that no ordinary change would correct.
+func (r *Record) Restate() Change {
+	r.Version++
+	return Change{Name: changeUpdated, before: r.State}
+}
 
 // Update checks the facts against the order, and makes them the record's state. It returns false if nothing has changed
 // that an app needs to know.

@@ -237,7 +237,7 @@ func testDamagedPayment(t *testing.T, b backend) {
 	testenv.Contains(t, x.fires(spec.PaymentConflict).Summary, "damaged")
 
 	ask[api.Payment](x.rig, "POST payments/p/settle?status=paid&announce=true")
-	x.hears("p payment.paid 15.00")
+	x.hears("p payment.paid 15.00", "p payment.updated 15.00")
 	if got := x.app.Received(); got[0].ID() != got[2].ID() {
 		t.Errorf("payment.paid has the ids %s and %s", got[0].ID(), got[2].ID())
 	}

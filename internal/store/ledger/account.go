@@ -188,8 +188,9 @@ func (t *tx) repair(a *account) {
 		}
 	}
 	// Each message has an entry, so this is above every version that has been sent.
-	a.Record = payment.Record{Kind: a.Kind, ID: a.ID, Version: a.entries, Policy: a.Policy}
-	a.damaged = false
+	a.Record = payment.Record{Kind: a.Kind, ID: a.ID, Version: a.entries, Policy: a.Policy, RestatedAt: t.Now}
+	// A report that is gone may have been the API's answer, which had overruled a callback.
+	a.Inquiry.Wanted, a.damaged = a.Policy.Asks, false
 }
 
 func (a *account) key() model.PaymentKey {

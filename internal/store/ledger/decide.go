@@ -158,6 +158,7 @@ func (t *tx) say(a *account, word model.Word) {
 	if word.Actor != "" {
 		if a.damaged {
 			t.repair(a)
+			defer t.restateRepaired(a, len(t.messages))
 		}
 		r.Via, r.Flags, a.conflict = payment.ViaOperator, []payment.Flag{payment.FlagManual}, ""
 	}

@@ -71,8 +71,12 @@ func (t *tx) addMessage(a *account, n payment.Notice, why cause, d routes.Destin
 		t.address(t.messages[first+i], d)
 		return
 	}
-	if n.IsPaid() {
+	switch {
+	case n.IsPaid():
 		why.name = ""
+	case a.RestatedAt != 0:
+		// The same cause may have had a message with another credit before the loss.
+		why.name += fmt.Sprint(" restated ", a.RestatedAt, " ", a.Version)
 	}
 	m := &message{account: a, identity: messageIdentity(a, messageType, why.name)}
 	m.traceID = cmp.Or(why.traceID, hex.EncodeToString(m.identity[:]))

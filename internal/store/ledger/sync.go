@@ -36,9 +36,12 @@ func (s *Store) Sync(ctx context.Context, settings model.LedgerSources, page mod
 		if page.DryRun {
 			return result
 		}
-		if changed > 0 {
-			entry.Write(t.Tx, fmt.Sprintf("since %s: %d of %d payments changed; announce: %t",
-				page.Since.UTC().Format(time.RFC3339), changed, result.Listed, page.Announce))
+		detail := fmt.Sprintf("since %s: %d of %d payments changed; announce: %t",
+			page.Since.UTC().Format(time.RFC3339), changed, result.Listed, page.Announce)
+		if page.Restate && result.Listed > 0 {
+			entry.Write(t.Tx, detail+"; all restated")
+		} else if changed > 0 {
+			entry.Write(t.Tx, detail)
 		}
 		t.finish(nil)
 		result.Changes = t.changes
@@ -49,6 +52,10 @@ func (s *Store) Sync(ctx context.Context, settings model.LedgerSources, page mod
 func (t *tx) sync(from *source, page model.SyncPage, f payment.Finding, answer payment.Report) model.SyncedPayment {
 	a := t.accountFor(from, answer, true)
 	before, missing, messages := a.State, !a.stored && len(a.reports) == 0, len(t.messages)
+	restates := page.Restate && a.Kind == payment.KindPayment && !a.damaged
+	if restates {
+		a.RestatedAt, a.changed = t.Now, true
+	}
 	switch {
 	case a.damaged:
 	case missing:
@@ -57,8 +64,18 @@ func (t *tx) sync(from *source, page model.SyncPage, f payment.Finding, answer p
 		missedBy := func(d routes.DestinationRow) bool { return isBefore(at, d) }
 		t.addReports(a, []payment.Report{answer}, origin{at: t.Now, missedBy: missedBy})
 		t.answered(a, answer)
+		for _, d := range from.MessageDestinations() {
+			// Without an outcome the item does not show that it was paid, and the lookup below must not announce it.
+			if answer.Answer == nil && answer.Outcome == "" && missedBy(d) {
+				a.Meet(listenerOf(d), payment.Facts{WasPaid: true})
+			}
+		}
 	default:
 		t.learn(a, answer, f.PaidAt, page.ListedAt)
+	}
+	if answer.Answer == nil && !a.damaged {
+		// The list leaves out a part, such as how a dispute has ended.
+		a.Inquiry.Wanted, a.changed = true, true
 	}
 	p := model.SyncedPayment{PaymentKey: a.key(), Before: before.Outcome, Missing: missing}
 	if facts := t.fold(a); facts.WasPaid && !a.damaged {
@@ -76,5 +93,8 @@ func (t *tx) sync(from *source, page model.SyncPage, f payment.Finding, answer p
 		p.Review = a.Review
 	}
 	p.Changed = missing || len(t.messages) > messages || !before.IsLike(a.State)
+	if restates {
+		t.restateOnce(a, messages)
+	}
 	return p
 }

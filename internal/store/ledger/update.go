@@ -159,6 +159,9 @@ func (t *tx) update(a *account, facts payment.Facts, why cause) {
 			PaymentKey: a.key(), Type: a.Type(change), OrderID: a.OrderID, Review: a.Review, Filtered: filtered,
 		})
 	}
+	if changed && change.IsPaid() && a.RestatedAt != 0 {
+		t.restate(a) // An app may skip this payment.paid, because it has had one before.
+	}
 	if heldOrder && (!a.HoldsOrder() || a.orderKey() != formerOrder) {
 		for _, other := range t.rivalsFor(formerOrder) {
 			if other != a && other.Review == payment.ReviewOrderAlreadyPaid {
