@@ -34,7 +34,13 @@ type Postgres struct {
 // NewPostgres starts a server with those settings, each written name=value.
 func NewPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
-	p := &Postgres{t: t, Address: FreeAddress(t), dir: serverDir(t), settings: settings}
+	return NewPostgresIn(t, "", settings...)
+}
+
+// NewPostgresIn is like NewPostgres, and keeps the data under a folder that every user can enter.
+func NewPostgresIn(t testing.TB, parent string, settings ...string) *Postgres {
+	t.Helper()
+	p := &Postgres{t: t, Address: FreeAddress(t), dir: serverDirIn(t, parent), settings: settings}
 	return p.create("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale")
 }
 
@@ -55,8 +61,32 @@ func (p *Postgres) adminURL() string { return databaseURL(p.Address, "postgres")
 // Standby starts a replica of this server. Its application name is walreceiver.
 func (p *Postgres) Standby() *Postgres {
 	p.t.Helper()
-	s := &Postgres{t: p.t, Address: FreeAddress(p.t), dir: serverDir(p.t)}
+	s := &Postgres{t: p.t, Address: FreeAddress(p.t), dir: serverDirIn(p.t, filepath.Dir(p.dir))}
 	return s.create("pg_basebackup", "-d", p.adminURL(), "-R", "-c", "fast")
+}
+
+// Lag lets a standby have all that this server has committed so far, and then stops the standby.
+func (p *Postgres) Lag(standby *Postgres) {
+	p.t.Helper()
+	db := Must(sql.Open("pgx", p.adminURL()))(p.t)
+	defer func() { Check(p.t, db.Close()) }()
+	var position string
+	Check(p.t, db.QueryRowContext(p.t.Context(), `SELECT pg_current_wal_lsn()::text`).Scan(&position))
+	Eventually(p.t, "the standby", func() (flushed bool) {
+		Check(p.t, db.QueryRowContext(p.t.Context(),
+			`SELECT count(*) > 0 FROM pg_stat_replication WHERE flush_lsn >= $1::pg_lsn`, position).Scan(&flushed))
+		return flushed
+	})
+	standby.Crash()
+}
+
+// FailOver replaces this server, which must have crashed, with a standby that Lag has stopped. The address stays.
+func (p *Postgres) FailOver(standby *Postgres) {
+	p.t.Helper()
+	Check(p.t, os.RemoveAll(p.dir))
+	Check(p.t, os.Rename(standby.dir, p.dir))
+	p.Start()
+	p.Promote()
 }
 
 // RequirePasswords restarts the server, which then asks every user but postgres for a password.
@@ -244,8 +274,10 @@ func serverUser(t testing.TB) *syscall.Credential {
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }
 
-func serverDir(t testing.TB) string {
-	dir := Must(os.MkdirTemp("", "postern-server"))(t) //nolint:usetesting // Another user cannot enter t.TempDir.
+func serverDir(t testing.TB) string { return serverDirIn(t, "") }
+
+func serverDirIn(t testing.TB, parent string) string {
+	dir := Must(os.MkdirTemp(parent, "postern-server"))(t) //nolint:usetesting // Another user cannot enter t.TempDir.
 	t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
 	if owner := serverUser(t); owner != nil {
 		Check(t, os.Chown(dir, int(owner.Uid), int(owner.Gid)))

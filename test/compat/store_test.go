@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern/postern/internal/testenv"
 	"github.com/postern/postern/test/internal/apptest"
+	"github.com/postern/postern/test/internal/checkout"
 	"github.com/postern/postern/test/internal/site"
 )
 
@@ -34,7 +35,7 @@ const (
 
 func TestReleasedStoresOpen(t *testing.T) {
 	t.Parallel()
-	for _, commit := range releasedCommits(t) {
+	for _, commit := range checkout.ReleasedCommits(t) {
 		t.Run(commit, func(t *testing.T) {
 			released := buildRelease(t, commit)
 			t.Run("SQLite", func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -54,10 +55,10 @@ func Program(t testing.TB, name string) string {
 // Build compiles a package of the module in the folder source, and returns the program's
 // path in dir. The program is as it ships: it has that module's own dependencies, no cgo
 // and no race detector.
-func Build(source, pkg, dir string) (string, error) {
+func Build(source, pkg, dir string, flags ...string) (string, error) {
 	program := filepath.Join(dir, filepath.Base(pkg))
-	//nolint:gosec // The test's own arguments.
-	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", program, "./"+pkg)
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", program}, flags, []string{"./" + pkg})
+	build := exec.CommandContext(context.Background(), "go", args...) //nolint:gosec // The test's own arguments.
 	build.Dir = source
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
