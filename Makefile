@@ -51,8 +51,8 @@ FAULTS ?= 250
 EVENTS ?= 500000
 torture:
 	tools/install-test-programs
-	POSTERN_TEST_STRICT=1 go -C test test -count 1 -v -timeout 2h ./torture \
-		-seed $(SEED) -faults $(FAULTS) -events $(EVENTS)
+	POSTERN_TEST_STRICT=1 go -C test test -count 1 -v -timeout 3h ./torture \
+		-seed $(SEED) -faults $(FAULTS) -events $(EVENTS) -clocks
 
 # BENCH=. runs them all. BENCHFLAGS takes -turns, -peer, -previous, -identities and -backlog.
 BENCH ?= Speed|AtRest

@@ -3,18 +3,14 @@
 package torture
 
 import (
-	"math/rand/v2"
-	"slices"
+	"net/http"
 	"strings"
 	"syscall"
 	"time"
 )
 
-const (
-	maxActive = 3
-	// A lease lasts for the default timeout and 30 seconds.
-	pastLeases = 50 * time.Second
-)
+// A lease lasts for the default timeout and 30 seconds.
+const pastLeases = 50 * time.Second
 
 // A fault lasts until it is healed. Only one at a time has a part.
 type fault struct {
@@ -22,25 +18,9 @@ type fault struct {
 	parts  []string
 	inject func() (heal func())
 	lasts  time.Duration
+	// A calm fault begins and ends while no other is active, because an operator needs a working system for it.
+	calm bool
 }
-
-// A dealer injects faults in an order that its seed decides, as far as their parts are free.
-type dealer struct {
-	*world
-	random *rand.Rand
-	deck   []fault
-	decks  int
-	active []activeFault
-	dealt  map[string]int
-}
-
-type activeFault struct {
-	fault
-	heal  func()
-	until time.Time
-}
-
-func (d *dealer) oneOf(nodes []*node) *node { return nodes[d.random.IntN(len(nodes))] }
 
 // shuffle makes a deck with every kind of fault.
 func (d *dealer) shuffle() {
@@ -50,11 +30,14 @@ func (d *dealer) shuffle() {
 			// Longer than a commit is waited for, and a frozen node keeps its locks.
 			lasts = patience
 		}
-		d.deck = append(d.deck, fault{name, []string{part}, inject, lasts})
+		d.deck = append(d.deck, fault{name: name, parts: []string{part}, inject: inject, lasts: lasts})
 	}
 	onNode := func(name string, nodes []*node, inject func(*node) func()) {
 		n := d.oneOf(nodes)
 		add(name, n.name, func() func() { return inject(n) })
+	}
+	calmly := func(name string, lasts time.Duration, inject func() func()) {
+		d.deck = append(d.deck, fault{name: name, inject: inject, lasts: lasts, calm: true})
 	}
 	onLink := func(name string, l *link) {
 		add("cut the link to "+name, l.address, l.cut)
@@ -83,15 +66,15 @@ func (d *dealer) shuffle() {
 	onLink("the app", d.app.link)
 	onLink("Redis", d.redisLink)
 	if d.postgres == nil {
-		onNode("fill a gateway's disk", d.gateways, func(n *node) func() { return n.fillDisk(full) })
-		onNode("fill a ledger's disk", d.ledgers, func(n *node) func() { return n.fillDisk(full / 8) })
+		onNode("limit a gateway's files", d.gateways, func(n *node) func() { return n.limitFiles(full) })
+		onNode("limit a ledger's files", d.ledgers, func(n *node) func() { return n.limitFiles(full / 8) })
 	} else {
 		onLink("PostgreSQL", d.postgresLink)
 		add("crash PostgreSQL", "PostgreSQL", func() func() {
 			d.crashPostgres()
 			return d.postgres.Start
 		})
-		add("fill PostgreSQL's disk", "PostgreSQL", func() func() {
+		add("limit PostgreSQL's files", "PostgreSQL", func() func() {
 			d.postgres.FillDisk(full / 8)
 			return func() {
 				d.crashPostgres()
@@ -99,10 +82,78 @@ func (d *dealer) shuffle() {
 			}
 		})
 	}
-	d.random.Shuffle(len(d.deck), func(i, j int) { d.deck[i], d.deck[j] = d.deck[j], d.deck[i] })
-	if d.decks++; d.decks%5 == 1 {
-		d.deck = slices.Insert(d.deck, 3, d.longFreeze())
+	if !d.settings.released {
+		d.addNewer(add, calmly)
 	}
+	d.random.Shuffle(len(d.deck), func(i, j int) { d.deck[i], d.deck[j] = d.deck[j], d.deck[i] })
+	if d.settings.released {
+		d.deck = append(d.deck[:max(3, min(len(d.deck), int(*faults/20)))], fault{name: "upgrade", inject: d.upgrade, calm: true})
+		return
+	}
+	switch d.decks++; d.decks % 4 {
+	case 1:
+		// It comes last, so that a short run waits for these leases and for those of killed nodes at the same time.
+		d.deck = append(d.deck, d.encrypt(true), d.longFreeze())
+	case 2:
+		d.deck = append(d.deck, d.encrypt(false))
+	}
+}
+
+// addNewer adds the faults that the released version was not made for.
+func (d *dealer) addNewer(add func(name, part string, inject func() func()), calmly func(string, time.Duration, func() func())) {
+	add("take the provider down", "provider", func() func() { return d.provider.fail(http.StatusServiceUnavailable) })
+	add("throttle the provider's API", "provider", func() func() { return d.provider.fail(http.StatusTooManyRequests) })
+	add("stall the link to the provider", "provider", d.provider.link.stall)
+	add("sign with the stolen secret", "thief", d.provider.rob)
+	add("kill consumers that hold leases", "consumers", d.consumers.kill)
+	if d.disk != nil {
+		add("fill the disk", "PostgreSQL", d.fillDisk)
+	}
+	// A clock that is ahead stays so for a while, because nodes look at it only once a second.
+	stepBothWays := func(whose, part string, set func(time.Duration)) {
+		ahead, back := d.clockStep(), -d.clockStep()
+		calmly("step "+whose+" clock forwards, then back", 2*time.Second, func() func() {
+			heal := d.stepClock(ahead, set)
+			time.Sleep(1500 * time.Millisecond)
+			return heal
+		})
+		add("step "+whose+" clock back, then forwards", part, func() func() { return d.stepClock(back, set) })
+	}
+	if n := d.oneOf(d.gateways); *clocks {
+		stepBothWays("a gateway's", n.name, n.setClock)
+	}
+	if d.postgres != nil {
+		stepBothWays("PostgreSQL's", "PostgreSQL", d.setPostgresClock)
+	}
+	calmly("damage a payload", 0, d.damagePayload)
+	calmly("damage a message", 0, d.damageMessage)
+	calmly("damage a payment", 0, d.damagePayment)
+	calmly("erase an order", 0, d.erase)
+	// These copy the whole store, so a long run can afford only some.
+	lasts := time.Duration(2000+d.random.IntN(2000)) * time.Millisecond
+	if d.decks%2 == 0 {
+		calmly("restore a backup", lasts, d.backUp)
+	}
+	if d.postgres != nil {
+		calmly("fail over to a lagging standby", lasts, d.lag)
+	}
+}
+
+// fillDisk leaves no free block under the stores. PostgreSQL may stop then, and an operator starts it again.
+func (d *dealer) fillDisk() (heal func()) {
+	free := d.disk.Fill()
+	return func() {
+		if free(); d.postgres != nil {
+			d.crashPostgres()
+			d.postgres.Start()
+		}
+	}
+}
+
+func (d *dealer) encrypt(on bool) fault {
+	return fault{name: "switch encryption", parts: []string{"files"}, inject: func() func() {
+		return d.reload(func(s *settings) { s.encrypted = on })
+	}}
 }
 
 // longFreeze holds the app for a moment first, so that the gateway has leases.
@@ -135,41 +186,5 @@ func (d *dealer) reload(change func(*settings)) (heal func()) {
 func (w *world) crashPostgres() {
 	if w.postgres.Crash(); strings.Contains(w.postgres.Log(), "deadlock detected") {
 		w.t.Error(w.postgres.Log())
-	}
-}
-
-func (d *dealer) isBusy(part string) bool {
-	return slices.ContainsFunc(d.active, func(a activeFault) bool { return slices.Contains(a.parts, part) })
-}
-
-// draw takes the first fault whose parts are free.
-func (d *dealer) draw() (f fault, ok bool) {
-	if len(d.deck) == 0 {
-		d.shuffle()
-	}
-	i := slices.IndexFunc(d.deck, func(f fault) bool { return !slices.ContainsFunc(f.parts, d.isBusy) })
-	if i < 0 || len(d.active) == maxActive {
-		return f, false
-	}
-	f = d.deck[i]
-	d.deck = slices.Delete(d.deck, i, i+1)
-	return f, true
-}
-
-func (d *dealer) inject(f fault) {
-	d.dealt[f.name]++
-	d.active = append(d.active, activeFault{f, f.inject(), time.Now().Add(f.lasts)})
-}
-
-// heal ends the faults that are due to end by then.
-func (d *dealer) heal(by time.Time) {
-	active := d.active
-	d.active = nil
-	for _, a := range active {
-		if by.Before(a.until) {
-			d.active = append(d.active, a)
-		} else {
-			a.heal()
-		}
 	}
 }

@@ -29,6 +29,7 @@ type node struct {
 	admin       string
 	apis        [len(apiNames)]string
 	store       string
+	program     atomic.Pointer[string]
 	newCommand  func() *exec.Cmd
 	load        atomic.Int64
 	process     *exec.Cmd
@@ -70,7 +71,8 @@ func (n *node) start() {
 // keep holds the last lines that are not about one request or attempt.
 func (n *node) keep(line []byte) {
 	const kept = 60
-	for _, routine := range []string{`"msg":"request"`, `"msg":"attempt"`, `"msg":"api request"`, ` request provider=`, ` attempt `} {
+	for _, routine := range []string{`"msg":"request"`, `"msg":"attempt"`, `"msg":"api request"`, `"msg":"payment"`, `"msg":"filtered"`, `"alert":"payment_`,
+		` request provider=`, ` attempt `, ` INFO payment `} {
 		if bytes.Contains(line, []byte(routine)) {
 			return
 		}
@@ -124,8 +126,8 @@ func (n *node) freeze() (heal func()) {
 	return func() { n.signal(syscall.SIGCONT) }
 }
 
-// fillDisk makes every write beyond that place in a file fail.
-func (n *node) fillDisk(at uint64) (heal func()) {
+// limitFiles makes every write beyond that place in a file fail.
+func (n *node) limitFiles(at uint64) (heal func()) {
 	limit := func(size uint64) {
 		err := unix.Prlimit(n.process.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil)
 		if err != syscall.ESRCH { //nolint:errorlint // A bare errno.

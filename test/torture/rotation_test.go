@@ -19,6 +19,8 @@ func secretOf(key int64) string { return fmt.Sprint("whsec_number_", key) }
 
 // rotate replaces the source's key as an operator would, whatever else is going on.
 func (s *sender) rotate(ctx context.Context) {
+	s.rotating.Lock()
+	defer s.rotating.Unlock()
 	old := s.newestKey.Load()
 	next := old + 1
 	s.change(ctx, next, http.StatusOK, func(c *settings) { c.keys = append(c.keys, next) }, "add")
@@ -45,14 +47,17 @@ func (s *sender) change(ctx context.Context, key int64, want int, edit func(*set
 	}
 	probe := s.sign(event{}, "a probe")
 	for _, n := range s.gateways {
-		for ctx.Err() == nil && s.post(ctx, n, callback(key, time.Now(), probe)).Status != want {
+		for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+			// A gateway with a wrong clock refuses every key.
+			if now := time.Now(); s.post(ctx, n, callback(key, now, probe)).Status == want && !s.record.since(&s.record.clockSteps, now) {
+				break
+			}
 			if stored {
-				command := s.command("postern", slices.Concat([]string{"keys"}, args, []string{"--source", "stripe",
+				command := s.cli(s.choose(s.gateways), slices.Concat([]string{"keys"}, args, []string{"--source", "stripe",
 					"--id", keyID(key)})...)
-				command.Dir, command.Stdin = s.choose(s.gateways).dir, strings.NewReader(secretOf(key))
+				command.Stdin = strings.NewReader(secretOf(key))
 				_ = command.Run() // It may meet a fault, or have been done already.
 			}
-			time.Sleep(200 * time.Millisecond)
 		}
 	}
 }

@@ -3,7 +3,6 @@
 package torture
 
 import (
-	"fmt"
 	"maps"
 	"math/big"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/test/internal/checkout"
 )
 
 // meddle does something to a node while it is down.
@@ -62,7 +62,53 @@ func TestTheCheckerCanFail(t *testing.T) {
 				}
 			})
 			s.repeat(t.Context(), s.callbacks[len(s.callbacks)-1])
-		}, []guarantee{oneID, rightAnswer}},
+			// The provider tells the new store of an old payment.
+			o := s.record.orders[0]
+			s.provider.tell(t.Context(), o.intentEvent("succeeded"))
+			s.await("the second announcement", func() bool { return s.record.announcements(o) > len(appNames) })
+		}, []guarantee{oneID, paidOnce, rightAnswer}},
+
+		"a restore loses more than its period": {func(t *testing.T, s *sender) {
+			backup := s.saveBackup()
+			s.send(t.Context(), first)
+			s.record.begin(&s.record.losses)()
+			s.meddle(s.gateways[0], func() { s.loadBackup(backup) })
+			s.resend(t.Context(), first)
+		}, []guarantee{rightAnswer}},
+
+		"the thief is believed": {func(t *testing.T, s *sender) {
+			s.restartWith(func(c *settings) { c.unconfirmed = true })
+			o := s.provider.create(2000, "usd")
+			s.provider.tell(t.Context(), o.forgery(o.id, o.amount))
+		}, []guarantee{booksAgree, neverUnpaid, paidOnce}},
+
+		"a refund's messages are deleted": {func(t *testing.T, s *sender) {
+			o, heal := s.record.orders[0], s.app.fail(100)
+			s.provider.tell(t.Context(), s.provider.refund(o, 100)...)
+			s.awaitRow(`SELECT count(*) FROM {queue} HAVING count(*) = 2`)
+			s.tamper(s.gateways[0], `DELETE FROM postern_queue`)
+			heal()
+		}, []guarantee{booksAgree}},
+
+		"a refund comes again under another id": {func(t *testing.T, s *sender) {
+			refund := s.provider.refund(s.record.orders[0], 100)[0]
+			s.provider.tell(t.Context(), refund, strings.NewReplacer(`"re_`, `"re_again_`, `"evt_`, `"evt_again_`).Replace(refund))
+		}, []guarantee{booksAgree, debitedOnce}},
+
+		"a lease that has ended comes back": {func(t *testing.T, s *sender) {
+			s.consumers.stop()
+			s.provider.tell(t.Context(), s.provider.refund(s.record.orders[0], 100)[0])
+			var leased []pulledMessage
+			s.await("a lease", func() bool {
+				leased = s.consumers.lease(t.Context(), s.gateways[0], "1m")
+				return len(leased) > 0
+			})
+			s.tamper(s.gateways[0], `CREATE TABLE saved AS SELECT * FROM postern_queue WHERE leased_at IS NOT NULL AND destination =
+				(SELECT id FROM postern_destinations WHERE name = 'pulled')`)
+			s.consumers.answer(t.Context(), s.gateways[0], "nack", leased...)
+			s.tamper(s.gateways[0], `REPLACE INTO postern_queue SELECT * FROM saved; DELETE FROM postern_attempts`)
+			s.consumers.tryVoid(t.Context(), s.gateways[0], leased[0])
+		}, []guarantee{booksAgree, voidReceipts}},
 
 		"a payment's line is reversed": {func(t *testing.T, s *sender) {
 			s.restartWith(func(c *settings) { c.paused, c.concurrency = true, 1 })
@@ -88,19 +134,23 @@ func TestTheCheckerCanFail(t *testing.T) {
 		}, []guarantee{nonceOnce}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newWorld(t, false).newSender(*seed, 0)
+			s := newWorld(t, false, programs{gateway: checkout.Program(t, "postern")}).newSender(*seed, 0)
 			s.pay(t.Context(), 3)
 			s.deposit(t.Context())
+			s.paidOrder()
 			if v, _ := s.verdict(); len(v) > 0 {
 				t.Fatalf("before any sabotage: %v", v)
 			}
 			c.sabotage(t, s)
+			s.lookupWait = 0
 			v, _ := s.verdict()
 			slices.Sort(c.want)
 			if diff := cmp.Diff(c.want, slices.Sorted(maps.Keys(v))); diff != "" {
 				t.Errorf("the broken guarantees (-want +got):\n%s", diff)
 			}
-			t.Log(strings.TrimPrefix(fmt.Sprint(v), "map"))
+			for g, breaches := range v {
+				t.Logf("%s: %.200s", g, breaches[0])
+			}
 		})
 	}
 }

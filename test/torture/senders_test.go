@@ -27,7 +27,11 @@ const (
 )
 
 // A tally counts what was answered, to show that a run tried what it claims to.
-type tally struct{ repeats, forgeries, apiReplays, unavailable, unanswered atomic.Int64 }
+type tally struct {
+	repeats, forgeries, apiReplays, unavailable, unanswered atomic.Int64
+	// These are about losses and damage.
+	resent, madeGood, repaired atomic.Int64
+}
 
 // A request is as an eavesdropper would keep it.
 type request struct {
@@ -37,6 +41,8 @@ type request struct {
 	key int64
 	api int
 	at  time.Time
+	// event is nil unless the body is that of a genuine event.
+	event *event
 }
 
 // A sender is a provider, an API's client and an attacker of both.
@@ -56,10 +62,15 @@ func (s *sender) chance(percent int) bool { return s.random.IntN(100) < percent 
 // act does one of the things that a sender does.
 func (s *sender) act(ctx context.Context) {
 	switch n := s.random.IntN(100); {
+	case n < 5:
+		s.provider.sell(ctx, s.random.Uint64())
 	case n < 60:
 		s.pay(ctx, 1+s.random.IntN(6))
 	case n < 70:
-		s.deposit(ctx)
+		if s.depositing.TryRLock() {
+			defer s.depositing.RUnlock()
+			s.deposit(ctx)
+		}
 	case n < 80 && len(s.callbacks) > 0:
 		s.repeat(ctx, s.callbacks[s.random.IntN(len(s.callbacks))])
 	case n < 90 || len(s.calls) == 0:
@@ -113,7 +124,7 @@ func (w *world) post(ctx context.Context, n *node, r request) testenv.Answer {
 
 // offer posts a request, and now and then a copy at the same moment.
 func (s *sender) offer(ctx context.Context, nodes []*node, r request) []testenv.Answer {
-	if !s.chance(10) {
+	if s.traffic.pass(); !s.chance(10) {
 		return []testenv.Answer{s.post(ctx, s.choose(nodes), r)}
 	}
 	answers := make([]testenv.Answer, 2)
@@ -128,27 +139,35 @@ func (s *sender) offer(ctx context.Context, nodes []*node, r request) []testenv.
 
 func (w *world) wrongAnswer(what string, r request, a testenv.Answer) {
 	w.record.note(func() {
-		w.record.wrongAnswers = append(w.record.wrongAnswers, fmt.Sprintf("%s got %d %q: %s %.60s", what, a.Status, a.Body, r.path, r.body))
+		w.record.breaches.breach(rightAnswer, fmt.Sprintf("%s got %d %q: %s %.60s", what, a.Status, a.Body, r.path, r.body))
 	})
 }
 
-// mayRefuse reports whether a genuine callback has outlived its key or its window.
+// renewed notes that an event was called new once more. Only the checker can tell whether the store had lost it.
+func (w *world) renewed(e event) {
+	w.record.note(func() { w.record.renewals = append(w.record.renewals, renewal{e, time.Now()}) })
+}
+
+// mayRefuse reports whether a genuine callback has outlived its key or its window, or may have met a wrong clock.
 func (w *world) mayRefuse(r request, a testenv.Answer) bool {
 	return a.Status == http.StatusUnauthorized && (r.key != 0 && r.key <= w.withdrawnKey.Load() ||
-		time.Since(r.at) > 5*time.Minute-time.Second)
+		time.Since(r.at) > 5*time.Minute-time.Second || w.record.since(&w.record.clockSteps, r.at))
 }
 
 // insist signs and sends until a request is acknowledged, and returns that one.
 func (s *sender) insist(ctx context.Context, nodes []*node, sign func() request) (r request, acknowledged bool) {
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		r = sign()
-		fresh := false
+		fresh := r.event != nil && s.isAcknowledged(*r.event)
 		for _, a := range s.offer(ctx, nodes, r) {
 			switch {
 			case a.Status == 0 || s.mayRefuse(r, a):
 			case a.Status != http.StatusOK:
 				s.wrongAnswer("a genuine event", r, a)
-			case a.Body == "ok" && fresh:
+			case a.Body == "ok" && fresh && r.event != nil:
+				acknowledged = true
+				s.renewed(*r.event)
+			case a.Body == "ok" && fresh && !s.record.since(&s.record.losses, r.at):
 				s.wrongAnswer("each of two copies", r, a)
 			default:
 				acknowledged, fresh = true, fresh || a.Body == "ok"
@@ -161,6 +180,11 @@ func (s *sender) insist(ctx context.Context, nodes []*node, sign func() request)
 	return r, acknowledged
 }
 
+func (w *world) isAcknowledged(e event) (is bool) {
+	w.record.note(func() { is = !w.record.sent[e].acknowledged.IsZero() })
+	return is
+}
+
 func hexMAC(secret, text string) string {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(text))
@@ -168,8 +192,11 @@ func hexMAC(secret, text string) string {
 }
 
 func callback(key int64, at time.Time, body string) request {
-	signature := fmt.Sprintf("t=%d,v1=%s", at.Unix(), hexMAC(secretOf(key), fmt.Sprint(at.Unix(), ".", body)))
-	return request{path: "/hooks/stripe", body: body, key: key, at: at, header: testenv.Header("Stripe-Signature", signature)}
+	return request{path: "/hooks/stripe", body: body, key: key, at: at, header: stripeHeader(secretOf(key), at, body)}
+}
+
+func stripeHeader(secret string, at time.Time, body string) http.Header {
+	return testenv.Header("Stripe-Signature", fmt.Sprintf("t=%d,v1=%s", at.Unix(), hexMAC(secret, fmt.Sprint(at.Unix(), ".", body))))
 }
 
 func bodyOf(e event, memo string) string {
@@ -195,27 +222,42 @@ func (s *sender) pay(ctx context.Context, steps int) {
 }
 
 func (s *sender) send(ctx context.Context, e event) {
-	size := s.random.IntN(1500)
+	life := &sending{size: s.random.IntN(1500), began: time.Now()}
 	if s.random.IntN(500) == 0 {
-		size *= 100
+		life.size *= 100
 	}
-	body := s.sign(e, strings.Repeat("x", size))
-	if r, ok := s.insist(ctx, s.gateways, func() request { return callback(s.newestKey.Load(), time.Now(), body) }); ok {
-		s.record.note(func() { s.record.acknowledged = append(s.record.acknowledged, e) })
+	s.record.note(func() { s.record.sent[e] = life })
+	if r, ok := s.insist(ctx, s.gateways, s.signer(e)); ok {
+		s.record.note(func() { life.acknowledged = time.Now() })
 		s.acknowledged.Add(1)
 		s.remember(&s.callbacks, r)
+	}
+}
+
+// signer returns a function that signs an event that has been sent, with the key of the moment.
+func (w *world) signer(e event) func() request {
+	var size int
+	w.record.note(func() { size = w.record.sent[e].size })
+	body := w.sign(e, strings.Repeat("x", size))
+	return func() request {
+		r := callback(w.newestKey.Load(), time.Now(), body)
+		r.event = &e
+		return r
 	}
 }
 
 // repeat replays an acknowledged request, or retries its event.
 func (s *sender) repeat(ctx context.Context, r request) {
 	if s.chance(50) {
-		r = callback(s.newestKey.Load(), time.Now(), r.body)
+		r = s.signer(*r.event)()
 	}
 	for _, a := range s.offer(ctx, s.gateways, r) {
-		if a.Status == http.StatusOK && a.Body == "duplicate" {
+		switch {
+		case a.Status == http.StatusOK && a.Body == "duplicate":
 			s.tally.repeats.Add(1)
-		} else if a.Status != 0 && !s.mayRefuse(r, a) {
+		case a.Status == http.StatusOK:
+			s.renewed(*r.event)
+		case a.Status != 0 && !s.mayRefuse(r, a):
 			s.wrongAnswer("a repeat", r, a)
 		}
 	}
@@ -230,7 +272,7 @@ func (s *sender) forge(ctx context.Context, e event) {
 	altered := callback(key, now, bodyOf(e, "genuine"))
 	altered.body = body
 	forgeries := []request{
-		callback(forgersKey, now, body), callback(s.deadKey.Load(), now, body), callback(key, now.Add(-time.Hour), body), altered,
+		callback(forgersKey, now, body), callback(s.deadKey.Load(), now, body), callback(key, now.Add(-2*longestStep), body), altered,
 	}
 	s.offerForgery(ctx, s.gateways, forgeries[s.random.IntN(len(forgeries))])
 }
@@ -291,7 +333,7 @@ func (s *sender) deposit(ctx context.Context) {
 
 // call makes a signed API request. Its query tells the app its nonce.
 func (s *sender) call(ctx context.Context, api int) request {
-	now, nonce := time.Now(), fmt.Sprintf("%016x%016x", s.random.Uint64(), s.random.Uint64())
+	now, nonce := time.Now(), fmt.Sprintf("%d%016x%016x", api, s.random.Uint64(), s.random.Uint64())
 	r := request{path: "/api?" + nonce, api: api, at: now}
 	signed := fmt.Sprintf("postern-v1\n%s\nk\n%d\n%s\nPOST\n%s\n\n\n%x", apiNames[api], now.Unix(), nonce, r.path, sha256.Sum256(nil))
 	r.header = testenv.Header("X-Key-Id", "k", "X-Timestamp", fmt.Sprint(now.Unix()), "X-Nonce", nonce, "X-Signature",

@@ -6,9 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,33 +19,45 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "decides the faults and the traffic, though not their timing")
-	faults = flag.Int64("faults", 25, "faults for each store")
-	events = flag.Int64("events", 10_000, "events for each store, at least")
+	faults = flag.Int64("faults", 1, "faults for each store, at least; a run always has every kind of fault once")
+	events = flag.Int64("events", 6_000, "events for each store, at least")
+	// The build for it compiles all of Go's library again, which a short run cannot afford.
+	clocks     = flag.Bool("clocks", false, "also step the gateways' clocks")
+	lookupWait = flag.Duration("lookup-wait", 2*time.Minute, "how long the books may take to agree once the queues are empty")
+	verbose    = flag.Bool("timeline", false, "log when each fault begins and ends")
 )
 
-func TestMain(m *testing.M) { checkout.Main(m, "cmd/postern", "examples/ledger") }
+func TestMain(m *testing.M) {
+	testenv.RerunWithMounts()
+	checkout.Main(m, "cmd/postern", "examples/ledger")
+}
 
 func TestTorture(t *testing.T) {
 	t.Parallel()
+	p := buildPrograms(t)
 	// Not parallel subtests, of which only as many run as there are cores.
 	var both sync.WaitGroup
 	for name, shared := range map[string]bool{"SQLite": false, "PostgreSQL": true} {
-		both.Go(func() { t.Run(name, func(t *testing.T) { torture(t, shared) }) })
+		both.Go(func() { t.Run(name, func(t *testing.T) { torture(t, shared, p) }) })
 	}
 	both.Wait()
 }
 
-func torture(t *testing.T, shared bool) {
-	start, w := time.Now(), newWorld(t, shared)
+func torture(t *testing.T, shared bool, p programs) {
+	start, w := time.Now(), newWorld(t, shared, p)
+	if w.disk == nil {
+		t.Log("THE DISK IS NEVER REALLY FULL in this run, because this system does not let the test mount a file system")
+	}
 	d := &dealer{world: w, random: rand.New(rand.NewPCG(*seed, senders+1)), dealt: map[string]int{}}
-	defer func() { d.heal(time.Now().Add(pastLeases)) }()
+	defer d.abandon()
 	// Senders only trickle once they have sent this many events.
 	var allowed atomic.Int64
 	finish := w.startSenders(&allowed)
 
 	// Faults keep step with deliveries, so that they fall all along the stream.
-	between := *events / *faults
-	for n := range *faults {
+	const aboutOneDeck = 45
+	between := *events / max(*faults, aboutOneDeck)
+	for n := int64(0); n < *faults || d.decks == 0 || d.decks == 1 && len(d.deck) > 0; n++ {
 		allowed.Store((n + 2) * between)
 		var next fault
 		d.until(fmt.Sprintf("fault %d", n+1), func() (ok bool) {
@@ -63,6 +73,8 @@ func torture(t *testing.T, shared bool) {
 	d.until("the end of the faults", func() bool { return len(d.active) == 0 && w.acknowledged.Load() >= *events })
 	d.until("a rotation each way", func() bool { return w.deadKey.Load() > firstKey })
 	d.until("the senders", finish)
+	d.do("the provider", w.provider.working.Wait)
+	d.trace("the senders have finished")
 
 	v, repeats := w.verdict()
 	for g, breaches := range v {
@@ -71,19 +83,6 @@ func torture(t *testing.T, shared bool) {
 	w.checkStores()
 	t.Logf("seed %d, %s", *seed, time.Since(start).Round(time.Second))
 	d.report(repeats)
-}
-
-// until heals faults and restarts nodes while it waits.
-func (d *dealer) until(what string, done func() bool) {
-	for deadline := time.Now().Add(5 * time.Minute); ; time.Sleep(5 * time.Millisecond) {
-		d.heal(time.Now())
-		if d.tend(); done() {
-			return
-		}
-		if time.Now().After(deadline) {
-			d.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 // startSenders returns a function that has them finish, and reports whether they have.
@@ -132,24 +131,4 @@ func (w *world) checkStores() {
 			w.t.Errorf("%s: %s", store, result)
 		}
 	}
-}
-
-// report fails a run in which something was never tried.
-func (d *dealer) report(repeats int) {
-	counts := map[string]int64{
-		"events acknowledged": d.acknowledged.Load(), "ledger entries": int64(d.record.kept.entries), "rotations": d.deadKey.Load(),
-		"repeats recognised": d.tally.repeats.Load(), "forgeries refused": d.tally.forgeries.Load(),
-		"API requests admitted": int64(len(d.record.nonces)), "API replays refused": d.tally.apiReplays.Load(),
-		"requests without an answer": d.tally.unanswered.Load(), "answers of 503": d.tally.unavailable.Load(),
-	}
-	for name, n := range d.dealt {
-		counts["fault: "+name] = int64(n)
-	}
-	var text strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		if fmt.Fprintf(&text, "\n%9d %s", counts[name], name); counts[name] == 0 {
-			d.t.Errorf("there were no %s", name)
-		}
-	}
-	d.t.Logf("%s\n%9d events that the app took again, under the same id", &text, repeats)
 }
