@@ -54,7 +54,8 @@ func FuzzAmounts(f *testing.F) {
 
 		var order *payment.Amount
 		fields, err := readOrderFields(strings.NewReader(fmt.Sprintf(`{"amount":%s,"currency":%q}`, jsonA, currency.code)))
-		if r, refusal := model.ParseOrder(model.OrderKey{ID: "1"}, fields["amount"], fields["currency"], "", ""); err == nil && refusal == nil {
+		r, refusal := model.ParseOrder(model.OrderKey{ID: "1"}, fields["amount"], fields["currency"], "", "")
+		if err == nil && refusal == nil {
 			order = &r.Amount
 		}
 		var positive, minor, sum, rest *big.Rat

@@ -52,8 +52,9 @@ func (a *app) remote(command *cobra.Command, do func(remote) error) *cobra.Comma
 		if a.meter.on && admin.Server == nil {
 			r.client.Progress = func(percent int) { a.meter.show("%d%%", percent) }
 		}
+		local := []string{"config", "json", "body", "public", "csv", "server", "token-file", "ca-file", "timeout"}
 		command.Flags().Visit(func(flag *pflag.Flag) {
-			if !slices.Contains([]string{"config", "json", "body", "public", "csv", "server", "token-file", "ca-file", "timeout"}, flag.Name) {
+			if !slices.Contains(local, flag.Name) {
 				r.query.Set(strings.NewReplacer("-", "_", "search", "q").Replace(flag.Name), flag.Value.String())
 			}
 		})

@@ -73,7 +73,7 @@ func FuzzEnvelopes(f *testing.F) {
 		for _, insert := range []string{"", `"charge":{"id":"c2"},`, `"Data":"e30=",`, "DATA=e30%3D&", "charge.id=2&", `\n`} {
 			f.Add(uint8(i), paid, uint16(min(i, 1)), uint8(0), insert)
 		}
-		f.Add(uint8(i), paid, uint16(len(kind.wrap(paid))-1), uint8(0), `,"Data":"e30="`) //nolint:gosec // The body is short.
+		f.Add(uint8(i), paid, uint16(len(kind.wrap(paid))-1), uint8(0), `,"Data":"e30="`)
 		f.Add(uint8(i), ` {"exp":1e3,"charge":"{\"id\":1}"}`, uint16(20), uint8(1), "A")
 		f.Add(uint8(i), "charge.id=1", uint16(0), uint8(0), "")
 	}
