@@ -236,6 +236,7 @@ func (l readableLog) Handle(_ context.Context, record slog.Record) error {
 		words = []string{v["source"], "-x " + v["destination"] + " filtered", v["id"], v["type"], v["payment_id"], v["reason"]}
 	case telemetry.PaymentMessage:
 		words = []string{v["source"], "== " + v["type"], v["review"], v["payment_id"], labelled("order ", "order_id")}
+		words = append(words, labelled("not announced to ", "not_announced_to"))
 	case telemetry.LookupMessage:
 		words = []string{v["source"], "?? lookup " + v["result"], v["payment_id"], v["status"], v["error"]}
 	case telemetry.AlertMessage:

@@ -30,7 +30,7 @@ type Store interface {
 	AskNow(context.Context, model.LedgerSources, model.PaymentKey) (time.Time, error)
 	LookupSince(context.Context, model.PaymentKey, time.Time) (*model.LookupNote, error)
 	Sync(context.Context, model.LedgerSources, model.SyncPage) (model.SyncResult, error)
-	PauseRequests(ctx context.Context, source string, pause time.Duration) error
+	NoteListing(ctx context.Context, source string, failure *model.LookupFailure) error
 }
 
 // Parts are what an [Asker] needs.

@@ -100,6 +100,9 @@ func (a *Asker) Sync(ctx context.Context, r SyncRequest) (reply SyncReply, err e
 	if err != nil {
 		return reply, a.syncError(ctx, s, err)
 	}
+	if err := a.parts.Store.NoteListing(ctx, s.Name, nil); err != nil {
+		return reply, err
+	}
 	reply.SyncResult, err = a.parts.Store.Sync(ctx, settings, model.SyncPage{
 		Source: s.Name, Since: r.Since, ListedAt: listedAt, Findings: page.Findings,
 		DryRun: r.DryRun, Announce: r.Announce, Restate: r.Restate,
@@ -123,14 +126,16 @@ func (a *Asker) syncError(ctx context.Context, s *spec.Source, err error) error 
 	if !ok {
 		return err
 	}
-	if f.Verdict != lookup.Throttled && f.Verdict != lookup.Down {
+	// The operator may have hung up, or have asked for a list that the API does not give. The API is not failing then.
+	if ctx.Err() != nil || f.Verdict == lookup.Unusable {
 		return model.Refusal(f.Error())
 	}
 	failure := a.failureOf(s, f, false)
-	if failure.Pause > 0 {
-		if err := a.parts.Store.PauseRequests(ctx, s.Name, failure.Pause); err != nil {
-			return err
-		}
+	if err := a.parts.Store.NoteListing(ctx, s.Name, failure); err != nil {
+		return err
+	}
+	if failure.Denied {
+		return model.Refusal(f.Error())
 	}
 	return &TryLater{Reason: f.Error(), Wait: max(failure.Pause, time.Second)}
 }

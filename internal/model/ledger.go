@@ -153,6 +153,8 @@ type PaymentChange struct {
 	Review        payment.Review
 	// Filtered lists the destinations whose where has left the message out.
 	Filtered []Filtering
+	// Untold names the destinations that get no message, because the payment may be from before their time.
+	Untold []string
 }
 
 // A Word is a status that a reconciler or an operator gives to a payment.

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"log/slog"
+	"strings"
 
 	"github.com/postern/postern/internal/model"
 )
@@ -84,6 +85,9 @@ func (t *Telemetry) PaymentsChanged(ctx context.Context, changes []model.Payment
 		}
 		if c.Review != "" {
 			level, attrs = slog.LevelWarn, append(attrs, slog.String("review", string(c.Review)))
+		}
+		if len(c.Untold) > 0 {
+			attrs = append(attrs, slog.String("not_announced_to", strings.Join(c.Untold, ",")))
 		}
 		t.Log.LogAttrs(ctx, level, PaymentMessage, attrs...)
 		t.Filtered(ctx, c.Source, c.Filtered, slog.String("type", c.Type), slog.String("payment_id", shorten(c.ID)))

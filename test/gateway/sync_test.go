@@ -24,7 +24,9 @@ import (
 
 func TestSync(t *testing.T) {
 	t.Parallel()
-	onEachStore(t, map[string]func(*testing.T, backend){"after a change of format": testSyncAfterChangeOver})
+	onEachStore(t, map[string]func(*testing.T, backend){
+		"after a change of format": testSyncAfterChangeOver, "failing": testFailingSyncAlerts, "log": testSyncLogsWhoIsNotTold,
+	})
 }
 
 // syncs fetches every page, and returns the payments that changed and those that were not announced.
@@ -81,6 +83,37 @@ func testSyncAfterChangeOver(t *testing.T, b backend) {
 	want("", "", "raw older")
 	want("&announce=true", "raw older", "", "raw payment.paid 20.00", "older payment.paid 20.00")
 	want("&announce=true", "", "")
+}
+
+func testFailingSyncAlerts(t *testing.T, b backend) {
+	provider := openBank(t)
+	x := openTill(t, b, provider.lookup("rate: 200/s"))
+	provider.fails(refusing(http.StatusUnauthorized))
+	fails(x.rig, "POST payments/sync?source=shop&since=1h")
+	testenv.Contains(t, x.fires("lookups_failing").Summary, "The API key of shop is wrong", "GET /payments")
+	provider.fails(nil)
+	x.syncs("")
+	x.resolves("lookups_failing")
+	x.hasNoKeyInLog()
+}
+
+func testSyncLogsWhoIsNotTold(t *testing.T, b backend) {
+	provider := openBank(t)
+	x := openTill(t, b, provider.lookup("rate: 200/s"))
+	x.hears()
+	for _, c := range []struct {
+		id, options string
+		age         time.Duration
+		told        bool
+	}{{"old", "", time.Hour, false}, {"new", "", 0, true}, {"announced", "&announce=true", time.Hour, true}} {
+		provider.has(c.id, c.id, "paid", fmt.Sprintf(`"paid_at":%d`, time.Now().Add(-c.age).Unix()))
+		x.syncs(c.options)
+		want := fmt.Sprintf(`"type":"payment.paid","payment_id":%q,"order_id":%[1]q`, c.id)
+		if !c.told {
+			want += `,"not_announced_to":"app"`
+		}
+		testenv.Eventually(t, want, func() bool { return strings.Contains(x.log.String(), want+"}") })
+	}
 }
 
 func TestLibraryAsksTheProvider(t *testing.T) {

@@ -146,13 +146,17 @@ func (s *Store) Reserve(ctx context.Context, source string, interval time.Durati
 	return slot, db.Wrap("book a request to the provider", err)
 }
 
-// PauseRequests holds back all nodes' requests to a source's API, which has asked for that.
-func (s *Store) PauseRequests(ctx context.Context, source string, pause time.Duration) error {
-	return db.Wrap("pause the requests to the provider", s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
+// NoteListing records how a request for a page of the provider's list has ended. The failure is nil if the page came.
+// A failure counts towards the API's health, and its pause holds back all nodes' requests.
+func (s *Store) NoteListing(ctx context.Context, source string, failure *model.LookupFailure) error {
+	var reply model.Reply
+	if failure != nil {
+		// It is no outage for the lookups, which may well work while the list does not.
+		reply.Failure = &model.LookupFailure{Error: failure.Error, Denied: failure.Denied, Pause: failure.Pause}
+	}
+	return db.Wrap("record a request to the provider", s.parts.DB.Do(ctx, db.SharedLock, func(t *db.Tx) {
 		row := lockAPI(t, routes.Find(t, source).ID)
-		row.failedAt = t.Now
-		row.pause(t.Now, pause)
-		row.save(t)
+		row.note(t, reply, false)
 	}))
 }
 

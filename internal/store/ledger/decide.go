@@ -78,10 +78,20 @@ func (t *tx) announce(a *account, why cause) (missed bool) {
 		missed = true
 		if notice, tell := a.TellPaid(listenerOf(d)); tell {
 			t.addMessage(a, notice, why, d, first)
+			t.noteTold(a, d.Name)
 		}
 	}
 	t.noteMessages(first)
 	return missed
+}
+
+// noteTold corrects this transaction's changes of a payment, of which a destination now hears after all.
+func (t *tx) noteTold(a *account, destination string) {
+	for i, c := range t.changes {
+		if c.PaymentKey == a.key() {
+			t.changes[i].Untold = slices.DeleteFunc(c.Untold, func(name string) bool { return name == destination })
+		}
+	}
 }
 
 // Say makes a reconciler's or an operator's word a report about an object's payment, if the object has one. It must come

@@ -41,12 +41,14 @@ type filteredMessage struct {
 }
 
 // tell makes the messages about a change. Nearly always, all destinations get the same one. It returns the
-// destinations whose where leaves their message out.
-func (t *tx) tell(a *account, c payment.Change, why cause) (left []model.Filtering) {
+// destinations whose where leaves their message out, and those that must not hear of the change.
+func (t *tx) tell(a *account, c payment.Change, why cause) (left []model.Filtering, untold []string) {
 	first := len(t.messages)
 	for _, d := range a.source.MessageDestinations() {
 		if notice, tell := a.Tell(listenerOf(d), c); tell {
 			t.addMessage(a, notice, why, d, first)
+		} else {
+			untold = append(untold, d.Name)
 		}
 	}
 	t.noteMessages(first)
@@ -55,7 +57,7 @@ func (t *tx) tell(a *account, c payment.Change, why cause) (left []model.Filteri
 			left = append(left, f.Filtering)
 		}
 	}
-	return left
+	return left, untold
 }
 
 // addMessage adds a destination to an equal message from index first on, or else makes a new message.

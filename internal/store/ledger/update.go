@@ -151,12 +151,13 @@ func (t *tx) update(a *account, facts payment.Facts, why cause) {
 	a.changed = true
 	t.orders.note(a)
 	var filtered []model.Filtering
+	var untold []string
 	if changed {
-		filtered = t.tell(a, change, why)
+		filtered, untold = t.tell(a, change, why)
 	}
 	if changed && !why.history {
 		t.changes = append(t.changes, model.PaymentChange{
-			PaymentKey: a.key(), Type: a.Type(change), OrderID: a.OrderID, Review: a.Review, Filtered: filtered,
+			PaymentKey: a.key(), Type: a.Type(change), OrderID: a.OrderID, Review: a.Review, Filtered: filtered, Untold: untold,
 		})
 	}
 	if changed && change.IsPaid() && a.RestatedAt != 0 {
