@@ -20,7 +20,8 @@ type copier struct {
 	busy sync.Mutex
 }
 
-func (c *copier) temporary() string { return c.path + ".backup" }
+// temporary is deleted at each start, so it must not be a name that a person would give a backup.
+func (c *copier) temporary() string { return c.path + ".copy-in-progress" }
 
 // newCopier removes what a crash in the middle of a copy has left.
 func newCopier(path string) *copier {
