@@ -88,7 +88,8 @@ func TestSyncLooksUpWhatTheListLeavesOut(t *testing.T) {
 	x := openMockedTill(t, "stripe", allSigners(t)["stripe"])
 	put := func(id, dispute string, created time.Time) {
 		x.mock.PutAt("payments", id, fmt.Sprintf(`{"id":%q,"created":%d,"status":"succeeded","amount":2000,"amount_received":2000,`+
-			`"currency":"usd","metadata":{"order_id":%[1]q},"latest_charge":{"disputed":true,"amount_refunded":0}}`, id, created.Unix()), created)
+			`"currency":"usd","metadata":{"order_id":%[1]q},"latest_charge":{"disputed":true,"amount_refunded":0}}`,
+			id, created.Unix()), created)
 		x.mock.Put("disputes", id, fmt.Sprintf(`[{"payment_intent":%q,"status":%q,"amount":500}]`, id, dispute))
 	}
 	put("pi_old", "won", time.Now().Add(-time.Hour))
@@ -97,7 +98,8 @@ func TestSyncLooksUpWhatTheListLeavesOut(t *testing.T) {
 	x.syncs("")
 	testenv.Eventually(t, "the lookups", func() bool {
 		credit, _ := x.books()
-		return credit["pi_won"] == "20.00" && credit["pi_lost"] == "15.00" && ask[api.Payment](x.rig, "GET payments/pi_old").Outcome == "paid"
+		return credit["pi_won"] == "20.00" && credit["pi_lost"] == "15.00" &&
+			ask[api.Payment](x.rig, "GET payments/pi_old").Outcome == "paid"
 	})
 	if credit, shipped := x.books(); shipped["pi_won"] != 1 || shipped["pi_old"] != 0 || credit["pi_old"] != "" {
 		t.Errorf("the app has shipped %v, and holds %v", shipped, credit)

@@ -39,7 +39,7 @@ func buildWithClock(t *testing.T) string {
 		filepath.Join(timeDir, "time.go"):   filepath.Join(dir, "time.go"),
 		filepath.Join(timeDir, "offset.go"): testenv.Must(filepath.Abs("testdata/offset.go.txt"))(t),
 	}}))(t)
-	testenv.Check(t, os.WriteFile(filepath.Join(dir, "time.go"), []byte(changed), 0o600)) //nolint:gosec // Our own folder.
+	testenv.Check(t, os.WriteFile(filepath.Join(dir, "time.go"), []byte(changed), 0o600))
 	testenv.Check(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
 	return testenv.Must(checkout.Build(checkout.Root, "cmd/postern", dir, "-overlay", filepath.Join(dir, "overlay.json")))(t)
 }

@@ -49,30 +49,33 @@ apis:
     clients: {billing: {keys: {id: k, secret: "` + clientSecret + `"}}}
 `
 
-// The shop began with raw events, under the released version. The upgrade adds the rest.
+// The shop begins with raw events, under the released version. The upgrade adds the rest.
 const (
-	releasedShop = `
-  shop:
+	paymentSource = `
+  %s:
     provider: stripe
     keys: {id: v1, secret: ` + shopSecret + `}
     quarantine: {cooldown: 2s}
-    deliver:
+    deliver:`
+	rawDestination = `
       - {name: raw, url: "http://%s/unused", secret: "` + apptest.Secret + `", types: [payment_intent.succeeded], retry: [%s]}`
-	upgradedShop = `
+	paymentDestinations = `
       - {name: pushed, url: "http://%s/payments", secret: "` + apptest.Secret + `", format: payment, retry: [%[2]s]}
-      - {name: pulled, pull: {token: ` + pullToken + `}, format: payment, retry: [%[2]s]}
+      - {name: pulled, pull: {token: ` + pullToken + `%[4]s}, format: payment, retry: [%[2]s]}
     reconcile: {after: 10s}
-    lookup: {api_key: ` + apiKey + `, url: "http://%s", rate: 1000/s, confirm: %t}`
+    lookup: {api_key: ` + apiKey + `, url: "http://%[3]s/%s", rate: 1000/s, confirm: %t}`
 )
 
 func retries() string { return strings.Repeat("1s, ", 50) }
 
-func (w *world) shopSource(s settings) string {
-	text := fmt.Sprintf(releasedShop, w.app.link.address, retries())
+func (w *world) shopSources(s settings) string {
+	app, api := w.app.link.address, w.provider.link.address
+	text := fmt.Sprintf(paymentSource+rawDestination, shop, app, retries())
 	if s.released {
 		return text
 	}
-	return text + fmt.Sprintf(upgradedShop, w.app.link.address, retries(), w.provider.link.address, !s.unconfirmed)
+	text += fmt.Sprintf(paymentDestinations, app, retries(), api, shop, !s.unconfirmed)
+	return text + fmt.Sprintf(paymentSource, kiosk) + fmt.Sprintf(paymentDestinations, app, retries(), api, kiosk, false)
 }
 
 // configure changes every gateway's file, which each notices by itself.
@@ -90,7 +93,7 @@ func (w *world) configure(change func(*settings)) {
 	for _, n := range w.gateways {
 		path := filepath.Join(n.dir, "postern.yaml")
 		text := fmt.Appendf(nil, configuration, n.listen, n.admin, n.store, w.redisLink.address, keys, w.app.link.address,
-			retries(), s.concurrency, s.paused, w.shopSource(s), n.apis[0], n.apis[1])
+			retries(), s.concurrency, s.paused, w.shopSources(s), n.apis[0], n.apis[1])
 		if s.encrypted {
 			text = append(text, "encrypt_payloads: true\n"...)
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/postern/postern/internal/testenv"
 )
 
-// consumers pull the shop's payment messages from any gateway. They fail when the app does.
+// consumers pull the payment messages from any gateway. They fail when the app does.
 type consumers struct {
 	*world
 	stop func()
@@ -33,6 +33,7 @@ type pulledMessage struct {
 	Receipt string            `json:"receipt"`
 	Body    []byte            `json:"body_b64"`
 	Headers map[string]string `json:"headers"`
+	source  string
 	askedAt time.Time
 }
 
@@ -46,10 +47,10 @@ func (m pulledMessage) attempt() int {
 func (c *consumers) start() {
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var all sync.WaitGroup
-	for range 4 {
+	for i := range 4 {
 		all.Go(func() {
 			for ctx.Err() == nil {
-				c.work(ctx)
+				c.work(ctx, shops[i%len(shops)])
 			}
 		})
 	}
@@ -65,9 +66,9 @@ func (c *consumers) kill() (heal func()) {
 	return func() {}
 }
 
-func (c *consumers) work(ctx context.Context) {
+func (c *consumers) work(ctx context.Context, source string) {
 	anyNode := func() *node { return c.gateways[rand.IntN(len(c.gateways))] }
-	batch := c.lease(ctx, anyNode(), "2s")
+	batch := c.lease(ctx, anyNode(), source, "2s")
 	if len(batch) == 0 {
 		time.Sleep(50 * time.Millisecond)
 		return
@@ -97,9 +98,10 @@ func (c *consumers) work(ctx context.Context) {
 }
 
 // call reports whether the gateway has answered with 200.
-func (c *consumers) call(ctx context.Context, n *node, operation, body string, answer any) bool {
+func (c *consumers) call(ctx context.Context, n *node, source, operation, body string, answer any) bool {
 	c.traffic.pass()
-	r := request{path: "/pull/shop/pulled/" + operation, body: body, header: testenv.Header("Authorization", "Bearer "+pullToken)}
+	r := request{path: "/pull/" + source + "/pulled/" + operation, body: body}
+	r.header = testenv.Header("Authorization", "Bearer "+pullToken+source)
 	a := c.post(ctx, n, r)
 	if a.Status != 0 && (a.Status != http.StatusOK || json.Unmarshal([]byte(a.Body), answer) != nil) {
 		c.wrongAnswer("a consumer", r, a)
@@ -107,12 +109,12 @@ func (c *consumers) call(ctx context.Context, n *node, operation, body string, a
 	return a.Status == http.StatusOK
 }
 
-func (c *consumers) lease(ctx context.Context, n *node, lasts string) []pulledMessage {
+func (c *consumers) lease(ctx context.Context, n *node, source, lasts string) []pulledMessage {
 	var answer struct{ Messages []pulledMessage }
 	askedAt := time.Now()
-	c.call(ctx, n, "lease?max=50&wait=1s&for="+lasts, "", &answer)
+	c.call(ctx, n, source, "lease?max=50&wait=1s&for="+lasts, "", &answer)
 	for i := range answer.Messages {
-		answer.Messages[i].askedAt = askedAt
+		answer.Messages[i].source, answer.Messages[i].askedAt = source, askedAt
 	}
 	return answer.Messages
 }
@@ -128,9 +130,9 @@ func (c *consumers) answer(ctx context.Context, n *node, operation string, messa
 	for _, m := range messages {
 		body.Receipts = append(body.Receipts, m.Receipt)
 	}
-	text, _ := json.Marshal(body) // Strings cannot fail.
+	text, _ := json.Marshal(body) //nolint:errchkjson // Strings cannot fail.
 	var answer struct{ Expired []string }
-	ok = c.call(ctx, n, operation, string(text), &answer)
+	ok = c.call(ctx, n, messages[0].source, operation, string(text), &answer)
 	return answer.Expired, ok
 }
 

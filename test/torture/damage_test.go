@@ -69,7 +69,7 @@ func (d *dealer) damagePayload() (heal func()) {
 
 // The orders of these faults are all worth 55.55 dollars.
 func (w *world) newPaidOrder() *order {
-	o := w.provider.create(5555, "usd")
+	o := w.provider.create(shop, 5555, "usd")
 	w.do("an order", func() { w.provider.tell(w.t.Context(), w.provider.move(o, "succeeded", "succeeded")...) })
 	return o
 }

@@ -99,7 +99,7 @@ func (d *dealer) until(what string, done func() bool) {
 
 // await restarts nodes while it waits.
 func (w *world) await(what string, done func() bool) {
-	for deadline := time.Now().Add(15 * time.Minute); ; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(10 * time.Minute); ; time.Sleep(5 * time.Millisecond) {
 		if w.tend(); done() {
 			return
 		}

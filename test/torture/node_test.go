@@ -71,8 +71,10 @@ func (n *node) start() {
 // keep holds the last lines that are not about one request or attempt.
 func (n *node) keep(line []byte) {
 	const kept = 60
-	for _, routine := range []string{`"msg":"request"`, `"msg":"attempt"`, `"msg":"api request"`, `"msg":"payment"`, `"msg":"filtered"`, `"alert":"payment_`,
-		` request provider=`, ` attempt `, ` INFO payment `} {
+	for _, routine := range []string{
+		`"msg":"request"`, `"msg":"attempt"`, `"msg":"api request"`, `"msg":"payment"`, `"msg":"filtered"`, `"msg":"lookup"`,
+		`"alert":"payment_`, ` request provider=`, ` attempt `, ` INFO payment `,
+	} {
 		if bytes.Contains(line, []byte(routine)) {
 			return
 		}

@@ -41,11 +41,13 @@ func listed[T any](w *world, args ...string) (items []T) {
 
 // sync runs "payments sync", and counts the payments that it has added or changed.
 func (w *world) sync(since time.Time, flags ...string) {
-	output := w.operate(append([]string{"payments", "sync", "--source", "shop", "--since", fmt.Sprint(since.Unix()), "--json"}, flags...)...)
-	output = bytes.TrimSpace(output)
-	var last struct{ Missing, Changed int64 }
-	testenv.Check(w.t, json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], &last))
-	w.tally.madeGood.Add(last.Missing + last.Changed)
+	for _, source := range shops {
+		args := []string{"payments", "sync", "--source", source, "--since", fmt.Sprint(since.Unix()), "--json"}
+		output := bytes.TrimSpace(w.operate(append(args, flags...)...))
+		var last struct{ Missing, Changed int64 }
+		testenv.Check(w.t, json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], &last))
+		w.tally.madeGood.Add(last.Missing + last.Changed)
+	}
 }
 
 // resend is what a provider does when an operator asks for an event again.

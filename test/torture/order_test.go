@@ -4,15 +4,32 @@ package torture
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 )
 
+// The provider serves two sources. The shop confirms each payment with the API, and its secret is stolen. The kiosk believes
+// its callbacks. An order's id names its source.
+const (
+	shop  = "shop"
+	kiosk = "kiosk"
+)
+
+var shops = [...]string{shop, kiosk}
+
+func sourceOf(callback string) string {
+	if strings.Contains(callback, `"pi_`+kiosk) {
+		return kiosk
+	}
+	return shop
+}
+
 // An order is one line of the provider's books. Its amounts are in minor units. The record's lock guards what changes.
 type order struct {
-	id, name, currency string
-	amount             int64
-	created            time.Time
+	source, id, name, currency string
+	amount                     int64
+	created                    time.Time
 
 	// status is that of Stripe's payment intent, and dispute is that of its dispute, if it has one.
 	status, dispute    string
@@ -43,9 +60,10 @@ func (o *order) worth() int64 {
 
 func (o *order) intent(id, status string, amount int64, more string) string {
 	received := int64(0)
-	if status == "succeeded" {
+	switch status {
+	case "succeeded":
 		received = amount
-	} else if status == "canceled" {
+	case "canceled":
 		more += `,"cancellation_reason":"expired"`
 	}
 	return fmt.Sprintf(`{"id":%q,"object":"payment_intent","livemode":true,"created":%d,"status":%q,"amount":%d,"amount_received":%d,`+

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// A provider plays Stripe for the source shop. It keeps its books in the record, and sends callbacks carelessly.
+// A provider plays Stripe for the shop and the kiosk. It keeps its books in the record, and sends callbacks carelessly.
 type provider struct {
 	*world
 	link  *link
@@ -40,10 +40,10 @@ func (p *provider) fail(status int64) (heal func()) {
 	return func() { p.failure.Store(0) }
 }
 
-func (p *provider) create(amount int64, currency string) *order {
-	o := &order{amount: amount, currency: currency, status: "requires_payment_method"}
+func (p *provider) create(source string, amount int64, currency string) *order {
+	o := &order{source: source, amount: amount, currency: currency, status: "requires_payment_method"}
 	p.record.note(func() {
-		o.name, o.created = fmt.Sprint("order", len(p.record.orders)), time.Now()
+		o.name, o.created = fmt.Sprint(source, len(p.record.orders)), time.Now()
 		o.id, o.changed = "pi_"+o.name, o.created
 		p.record.orders, p.record.orderOf[o.id] = append(p.record.orders, o), o
 	})
@@ -94,10 +94,14 @@ func (p *provider) sell(ctx context.Context, seed uint64) {
 
 func (p *provider) live(ctx context.Context, random *rand.Rand) {
 	chance := func(percent int) bool { return random.IntN(100) < percent }
-	o := p.create(1000+random.Int64N(99_999_000), []string{"usd", "jpy", "kwd"}[random.IntN(3)])
+	source := shop
+	if chance(35) {
+		source = kiosk
+	}
+	o := p.create(source, 1000+random.Int64N(99_999_000), []string{"usd", "jpy", "kwd"}[random.IntN(3)])
 	step := func(callbacks []string) {
 		p.scatter(ctx, o, random, callbacks)
-		if chance(2) {
+		if source == shop && chance(4) {
 			p.forge(ctx, o, random)
 		}
 		time.Sleep(time.Duration(random.IntN(1+random.IntN(3000))) * time.Millisecond)
@@ -174,7 +178,7 @@ func (p *provider) tell(ctx context.Context, callbacks ...string) {
 		}
 		s.insist(ctx, p.gateways, func() request {
 			now := time.Now()
-			return request{path: "/hooks/shop", body: body, at: now, header: stripeHeader(shopSecret, now, body)}
+			return request{path: "/hooks/" + sourceOf(body), body: body, at: now, header: stripeHeader(shopSecret, now, body)}
 		})
 		p.sent.Add(1)
 	}
@@ -195,7 +199,7 @@ func (p *provider) rob() (heal func()) {
 	var latest []*order
 	p.record.note(func() { latest = p.record.orders[max(p.record.oldOrders, len(p.record.orders)-30):] })
 	for i, o := range latest {
-		if !slices.Contains(p.damage.payments, o) {
+		if o.source == shop && !slices.Contains(p.damage.payments, o) {
 			p.forge(p.t.Context(), o, rand.New(rand.NewPCG(*seed, uint64(i))))
 		}
 	}

@@ -34,20 +34,20 @@ func (p *provider) serveAPI() *link {
 	list := func(items []string, more bool) string {
 		return fmt.Sprintf(`{"object":"list","has_more":%t,"data":[%s]}`, more, strings.Join(items, ","))
 	}
-	handle("GET /v1/payment_intents/{id}", func(request *http.Request) string {
+	handle("GET /{source}/v1/payment_intents/{id}", func(request *http.Request) string {
 		if o := r.orderOf[request.PathValue("id")]; o != nil {
 			return o.answer()
 		}
 		return ""
 	})
-	handle("GET /v1/disputes", func(request *http.Request) string {
+	handle("GET /{source}/v1/disputes", func(request *http.Request) string {
 		if o := r.orderOf[request.FormValue("payment_intent")]; o != nil && o.dispute != "" {
 			return list([]string{o.disputeObject()}, false)
 		}
 		return list(nil, false)
 	})
 	// The newest comes first.
-	handle("GET /v1/payment_intents", func(request *http.Request) string {
+	handle("GET /{source}/v1/payment_intents", func(request *http.Request) string {
 		since, _ := strconv.ParseInt(request.FormValue("created[gte]"), 10, 64) // Without it, all are listed.
 		orders, items := r.orders, []string{}
 		if i := slices.Index(orders, r.orderOf[request.FormValue("starting_after")]); i >= 0 {
@@ -56,6 +56,9 @@ func (p *provider) serveAPI() *link {
 		for _, o := range slices.Backward(orders) {
 			if o.created.Unix() < since {
 				break
+			}
+			if o.source != request.PathValue("source") {
+				continue
 			}
 			if len(items) == 100 {
 				return list(items, true)

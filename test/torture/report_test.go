@@ -23,8 +23,9 @@ func (d *dealer) report(repeats int) {
 		"provider: callbacks acknowledged": p.sent.Load(), "provider: callbacks dropped": p.dropped.Load(),
 		"provider: callbacks repeated": p.repeated.Load(), "provider: callbacks delayed": p.delayed.Load(),
 		"provider: callbacks forged by the thief": p.forged.Load(), "provider: API requests answered": p.lookups.Load(),
-		"messages booked by the pushed app": int64(r.apps[pushed].messages), "messages booked by the consumers": int64(r.apps[pulled].messages),
-		"leases nacked": d.consumers.nacked.Load(), "void receipts refused": d.consumers.void.Load(),
+		"messages booked by the pushed app": int64(r.apps[pushed].messages),
+		"messages booked by the consumers":  int64(r.apps[pulled].messages),
+		"leases nacked":                     d.consumers.nacked.Load(), "void receipts refused": d.consumers.void.Load(),
 	}
 	seen := map[string]int64{
 		"events that the app took again, under the same id": int64(repeats),
@@ -37,6 +38,7 @@ func (d *dealer) report(repeats int) {
 	}
 	for _, o := range r.orders {
 		tried["orders"]++
+		tried["orders of the source "+o.source]++
 		tried["orders: "+o.story()]++
 		tried["refunds"] += int64(o.refunds)
 		if o.dispute != "" {

@@ -78,7 +78,7 @@ func TestTheCheckerCanFail(t *testing.T) {
 
 		"the thief is believed": {func(t *testing.T, s *sender) {
 			s.restartWith(func(c *settings) { c.unconfirmed = true })
-			o := s.provider.create(2000, "usd")
+			o := s.provider.create(shop, 2000, "usd")
 			s.provider.tell(t.Context(), o.forgery(o.id, o.amount))
 		}, []guarantee{booksAgree, neverUnpaid, paidOnce}},
 
@@ -100,10 +100,10 @@ func TestTheCheckerCanFail(t *testing.T) {
 			s.provider.tell(t.Context(), s.provider.refund(s.record.orders[0], 100)[0])
 			var leased []pulledMessage
 			s.await("a lease", func() bool {
-				leased = s.consumers.lease(t.Context(), s.gateways[0], "1m")
+				leased = s.consumers.lease(t.Context(), s.gateways[0], shop, "1m")
 				return len(leased) > 0
 			})
-			s.tamper(s.gateways[0], `CREATE TABLE saved AS SELECT * FROM postern_queue WHERE leased_at IS NOT NULL AND destination =
+			s.tamper(s.gateways[0], `CREATE TABLE saved AS SELECT * FROM postern_queue WHERE leased_at IS NOT NULL AND destination IN
 				(SELECT id FROM postern_destinations WHERE name = 'pulled')`)
 			s.consumers.answer(t.Context(), s.gateways[0], "nack", leased...)
 			s.tamper(s.gateways[0], `REPLACE INTO postern_queue SELECT * FROM saved; DELETE FROM postern_attempts`)

@@ -44,8 +44,9 @@ func (d *dealer) upgrade() (heal func()) {
 	d.reload(func(s *settings) { s.released = false })
 	for _, n := range d.gateways {
 		d.await("the new destinations", func() bool {
-			header := testenv.Header("Authorization", "Bearer "+pullToken)
-			return d.post(ctx, n, request{path: "/pull/shop/pulled/ack", body: `{"receipts":["x"]}`, header: header}).Status == http.StatusOK
+			header := testenv.Header("Authorization", "Bearer "+pullToken+shop)
+			probe := request{path: "/pull/shop/pulled/ack", body: `{"receipts":["x"]}`, header: header}
+			return d.post(ctx, n, probe).Status == http.StatusOK
 		})
 	}
 	d.openShop()
@@ -63,7 +64,7 @@ func (d *dealer) upgrade() (heal func()) {
 // sellRaw makes some paid orders that the apps credit from their raw events.
 func (d *dealer) sellRaw() (old []*order) {
 	for range 20 {
-		o := d.provider.create(1000+d.random.Int64N(100_000), "usd")
+		o := d.provider.create(shop, 1000+d.random.Int64N(100_000), "usd")
 		d.do("an old order", func() { d.provider.tell(d.t.Context(), d.provider.move(o, "succeeded", "succeeded")...) })
 		d.record.note(func() {
 			d.record.oldOrders++

@@ -30,7 +30,7 @@ const (
 	ledgerSecret = "the secret of the ledger's processor"
 	shopSecret   = "whsec_that_a_thief_has_too"
 	apiKey       = "rk_of_the_torture_run"
-	pullToken    = "the-token-of-the-consumers"
+	pullToken    = "the-token-of-the-consumers-of-"
 )
 
 // These APIs keep their nonces in the store and in Redis.
