@@ -114,7 +114,7 @@ func allParams() map[string]param {
 		"timeline":           is(flag, "Add each payment's timeline. An app's token may not ask for that"),
 		"force:status":       is(flag, "Allow a status that is not final, or that looks misspelt"),
 		"if_match:payment":   is(text, "The payment's digest. If the payment has changed since, the answer is 409"),
-		"restate":            is(flag, "Also send each listed payment's credit again as payment.updated. Use it after a restore or a failover"),
+		"restate":            is(flag, "Also send each listed payment's credit again as payment.updated, as after a restore"),
 		"announce":           is(flag, "Also send payment.paid to destinations that were added after the payment was paid"),
 
 		"payment":           is(text, "The payment's payment_id, or the object_id of its events"),

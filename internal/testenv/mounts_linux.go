@@ -30,11 +30,11 @@ func RerunWithMounts() {
 		again.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getgid(), HostID: os.Getgid(), Size: 1}}
 	}
 	runtime.LockOSThread() // Pdeathsig is sent when the thread ends that has started the process.
-	defer runtime.UnlockOSThread()
 	if again.Start() == nil {
 		_ = again.Wait() // Its state says the same.
 		os.Exit(again.ProcessState.ExitCode())
 	}
+	runtime.UnlockOSThread()
 }
 
 // A Disk is a file system in memory, which can be made full at any size.

@@ -77,10 +77,12 @@ func (c *consumers) work(ctx context.Context, source string) {
 	var done, failed []pulledMessage
 	for _, m := range batch {
 		// The message has a new lease, so the receipt of an earlier attempt must not end it.
-		if earlier, found := c.given.LoadAndDelete(m.id()); found && earlier.(pulledMessage).attempt() < m.attempt() {
+		earlier, found := c.given.LoadAndDelete(m.id())
+		if found && earlier.(pulledMessage).attempt() < m.attempt() {
 			c.tryVoid(ctx, anyNode(), earlier.(pulledMessage))
 		}
-		if c.app.fails() || rand.IntN(100) < 2 || dies && rand.IntN(2) == 0 {
+		// If that receipt has ended the lease all the same, a message that fails now is never booked.
+		if found && m.attempt() == 2 || c.app.fails() || rand.IntN(100) < 2 || dies && rand.IntN(2) == 0 {
 			c.given.Store(m.id(), m)
 			failed = append(failed, m)
 			continue

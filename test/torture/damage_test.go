@@ -115,6 +115,14 @@ func (d *dealer) erase() (heal func()) {
 	return func() {}
 }
 
+// hideRefund drops every callback about a partial refund. Postern has no cause to ask, so only a sync can find it.
+func (d *dealer) hideRefund() (heal func()) {
+	o := d.paidOrder()
+	d.provider.dropped.Add(int64(len(d.provider.refund(o, 1000))))
+	d.record.note(func() { o.needsSync = true })
+	return func() {}
+}
+
 // repair follows the manual for each thing that a fault has damaged, and for nothing else.
 func (w *world) repair() {
 	s := w.newSender(*seed, 0)

@@ -128,6 +128,7 @@ func (d *dealer) addNewer(add func(name, part string, inject func() func()), cal
 	calmly("damage a payload", 0, d.damagePayload)
 	calmly("damage a message", 0, d.damageMessage)
 	calmly("damage a payment", 0, d.damagePayment)
+	calmly("drop a refund's callbacks", 0, d.hideRefund)
 	calmly("erase an order", 0, d.erase)
 	// These copy the whole store, so a long run can afford only some.
 	lasts := time.Duration(2000+d.random.IntN(2000)) * time.Millisecond

@@ -83,10 +83,13 @@ func (w *world) loadBackup(b backup) {
 // backUp saves a backup, and healing restores it by the steps of docs/restore.md. A key is rotated in between.
 func (d *dealer) backUp() (restore func()) {
 	end := d.record.begin(&d.record.losses)
-	b, dead := d.saveBackup(), d.deadKey.Load()
+	b := d.saveBackup()
+	// This stored key will be retired after the backup, so the audit log will cover the lost period.
+	stored := d.newestKey.Load()
+	stored += stored % 2
 	return func() {
 		ctx, log := d.t.Context(), filepath.Join(d.gateways[0].dir, "audit.jsonl")
-		d.await("a rotation", func() bool { return d.deadKey.Load() > dead })
+		d.await("a rotation", func() bool { return d.deadKey.Load() >= stored })
 		d.do("the end of a rotation", d.rotating.Lock)
 		defer d.rotating.Unlock()
 		testenv.Check(d.t, os.WriteFile(log, d.operate("audit", "list", "--json"), 0o600))
