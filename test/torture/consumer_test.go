@@ -29,6 +29,8 @@ type consumers struct {
 	nacked, abandoned, void atomic.Int64
 }
 
+const leaseTime = 2 * time.Second
+
 type pulledMessage struct {
 	Receipt string            `json:"receipt"`
 	Body    []byte            `json:"body_b64"`
@@ -68,7 +70,7 @@ func (c *consumers) kill() (heal func()) {
 
 func (c *consumers) work(ctx context.Context, source string) {
 	anyNode := func() *node { return c.gateways[rand.IntN(len(c.gateways))] }
-	batch := c.lease(ctx, anyNode(), source, "2s")
+	batch := c.lease(ctx, anyNode(), source, leaseTime.String())
 	if len(batch) == 0 {
 		time.Sleep(50 * time.Millisecond)
 		return
@@ -96,7 +98,15 @@ func (c *consumers) work(ctx context.Context, source string) {
 	}
 	c.nacked.Add(int64(len(failed)))
 	c.answer(ctx, anyNode(), "ack", done...)
-	c.answer(ctx, anyNode(), "nack", failed...)
+	expired, _ := c.answer(ctx, anyNode(), "nack", failed...)
+	for _, m := range failed {
+		// Nothing but its own receipt, a loss or a wrong clock ends a lease early.
+		before := m.askedAt.Add(-patience)
+		isEarly := slices.Contains(expired, m.Receipt) && time.Since(m.askedAt) < leaseTime-100*time.Millisecond
+		if isEarly && !c.record.since(&c.record.losses, before) && !c.record.since(&c.record.clockSteps, before) {
+			c.record.note(func() { c.record.breaches.breach(voidReceipts, "something else has ended the lease on "+m.id()) })
+		}
+	}
 }
 
 // call reports whether the gateway has answered with 200.

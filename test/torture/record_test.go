@@ -27,7 +27,7 @@ const (
 	neverUnpaid   guarantee = "no order ever has more credit than was paid"
 	debitedOnce   guarantee = "no refund or dispute is ever debited twice"
 	paidOnce      guarantee = "each paid order is announced once"
-	voidReceipts  guarantee = "a receipt is void once its lease has ended"
+	voidReceipts  guarantee = "a receipt ends its own lease, and no other"
 )
 
 // An event is the step-th of a payment. It is sent once the one before it has been
