@@ -22,7 +22,7 @@ func testCountsAgreeWithRedeliveries(f *fixture) {
 		a.Source, a.Type = []string{"shop", "shop", "bank"}[n%3], fmt.Sprint(n%2)
 		f.add(a)
 	}
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The test must repeat.
+	random := rand.New(rand.NewPCG(1, 2))
 	states := []model.DeliveryState{"", model.Pending, model.Delivered, model.Dead, model.Filtered}
 	counted := 0
 	for round := range rounds {
