@@ -28,6 +28,9 @@ type Inquiry struct {
 	AskedAt int64 `json:"asked_at,omitempty"`
 	// Wanted is set from a callback that needs a lookup until that lookup is answered.
 	Wanted bool `json:"wanted,omitempty"`
+	// Incomplete is set from the loss of a damaged report until the next answer. The payment waits meanwhile, because that
+	// report may have been a refund, or the answer that overruled a forged amount.
+	Incomplete bool `json:"incomplete,omitempty"`
 	// Doubt is set while the API may be behind a callback. Failure is set if that callback was a failure after success.
 	Doubt   bool `json:"doubt,omitempty"`
 	Failure bool `json:"failure,omitempty"`
@@ -92,7 +95,7 @@ func (r *Record) Restores(before, after Facts, now time.Time) {
 
 // awaitsAnswer reports whether a paid payment must not be announced until the API has been asked.
 func (r *Record) awaitsAnswer(f Facts, policy Policy) bool {
-	return f.Confirmation == Unasked && r.needsConfirmation(f, policy)
+	return f.Confirmation == Unasked && r.needsConfirmation(f, policy) || r.Inquiry.Incomplete && policy.Asks && f.holdsMoney()
 }
 
 // isCredited reports whether the payment had credit as of its latest change.

@@ -2,6 +2,9 @@ package gateway_test
 
 import (
 	"fmt"
+	"net/http"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,6 +83,47 @@ func TestSettlingADamagedPaymentTellsWhatCameMeanwhile(t *testing.T) {
 		x.hears("p payment.updated 15.00")
 		x.wantBooks(map[string]string{"p": "15.00"})
 	}})
+}
+
+func TestAPaymentThatHasLostAReportWaitsForTheAPI(t *testing.T) {
+	t.Parallel()
+	for _, apiAnswers := range []bool{true, false} {
+		b, provider := backend{t: t, location: filepath.Join(t.TempDir(), "postern.db")}, openBank(t)
+		x := openTill(t, b, provider.lookup("timeout: 1m"))
+		provider.has("p", "1", "paid")
+		x.accepts(strings.Replace(callback("p", "1", "paid"), `"20"`, `"900"`, 1))
+		x.hears("p payment.paid 20.00")
+		b.exec(`UPDATE @entries SET checksum = 1 WHERE kind = 'report' AND data LIKE '%"answer"%'`)
+		release := provider.stalls()
+		ask[api.Payment](x.rig, "POST payments/p/settle?status=paid")
+		x.hears()
+		if apiAnswers {
+			release()
+			x.hears("p payment.updated 20.00")
+			x.wantBooks(map[string]string{"p": "20.00"})
+		} else {
+			ask[api.Payment](x.rig, "POST payments/p/settle?status=paid")
+			x.hears("p payment.updated 900.00")
+			release()
+		}
+	}
+}
+
+func TestAnAnswerThatIsNoNewsEndsTheWaitAfterARepair(t *testing.T) {
+	t.Parallel()
+	b, provider := backend{t: t, location: filepath.Join(t.TempDir(), "postern.db")}, openBank(t)
+	x := openTill(t, b, provider.lookup(""))
+	provider.has("p", "1", "paid")
+	x.accepts(callback("p", "1", "paid"))
+	x.hears("p payment.paid 20.00")
+	b.exec(`UPDATE @entries SET checksum = 1 WHERE kind = 'report' AND data NOT LIKE '%"answer"%'`)
+	ask[api.Payment](x.rig, "POST payments/p/settle?status=paid")
+	x.hears("p payment.updated 20.00")
+
+	provider.fails(refusing(http.StatusNotFound))
+	b.exec(`UPDATE @entries SET checksum = 1 WHERE kind = 'report' AND data LIKE '%"operator"%'`)
+	ask[api.Payment](x.rig, "POST payments/p/settle?status=paid")
+	x.hears("p payment.updated 20.00")
 }
 
 // Stripe's list does not say how a dispute has ended, and no callback has said that these payments were paid.

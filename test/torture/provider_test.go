@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -193,13 +192,12 @@ func (p *provider) forge(ctx context.Context, o *order, random *rand.Rand) {
 	p.later(ctx, o, random, forgeries[random.IntN(len(forgeries))])
 }
 
-// rob has the thief go for the latest orders. It spares a damaged payment, which an operator will settle: that word
-// confirms the callbacks' amounts until the API has been asked again.
+// rob has the thief go for the latest orders.
 func (p *provider) rob() (heal func()) {
 	var latest []*order
 	p.record.note(func() { latest = p.record.orders[max(p.record.oldOrders, len(p.record.orders)-30):] })
 	for i, o := range latest {
-		if o.source == shop && !slices.Contains(p.damage.payments, o) {
+		if o.source == shop {
 			p.forge(p.t.Context(), o, rand.New(rand.NewPCG(*seed, uint64(i))))
 		}
 	}

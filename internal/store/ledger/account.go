@@ -181,16 +181,18 @@ func (t *tx) repair(a *account) {
 		data             string
 	}
 	var r row
+	dropped := false
 	query := t.Query(`SELECT number, checksum, data FROM {entries} WHERE payment = $1 AND kind = $2`, a.id, EntryReport)
 	for _, r := range db.All(query, &r, &r.number, &r.checksum, &r.data) {
 		if _, whole := DecodeReport(r.data, r.checksum); !whole {
 			t.Exec(`DELETE FROM {entries} WHERE payment = $1 AND number = $2`, a.id, r.number)
+			dropped = true
 		}
 	}
 	// Each message has an entry, so this is above every version that has been sent.
 	a.Record = payment.Record{Kind: a.Kind, ID: a.ID, Version: a.entries, Policy: a.Policy, RestatedAt: t.Now}
-	// A report that is gone may have been the API's answer, which had overruled a callback.
-	a.Inquiry.Wanted, a.damaged = a.Policy.Asks, false
+	t.useSettings(a)
+	a.Inquiry.Wanted, a.Inquiry.Incomplete, a.damaged = a.Policy.Asks, a.Policy.Asks && dropped, false
 }
 
 func (a *account) key() model.PaymentKey {

@@ -107,7 +107,7 @@ func (t *tx) learnNothing(a *account) {
 	if a.Inquiry.Failure {
 		a.conflict, a.Inquiry.Failure = model.ConflictUnconfirmed, false
 	}
-	if facts := t.fold(a); facts.WasPaid && facts.Confirmation == payment.Unasked {
+	if facts := t.fold(a); facts.WasPaid && facts.Confirmation == payment.Unasked || a.Inquiry.Incomplete {
 		missing := payment.Report{Via: payment.ViaLookup, Answer: &payment.Answer{Missing: true}}
 		t.addReports(a, []payment.Report{missing}, origin{at: t.Now})
 	}

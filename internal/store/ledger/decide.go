@@ -166,6 +166,7 @@ func (t *tx) say(a *account, word model.Word) {
 	r.Outcome = a.source.settings.Meaning(a.Kind, r.Status)
 	t.loadReports(a)
 	if word.Actor != "" {
+		a.Inquiry.Incomplete = false // Settling again ends the wait for an API that does not answer.
 		if a.damaged {
 			t.repair(a)
 			defer t.restateRepaired(a, len(t.messages))

@@ -42,5 +42,9 @@ func (t *tx) restateRepaired(a *account, first int) {
 			a.Listeners[listenerOf(d)] = payment.Listener{}
 		}
 	}
+	if a.Waiting() && len(told) > 0 {
+		// The message at the end of the wait must not announce the payment again.
+		a.Announced, a.BeforeWait.Outcome, a.Version = true, a.Outcome, max(a.Version, 1)
+	}
 	t.restateOnce(a, first)
 }

@@ -49,11 +49,11 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	t.loadReports(a)
 	t.useSettings(a)
 	known, before, now := len(a.reports), t.fold(a), db.FromMillis(t.Now)
-	content := sha256.New()
+	content, wasIncomplete := sha256.New(), a.Inquiry.Incomplete
 	for _, r := range reports {
 		text := r.Content()
 		if r.Answer != nil {
-			r.Answer = a.Mark(*r.Answer, now)
+			r.Answer, a.Inquiry.Incomplete = a.Mark(*r.Answer, now), false
 			if !a.IsNews(a.reports, before, r) {
 				continue
 			}
@@ -75,6 +75,9 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 		}
 	}
 	if len(a.reports) == known || a.damaged {
+		if wasIncomplete && !a.Inquiry.Incomplete {
+			t.recheck(a, cause{}) // The answer is no news, but it ends the wait.
+		}
 		return
 	}
 
