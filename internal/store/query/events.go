@@ -60,6 +60,8 @@ type eventSearch struct {
 	// exact holds the events whose payment or order has the filter's Text as an id.
 	exact map[int64]model.Match
 	text  mention.Text
+	// batches holds the events that have an item with the filter's EventID.
+	batches []int64
 }
 
 func newEventSearch(f model.EventFilter) *eventSearch {
@@ -75,6 +77,9 @@ func newEventSearch(f model.EventFilter) *eventSearch {
 func (f *eventSearch) start(q *db.Conn, index dedupe.Index) (all span) {
 	if f.Text != "" {
 		f.exact = eventsOfMatches(q, index, f.Text)
+	}
+	if f.EventID != "" {
+		f.batches = batchesWithItem(q, f.EventID)
 	}
 	var rows []int64
 	indexed := false
@@ -140,10 +145,7 @@ func (f *eventSearch) where(q *db.Conn, part span) *db.Where {
 		w.Add(`e.source = (SELECT id FROM {sources} WHERE name = ` + w.Arg(db.Label(f.Source)) + `)`)
 	}
 	if f.EventID != "" {
-		// Only the index knows the id of an item in a batch.
-		id := w.Arg(db.Label(f.EventID))
-		w.Add(`(e.event_id = ` + id + ` OR e.seq IN (
-			SELECT ref FROM {terms} WHERE term = ` + w.Arg(db.Label(f.EventID)) + ` AND kind = ` + w.Arg(record.TermEventID) + `))`)
+		w.Add(`(e.event_id = ` + w.Arg(db.Label(f.EventID)) + ` OR e.seq` + q.In(w.Arg(f.batches)) + `)`)
 	}
 	w.Label(`(SELECT name FROM {objects} WHERE id = e.object)`, f.Object)
 	w.Period(`e.received_at`, f.Since, f.Until)

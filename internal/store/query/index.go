@@ -7,6 +7,7 @@ import (
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/dedupe"
 	"github.com/postern/postern/internal/store/ledger"
+	"github.com/postern/postern/internal/store/mention"
 	"github.com/postern/postern/internal/store/record"
 )
 
@@ -51,6 +52,16 @@ func eventsWithEventID(q *db.Conn, id string) (rows []int64, complete bool) {
 	unindexed, complete := unindexedEvents(q)
 	indexed := termRefs(q, id, record.TermEventID)
 	return append(indexed, unindexed...), complete && len(indexed) <= fewRows
+}
+
+// batchesWithItem returns the batches that have an item with that id. A batch's own id joins those of its first items.
+func batchesWithItem(q *db.Conn, id string) []int64 {
+	rows := q.Query(`SELECT seq FROM {events} WHERE seq`+q.In("$1")+` AND event_id LIKE '%,%' LIMIT $2`,
+		append([]int64{}, termRefs(q, id, record.TermEventID)...), maxMatches).Ints()
+	return slices.DeleteFunc(append([]int64{}, rows...), func(seq int64) bool {
+		e, _ := record.Read(q, seq)
+		return !mention.Of(id).In(e.Body)
+	})
 }
 
 // indexedObjects returns the rows of objects that have a name, or that belong to a payment of that name.
