@@ -82,5 +82,5 @@ func startOf(shard int64) []byte {
 	if shard == shards {
 		return slices.Repeat([]byte{0xff}, len(Key{})+1)
 	}
-	return binary.BigEndian.AppendUint16(nil, uint16(shard<<16/shards)) //nolint:gosec // It is below 1<<16.
+	return binary.BigEndian.AppendUint16(nil, uint16(shard<<16/shards))
 }

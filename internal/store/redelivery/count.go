@@ -30,7 +30,7 @@ type tally struct {
 }
 
 func (t *tally) add(event int64, destination model.DestinationID, name string) {
-	t.sum += rand.NewPCG(uint64(event), uint64(destination)).Uint64() //nolint:gosec // It only has to notice a change.
+	t.sum += rand.NewPCG(uint64(event), uint64(destination)).Uint64()
 	if !slices.Contains(t.Destinations, name) {
 		t.Destinations = append(t.Destinations, name)
 	}
