@@ -44,7 +44,7 @@ func (t *tx) restateRepaired(a *account, first int) {
 	}
 	if a.Waiting() && len(told) > 0 {
 		// The message at the end of the wait must not announce the payment again.
-		a.Announced, a.BeforeWait.Outcome, a.Version = true, a.Outcome, max(a.Version, 1)
+		a.Announced, a.BeforeWait.Outcome = true, a.Outcome
 	}
 	t.restateOnce(a, first)
 }
