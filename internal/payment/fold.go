@@ -197,6 +197,15 @@ func (f Facts) IsOpen() bool {
 	return !f.Closed && (f.Outcome.IsOpen() || f.Outcome == "" && f.Refunded == nil)
 }
 
+// Summary returns a report that can stand in for lost ones. It has the order and the totals, and no outcome.
+func (f Facts) Summary() Report {
+	r := Report{Account: f.Account, OrderID: f.OrderID, Price: f.Price, Due: f.Due, Received: f.Received, Refunded: f.Refunded}
+	if slices.Contains(f.Flags, FlagTest) {
+		r.Flags = []Flag{FlagTest}
+	}
+	return r
+}
+
 // Conflict looks for a report that speaks against a payment's outcome, where no signed time says which of them is later.
 // The outcome then stands, and a person must look. The reports from index known on are new, and f is the fold of all.
 func Conflict(reports []Report, known int, f Facts) (status string, found bool) {

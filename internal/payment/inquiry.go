@@ -1,7 +1,6 @@
 package payment
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -100,7 +99,7 @@ func (r *Record) awaitsAnswer(f Facts, policy Policy) bool {
 
 // isCredited reports whether the payment had credit as of its latest change.
 func (r *Record) isCredited() bool {
-	s := *cmp.Or(r.BeforeWait, &r.State)
+	s := r.told()
 	return r.Cleared != nil && s.holdsMoney() && s.Review == ""
 }
 

@@ -73,15 +73,28 @@ type Clearance struct {
 	OrderID string `json:"order_id,omitempty"`
 }
 
-// HasCredit reports whether the payment pays its order.
+// told returns the state as of the latest change, which is what apps know. During a wait, that is not r.State.
+func (r *Record) told() *State { return cmp.Or(r.BeforeWait, &r.State) }
+
+// HasCredit reports whether the payment pays its order. A wait takes no credit back.
 func (r *Record) HasCredit() bool {
-	return r.Kind == KindPayment && r.holdsMoney() && r.Review == "" && (r.Credit == nil || r.Credit.IsPositive())
+	s := r.told()
+	return r.Kind == KindPayment && s.holdsMoney() && s.Review == "" && (s.Credit == nil || s.Credit.IsPositive())
+}
+
+// HeldCredit returns what an app should hold for the payment now.
+func (r *Record) HeldCredit() *Amount {
+	if r.isCredited() {
+		return r.told().Credit
+	}
+	return r.Credit
 }
 
 // HoldsOrder reports whether another payment of the same order is one too many. A dispute does not free the order, because
 // the merchant may win it.
 func (r *Record) HoldsOrder() bool {
-	return r.HasCredit() || r.Kind == KindPayment && r.WasPaid && r.Outcome == Disputed
+	s := r.told()
+	return r.HasCredit() || r.Kind == KindPayment && s.WasPaid && s.Outcome == Disputed
 }
 
 // Waiting reports whether the payment is paid, and waits for its order id or for the provider's API.
@@ -124,6 +137,9 @@ func (c Change) IsPaid() bool { return c.Name == string(Paid) }
 
 // Type returns the type of the message about a change, such as "payment.paid".
 func (r *Record) Type(c Change) string { return string(r.Kind) + "." + c.Name }
+
+// PaidType returns the type of the message that announces the payment.
+func (r *Record) PaidType() string { return r.Type(Change{Name: string(Paid)}) }
 
 // Restate makes a change that only repeats the payment's state. An app skips a message whose id it has seen, so after a
 // loss in the store it may hold a credit that no ordinary change would correct.

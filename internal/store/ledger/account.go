@@ -33,6 +33,8 @@ type account struct {
 	stored, changed bool
 	// damaged is set if the record or a report fails its checksum. Then nothing is decided until an operator speaks.
 	damaged bool
+	// lostRecord is set if it is the record that fails. Record then holds only what the other columns say.
+	lostRecord bool
 	// left is the object that was made for the payment, if this transaction has moved the payment away from it.
 	left int64
 	// statusAfter, unless it is 0, is the event after which the listed object must show the payment's status.
@@ -80,6 +82,7 @@ func (t *tx) load(index, condition string, args ...any) (found []*account) {
 		account
 		sourceID, listedID, checksum int64
 		kind, name, text             string
+		copies                       recordCopies
 	}
 	var r row
 	from := `{payments} p`
@@ -88,11 +91,13 @@ func (t *tx) load(index, condition string, args ...any) (found []*account) {
 	}
 	rows := db.All(t.Query(`
 		SELECT p.id, p.listed, p.source, p.provider, p.kind, p.name, p.record, p.checksum, p.entries, p.scope, p.conflict,
-			p.created_at, p.dated_at, p.ask_at, p.ask_rank, p.ask_lease, `+objectColumns+`
+			p.created_at, p.dated_at, p.ask_at, p.ask_rank, p.ask_lease, p.order_id, p.outcome, p.has_credit = 1,
+			`+objectColumns+`
 		FROM `+from+` LEFT JOIN {objects} o ON o.id = p.listed WHERE `+condition, args...), &r,
 		append([]any{
 			&r.id, &r.listedID, &r.sourceID, &r.provider, &r.kind, &r.name, &r.text, &r.checksum, &r.entries, &r.scope,
 			&r.conflict, &r.createdAt, &r.datedAt, &r.asking.at, &r.asking.rank, &r.asking.lease,
+			&r.copies.orderID, &r.copies.outcome, &r.copies.hasCredit,
 		}, r.listed.fields()...)...)
 	slices.SortFunc(rows, func(a, b row) int { return int(a.id - b.id) })
 	for _, r := range rows {
@@ -102,6 +107,9 @@ func (t *tx) load(index, condition string, args ...any) (found []*account) {
 			var whole bool
 			a.Record, whole = DecodeRecord(r.kind, r.name, r.text, r.checksum)
 			a.source, a.listed.id, a.stored, a.damaged = t.sourceByID(r.sourceID), r.listedID, true, !whole
+			if !whole {
+				a.State, a.lostRecord = r.copies.state(), true
+			}
 			t.keep(key, a)
 		}
 		found = append(found, t.byKey[key])
@@ -171,28 +179,6 @@ func (t *tx) listUnder(a *account, o object) {
 		a.left = a.id
 	}
 	a.listed, a.changed = o, true
-}
-
-// repair lets a damaged payment start again from the reports that are whole. Its destinations are then taken to know
-// of a payment that was paid, so that nothing is credited twice.
-func (t *tx) repair(a *account) {
-	type row struct {
-		number, checksum int64
-		data             string
-	}
-	var r row
-	dropped := false
-	query := t.Query(`SELECT number, checksum, data FROM {entries} WHERE payment = $1 AND kind = $2`, a.id, EntryReport)
-	for _, r := range db.All(query, &r, &r.number, &r.checksum, &r.data) {
-		if _, whole := DecodeReport(r.data, r.checksum); !whole {
-			t.Exec(`DELETE FROM {entries} WHERE payment = $1 AND number = $2`, a.id, r.number)
-			dropped = true
-		}
-	}
-	// Each message has an entry, so this is above every version that has been sent.
-	a.Record = payment.Record{Kind: a.Kind, ID: a.ID, Version: a.entries, Policy: a.Policy, RestatedAt: t.Now}
-	t.useSettings(a)
-	a.Inquiry.Wanted, a.Inquiry.Incomplete, a.damaged = a.Policy.Asks, a.Policy.Asks && dropped, false
 }
 
 func (a *account) key() model.PaymentKey {

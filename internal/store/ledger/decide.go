@@ -162,15 +162,21 @@ func (t *tx) paymentOf(s *source, o model.Payment) *account {
 }
 
 func (t *tx) say(a *account, word model.Word) {
-	r := payment.Report{Via: payment.ViaLookup, At: t.Now, Status: db.Label(word.Status), Closes: word.Final}
-	r.Outcome = a.source.settings.Meaning(a.Kind, r.Status)
 	t.loadReports(a)
+	if word.Actor != "" && a.damaged {
+		t.settleDamaged(a, word)
+		return
+	}
 	if word.Actor != "" {
 		a.Inquiry.Incomplete = false // Settling again ends the wait for an API that does not answer.
-		if a.damaged {
-			t.repair(a)
-			defer t.restateRepaired(a, len(t.messages))
-		}
+	}
+	t.addWord(a, word)
+}
+
+func (t *tx) addWord(a *account, word model.Word) {
+	r := payment.Report{Via: payment.ViaLookup, At: t.Now, Status: db.Label(word.Status), Closes: word.Final}
+	r.Outcome = a.source.settings.Meaning(a.Kind, r.Status)
+	if word.Actor != "" {
 		r.Via, r.Flags, a.conflict = payment.ViaOperator, []payment.Flag{payment.FlagManual}, ""
 	}
 	t.addReports(a, []payment.Report{r}, origin{at: t.Now, actor: word.Actor})

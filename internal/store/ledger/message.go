@@ -170,5 +170,5 @@ func CreditOf(q *db.Conn, id int64) (credit *inbox.Money, found bool) {
 	var sum int64
 	q.Query(`SELECT record, checksum FROM {payments} WHERE id = $1`, id).One(&text, &sum)
 	r, whole := DecodeRecord("", "", text, sum)
-	return r.Credit.Money(), whole
+	return r.HeldCredit().Money(), whole
 }

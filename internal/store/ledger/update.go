@@ -88,7 +88,8 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 			a.Meet(listenerOf(d), before)
 		}
 	}
-	if facts.WasPaid && !before.WasPaid {
+	// After a repair, only the record may still know that the payment was paid.
+	if facts.WasPaid && !before.WasPaid && !a.WasPaid {
 		a.datedAt, a.Historic = from.at, from.history
 	}
 	if facts.Outcome != before.Outcome || facts.Confirmation == payment.Confirmed && before.Confirmation != payment.Confirmed {
@@ -140,7 +141,7 @@ func (t *tx) recheck(a *account, why cause) {
 // update brings a payment's record up to date, and tells its destinations. Then it checks the other payments that may
 // have waited for this one's order.
 func (t *tx) update(a *account, facts payment.Facts, why cause) {
-	heldOrder, formerOrder := a.HoldsOrder(), a.orderKey()
+	heldOrder, formerOrder, waited := a.HoldsOrder(), a.orderKey(), a.Waiting()
 	a.AfterGap = facts.OnlyAftermath && t.hasGaps(a.source)
 	if settings := t.useSettings(a); settings != nil {
 		a.provider, a.scope = settings.Provider, settings.Scope
@@ -163,14 +164,24 @@ func (t *tx) update(a *account, facts payment.Facts, why cause) {
 			PaymentKey: a.key(), Type: a.Type(change), OrderID: a.OrderID, Review: a.Review, Filtered: filtered, Untold: untold,
 		})
 	}
-	if changed && change.IsPaid() && a.RestatedAt != 0 {
-		t.restate(a) // An app may skip this payment.paid, because it has had one before.
+	// An app may skip a payment.paid, because it has had one before. And a payment could not be restated while it waited.
+	endsWaitInSilence := waited && !a.Waiting() && !changed && a.Version > 0
+	if a.RestatedAt != 0 && (change.IsPaid() || endsWaitInSilence) {
+		t.restate(a)
 	}
-	if heldOrder && (!a.HoldsOrder() || a.orderKey() != formerOrder) {
-		for _, other := range t.rivalsFor(formerOrder) {
-			if other != a && other.Review == payment.ReviewOrderAlreadyPaid {
-				t.recheck(other, why)
-			}
+	if heldOrder {
+		t.offerOrder(a, formerOrder, why)
+	}
+}
+
+// offerOrder checks the payments that wait for an order, if the payment that held it no longer does.
+func (t *tx) offerOrder(a *account, order model.OrderKey, why cause) {
+	if a.HoldsOrder() && a.orderKey() == order {
+		return
+	}
+	for _, other := range t.rivalsFor(order) {
+		if other != a && other.Review == payment.ReviewOrderAlreadyPaid {
+			t.recheck(other, why)
 		}
 	}
 }
