@@ -90,6 +90,7 @@ func TestReadingPayments(t *testing.T) {
 	onEachStore(t, map[string]func(*testing.T, backend){
 		"orders": readOrders, "filters": filterPayments, "timeline": readTimeline, "find": findIDs, "messages": findMessages,
 		"unindexed": findUnindexed, "report": sumUpPayments, "long report": sumUpManyPayments,
+		"one payment, two orders": keepPaymentWithItsOrder,
 	})
 }
 
@@ -143,6 +144,43 @@ func readOrders(t *testing.T, b backend) {
 			t.Errorf("%q came back as %q", id, o.ID)
 		}
 	}
+}
+
+func keepPaymentWithItsOrder(t *testing.T, b backend) {
+	r := start(t, b.setting()+twoShops)
+	register := func(order, fields string, status int) {
+		t.Helper()
+		r.orderAs(shopToken, http.MethodPut, order, `{"amount": "20", "currency": "USD", `+fields+`}`, status)
+	}
+	wantOutcome := func(order, want string) {
+		t.Helper()
+		if o := r.orderAs(shopToken, http.MethodGet, order, "", http.StatusOK); o.Outcome != want {
+			t.Errorf("order %s is %s, want %s", order, o.Outcome, want)
+		}
+	}
+
+	// A payment is given to a second order only after the first has let it go.
+	register("1", `"source": "shop", "payment_id": "p1"`, http.StatusOK)
+	register("2", `"source": "shop", "payment_id": "p1"`, http.StatusConflict)
+	r.orderAs(shopToken, http.MethodGet, "2", "", http.StatusNotFound)
+	r.orderAs(otherToken, http.MethodPut, "2", `{"amount": "20", "currency": "USD", "payment_id": "p1"}`, http.StatusOK)
+	r.orderAs(shopToken, http.MethodPut, "1", twentyUSD, http.StatusOK)
+	register("2", `"source": "shop", "payment_id": "p1"`, http.StatusOK)
+
+	// An order without a source may mean another provider's payment.
+	register("0", `"payment_id": "p1"`, http.StatusOK)
+	r.pay("shop", "p1", "", "paid", "")
+	wantOutcome("2", "paid")
+	wantOutcome("0", "pending")
+
+	// A later registration does not take a payment from the order that it has paid.
+	register("4", `"payment_id": "p2"`, http.StatusOK)
+	r.pay("shop", "p2", "", "paid", "")
+	wantOutcome("4", "paid")
+	register("3", `"source": "shop", "payment_id": "p2"`, http.StatusOK)
+	r.pay("shop", "p2", "", "pending", "")
+	wantOutcome("4", "paid")
+	wantOutcome("3", "pending")
 }
 
 func TestBadOrdersNameTheField(t *testing.T) {

@@ -99,12 +99,7 @@ func (t *tx) orderOf(a *account, named string) payment.Order {
 	}
 	key := model.OrderKey{Scope: a.scope, ID: named}
 	if named == "" {
-		t.loadOrders(nil, []string{a.ID})
-		for _, o := range t.orders.byPayment[a.ID] {
-			if o.Scope == a.scope && (o.source == 0 || o.source == a.source.ID) {
-				key.ID = min(cmp.Or(key.ID, o.ID), o.ID)
-			}
-		}
+		key.ID = t.orderRegisteredWith(a)
 	}
 	t.loadOrders([]string{key.ID}, nil)
 	registered := t.orders.registered[key]
@@ -115,8 +110,28 @@ func (t *tx) orderOf(a *account, named string) payment.Order {
 	return payment.Order{ID: key.ID, Expected: &registered.amount, PaidByOther: slices.ContainsFunc(t.orders.payments[key], pays)}
 }
 
+// orderRegisteredWith returns the id of the order that was registered with a payment's id, or "". If there are several,
+// the payment stays with the order that it has, because the app may have shipped that one. Otherwise an order that also
+// names the payment's source comes first.
+func (t *tx) orderRegisteredWith(a *account) string {
+	t.loadOrders(nil, []string{a.ID})
+	var withSource, withoutSource string
+	for _, o := range t.orders.byPayment[a.ID] {
+		switch {
+		case o.Scope != a.scope, o.source != 0 && o.source != a.source.ID:
+		case o.ID == a.OrderID:
+			return o.ID
+		case o.source != 0:
+			withSource = min(cmp.Or(withSource, o.ID), o.ID)
+		default:
+			withoutSource = min(cmp.Or(withoutSource, o.ID), o.ID)
+		}
+	}
+	return cmp.Or(withSource, withoutSource)
+}
+
 // RegisterOrder records what an app expects, and checks the order's payments again. It refuses to change an order that
-// is paid, and to register one in a way that would take credit back.
+// is paid, to register one in a way that would take credit back, and to give one payment to two orders.
 func (s *Store) RegisterOrder(
 	ctx context.Context, settings model.LedgerSources, r model.OrderRegistration,
 ) (created bool, changes []model.PaymentChange, err error) {
@@ -156,6 +171,7 @@ func (t *tx) register(r model.OrderRegistration, entry audit.Entry) (created boo
 			old.amount.Text(), old.amount.Currency, next.amount.Text(), next.amount.Currency))
 	}
 	if r.PaymentID != "" {
+		t.refuseTakenPayment(next)
 		payments = append(payments, t.load("payments_name", `p.name = $1 AND p.order_id = ''`+inScope, r.PaymentID, r.Scope)...)
 	}
 	t.saveOrder(next)
@@ -169,6 +185,17 @@ func (t *tx) register(r model.OrderRegistration, entry audit.Entry) (created boo
 	}
 	t.finish(nil)
 	return old == nil
+}
+
+// refuseTakenPayment fails the transaction if another order is registered with the same source and payment id.
+func (t *tx) refuseTakenPayment(next order) {
+	t.loadOrders(nil, []string{next.paymentID})
+	for _, o := range t.orders.byPayment[next.paymentID] {
+		if o.ID != next.ID && o.Scope == next.Scope && o.source == next.source {
+			t.Refuse("the order %q is already registered with this payment_id; to move a payment that is not paid yet, "+
+				"first register that order again without payment_id", o.ID)
+		}
+	}
 }
 
 // saveOrder writes a registration, and makes the transaction read it again.
