@@ -15,6 +15,7 @@ type stripeKey struct{}
 // stripeCommand controls the script's stand-in for Stripe's API:
 //
 //	stripe put ID STATUS AGE   adds or replaces an intent
+//	stripe checkout ID         adds a paid intent that has no order id
 //	stripe event ID            writes the callback ID.json
 //	stripe fail STATUS         fails all requests, or none for 0
 //	stripe pages STATUS...     fails the next pages of the list
@@ -34,6 +35,8 @@ func stripeCommand(ts *testscript.TestScript, _ bool, args []string) {
 		age, err := time.ParseDuration(args[3])
 		ts.Check(err)
 		api.Put(stripetest.Intent{ID: args[1], Status: args[2], Created: time.Now().Add(-age)})
+	case "checkout":
+		api.Put(stripetest.Intent{ID: args[1], Status: "succeeded", Created: time.Now(), Checkout: true})
 	case "event":
 		ts.Check(os.WriteFile(ts.MkAbs(args[1]+".json"), []byte(stripetest.Event(args[1])), 0o600))
 	case "fail":

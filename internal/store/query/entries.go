@@ -112,6 +112,9 @@ func (n entry) reportStep(m *model.Money, events []model.EventSummary) model.Tim
 		if report.Answer.Missing || report.Answer.NoPayment {
 			step.Report = nil
 		}
+	case report.OrderID != "" || cmp.Or(data.Price, data.Due, data.Received, data.Refunded, data.Disputed) != nil:
+		// The API has described a part of the payment, as a list may. The user's service gives only a status.
+		step.Kind = model.EntryAnswer
 	default:
 		step.Kind = model.EntryReconciliation
 	}
@@ -127,7 +130,7 @@ func (n entry) lookupStep() model.TimelineEntry {
 }
 
 // lookupThatBrought returns the last of some steps, if it is the lookup in whose commit a report was stored. An answer
-// about a part of a payment is stored like that of the user's service, and only this tells them apart.
+// about a part of a payment is stored like that of the user's service. If it has only a status, only this tells them apart.
 func lookupThatBrought(steps []model.TimelineEntry, report model.TimelineEntry) *model.TimelineEntry {
 	if len(steps) == 0 || report.Kind != model.EntryAnswer && report.Kind != model.EntryReconciliation {
 		return nil

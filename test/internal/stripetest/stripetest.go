@@ -24,13 +24,19 @@ const pageSize = 2
 type Intent struct {
 	ID, Status string
 	Created    time.Time
+	// Checkout leaves the order id out, as when only a Checkout session has it.
+	Checkout bool
 }
 
 // JSON returns the intent as Stripe's API and its events give it.
 func (i Intent) JSON() string {
 	received := map[string]int{"succeeded": 2000}[i.Status]
+	metadata := fmt.Sprintf(`{"order_id":"for-%s"}`, i.ID)
+	if i.Checkout {
+		metadata = "{}"
+	}
 	return fmt.Sprintf(`{"id":%q,"object":"payment_intent","status":%q,"amount":2000,"amount_received":%d,"currency":"usd",`+
-		`"livemode":true,"created":%d,"metadata":{"order_id":"for-%s"}}`, i.ID, i.Status, received, i.Created.Unix(), i.ID)
+		`"livemode":true,"created":%d,"metadata":%s}`, i.ID, i.Status, received, i.Created.Unix(), metadata)
 }
 
 // Event returns the body of the callback that says that an intent has succeeded.
