@@ -65,7 +65,9 @@ func (r *Run) Surprises(source *spec.Source) (surprises []string) {
 		return []string{"this source reads no payment from the callbacks; see its expect and payment settings"}
 	}
 	f := payment.Fold(reports)
-	if f.OrderID != r.OrderID {
+	if f.OrderID == "" {
+		surprises = append(surprises, "this source reads no order id from the callbacks")
+	} else if f.OrderID != r.OrderID {
 		surprises = append(surprises, fmt.Sprintf("this source reads the order id as %q, and not as %q", f.OrderID, r.OrderID))
 	}
 	switch {

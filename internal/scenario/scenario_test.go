@@ -207,6 +207,7 @@ func TestSurprises(t *testing.T) {
 		"the amounts are in BTC":          {newSource(t, "btcpay"), "paid", "USD"},
 		"will not be flagged as overpaid": {newSource(t, "oxapay"), "overpaid", "USD"},
 		"reads the price as 20.00 EUR":    {newSource(t, "stripe", "data.object.currency", "eur"), "paid", "USD"},
+		"reads no order id":               {newSource(t, "blockonomics"), "paid", "BTC"},
 		`reads the order id as "7"`:       {newSource(t, "generic", "order_id", "7"), "paid", "USD"},
 	} {
 		run, _ := play(t, c.source, scenario.Options{Name: c.name, Currency: c.currency})
