@@ -44,14 +44,18 @@ func (a *app) paymentsCommand() *cobra.Command {
 
 func (a *app) paymentsListCommand() *cobra.Command {
 	list := listing[api.Payments, api.PaymentSummary]{
-		path: "payments", none: "No payments match. A source has them if its events have an object_id.", slow: true,
+		path: "payments", none: "No payments match.", slow: true,
 		items: func(p api.Payments) []api.PaymentSummary { return p.Payments },
 		header: []string{
 			"ID", "SOURCE", "KIND", "STATUS", "STATE", "EVENTS", "FIRST SEEN", "UPDATED", "ORDER", "OUTCOME", "RECEIVED",
 		},
 		print: func(t table, p api.PaymentSummary) {
 			m := cmp.Or(p.Money, new(api.Money))
-			t.row(p.Name, p.Source, cmp.Or(p.Kind, m.Kind), p.Status, string(p.State), number(p.Events),
+			events := ""
+			if p.Events > 0 { // Only the events with this object_id are counted. A payment may be read from others.
+				events = number(p.Events)
+			}
+			t.row(p.Name, p.Source, cmp.Or(p.Kind, m.Kind), p.Status, string(p.State), events,
 				when(p.FirstSeen), when(p.UpdatedAt), m.OrderID, outcomeOf(m), amountOf(m.Received))
 		},
 		prepare: useLocalZone, csvHeader: paymentColumns(), csvRow: paymentCells,

@@ -19,7 +19,7 @@ func printTimeline(t table, timeline []api.TimelineEntry) {
 	}
 }
 
-// describeStep returns the cells that follow a step's time and status.
+// describeStep returns the four cells that follow a step's time and status. A shorter row would break the alignment.
 func describeStep(step api.TimelineEntry) []string {
 	switch e, m := step.Event, step.Message; {
 	case isOwnEvent(step):
@@ -40,11 +40,11 @@ func describeStep(step api.TimelineEntry) []string {
 		notes = append(notes, labelled("review", m.Review), labelled("credit", amountOf(m.Credit)), step.Error)
 		return []string{"message " + number(m.Version), m.ID, m.Type, joinNotes(notes)}
 	case step.Kind == model.EntryAccepted:
-		return []string{"accepted by " + step.Actor, step.Reason}
+		return []string{"accepted by " + step.Actor, "", "", step.Reason}
 	case step.Kind == model.EntryOperator:
-		return []string{"settled by " + step.Actor}
+		return []string{"settled by " + step.Actor, "", "", ""}
 	}
-	return []string{"reconciliation", cmp.Or(step.Error, "your service answered")}
+	return []string{"reconciliation", "", "", cmp.Or(step.Error, "your service answered")}
 }
 
 // lookupNotes leaves out what the step's other cells say. Report may be nil.
