@@ -10,6 +10,7 @@ import (
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/name"
 	"github.com/postern/postern/internal/payment"
+	"github.com/postern/postern/internal/scheme"
 	"github.com/postern/postern/internal/spec"
 	"github.com/postern/postern/internal/yamlread"
 )
@@ -85,6 +86,10 @@ func meaning(s *spec.Source, p model.Payment, status string) payment.Outcome {
 
 // checkStatus allows a final status, and a word of the operator's own, such as "abandoned".
 func checkStatus(s *spec.Source, p model.Payment, r model.ReconcileResult) error {
+	if isMistakenForPaid(s, p, r.Status) {
+		return model.Invalid(fmt.Sprintf("status: with this provider, %q would credit nothing; did you mean %q? "+
+			"To use it as it is, add --force", r.Status, wordForPaid(s, p)))
+	}
 	if r.Final {
 		return nil
 	}
@@ -105,4 +110,25 @@ func checkStatus(s *spec.Source, p model.Payment, r model.ReconcileResult) error
 			r.Status, guess))
 	}
 	return nil
+}
+
+// isMistakenForPaid reports whether an operator probably expects a credit from a status that gives none. Providers
+// differ: Stripe does not know "finished", and BitPay says "paid" before the money is confirmed.
+func isMistakenForPaid(s *spec.Source, p model.Payment, status string) bool {
+	getsCredits := func(d spec.Destination) bool { return d.Payments }
+	if p.Money == nil || !slices.ContainsFunc(s.Destinations, getsCredits) {
+		return false
+	}
+	outcome := meaning(s, p, status)
+	return (outcome == "" || outcome.IsOpen()) && scheme.MeansPaidInAnyPreset(status)
+}
+
+// wordForPaid returns a status that settles p as paid.
+func wordForPaid(s *spec.Source, p model.Payment) string {
+	for _, word := range append([]string{string(payment.Paid)}, s.Scheme.StatusWords()...) {
+		if meaning(s, p, word) == payment.Paid {
+			return word
+		}
+	}
+	return string(payment.Paid)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/scheme/money"
 	"github.com/postern/postern/internal/scheme/rewrite"
 	"github.com/postern/postern/internal/yamlread"
+	"github.com/postern/postern/verify/presets"
 )
 
 // readPayments needs the scheme's other fields.
@@ -100,6 +101,14 @@ func (s *Scheme) documentOf(body []byte) (document money.Document, ok bool) {
 func (s *Scheme) OutcomeOf(kind payment.Kind, status string) payment.Outcome {
 	outcome, _ := s.meaningOf(kind, status)
 	return outcome
+}
+
+// MeansPaidInAnyPreset reports whether some provider uses a status word for a paid payment. It parses every preset.
+func MeansPaidInAnyPreset(status string) bool {
+	return slices.ContainsFunc(presets.Names(), func(name string) bool {
+		s, err := Preset(name)
+		return err == nil && s.OutcomeOf(payment.KindPayment, status) == payment.Paid
+	})
 }
 
 func (s *Scheme) meaningOf(kind payment.Kind, status string) (outcome payment.Outcome, known bool) {
