@@ -175,7 +175,8 @@ func (r *repetition) repeatKeys(ctx context.Context) error {
 		}
 		isHere := slices.ContainsFunc(present, func(k keys.Key) bool { return k.Fingerprint == h.Fingerprint })
 		if h.Added && !h.Retired && !isHere && (h.End.IsZero() || h.End.After(time.Now())) {
-			r.add(h.At, "add "+keyName(h), api.StepByHand, "the log has no secrets; store it again with: postern keys add "+h.Flags())
+			r.add(h.At, "add "+keyName(h), api.StepByHand,
+				"the log has no secrets; store it again with: postern keys add --id "+h.ID+" "+h.Flags())
 		}
 		if twin, found := r.twinOf(h, present); found {
 			r.add(h.At, "retire "+keyName(h), api.StepFailed, fmt.Sprintf("that source is not configured, but %s has the same key. "+

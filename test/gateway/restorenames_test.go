@@ -33,6 +33,9 @@ func TestRepeatFollowsARenamedSource(t *testing.T) {
 			var steps []string
 			for _, step := range r.repeatLog(log).Steps {
 				testenv.Contains(t, step.What, "of source store")
+				if step.Result == api.StepByHand {
+					testenv.Contains(t, step.Why, "postern keys add --id v2 --source store")
+				}
 				steps = append(steps, strings.Join(append(strings.Fields(step.What)[:3], step.Result), " "))
 			}
 			if got := strings.Join(steps, ", "); got != c.wantSteps {
