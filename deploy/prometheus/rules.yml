@@ -26,7 +26,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Postern rejected a changed configuration, and still runs with the old configuration.
-          next_step: Run "postern check" on that node. With this file, the node would fail to restart.
+          next_step: Find "reload failed" in that node's log. With this file, the node may fail to restart.
       - alert: PosternRestartNeeded
         expr: postern_config_restart_needed > 0
         for: 5m
