@@ -50,7 +50,7 @@ func (a *app) checkCommand() *cobra.Command {
 	command := newCommand("check", "Validate the configuration, and the files and variables that it names", "",
 		"check", "check --online", "check --no-secrets")
 	online := command.Flags().Bool("online", false, "also try each source's API key at its provider")
-	noSecrets := command.Flags().Bool("no-secrets", false, "pass over variables and files that are not there, and list them; for CI")
+	noSecrets := command.Flags().Bool("no-secrets", false, "skip variables and files that are missing, and list them; for CI")
 	command.MarkFlagsMutuallyExclusive("online", "no-secrets")
 	return run(a.jsonFlag(command), func(ctx context.Context, _ []string) error {
 		if *noSecrets {

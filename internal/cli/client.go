@@ -241,6 +241,6 @@ func (l listing[Page, Item]) printPart(r remote, items []Item, isFirstPart bool)
 
 func timeFlags(command *cobra.Command, what string) {
 	const formats = "an age such as 2h, a date, \"2027-01-31 23:20\" in UTC, RFC 3339 or Unix seconds"
-	command.Flags().String("since", "", "only "+what+" received from this `TIME`: "+formats)
-	command.Flags().String("until", "", "only "+what+" received before this `TIME`; a date's own day is not included")
+	command.Flags().String("since", "", "only "+what+" from this `TIME` on: "+formats)
+	command.Flags().String("until", "", "only "+what+" before this `TIME`; a date's own day is not included")
 }

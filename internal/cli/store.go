@@ -26,7 +26,7 @@ func (a *app) backupCommand() *cobra.Command {
 	command := newCommand("backup FILE", "Save a consistent copy of a running gateway's SQLite store",
 		"Save a consistent copy of the store while the gateway keeps receiving. FILE must not exist. To restore it,\n"+
 			"stop the gateway, delete the store with its -wal and -shm files, and put the copy in its place.\n"+
-			"Then repeat the later retirements and erasures with \"postern audit repeat\".")
+			"Keep the .lock file. Then repeat the later retirements and erasures with \"postern audit repeat\".")
 	command.Args = nonEmpty(cobra.ExactArgs(1))
 	type saved struct {
 		File  string `json:"file"`
