@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
 	"github.com/postern/postern/internal/store/audit"
+	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 	"github.com/postern/postern/internal/store/record"
 	"github.com/postern/postern/internal/store/routes"
@@ -33,9 +35,7 @@ func (s *Store) Accept(
 
 // accept returns the detail for the audit record.
 func (t *tx) accept(a *account, decision model.Acceptance, actor string) (detail string) {
-	if t.loadReports(a); a.damaged {
-		t.Refuse("the payment is damaged in the store; look it up at the provider, and settle it")
-	}
+	t.refuseDamaged(a)
 	shown := model.Money{Data: a.Data(a.source.Name, a.provider), Conflict: a.conflict}
 	if decision.IfMatch != "" && decision.IfMatch != shown.Digest() {
 		t.Fail(model.PaymentChanged)
@@ -187,54 +187,55 @@ func (t *tx) addWord(a *account, word model.Word) {
 	}
 }
 
-// EndWaits ends the waits for an order id that are over. It returns whether more may be over.
-func (s *Store) EndWaits(ctx context.Context, settings model.LedgerSources, name string) (model.ReadResult, error) {
-	due, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) []int64 {
-		// A wait that ends too far ahead was begun before the clock was set back.
-		now := q.Clock()
-		return q.Query(`SELECT id FROM {payments} WHERE source = `+routes.SourceID("$1")+`
-			AND due_at > 0 AND (due_at <= $2 OR due_at > $3) ORDER BY due_at LIMIT $4`,
-			name, now.UnixMilli(), now.Add(2*payment.OrderWait).UnixMilli(), db.ChunkRows).Ints()
-	})
-	if len(due) == 0 {
-		return model.ReadResult{}, db.Wrap("look for ended waits", err)
-	}
-	changes, err := s.recheckAll(ctx, settings, name, due, func(*account) string { return "wait" })
-	return model.ReadResult{More: len(due) == db.ChunkRows, Changes: changes}, db.Wrap("end waits", err)
-}
-
-// ApplyPolicy checks some of a source's payments in review again, if its settings have changed since their last check.
-func (s *Store) ApplyPolicy(ctx context.Context, settings model.LedgerSources, r model.ReadRequest) (model.ReadResult, error) {
-	result, source := model.ReadResult{Last: r.After}, settings[r.Source]
-	outdated, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (ids []int64) {
-		var text, scope string
-		var sum int64
-		for range q.Query(`SELECT id, record, checksum, scope FROM {payments} WHERE source = `+routes.SourceID("$1")+`
-			AND review <> '' AND id > $2 ORDER BY id LIMIT $3`, r.Source, r.After, db.ChunkRows).
-			Each(&result.Last, &text, &sum, &scope) {
-			result.More = true
-			if p, _ := DecodeRecord("", "", text, sum); !p.Policy.Equal(source.Policy) || scope != source.Scope {
-				ids = append(ids, result.Last)
-			}
+// AskNow makes a payment's lookup due, on an operator's word. It returns the time for [Store.LookupSince].
+func (s *Store) AskNow(ctx context.Context, settings model.LedgerSources, key model.PaymentKey) (time.Time, error) {
+	entry := audit.NewEntry(ctx, "payments.ask", key.Source+"/"+key.ID)
+	return db.Write(ctx, s.parts.DB, db.SharedLock, func(dbTx *db.Tx) time.Time {
+		t := s.begin(dbTx, settings)
+		a := t.existing(key)
+		if a == nil {
+			return time.Time{}
 		}
-		return ids
-	})
-	if len(outdated) > 0 {
-		name := func(a *account) string { return fmt.Sprint("settings ", a.Policy, source.Policy) }
-		result.Changes, err = s.recheckAll(ctx, settings, r.Source, outdated, name)
-	}
-	return result, db.Wrap("check payments in review", err)
-}
-
-func (s *Store) recheckAll(
-	ctx context.Context, settings model.LedgerSources, source string, ids []int64, causeOf func(*account) string,
-) ([]model.PaymentChange, error) {
-	return s.write(ctx, settings, func(t *tx) {
-		accounts := t.load("", `p.id`+t.In("$1")+` AND p.source = $2`, ids, t.sourceNamed(source).ID)
-		t.loadReports(accounts...)
-		for _, a := range accounts {
-			t.recheck(a, cause{name: causeOf(a)})
+		t.refuseDamaged(a)
+		// The operator may have corrected the key, and should not have to wait for the next probe.
+		if row := lockAPI(t.Tx, a.source.ID); row.probeAt != 0 {
+			row.probeAt = t.Now
+			row.save(t.Tx)
 		}
+		a.Inquiry.Wanted, a.Inquiry.FailingSince = true, 0
+		a.asking.at, a.asking.rank, a.asking.lease = t.Now, rankUrgent, 0 // An answer that is on its way may be too old.
+		t.recheck(a, cause{name: "asked"})
+		entry.Write(t.Tx, "")
 		t.finish(nil)
+		return db.FromMillis(t.Now)
 	})
+}
+
+// existing fails the transaction if there is no such payment.
+func (t *tx) existing(key model.PaymentKey) *account {
+	from := t.sourceNamed(key.Source)
+	t.loadNamed(from, []string{db.Label(key.ID)})
+	a := t.byKey[accountKey{from.ID, key.Kind, key.ID}]
+	if a == nil {
+		t.Fail(fmt.Errorf("payment %w", model.ErrNotFound))
+	}
+	return a
+}
+
+// LookupSince returns a payment's latest lookup, if that has ended at or after a time.
+func (s *Store) LookupSince(ctx context.Context, key model.PaymentKey, since time.Time) (*model.LookupNote, error) {
+	note, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) *model.LookupNote {
+		var at time.Time
+		var text string
+		var id, number, sum int64
+		q.Query(`SELECT p.id, e.number, e.at, e.data, e.checksum FROM {payments} p JOIN {entries} e ON e.payment = p.id
+			WHERE p.name = $1 AND p.source = $2 AND p.kind = $3 AND e.kind = $4 ORDER BY e.number DESC LIMIT 1`,
+			key.ID, sourceID(q, key.Source), string(key.Kind), EntryLookup).One(&id, &number, db.Time(&at), &text, &sum)
+		note, whole := DecodeLookup(q.DecodeText(codec.LookupNote.At(id, number), text), sum)
+		if !whole || at.Before(since) && note.LastAt.Before(since) {
+			return nil
+		}
+		return &note
+	})
+	return note, db.Wrap("read a payment's lookups", err)
 }

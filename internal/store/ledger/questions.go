@@ -2,16 +2,12 @@ package ledger
 
 import (
 	"context"
-	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
-	"github.com/postern/postern/internal/store/audit"
-	"github.com/postern/postern/internal/store/codec"
 	"github.com/postern/postern/internal/store/db"
 )
 
@@ -186,86 +182,4 @@ func lease(t *db.Tx, source int64, q model.Question, until int64) bool {
 func ExpireQuestions(t *db.Tx) {
 	t.Exec(`UPDATE {payments}`+t.IndexedBy("payments_ask")+` SET ask_at = $1, ask_lease = 0 WHERE ask_at > 0 AND ask_lease <> 0`, t.Now)
 	t.Exec(`UPDATE {hints} SET due_at = $1, lease = 0 WHERE lease <> 0`, t.Now)
-}
-
-// AskNow makes a payment's lookup due, on an operator's word. It returns the time for [Store.LookupSince].
-func (s *Store) AskNow(ctx context.Context, settings model.LedgerSources, key model.PaymentKey) (time.Time, error) {
-	entry := audit.NewEntry(ctx, "payments.ask", key.Source+"/"+key.ID)
-	return db.Write(ctx, s.parts.DB, db.SharedLock, func(dbTx *db.Tx) time.Time {
-		t := s.begin(dbTx, settings)
-		a := t.existing(key)
-		if a == nil {
-			return time.Time{}
-		}
-		if t.loadReports(a); a.damaged {
-			t.Refuse("the payment is damaged in the store; look it up at the provider, and settle it")
-		}
-		// The operator may have corrected the key, and should not have to wait for the next probe.
-		if row := lockAPI(t.Tx, a.source.ID); row.probeAt != 0 {
-			row.probeAt = t.Now
-			row.save(t.Tx)
-		}
-		a.Inquiry.Wanted, a.Inquiry.FailingSince = true, 0
-		a.asking.at, a.asking.rank, a.asking.lease = t.Now, rankUrgent, 0 // An answer that is on its way may be too old.
-		t.recheck(a, cause{name: "asked"})
-		entry.Write(t.Tx, "")
-		t.finish(nil)
-		return db.FromMillis(t.Now)
-	})
-}
-
-// existing fails the transaction if there is no such payment.
-func (t *tx) existing(key model.PaymentKey) *account {
-	from := t.sourceNamed(key.Source)
-	t.loadNamed(from, []string{db.Label(key.ID)})
-	a := t.byKey[accountKey{from.ID, key.Kind, key.ID}]
-	if a == nil {
-		t.Fail(fmt.Errorf("payment %w", model.ErrNotFound))
-	}
-	return a
-}
-
-// LookupSince returns a payment's latest lookup, if that has ended at or after a time.
-func (s *Store) LookupSince(ctx context.Context, key model.PaymentKey, since time.Time) (*model.LookupNote, error) {
-	note, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) *model.LookupNote {
-		var at time.Time
-		var text string
-		var id, number, sum int64
-		q.Query(`SELECT p.id, e.number, e.at, e.data, e.checksum FROM {payments} p JOIN {entries} e ON e.payment = p.id
-			WHERE p.name = $1 AND p.source = $2 AND p.kind = $3 AND e.kind = $4 ORDER BY e.number DESC LIMIT 1`,
-			key.ID, sourceID(q, key.Source), string(key.Kind), EntryLookup).One(&id, &number, db.Time(&at), &text, &sum)
-		note, whole := DecodeLookup(q.DecodeText(codec.LookupNote.At(id, number), text), sum)
-		if !whole || at.Before(since) && note.LastAt.Before(since) {
-			return nil
-		}
-		return &note
-	})
-	return note, db.Wrap("read a payment's lookups", err)
-}
-
-// ScheduleLookups schedules some of a source's recent open payments anew, if its settings have changed since they were
-// saved. The request's After and the result's Last are times of creation.
-func (s *Store) ScheduleLookups(ctx context.Context, settings model.LedgerSources, r model.ReadRequest) (model.ReadResult, error) {
-	result, policy := model.ReadResult{Last: r.After}, settings[r.Source].Policy
-	outdated, err := db.Read(ctx, s.parts.DB, func(q *db.Conn) (ids []int64) {
-		source, after := sourceID(q, r.Source), max(r.After, q.Clock().Add(-policy.AskAfter-payment.FollowOrders).UnixMilli())
-		open := ` FROM {payments}` + q.IndexedBy("payments_open") + ` WHERE source = $1 AND open = 1 AND created_at > $2`
-		until := int64(math.MaxInt64)
-		result.More = q.Query(`SELECT created_at`+open+` ORDER BY created_at LIMIT 1 OFFSET $3`, source, after, db.ChunkRows).One(&until)
-		if result.More {
-			result.Last = until
-		}
-		var id, sum int64
-		var text string
-		for range q.Query(`SELECT id, record, checksum`+open+` AND created_at <= $3`, source, after, until).Each(&id, &text, &sum) {
-			if p, _ := DecodeRecord("", "", text, sum); !p.Policy.Equal(policy) {
-				ids = append(ids, id)
-			}
-		}
-		return ids
-	})
-	if len(outdated) > 0 {
-		result.Changes, err = s.recheckAll(ctx, settings, r.Source, outdated, func(*account) string { return "lookup" })
-	}
-	return result, db.Wrap("schedule lookups", err)
 }

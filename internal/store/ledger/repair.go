@@ -27,6 +27,14 @@ func (c recordCopies) state() payment.State {
 	return s
 }
 
+// refuseDamaged loads a payment's reports, and fails the transaction if the payment is damaged.
+func (t *tx) refuseDamaged(a *account) {
+	t.loadReports(a)
+	if a.damaged {
+		t.Refuse("the payment is damaged in the store; look it up at the provider, and settle it")
+	}
+}
+
 // settleDamaged repairs a payment, adds the operator's word, and tells the destinations what has changed meanwhile.
 func (t *tx) settleDamaged(a *account, word model.Word) {
 	first, heldOrder, order := len(t.messages), a.HoldsOrder(), a.orderKey()
