@@ -12,8 +12,8 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/antireplay/redis"
-	"github.com/postern/postern/internal/noncetest"
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/testenv/noncetest"
 )
 
 // BenchmarkMiddleware sends the same signed 1 KiB requests, over 64 loopback

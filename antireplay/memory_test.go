@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/postern/postern/antireplay"
-	"github.com/postern/postern/internal/noncetest"
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/testenv/noncetest"
 )
 
 func memory(t testing.TB, c antireplay.MemoryConfig) antireplay.Store {

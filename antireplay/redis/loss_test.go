@@ -13,8 +13,8 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/antireplay/redis"
-	"github.com/postern/postern/internal/noncetest"
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/testenv/noncetest"
 )
 
 // writeOldEpoch writes an epoch as an older version would, without a replication id. The epoch is an hour old, and

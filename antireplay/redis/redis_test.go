@@ -13,8 +13,8 @@ import (
 
 	"github.com/postern/postern/antireplay"
 	"github.com/postern/postern/antireplay/redis"
-	"github.com/postern/postern/internal/noncetest"
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/testenv/noncetest"
 )
 
 func open(t *testing.T, c redis.Config) *redis.Store {

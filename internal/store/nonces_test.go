@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/postern/postern/antireplay"
-	"github.com/postern/postern/internal/noncetest"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/testenv"
+	"github.com/postern/postern/internal/testenv/noncetest"
 )
 
 // roundRobin sends claims to one node after another.
