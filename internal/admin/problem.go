@@ -8,7 +8,6 @@ import (
 
 	"github.com/postern/postern/internal/admin/access"
 	"github.com/postern/postern/internal/admin/api"
-	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/lookups"
 	"github.com/postern/postern/internal/model"
 )
@@ -36,7 +35,7 @@ func (*Server) ProblemOf(err error) api.Problem {
 		retryAfter = max(int(math.Ceil(later.Wait.Seconds())), 1)
 	case errors.As(err, new(model.Refusal)):
 		status = http.StatusConflict
-	case errors.As(err, new(keys.Invalid)), errors.As(err, new(model.Invalid)):
+	case errors.As(err, new(model.Invalid)):
 		status = http.StatusBadRequest
 	case errors.Is(err, model.ErrNotFound):
 		status = http.StatusNotFound

@@ -44,7 +44,7 @@ func (l *Loader) readAdmin(o yamlread.Object) Admin {
 	token := l.secret(o, "admin_token")
 	a := l.readAdminListener(o)
 	a.token = token.token()
-	if host, _, _ := net.SplitHostPort(a.Listen); !isLoopback(host) && a.certFile == "" {
+	if host, _, _ := net.SplitHostPort(a.Listen); !spec.IsLoopback(host) && a.certFile == "" {
 		o.Get("admin_listen").Warnf("is reachable from other machines over plain HTTP; keep it to a private network, or set admin_tls")
 	}
 	if a.token == "" {

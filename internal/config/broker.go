@@ -42,7 +42,7 @@ func (l *Loader) readBroker(o yamlread.Object, kind spec.BrokerKind, rest string
 
 func isRemote(server string) bool {
 	host, _, _ := net.SplitHostPort(server)
-	return !isLoopback(host)
+	return !spec.IsLoopback(host)
 }
 
 func readUserinfo(v yamlread.Value, text string) *url.Userinfo {

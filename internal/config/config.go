@@ -145,11 +145,6 @@ func readAddress(v yamlread.Value, def string) string {
 	return address
 }
 
-func isLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && addr.IsLoopback()
-}
-
 // Reachable turns an address that is listened on into one to connect to.
 func Reachable(address string) string {
 	host, port, _ := net.SplitHostPort(address)

@@ -86,7 +86,7 @@ func (l *Loader) readKeySet(v secretSetting) *keyring.KeySet {
 	return l.keySets[u.String()]
 }
 
-func isSecure(u *url.URL) bool { return u.Scheme == "https" || isLoopback(u.Hostname()) }
+func isSecure(u *url.URL) bool { return u.Scheme == "https" || spec.IsLoopback(u.Hostname()) }
 
 const maxKeySetBytes = 1 << 20
 

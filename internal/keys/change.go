@@ -15,11 +15,6 @@ import (
 	"github.com/postern/postern/keyring"
 )
 
-// Invalid is the error for a change that is wrong whatever keys the store holds.
-type Invalid string
-
-func (e Invalid) Error() string { return string(e) }
-
 func refusef(format string, args ...any) error { return model.Refusal(fmt.Sprintf(format, args...)) }
 
 // A FieldError says which part of an [Addition] was refused. Field is that part's name in the admin API.
@@ -105,17 +100,17 @@ func (v *view) addKey(a Addition, c *change) (*entry, error) {
 	}
 	switch {
 	case !name.Valid(k.ID):
-		return nil, FieldError{"id", Invalid("a key's id must be " + name.Rule)}
+		return nil, FieldError{"id", model.Invalid("a key's id must be " + name.Rule)}
 	case a.Group != "" && !name.Valid(a.Group):
-		return nil, FieldError{"group", Invalid("a key's group must be " + name.Rule)}
+		return nil, FieldError{"group", model.Invalid("a key's group must be " + name.Rule)}
 	case strings.TrimSpace(a.Material.Reveal()) == "":
-		return nil, FieldError{"secret", Invalid("the key is empty")}
+		return nil, FieldError{"secret", model.Invalid("the key is empty")}
 	case k.PublicKey == "" && a.Source != "" && strings.ContainsAny(a.Material.Reveal(), "\r\n\x00"):
-		return nil, FieldError{"secret", Invalid("a secret is one line of text; mark a public key as public")}
+		return nil, FieldError{"secret", model.Invalid("a secret is one line of text; mark a public key as public")}
 	case !a.NotAfter.IsZero() && (!a.NotAfter.After(a.NotBefore) || a.NotAfter.Before(c.now)):
-		return nil, FieldError{"not_after", Invalid("not_after must be later than now, and than not_before")}
+		return nil, FieldError{"not_after", model.Invalid("not_after must be later than now, and than not_before")}
 	case a.Grace > 0 && a.NotBefore.After(c.now.Add(a.Grace)):
-		return nil, FieldError{"grace", Invalid("not_before is after the grace ends, so no key would be valid between them")}
+		return nil, FieldError{"grace", model.Invalid("not_before is after the grace ends, so no key would be valid between them")}
 	case c.known(model.KeyRef{Owner: v.setup.owners[a.Holder], ID: k.ID}):
 		return nil, FieldError{"id", refusef("%s has, or has had, a key %q; choose another id", a.Holder, k.ID)}
 	case len(v.set(g)[a.Holder]) >= spec.MaxKeys:
@@ -141,11 +136,11 @@ func (v *view) addKey(a Addition, c *change) (*entry, error) {
 		if c.otherClientHas(a.Holder, k.ID) {
 			field = "id"
 		}
-		return nil, FieldError{field, Invalid(err.Error())}
+		return nil, FieldError{field, model.Invalid(err.Error())}
 	}
 	damage := cmp.Or(g.warn(k.Secret), pasteDamage(k.Secret))
 	if damage != "" && a.Strict {
-		return nil, FieldError{"secret", Invalid("nothing was stored: " + damage)}
+		return nil, FieldError{"secret", model.Invalid("nothing was stored: " + damage)}
 	}
 	c.warnings = slices.DeleteFunc([]string{damage, v.warningFor(e)}, func(w string) bool { return w == "" })
 	return e, nil

@@ -89,7 +89,7 @@ func TestStoredKeyNeedsItsMasterKey(t *testing.T) {
 func TestRefusedChanges(t *testing.T) {
 	n := testenv.Must(start(t, fixture.Store(t), true, "a"))(t)
 	_, err := n.Add(t.Context(), addition(" "))
-	wantError[keys.Invalid](t, err, "the key is empty")
+	wantError[model.Invalid](t, err, "the key is empty")
 	_, err = n.Add(t.Context(), addition(fixture.Secret))
 	wantError[model.Refusal](t, err, `the same key as "v1"`)
 	_, err = n.Retire(t.Context(), shop, "v1", false)

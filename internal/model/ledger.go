@@ -71,11 +71,6 @@ type Settlement struct {
 // StillReading refuses a change that must wait until the events from before a change-over have been read.
 const StillReading = Refusal("the source's older events are still being read into payments; try again in a moment")
 
-// Invalid is the error for a request with a value that cannot be right. It says which value, and why.
-type Invalid string
-
-func (i Invalid) Error() string { return string(i) }
-
 // A LedgerSource holds the settings with which one source's events are read into payments.
 type LedgerSource struct {
 	Provider, Scope string

@@ -14,3 +14,8 @@ var ErrNotRun = errors.New("the handler was not called")
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
+
+// Invalid is the error for a request with a value that cannot be right. It says which value, and why.
+type Invalid string
+
+func (i Invalid) Error() string { return string(i) }

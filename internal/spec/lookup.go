@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"net/netip"
 	"strings"
 	"time"
 	"unicode"
@@ -90,8 +89,7 @@ func (c checker) apiURL(l *Lookup, api *lookup.API) {
 		c.refusef("is missing; give the address of your server, such as https://btcpay.example")
 		return
 	}
-	address, _ := netip.ParseAddr(l.URL.Hostname())
-	if l.URL.Scheme == "http" && !address.IsLoopback() && l.URL.Hostname() != "localhost" {
+	if l.URL.Scheme == "http" && !IsLoopback(l.URL.Hostname()) {
 		c.warnf("is not https, so others on the network can read the API key and forge answers")
 	}
 	for _, r := range api.Requests {

@@ -283,3 +283,9 @@ func (c checker) between(n, low, high int) {
 		c.refusef("must be from %d to %d", low, high)
 	}
 }
+
+// IsLoopback reports whether a host is this machine, so that plain text which is sent to it crosses no network.
+func IsLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && addr.IsLoopback()
+}
