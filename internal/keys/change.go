@@ -211,7 +211,8 @@ func (r *Ring) Reseal(ctx context.Context) (Result, error) {
 		if err != nil {
 			return refusef("nothing was changed, because %v", err)
 		}
-		if c.dataKeys = dataKeys; dataKeys != nil {
+		c.dataKeys = dataKeys
+		if dataKeys != nil {
 			c.details = append(c.details, model.ResealedPayloads)
 		}
 		if len(c.details) == 0 {

@@ -86,7 +86,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, segments []strin
 		return &api.Problem{Status: http.StatusTooManyRequests, RetryAfter: 1, Detail: "too many consumers are connected"}
 	}
 	defer seats.free(c.route)
-	if c.puller = h.parts.Puller(c.route); c.puller == nil {
+	c.puller = h.parts.Puller(c.route)
+	if c.puller == nil {
 		return errors.New("the configuration is being reloaded")
 	}
 	if operation == "lease" {

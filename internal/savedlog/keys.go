@@ -66,7 +66,8 @@ func readPart(all *[]*KeyHistory, holder keys.Holder, r api.Record, part string)
 			found = &KeyHistory{Decision: keys.Decision{Holder: holder, ID: id, Fingerprint: fingerprint}}
 			*all = append(*all, found)
 		}
-		if found.Records = append(found.Records, KeyOf(r)); !found.Retired {
+		found.Records = append(found.Records, KeyOf(r))
+		if !found.Retired {
 			found.At = r.At
 		}
 		return found

@@ -95,7 +95,8 @@ func (t *tokenPlace) replace(r *Request) {
 		}
 	}
 	var token string
-	if tokens = slices.Compact(tokens); len(tokens) == 1 && strings.HasPrefix(tokens[0], t.prefix) {
+	tokens = slices.Compact(tokens)
+	if len(tokens) == 1 && strings.HasPrefix(tokens[0], t.prefix) {
 		token = tokens[0][len(t.prefix):]
 	}
 	// An HMAC pads its key with zero bytes, so it would not tell "a" from "a\x00".

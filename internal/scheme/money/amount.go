@@ -65,7 +65,8 @@ func (s syntax) readAmount(name string, v yamlread.Value) *amount {
 		if needsID {
 			o.Require("id", "say where its own id is, so that it counts only once")
 		}
-		if value = o.Get("amount"); name != entryDispute {
+		value = o.Get("amount")
+		if name != entryDispute {
 			o.Require("amount", "say where the number is")
 		}
 		a.currency, a.unit = s.readText(o.Get("currency")), readUnit(o.Get("unit"))

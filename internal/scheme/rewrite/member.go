@@ -40,7 +40,8 @@ func SetMember(body []byte, path, text string) ([]byte, error) {
 	}
 	parent, steps := root, strings.Split(path, ".")
 	for _, step := range steps[:len(steps)-1] {
-		if parent = parent.member(step); parent == nil || parent.kind != '{' {
+		parent = parent.member(step)
+		if parent == nil || parent.kind != '{' {
 			return nil, errors.New("the body has no object " + step)
 		}
 	}

@@ -58,7 +58,8 @@ func (t *tx) endForPayment(from *source, api apiRow, q model.Question, reply mod
 		return
 	}
 	a.asking, a.changed = asking{}, true
-	if t.loadReports(a); a.damaged || reply.Postponed {
+	t.loadReports(a)
+	if a.damaged || reply.Postponed {
 		return
 	}
 	i := slices.IndexFunc(reply.Reports, func(r payment.Report) bool { return r.Kind == a.Kind && r.ID == a.ID })

@@ -59,10 +59,11 @@ func (t *tx) accept(a *account, decision model.Acceptance, actor string) (detail
 	why := cause{name: fmt.Sprint("accepted ", a.Accepted)}
 	t.recheck(a, why)
 	if decision.Announce {
-		waived = append(waived, "announced")
-		if !t.announce(a, why) && len(waived) == 1 {
+		missed := t.announce(a, why)
+		if !missed && len(waived) == 0 {
 			t.Refuse("the payment is not in review, and no destination has missed that it is paid")
 		}
+		waived = append(waived, "announced")
 	}
 	return strings.Join(waived, ", ") + ". " + decision.Reason
 }
@@ -72,7 +73,8 @@ func (t *tx) accept(a *account, decision model.Acceptance, actor string) (detail
 func (t *tx) announce(a *account, why cause) (missed bool) {
 	first := len(t.messages)
 	for _, d := range a.source.MessageDestinations() {
-		if !a.Announce(listenerOf(d)) {
+		leftOut := a.Announce(listenerOf(d))
+		if !leftOut {
 			continue
 		}
 		missed = true

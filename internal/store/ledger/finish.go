@@ -75,23 +75,29 @@ func (a *account) needsOtherEnd() bool {
 
 // updateObjects makes the providers' objects agree with their payments.
 func (t *tx) updateObjects(accounts []*account) {
-	var byEnd [2][]int64
+	var reopened, ended []int64
 	for _, a := range accounts {
 		if a.left != 0 {
-			byEnd[1] = append(byEnd[1], a.left)
+			ended = append(ended, a.left)
 		}
-		if a.needsOtherEnd() {
-			end := db.Bit(!a.isOpen())
-			byEnd[end] = append(byEnd[end], a.listed.id)
+		switch {
+		case !a.needsOtherEnd():
+		case a.isOpen():
+			reopened = append(reopened, a.listed.id)
+		default:
+			ended = append(ended, a.listed.id)
 		}
 		if a.statusAfter != 0 {
 			t.Exec(`UPDATE {objects} SET status = $1 WHERE id = $2 AND last_event = $3`, a.Status, a.listed.id, a.statusAfter)
 		}
 	}
-	for final, ids := range byEnd {
-		if len(ids) > 0 {
-			t.Exec(`UPDATE {objects} SET final = $1 WHERE id`+t.In("$2"), final, ids)
-		}
+	t.setFinal(reopened, false)
+	t.setFinal(ended, true)
+}
+
+func (t *tx) setFinal(objects []int64, final bool) {
+	if len(objects) > 0 {
+		t.Exec(`UPDATE {objects} SET final = $1 WHERE id`+t.In("$2"), db.Bit(final), objects)
 	}
 }
 

@@ -170,9 +170,12 @@ func lease(t *db.Tx, source int64, q model.Question, until int64) bool {
 			until, q.Token, q.ID, source, string(q.Kind), t.Now) > 0
 	}
 	// Another provider may use the same id, so only this source's own payment ends an order's hint.
-	if q.Request == "" && t.Exec(`DELETE FROM {hints}`+whereHint+` AND EXISTS (SELECT 1 FROM {payments}`+
-		t.IndexedBy("payments_name")+` WHERE name = $3 AND source = $1 AND kind = 'payment')`, source, q.Request, q.ID) > 0 {
-		return false
+	if q.Request == "" {
+		deleted := t.Exec(`DELETE FROM {hints}`+whereHint+` AND EXISTS (SELECT 1 FROM {payments}`+
+			t.IndexedBy("payments_name")+` WHERE name = $3 AND source = $1 AND kind = 'payment')`, source, q.Request, q.ID)
+		if deleted > 0 {
+			return false
+		}
 	}
 	return t.Exec(`UPDATE {hints} SET due_at = $4, lease = $5, again = 0`+whereHint+` AND due_at <= $6 AND rank > 0`,
 		source, q.Request, q.ID, until, q.Token, t.Now) > 0

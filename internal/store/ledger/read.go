@@ -41,7 +41,8 @@ func (s *Store) Read(ctx context.Context, settings model.LedgerSources, r model.
 // hasHistory reports whether events from before the source's payments were read are still unread. One of them may say
 // that a payment was paid long ago.
 func (t *tx) hasHistory(s *source) (unread bool) {
-	t.Query(`SELECT `+hasUnread(t.Conn, "$1", "2")+` OR `+hasUnread(t.Conn, "$1", "3"), s.ID).One(&unread)
+	t.Query(`SELECT `+hasUnread(t.Conn, "$1", record.UnreadHistory)+` OR `+hasUnread(t.Conn, "$1", record.UnindexedHistory), s.ID).
+		One(&unread)
 	return unread
 }
 

@@ -82,8 +82,9 @@ func (t *tx) sync(from *source, page model.SyncPage, f payment.Finding, answer p
 		for _, d := range from.MessageDestinations() {
 			a.Meet(listenerOf(d), facts)
 		}
-		if page.Announce && t.announce(a, cause{}) {
-			a.changed = true
+		if page.Announce {
+			missed := t.announce(a, cause{})
+			a.changed = a.changed || missed
 		}
 		p.Unannounced = a.Outcome == payment.Paid && slices.ContainsFunc(from.MessageDestinations(),
 			func(d routes.DestinationRow) bool { return a.Listeners[listenerOf(d)].PaidBefore })

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
@@ -41,10 +42,11 @@ type unread struct {
 }
 
 // hasUnread is the condition that a source has an event in that state.
-func hasUnread(q *db.Conn, source, state string) string {
+func hasUnread(q *db.Conn, source string, state int) string {
+	number := strconv.Itoa(state)
 	// With a range and this order, PostgreSQL takes the index even if its statistics date from a time of many such events.
 	return `((SELECT seq FROM {events}` + q.IndexedBy("events_unread") + ` WHERE unread > 0 AND source = ` + source + `
-		AND unread BETWEEN ` + state + ` AND ` + state + ` ORDER BY unread, seq LIMIT 1) IS NOT NULL)`
+		AND unread BETWEEN ` + number + ` AND ` + number + ` ORDER BY unread, seq LIMIT 1) IS NOT NULL)`
 }
 
 // unreadVariants is the FROM clause for the variants v that wait to be read, with their events e.
@@ -62,8 +64,8 @@ func (s *Store) Work(ctx context.Context, settings model.LedgerSources) (map[str
 		var w model.LedgerWork
 		// Without the names, PostgreSQL expects thousands of sources, and spends half a second compiling the query.
 		for range q.Query(`
-			SELECT s.name, s.is_former, `+hasUnread(q, "s.id", "1")+`, `+hasUnread(q, "s.id", "2")+`,
-				`+hasUnread(q, "s.id", "3")+`, s.id IN (SELECT e.source`+unreadVariants(q)+`),
+			SELECT s.name, s.is_former, `+hasUnread(q, "s.id", record.UnreadNew)+`, `+hasUnread(q, "s.id", record.UnreadHistory)+`,
+				`+hasUnread(q, "s.id", record.UnindexedHistory)+`, s.id IN (SELECT e.source`+unreadVariants(q)+`),
 				EXISTS (SELECT 1 FROM {payments} WHERE source = s.id AND due_at > 0),
 				`+routes.TakesMessages("s.id")+`, (SELECT read_by_binary FROM {sources} WHERE id = s.id)
 			FROM (SELECT id, name, 0 AS is_former FROM {sources} UNION ALL SELECT source, name, 1 FROM {former_names}) s
@@ -123,7 +125,8 @@ func (s *Store) fetch(ctx context.Context, source *model.LedgerSource, r model.R
 				batch[i].hints = source.HintsIn(body)
 			}
 		}
-		if reports, size = reports+len(batch[i].reports), size+len(body); reports >= batchReports || size >= batchBytes {
+		reports, size = reports+len(batch[i].reports), size+len(body)
+		if reports >= batchReports || size >= batchBytes {
 			return batch[:i+1], true, err
 		}
 	}

@@ -125,7 +125,8 @@ func (t *tx) useSettings(a *account) *model.LedgerSource {
 
 // recheck checks a payment again, after something other than a report has changed.
 func (t *tx) recheck(a *account, why cause) {
-	if t.loadReports(a); a.damaged {
+	t.loadReports(a)
+	if a.damaged {
 		a.changed = true
 		return
 	}

@@ -159,7 +159,8 @@ func (s *Store) Rejection(ctx context.Context, id int64) (model.Rejection, error
 		}
 		header, wholeHeader := q.Decode(cell(codec.RejectionHeader, &r), r.Header)
 		body, wholeBody := q.Decode(cell(codec.RejectionBody, &r), r.Body)
-		if r.Header, r.Body = header, body; !wholeHeader || !wholeBody || r.URL == db.Undecryptable {
+		r.Header, r.Body = header, body
+		if !wholeHeader || !wholeBody || r.URL == db.Undecryptable {
 			q.Fail(model.UndecryptableRejection)
 		}
 		return r

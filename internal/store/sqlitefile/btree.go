@@ -92,7 +92,8 @@ func readCell(page []byte, kind byte, start int) (size int, overflow chain, ok b
 	}
 	local := localBytes(len(page), kind, int(rowBytes))
 	at += local
-	if overflow.bytes = int(rowBytes) - local; overflow.bytes > 0 {
+	overflow.bytes = int(rowBytes) - local
+	if overflow.bytes > 0 {
 		at += 4
 	}
 	if at > len(page) {
