@@ -95,8 +95,8 @@ func (s *syncing) readPages() error {
 const (
 	// An API that is down gets syncTries tries for one page. The waits between them double, to about a minute in all.
 	syncTries = 7
-	// syncPatience bounds the waits for one page, also if the API asks for them.
-	syncPatience = 10 * time.Minute
+	// longestSyncWait bounds the waits for one page, also if the API asks for them.
+	longestSyncWait = 10 * time.Minute
 )
 
 func (s *syncing) nextPage() (api.SyncPage, error) {
@@ -111,7 +111,7 @@ func (s *syncing) nextPage() (api.SyncPage, error) {
 		switch {
 		case try == syncTries:
 			return page, fmt.Errorf("gave up after %d tries in %s: %w", try, waited, err)
-		case waited+wait > syncPatience:
+		case waited+wait > longestSyncWait:
 			return page, fmt.Errorf("gave up, because the provider wants a pause of %s: %w", wait, err)
 		}
 		s.meter.clear()

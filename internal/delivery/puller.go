@@ -62,10 +62,10 @@ type consumer struct {
 	LeaseOptions
 	// connected ends when the consumer hangs up, and waiting also when its Wait is over.
 	connected, waiting context.Context
-	answer             chan grant
+	answer             chan leaseResult
 }
 
-type grant struct {
+type leaseResult struct {
 	Batch
 	memory memory
 	err    error
@@ -82,7 +82,7 @@ type handedOver struct {
 func (p *Puller) Lease(ctx context.Context, options LeaseOptions, hand func(Batch) error) error {
 	waiting, cancel := context.WithTimeout(ctx, options.Wait)
 	defer cancel()
-	c := &consumer{LeaseOptions: options, connected: ctx, waiting: waiting, answer: make(chan grant, 1)}
+	c := &consumer{LeaseOptions: options, connected: ctx, waiting: waiting, answer: make(chan leaseResult, 1)}
 	if err := send(ctx, p, p.arrivals, c); err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (w *pullWorker) update(target *Target) {
 
 func (w *pullWorker) arrive(c *consumer) {
 	if !w.target.Pull.Opens(c.Token) {
-		c.answer <- grant{}
+		c.answer <- leaseResult{}
 		return
 	}
 	w.waiting, w.lookAt = append(w.waiting, c), time.Time{}
@@ -125,7 +125,7 @@ func (w *pullWorker) dismiss(err error, which func(*consumer) bool) {
 		if !which(c) {
 			return false
 		}
-		c.answer <- grant{Batch: Batch{Held: w.held || w.target.Paused}, err: err}
+		c.answer <- leaseResult{Batch: Batch{Held: w.held || w.target.Paused}, err: err}
 		return true
 	})
 }
@@ -241,5 +241,5 @@ func (w *pullWorker) give(ctx context.Context, batch model.LeaseBatch) {
 	first := w.waiting[0]
 	w.waiting = slices.Delete(w.waiting, 0, 1)
 	w.expireWithin(first.Duration)
-	first.answer <- grant{Batch: Batch{Target: w.target, Leases: leases}, memory: memory}
+	first.answer <- leaseResult{Batch: Batch{Target: w.target, Leases: leases}, memory: memory}
 }

@@ -40,17 +40,17 @@ func ParseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// A lasting error is one that trying again will not cure.
-type lasting struct{ error }
+// A permanentError is one that trying again will not cure.
+type permanentError struct{ error }
 
 var (
 	errToken = errors.New("the gateway answered 401: POSTERN_PULL_TOKEN is wrong, or the URL names no pull destination; " +
 		"the gateway's log says which")
-	errStranger = lasting{errors.New("the answer is not Postern's; give the gateway's public address")}
+	errStranger = permanentError{errors.New("the answer is not Postern's; give the gateway's public address")}
 )
 
-// busy is an answer that asks the caller to come back later.
-type busy struct {
+// A busyError is an answer that asks the caller to come back later.
+type busyError struct {
 	error
 	retryAfter time.Duration
 }
@@ -62,7 +62,7 @@ const maxAnswer = 128 << 20
 func call[T api.Leased | api.Settled](ctx context.Context, l *Listener, operation string, body []byte) (result T, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.URL.String()+"/"+operation, bytes.NewReader(body))
 	if err != nil {
-		return result, lasting{err}
+		return result, permanentError{err}
 	}
 	request.Header.Set("Authorization", "Bearer "+l.Token.Reveal())
 	request.Header.Set("Content-Type", "application/json")
@@ -86,10 +86,10 @@ func call[T api.Leased | api.Settled](ctx context.Context, l *Listener, operatio
 
 func explain(err error) error {
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		return lasting{fmt.Errorf("%w; if a private CA has issued it, name that with --ca-file", err)}
+		return permanentError{fmt.Errorf("%w; if a private CA has issued it, name that with --ca-file", err)}
 	}
 	if _, wrongName := errors.AsType[x509.HostnameError](err); wrongName || errors.Is(err, http.ErrSchemeMismatch) {
-		return lasting{err}
+		return permanentError{err}
 	}
 	return err
 }
@@ -103,13 +103,13 @@ func refusal(response *http.Response, answer []byte) error {
 	case status == http.StatusUnauthorized:
 		return errToken
 	case status == http.StatusNotFound && problem.Detail != "":
-		return lasting{err}
+		return permanentError{err}
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
-		return lasting{fmt.Errorf("%w; give the public address, and check that the gateway has a destination with pull", err)}
+		return permanentError{fmt.Errorf("%w; give the public address, and check that the gateway has a destination with pull", err)}
 	case status/100 == 3:
-		return lasting{fmt.Errorf("%w; redirects are not followed, so give the final address", err)}
+		return permanentError{fmt.Errorf("%w; redirects are not followed, so give the final address", err)}
 	case status/100 == 5, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
-		return busy{err, httpclient.RetryAfter(response.Header)}
+		return busyError{err, httpclient.RetryAfter(response.Header)}
 	}
-	return lasting{err}
+	return permanentError{err}
 }

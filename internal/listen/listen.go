@@ -50,7 +50,7 @@ func (l *Listener) Run(ctx context.Context) error {
 		leased, err := l.lease(ctx, connected)
 		if err != nil && ctx.Err() == nil {
 			// Once it has worked, a strange answer more likely comes from a proxy or a captive portal, and passes.
-			if _, isLasting := errors.AsType[lasting](err); errors.Is(err, errToken) || isLasting && !everConnected {
+			if _, isPermanent := errors.AsType[permanentError](err); errors.Is(err, errToken) || isPermanent && !everConnected {
 				return err
 			}
 			if failures == 0 {
@@ -93,7 +93,7 @@ func (l *Listener) lease(ctx context.Context, connected bool) (api.Leased, error
 }
 
 func pause(ctx context.Context, err error, failures int) {
-	later, _ := errors.AsType[busy](err)
+	later, _ := errors.AsType[busyError](err)
 	job.Sleep(ctx, max(job.Backoff(firstPause, longestPause, failures), min(later.retryAfter, time.Minute)))
 }
 

@@ -152,8 +152,8 @@ type PaymentChange struct {
 	Untold []string
 }
 
-// A Word is a status that a reconciler or an operator gives to a payment.
-type Word struct {
+// A GivenStatus is a status that a reconciler or an operator gives to a payment.
+type GivenStatus struct {
 	Status string
 	Final  bool
 	// Actor is empty for a reconciler.

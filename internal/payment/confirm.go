@@ -59,16 +59,16 @@ func weigh(reports []Report) (w weighing) {
 	if settledAsPaid {
 		w.confirmation = Confirmed
 	}
-	// vouched holds the price and the order that callbacks had named when the API first confirmed the payment.
-	var vouched Report
+	// confirmed holds the price and the order that callbacks had named when the API first confirmed the payment.
+	var confirmed Report
 	isConfirmed := false
 	for i, r := range reports {
 		isConfirmed = isConfirmed || r.Answer != nil && r.Answer.Binding && r.level() == Paid.Rank()
 		if r.Answer == nil && isConfirmed {
 			// Where the API states neither, nothing could check a change.
-			r = r.withoutAmountsOf(vouched)
+			r = r.withoutAmountsOf(confirmed)
 		} else if r.Answer == nil {
-			vouched.Price, vouched.OrderID = cmp.Or(vouched.Price, r.Price), cmp.Or(vouched.OrderID, r.OrderID)
+			confirmed.Price, confirmed.OrderID = cmp.Or(confirmed.Price, r.Price), cmp.Or(confirmed.OrderID, r.OrderID)
 		}
 		switch {
 		case i == deciding:
@@ -113,23 +113,23 @@ func (w weighing) undoesReversal(later Report) bool {
 
 // overrule takes from a callback what the deciding answer outranks. That is only what the answer itself states.
 func (w weighing) overrule(r Report, isEarlier bool) Report {
-	a, marks := w.answer, w.answer.Answer
+	a, info := w.answer, w.answer.Answer
 	if a.level() < Paid.Rank() {
 		// An operator may accept the payment as it is shown, so that must be the API's price.
-		if marks.Binding && (isEarlier || w.reverses) {
+		if info.Binding && (isEarlier || w.reverses) {
 			r = r.withoutAmountsOf(Report{OrderID: a.OrderID, Price: a.Price})
 		}
 		return r
 	}
 	r = r.withoutLossesBeside(a)
 	// An item of a list may state a total in another currency than the whole answer does.
-	if marks.Binding || r.Via == ViaLookup || isEarlier && marks.Settled {
+	if info.Binding || r.Via == ViaLookup || isEarlier && info.Settled {
 		r = r.withoutAmountsOf(a)
 	}
 	if !isEarlier {
 		return r
 	}
-	denies := func(o Outcome) bool { return marks.Settled && slices.Contains(marks.Shows, o) }
+	denies := func(o Outcome) bool { return info.Settled && slices.Contains(info.Shows, o) }
 	if denies(Refunded) {
 		r.Refunded, r.Refunds = nil, nil
 		r.Unreadable = slices.DeleteFunc(slices.Clone(r.Unreadable), func(t Total) bool { return t == TotalRefunded })

@@ -33,17 +33,17 @@ func (d *desk) take(r Report) {
 		return
 	}
 	if r.Answer != nil {
-		r.Answer = d.Mark(*r.Answer, d.now)
+		r.Answer = d.Annotate(*r.Answer, d.now)
 	}
 	if r.Answer == nil || d.IsNews(d.reports, Fold(d.reports), r) {
 		d.reports = append(d.reports, r)
 	}
 	facts := Fold(d.reports)
 	if r.Answer != nil {
-		d.Restores(d.Facts, facts, d.now)
-		d.Answered(d.reports, facts, d.now)
+		d.RecheckIfRestored(d.Facts, facts, d.now)
+		d.NoteAnswer(d.reports, facts, d.now)
 	} else if r.Via != ViaOperator {
-		d.Heard(d.reports, len(d.reports)-1, facts, d.now)
+		d.NoteCallback(d.reports, len(d.reports)-1, facts, d.now)
 	}
 	if change, changed := d.Update(facts, Order{}, d.Policy, d.now); changed {
 		d.messages = append(d.messages, change.Name)

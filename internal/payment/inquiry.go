@@ -40,9 +40,9 @@ type Inquiry struct {
 	RetryAt      int64 `json:"retry_at,omitempty"`
 }
 
-// Heard notes that a callback has brought the reports from index known on. F is the fold of all reports.
+// NoteCallback notes that a callback has brought the reports from index known on. F is the fold of all reports.
 // It reports whether a lookup will look into a failure after success, so that no person needs to.
-func (r *Record) Heard(reports []Report, known int, f Facts, now time.Time) (looksIntoFailure bool) {
+func (r *Record) NoteCallback(reports []Report, known int, f Facts, now time.Time) (looksIntoFailure bool) {
 	if !r.Policy.Asks {
 		return false
 	}
@@ -62,8 +62,8 @@ func (r *Record) Heard(reports []Report, known int, f Facts, now time.Time) (loo
 	return looksIntoFailure
 }
 
-// Mark fills in the circumstances under which an answer has come.
-func (r *Record) Mark(answer Answer, now time.Time) *Answer {
+// Annotate fills in the circumstances under which an answer has come.
+func (r *Record) Annotate(answer Answer, now time.Time) *Answer {
 	answer.Binding = r.Policy.Confirm && r.Kind == KindPayment
 	answer.Settled = r.Inquiry.isSettled(now)
 	answer.AfterCredit = r.Cleared != nil || r.Historic
@@ -74,8 +74,8 @@ func (q Inquiry) isSettled(now time.Time) bool {
 	return now.Sub(time.UnixMilli(q.HeardAt)) >= settleTime
 }
 
-// Answered notes that a lookup has been answered. The reports include that answer.
-func (r *Record) Answered(reports []Report, f Facts, now time.Time) {
+// NoteAnswer notes that a lookup has been answered. The reports include that answer.
+func (r *Record) NoteAnswer(reports []Report, f Facts, now time.Time) {
 	q := &r.Inquiry
 	q.Recheck = q.Recheck && now.Sub(time.UnixMilli(q.AskedAt)) < recheckWait
 	q.AskedAt, q.Wanted, q.FailingSince, q.RetryAt = now.UnixMilli(), false, 0, 0
@@ -84,8 +84,8 @@ func (r *Record) Answered(reports []Report, f Facts, now time.Time) {
 	q.Doubt = !q.isSettled(now) && (q.Failure || f.WasPaid && differsFromAPI(reports))
 }
 
-// Restores notes that an answer has changed the facts. If it gives money back, it is asked for once more.
-func (r *Record) Restores(before, after Facts, now time.Time) {
+// RecheckIfRestored notes that an answer has changed the facts. If it gives money back, it is asked for once more.
+func (r *Record) RecheckIfRestored(before, after Facts, now time.Time) {
 	lessRefunded := before.Refunded.IsPositive() && before.Refunded.Value.GreaterThan(after.Refunded.valueIn(before.Refunded.Currency))
 	if lessRefunded || before.Outcome.Rank() > max(after.Outcome.Rank(), Paid.Rank()) {
 		r.Inquiry.Recheck, r.Inquiry.AskedAt = true, now.UnixMilli()

@@ -16,9 +16,9 @@ type Listener struct {
 	Owed bool `json:"owed,omitempty"`
 }
 
-// Meet notes what a destination has missed, unless that is noted already. Call it before the record takes a report
+// AddListener notes what a destination has missed, unless that is noted already. Call it before the record takes a report
 // that is newer than the destination. Current holds the facts without that report.
-func (r *Record) Meet(destination string, current Facts) {
+func (r *Record) AddListener(destination string, current Facts) {
 	if _, met := r.Listeners[destination]; met {
 		return
 	}

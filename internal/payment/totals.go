@@ -59,10 +59,10 @@ func receivedOf(reports []Report) (total *Amount) {
 
 // dropReplaced leaves only the confirmed transfers of a paid payment. Any other may have been replaced, which no report
 // tells. If none is confirmed, the confirmations are not being reported, and all transfers stay.
-func dropReplaced(transfers map[string]sighting) {
+func dropReplaced(transfers map[string]timedIncrement) {
 	for _, transfer := range transfers {
 		if !transfer.Unconfirmed {
-			maps.DeleteFunc(transfers, func(_ string, s sighting) bool { return s.Unconfirmed })
+			maps.DeleteFunc(transfers, func(_ string, s timedIncrement) bool { return s.Unconfirmed })
 			return
 		}
 	}
@@ -71,7 +71,7 @@ func dropReplaced(transfers map[string]sighting) {
 // refundedOf returns what has been given back. An amount without a currency is in the payment's currency.
 func refundedOf(reports []Report, currency string) *Amount {
 	refunds := latestOf(reports, func(r Report) []Increment { return r.Refunds })
-	var bounced []sighting
+	var bounced []timedIncrement
 	for _, refund := range refunds {
 		if refund.Undone {
 			bounced = append(bounced, refund)
@@ -102,7 +102,7 @@ func refundedOf(reports []Report, currency string) *Amount {
 }
 
 // withoutBounced takes from a total the refunds that have bounced since it was stated.
-func withoutBounced(total Amount, statedAt int64, bounced []sighting) *Amount {
+func withoutBounced(total Amount, statedAt int64, bounced []timedIncrement) *Amount {
 	for _, refund := range bounced {
 		if refund.at >= statedAt {
 			total.Value = total.Value.Sub(orCurrency(refund.Amount, total.Currency).valueIn(total.Currency))
@@ -170,15 +170,15 @@ func sumDisputes(reports []Report, currency string) (open bool, amount *Amount) 
 	return open, sumOf(disputes, currency)
 }
 
-// A sighting is the latest state of an increment.
-type sighting struct {
+// A timedIncrement is the latest state of an increment.
+type timedIncrement struct {
 	Increment
 	at int64
 }
 
 // latestOf returns each increment once. If the time does not decide, an increment that is undone stays undone.
-func latestOf(reports []Report, incrementsOf func(Report) []Increment) map[string]sighting {
-	latest := map[string]sighting{}
+func latestOf(reports []Report, incrementsOf func(Report) []Increment) map[string]timedIncrement {
+	latest := map[string]timedIncrement{}
 	for _, r := range reports {
 		for _, increment := range incrementsOf(r) {
 			s, seen := latest[increment.ID]
@@ -197,7 +197,7 @@ func latestOf(reports []Report, incrementsOf func(Report) []Increment) map[strin
 }
 
 // sumOf adds the increments that count. The sum is nil if none has an amount, or if their currencies differ.
-func sumOf(increments map[string]sighting, currency string) (sum *Amount) {
+func sumOf(increments map[string]timedIncrement, currency string) (sum *Amount) {
 	for _, increment := range increments {
 		amount := orCurrency(increment.Amount, currency)
 		switch {

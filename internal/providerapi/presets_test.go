@@ -154,7 +154,7 @@ func settle(reports []payment.Report) string {
 	record := payment.Record{Kind: reports[0].Kind, Policy: policy}
 	for i, report := range reports {
 		if report.Answer != nil {
-			reports[i].Answer = record.Mark(*report.Answer, time.Now())
+			reports[i].Answer = record.Annotate(*report.Answer, time.Now())
 		}
 	}
 	facts := payment.Fold(reports)

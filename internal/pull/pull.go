@@ -37,7 +37,7 @@ type Handler struct {
 	parts   Parts
 	guesses guessing.Limiter
 	// Leases and verdicts are counted apart, so that waiting consumers cannot keep a working one from its ack.
-	leases, verdicts seats
+	leases, verdicts requestLimit
 }
 
 // New returns the handler for a gateway.
@@ -77,15 +77,16 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, segments []strin
 	if err != nil {
 		return err
 	}
-	operation, seats := segments[2], &h.verdicts
+	operation, limit := segments[2], &h.verdicts
 	if operation == "lease" {
-		seats = &h.leases
+		limit = &h.leases
 	}
-	if !seats.take(c.route) {
+	admitted := limit.take(c.route)
+	if !admitted {
 		h.report(r, telemetry.TooManyPullers)
 		return &api.Problem{Status: http.StatusTooManyRequests, RetryAfter: 1, Detail: "too many consumers are connected"}
 	}
-	defer seats.free(c.route)
+	defer limit.free(c.route)
 	c.puller = h.parts.Puller(c.route)
 	if c.puller == nil {
 		return errors.New("the configuration is being reloaded")

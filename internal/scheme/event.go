@@ -97,7 +97,7 @@ func (p *Proof) Event() Event {
 		e.forward(name.keys[0], name.first(r.Header))
 	}
 	target := p.target()
-	e.TargetTooLong = len(target) > MaxTarget
+	e.TargetTooLong = len(target) > maxTarget
 	if !e.TargetTooLong {
 		e.forward(TargetHeader, target)
 	}

@@ -14,8 +14,8 @@ import (
 const (
 	// TargetHeader holds the target. A sender cannot set it.
 	TargetHeader = "Postern-Unverified-Target"
-	// MaxTarget is the longest target that is passed on. Many servers refuse a request with a header over 8 KiB.
-	MaxTarget = 4 << 10
+	// maxTarget is the longest target that is passed on. Many servers refuse a request with a header over 8 KiB.
+	maxTarget = 4 << 10
 	// Removed stands in the place of a credential.
 	Removed = "[removed]"
 )

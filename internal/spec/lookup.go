@@ -20,8 +20,8 @@ type Lookup struct {
 	Timeout  time.Duration
 }
 
-// MaxLookupTimeout limits how long one request can hold up a lookup.
-const MaxLookupTimeout = time.Minute
+// maxLookupTimeout limits how long one request can hold up a lookup.
+const maxLookupTimeout = time.Minute
 
 // DefaultLookup returns the settings that suit an API, without credentials.
 func DefaultLookup(api *lookup.API) *Lookup {
@@ -57,7 +57,7 @@ func (c checker) lookup(s *Source) {
 		c.at("account").refusef("must be the provider's id of your account, without spaces or slashes")
 	}
 	at.at("url").apiURL(s.Lookup, api)
-	if s.Lookup.Timeout <= 0 || s.Lookup.Timeout > MaxLookupTimeout {
+	if s.Lookup.Timeout <= 0 || s.Lookup.Timeout > maxLookupTimeout {
 		at.at("timeout").refusef("must be positive, and at most 1m")
 	}
 	if s.Lookup.Interval < time.Millisecond {

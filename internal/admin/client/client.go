@@ -104,7 +104,7 @@ func (c Client) send(r *http.Request) (*http.Response, error) {
 		r.Header.Set(api.ProgressHeader, "true")
 		r = r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{Got1xxResponse: c.interim}))
 	}
-	return c.transport(c.patience(r)).RoundTrip(r)
+	return c.transport(c.silenceLimit(r)).RoundTrip(r)
 }
 
 func (c Client) interim(_ int, header textproto.MIMEHeader) error {

@@ -51,9 +51,9 @@ func (c Client) name() string { return strings.TrimPrefix(c.base(), "http://") }
 const connectTimeout = 15 * time.Second
 
 // transport follows no redirect, so the token goes nowhere else. It uses a proxy only as a tunnel for TLS.
-func (c Client) transport(patience time.Duration) *http.Transport {
+func (c Client) transport(silenceLimit time.Duration) *http.Transport {
 	t := &http.Transport{
-		DisableKeepAlives: true, DialContext: dialWith(patience),
+		DisableKeepAlives: true, DialContext: dialWith(silenceLimit),
 		TLSClientConfig: &tls.Config{RootCAs: c.Roots}, TLSHandshakeTimeout: connectTimeout,
 	}
 	if c.Server != nil && c.Server.Scheme == "https" {

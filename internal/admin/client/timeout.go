@@ -13,19 +13,19 @@ import (
 	"github.com/postern/postern/internal/admin/api"
 )
 
-// The gateway stops a search well within readPatience. Other work may cover the whole store before the answer begins.
-const readPatience, workPatience = time.Minute, time.Hour
+// The gateway stops a search well within readSilence. Other work may cover the whole store before the answer begins.
+const readSilence, workSilence = time.Minute, time.Hour
 
-// patience returns how long the gateway may stay silent about a request, or 0 for no limit.
-func (c Client) patience(r *http.Request) time.Duration {
+// silenceLimit returns how long the gateway may stay silent about a request, or 0 for no limit.
+func (c Client) silenceLimit(r *http.Request) time.Duration {
 	if c.Timeout > 0 || c.Server == nil {
 		return c.Timeout
 	}
 	_, path, _ := strings.Cut(r.URL.Path, api.Prefix)
 	if r.Method != http.MethodGet || path == "backup" || path == "events/export" || path == "reports/payments" {
-		return workPatience
+		return workSilence
 	}
-	return readPatience
+	return readSilence
 }
 
 // A silence is the error for a gateway that has sent nothing for so long.
@@ -36,29 +36,29 @@ func (s silence) Error() string {
 		"so check before you repeat it; to wait longer, use --timeout", time.Duration(s))
 }
 
-func dialWith(patience time.Duration) func(ctx context.Context, network, address string) (net.Conn, error) {
+func dialWith(silenceLimit time.Duration) func(ctx context.Context, network, address string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
-		if err != nil || patience == 0 {
+		if err != nil || silenceLimit == 0 {
 			return conn, err
 		}
-		return impatientConn{conn, patience}, nil
+		return readLimitedConn{conn, silenceLimit}, nil
 	}
 }
 
-// An impatientConn limits each read, and not the whole answer. So a long download goes on, and one that stalls ends.
-type impatientConn struct {
+// A readLimitedConn limits each read, and not the whole answer. So a long download goes on, and one that stalls ends.
+type readLimitedConn struct {
 	net.Conn
-	patience time.Duration
+	silenceLimit time.Duration
 }
 
-func (c impatientConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.patience)); err != nil {
+func (c readLimitedConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.silenceLimit)); err != nil {
 		return 0, err
 	}
 	n, err := c.Conn.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = silence(c.patience)
+		err = silence(c.silenceLimit)
 	}
 	return n, err
 }

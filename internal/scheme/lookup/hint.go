@@ -34,8 +34,8 @@ func readPointers(v yamlread.Value) (pointers []pointer) {
 	return pointers
 }
 
-// ErrMalformedID means that a callback should name an object, and has no id of the right form.
-var ErrMalformedID = errors.New("the id that the callback names is missing, or does not have the provider's form")
+// errMalformedID means that a callback should name an object, and has no id of the right form.
+var errMalformedID = errors.New("the id that the callback names is missing, or does not have the provider's form")
 
 // CallbackHints returns the objects that a callback names, such as a refund and its payment. Anyone may have written the
 // callback, so each request gets at most one. There are none if the callback is about something else.
@@ -89,7 +89,7 @@ func (a *API) point(d money.Document, query url.Values, of func(*Request) []poin
 				hints = append(hints, h)
 				break
 			}
-			err = ErrMalformedID
+			err = errMalformedID
 		}
 	}
 	if hints != nil {

@@ -69,42 +69,42 @@ func (t *tx) endForPayment(from *source, api apiRow, q model.Question, reply mod
 	}
 	t.noteLookup(a, reply, answer)
 	if failure := reply.Failure; failure != nil {
-		t.failed(a, api, failure)
+		t.retryLookup(a, api, failure)
 		return
 	}
 	t.follow(from, reply.Follow)
 	switch {
 	case reply.Changed:
-		a.Answered(a.reports, t.fold(a), db.FromMillis(t.Now))
+		a.NoteAnswer(a.reports, t.fold(a), db.FromMillis(t.Now))
 	case answer.Answer == nil:
 		// Asking again would only bring the same part of the payment.
-		t.learn(a, answer, reply.PaidAt, q.LeasedAt)
-		t.learnNothing(a)
+		t.addAnswer(a, answer, reply.PaidAt, q.LeasedAt)
+		t.endWithoutAnswer(a)
 	case answer.Answer.Missing && t.isOvertaken(a, q.LeasedAt, answer):
 	case answer.Answer.Missing:
-		t.learnNothing(a)
+		t.endWithoutAnswer(a)
 	case answer.Answer.NoPayment && a.Cleared != nil:
-		t.learnNothing(a)
+		t.endWithoutAnswer(a)
 		a.conflict = model.ConflictUnconfirmed
 	default:
-		t.learn(a, answer, reply.PaidAt, q.LeasedAt)
+		t.addAnswer(a, answer, reply.PaidAt, q.LeasedAt)
 	}
 }
 
-// failed schedules a payment's lookup again. If the API keeps refusing only this one, it counts as not confirmed.
-func (t *tx) failed(a *account, api apiRow, failure *model.LookupFailure) {
+// retryLookup schedules a payment's lookup again. If the API keeps refusing only this one, it counts as not confirmed.
+func (t *tx) retryLookup(a *account, api apiRow, failure *model.LookupFailure) {
 	q := &a.Inquiry
 	if q.FailingSince == 0 {
 		q.FailingSince = t.Now
 	}
 	q.RetryAt = t.Now + api.waitAfter(failure, q.FailingSince, t.Now).Milliseconds()
 	if !failure.Outage && t.Now-q.FailingSince >= unusableLimit.Milliseconds() {
-		t.learnNothing(a)
+		t.endWithoutAnswer(a)
 	}
 }
 
-// learnNothing ends a lookup in which the API has not described the payment. A person must then look at what was in doubt.
-func (t *tx) learnNothing(a *account) {
+// endWithoutAnswer ends a lookup in which the API has not described the payment. A person must then look at what was in doubt.
+func (t *tx) endWithoutAnswer(a *account) {
 	if a.Inquiry.Failure {
 		a.conflict, a.Inquiry.Failure = model.ConflictUnconfirmed, false
 	}
@@ -112,7 +112,7 @@ func (t *tx) learnNothing(a *account) {
 		missing := payment.Report{Via: payment.ViaLookup, Answer: &payment.Answer{Missing: true}}
 		t.addReports(a, []payment.Report{missing}, origin{at: t.Now})
 	}
-	a.Answered(a.reports, t.fold(a), db.FromMillis(t.Now))
+	a.NoteAnswer(a.reports, t.fold(a), db.FromMillis(t.Now))
 }
 
 // isOvertaken reports whether a payment has heard something newer while an answer was on its way. A callback does not
@@ -122,8 +122,8 @@ func (t *tx) isOvertaken(a *account, askedAt time.Time, answer payment.Report) b
 	return since(a.Inquiry.AskedAt) || since(a.Inquiry.HeardAt) && answer.Outcome.Rank() < payment.Paid.Rank()
 }
 
-// learn gives an answer to a payment that is known. PaidAt may be zero.
-func (t *tx) learn(a *account, answer payment.Report, paidAt, askedAt time.Time) {
+// addAnswer gives an answer to a payment that is known. PaidAt may be zero.
+func (t *tx) addAnswer(a *account, answer payment.Report, paidAt, askedAt time.Time) {
 	if answer.Answer != nil && t.isOvertaken(a, askedAt, answer) {
 		a.Inquiry.Wanted, a.changed = true, true
 		return
@@ -133,12 +133,12 @@ func (t *tx) learn(a *account, answer payment.Report, paidAt, askedAt time.Time)
 		return answer.Outcome.Rank() >= payment.Paid.Rank() && a.createdAt < d.MessagesSince && isBefore(paidAt, d)
 	}
 	t.addReports(a, []payment.Report{answer}, origin{at: t.Now, missedBy: missedBy})
-	t.answered(a, answer)
+	t.noteAnswer(a, answer)
 }
 
-func (t *tx) answered(a *account, answer payment.Report) {
+func (t *tx) noteAnswer(a *account, answer payment.Report) {
 	if answer.Answer != nil {
-		a.Answered(a.reports, t.fold(a), db.FromMillis(t.Now))
+		a.NoteAnswer(a.reports, t.fold(a), db.FromMillis(t.Now))
 		a.changed = true
 	}
 }
@@ -168,7 +168,7 @@ func (t *tx) endForHint(from *source, api apiRow, q model.Question, reply model.
 			if known == 0 || answer.Answer == nil {
 				answer.Account = q.Account
 			}
-			t.learn(a, answer, reply.PaidAt, q.LeasedAt)
+			t.addAnswer(a, answer, reply.PaidAt, q.LeasedAt)
 			isNews = len(a.reports) > known
 		}
 		concluded = concluded || isNews && !answer.Outcome.IsOpen()

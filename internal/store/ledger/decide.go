@@ -96,10 +96,10 @@ func (t *tx) noteTold(a *account, destination string) {
 	}
 }
 
-// Say makes a reconciler's or an operator's word a report about an object's payment, if the object has one. It must come
+// ApplyStatus makes a reconciler's or an operator's word a report about an object's payment, if the object has one. It must come
 // before the transaction takes any row lock. It locks the object, calls whileLocked, and then writes.
-func (s *Store) Say(
-	dbTx *db.Tx, settings model.LedgerSources, o model.Payment, word model.Word, whileLocked func(),
+func (s *Store) ApplyStatus(
+	dbTx *db.Tx, settings model.LedgerSources, o model.Payment, given model.GivenStatus, whileLocked func(),
 ) []model.PaymentChange {
 	t := s.begin(dbTx, settings)
 	from := t.sourceNamed(o.Source)
@@ -109,18 +109,18 @@ func (s *Store) Say(
 	}
 	a := t.paymentOf(from, o)
 	if a == nil && described {
-		a = t.openFormer(from, o, word.Status)
+		a = t.openFormer(from, o, given.Status)
 	}
 	if a != nil {
-		t.say(a, word)
-	} else if word.Announce {
+		t.applyStatus(a, given)
+	} else if given.Announce {
 		t.Refuse("it is no payment, so there is nothing to announce")
 	}
 	t.finish(func() {
 		whileLocked()
 		// The caller has given the object the word's status, so it may have ended since it was read.
 		for _, a := range t.accounts {
-			if a.listed.id == o.Cursor && word.Final {
+			if a.listed.id == o.Cursor && given.Final {
 				a.listed.final = true
 			}
 		}
@@ -163,28 +163,28 @@ func (t *tx) paymentOf(s *source, o model.Payment) *account {
 	return nil
 }
 
-func (t *tx) say(a *account, word model.Word) {
+func (t *tx) applyStatus(a *account, given model.GivenStatus) {
 	t.loadReports(a)
-	if word.Actor != "" && a.damaged {
-		t.settleDamaged(a, word)
+	if given.Actor != "" && a.damaged {
+		t.settleDamaged(a, given)
 		return
 	}
-	if word.Actor != "" {
+	if given.Actor != "" {
 		a.Inquiry.Incomplete = false // Settling again ends the wait for an API that does not answer.
 	}
-	t.addWord(a, word)
+	t.addStatus(a, given)
 }
 
-func (t *tx) addWord(a *account, word model.Word) {
-	r := payment.Report{Via: payment.ViaLookup, At: t.Now, Status: db.Label(word.Status), Closes: word.Final}
+func (t *tx) addStatus(a *account, given model.GivenStatus) {
+	r := payment.Report{Via: payment.ViaLookup, At: t.Now, Status: db.Label(given.Status), Closes: given.Final}
 	r.Outcome = a.source.settings.Meaning(a.Kind, r.Status)
-	if word.Actor != "" {
+	if given.Actor != "" {
 		r.Via, r.Flags, a.conflict = payment.ViaOperator, []payment.Flag{payment.FlagManual}, ""
 	}
-	t.addReports(a, []payment.Report{r}, origin{at: t.Now, actor: word.Actor})
-	if word.Announce && a.Review == payment.ReviewMayBePaidBefore {
-		t.accept(a, model.Acceptance{Reason: "settled and announced", Announce: true}, word.Actor)
-	} else if word.Announce {
+	t.addReports(a, []payment.Report{r}, origin{at: t.Now, actor: given.Actor})
+	if given.Announce && a.Review == payment.ReviewMayBePaidBefore {
+		t.accept(a, model.Acceptance{Reason: "settled and announced", Announce: true}, given.Actor)
+	} else if given.Announce {
 		t.announce(a, cause{})
 	}
 }

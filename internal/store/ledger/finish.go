@@ -28,7 +28,7 @@ func (t *tx) finish(whileLocked func(), alsoLock ...int64) {
 	for _, a := range changed {
 		if a.id == 0 {
 			unnumbered++
-		} else if a.stored || a.needsOtherEnd() || a.statusAfter != 0 {
+		} else if a.stored || a.disagreesOnEnd() || a.statusAfter != 0 {
 			locks = append(locks, a.id, a.listed.id)
 		}
 	}
@@ -64,9 +64,9 @@ func (t *tx) finish(whileLocked func(), alsoLock ...int64) {
 // isOpen reports whether the payment can become stuck.
 func (a *account) isOpen() bool { return a.IsOpen() && !a.Ended }
 
-// needsOtherEnd reports whether the provider's object says that the payment has ended and the payment does not, or the
+// disagreesOnEnd reports whether the provider's object says that the payment has ended and the payment does not, or the
 // reverse. A source with its own objects decides for itself when they end, so those are never opened again.
-func (a *account) needsOtherEnd() bool {
+func (a *account) disagreesOnEnd() bool {
 	if a.listed.madeForPayment || a.Outcome == "" || a.damaged || a.listed.final == !a.isOpen() {
 		return false
 	}
@@ -81,7 +81,7 @@ func (t *tx) updateObjects(accounts []*account) {
 			ended = append(ended, a.left)
 		}
 		switch {
-		case !a.needsOtherEnd():
+		case !a.disagreesOnEnd():
 		case a.isOpen():
 			reopened = append(reopened, a.listed.id)
 		default:

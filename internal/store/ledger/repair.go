@@ -36,10 +36,10 @@ func (t *tx) refuseDamaged(a *account) {
 }
 
 // settleDamaged repairs a payment, adds the operator's word, and tells the destinations what has changed meanwhile.
-func (t *tx) settleDamaged(a *account, word model.Word) {
+func (t *tx) settleDamaged(a *account, given model.GivenStatus) {
 	first, heldOrder, order := len(t.messages), a.HoldsOrder(), a.orderKey()
 	t.repair(a)
-	t.addWord(a, word)
+	t.addStatus(a, given)
 	if a.lostRecord {
 		t.recallAnnouncement(a)
 	}
@@ -66,7 +66,7 @@ func (t *tx) repair(a *account) {
 	}
 	if last.WasPaid {
 		for _, d := range a.source.MessageDestinations() {
-			a.Meet(listenerOf(d), last)
+			a.AddListener(listenerOf(d), last)
 		}
 	}
 	t.useSettings(a)

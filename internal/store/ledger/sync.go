@@ -63,15 +63,15 @@ func (t *tx) sync(from *source, page model.SyncPage, f payment.Finding, answer p
 		at := cmp.Or(f.PaidAt, f.CreatedAt, page.Since)
 		missedBy := func(d routes.DestinationRow) bool { return isBefore(at, d) }
 		t.addReports(a, []payment.Report{answer}, origin{at: t.Now, missedBy: missedBy})
-		t.answered(a, answer)
+		t.noteAnswer(a, answer)
 		for _, d := range from.MessageDestinations() {
 			// Without an outcome the item does not show that it was paid, and the lookup below must not announce it.
 			if answer.Answer == nil && answer.Outcome == "" && missedBy(d) {
-				a.Meet(listenerOf(d), payment.Facts{WasPaid: true})
+				a.AddListener(listenerOf(d), payment.Facts{WasPaid: true})
 			}
 		}
 	default:
-		t.learn(a, answer, f.PaidAt, page.ListedAt)
+		t.addAnswer(a, answer, f.PaidAt, page.ListedAt)
 	}
 	if answer.Answer == nil && !a.damaged {
 		// The list leaves out a part, such as how a dispute has ended.
@@ -80,7 +80,7 @@ func (t *tx) sync(from *source, page model.SyncPage, f payment.Finding, answer p
 	p := model.SyncedPayment{PaymentKey: a.key(), Before: before.Outcome, Missing: missing}
 	if facts := t.fold(a); facts.WasPaid && !a.damaged {
 		for _, d := range from.MessageDestinations() {
-			a.Meet(listenerOf(d), facts)
+			a.AddListener(listenerOf(d), facts)
 		}
 		if page.Announce {
 			missed := t.announce(a, cause{})

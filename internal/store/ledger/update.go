@@ -53,7 +53,7 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	for _, r := range reports {
 		text := r.Content()
 		if r.Answer != nil {
-			r.Answer, a.Inquiry.Incomplete = a.Mark(*r.Answer, now), false
+			r.Answer, a.Inquiry.Incomplete = a.Annotate(*r.Answer, now), false
 			if !a.IsNews(a.reports, before, r) {
 				continue
 			}
@@ -85,7 +85,7 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	facts := t.fold(a)
 	for _, d := range a.source.MessageDestinations() {
 		if !from.history && (from.missedBy == nil || !from.missedBy(d)) {
-			a.Meet(listenerOf(d), before)
+			a.AddListener(listenerOf(d), before)
 		}
 	}
 	// After a repair, only the record may still know that the payment was paid.
@@ -99,12 +99,12 @@ func (t *tx) addReports(a *account, reports []payment.Report, from origin) {
 	switch latest := a.reports[len(a.reports)-1]; {
 	case from.history || latest.Via == payment.ViaOperator:
 	case latest.Answer == nil:
-		looksIntoFailure = a.Heard(a.reports, known, facts, now)
+		looksIntoFailure = a.NoteCallback(a.reports, known, facts, now)
 	default:
 		if from.event != "" {
-			a.Answered(a.reports, facts, now)
+			a.NoteAnswer(a.reports, facts, now)
 		}
-		a.Restores(before, facts, now)
+		a.RecheckIfRestored(before, facts, now)
 	}
 	if status, found := payment.Conflict(a.reports, known, facts); found && !from.history && !looksIntoFailure {
 		a.conflict = status
@@ -133,7 +133,7 @@ func (t *tx) recheck(a *account, why cause) {
 	facts := t.fold(a)
 	if facts.WasPaid {
 		for _, d := range a.source.MessageDestinations() {
-			a.Meet(listenerOf(d), facts)
+			a.AddListener(listenerOf(d), facts)
 		}
 	}
 	t.update(a, facts, why)

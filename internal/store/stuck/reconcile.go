@@ -61,7 +61,7 @@ func (s *Store) EndReconciliation(
 			record()
 			return nil
 		}
-		return s.ledger.Say(t, settings, l.Payment, model.Word{Status: r.Status, Final: r.Final}, record)
+		return s.ledger.ApplyStatus(t, settings, l.Payment, model.GivenStatus{Status: r.Status, Final: r.Final}, record)
 	})
 }
 
@@ -86,8 +86,8 @@ func (s *Store) Settle(
 			detail += ", announced"
 		}
 		entry.Write(t, detail)
-		word := model.Word{Status: r.Status, Final: true, Actor: entry.Name, Announce: how.Announce}
-		return s.ledger.Say(t, settings, payment, word, func() {
+		given := model.GivenStatus{Status: r.Status, Final: true, Actor: entry.Name, Announce: how.Announce}
+		return s.ledger.ApplyStatus(t, settings, payment, given, func() {
 			p.addFinding(t, entry.Name, r)
 			p.setStatus(t, r, int64(r.Rank))
 		})

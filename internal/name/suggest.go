@@ -7,8 +7,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the known name that a wrong one most likely stands for, or "" if none is near.
-func Nearest(wrong string, known []string) string {
+// closest returns the known name that a wrong one most likely stands for, or "" if none is near.
+func closest(wrong string, known []string) string {
 	// Two swapped letters count as two edits.
 	nearest, least := "", max(len(wrong)/3, 2)+1
 	for _, candidate := range known {
@@ -22,7 +22,7 @@ func Nearest(wrong string, known []string) string {
 
 // Suggest returns a clause such as ` (did you mean "shop"?)`, or "" if no known name is near.
 func Suggest(wrong string, known []string) string {
-	if nearest := Nearest(wrong, known); nearest != "" {
+	if nearest := closest(wrong, known); nearest != "" {
 		return fmt.Sprintf(" (did you mean %q?)", nearest)
 	}
 	return ""

@@ -9,22 +9,22 @@ import (
 // Lease requests on one side, and acks and nacks on the other, each have these limits. Together they hold less than half of
 // the listener's connections, so the rest are always there for providers.
 const (
-	seatsInAll         = 384
-	seatsOfDestination = 128
+	maxRequests               = 384
+	maxRequestsPerDestination = 128
 )
 
-// seats counts the requests in progress. The zero value is ready to use.
-type seats struct {
+// A requestLimit counts the requests in progress. The zero value is ready to use.
+type requestLimit struct {
 	mu      sync.Mutex
 	all     int
 	byRoute map[model.Route]int
 }
 
-func (s *seats) take(route model.Route) bool {
+func (s *requestLimit) take(route model.Route) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// A destination always gets its first seat, so that the consumers of the others cannot starve it.
-	if taken := s.byRoute[route]; taken == seatsOfDestination || taken > 0 && s.all >= seatsInAll {
+	// A destination always gets its first request through, so that the consumers of the others cannot starve it.
+	if taken := s.byRoute[route]; taken == maxRequestsPerDestination || taken > 0 && s.all >= maxRequests {
 		return false
 	}
 	if s.byRoute == nil {
@@ -35,7 +35,7 @@ func (s *seats) take(route model.Route) bool {
 	return true
 }
 
-func (s *seats) free(route model.Route) {
+func (s *requestLimit) free(route model.Route) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.all--
