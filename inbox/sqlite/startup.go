@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -26,7 +28,10 @@ func sizeOf(path string) int64 {
 // checkPresent refuses a database that has been emptied, and describes the loss if
 // it has been deleted. lockSize is the size that the lock file had before this start.
 func checkPresent(path string, created bool, lockSize int64) (loss string, err error) {
-	const missing = "Its file was missing at start, so a new one was made."
+	missing := "Its file was missing at start, so a new one was made."
+	if rescued := latestRescued(path); rescued != "" {
+		missing += " Postern once saved a deleted store as " + rescued + ", which you can restore like a backup."
+	}
 	hasWAL := sizeOf(path+"-wal") > 0
 	switch {
 	case sizeOf(path) > 0:
@@ -46,6 +51,17 @@ func checkPresent(path string, created bool, lockSize int64) (loss string, err e
 
 func keptName(path, why string) string {
 	return path + "." + why + "-" + time.Now().UTC().Format("20060102T150405")
+}
+
+// latestRescued returns the newest file that [disk.save] has left beside the store, or "".
+func latestRescued(path string) (latest string) {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // This only adds to an alert, so it must not stop the start.
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), filepath.Base(path)+".rescued-") {
+			latest = filepath.Join(filepath.Dir(path), entry.Name())
+		}
+	}
+	return latest
 }
 
 // recoverWAL has SQLite read the WAL that a crash has left. If that holds fewer

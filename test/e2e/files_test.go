@@ -76,6 +76,18 @@ func TestStoreTakenAwayWhileRunning(t *testing.T) {
 	}
 }
 
+// A supervisor may restart Postern before anyone has read the log.
+func TestRescuedFileIsNamedAfterARestart(t *testing.T) {
+	t.Parallel()
+	s, path := storeSite(t)
+	testenv.Check(t, os.Remove(path))
+	s.Post(site.Event(3))
+	s.AwaitOutput("events are saved in")
+	s.Stop(syscall.SIGTERM)
+	s.Start("serve")
+	s.Await("store_lost_commits(?s:.*)"+regexp.QuoteMeta(path+".rescued-"), "alerts list")
+}
+
 func TestStoreEmptiedWhileRunning(t *testing.T) {
 	for name, suffix := range map[string]string{"database": "", "WAL": "-wal"} {
 		t.Run(name, func(t *testing.T) {
