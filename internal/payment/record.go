@@ -139,6 +139,9 @@ func (r *Record) Type(c Change) string { return string(r.Kind) + "." + c.Name }
 // PaidType returns the type of the message that announces the payment.
 func (r *Record) PaidType() string { return r.Type(Change{Name: string(Paid)}) }
 
+// ReviewType returns the type of the message that says that the payment is in review.
+func (r *Record) ReviewType() string { return r.Type(Change{Name: changeReview}) }
+
 // Restate makes a change that only repeats the payment's state. An app skips a message whose id it has seen, so after a
 // loss in the store it may hold a credit that no ordinary change would correct.
 func (r *Record) Restate() Change {

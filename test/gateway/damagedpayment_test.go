@@ -65,13 +65,21 @@ func testRepairOfRecordAndReport(t *testing.T, b backend) {
 
 func testRepairAnnouncesWhatWasPaidMeanwhile(t *testing.T, b backend) {
 	x := openTill(t, b)
-	x.accepts(callback("p", "1", "waiting"))
-	x.hears("p payment.pending 0.00")
-	b.damageReports(`"pending"`)
-	x.accepts(callback("p", "1", "paid"))
+	x.accepts(callback("report", "1", "confirming"))
+	x.accepts(callback("record", "2", "waiting"))
+	x.accepts(callback("review", "3", "paid", `"received":"19"`))
+	x.hears("report payment.confirming 0.00", "record payment.pending 0.00", "review payment.review short 0.00")
+	b.damageReports(`"confirming"`)
+	b.damageRecord("record")
+	b.damageRecord("review")
+	x.accepts(callback("report", "1", "paid"))
+	x.accepts(callback("record", "2", "paid"))
 	x.hears()
-	ask[api.Payment](x.rig, "POST payments/p/settle?status=paid")
-	x.wantBooks(map[string]string{"p": "20.00"})
+	for _, payment := range []string{"report", "record", "review"} {
+		ask[api.Payment](x.rig, "POST payments/"+payment+"/settle?status=paid")
+	}
+	ask[api.Payment](x.rig, "POST payments/review/accept?reason=close+enough")
+	x.wantBooks(map[string]string{"report": "20.00", "record": "20.00", "review": "20.00"})
 }
 
 func testRepairKeepsTheTotals(t *testing.T, b backend) {

@@ -33,8 +33,9 @@ type account struct {
 	stored, changed bool
 	// damaged is set if the record or a report fails its checksum. Then nothing is decided until an operator speaks.
 	damaged bool
-	// lostRecord is set if it is the record that fails. Record then holds only what the other columns say.
+	// lostRecord is set if it is the record that fails. Record then holds only what the other columns say, as of savedAt.
 	lostRecord bool
+	savedAt    int64
 	// left is the object that was made for the payment, if this transaction has moved the payment away from it.
 	left int64
 	// statusAfter, unless it is 0, is the event after which the listed object must show the payment's status.
@@ -92,12 +93,12 @@ func (t *tx) load(index, condition string, args ...any) (found []*account) {
 	rows := db.All(t.Query(`
 		SELECT p.id, p.listed, p.source, p.provider, p.kind, p.name, p.record, p.checksum, p.entries, p.scope, p.conflict,
 			p.created_at, p.dated_at, p.ask_at, p.ask_rank, p.ask_lease, p.order_id, p.outcome, p.has_credit = 1,
-			`+objectColumns+`
+			p.updated_at, `+objectColumns+`
 		FROM `+from+` LEFT JOIN {objects} o ON o.id = p.listed WHERE `+condition, args...), &r,
 		append([]any{
 			&r.id, &r.listedID, &r.sourceID, &r.provider, &r.kind, &r.name, &r.text, &r.checksum, &r.entries, &r.scope,
 			&r.conflict, &r.createdAt, &r.datedAt, &r.asking.at, &r.asking.rank, &r.asking.lease,
-			&r.copies.orderID, &r.copies.outcome, &r.copies.hasCredit,
+			&r.copies.orderID, &r.copies.outcome, &r.copies.hasCredit, &r.savedAt,
 		}, r.listed.fields()...)...)
 	slices.SortFunc(rows, func(a, b row) int { return int(a.id - b.id) })
 	for _, r := range rows {

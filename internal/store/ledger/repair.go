@@ -64,8 +64,9 @@ func (t *tx) repair(a *account) {
 		a.reports, a.known[text], a.facts = append(a.reports, summary), true, nil
 		a.addEntry(entry{at: t.Now, kind: EntryReport, data: text})
 	}
-	if last.WasPaid {
-		for _, d := range a.source.MessageDestinations() {
+	for _, d := range a.source.MessageDestinations() {
+		// A destination that is older than a record of an unpaid payment cannot have missed that it was paid.
+		if last.WasPaid || a.lostRecord && d.MessagesSince <= a.savedAt {
 			a.AddListener(listenerOf(d), last)
 		}
 	}
@@ -90,25 +91,30 @@ func (t *tx) dropDamagedReports(a *account) (dropped bool) {
 	return dropped
 }
 
-// recallAnnouncement reads from a payment's history which destinations have been told that it is paid.
+// recallAnnouncement reads from a payment's history which destinations have been told that it is paid, or that it
+// is in review. The payment is not from before their time.
 func (t *tx) recallAnnouncement(a *account) {
 	var text string
 	var sum int64
 	var told []string
+	announced := false
 	for range t.Query(`SELECT data, checksum FROM {entries} WHERE payment = $1 AND kind = $2`, a.id, EntryMessage).Each(&text, &sum) {
 		var sent SentMessage
 		whole := checksum(text) == sum && json.Unmarshal([]byte(text), &sent) == nil
-		if whole && sent.Type == a.PaidType() {
+		isPaid := whole && sent.Type == a.PaidType()
+		if isPaid || whole && sent.Type == a.ReviewType() {
 			told = append(told, sent.Destinations...)
 		}
+		announced = announced || isPaid && len(sent.Destinations) > 0
 	}
 	for _, d := range a.source.MessageDestinations() {
 		if slices.Contains(told, d.Name) && a.Listeners[listenerOf(d)].PaidBefore {
 			a.Listeners[listenerOf(d)] = payment.Listener{}
 		}
 	}
-	if a.Waiting() && len(told) > 0 {
-		// The message at the end of the wait must not announce the payment again.
-		a.Announced, a.BeforeWait.Outcome = true, a.Outcome
+	// No later message may announce the payment again, such as the one at the end of a review or a wait.
+	a.Announced = a.Announced || announced
+	if a.Waiting() && announced {
+		a.BeforeWait.Outcome = a.Outcome
 	}
 }
