@@ -123,7 +123,6 @@ func testDamagedPaymentHoldsItsOrder(t *testing.T, b backend) {
 func testRepairedPaymentHoldsItsOrder(t *testing.T, b backend) {
 	provider := openBank(t)
 	x := openTill(t, b, provider.lookup("timeout: 1m, confirm: false"))
-	x.registers("1", "20")
 	provider.has("first", "1", "paid")
 	x.accepts(callback("first", "1", "waiting"))
 	x.accepts(callback("first", "1", "paid"))
@@ -132,6 +131,7 @@ func testRepairedPaymentHoldsItsOrder(t *testing.T, b backend) {
 	release := provider.stalls()
 	ask[api.Payment](x.rig, "POST payments/first/settle?status=paid")
 
+	x.registers("1", "20")
 	x.accepts(callback("second", "1", "paid"))
 	x.hears("second payment.review order_already_paid 0.00")
 	// An old message has today's credit, and the wait has not taken that back.

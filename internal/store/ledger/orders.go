@@ -179,7 +179,7 @@ func (t *tx) register(r model.OrderRegistration, entry audit.Entry) (created boo
 	for _, a := range payments {
 		hadCredit := a.HasCredit()
 		t.recheck(a, cause{name: fmt.Sprintf("order %x %d", r.ID, next.revision)})
-		if hadCredit && a.Review != "" {
+		if hadCredit && a.Review != "" && !a.AwaitsAnswer() {
 			t.Refuse("the payment %q has already been credited, and does not fit this order. %s", a.ID, a.Review.Explain())
 		}
 	}
