@@ -139,7 +139,7 @@ func (l *Lookup) spec(sch *scheme.Scheme) (to *spec.Lookup, err error) {
 		return nil, nil
 	}
 	if sch.API == nil {
-		return nil, errors.New("this provider has none; describe its API under lookup in the source's Fields")
+		return nil, errors.New("this provider has no lookup; describe its API under lookup in the source's Fields")
 	}
 	to = spec.DefaultLookup(sch.API)
 	to.Key, to.Secret, to.Confirm = l.APIKey, l.APISecret, !l.InsecureSkipConfirm

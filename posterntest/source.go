@@ -51,7 +51,7 @@ func (g *Gateway) source(name string) (_ *source, err error) {
 }
 
 func (s *source) sign(ctx context.Context, c scenario.Callback) (*http.Request, error) {
-	// Signing checks no expectation.
+	// Signing does not check Expect, so it is not needed here.
 	policy := scheme.Policy{PublicURL: s.Verify.PublicURL, Account: s.Verify.Account, InsecureAnyAccount: true}
 	signer, err := scheme.NewVerifier(s.scheme, s.Verify.Keys, policy)
 	if err != nil {

@@ -293,7 +293,8 @@ func (r *repetition) repeatEvents(ctx context.Context) error {
 			r.add(r.LogEndsAt, "erase the copy "+kept.ID, api.StepFailed, kept.Why)
 		}
 	}
-	if e.Events = e.Copies; !e.IsEmpty() {
+	e.Events = e.Copies
+	if !e.IsEmpty() {
 		r.add(r.LogEndsAt, "erase what goes with those events", api.StepRepeated, erasureOf(e).Counts())
 	}
 	return err

@@ -225,7 +225,8 @@ func (e *Evaluator) fire(ctx context.Context, r *round, c *check) (err error) {
 			About: f.about, Clears: cmp.Or(f.clears, clearing(f.name, r.gateway.Alerts)), ClearsAt: f.clearsAt,
 		}
 		old, firing := r.firing[key]
-		// Old figures do no harm for a while, but old advice does.
+		// The figures of a firing alert are updated only now and then. Its advice is updated at once, because wrong
+		// advice does harm.
 		outdated := old.NextStep+old.Clears != next.NextStep+next.Clears ||
 			old.Summary != next.Summary && time.Since(e.updatedAt[key]) > updateEvery
 		var fired []model.Alert

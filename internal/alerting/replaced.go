@@ -28,7 +28,7 @@ func (r *round) checkReplacedSecret(ctx context.Context, name string, t traffic.
 		if age < period {
 			filter.Since = r.recent.Now.Add(-age - earlySwitch)
 		}
-		// A recovery leaves the forgeries behind, and the operator has seen them.
+		// A recovery leaves only forged requests behind, and the operator has seen those.
 		if recoveredAt := traffic.LastRecovery(r.recent, name); recoveredAt.After(replaced.At) && recoveredAt.After(filter.Since) {
 			filter.Since = recoveredAt
 		}

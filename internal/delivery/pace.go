@@ -12,7 +12,7 @@ type pace struct {
 	limiter   *rate.Limiter
 }
 
-// set changes the limit. The attempts of the time burst may start together.
+// set changes the limit. As many attempts as the limit allows within burst may start at once.
 func (p *pace) set(perSecond float64, burst time.Duration) {
 	if perSecond == p.perSecond {
 		return

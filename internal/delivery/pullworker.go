@@ -92,7 +92,7 @@ func (w *pullWorker) update(target *Target) {
 		return
 	}
 	w.target, w.lookAt = target, time.Time{}
-	// A consumer that comes once a second can use the whole rate.
+	// The burst lets a consumer that asks only once a second use the whole rate.
 	w.pace.set(target.Rate, time.Second)
 	w.dismiss(nil, func(c *consumer) bool { return !target.Pull.Opens(c.Token) })
 }
@@ -143,7 +143,7 @@ func (w *pullWorker) step(ctx context.Context) (wait time.Duration) {
 		w.exchange(ctx, request, endExpired)
 	}
 	if !isDue(w.lookAt) {
-		// Nothing is due, so each consumer has had its chance.
+		// Nothing is due, so the consumers whose wait is over can be answered.
 		w.dismiss(nil, func(c *consumer) bool { return c.waiting.Err() != nil })
 	}
 

@@ -137,7 +137,8 @@ func (w *worker) hasRoom() bool {
 	return w.inFlight == 0 || w.borrowed == 0 && w.bytes+w.nextBytes <= w.target.share
 }
 
-// mustBorrow is true only if the worker has nothing else to do, since borrow blocks.
+// mustBorrow reports whether the worker should wait for memory for a large body. That wait blocks, so the worker must
+// have nothing else to do.
 func (w *worker) mustBorrow(room int) bool {
 	return room > 0 && w.nextBytes > w.target.share && w.borrowed == 0 && w.inFlight == 0 && len(w.outcomes) == 0
 }

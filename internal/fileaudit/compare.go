@@ -58,7 +58,7 @@ func (c comparison) decide(states map[string]model.FileState) model.FileChange {
 		case is.Name != "":
 			recorded[id] = is
 		case !known && c.peerHas(states, id, was):
-			// The new node may just have a smaller file. If so, the real removal is still to come.
+			// The new node may just have a smaller file. The item counts as removed only once no running node has it.
 			recorded[id] = model.FileItem{StillHeld: true}
 		default:
 			delete(recorded, id)

@@ -136,7 +136,7 @@ func (h *Handler) receive(r *http.Request, s match, ip netip.Addr, hold *body.Ho
 		digest := sha256.Sum256(request.Body)
 		report.BodyDigest, report.WebhookID = digest[:], s.Scheme.ClaimedID(r.Header)
 		if errors.Is(err, scheme.ErrTestNotice) {
-			// Any customer of the provider can send us one, so the observer is not told.
+			// Any customer of the provider can send us a test notice, so the observer is not told.
 			report.Result = telemetry.TestNotice
 			return nil
 		}
@@ -166,7 +166,7 @@ func (h *Handler) receive(r *http.Request, s match, ip netip.Addr, hold *body.Ho
 		Stored: err == nil, Receipt: receipt,
 	})
 	if err == nil && receipt.Result == model.Replay && receipt.ID == "" && s.Scheme.JoinsFields() {
-		// The earlier request may be the altered one, so this one must not vanish.
+		// The earlier request may be the one that was altered, so this one must not be dropped in silence.
 		h.observer.Rejected(Rejected{
 			Source: s.Source, Request: request, Rejection: errRearranged, Sender: ip, TraceID: report.TraceID, KeyID: proof.KeyID,
 		})

@@ -108,7 +108,7 @@ func (v *view) addKey(a Addition, c *change) (*entry, error) {
 	case k.PublicKey == "" && a.Source != "" && strings.ContainsAny(a.Material.Reveal(), "\r\n\x00"):
 		return nil, FieldError{"secret", model.Invalid("a secret is one line of text; mark a public key as public")}
 	case !a.NotAfter.IsZero() && (!a.NotAfter.After(a.NotBefore) || a.NotAfter.Before(c.now)):
-		return nil, FieldError{"not_after", model.Invalid("not_after must be later than now, and than not_before")}
+		return nil, FieldError{"not_after", model.Invalid("not_after must be in the future, and later than not_before")}
 	case a.Grace > 0 && a.NotBefore.After(c.now.Add(a.Grace)):
 		return nil, FieldError{"grace", model.Invalid("not_before is after the grace ends, so no key would be valid between them")}
 	case c.known(model.KeyRef{Owner: v.setup.owners[a.Holder], ID: k.ID}):
@@ -216,7 +216,8 @@ func (r *Ring) Reseal(ctx context.Context) (Result, error) {
 			c.details = append(c.details, model.ResealedPayloads)
 		}
 		if len(c.details) == 0 {
-			// The operator may take the reseal for done, and throw away the only key that opens the store.
+			// Without a warning, the operator may think that the reseal is done, and throw away the only key that opens
+			// the store.
 			c.warnf("nothing was changed, because the store already uses the master key %s, which is this node's first. "+
 				"If you have just changed master_key, the node has not loaded that change. "+
 				"Keep the old key, look for a failed reload in the log, and run this again", master.fingerprint)

@@ -7,7 +7,8 @@ import (
 	"sync"
 )
 
-// A screen sorts out made-up ids during a flood. The ids that wait at the same time share one query.
+// A screen tells known ids from made-up ones during a flood of hints. The ids that wait at the same time share one
+// query.
 type screen struct {
 	// querying is held during a query. Meanwhile the next batch fills.
 	querying sync.Mutex
@@ -25,7 +26,7 @@ type batch struct {
 
 const maxBatch = 256
 
-// passes reports whether query returns an id.
+// passes reports whether the id is known. Query gets a batch of ids, and returns the known ones.
 func (s *screen) passes(ctx context.Context, id string, query func(context.Context, []string) ([]string, error)) (bool, error) {
 	s.mu.Lock()
 	opens := s.filling == nil || len(s.filling.ids) == maxBatch

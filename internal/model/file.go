@@ -3,7 +3,7 @@ package model
 // A FileItem is what the store remembers of a key or a token in a configuration file. The zero FileItem stands for one
 // that the file lacks. The JSON form is part of the stored format.
 type FileItem struct {
-	// Name is such as "key v1". Subject and Source are those of its audit records.
+	// Name is for people to read, such as "key v1". Subject and Source are those of its audit records.
 	Name    string `json:"name,omitempty"`
 	Subject string `json:"subject,omitempty"`
 	Source  string `json:"source,omitempty"`

@@ -34,7 +34,7 @@ func weigh(reports []Report) (w weighing) {
 	deciding, wasPaid, settledAsPaid := -1, false, false
 	for i, r := range reports {
 		if r.Answer == nil {
-			// An operator has not seen the callbacks that come later.
+			// An operator's "paid" confirms the payment only until the next callback, which the operator has not seen.
 			settledAsPaid = r.Via == ViaOperator && r.Outcome == Paid
 			wasPaid = wasPaid || r.Via != ViaOperator && r.Outcome == Paid
 			continue
@@ -48,7 +48,7 @@ func weigh(reports []Report) (w weighing) {
 		case reverses:
 			deciding, w.answer, w.reverses = i, r.filledFrom(w.answer), true
 		case w.answer.level() == Paid.Rank() || w.reverses || r.Answer.Missing:
-			// This answer is merely behind.
+			// The API may only be behind, so this answer changes nothing.
 		case r.Outcome != "" || w.answer.Outcome == "" || r.Answer.NoPayment:
 			deciding, w.answer = i, r
 		}
@@ -65,7 +65,8 @@ func weigh(reports []Report) (w weighing) {
 	for i, r := range reports {
 		isConfirmed = isConfirmed || r.Answer != nil && r.Answer.Binding && r.level() == Paid.Rank()
 		if r.Answer == nil && isConfirmed {
-			// Where the API states neither, nothing could check a change.
+			// A later callback must not change that price or order. If the API does not state them, nothing could check
+			// the change.
 			r = r.withoutAmountsOf(confirmed)
 		} else if r.Answer == nil {
 			confirmed.Price, confirmed.OrderID = cmp.Or(confirmed.Price, r.Price), cmp.Or(confirmed.OrderID, r.OrderID)
@@ -147,8 +148,8 @@ func (w weighing) overrule(r Report, isEarlier bool) Report {
 	return r
 }
 
-// withoutLossesBeside returns the report without the refunds and disputes that could hide those of an answer. An amount
-// in another currency cannot be compared, and any amount would replace that of a dispute which states none.
+// withoutLossesBeside returns a callback's report without those refunds and disputes that would hide the answer's own.
+// An amount in another currency cannot be compared, and any amount would replace that of a dispute which states none.
 func (r Report) withoutLossesBeside(answer Report) Report {
 	isForeign := func(own, stated *Amount) bool {
 		return own != nil && stated != nil && own.Currency != "" && own.Currency != stated.Currency
@@ -210,7 +211,7 @@ func (r *Record) IsNews(known []Report, before Facts, answer Report) bool {
 	}
 	isSettled := slices.ContainsFunc(known[last:], func(later Report) bool { return later.Via == ViaOperator })
 	if isSettled || r.Waived && answer.isFailure() {
-		return false // The operator has decided with this answer in view.
+		return false // The operator had already seen this answer when deciding.
 	}
 	after := Fold(append(slices.Clone(known), answer))
 	return !(State{Facts: before}).IsLike(State{Facts: after}) || before.Confirmation != after.Confirmation

@@ -133,7 +133,7 @@ func byOrderID(a, b Report) int {
 	return cmp.Or(cmp.Compare(b.At, a.At), strings.Compare(b.OrderID, a.OrderID))
 }
 
-// foldOutcome needs the amounts.
+// foldOutcome sets the outcome and the status. Call foldAmounts first.
 func (f *Facts) foldOutcome(reports []Report, reversed bool) {
 	raise := func(to Outcome) {
 		if to.Rank() > f.Outcome.Rank() {

@@ -34,11 +34,12 @@ type Record struct {
 	// Historic is set if the payment was paid before its source's payments were read. The app has dealt with it, so it
 	// is not checked.
 	Historic bool `json:"historic,omitempty"`
-	// Doubted is set if the payment may have been paid before that time, and the events that would tell are gone.
-	// AfterGap is set while only its aftermath is known, and its source has lost such events of some payment.
-	Doubted  bool `json:"doubted,omitempty"`
+	// Doubted is set if the payment may have been paid before its source's payments were read, and the events that
+	// would tell are gone.
+	Doubted bool `json:"doubted,omitempty"`
+	// AfterGap is set while only a refund or a dispute of it is known, and its source has lost some old events.
 	AfterGap bool `json:"after_gap,omitempty"`
-	// Ended is set for a payment from before that time which must not become stuck.
+	// Ended is set for an old payment that must not become stuck, although its outcome is open.
 	Ended bool `json:"ended,omitempty"`
 	// Policy is the one that was last used, for a node that does not have the payment's source.
 	Policy Policy `json:"policy,omitzero"`

@@ -18,7 +18,7 @@ func (f *Facts) foldAmounts(reports []Report) {
 }
 
 // askedOf returns the price or the due amount. Until a payment is paid, the merchant may change its price and the payer
-// may change the coin. After that, a smaller amount is only a share of it.
+// may change the coin. Once it is paid, the largest amount counts, because a smaller one is only a part of the whole.
 func askedOf(reports []Report, amountOf func(Report) *Amount) *Amount {
 	has := func(r Report) bool { return amountOf(r) != nil }
 	return amountOf(best(reports, has, func(a, b Report) int {
@@ -35,7 +35,7 @@ func receivedOf(reports []Report) (total *Amount) {
 	for _, r := range reports {
 		paid = paid || r.Outcome == Paid
 	}
-	// That nothing had come while the payment was pending says nothing about what came in the end.
+	// Once the payment is paid, a total of zero from the time when it was pending is ignored.
 	counts := func(r Report) bool {
 		return r.Received.IsPositive() || r.Received != nil && (!paid || r.level() == Paid.Rank())
 	}

@@ -10,7 +10,7 @@ func WithReporter(ctx context.Context, report func(done, total int64)) context.C
 	return context.WithValue(ctx, key{}, report)
 }
 
-// Report passes the progress to the function that was given to [To]. Without one, it does nothing.
+// Report passes the progress to the function that was given to [WithReporter]. Without one, it does nothing.
 func Report(ctx context.Context, done, total int64) {
 	if report, ok := ctx.Value(key{}).(func(done, total int64)); ok {
 		report(done, total)

@@ -119,7 +119,7 @@ func (m *Meter) Rejected(r ingress.Rejected) {
 	case scheme.UnexpectedValue:
 		m.count(source, seriesUnexpected)
 	case scheme.BadSignature, scheme.UnknownKey:
-		// A wrong secret causes these two. A scanner does not.
+		// A wrong secret causes these two reasons, and a scanner's requests do not.
 		m.addFailures(source, 1)
 	default:
 	}

@@ -100,7 +100,8 @@ func (req *request) awaitResult(digest []byte) notice {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		// After more than a double click's time, the operator may believe that they have acted anew.
+		// A repeat that comes later than a double click gets a warning, because the operator may believe that it was
+		// carried out.
 		if time.Since(first.At) > 10*time.Second && first.Notice.Tone != toneBad {
 			const repeat = "Nothing was changed now, because this form had already been sent. The result, "
 			return notice{Tone: toneWarn, Text: repeat + ago(first.At) + ", was: " + first.Notice.Text}

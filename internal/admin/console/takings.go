@@ -80,7 +80,7 @@ func lastDays(zone *time.Location) (days []day) {
 
 func (p *takingsPage) fill(report api.Report, zone *time.Location) error {
 	p.IsPartial, p.TestPayments = !report.PartialUntil.IsZero(), int(report.TestPayments)
-	// A day that was counted in part would look like a poor day.
+	// A day that was counted only in part would look like a day with few sales.
 	lastMissed := report.PartialUntil.In(zone).Format(time.DateOnly)
 	for i, d := range p.Days {
 		p.Days[i].IsCounted = !p.IsPartial || d.Date > lastMissed

@@ -90,7 +90,7 @@ type decoder struct {
 	raw   []byte
 }
 
-var decoders = sync.Pool{New: func() any { return new(decoder) }} //nolint:gochecknoglobals // A pool holds no state.
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
 // enter returns a decoder that has read the opening bracket. Release it after use.
 func enter(raw []byte) *decoder {

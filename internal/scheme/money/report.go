@@ -113,7 +113,7 @@ func outcomeOf(meaning string) payment.Outcome {
 	return payment.Outcome(meaning)
 }
 
-// readAmounts needs the outcome.
+// readAmounts reads the totals and the increments. The report must already have its outcome.
 func (rules *Rules) readAmounts(report *payment.Report, r *rule, s scope) {
 	read := func(name string, total payment.Total) (value *payment.Amount, applies bool) {
 		a := r.amounts[name]

@@ -132,7 +132,8 @@ func (t *tx) identityAsEvent(v variant) (identity dedupe.Key, known bool) {
 	if original, _ := record.Read(t.Conn, v.of.ref); original.Readable() {
 		compared := v.compare(original.Body)
 		if len(compared.Differs) == 0 {
-			// By the source's settings it is a retry. The operator knows better, but only about this one body.
+			// By the source's settings, the variant is only a retry. The operator overrules that, but only for this one
+			// body.
 			return own, false
 		}
 		distinct = distinct && *v.today != v.identityKey(compared.Identity)

@@ -8,7 +8,7 @@ import (
 	"github.com/postern/postern/internal/store/db"
 )
 
-// An account is one payment, while a transaction works on it.
+// An account is one payment, while a transaction works on it. It has nothing to do with an account at the provider.
 type account struct {
 	payment.Record
 	source *source
@@ -64,7 +64,7 @@ type accountKey struct {
 	id     string
 }
 
-// An entry is a row of the table entries.
+// An entry is a row of the table entries, which is the history of each payment.
 type entry struct {
 	number, at               int64
 	kind, event, actor, data string

@@ -128,7 +128,7 @@ func (t *tx) addAnswer(a *account, answer payment.Report, paidAt, askedAt time.T
 		a.Inquiry.Wanted, a.changed = true, true
 		return
 	}
-	// Nobody can have told the app of this through Postern, but it may have been credited by hand.
+	// The payment was paid before the destination took payment messages, so the app may have credited it by hand.
 	missedBy := func(d routes.DestinationRow) bool {
 		return answer.Outcome.Rank() >= payment.Paid.Rank() && a.createdAt < d.MessagesSince && isBefore(paidAt, d)
 	}
@@ -154,7 +154,7 @@ func (t *tx) endForHint(from *source, api apiRow, q model.Question, reply model.
 	if !found || row.lease != q.Token {
 		return
 	}
-	// An object that only leads to a payment has done its job.
+	// An object that only names another payment, such as a refund, need not be looked up again.
 	concluded := reply.Found && len(reply.Reports) == 0
 	for _, answer := range reply.Reports {
 		a := t.accountFor(from, answer, !reply.Stored)

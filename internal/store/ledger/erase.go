@@ -14,7 +14,7 @@ type FailedLookup struct {
 	source, payment, number int64
 }
 
-// FailedLookups returns those of some payments.
+// FailedLookups returns the failed lookups of the payments with these row numbers.
 func FailedLookups(q *db.Conn, payments []int64) (failed []FailedLookup) {
 	var l FailedLookup
 	var text string
@@ -31,7 +31,8 @@ func FailedLookups(q *db.Conn, payments []int64) (failed []FailedLookup) {
 	return failed
 }
 
-// ReplaceError also replaces the last error of the source's API, if that is this one. It needs the exclusive lock.
+// ReplaceError replaces the lookup's error. It also replaces the last error of the source's API, if that is the same
+// text. It needs the exclusive lock.
 func (l FailedLookup) ReplaceError(t *db.Tx, replacement string) {
 	var last string
 	cell := codec.APIError.At(l.source)

@@ -12,7 +12,7 @@ import (
 	"github.com/postern/postern/internal/store/db"
 )
 
-// A term is a row of the table terms. Its account may be nil.
+// A term is a row of the table terms, which is the index for searches by id. Its account may be nil.
 type term struct {
 	text    string
 	kind    int64

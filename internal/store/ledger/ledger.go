@@ -64,9 +64,10 @@ type tx struct {
 type source struct {
 	*routes.SourceRow
 	settings *model.LedgerSource
-	// defers is set if a binary's settings count, and not these.
+	// defers is set in a library if a binary receives the source's events. The binary's settings then count, and not
+	// these.
 	defers bool
-	// gaps is nil until hasGaps has read it.
+	// gaps caches the result of hasGaps. It is nil until the first call.
 	gaps *bool
 }
 

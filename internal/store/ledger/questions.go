@@ -22,10 +22,10 @@ const (
 // awaitsAnswer is the due_at of a payment that is not announced until the API has been asked.
 const awaitsAnswer = -1
 
-// An asking holds a payment's columns ask_at, ask_rank and ask_lease.
+// An asking is the schedule of a payment's next lookup: its columns ask_at, ask_rank and ask_lease.
 type asking struct{ at, rank, lease int64 }
 
-// nextAsking returns those columns for the payment as it is now. A lease stays, and its end makes the next decision.
+// nextAsking returns those columns for the payment as it is now. While a lookup is leased, they stay as they are.
 func (a *account) nextAsking(now int64) asking {
 	if a.asking.lease != 0 {
 		return a.asking
@@ -59,7 +59,8 @@ func (s *Store) LeaseQuestions(ctx context.Context, settings model.LedgerSources
 		if row.probeAt == 0 || allowed.Limit == 0 {
 			return dueQuestions(q, row.source, allowed, now)
 		}
-		// The first question may be the very one that makes the API fail.
+		// During an outage, one lookup at a time probes the API. It is picked at random, because the first one may be
+		// what makes the API fail.
 		allowed.Limit = r.Limit
 		due := dueQuestions(q, row.source, allowed, now)
 		rand.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })

@@ -9,7 +9,7 @@ import (
 	"github.com/postern/postern/internal/store/db"
 )
 
-// This file has the work on lookups that only the passing of time causes.
+// This file has the periodic work on lookups: overdue orders, old hints and clock changes.
 
 // SweepLookups makes hints for the registered orders whose payment has not appeared in time. It also drops answered
 // hints, and repairs the schedule if the clock was set back. Usually it only reads.

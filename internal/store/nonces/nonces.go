@@ -65,7 +65,7 @@ func (s *Store) claimAll(t *db.Tx, claims []*claim) (culprit int) {
 			forgotten[c.Audience] = t.Query(`SELECT signed_at FROM {forgotten_nonces} WHERE audience = $1`, c.Audience).Int()
 		}
 		if c.SignedAt.UnixMilli() <= forgotten[c.Audience] {
-			c.verdict = errors.New("the store has dropped nonces as old as this one, so it cannot tell a replay")
+			c.verdict = errors.New("the store has dropped nonces as old as this one, so it cannot detect a replay")
 		} else {
 			t.TakeSpace(0)
 			c.verdict = add(c)
