@@ -33,7 +33,8 @@ func TestEveryRemoteRequestHasALimit(t *testing.T) {
 	for request, want := range map[[2]string]time.Duration{
 		{"GET", "status"}: time.Minute, {"GET", "backup"}: time.Hour, {"POST", "events/redeliver"}: time.Hour,
 	} {
-		if got := c.silenceLimit(httptest.NewRequestWithContext(t.Context(), request[0], c.base()+api.Prefix+request[1], nil)); got != want {
+		r := httptest.NewRequestWithContext(t.Context(), request[0], c.base()+api.Prefix+request[1], nil)
+		if got := c.silenceLimit(r); got != want {
 			t.Errorf("%s may take %s, want %s", request, got, want)
 		}
 	}
