@@ -72,6 +72,9 @@ func TestStories(t *testing.T) {
 	usdt := func(outcome Outcome, received string) Report {
 		return Report{Outcome: outcome, Price: usd(20), Due: amount("20.04 USDT"), Received: amount(received)}
 	}
+	foreignRefund := func(text string) Report {
+		return Report{At: 12, Refunds: []Increment{{ID: "foreign", Amount: amount(text)}}}
+	}
 	for name, story := range map[string]struct {
 		reports []Report
 		want    string
@@ -95,6 +98,9 @@ func TestStories(t *testing.T) {
 		"refunds that add up":       {[]Report{paid, refund(11, "a", 5, false), refund(12, "b", 15, false)}, "refunded 0.00"},
 		"a refund without currency": {[]Report{paid, {Refunds: []Increment{{ID: "a", Amount: amount("5")}}}}, "paid 15.00"},
 		"a refund in another one":   {[]Report{paid, {Refunded: amount("50 EUR")}}, "paid 20.00"},
+		"refunds in two currencies": {[]Report{paid, refund(11, "a", 5, false), foreignRefund("3 ZAR")}, "paid 15.00"},
+		"totals in two currencies":  {[]Report{paid, total(11, Paid, 5), {At: 12, Refunded: amount("3 ZAR")}}, "paid 15.00"},
+		"in full, in the coin":      {[]Report{usdt(Paid, "25 USDT"), total(11, Paid, 5), foreignRefund("25 USDT")}, "refunded 0.00"},
 		"a refund of no credit":     {[]Report{{Outcome: Underpaid, Price: usd(20)}, refund(11, "a", 5, false)}, "underpaid 0.00"},
 		"a refund that bounced":     {[]Report{paid, total(11, Refunded, 20), refund(12, "a", 20, true)}, "paid 20.00"},
 		"a lower total, later":      {[]Report{paid, total(11, Refunded, 20), total(12, Paid, 0)}, "paid 20.00"},

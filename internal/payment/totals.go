@@ -14,7 +14,7 @@ func (f *Facts) foldAmounts(reports []Report) {
 	f.Price = askedOf(reports, func(r Report) *Amount { return r.Price })
 	f.Due = askedOf(reports, func(r Report) *Amount { return r.Due })
 	f.Received = receivedOf(reports)
-	f.Refunded = refundedOf(reports, f.Currency())
+	f.Refunded = f.refundedBy(reports)
 }
 
 // askedOf returns the price or the due amount. Until a payment is paid, the merchant may change its price and the payer
@@ -68,9 +68,51 @@ func dropReplaced(transfers map[string]timedIncrement) {
 	}
 }
 
-// refundedOf returns what has been given back. An amount without a currency is in the payment's currency.
-func refundedOf(reports []Report, currency string) *Amount {
+// refundedBy returns what has been given back. Currencies are never added up. If there are several, a full refund counts
+// first, and then the currency of the credit, so that no refund can hide one that lowers the credit.
+func (f Facts) refundedBy(reports []Report) (refunded *Amount) {
+	weight := func(total *Amount) int {
+		switch {
+		case f.isWhole(total):
+			return 3
+		case total.IsPositive() && total.comparable(cmp.Or(f.Price, f.Received)):
+			return 2
+		case total.IsPositive():
+			return 1
+		}
+		return 0
+	}
+	for _, currency := range refundCurrencies(reports, f.Currency()) {
+		total := refundedIn(reports, currency, f.Currency())
+		if total != nil && weight(total) >= weight(refunded) {
+			refunded = total
+		}
+	}
+	return refunded
+}
+
+// refundCurrencies returns the currencies of all refunds, sorted. An amount without a currency is in the usual one.
+func refundCurrencies(reports []Report, usual string) (currencies []string) {
+	add := func(a *Amount) {
+		if a != nil {
+			currencies = append(currencies, cmp.Or(a.Currency, usual))
+		}
+	}
+	for _, r := range reports {
+		add(r.Refunded)
+		for _, refund := range r.Refunds {
+			add(refund.Amount)
+		}
+	}
+	slices.Sort(currencies)
+	return slices.Compact(currencies)
+}
+
+// refundedIn returns what has been given back in one currency.
+func refundedIn(reports []Report, currency, usual string) *Amount {
+	counts := func(a *Amount) bool { return a != nil && cmp.Or(a.Currency, usual) == currency }
 	refunds := latestOf(reports, func(r Report) []Increment { return r.Refunds })
+	maps.DeleteFunc(refunds, func(_ string, refund timedIncrement) bool { return !counts(refund.Amount) })
 	var bounced []timedIncrement
 	for _, refund := range refunds {
 		if refund.Undone {
@@ -82,7 +124,7 @@ func refundedOf(reports []Report, currency string) *Amount {
 	for _, r := range reports {
 		total := orCurrency(r.Refunded, currency)
 		switch {
-		case total == nil:
+		case !counts(r.Refunded):
 			continue
 		case r.At == 0:
 			untimed = larger(untimed, total)
@@ -231,12 +273,15 @@ func (f Facts) Currency() string {
 // asked returns the amount with which the received amount is compared.
 func (f Facts) asked() *Amount { return cmp.Or(f.Due, f.Price) }
 
-func (f Facts) isRefundedInFull() bool {
+func (f Facts) isRefundedInFull() bool { return f.isWhole(f.Refunded) }
+
+// isWhole reports whether a refund of that amount leaves nothing of the payment.
+func (f Facts) isWhole(refunded *Amount) bool {
 	whole := f.Price
-	if f.Received.IsPositive() && f.Received.comparable(f.Refunded) {
+	if f.Received.IsPositive() && f.Received.comparable(refunded) {
 		whole = f.Received
 	}
-	return f.Refunded.IsPositive() && whole.comparable(f.Refunded) && !f.Refunded.Value.LessThan(whole.Value)
+	return refunded.IsPositive() && whole.comparable(refunded) && !refunded.Value.LessThan(whole.Value)
 }
 
 // lacks reports whether the facts have no usable value for an amount that some report could not state.
