@@ -191,14 +191,16 @@ func (l *Ledger) advance(ctx context.Context, settings model.LedgerSources, name
 		}
 	}
 	// History comes first, because it says which payments were paid before, and must not be announced.
-	if do(&p.History, read(model.ReadHistory, 0)); p.History {
+	do(&p.History, read(model.ReadHistory, 0))
+	if p.History {
 		return err
 	}
 	after, began := p.cursor.after, time.Now()
 	if p.fromStart {
 		after, p.fromStart = 0, false
 	}
-	if result := do(&p.New, read(model.ReadNew, after)); err == nil && result.Last > after {
+	result := do(&p.New, read(model.ReadNew, after))
+	if err == nil && result.Last > after {
 		p.cursor.note(began, result)
 	}
 	do(&p.Variants, read(model.ReadVariants, 0))
@@ -206,7 +208,7 @@ func (l *Ledger) advance(ctx context.Context, settings model.LedgerSources, name
 	if !p.New {
 		do(&p.Waits, func() (model.ReadResult, error) { return l.store.EndWaits(ctx, settings, name) })
 	}
-	result := do(&p.checking, func() (model.ReadResult, error) {
+	result = do(&p.checking, func() (model.ReadResult, error) {
 		return l.store.ApplyPolicy(ctx, settings, model.ReadRequest{Source: name, After: p.checkedUntil})
 	})
 	if err == nil {

@@ -233,7 +233,7 @@ func differsFromAPI(reports []Report) bool {
 	callbacks := slices.DeleteFunc(slices.Clone(reports), func(r Report) bool { return r.Answer != nil || r.Via == ViaOperator })
 	claimed, stated := Fold(callbacks), Fold([]Report{weigh(reports).answer})
 	exceeds := func(a, b *Amount) bool { return a != nil && b != nil && a.Value.GreaterThan(b.valueIn(a.Currency)) }
-	if slices.ContainsFunc(callbacks, Report.isAftermath) {
+	if slices.ContainsFunc(callbacks, Report.IsAftermath) {
 		// A refund may have bounced or a dispute may be won, so a difference counts in either direction.
 		hasOutcome := claimed.Outcome.Rank() >= Paid.Rank()
 		if !sameLoss(orCurrency(claimed.Refunded, stated.Currency()), stated.Refunded) || hasOutcome && claimed.Outcome != stated.Outcome {

@@ -64,7 +64,7 @@ func Fold(reports []Report) Facts {
 	f.foldAmounts(all)
 	if len(current) < len(all) && current[0].Outcome != Refunded && f.isRefundedInFull() {
 		// The operator has overruled this refund.
-		f.Refunded = refundedOf(current, f.Currency())
+		f.Refunded = f.refundedBy(current)
 	}
 	f.foldOutcome(current, w.reverses)
 	for _, r := range all {
@@ -72,8 +72,8 @@ func Fold(reports []Report) Facts {
 		f.Unreadable = f.Unreadable || slices.ContainsFunc(r.Unreadable, f.lacks)
 		f.Transactions = append(f.Transactions, r.Transactions...)
 	}
-	f.OnlyAftermath = slices.ContainsFunc(all, Report.isAftermath) &&
-		!slices.ContainsFunc(all, func(r Report) bool { return r.Outcome != "" && !r.isAftermath() })
+	f.OnlyAftermath = slices.ContainsFunc(all, Report.IsAftermath) &&
+		!slices.ContainsFunc(all, func(r Report) bool { return r.Outcome != "" && !r.IsAftermath() })
 	slices.Sort(f.Transactions)
 	f.Transactions = slices.Compact(f.Transactions)
 	f.Transactions = f.Transactions[:min(len(f.Transactions), maxTransactions)]

@@ -182,7 +182,7 @@ func (r Report) showsPaid() bool {
 	return r.Outcome == Paid || r.Outcome == Disputed && r.Answer != nil && r.Received.IsPositive()
 }
 
-// isAftermath reports whether the report is about a refund or a dispute.
-func (r Report) isAftermath() bool {
+// IsAftermath reports whether the report is about a refund or a dispute.
+func (r Report) IsAftermath() bool {
 	return r.Refunded.IsPositive() || len(r.Refunds) > 0 || r.Dispute != nil || r.Outcome.Rank() > Paid.Rank()
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/postern/postern"
 	"github.com/postern/postern/inbox/postgres"
@@ -24,6 +25,8 @@ func TestNothingIsCreditedTwice(t *testing.T) {
 	onEachStore(t, map[string]func(*testing.T, backend){
 		"change of format":      testChangeOfFormat,
 		"unread at the change":  testUnreadAtTheChange,
+		"only named before":     testPaymentsOnlyNamedBefore,
+		"only named, new store": testPaymentsOnlyNamedInANewStore,
 		"described later":       testPaymentsDescribedLater,
 		"restore and rename":    testMessageIDsSurvive,
 		"shuffled across nodes": testShuffledAcrossNodes,
@@ -87,6 +90,50 @@ func testChangeOfFormat(t *testing.T, b backend) {
 	x.hears("refunded payment.updated 15.00 from 20.00", "disputed payment.disputed 0.00 from 20.00",
 		"disputed payment.restored 20.00 from 20.00", "announced payment.paid 20.00")
 	testenv.Contains(t, fails(x.rig, "POST payments/announced/accept?reason=again&announce=true"), "no destination has missed")
+}
+
+// thinSettings describe a source whose signed events may only name a payment, as Stripe's thin events do.
+func thinSettings(b backend, provider *bank, deliver string) string {
+	lookup := `lookup: {api_key: ` + bankKey + `, created_at: created, ` + provider.api("hint: {when: names, id: names}") + `}`
+	return b.setting() + source("provider: generic", keys, lookup, deliver)
+}
+
+const createdLongAgo = `"created":"2020-01-01T00:00:00Z"`
+
+func testPaymentsOnlyNamedBefore(t *testing.T, b backend) {
+	provider, raw, app := openBank(t), apptest.New(t, nil), apptest.New(t, nil)
+	x := &till{rig: start(t, b.setting()+source("provider: generic", keys, to(raw, ""))), app: app}
+	x.accepts(`{"event_id":"1","names":"old"}`)
+	x.settled(model.Delivered, 1)
+	ask[api.Payments](x.rig, "GET payments") // This reads the event.
+	testenv.Check(t, x.reload(thinSettings(b, provider, to(app, "format: payment"))))
+
+	provider.has("old", "1", "paid", createdLongAgo)
+	x.accepts(`{"event_id":"2","names":"old"}`)
+	x.awaitsDoubt("old")
+	provider.has("new", "2", "paid", fmt.Sprintf(`"created":%d`, time.Now().Unix()))
+	x.accepts(`{"event_id":"3","names":"new"}`)
+	x.hears("new payment.paid 20.00")
+}
+
+func testPaymentsOnlyNamedInANewStore(t *testing.T, b backend) {
+	provider, app := openBank(t), apptest.New(t, nil)
+	x := &till{rig: start(t, thinSettings(b, provider, to(app, "format: payment"))), app: app}
+	provider.has("refunded", "1", "paid", createdLongAgo, `"refunded":"5"`)
+	x.accepts(`{"event_id":"1","names":"refunded"}`)
+	x.awaitsDoubt("refunded")
+	provider.has("slow", "2", "paid", createdLongAgo)
+	x.accepts(`{"event_id":"2","names":"slow"}`)
+	x.hears("slow payment.paid 20.00")
+}
+
+// awaitsDoubt waits until a payment is the only one in review as may_be_paid_before.
+func (x *till) awaitsDoubt(id string) {
+	x.t.Helper()
+	testenv.Eventually(x.t, "the review of "+id, func() bool {
+		doubted := ask[api.Payments](x.rig, "GET payments?review=may_be_paid_before").Payments
+		return len(doubted) == 1 && doubted[0].PaymentID == id
+	})
 }
 
 // unreadAll makes a stopped store look as if no event had been read yet.

@@ -164,9 +164,7 @@ func testHintAboutOldPayment(t *testing.T, b backend) {
 	provider.has("old", "1", "paid", `"paid_at":"2020-01-01T00:00:00Z"`)
 	provider.has("new", "2", "paid", fmt.Sprintf(`"paid_at":%d`, time.Now().Unix()))
 	x.hints("old")
-	testenv.Eventually(t, "the review", func() bool {
-		return len(ask[api.Payments](x.rig, "GET payments?review=may_be_paid_before").Payments) == 1
-	})
+	x.awaitsDoubt("old")
 	x.hints("new")
 	x.hears("new payment.paid 20.00")
 	ask[struct{}](x.rig, "POST payments/old/accept?source=shop&reason=not+in+our+books&announce=true")

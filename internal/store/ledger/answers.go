@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -167,6 +168,10 @@ func (t *tx) endForHint(from *source, api apiRow, q model.Question, reply model.
 			known := len(a.reports)
 			if known == 0 || answer.Answer == nil {
 				answer.Account = q.Account
+			}
+			// A hint without a request comes from a registered order, which the app still waits for.
+			if known == 0 && q.Request != "" {
+				t.doubtIfOnlyNamed(a, answer, cmp.Or(reply.PaidAt, reply.CreatedAt))
 			}
 			t.addAnswer(a, answer, reply.PaidAt, q.LeasedAt)
 			isNews = len(a.reports) > known

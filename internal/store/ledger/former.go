@@ -3,6 +3,7 @@ package ledger
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/postern/postern/internal/model"
 	"github.com/postern/postern/internal/payment"
@@ -71,6 +72,22 @@ func (a *account) doubtIfPaidBefore(r payment.Report) {
 		missed := func(d routes.DestinationRow) bool { return isBefore(db.FromMillis(r.Answer.PaidAt), d) }
 		a.Doubted = a.Doubted || slices.ContainsFunc(a.source.MessageDestinations(), missed)
 	}
+}
+
+// doubtIfOnlyNamed doubts a new payment that a signed event has only named, if it is paid and from before a destination's
+// time. Earlier events of that kind have made no payment, so the app may have credited it from them. In a store with no
+// earlier events, the first news of a payment is believed, unless that news is already a refund or a dispute.
+func (t *tx) doubtIfOnlyNamed(a *account, answer payment.Report, at time.Time) {
+	if a.Kind != payment.KindPayment || answer.Outcome.Rank() < payment.Paid.Rank() {
+		return
+	}
+	hasEarlierEvents := func(d routes.DestinationRow) bool {
+		return t.Query(`SELECT received_at FROM {events} ORDER BY seq LIMIT 1`).Int() < d.MessagesSince
+	}
+	missed := func(d routes.DestinationRow) bool {
+		return isBefore(at, d) && (answer.IsAftermath() || hasEarlierEvents(d))
+	}
+	a.Doubted = a.Doubted || slices.ContainsFunc(a.source.MessageDestinations(), missed)
 }
 
 // noteRelatedFormer doubts a payment if one of its related objects, such as a charge, once looked paid. That is no proof:
