@@ -130,14 +130,16 @@ func (w weighing) overrule(r Report, isEarlier bool) Report {
 	if !isEarlier {
 		return r
 	}
+	// A refund that has bounced and a dispute that is won stay, because the callback about their start may still come.
 	denies := func(o Outcome) bool { return info.Settled && slices.Contains(info.Shows, o) }
 	if denies(Refunded) {
-		r.Refunded, r.Refunds = nil, nil
+		r.Refunded = nil
+		r.Refunds = slices.DeleteFunc(slices.Clone(r.Refunds), func(i Increment) bool { return !i.Undone })
 		r.Unreadable = slices.DeleteFunc(slices.Clone(r.Unreadable), func(t Total) bool { return t == TotalRefunded })
 	}
 	wins := a.Dispute != nil && a.Dispute.Undone
 	dropsDispute := wins || denies(Disputed) && a.Outcome != Disputed
-	if dropsDispute {
+	if dropsDispute && r.Dispute != nil && !r.Dispute.Undone {
 		r.Dispute = nil
 	}
 	switch {
@@ -228,15 +230,20 @@ func (r Report) Content() string {
 	return r.Encode()
 }
 
-// differsFromAPI reports whether the callbacks of a paid payment claim something that the API has not borne out.
+// differsFromAPI reports whether the callbacks of a paid payment claim something that the API has not borne out, either
+// by themselves or once the answers have overruled some of them.
 func differsFromAPI(reports []Report) bool {
-	callbacks := slices.DeleteFunc(slices.Clone(reports), func(r Report) bool { return r.Answer != nil || r.Via == ViaOperator })
+	reports = slices.DeleteFunc(slices.Clone(reports), func(r Report) bool { return r.Via == ViaOperator })
+	callbacks := slices.DeleteFunc(slices.Clone(reports), func(r Report) bool { return r.Answer != nil })
 	claimed, stated := Fold(callbacks), Fold([]Report{weigh(reports).answer})
 	exceeds := func(a, b *Amount) bool { return a != nil && b != nil && a.Value.GreaterThan(b.valueIn(a.Currency)) }
 	if slices.ContainsFunc(callbacks, Report.IsAftermath) {
 		// A refund may have bounced or a dispute may be won, so a difference counts in either direction.
-		hasOutcome := claimed.Outcome.Rank() >= Paid.Rank()
-		if !sameLoss(orCurrency(claimed.Refunded, stated.Currency()), stated.Refunded) || hasOutcome && claimed.Outcome != stated.Outcome {
+		differs := func(f Facts) bool {
+			hasOutcome := f.Outcome.Rank() >= Paid.Rank()
+			return !sameLoss(orCurrency(f.Refunded, stated.Currency()), stated.Refunded) || hasOutcome && f.Outcome != stated.Outcome
+		}
+		if differs(claimed) || differs(Fold(reports)) {
 			return true
 		}
 	}
