@@ -24,6 +24,27 @@ CREATE TABLE postern.losses (
 -- the table locks below from deadlocking with theirs.
 SELECT pg_advisory_xact_lock(x'706f737465726e'::bigint);
 
+-- Their reads do not hold it, and lock tables in any order. So this takes all tables or
+-- none, and lets go before a deadlock is detected. The weaker lock first ends any autovacuum.
+LOCK TABLE postern.payloads, postern.outcomes, postern.queue, postern.variants, postern.key_use,
+    postern.rejections, postern.keys IN SHARE UPDATE EXCLUSIVE MODE;
+-- +goose StatementBegin
+DO $$
+BEGIN
+    SET LOCAL lock_timeout = '50ms';
+    LOOP
+        BEGIN
+            LOCK TABLE postern.payloads, postern.outcomes, postern.queue, postern.variants, postern.key_use,
+                postern.rejections, postern.keys;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_sleep(0.05);
+        END;
+    END LOOP;
+    SET LOCAL lock_timeout TO DEFAULT;
+END $$;
+-- +goose StatementEnd
+
 ALTER TABLE postern.payloads ADD COLUMN checksum bigint NOT NULL DEFAULT 0;
 
 ALTER TABLE postern.outcomes ADD COLUMN damaged bigint NOT NULL DEFAULT 0;

@@ -6,6 +6,26 @@
 -- the table locks below from deadlocking with theirs.
 SELECT pg_advisory_xact_lock(x'706f737465726e'::bigint);
 
+-- This keeps them from deadlocking with reads, as 00003_safeguards.sql explains.
+LOCK TABLE postern.events, postern.variants, postern.objects, postern.progress, postern.destinations,
+    postern.sources IN SHARE UPDATE EXCLUSIVE MODE;
+-- +goose StatementBegin
+DO $$
+BEGIN
+    SET LOCAL lock_timeout = '50ms';
+    LOOP
+        BEGIN
+            LOCK TABLE postern.events, postern.variants, postern.objects, postern.progress, postern.destinations,
+                postern.sources;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_sleep(0.05);
+        END;
+    END LOOP;
+    SET LOCAL lock_timeout TO DEFAULT;
+END $$;
+-- +goose StatementEnd
+
 ALTER TABLE postern.events ADD COLUMN unread bigint NOT NULL DEFAULT 3;
 -- What nodes of the version before store from now on is new, and not history.
 ALTER TABLE postern.events ALTER COLUMN unread SET DEFAULT 1;

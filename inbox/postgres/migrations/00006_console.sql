@@ -6,6 +6,24 @@
 -- the table locks below from deadlocking with theirs.
 SELECT pg_advisory_xact_lock(x'706f737465726e'::bigint);
 
+-- This keeps them from deadlocking with reads, as 00003_safeguards.sql explains.
+LOCK TABLE postern.holds, postern.keys, postern.audit, postern.events, postern.alerts IN SHARE UPDATE EXCLUSIVE MODE;
+-- +goose StatementBegin
+DO $$
+BEGIN
+    SET LOCAL lock_timeout = '50ms';
+    LOOP
+        BEGIN
+            LOCK TABLE postern.holds, postern.keys, postern.audit, postern.events, postern.alerts;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_sleep(0.05);
+        END;
+    END LOOP;
+    SET LOCAL lock_timeout TO DEFAULT;
+END $$;
+-- +goose StatementEnd
+
 CREATE TABLE postern.submissions (
     digest     bytea PRIMARY KEY,
     result     text NOT NULL,

@@ -4,6 +4,26 @@
 -- the table locks below from deadlocking with theirs.
 SELECT pg_advisory_xact_lock(x'706f737465726e'::bigint);
 
+-- This keeps them from deadlocking with reads, as 00003_safeguards.sql explains.
+LOCK TABLE postern.payloads, postern.variants, postern.rejections, postern.attempts, postern.filtered,
+    postern.alerts, postern.findings, postern.entries, postern.provider_apis IN SHARE UPDATE EXCLUSIVE MODE;
+-- +goose StatementBegin
+DO $$
+BEGIN
+    SET LOCAL lock_timeout = '50ms';
+    LOOP
+        BEGIN
+            LOCK TABLE postern.payloads, postern.variants, postern.rejections, postern.attempts, postern.filtered,
+                postern.alerts, postern.findings, postern.entries, postern.provider_apis;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_sleep(0.05);
+        END;
+    END LOOP;
+    SET LOCAL lock_timeout TO DEFAULT;
+END $$;
+-- +goose StatementEnd
+
 -- These three tables are explained in ../../sqlite/migrations.
 CREATE TABLE postern.wipes (
     token text PRIMARY KEY
