@@ -27,6 +27,7 @@ func TestLookups(t *testing.T) {
 		"a restart in a lookup":   testRestartInLookup,
 		"a raise of old credit":   testRaiseOfOldCredit,
 		"one id at two providers": testOneIDAtTwoProviders,
+		"a step after a pause":    testLookupAfterEndedPause,
 		"a clock set back":        testLookupAfterClockStep,
 		"a small step back":       testLookupAfterSmallStep,
 		"an overtaken answer":     testOvertakenAnswer,
@@ -349,6 +350,26 @@ func testLookupAfterSmallStep(t *testing.T, b backend) {
 	x.stop()
 	ahead := time.Now().Add(20 * time.Minute).UnixMilli()
 	b.exec(`UPDATE @provider_apis SET failures = 1, failed_at = $1, failing_since = $2, paused_until = $3`, ahead, ahead, ahead+1000)
+	x.run()
+	provider.has("b", "2", "paid")
+	x.accepts(callback("b", "2", "paid"))
+	x.hears("b payment.paid 20.00")
+}
+
+// The pause has ended, and the API has answered again, before the clock is set back by 20 minutes.
+func testLookupAfterEndedPause(t *testing.T, b backend) {
+	provider := openBank(t)
+	x := openTill(t, b, provider.lookup(""))
+	provider.has("a", "1", "paid")
+	provider.fails(refusing(http.StatusTooManyRequests, "Retry-After", "1"))
+	x.accepts(callback("a", "1", "paid"))
+	provider.awaits("a", 1)
+	provider.fails(nil)
+	x.hears("a payment.paid 20.00")
+	x.stop()
+	for _, column := range []string{"failed_at", "paused_until"} {
+		b.exec(`UPDATE @provider_apis SET `+column+` = `+column+` + $1 WHERE `+column+` > 0`, (20 * time.Minute).Milliseconds())
+	}
 	x.run()
 	provider.has("b", "2", "paid")
 	x.accepts(callback("b", "2", "paid"))

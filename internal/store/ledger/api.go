@@ -52,6 +52,7 @@ func lockAPI(t *db.Tx, source int64) apiRow {
 		t.Exec(`INSERT INTO {provider_apis} VALUES ($1, 0, 0, 0, 0, 0, 0, 0, 0, '', 0, 0) ON CONFLICT DO NOTHING`, source)
 		row, _ = readAPI(t.Conn, source, t.Locking("FOR UPDATE"))
 	}
+	row.forgetFuturePause(t.Now)
 	return row
 }
 
@@ -71,14 +72,19 @@ func (row *apiRow) followClock(now int64, interval time.Duration) {
 			*at = now
 		}
 	}
-	if row.failedAt > now+commitLag.Milliseconds() {
-		// Nobody knows how much of a pause is left. If the API still wants one, it will say so.
-		row.failedAt, row.failingSince, row.pausedUntil = now, min(row.failingSince, now), 0
-	}
+	row.forgetFuturePause(now)
 	forget(&row.nextAt, longestQueue*interval)
 	forget(&row.unknownAt, longestQueue*interval+longestProbeWait)
 	forget(&row.pausedUntil, longestPause)
 	forget(&row.probeAt, longestProbeWait)
+}
+
+// forgetFuturePause ends a pause that began before the clock was set back. Nobody knows how much of it is left. If the API
+// still wants one, it will say so.
+func (row *apiRow) forgetFuturePause(now int64) {
+	if row.failedAt > now+commitLag.Milliseconds() {
+		row.failedAt, row.failingSince, row.pausedUntil = now, min(row.failingSince, now), 0
+	}
 }
 
 // retryWait returns a quarter of the time for which something has failed, as the wait before it is tried again.
@@ -112,7 +118,8 @@ func (row *apiRow) note(t *db.Tx, reply model.Reply, unknown bool) {
 	case failure == nil && row.failures == 0 && !reply.Found:
 		return
 	case failure == nil:
-		row.probeAt, row.failingSince, row.failedAt, row.failures, row.denied, row.error = 0, 0, 0, 0, false, ""
+		// The time of the last failure stays, because it tells whether pausedUntil is from a clock that was ahead.
+		row.probeAt, row.failingSince, row.failures, row.denied, row.error = 0, 0, 0, false, ""
 	default:
 		if row.failures == 0 {
 			row.failingSince = t.Now
