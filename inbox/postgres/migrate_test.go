@@ -27,7 +27,11 @@ func TestUpgradeBesideARead(t *testing.T) {
 			testenv.Must(migrations.UpTo(ctx, released))(t)
 
 			read := testenv.Must(testenv.Connect(t, url).BeginTx(ctx, nil))(t)
-			testenv.Must(read.ExecContext(ctx, `SELECT 1 FROM postern.`+first))(t)
+			lock := func(table string) error {
+				_, err := read.ExecContext(ctx, `SELECT 1 FROM postern.`+table) //nolint:gosec // The names are this test's own.
+				return err
+			}
+			testenv.Check(t, lock(first))
 			upgraded := make(chan error)
 			go func() {
 				opened, err := postgres.Open(ctx, url)
@@ -41,8 +45,7 @@ func TestUpgradeBesideARead(t *testing.T) {
 					WHERE datname = current_database() AND wait_event IN ('relation', 'PgSleep'))`).Scan(&waits))
 				return waits
 			})
-			_, err := read.ExecContext(ctx, `SELECT 1 FROM postern.`+second)
-			testenv.Check(t, errors.Join(err, read.Rollback(), <-upgraded))
+			testenv.Check(t, errors.Join(lock(second), read.Rollback(), <-upgraded))
 		})
 	}
 }
