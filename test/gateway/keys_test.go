@@ -60,7 +60,7 @@ func TestEvidenceForRetiring(t *testing.T) {
 		{"keys?source=shop&id=v2", "sk_live_2"}: "a Stripe API key", {"keys?source=shpo&id=v2", "whsec_2"}: "not found",
 		{"keys?source=shop&id=a/b", "whsec_2"}: "id must be", {"keys?id=v2", "whsec_2"}: "name either a source",
 		{"keys?source=shop&id=v2", "whsec_2\nwhsec_3"}: "one line", {"keys?source=shop&id=v2&not_after=2020-01-01",
-			"whsec_2"}: "later than now",
+			"whsec_2"}: "must be in the future",
 	} {
 		testenv.Contains(t, r.adds(request[0], request[1]), want)
 	}
