@@ -42,7 +42,8 @@ func (g *gateway) age(events int) {
 	script := `
 		PRAGMA cache_size = -50000;
 		INSERT INTO postern_marks SELECT randomblob(16) AS digest, value %% 2 * 2 + 1, value / 2, %[3]d FROM (%[4]s) ORDER BY digest;
-		INSERT INTO postern_objects SELECT value / 2, 1, '', 'ch_' || hex(randomblob(12)), 1, 'succeeded', 0, 1, 0, %[3]d, %[3]d
+		INSERT INTO postern_objects (id, source, kind, name, sequence, status, rank, final, last_event, updated_at, created_at)
+			SELECT value / 2, 1, '', 'ch_' || hex(randomblob(12)), 1, 'succeeded', 0, 1, 0, %[3]d, %[3]d
 			FROM (%[4]s) WHERE value %% 2 = 0;
 		PRAGMA wal_checkpoint(TRUNCATE)`
 	if g.postgres != nil {
@@ -50,7 +51,8 @@ func (g *gateway) age(events int) {
 			SET work_mem = '1GB';
 			INSERT INTO postern.marks SELECT n / 2, %[3]d, n %% 2 * 2 + 1, decode(md5(n::text), 'hex') AS digest
 				FROM generate_series(%[1]d, %[2]d) n ORDER BY digest;
-			INSERT INTO postern.objects SELECT nextval('postern.object_ids'), 1, 1, 0, 1, 0, %[3]d,
+			INSERT INTO postern.objects (id, source, sequence, rank, final, last_event, updated_at, kind, name, status, created_at)
+				SELECT nextval('postern.object_ids'), 1, 1, 0, 1, 0, %[3]d,
 				'', 'ch_' || left(md5(n::text), 24), 'succeeded', %[3]d
 				FROM generate_series(%[1]d, %[2]d, 2) n;
 			-- %[4]s`
