@@ -188,6 +188,7 @@ func testLookupErrorIsErased(t *testing.T, b backend) {
 	}
 	testenv.Eventually(t, "the failed lookup", func() bool { return strings.Contains(timeline(), name) })
 	testenv.Contains(t, x.fires("lookups_failing").Summary, name)
+	x.hears("a payment.review not_confirmed 0.00") // The API keeps refusing this payment.
 	provider.has("a", "1", "paid")
 	provider.fails(nil)
 	x.hears("a payment.paid 20.00")
