@@ -70,6 +70,7 @@ func TestConformance(t *testing.T) {
 			"the failure that an alert shows": testLastFailure,
 			"stuck payments":                  testStuckPayments,
 			"conversion to encrypted rows":    testConversion,
+			"reading every rejection":         testEachRejection,
 			"timelines":                       testTimelines,
 		} {
 			run := func(t *testing.T, encrypts bool) {
@@ -93,7 +94,7 @@ func TestConformance(t *testing.T) {
 // alsoEncrypted are the tests that, between them, write and read what encrypt_payloads covers.
 var alsoEncrypted = []string{
 	"any content", "variants", "search", "search for escaped text", "recovery", "alerts and notifications",
-	"the failure that an alert shows", "stuck payments", "timelines",
+	"the failure that an alert shows", "stuck payments", "timelines", "reading every rejection",
 }
 
 func shopWithApp() model.RegisteredSource {

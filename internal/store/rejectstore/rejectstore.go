@@ -167,6 +167,29 @@ func (s *Store) Rejection(ctx context.Context, id int64) (model.Rejection, error
 	})
 }
 
+// EachRejection calls visit for each rejection, in order of arrival, with its body but without its headers. It leaves out
+// one whose body cannot be decrypted. One query reads many, because a flood leaves tens of thousands.
+func (s *Store) EachRejection(ctx context.Context, visit func(model.Rejection)) error {
+	ids, err := s.RejectionIDs(ctx, model.RejectionFilter{})
+	if err != nil {
+		return err
+	}
+	_, err = db.Read(ctx, s.db, func(q *db.Conn) bool {
+		for part := range slices.Chunk(ids, db.ChunkRows) {
+			var r model.Rejection
+			for range q.Query(`SELECT `+columns+`, r.body FROM {rejections} r WHERE r.id`+q.In("$1")+`
+				ORDER BY r.received_at, r.id`, part).Each(append(fields(q, &r), &r.Body)...) {
+				var whole bool
+				if r.Body, whole = q.Decode(cell(codec.RejectionBody, &r), r.Body); whole {
+					visit(r)
+				}
+			}
+		}
+		return true
+	})
+	return err
+}
+
 // RejectionGroups groups the rejections that match by source and reason. The group with the newest comes first.
 func (s *Store) RejectionGroups(ctx context.Context, f model.RejectionFilter) ([]model.RejectionGroup, error) {
 	return db.Read(ctx, s.db, func(q *db.Conn) []model.RejectionGroup {

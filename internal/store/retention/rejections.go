@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"io"
 	"regexp"
 	"slices"
@@ -22,25 +21,13 @@ import (
 
 // addRejections reads every kept rejection. Their size has a limit.
 func (p *plan) addRejections(ctx context.Context, store *rejectstore.Store) error {
-	ids, err := store.RejectionIDs(ctx, model.RejectionFilter{})
-	if err != nil {
-		return err
-	}
 	isAbout := p.matcher()
-	for _, id := range ids {
-		r, err := store.Rejection(ctx, id)
-		// It may have been evicted meanwhile, and one that cannot be decrypted tells nobody anything.
-		if errors.Is(err, model.ErrNotFound) || errors.Is(err, model.UndecryptableRejection) {
-			continue
-		} else if err != nil {
-			return err
-		}
+	return store.EachRejection(ctx, func(r model.Rejection) {
 		body := inflated(r.Body)
 		if p.bodies[sha256.Sum256(body)] || (p.Before.IsZero() || !r.ReceivedAt.After(p.Before)) && isAbout(r, body) {
-			p.rejections = append(p.rejections, id)
+			p.rejections = append(p.rejections, r.ID)
 		}
-	}
-	return nil
+	})
 }
 
 // inflated undoes gzip. The request was within its source's limit when it was kept.
